@@ -1,0 +1,46 @@
+"""Element types, which are strings as in TVM: "float32", "int8", "bool", "bfloat16"."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .errors import TypeCheckError
+
+_DTYPE = re.compile(r"(bool|handle|string|(u?int|b?float|complex)\d+(_\w+?)?)(x\d+)?")
+
+
+def is_dtype(name: str) -> bool:
+    return _DTYPE.fullmatch(name) is not None
+
+
+def is_float(dtype: str | None) -> bool:
+    return dtype is not None and dtype.startswith(("float", "bfloat"))
+
+
+def is_integer(dtype: str | None) -> bool:
+    """Whether it is a signed or unsigned integer; `bool` is neither."""
+    return dtype is not None and dtype.startswith(("int", "uint"))
+
+
+@lru_cache(maxsize=256)
+def to_numpy(dtype: str) -> np.dtype[Any]:
+    """The NumPy dtype that holds these elements."""
+    if is_dtype(dtype):
+        if dtype in np.sctypeDict:
+            return np.dtype(dtype)
+        import ml_dtypes
+
+        if hasattr(ml_dtypes, dtype):
+            return np.dtype(getattr(ml_dtypes, dtype))
+    raise TypeCheckError(f"there are no values of dtype {dtype!r}")
+
+
+@lru_cache(maxsize=256)
+def from_numpy(dtype: np.dtype[Any]) -> str:
+    if not is_dtype(dtype.name):
+        raise TypeCheckError(f"expected an array of numbers or booleans, found dtype {dtype}")
+    return dtype.name

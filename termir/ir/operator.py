@@ -1,0 +1,342 @@
+"""An operator is one record, declared by the signature of its type function.
+
+    @operator("cumsum", kind=OpKind.OPAQUE)
+    def cumsum(x: TensorType, *, axis: int = 0) -> Type:
+        return x
+
+    @cumsum.meaning
+    def _(x, *, axis):
+        return np.cumsum(x, axis, x.dtype)
+
+Positional parameters are operands, and keyword-only ones are attributes. An operand's annotation
+says what the type function is given, and what Python values a caller may pass:
+
+    TensorType   its type; a number becomes a constant of the other operands' dtype
+    ShapeType    its type; a sequence of sizes becomes a `ShapeExpr`
+    Tensors      a tuple of tensor types; a list becomes a `Tuple`
+    Static       the Python value that the operand spells (see `static_value`)
+    Expr         the operand itself
+    Type         its type, whatever that is
+
+An operand that defaults to None may be left out. An attribute `ty_args` gets the call's types.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from termir.term import TermirError, brief, find_hole
+
+from . import dtypes
+from .attrs import Attrs
+from .errors import TypeCheckError
+from .expr import OPERATORS, Call, Effect, Expr, ShapeExpr, new_call
+from .types import ShapeType, TensorType, TupleType, Type
+from .values import as_expr, const, static_value
+
+F = TypeVar("F", bound=Callable[..., Any])
+Static: TypeAlias = Any
+Tensors: TypeAlias = tuple[TensorType, ...]
+
+_MEMO_LIMIT = 4096
+_REQUIRED: Any = object()
+
+
+class OpKind(IntEnum):
+    """How an operator's result depends on its operands, which decides what it fuses with."""
+
+    ELEMENTWISE = 0
+    BROADCAST = 1
+    INJECTIVE = 2
+    REDUCTION = 3
+    CONTRACTION = 4
+    """Takes elementwise operators after it, as matmul and convolution do."""
+    OPAQUE = 8
+
+
+class Operand(NamedTuple):
+    name: str
+    sort: str
+    """The name in its annotation: "TensorType", "ShapeType", "Tensors", "Static", ..."""
+    default: Any = _REQUIRED
+
+    @property
+    def required(self) -> bool:
+        return self.default is _REQUIRED
+
+
+def _sort(annotation: Any) -> str:
+    aliases = {Static: "Static", Tensors: "Tensors"}
+    text = aliases.get(annotation) or str(getattr(annotation, "__name__", annotation))
+    return text.removesuffix(" | None").rpartition(".")[2]
+
+
+class Op:
+    """An operator. Calling it builds a `Call`, or a pattern if given one."""
+
+    def __init__(
+        self,
+        name: str,
+        infer: Callable[..., Type],
+        *,
+        kind: OpKind = OpKind.OPAQUE,
+        effect: Effect = Effect.PURE,
+        commutative: bool = False,
+        places: bool = False,
+    ) -> None:
+        self.name = name
+        self.infer = infer
+        self.kind = kind
+        self.effect = effect
+        self.commutative = commutative
+        """Swapping the two operands gives the same bits, so patterns try both orders."""
+        self.places = places
+        """The type function says where the result lives; otherwise it is with the operands."""
+        self.compute: Callable[..., Any] | None = None
+        self.view: Callable[..., Mapping[str, Any] | None] | None = None
+        self.facets: dict[str, Any] = {}
+        """Further interpretations by name, such as "gradient" and "smt"."""
+        self.known_types: dict[tuple[Any, ...], Type] = {}
+        self.__doc__ = infer.__doc__
+        self._known_views: dict[tuple[Any, ...], Attrs | None] = {}
+        self._read_signature(infer)
+
+    def _read_signature(self, infer: Any) -> None:
+        code, notes = infer.__code__, infer.__annotations__
+        names = iter(code.co_varnames)
+        defaults = infer.__defaults__ or ()
+        padded = (_REQUIRED,) * (code.co_argcount - len(defaults)) + defaults
+        self.operands = tuple(
+            Operand(name, _sort(notes.get(name, "TensorType")), default)
+            for default, name in zip(padded, names)
+        )
+        keywords = [next(names) for _ in range(code.co_kwonlyargcount)]
+        self.takes_types = "ty_args" in keywords
+        self.attributes = tuple(name for name in keywords if name != "ty_args")
+        given = infer.__kwdefaults__ or {}
+        self.defaults = {name: given[name] for name in self.attributes if name in given}
+        self.default_attrs = Attrs.of(self.defaults)
+        rest = next(names) if code.co_flags & 0x04 else None
+        self.variadic = Operand(rest, _sort(notes.get(rest, "TensorType"))) if rest else None
+        self.any_attributes = bool(code.co_flags & 0x08)
+        sorts = {operand.sort for operand in (*self.operands, self.variadic) if operand}
+        self._reads_operands = not sorts.isdisjoint(("Static", "Expr"))
+        self._plain_arity = len(self.operands) if len(self.defaults) == len(keywords) else -1
+
+    def meaning(self, compute: F) -> F:
+        """Decorate the NumPy function, which takes operand values and every attribute."""
+        self.compute = compute
+        return compute
+
+    def canonical(self, view: F) -> F:
+        """Decorate the function that gives the attributes as patterns see them.
+
+        It is called as the type function is, and returns the attributes that it respells (an
+        axis made positive, say), or None if the types do not tell.
+        """
+        self.view = view
+        return view
+
+    def define(self, facet: str) -> Callable[[F], F]:
+        """Decorate a further interpretation of the operator."""
+
+        def add(function: F) -> F:
+            self.facets[facet] = function
+            return function
+
+        return add
+
+    def operand(self, position: int) -> Operand:
+        if position < len(self.operands):
+            return self.operands[position]
+        if self.variadic is None:
+            raise TypeCheckError(f"{self.name} takes at most {len(self.operands)} operands")
+        return self.variadic
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        if not named and len(args) == self._plain_arity:
+            for arg in args:
+                if not isinstance(arg, Expr):
+                    break
+            else:
+                return new_call(self, args, self.default_attrs)
+        operands, named = self.arrange(args, named)
+        if find_hole((operands, tuple(named.values()))) is not None:
+            from .patterns import CallPattern
+
+            return CallPattern.of(self, operands, named)
+        ty_args = named.pop("ty_args", ())
+        attrs = self.fill(named)
+        exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
+        return new_call(self, exprs, attrs, (ty_args,) if isinstance(ty_args, Type) else ty_args)
+
+    def arrange(
+        self, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Sort a call's arguments into operands and attributes, as Python would."""
+        named = dict(named)
+        count = len(self.operands)
+        if self.variadic is None and len(args) > count:
+            if len(args) > count + len(self.attributes):
+                raise TypeCheckError(f"{self.name} takes {count} operands, found {len(args)}")
+            named |= zip(self.attributes, args[count:])
+            args = args[:count]
+        operands = [*args, *(named.pop(o.name, o.default) for o in self.operands[len(args) :])]
+        while operands and operands[-1] is None:
+            operands.pop()
+        for operand, value in zip(self.operands, operands):
+            if value is _REQUIRED or value is None:
+                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
+        for name in () if self.any_attributes else named:
+            if name not in self.attributes and name not in ("ty_args", "attrs"):
+                known = ", ".join(self.attributes) or "none"
+                raise TypeCheckError(f"{self.name} has no attribute {name!r}; it has {known}")
+        return tuple(operands), named
+
+    def fill(self, named: dict[str, Any]) -> Attrs:
+        """The attributes with defaults filled in; `attrs` gives several at once."""
+        given = {**self.defaults, **named.get("attrs", {}), **named}
+        given.pop("attrs", None)
+        for name in self.attributes:
+            if name not in given:
+                raise TypeCheckError(f"{self.name} needs its attribute {name!r}")
+        return Attrs.of(given) if named else self.default_attrs
+
+    def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
+        """A Python value as the operand at this position."""
+        if isinstance(value, Expr):
+            return value
+        sort = self.operand(position).sort
+        if sort == "ShapeType" and isinstance(value, (tuple, list)):
+            return ShapeExpr(tuple(value))
+        if sort != "TensorType":
+            return as_expr(value)
+        if isinstance(value, (np.ndarray, np.generic)):
+            return const(value)
+        self.refuse_bool(value)
+        found = [getattr(other.ty, "dtype", None) for other in others if isinstance(other, Expr)]
+        dtype = next((dtype for dtype in reversed(found) if dtype not in (None, "bool")), None)
+        if dtypes.is_integer(dtype) and isinstance(value, float) and not value.is_integer():
+            raise TypeCheckError(f"{self.name}: {value} is not a value of dtype {dtype}")
+        return const(value, dtype)
+
+    def refuse_bool(self, value: object) -> None:
+        if isinstance(value, bool):
+            raise TypeCheckError(
+                f"{self.name} was given the Python bool {value}: `==` on terms is identity, "
+                f"so write ops.equal(a, b) or const({value})"
+            )
+
+    def result_type(
+        self, args: tuple[Expr, ...], attrs: Attrs, ty_args: tuple[Type, ...], key: tuple[Any, ...]
+    ) -> Type:
+        """The type of a call, remembered under `key` unless it depends on more than types."""
+        if self._reads_operands:
+            key = (attrs, ty_args, *[self._operand_key(i, arg) for i, arg in enumerate(args)])
+            if key in self.known_types:
+                return self.known_types[key]
+        ty: Type = self._interpret(self.infer, args, attrs, ty_args)
+        if not self.places:
+            ty = self._placed(ty, args)
+        if len(self.known_types) >= _MEMO_LIMIT:
+            self.known_types.clear()
+        self.known_types[key] = ty
+        return ty
+
+    def _operand_key(self, position: int, arg: Expr) -> Any:
+        """What the type function learns of an operand, without keeping a large term alive."""
+        if self.operand(position).sort in ("Static", "Expr"):
+            if not arg.interned or isinstance(arg, Call):
+                return (arg.ty, arg if not arg.interned else None)
+            return (arg.ty, arg)
+        return arg.ty
+
+    def canonical_attrs(self, call: Call, attrs: Attrs) -> Attrs | None:
+        """`attrs` as patterns see them on the operands of `call`; None if there is no telling."""
+        if self.view is None:
+            return attrs
+        key = (attrs, *[self._operand_key(i, arg) for i, arg in enumerate(call.args)])
+        if key not in self._known_views:
+            if len(self._known_views) >= _MEMO_LIMIT:
+                self._known_views.clear()
+            try:
+                changed = self._interpret(self.view, call.args, attrs, call.ty_args)
+            except TypeCheckError:
+                changed = None
+            self._known_views[key] = None if changed is None else Attrs.of(attrs, **changed)
+        return self._known_views.get(key)
+
+    def _interpret(
+        self, function: Any, args: tuple[Expr, ...], attrs: Attrs, ty_args: tuple[Type, ...]
+    ) -> Any:
+        extra = {"ty_args": ty_args} if self.takes_types else {}
+        try:
+            return function(*[self._seen(i, arg) for i, arg in enumerate(args)], **attrs, **extra)
+        except (TermirError, TypeError, ValueError, LookupError, ArithmeticError) as error:
+            # Attributes come from files, and may be of any type, length or range.
+            cause = getattr(error, "message", None) or f"invalid operands or attributes ({error})"
+            shown = [brief(arg.ty, 60) for arg in args]
+            shown += [f"{name}={brief(value, 40)}" for name, value in attrs.items()]
+            raise TypeCheckError(f"{self.name}({', '.join(shown)}): {cause}") from error
+
+    def _seen(self, position: int, arg: Expr) -> Any:
+        name, sort, _ = self.operand(position)
+        ty = arg.ty
+        if sort == "Static":
+            return static_value(arg)
+        if sort == "Expr":
+            return arg
+        if sort == "Tensors":
+            if type(ty) is TupleType and all(type(field) is TensorType for field in ty.fields):
+                return ty.fields
+            raise TypeCheckError(f"{name} must be a tuple of tensors")
+        for expected, noun in ((TensorType, "a tensor"), (ShapeType, "a shape")):
+            if sort == expected.__name__ and type(ty) is not expected:
+                raise TypeCheckError(f"{name} must be {noun}")
+        return ty
+
+    def _placed(self, ty: Type, args: tuple[Expr, ...]) -> Type:
+        devices = {t.vdevice for arg in args for t in _tensors_in(arg.ty)} - {None}
+        if len(devices) > 1:
+            names = " and ".join(sorted(map(str, devices)))
+            raise TypeCheckError(f"{self.name}: the operands are on different devices, {names}")
+        return _on_device(ty, devices.pop()) if devices else ty
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_op, (self.name,)
+
+
+def _tensors_in(ty: Type) -> list[TensorType]:
+    return [t for t in (ty.fields if type(ty) is TupleType else (ty,)) if type(t) is TensorType]
+
+
+def _on_device(ty: Type, vdevice: str | None) -> Type:
+    if type(ty) is TupleType:
+        return TupleType(tuple(_on_device(field, vdevice) for field in ty.fields))
+    return ty.replace(vdevice=vdevice) if type(ty) is TensorType else ty
+
+
+def operator(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:
+    """Decorate a type function to register an operator. `traits` are those of `Op`."""
+
+    def register(infer: Callable[..., Type]) -> Op:
+        if name in OPERATORS:
+            raise TermirError(f"an operator named {name!r} is already registered")
+        OPERATORS[name] = Op(name, infer, **traits)
+        return OPERATORS[name]
+
+    return register
+
+
+def get_op(name: str) -> Op:
+    """The operator registered under a name such as "nn.relu"."""
+    if name not in OPERATORS:
+        raise TermirError(f"there is no operator named {name!r}")
+    return OPERATORS[name]

@@ -1,0 +1,233 @@
+"""Symbolic sizes, and enough arithmetic to compare them.
+
+A size is a Python int, a `SizeExpr`, or None where it is unknown. `SizeOp(...)` keeps an
+expression as it was written; Python's operators and the functions here give a normal form, a
+polynomial over variables and whatever does not divide out. Variables are never negative.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import reduce
+from itertools import count
+from typing import Any, ClassVar, TypeAlias
+
+from termir.term import Term, Variable, derived, postorder
+
+from .errors import TypeCheckError
+
+_SERIAL = count()
+_MAX_MONOMIALS = 256
+
+
+def _arithmetic(op: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+    return (lambda a, b: apply(op, a, b)), (lambda a, b: apply(op, b, a))
+
+
+class SizeExpr(Term, abstract=True):
+    """An integer that is known only at run time."""
+
+    is_open: ClassVar[bool] = True
+    order: tuple[Any, ...] = derived()
+    """Sorts the factors of a normal form the same way on every run."""
+
+    __add__, __radd__ = _arithmetic("add")
+    __sub__, __rsub__ = _arithmetic("sub")
+    __mul__, __rmul__ = _arithmetic("mul")
+    __floordiv__, __rfloordiv__ = _arithmetic("floordiv")
+    __mod__, __rmod__ = _arithmetic("floormod")
+
+    def __neg__(self) -> Any:
+        return apply("sub", 0, self)
+
+
+Size: TypeAlias = int | SizeExpr | None
+Shape: TypeAlias = tuple[Size, ...]
+
+
+class SizeVar(Variable, SizeExpr):
+    """A size that a function's parameters or a `MatchCast` bind."""
+
+    def _derive(self) -> None:
+        self.order = (0, self.name, next(_SERIAL))
+
+
+class SizeOp(SizeExpr):
+    """An operation named in `FUNCTIONS`; or "value", of a variable of primitive type; or any
+    other name, for a function that is only carried."""
+
+    op: str
+    args: tuple[Any, ...]
+
+    def _derive(self) -> None:
+        self.order = (1, self.op, next(_SERIAL))
+
+    def rebuild(self, new: tuple[Any, ...]) -> Any:
+        parts = iter(new)
+        args = [next(parts) if isinstance(arg, Term) else arg for arg in self.args]
+        if self.op == "value":
+            return getattr(args[0], "as_size", lambda: None)()
+        return apply(self.op, *args)
+
+
+def _truncdiv(a: int, b: int) -> int:
+    return -(-a // b) if (a < 0) != (b < 0) else a // b
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
+    **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    "floormod": operator.mod,
+    "truncdiv": _truncdiv,
+    "truncmod": lambda a, b: a - b * _truncdiv(a, b),
+    "min": min,
+    "max": max,
+    "and": lambda a, b: a and b,
+    "or": lambda a, b: a or b,
+    "not": operator.not_,
+    "select": lambda condition, a, b: a if condition else b,
+}
+
+_Polynomial: TypeAlias = dict[tuple[SizeExpr, ...], int]
+"""The coefficient of each product of factors; the empty product holds the constant."""
+
+
+def _sum(a: _Polynomial, b: _Polynomial, scale: int = 1) -> _Polynomial:
+    total = {m: a.get(m, 0) + scale * b.get(m, 0) for m in a | b}
+    return {monomial: c for monomial, c in total.items() if c}
+
+
+def _product(a: _Polynomial, b: _Polynomial) -> _Polynomial:
+    total: _Polynomial = {}
+    for left, c in a.items():
+        row = {tuple(sorted(left + right, key=lambda f: f.order)): d for right, d in b.items()}
+        total = _sum(total, row, c)
+    return total
+
+
+def _divide(a: _Polynomial, b: _Polynomial) -> tuple[_Polynomial, _Polynomial]:
+    """The part of `a` that `b` divides exactly, divided; and the rest."""
+    if a == b:
+        return {(): 1}, {}
+    if len(b) != 1:
+        return {}, a
+    ((factors, divisor),) = b.items()
+    quotient, rest = {}, {}
+    for monomial, c in a.items():
+        left = list(monomial)
+        for factor in factors:
+            if factor in left:
+                left.remove(factor)
+        if len(left) + len(factors) == len(monomial) and (c % divisor == 0 or not monomial):
+            quotient[tuple(left)], c = divmod(c, divisor)
+        rest[monomial] = c
+    return _sum(quotient, {}), _sum(rest, {})
+
+
+def _never_negative(polynomial: _Polynomial) -> bool:
+    return all(c > 0 and all(type(f) is SizeVar for f in m) for m, c in polynomial.items())
+
+
+def _combine(op: str, parts: list[_Polynomial]) -> _Polynomial:
+    if op in ("add", "sub"):
+        return _sum(parts[0], parts[1], 1 if op == "add" else -1)
+    if op == "mul" and len(parts[0]) * len(parts[1]) <= _MAX_MONOMIALS:
+        return _product(*parts)
+    if op in FUNCTIONS and all(part.keys() <= {()} for part in parts):
+        return _polynomial(int(_compute(op, [part.get((), 0) for part in parts])))
+    if op in ("floordiv", "floormod"):
+        quotient, rest = _divide(*parts)
+        whole = quotient if op == "floordiv" else {}
+        if not rest or (rest.keys() | parts[1].keys() == {()}):
+            return whole if op == "floordiv" else rest
+        return _sum(whole, {(SizeOp(op, (_expression(rest), _expression(parts[1]))),): 1})
+    if op in ("min", "max"):
+        for low, high in (parts, parts[::-1]):
+            if _never_negative(_sum(high, low, -1)):
+                return low if op == "min" else high
+        parts = sorted(parts, key=lambda p: (p.keys() <= {()}, _sorted_terms(p)))
+    return {(SizeOp(op, tuple(map(_expression, parts))),): 1}
+
+
+def _compute(op: str, args: Iterable[Any]) -> Any:
+    try:
+        return FUNCTIONS[op](*args)
+    except ZeroDivisionError:
+        raise TypeCheckError("a size is divided by zero") from None
+
+
+def _is_arithmetic(size: object) -> bool:
+    return (
+        type(size) is SizeOp
+        and size.op in FUNCTIONS
+        and all(isinstance(arg, (int, SizeExpr)) for arg in size.args)
+    )
+
+
+def _polynomial(size: Any) -> _Polynomial:
+    if not isinstance(size, Term):
+        return {(): int(size)} if size else {}
+    done: dict[Any, _Polynomial] = {}
+    for part in postorder(size, enter=_is_arithmetic):
+        if _is_arithmetic(part):
+            parts = [done[arg] if arg in done else _polynomial(arg) for arg in part.args]
+            done[part] = _combine(part.op, parts)
+        else:
+            done[part] = {(part,): 1}
+    return done[size]
+
+
+def _sorted_terms(polynomial: _Polynomial) -> list[tuple[Any, ...]]:
+    return sorted(
+        (not m, c < 0, -len(m), [f.order for f in m], c, m) for m, c in polynomial.items()
+    )
+
+
+def _expression(polynomial: _Polynomial) -> int | SizeExpr:
+    total: Any = None
+    for *_, c, monomial in _sorted_terms(polynomial):
+        scale = c if total is None else abs(c)
+        factors = [*monomial, scale] if scale != 1 or not monomial else monomial
+        part = reduce(lambda a, b: SizeOp("mul", (a, b)), factors)
+        total = part if total is None else SizeOp("add" if c > 0 else "sub", (total, part))
+    return 0 if total is None else total  # type: ignore[no-any-return]
+
+
+def apply(op: str, *args: Any) -> Any:
+    """The normal form of an operation on sizes; unknown if any of them is."""
+    if any(arg is None for arg in args):
+        return None
+    if op in FUNCTIONS and not any(isinstance(arg, Term) for arg in args):
+        return _compute(op, args)
+    return simplify(SizeOp(op, args))
+
+
+def simplify(size: Size) -> Size:
+    """The normal form of a size."""
+    return _expression(_polynomial(size)) if type(size) is SizeOp else size
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    return reduce(lambda a, b: apply("add", a, b), sizes, 0)
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return reduce(lambda a, b: apply("mul", a, b), sizes, 1)
+
+
+def equal(a: Size, b: Size) -> bool:
+    """Whether two sizes are provably equal. An unknown size equals nothing."""
+    return a is not None and b is not None and (a == b or _polynomial(a) == _polynomial(b))
+
+
+def differ(a: Size, b: Size) -> bool:
+    """Whether two sizes are provably different."""
+    return a != b and (at_most(apply("add", a, 1), b) or at_most(apply("add", b, 1), a))
+
+
+def at_most(a: Size, b: Size) -> bool:
+    """Whether `a <= b` provably."""
+    if a is None or b is None:
+        return False
+    return _never_negative(_sum(_polynomial(b), _polynomial(a), -1))

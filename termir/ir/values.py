@@ -1,0 +1,91 @@
+"""Variables and constants from Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from termir.term import brief
+
+from . import dtypes
+from .errors import TypeCheckError
+from .expr import Constant, DataTypeImm, Expr, PrimValue, ShapeExpr, StringImm, Tuple, Var
+from .sizes import Size, SizeExpr
+from .types import PrimType, TensorType
+
+
+def var(name: str, shape: Sequence[Size] | None = (), dtype: str | None = "float32") -> Var:
+    """A new tensor variable."""
+    return Var(name, TensorType(tuple(shape) if isinstance(shape, Sequence) else shape, dtype))
+
+
+def const(value: Any, dtype: str | None = None) -> Constant:
+    """A constant that holds a copy of `value`.
+
+    Arrays keep their dtype; Python's floats become float32 and its ints int32, as in TVM.
+    """
+    if type(value) is int or (type(value) is float and value):  # 0.0 == -0.0 in a cache
+        return _scalar(value, dtype)
+    return _constant(value, dtype)
+
+
+def _constant(value: Any, dtype: str | None) -> Constant:
+    try:
+        if dtype is None and not isinstance(value, (np.ndarray, np.generic)):
+            natural = np.asarray(value).dtype.name
+            dtype = {"float64": "float32", "int64": "int32"}.get(natural, natural)
+        with np.errstate(all="ignore"):
+            array = np.asarray(value, None if dtype is None else dtypes.to_numpy(dtype))
+    except (OverflowError, TypeError, ValueError) as error:
+        raise TypeCheckError(f"cannot make a constant of {brief(value)}: {error}") from None
+    ty = _tensor_type(array.shape, dtypes.from_numpy(array.dtype))
+    return Constant(_bytes_of(array.astype(array.dtype.newbyteorder("="), copy=False)), ty)
+
+
+_scalar = lru_cache(maxsize=4096, typed=True)(_constant)
+_tensor_type = lru_cache(maxsize=4096)(TensorType)
+
+
+def _bytes_of(array: NDArray[Any]) -> bytes:
+    """A view of the whole of a `bytes` object, such as a reshaped constant, needs no copy."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if type(base) is bytes and len(base) == array.nbytes and array.flags.c_contiguous:
+        return base
+    return array.tobytes()
+
+
+def as_expr(value: Any) -> Expr:
+    """A Python value as the literal that TVMScript would make of it."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, (tuple, list)):
+        return Tuple(tuple(map(as_expr, value)))
+    if isinstance(value, np.ndarray):
+        return const(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return StringImm(value)
+    if isinstance(value, (int, float, SizeExpr)):
+        kinds: dict[type, str] = {bool: "bool", float: "float64"}
+        return PrimValue(value, kinds.get(type(value), "int64"))
+    raise TypeCheckError(f"expected an expression, found {brief(value)}")
+
+
+def static_value(expr: Expr) -> Any:
+    """The Python value that a literal spells, with None for each part that is not one."""
+    if isinstance(expr, (PrimValue, StringImm, DataTypeImm)):
+        return expr.value
+    if isinstance(expr, ShapeExpr):
+        return expr.values
+    if isinstance(expr, Tuple):
+        return tuple(map(static_value, expr.fields))
+    if isinstance(expr, Var) and type(expr.ty) is PrimType and dtypes.is_integer(expr.ty.dtype):
+        return expr.as_size()
+    return None

@@ -1,0 +1,61 @@
+"""Hash-consed terms with binders. Nothing here knows of tensors."""
+
+from .alpha import Difference, alpha_equal, alpha_hash, first_difference
+from .errors import ParseError, Span, TermirError
+from .fields import Field, Role, binds, derived, hint, opaque
+from .node import Kind, Symbol, Term, Variable, constructor
+from .payload import Hole, find_hole, freeze, payload_key
+from .printing import brief, show, show_constructors
+from .scope import binders, bound_vars, free_vars
+from .substitution import refresh, substitute
+from .walk import (
+    Task,
+    Visitor,
+    collector_paused,
+    find_all,
+    postorder,
+    trampoline,
+    transform,
+    visitor,
+)
+
+__all__ = [
+    "Difference",
+    "Field",
+    "Hole",
+    "Kind",
+    "ParseError",
+    "Role",
+    "Span",
+    "Symbol",
+    "Task",
+    "Term",
+    "TermirError",
+    "Variable",
+    "Visitor",
+    "alpha_equal",
+    "alpha_hash",
+    "binders",
+    "binds",
+    "bound_vars",
+    "brief",
+    "collector_paused",
+    "constructor",
+    "derived",
+    "find_all",
+    "find_hole",
+    "first_difference",
+    "free_vars",
+    "freeze",
+    "hint",
+    "opaque",
+    "payload_key",
+    "postorder",
+    "refresh",
+    "show",
+    "show_constructors",
+    "substitute",
+    "trampoline",
+    "transform",
+    "visitor",
+]

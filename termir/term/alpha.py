@@ -1,0 +1,141 @@
+"""Equality up to the names of bound variables, and a hash that agrees with it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .node import Term
+from .scope import BIND, free_vars, steps
+from .walk import Task, collector_paused, trampoline
+
+_Pairs = dict[tuple[Any, Any], None]
+_EXIT: Any = object()
+
+
+class Difference(NamedTuple):
+    """The first two subterms that do not correspond."""
+
+    left: Term
+    right: Term
+    binder: Term | None = None
+    """The last variable bound on the left before them, which tells where they are."""
+
+
+class _Differ(Exception):
+    pass
+
+
+def first_difference(left: Term, right: Term) -> Difference | None:
+    """Where two terms first differ in more than the names of bound variables."""
+    if left is right:
+        return None
+    try:
+        with collector_paused():
+            free = trampoline(_correspond([left], [right], {}))
+    except _Differ as differ:
+        return Difference(*differ.args)
+    return next((Difference(a, b) for a, b in free if a is not b), None)
+
+
+def alpha_equal(left: Term, right: Term) -> bool:
+    """Whether two terms are equal up to the names of bound variables."""
+    return first_difference(left, right) is None
+
+
+def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) -> Task[_Pairs]:
+    """Compare two stacks of steps, and return the pairs of free variables that must correspond.
+
+    That answer does not depend on the context, so each pair of scopes is compared once.
+    """
+    free: _Pairs = {}
+    matched: dict[Any, Any] = {}
+    bound: dict[Any, Any] = {}
+    bound_right: dict[Any, Any] = {}
+    mentioned: set[Any] = set()
+    binder = None
+    while lefts:
+        a, b = lefts.pop(), rights.pop()
+        if matched.get(a) is b:
+            continue
+        if a is BIND:
+            a, b = lefts.pop(), rights.pop()
+            if a in bound or b in bound_right or a in mentioned or b in mentioned:
+                matched.clear()  # shadowing
+            binder = bound_right[b] = a
+            bound[a] = b
+        elif not a.interned and not b.interned:
+            if a in bound or b in bound_right:
+                if bound.get(a) is not b or bound_right.get(b) is not a:
+                    raise _Differ(a, b, binder)
+            else:
+                free[a, b] = None
+                mentioned.update((a, b))
+            matched[a] = b
+            continue
+        if a.label() != b.label():
+            raise _Differ(a, b, binder)
+        matched[a] = b
+        if a.is_scope or a.is_declaration:
+            if (a, b) not in scopes:
+                scopes[a, b] = yield _correspond(*_aligned(a, b), scopes)
+            for x, y in scopes[a, b]:
+                lefts.append(x)
+                rights.append(y)
+        else:
+            lefts += a.children()[::-1]
+            rights += b.children()[::-1]
+    return free
+
+
+def _aligned(left: Term, right: Term) -> tuple[list[Any], list[Any]]:
+    """The steps of two scopes as stacks, once their declarations are known to be alike."""
+    stack = [(left, right)]
+    while stack:
+        a, b = stack.pop()
+        if a.label() != b.label():
+            raise _Differ(a, b)
+        for pair in zip(a.children(), b.children()):
+            if pair[0].is_declaration or pair[1].is_declaration:
+                stack.append(pair)
+    lefts, rights = steps(left), steps(right)
+    if [step is BIND for step in lefts] != [step is BIND for step in rights]:
+        raise _Differ(left, right)
+    return lefts[::-1], rights[::-1]
+
+
+def alpha_hash(term: Term) -> int:
+    """A hash that is the same for alpha-equal terms, within one process."""
+    return hash((trampoline(_shape([term], {})), free_vars(term)))
+
+
+def _shape(flat: list[Any], scopes: dict[Any, int]) -> Task[int]:
+    """Hash a scope's steps, with each variable numbered by its first appearance in them."""
+    hashes: dict[Any, int] = {}
+    numbered = 0
+    total = 0
+    binding = False
+    for root in flat:
+        if root is BIND:
+            binding = True
+            continue
+        if binding and root in hashes:  # shadowing
+            hashes = {v: h for v, h in hashes.items() if not v.interned and v is not root}
+        binding = False
+        stack = [root]
+        while stack:
+            term = stack.pop()
+            if term is _EXIT:
+                own, inside, term = stack.pop(), stack.pop(), stack.pop()
+                hashes[term] = hash((own, *[hashes[child] for child in inside]))
+            elif term not in hashes:
+                if term.is_scope or term.is_declaration:
+                    if term not in scopes:
+                        scopes[term] = yield _shape(steps(term), scopes)
+                    own, inside = (term.label(), scopes[term]), free_vars(term)
+                else:
+                    numbered += not term.interned
+                    own = term.label() if term.interned else (term.label(), numbered)
+                    inside = term.children()
+                stack += (term, inside, own, _EXIT, *inside[::-1])
+        total = hash((total, hashes[root]))
+    return total

@@ -1,0 +1,162 @@
+"""Writes the constructor and the structural methods of a node kind from its fields."""
+
+from __future__ import annotations
+
+from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
+from collections.abc import Callable
+from typing import Any
+from weakref import ref
+
+from . import payload
+from .errors import TermirError
+from .fields import REQUIRED, Field, Role
+
+
+class _Entry(ref[Any]):
+    """A weak reference that knows its key in an intern table."""
+
+    __slots__ = ("key",)
+    key: Any
+
+
+def _settle(table: dict[Any, _Entry], entry: _Entry) -> Any:
+    """Intern a node whose key is taken, by another thread's node or by one that just died."""
+    while (node := table.setdefault(entry.key, entry)()) is None:
+        _remove_dead_weakref(table, entry.key)
+    return node
+
+
+def _irregular(kind: Any, values: tuple[Any, ...], cause: Exception) -> Any:
+    """Fields that make no term make a pattern, or else an error."""
+    if (hole := payload.find_hole(values)) is not None:
+        return hole.enclose(kind, values)
+    for field, value in zip(kind.parameters, values):
+        items = value if field.role is Role.CHILDREN and type(value) is tuple else (value,)
+        for item in items if field.role in (Role.CHILD, Role.CHILDREN) else ():
+            if not isinstance(item, payload.Node):
+                raise TermirError(
+                    f"{kind.__name__}.{field.name} takes {field.role.value}, found {item!r}"
+                ) from None
+    raise TermirError(f"{kind.__name__} cannot hold these fields: {cause}") from None
+
+
+def _key(field: Field) -> str:
+    if field.role is not Role.DATA:
+        return field.name
+    if field.plain in ("int", "str", "bytes"):
+        name = field.name
+        return f"({name} if _type({name}) is _{field.plain} else _payload_key({name}))"
+    return f"_payload_key({field.name})"
+
+
+def _constructor(kind: Any) -> list[str]:
+    fields: tuple[Field, ...] = kind.parameters
+    names = "".join(f"{field.name}, " for field in fields)
+    params = "".join(
+        f"{f.name}, " if f.default is REQUIRED else f"{f.name}=_defaults[{f.name!r}], "
+        for f in fields
+    )
+    lines = [f"def __new__(_cls, {params}):", " try:"]
+    for f in fields:
+        if f.role is Role.CHILDREN:
+            lines.append(f"  if _type({f.name}) is not _tuple: {f.name} = _tuple({f.name})")
+        elif f.role is Role.DATA and not f.plain:
+            lines.append(f"  {f.name} = _freeze({f.name})")
+    if hasattr(kind, "_prepare"):
+        lines.append(f"  if _find_hole(({names})) is None: {names} = _cls._prepare({names})")
+    if kind.interned:
+        lines += [
+            f"  _k = ({''.join(_key(field) + ', ' for field in fields)})",
+            "  _entry = _get(_k)",
+            "  if _entry is not None:",
+            "   _node = _entry()",
+            "   if _node is not None: return _node",
+        ]
+    else:
+        lines.append("  if _type(name) is not _str: raise TypeError('a name is a string')")
+    for f in fields:
+        if f.role is Role.CHILD:
+            lines.append(f"  {f.name}._is_term")
+        elif f.role is Role.CHILDREN:
+            lines.append(f"  for _child in {f.name}: _child._is_term")
+    lines += [
+        " except (AttributeError, TypeError) as _error:",
+        f"  return _irregular(_cls, ({names}), _error)",
+        " _node = _allocate(_Draft)",
+        *(f" _node.{field.name} = {field.name}" for field in fields),
+    ]
+    if kind.is_scope:
+        lines.append(" _node._free = None")
+    if hasattr(kind, "_derive"):
+        lines.append(" _node._derive()")
+    lines.append(" _node.__class__ = _cls")
+    if kind.interned:
+        lines += [
+            " _entry = _Entry(_node, _forget)",
+            " _entry.key = _k",
+            " if _setdefault(_k, _entry) is not _entry: return _settle(_table, _entry)",
+        ]
+    return [*lines, " return _node"]
+
+
+def _structure(fields: tuple[Field, ...]) -> list[str]:
+    """The source of `children`, `rebuild` and `label`."""
+    children, rebuilt, label = [], [], []
+    offset = "0"
+    for field in fields:
+        own = f"self.{field.name}"
+        if field.role is Role.CHILD:
+            children.append(f"({own},)")
+            rebuilt.append(f"new[{offset}]")
+            offset += " + 1"
+        elif field.role is Role.CHILDREN:
+            children.append(own)
+            end = f"{offset} + len({own})"
+            rebuilt.append(f"new[{offset}:{end}] if {own} else ()")
+            label.append(f"len({own})")
+            offset = end
+        elif field.role is Role.DATA and not field.plain:
+            children.append(f"_terms_in({own})")
+            rebuilt.append(f"_refill({own}, iter(new[{offset}:]))")
+            label.append(f"_skeleton({own})")
+            offset += f" + len(_terms_in({own}))"
+        else:
+            rebuilt.append(own)
+            if field.role is not Role.HINT:
+                label.append(own if field.role is Role.OPAQUE else f"_payload_key({own})")
+    return [
+        f"def children(self): return {' + '.join(children).replace(',) + (', ', ') or '()'}",
+        f"def rebuild(self, new): return __new__(_kind, {', '.join(rebuilt)})",
+        f"def label(self): return (_kind, {', '.join(label)})",
+    ]
+
+
+def generate(kind: Any) -> dict[str, Callable[..., Any]]:
+    """The methods of a kind, by name. They share one weak intern table."""
+    table: dict[Any, _Entry] = {}
+
+    def forget(entry: _Entry, remove: Any = _remove_dead_weakref) -> None:
+        remove(table, entry.key)
+
+    # A node is filled in as an instance of a writable twin, and then becomes its real kind.
+    writable = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+    draft = type.__new__(type(kind), kind.__name__, (kind,), {"__slots__": (), **writable})
+    scope: dict[str, Any] = {
+        **{f"_{builtin.__name__}": builtin for builtin in (type, tuple, int, str, bytes)},
+        **{f"_{name}": value for name, value in vars(payload).items() if callable(value)},
+        "_kind": kind,
+        "_Draft": draft,
+        "_allocate": object.__new__,
+        "_defaults": {field.name: field.default for field in kind.parameters},
+        "_table": table,
+        "_get": table.get,
+        "_setdefault": table.setdefault,
+        "_Entry": _Entry,
+        "_forget": forget,
+        "_settle": _settle,
+        "_irregular": _irregular,
+    }
+    source = "\n".join(_constructor(kind) + _structure(kind.parameters))
+    exec(compile(source, f"<kind {kind.__name__}>", "exec"), scope)
+    scope["__new__"].__qualname__ = kind.__name__
+    return {name: scope[name] for name in ("__new__", "children", "rebuild", "label")}

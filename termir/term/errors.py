@@ -1,0 +1,37 @@
+"""The base of every error that input or a rule can cause, and positions in source text."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Self
+
+
+class Span(NamedTuple):
+    """A position in a source text; lines and columns count from 1."""
+
+    source: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}:{self.column}"
+
+
+class TermirError(Exception):
+    """Something is wrong with a program, a file or a rule."""
+
+    def __init__(self, message: str, span: Span | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+
+    def at(self, span: Span | None) -> Self:
+        """Give the error a position, unless it already has a closer one."""
+        self.span = self.span or span
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.message}" if self.span else self.message
+
+
+class ParseError(TermirError):
+    """A text or file is not in the format that it claims."""

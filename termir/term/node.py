@@ -1,0 +1,178 @@
+"""Terms: immutable, interned nodes whose kinds are declared as small classes.
+
+    class Lam(Term):
+        param: Symbol = binds("body")
+        body: Term
+
+Equal structure is one object, so `==` is `is` and hashing takes constant time.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from threading import RLock
+from types import MethodType
+from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast, dataclass_transform
+
+from .codegen import generate
+from .errors import TermirError
+from .fields import REQUIRED, Field, Role, binds, declare, derived, hint, opaque, scope_order
+from .payload import Node
+
+_GENERATING = RLock()
+
+
+def _annotations(namespace: dict[str, Any]) -> dict[str, Any]:
+    if sys.version_info >= (3, 14) and "__annotations__" not in namespace:
+        import annotationlib
+
+        annotate = annotationlib.get_annotate_from_class_namespace(namespace)
+        if annotate is not None:
+            return annotationlib.call_annotate_function(annotate, annotationlib.Format.STRING)
+    return dict(namespace.get("__annotations__", {}))
+
+
+def _first_use(kind: Kind, /, *args: Any, **kwargs: Any) -> Any:
+    return constructor(kind)(*args, **kwargs)
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(binds, derived, hint, opaque))
+class Kind(type):
+    """The class of node kinds. An `abstract` kind groups others and has no instances."""
+
+    declared: dict[str, Field]
+    parameters: tuple[Field, ...]
+    """The fields that the constructor takes."""
+    scoping: tuple[Field, ...]
+    """If the kind has binders, its fields in the order in which they come into scope."""
+    is_abstract: bool
+
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], abstract: bool = False
+    ) -> Kind:
+        declared: dict[str, Field] = {}
+        for base in reversed(bases):
+            declared |= getattr(base, "declared", {})
+        module = sys.modules.get(namespace.get("__module__", ""))
+        for field, annotation in _annotations(namespace).items():
+            if "ClassVar" not in str(annotation):
+                if field in _RESERVED:
+                    raise TermirError(f"{name} cannot have a field {field!r}: terms use that name")
+                declared.pop(field, None)
+                value = namespace.pop(field, REQUIRED)
+                declared[field] = declare(field, annotation, value, vars(module) if module else {})
+        fields = tuple(field for field in declared.values() if field.role is not Role.DERIVED)
+        binders = [field for field in fields if field.over is not None]
+        is_scope = bool(binders) and not any(field.outward for field in binders)
+        slots = [] if abstract else [*declared, *["_free"] * is_scope]
+        namespace |= {
+            "__slots__": tuple(s for s in slots if not any(_has_slot(b, s) for b in bases)),
+            "__match_args__": tuple(field.name for field in fields),
+            "__new__": _first_use,
+            "is_scope": is_scope,
+            "is_declaration": bool(binders) and not is_scope,
+        }
+        kind = super().__new__(mcs, name, bases, namespace)
+        kind.declared, kind.is_abstract = declared, abstract
+        kind.parameters = fields
+        kind.scoping = scope_order(name, fields) if binders else ()
+        head = namespace.get("head")
+        type.__setattr__(kind, "head", getattr(kind, head) if isinstance(head, str) else kind)
+        return kind
+
+
+_RESERVED = {"head", "children", "rebuild", "label", "replace", "declared", "scoping", "parameters"}
+
+
+def _has_slot(base: type, name: str) -> bool:
+    return any(name in vars(ancestor).get("__slots__", ()) for ancestor in base.__mro__)
+
+
+T = TypeVar("T")
+
+
+def constructor(kind: type[T] | Kind) -> Callable[..., T]:
+    """What calling `kind` does, as a plain function, which is quicker in an inner loop."""
+    with _GENERATING:
+        if cast(Any, kind).__new__ is _first_use:
+            if cast(Kind, kind).is_abstract:
+                raise TermirError(f"{kind.__name__} is abstract: make a term of one of its kinds")
+            methods = generate(kind)
+            new = methods.pop("__new__")
+            for name, method in methods.items():
+                if name not in vars(kind):
+                    setattr(kind, name, method)
+            type.__setattr__(kind, "__new__", staticmethod(new))
+    return MethodType(kind.__new__, kind)
+
+
+class Term(Node, metaclass=Kind, abstract=True):
+    """A node. A kind may define two hooks, which run when a node is made.
+
+    `_prepare(*fields)`, a static method, returns the fields in normal form. `_derive(self)` sets
+    the `derived()` fields of a new node, and raises if the node must not exist.
+    """
+
+    interned: ClassVar[bool] = True
+    is_scope: ClassVar[bool]
+    """Whether the kind binds variables that are not visible outside it."""
+    is_declaration: ClassVar[bool]
+    """Whether the kind binds variables for the node around it."""
+    head: ClassVar[Any]
+    """What rules are indexed by: the kind, or the field that the kind names (`head = "op"`)."""
+
+    def children(self) -> tuple[Any, ...]:
+        """The terms directly inside this one, in the order of its fields."""
+        return ()
+
+    def rebuild(self, new: tuple[Any, ...]) -> Any:
+        """The same node over other children."""
+        return self
+
+    def label(self) -> tuple[Any, ...]:
+        """All that tells this node from another over the same children."""
+        return (type(self),)
+
+    def replace(self, **changes: Any) -> Self:
+        """The same node with some fields changed; for a variable, a new variable."""
+        kind = type(self)
+        return kind(**{f.name: getattr(self, f.name) for f in kind.parameters} | changes)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"terms are immutable: use .replace({name}=...)")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("terms are immutable")
+
+    def __bool__(self) -> NoReturn:
+        raise TermirError(
+            "a term has no truth value: test `is None`, or build the condition with an operator"
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .table import reduce_term
+
+        return reduce_term(self)
+
+    def __repr__(self) -> str:
+        from .printing import show
+
+        return show(self)
+
+
+class Variable(Term, abstract=True):
+    """A variable is its identity: it is never interned, and its name is only a hint."""
+
+    interned: ClassVar[bool] = False
+    name: str = hint()
+
+
+class Symbol(Variable):
+    """A variable with nothing but a name, for languages that need no more."""

@@ -1,0 +1,84 @@
+"""Scopes and free variables, derived from the binders that each kind declares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .fields import Role
+from .node import Term, Variable
+from .payload import terms_in
+from .walk import Task, postorder, trampoline
+
+BIND: Any = object()
+"""In a scope's steps: the variable that follows comes into scope here."""
+
+
+def steps(scope: Term) -> list[Any]:
+    """A scope as a flat list: its terms in order, with `BIND` before each variable it binds."""
+    flat: list[Any] = []
+    stack: list[Any] = [(scope,)]  # a 1-tuple holds a term in binding position
+    while stack:
+        item = stack.pop()
+        if type(item) is not tuple:
+            flat.append(item)
+            continue
+        (term,) = item
+        if not term.interned:
+            flat += (BIND, term)
+        elif term.is_declaration or term is scope:
+            for field in reversed(type(term).scoping):
+                value = getattr(term, field.name)
+                if field.role is Role.CHILD:
+                    stack.append(value if field.over is None else (value,))
+                elif field.role is Role.CHILDREN or field.role is Role.DATA:
+                    terms = (value if field.role is Role.CHILDREN else terms_in(value))[::-1]
+                    stack += terms if field.over is None else zip(terms)
+        else:
+            flat.append(term)
+    return flat
+
+
+def binders(scope: Term) -> list[Any]:
+    """The variables that a scope or declaration itself binds."""
+    flat = steps(scope)
+    return [flat[index + 1] for index, step in enumerate(flat) if step is BIND]
+
+
+def bound_vars(term: Term) -> tuple[Any, ...]:
+    """The variables bound anywhere in a term."""
+    scopes = [inner for inner in postorder(term) if inner.is_scope]
+    return tuple({var: None for scope in scopes for var in binders(scope)})
+
+
+def free_vars(term: Term) -> tuple[Any, ...]:
+    """The variables that a term uses and does not bind, in order of first use.
+
+    Those in the type of a variable count. The answer is kept on scopes, and only there.
+    """
+    known: tuple[Variable, ...] | None = getattr(term, "_free", None)
+    return trampoline(_free(term)) if known is None else known
+
+
+def _free(term: Any) -> Task[tuple[Variable, ...]]:
+    free: dict[Variable, None] = {}
+    seen: set[Term] = set()  # bound variables are entered here, and so never become free
+    stack = steps(term)[::-1] if term.is_scope or term.is_declaration else [term]
+    while stack:
+        item = stack.pop()
+        if item is BIND:
+            var = stack.pop()
+            seen.add(var)
+            stack += var.children()
+        elif item not in seen:
+            seen.add(item)
+            if item.is_scope:
+                inner = item._free if item._free is not None else (yield _free(item))
+                stack += inner[::-1]
+            else:
+                if not item.interned:
+                    free[item] = None
+                stack += item.children()[::-1]
+    result = tuple(free)
+    if term.is_scope:
+        object.__setattr__(term, "_free", result)
+    return result

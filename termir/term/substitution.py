@@ -1,0 +1,99 @@
+"""Capture-avoiding substitution."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from .fields import Role
+from .node import Term
+from .payload import refill, terms_in
+from .scope import free_vars
+from .walk import Task, trampoline
+
+T = TypeVar("T", bound=Term)
+_EXIT: Any = object()
+
+
+def substitute(term: T, mapping: Mapping[Any, Any], *, rename: bool = False) -> T:
+    """Replace free variables, all at once.
+
+    A binder is renamed if it would capture, if its type changes, or, with `rename`, always.
+    """
+    if not mapping and not rename:
+        return term
+    run = _Substitution(mapping, rename)
+    task = run.declare if term.is_declaration else run.term
+    return trampoline(task(term, dict(mapping)))  # type: ignore[no-any-return]
+
+
+def refresh(term: T) -> T:
+    """An alpha-equal term whose binders are all new, so that it can be placed a second time."""
+    return substitute(term, {}, rename=True)
+
+
+class _Substitution:
+    def __init__(self, mapping: Mapping[Any, Any], rename: bool) -> None:
+        self.incoming = [value for value in mapping.values() if isinstance(value, Term)]
+        self.rename = rename
+        self.capturable: set[Term] | None = None
+        self.scopes: dict[tuple[Any, ...], Term] = {}
+
+    def term(self, root: Any, done: dict[Any, Any]) -> Task[Any]:
+        """`done` holds the result for every variable and term met so far in this scope."""
+        stack = [root]
+        while stack:
+            term = stack.pop()
+            if term is _EXIT:
+                term, old = stack.pop(), stack.pop()
+                new = tuple([done[child] for child in old])
+                done[term] = term if new == old else term.rebuild(new)
+            elif term in done:
+                continue
+            elif not term.interned:
+                done[term] = term
+            elif term.is_scope:
+                done[term] = yield self.scope(term, done)
+            else:
+                old = term.children()
+                stack += (old, term, _EXIT, *old)
+        return done[root]
+
+    def scope(self, scope: Term, outer: dict[Any, Any]) -> Task[Term]:
+        inner = {var: outer[var] for var in free_vars(scope) if outer.get(var, var) is not var}
+        if not inner and not self.rename:
+            return scope
+        key = (scope, *inner.items())
+        if key not in self.scopes:
+            self.scopes[key] = yield self.fields(scope, inner)
+        return self.scopes[key]
+
+    def fields(self, term: Term, done: dict[Any, Any]) -> Task[Term]:
+        values = {}
+        for field in type(term).scoping:
+            value = values[field.name] = getattr(term, field.name)
+            if field.role is not Role.OPAQUE:
+                visit = self.term if field.over is None else self.declare
+                new = []
+                for inner in terms_in(value):
+                    new.append((yield visit(inner, done)))
+                values[field.name] = refill(value, iter(new))
+        return type(term)(**values)
+
+    def declare(self, term: Any, done: dict[Any, Any]) -> Task[Any]:
+        if term.interned:
+            return (yield from (self.fields if term.is_declaration else self.term)(term, done))
+        old, new = term.children(), []
+        for child in old:
+            new.append(done[child] if child in done else (yield self.term(child, done)))
+        keep = not self.rename and tuple(new) == old and not self.captures(term)
+        if term in done:  # the binder shadows, so what is known of terms that use it is stale
+            for stale in [known for known in done if known.interned]:
+                del done[stale]
+        done[term] = term if keep else term.rebuild(tuple(new))
+        return done[term]
+
+    def captures(self, var: Term) -> bool:
+        if self.capturable is None:
+            self.capturable = {free for value in self.incoming for free in free_vars(value)}
+        return var in self.capturable

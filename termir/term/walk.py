@@ -1,0 +1,161 @@
+"""Traversals that are linear in the DAG and never recurse on the Python stack."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from functools import singledispatch, update_wrapper
+from types import GeneratorType
+from typing import Any, Generic, TypeAlias, TypeVar, overload
+
+from .node import Term
+
+R = TypeVar("R")
+T = TypeVar("T", bound=Term)
+F = TypeVar("F", bound=Callable[..., Any])
+
+Task: TypeAlias = Generator[Any, Any, R]
+"""A recursive computation that writes `yield subtask` where it would have made a call."""
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Terms hold no cycles, so the cyclic collector only slows down work that makes many."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def trampoline(task: Task[R]) -> R:
+    """Run a task and its subtasks on a stack of our own. Exceptions pass up as in calls."""
+    stack: list[Task[Any]] = []
+    value: Any = None
+    error: Exception | None = None
+    while True:
+        try:
+            subtask = task.send(value) if error is None else task.throw(error)
+        except StopIteration as done:
+            if not stack:
+                return done.value  # type: ignore[no-any-return]
+            task, value, error = stack.pop(), done.value, None
+        except Exception as raised:
+            if not stack:
+                error = None
+                raise
+            # A deep stack would otherwise leave a traceback as long as itself.
+            task, error = stack.pop(), raised.with_traceback(None) if len(stack) > 50 else raised
+        else:
+            stack.append(task)
+            task, value, error = subtask, None, None
+
+
+_EXIT: Any = object()
+
+
+def postorder(*roots: Term, enter: Callable[[Any], bool] | None = None) -> list[Any]:
+    """Each distinct subterm once, children first. A node that fails `enter` is a leaf."""
+    order: list[Any] = []
+    seen: set[Term] = set()
+    stack = list(reversed(roots))
+    pop, see, emit = stack.pop, seen.add, order.append
+    while stack:
+        term = pop()
+        if term is _EXIT:
+            emit(pop())
+        elif term not in seen:
+            see(term)
+            children = term.children() if enter is None or enter(term) else ()
+            if seen.issuperset(children):
+                emit(term)
+            else:
+                stack += (term, _EXIT)
+                stack += children[::-1]
+    return order
+
+
+def find_all(root: Term, kind: type[T]) -> list[T]:
+    """Each distinct subterm of a kind, children first."""
+    order = postorder(root)
+    kinds = {found for found in set(map(type, order)) if issubclass(found, kind)}
+    return [term for term in order if type(term) in kinds]
+
+
+def transform(root: T, change: Callable[[Any], Any], memo: dict[Any, Any] | None = None) -> T:
+    """Rebuild a term bottom-up, passing each rebuilt node through `change`.
+
+    It is blind to scopes. A variable whose type changes becomes one new variable everywhere.
+    Entries already in `memo` are taken as they are; share one to change several terms together.
+    """
+    done = {} if memo is None else memo
+    for term in postorder(root, enter=lambda term: term not in done):
+        if term not in done:
+            old = term.children()
+            new = tuple([done[child] for child in old])
+            done[term] = change(term if new == old else term.rebuild(new))
+    return done[root]  # type: ignore[no-any-return]
+
+
+class Visitor(Generic[R]):
+    """A function of terms, defined by node kind as with `functools.singledispatch`.
+
+    A case gets the result for another term with `(yield term)`, or a list of results with
+    `(yield terms)`. Each distinct term is visited once in a call.
+    """
+
+    def __init__(self, default: Callable[[Any], Task[R] | R]) -> None:
+        self._dispatch = singledispatch(default)
+        self._cases: dict[type, Callable[..., Any]] = {}
+        update_wrapper(self, default)
+
+    def register(self, *kinds: type) -> Callable[[F], F]:
+        """Decorate the case for these kinds and those derived from them."""
+
+        def add(case: F) -> F:
+            for kind in kinds:
+                self._dispatch.register(kind, case)
+            self._cases.clear()
+            return case
+
+        return add
+
+    def __call__(self, term: Term, memo: dict[Any, R] | None = None) -> R:
+        return trampoline(self._results((term,), {} if memo is None else memo))[0]
+
+    def _results(self, terms: Any, memo: dict[Any, R]) -> Task[list[R]]:
+        for term in terms:
+            if term not in memo:
+                kind = type(term)
+                case = self._cases.get(kind) or self._cases.setdefault(
+                    kind, self._dispatch.dispatch(kind)
+                )
+                result = case(term)
+                if type(result) is GeneratorType:
+                    result = yield self._drive(result, memo)
+                memo[term] = result
+        return [memo[term] for term in terms]
+
+    def _drive(self, case: Task[R], memo: dict[Any, R]) -> Task[R]:
+        answer: Any = None
+        while True:
+            try:
+                asked = case.send(answer)
+            except StopIteration as done:
+                return done.value  # type: ignore[no-any-return]
+            if isinstance(asked, Term):
+                (answer,) = yield from self._results((asked,), memo)
+            else:
+                answer = yield from self._results(tuple(asked), memo)
+
+
+@overload
+def visitor(default: Callable[[Any], Task[R]]) -> Visitor[R]: ...
+@overload
+def visitor(default: Callable[[Any], R]) -> Visitor[R]: ...
+def visitor(default: Callable[[Any], Any]) -> Visitor[Any]:
+    """Make a `Visitor` whose case for all other kinds is the decorated function."""
+    return Visitor(default)

@@ -1,0 +1,14 @@
+"""What some tests need from outside the project. They are skipped without it."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("TERMIR_SHARED", ROOT.parent / "shared"))
+CORPUS = SHARED / "corpus"
+
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not here")
+needs_tvm = pytest.mark.skipif(not importlib.util.find_spec("tvm"), reason="TVM is not installed")
