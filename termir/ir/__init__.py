@@ -14,6 +14,7 @@ from .binding import (
     VarBinding,
 )
 from .builder import BlockBuilder, function, let, seq
+from .check import check, check_definition
 from .control import (
     Clause,
     ConstructorPattern,
@@ -25,6 +26,7 @@ from .control import (
     field_types,
 )
 from .errors import CheckError, TypeCheckError, UnsupportedError
+from .exhaustive import missing_case
 from .expr import (
     OPERATORS,
     Apply,
@@ -47,6 +49,7 @@ from .expr import (
 )
 from .module import Definition, Module
 from .operator import Op, OpKind, Static, Tensors, get_op, operator
+from .patterns import CallPattern, OpFamily, ScalarPattern, TensorPattern, constant, tensor
 from .relations import (
     Fit,
     bind_sizes,
@@ -89,6 +92,7 @@ __all__ = [
     "Block",
     "BlockBuilder",
     "Call",
+    "CallPattern",
     "CheckError",
     "Clause",
     "Constant",
@@ -112,11 +116,13 @@ __all__ = [
     "MatchCast",
     "Module",
     "Op",
+    "OpFamily",
     "OpKind",
     "PrimFunc",
     "PrimType",
     "PrimValue",
     "RefType",
+    "ScalarPattern",
     "SeqExpr",
     "Shape",
     "ShapeExpr",
@@ -127,6 +133,7 @@ __all__ = [
     "SizeVar",
     "Static",
     "StringImm",
+    "TensorPattern",
     "TensorType",
     "Tensors",
     "Tuple",
@@ -143,8 +150,11 @@ __all__ = [
     "WildcardPattern",
     "as_expr",
     "bind_sizes",
+    "check",
+    "check_definition",
     "conflicts",
     "const",
+    "constant",
     "dtypes",
     "erase",
     "field_types",
@@ -154,6 +164,7 @@ __all__ = [
     "is_subtype",
     "join",
     "let",
+    "missing_case",
     "operator",
     "same_type",
     "seq",
@@ -161,5 +172,6 @@ __all__ = [
     "sizes",
     "sizes_bound_by",
     "static_value",
+    "tensor",
     "var",
 ]

@@ -13,3 +13,5 @@ class TypeCheckError(CheckError):
 
 class UnsupportedError(TermirError):
     """A valid program holds something that a pass or a format cannot handle."""
+
+    blames_input = True

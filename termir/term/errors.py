@@ -19,6 +19,9 @@ class Span(NamedTuple):
 class TermirError(Exception):
     """Something is wrong with a program, a file or a rule."""
 
+    blames_input = False
+    """Whether a rule that raises this refuses its input, and is not itself at fault."""
+
     def __init__(self, message: str, span: Span | None = None) -> None:
         super().__init__(message)
         self.message = message

@@ -1,0 +1,281 @@
+"""The patterns that are particular to tensors: operator calls, scalars, and types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from termir.rewrite import (
+    Alternatives,
+    Code,
+    Exact,
+    ListPattern,
+    OfKind,
+    Pattern,
+    Refinement,
+    RuleError,
+    Wildcard,
+    pattern_of,
+)
+from termir.term import Term, find_hole
+
+from .attrs import Attrs
+from .expr import Call, Constant, Expr, ShapeExpr, Tuple, scalar_key
+from .operator import Op
+from .types import TensorType
+
+Pattern.default_language = Expr
+
+
+class ScalarPattern(Pattern):
+    """A number: matches a scalar constant, of any dtype, that holds exactly that value."""
+
+    def __init__(self, value: int | float) -> None:
+        self.value = value
+        self.key = scalar_key(value)
+
+    def match(self, code: Code, subject: str) -> None:
+        value = code.look(subject)
+        test = f"{value}.head == {code.constant(self.key)}"
+        code.require(test, self, f"a scalar constant that is exactly {self.value}", value)
+
+    def build(self, code: Code) -> str:
+        return code.constant(self.value)
+
+    def admits(self, term: Term) -> bool:
+        return bool(term.head == self.key)
+
+    def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
+        other = other.plain()
+        return type(other) is ScalarPattern and bool(other.key == self.key)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class TensorPattern(Refinement):
+    """See `tensor`."""
+
+    def __init__(self, inner: Pattern, dtype: Any, shape: Any, ndim: Any) -> None:
+        super().__init__(inner)
+        given = {"dtype": dtype, "shape": shape, "ndim": ndim}
+        self.constraints = {
+            name: _constraint(value) for name, value in given.items() if value is not None
+        }
+
+    def parts(self) -> tuple[Pattern, ...]:
+        return self.inner, *self.constraints.values()
+
+    def match(self, code: Code, subject: str) -> None:
+        self.inner.match(code, subject)
+        ty = code.let(f"{subject}.ty")
+        code.require(f"type({ty}) is {code.constant(TensorType)}", self, "a tensor", ty)
+        for name, pattern in self.constraints.items():
+            part = code.let(f"{ty}.{name}")
+            known = f"{part} is not None" + f" and None not in {part}" * (name == "shape")
+            code.require(known, self, f"a known {name}", ty)
+            pattern.match(code, part)
+
+    def __repr__(self) -> str:
+        constraints = "".join(f", {name}={value!r}" for name, value in self.constraints.items())
+        return f"tensor({self.inner!r}{constraints})"
+
+
+def _constraint(value: Any) -> Pattern:
+    if isinstance(value, (set, frozenset)):
+        return Alternatives(*map(Exact, sorted(value)))
+    if callable(value) and not isinstance(value, Pattern):
+        return Wildcard("_").where(value)  # type: ignore[no-any-return]
+    return pattern_of(value)
+
+
+def tensor(pattern: Any, *, dtype: Any = None, shape: Any = None, ndim: Any = None) -> Any:
+    """Match only a tensor of this type. Each part is a value, a set, a predicate or a pattern."""
+    return TensorPattern(pattern, dtype, shape, ndim)
+
+
+def constant(pattern: Any) -> Any:
+    """Match only a constant. The wildcard gets the `Constant`, whose array is `.data`."""
+    return OfKind(pattern, (Constant,))
+
+
+def _operand(op: Op, position: int, value: Any) -> Pattern:
+    """An operand as a pattern, reading Python's values as a call of the operator would."""
+    if isinstance(value, Pattern):
+        return _scalars(value)
+    sort = op.operand(position).sort
+    if sort == "TensorType" and isinstance(value, (int, float)):
+        op.refuse_bool(value)
+        return ScalarPattern(value)
+    if find_hole(value) is None:
+        return Exact(op.coerce(position, value))
+    if sort == "ShapeType":
+        return pattern_of(ShapeExpr(tuple(value)))
+    return pattern_of(
+        Tuple(
+            tuple(v if isinstance(v, (Pattern, Term)) else _operand(op, position, v) for v in value)
+        )
+    )
+
+
+def _scalars(pattern: Pattern) -> Pattern:
+    """In `x | 1`, the number means a scalar constant once it is known to be an operand."""
+    if type(pattern) is Exact and type(pattern.value) in (int, float):
+        return ScalarPattern(pattern.value)
+    return (
+        Alternatives(*map(_scalars, pattern.options)) if type(pattern) is Alternatives else pattern
+    )
+
+
+class CallPattern(Pattern):
+    """What an operator returns when it is given a pattern.
+
+    An attribute that is left out must have its default, unless `attrs=` takes the rest.
+    """
+
+    language = Expr
+
+    def __init__(
+        self,
+        ops: tuple[Op, ...],
+        family: Wildcard | None,
+        args: Sequence[Any],
+        named: dict[str, Any],
+    ) -> None:
+        self.ops = ops
+        self.only_op = ops[0] if family is None else None
+        self.family = family
+        self.written = tuple(args)
+        self.args = ListPattern(tuple(_operand(ops[0], i, arg) for i, arg in enumerate(args)))
+        self.attrs = {name: pattern_of(value) for name, value in named.items()}
+        self.other_attrs = self.attrs.pop("attrs", None)
+        self.ty_args = self.attrs.pop("ty_args", None)
+        self.swaps = len(args) == 2 == len(self.args.leading()) and any(
+            op.commutative for op in ops
+        )
+
+    @staticmethod
+    def of(op: Op, args: Sequence[Any], named: dict[str, Any]) -> CallPattern:
+        return CallPattern((op,), None, args, named)
+
+    def parts(self) -> tuple[Pattern, ...]:
+        parts = (self.family, self.args, *self.attrs.values(), self.other_attrs, self.ty_args)
+        return tuple(part for part in parts if part is not None)
+
+    def fixed_attrs(self, op: Op) -> dict[str, Any]:
+        """The attributes whose value the pattern states or leaves at the default."""
+        defaults = op.defaults if self.other_attrs is None else {}
+        fixed = {name: value for name, value in defaults.items() if name not in self.attrs}
+        return fixed | {name: p.value for name, p in self.attrs.items() if type(p) is Exact}
+
+    def match(self, code: Code, subject: str) -> None:
+        call = code.look(subject)
+        expected = f"a call of {' or '.join(op.name for op in self.ops)}"
+        if self.family is None:
+            code.require(f"{call}.head is {code.constant(self.ops[0])}", self, expected, call)
+        else:
+            code.require(f"{call}.head in {code.constant(set(self.ops))}", self, expected, call)
+            self.family.match(code, code.let(f"{call}.op"))
+        self._match_attrs(code, call)
+        args = code.let(f"{call}.args")
+        if self.swaps:
+            orders = f"({args}, {args}[::-1])"
+            if not all(op.commutative for op in self.ops):
+                orders = f"{orders}[:1 + {call}.op.commutative]"
+            args = code.fresh()
+            code.choose(args, orders)
+        self.args.match_items(code, args)
+
+    def _match_attrs(self, code: Code, call: str) -> None:
+        fixed = {op: Attrs.of(self.fixed_attrs(op)) for op in self.ops}
+        if any(attrs.entries for attrs in fixed.values()):
+            wanted = f"{code.constant(fixed)}[{call}.op]"
+            test = f"{call}.attrs is {wanted} or {code.constant(has_attrs)}({call}, {wanted})"
+            code.require(test, self, f"the attributes {fixed[self.ops[0]]}", f"{call}.attrs")
+        open_attrs = {name: p for name, p in self.attrs.items() if type(p) is not Exact}
+        if open_attrs:
+            view = code.let(f"{call}.op.canonical_attrs({call}, {call}.attrs)")
+            code.require(f"{view} is not None", self, "types that settle the attributes", call)
+            for name, pattern in open_attrs.items():
+                pattern.match(code, code.let(f"{view}.get({code.constant(name)})"))
+        for field, whole in (("attrs", self.other_attrs), ("ty_args", self.ty_args)):
+            if whole is not None:
+                whole.match(code, code.let(f"{call}.{field}"))
+
+    def build(self, code: Code) -> str:
+        op = code.constant(self.ops[0]) if self.family is None else self.family.build(code)
+        named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
+        pairs = [f"{code.constant(k)}: {p.build(code)}" for k, p in named.items() if p is not None]
+        args = [_template(code, value) for value in self.written]
+        return f"{op}({', '.join(args + [f'**{{{pair}}}' for pair in pairs])})"
+
+    def admits(self, term: Term) -> bool:
+        return type(term) is Call and term.op in self.ops
+
+    def admits_children(self, children: tuple[Term, ...]) -> bool:
+        orders = (children, children[::-1]) if self.swaps else (children,)
+        leading = self.args.leading()
+        return any(all(p.admits(c) for p, c in zip(leading, order)) for order in orders)
+
+    def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
+        other = other.plain()
+        if type(other) is not CallPattern or not set(other.ops) <= set(self.ops):
+            return False
+        if self.ty_args is not None or not self._covers_attrs(other, seen):
+            return False
+        its_op = Exact(other.only_op) if other.family is None else other.family
+        if self.family is not None and not self.family.covers(its_op, seen):
+            return False
+        swaps = self.swaps and all(op.commutative for op in other.ops)
+        for items in (other.args.items, other.args.items[::-1])[: 1 + swaps]:
+            if self.args.covers(ListPattern(items), attempt := dict(seen)):
+                seen |= attempt
+                return True
+        return False
+
+    def _covers_attrs(self, other: CallPattern, seen: dict[str, Pattern]) -> bool:
+        its_rest = other if other.other_attrs is None else other.other_attrs
+        if self.other_attrs is not None and not self.other_attrs.covers(its_rest, seen):
+            return False
+        for op in other.ops:
+            mine = {k: Exact(v) for k, v in self.fixed_attrs(op).items()} | self.attrs
+            its = {k: Exact(v) for k, v in other.fixed_attrs(op).items()} | other.attrs
+            if not all(name in its and p.covers(its[name], seen) for name, p in mine.items()):
+                return False
+        return True
+
+    def __repr__(self) -> str:
+        named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
+        parts = [
+            *map(repr, self.written),
+            *(f"{k}={p!r}" for k, p in named.items() if p is not None),
+        ]
+        return f"{self.only_op or self.family!r}({', '.join(parts)})"
+
+
+def _template(code: Code, value: Any) -> str:
+    """An operand on a right side stays as it was written, for the operator to read."""
+    return pattern_of(value).build(code) if find_hole(value) is not None else code.constant(value)
+
+
+def has_attrs(call: Call, wanted: Attrs) -> bool:
+    """Whether giving the call these attributes would leave its meaning as it is."""
+    if all(call.attrs.get(name) == value for name, value in wanted.items()):
+        return True
+    view = call.op.canonical_attrs(call, call.attrs)
+    return view is not None and view is call.op.canonical_attrs(
+        call, Attrs.of(call.attrs, **wanted)
+    )
+
+
+class OpFamily:
+    """Any of several operators, as in `f(x)`; the wildcard `name` gets the one that matched."""
+
+    def __init__(self, name: str, *ops: Op) -> None:
+        if not ops or not all(isinstance(op, Op) for op in ops):
+            raise RuleError(f"the family {name} needs one or more operators, found {ops}")
+        self.wildcard = Wildcard(name)
+        self.ops = ops
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return CallPattern(self.ops, self.wildcard, args, named)

@@ -1,0 +1,70 @@
+"""What a rule can ask about the place where it is tried: its `ctx` parameter."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, TypeVar
+
+from termir.term import Term, binders, payload_key, postorder
+
+R = TypeVar("R")
+
+
+class Context:
+    """The context of one sweep over the term `root`."""
+
+    def __init__(self, root: Any) -> None:
+        self.root = root
+        self.definitions: dict[Any, Any] = {}
+        """The value of each variable that patterns may look through here."""
+        self.consulted = False
+        """Whether a rule read a fact about the whole term, which firings make stale."""
+        self.changes: list[tuple[Any, Any, tuple[Any, ...] | None]] = []
+        """Each term that took another's place; for a firing, with the uses that it gave up."""
+        self._counted = 0
+        self._counts: Counter[Any] | None = None
+        self._facts: dict[Any, Any] = {}
+
+    def value(self, term: Any) -> Any:
+        """What a variable is defined as, if that may be looked at; any other term as it is."""
+        return self.definitions.get(term, term)
+
+    def same(self, a: Any, b: Any) -> bool:
+        """Whether two matched things are certainly one value."""
+        if type(a) is tuple and type(b) is tuple:
+            return len(a) == len(b) and all(map(self.same, a, b))
+        if isinstance(a, Term) and isinstance(b, Term):
+            return a is b or self._same_terms(a, b)
+        return bool(payload_key(a) == payload_key(b))
+
+    def _same_terms(self, a: Any, b: Any) -> bool:
+        return False
+
+    def fact(self, analysis: Callable[[Any], R]) -> R:
+        """`analysis(root)`, computed once a sweep. A sweep that changes the term is repeated."""
+        self.consulted = True
+        if analysis not in self._facts:
+            self._facts[analysis] = analysis(self.root)
+        return self._facts[analysis]  # type: ignore[no-any-return]
+
+    def uses(self, term: Term) -> int:
+        """How many places use a term. It may say too many until the next sweep, never too few."""
+        self.consulted = True
+        if self._counts is None:
+            self._counts = self._count(postorder(self.root))
+        counts = self._counts
+        for old, new, released in self.changes[self._counted :]:
+            if released is not None:
+                counts.subtract(released)
+                added = postorder(new, enter=lambda part: part not in counts)
+                counts.update(self._count([part for part in added if part not in counts]))
+            counts[new] += counts[old]
+        self._counted = len(self.changes)
+        return counts[term] if counts[term] > 0 else 2
+
+    def _count(self, terms: list[Any]) -> Counter[Any]:
+        counts = Counter(chain.from_iterable([term.children() for term in terms if term.interned]))
+        counts.subtract([var for term in terms if term.is_scope for var in binders(term)])
+        return counts

@@ -1,0 +1,201 @@
+"""The one traversal that rewrites: each distinct term once, on an explicit stack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import singledispatch
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from termir.term import Task, Term, TermirError, brief, postorder, trampoline
+
+from .context import Context
+from .errors import RuleError
+from .index import Index
+from .rule import Rule
+from .run import Observer, Run
+
+if TYPE_CHECKING:
+    from .ruleset import RuleSet
+
+LEAF: Any = object()
+_NEW: Any = object()
+
+Handler = Callable[[Any], Task[tuple[Any, bool]]]
+"""Visits the inside of a node. Returns it rebuilt and True, or a stand-in to visit and False."""
+
+
+class Walker:
+    """Rewrites a term of any language. A language with blocks or types refines the hooks."""
+
+    sort: type = Term
+    """The terms that a bare wildcard on the left matches."""
+
+    def __init__(self, run: Run, index: Index, ctx: Context) -> None:
+        self.run = run
+        self.index = index
+        self.groups = index.groups
+        self.ctx = ctx
+        self.memo: dict[Any, Any] = {}
+        """The result for each term met in this scope; so also the substitution."""
+        self.handlers: dict[type, Any] = {tuple: _NEW}
+        self.innermost = run.rules.order == "innermost"
+        self.top_down = run.rules.order == "top_down"
+        self.muted = run.is_over
+        """Whether rules are held back, while a right side that is final is put in place."""
+        self.naming = False
+        """Whether each finished term goes through `name`."""
+
+    def handler(self, term: Term) -> Any:
+        """`LEAF`, a `Handler`, or None, for how terms of this one's kind are entered."""
+        return None if term.interned else LEAF
+
+    def accept(self, rule: Rule, before: Any, after: Any) -> Any:
+        """What a rule's result stands for; None to decline it."""
+        if not isinstance(after, Term):
+            raise TermirError(f"expected a term or None, found {brief(after)}")
+        return after
+
+    def name(self, term: Any) -> Task[Any]:
+        """What stands for a finished term while `naming` is on."""
+        yield from ()
+        return term
+
+    def fire(self, term: Any) -> Any:
+        """The result of the first rule that fires at the root of the term, or None."""
+        group = self.groups.get(term.head, _NEW)
+        if group is _NEW:
+            group = self.index.group(term, self.sort)
+        if group is None or self.muted:
+            return None
+        ctx = self.ctx
+        look = ctx.definitions.get
+        children = term.children()
+        if len(children) > 1:
+            a, b = children[0], children[1]
+            key: Any = (look(a, a).head, look(b, b).head)
+        else:
+            key = (look(children[0], children[0]).head,) if children else ()
+        candidates = group.get(key)
+        if candidates is None:
+            candidates = group.select(key, tuple(map(ctx.value, children[:2])))
+        for rule, matcher in candidates:
+            try:
+                result = matcher(term, ctx)
+                if result is None or (result := self.accept(rule, term, result)) is None:
+                    continue
+            except Exception as error:
+                raise blame(rule, term, error) from error
+            self.run.fired(rule, term, result)
+            self.muted = self.run.is_over
+            return result
+        return None
+
+    def rebuilt(self, term: Any) -> Any:
+        """The term over its children's results, or None if one of them has none yet."""
+        children = term.children()
+        result = self.memo.get
+        if len(children) == 2:
+            a, b = children
+            x, y = result(a), result(b)
+            if x is None or y is None:
+                return None
+            return term if x is a and y is b else term.rebuild((x, y))
+        new = []
+        changed = False
+        for child in children:
+            x = result(child)
+            if x is not child:
+                if x is None:
+                    return None
+                changed = True
+            new.append(x)
+        return term.rebuild(tuple(new)) if changed else term
+
+    def visit(self, root: Any) -> Task[Any]:
+        """The result for a term. On the stack, a tuple says whose result another term's is."""
+        memo, handlers, changes = self.memo, self.handlers, self.ctx.changes
+        rebuilt, fire, top_down = self.rebuilt, self.fire, self.top_down
+        tried = set()
+        stack = [root]
+        while stack:
+            term = stack[-1]
+            if term in memo:
+                stack.pop()
+                continue
+            kind = type(term)
+            if kind is tuple:
+                old, new, stand_in, muted = stack.pop()
+                memo[old] = memo[new] = memo[stand_in]
+                self.muted = muted or self.run.is_over
+                continue
+            if top_down and term not in tried:
+                tried.add(term)
+                if (result := fire(term)) is not None:
+                    changes.append((term, result, term.children()))
+                    tried.add(result)
+                    stack += ((term, term, result, self.muted), result)
+                    continue
+            handler = handlers.get(kind, _NEW)
+            if handler is _NEW:
+                handler = handlers[kind] = self.handler(term)
+            if handler is None:
+                new = rebuilt(term)
+                if new is None:
+                    stack += term.children()[::-1]
+                    continue
+            elif handler is LEAF:
+                new = term
+            else:
+                new, is_rebuilt = yield handler(term)
+                if not is_rebuilt:
+                    changes.append((term, new, None))
+                    stack += ((term, term, new, self.muted), new)
+                    continue
+            if new is not term:
+                changes.append((term, new, None))
+                if self.innermost and new in memo:
+                    memo[term] = memo[new]
+                    continue
+            result = None if top_down else fire(new)
+            if result is None:
+                memo[term] = result = (yield self.name(new)) if self.naming else new
+                if new is not term and self.innermost:
+                    memo[new] = result
+                stack.pop()
+                continue
+            changes.append((new, result, new.children()))
+            if self.innermost:
+                stack += ((term, new, result, self.muted), result)
+            else:
+                memo[term] = yield self.place(result)
+        return memo[root]
+
+    def place(self, result: Any) -> Task[Any]:
+        """A right side that is not to be rewritten further, ready to stand in the output."""
+        yield from ()
+        return result
+
+
+def blame(rule: Rule, term: Any, error: Exception) -> TermirError:
+    """The error to report when a rule raises. Our errors keep their class and gain its name."""
+    cause = error.message if isinstance(error, TermirError) else f"{type(error).__name__}: {error}"
+    message = f"rule {rule.name}, on {brief(term)}: {cause}"
+    if isinstance(error, TermirError) and error.blames_input:
+        return type(error)(f"{error.message} (rule {rule.name})", error.span)
+    return RuleError(message, rule.span)
+
+
+@singledispatch
+def rewrite(subject: Any, rules: RuleSet, observer: Observer | None) -> Any:
+    """Apply a rule set. A language with its own sweeps registers them here."""
+    if not isinstance(subject, Term):
+        raise TermirError(f"rules apply to a module or a term, found {brief(subject)}")
+    run = Run(rules, observer, lambda: len(postorder(subject)))
+    term = subject
+    for rounds in count(1):
+        ctx = Context(term)
+        term = trampoline(Walker(run, run.forward, ctx).visit(term))
+        if not (ctx.changes and ctx.consulted and run.repeats(rounds)):
+            break
+    return term
