@@ -44,6 +44,8 @@ Tensors: TypeAlias = tuple[TensorType, ...]
 
 _MEMO_LIMIT = 4096
 _REQUIRED: Any = object()
+_BAD_INPUT = (TermirError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
+"""Attributes come from files, and may be of any type, length or range."""
 
 
 class OpKind(IntEnum):
@@ -98,6 +100,7 @@ class Op:
         """The type function says where the result lives; otherwise it is with the operands."""
         self.compute: Callable[..., Any] | None = None
         self.view: Callable[..., Mapping[str, Any] | None] | None = None
+        self.respell: Callable[..., Mapping[str, Any]] | None = None
         self.facets: dict[str, Any] = {}
         """Further interpretations by name, such as "gradient" and "smt"."""
         self.known_types: dict[tuple[Any, ...], Type] = {}
@@ -141,6 +144,16 @@ class Op:
         self.view = view
         return view
 
+    def normalize(self, respell: F) -> F:
+        """Decorate the function that puts a caller's arguments into the form that terms keep.
+
+        It gets every operand and attribute by keyword, as the caller wrote it or at its default,
+        and returns those that it respells (a lone axis made a tuple, say).
+        """
+        self.respell = respell
+        self._plain_arity = -1
+        return respell
+
     def define(self, facet: str) -> Callable[[F], F]:
         """Decorate a further interpretation of the operator."""
 
@@ -164,18 +177,21 @@ class Op:
                     break
             else:
                 return new_call(self, args, self.default_attrs)
-        operands, named = self.arrange(args, named)
-        if find_hole((operands, tuple(named.values()))) is not None:
+        if find_hole((args, tuple(named.values()))) is not None:
             from .patterns import CallPattern
 
-            return CallPattern.of(self, operands, named)
+            return CallPattern.of(self, *self.arrange(args, named))
+        operands, named = self.arrange(args, named, self.respell)
         ty_args = named.pop("ty_args", ())
         attrs = self.fill(named)
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
         return new_call(self, exprs, attrs, (ty_args,) if isinstance(ty_args, Type) else ty_args)
 
     def arrange(
-        self, args: tuple[Any, ...], named: dict[str, Any]
+        self,
+        args: tuple[Any, ...],
+        named: dict[str, Any],
+        respell: Callable[..., Mapping[str, Any]] | None = None,
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Sort a call's arguments into operands and attributes, as Python would."""
         named = dict(named)
@@ -186,25 +202,39 @@ class Op:
             named |= zip(self.attributes, args[count:])
             args = args[:count]
         operands = [*args, *(named.pop(o.name, o.default) for o in self.operands[len(args) :])]
-        while operands and operands[-1] is None:
-            operands.pop()
-        for operand, value in zip(self.operands, operands):
-            if value is _REQUIRED or value is None:
-                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
         for name in () if self.any_attributes else named:
             if name not in self.attributes and name not in ("ty_args", "attrs"):
                 known = ", ".join(self.attributes) or "none"
                 raise TypeCheckError(f"{self.name} has no attribute {name!r}; it has {known}")
+        for operand, value in zip(self.operands, operands):
+            if value is _REQUIRED or (value is None and operand.required):
+                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
+        if respell is not None:
+            names = [operand.name for operand in self.operands]
+            try:
+                named |= respell(**dict(zip(names, operands)), **self._completed(named))
+            except _BAD_INPUT as error:
+                raise TypeCheckError(f"{self.name}: {_cause(error)}") from error
+            operands[:count] = [named.pop(name, value) for name, value in zip(names, operands)]
+        while operands and operands[-1] is None:
+            operands.pop()
+        for operand, value in zip(self.operands, operands):
+            if value is None:
+                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
         return tuple(operands), named
 
     def fill(self, named: dict[str, Any]) -> Attrs:
         """The attributes with defaults filled in; `attrs` gives several at once."""
+        given = self._completed(named)
+        return Attrs.of(given) if named else self.default_attrs
+
+    def _completed(self, named: dict[str, Any]) -> dict[str, Any]:
         given = {**self.defaults, **named.get("attrs", {}), **named}
         given.pop("attrs", None)
         for name in self.attributes:
             if name not in given:
                 raise TypeCheckError(f"{self.name} needs its attribute {name!r}")
-        return Attrs.of(given) if named else self.default_attrs
+        return given
 
     def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
         """A Python value as the operand at this position."""
@@ -276,12 +306,10 @@ class Op:
         extra = {"ty_args": ty_args} if self.takes_types else {}
         try:
             return function(*[self._seen(i, arg) for i, arg in enumerate(args)], **attrs, **extra)
-        except (TermirError, TypeError, ValueError, LookupError, ArithmeticError) as error:
-            # Attributes come from files, and may be of any type, length or range.
-            cause = getattr(error, "message", None) or f"invalid operands or attributes ({error})"
+        except _BAD_INPUT as error:
             shown = [brief(arg.ty, 60) for arg in args]
             shown += [f"{name}={brief(value, 40)}" for name, value in attrs.items()]
-            raise TypeCheckError(f"{self.name}({', '.join(shown)}): {cause}") from error
+            raise TypeCheckError(f"{self.name}({', '.join(shown)}): {_cause(error)}") from error
 
     def _seen(self, position: int, arg: Expr) -> Any:
         name, sort, _ = self.operand(position)
@@ -311,6 +339,10 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return get_op, (self.name,)
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "message", None) or f"invalid operands or attributes ({error})"
 
 
 def _tensors_in(ty: Type) -> list[TensorType]:

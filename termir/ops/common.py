@@ -1,0 +1,155 @@
+"""What the type functions and meanings of all families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from operator import index
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from termir.ir import Op, Shape, Size, TensorType, TypeCheckError, dtypes, sizes
+
+Array: TypeAlias = NDArray[Any]
+Axes: TypeAlias = tuple[int, ...]
+View: TypeAlias = dict[str, Any] | None
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise TypeCheckError(message)
+
+
+def require_float(x: TensorType, name: str = "the operand") -> None:
+    """Like every check here, it refuses only what is known to be wrong."""
+    require(x.dtype is None or dtypes.is_float(x.dtype), f"{name} must have a float dtype")
+
+
+def require_integer(x: TensorType, name: str = "the indices") -> None:
+    require(x.dtype is None or dtypes.is_integer(x.dtype), f"{name} must have an integer dtype")
+
+
+def require_rank(x: TensorType, ndim: int, name: str = "the operand") -> None:
+    require(x.ndim in (None, ndim), f"{name} must have rank {ndim}")
+
+
+def require_choice(name: str, value: Any, *choices: Any) -> None:
+    require(value in choices, f"{name} must be one of {', '.join(map(repr, choices))}")
+
+
+def common_dtype(*operands: TensorType) -> str | None:
+    """The dtype that the operands share; nothing is promoted."""
+    found = dict.fromkeys(operand.dtype for operand in operands)
+    known = [dtype for dtype in found if dtype is not None]
+    require(len(known) <= 1, f"the dtypes {' and '.join(known)} differ")
+    return None if None in found else known[0]
+
+
+def unknown(ndim: int | None) -> Shape | None:
+    """The shape of which only the rank is known, if that."""
+    return None if ndim is None else (None,) * ndim
+
+
+def rank_only(shape: Shape) -> bool:
+    """Whether it has axes but no known size, as `R.Tensor(ndim=2)` has."""
+    return bool(shape) and all(size is None for size in shape)
+
+
+def same_size(a: Size, b: Size, what: str = "sizes") -> Size:
+    """The better known of two sizes that must be equal at run time."""
+    if sizes.differ(a, b):
+        raise TypeCheckError(f"the {what} {a} and {b} differ")
+    return b if a is None else a
+
+
+def broadcast_size(a: Size, b: Size) -> Size:
+    if a == 1 or b == 1:
+        return b if a == 1 else a
+    if sizes.equal(a, b):
+        return a
+    if type(a) is int and type(b) is int:
+        raise TypeCheckError(f"the sizes {a} and {b} do not broadcast")
+    other = b if a is None else a if b is None else None
+    return other if type(other) is int else None
+
+
+def broadcast_shape(*shapes: Shape | None) -> Shape | None:
+    """NumPy's broadcasting. As in Relax, an operand known only by rank makes the result so."""
+    result: Shape = ()
+    vague = False
+    for shape in shapes:
+        if shape is None:
+            return None
+        vague |= rank_only(shape)
+        pairs = zip_longest(result[::-1], shape[::-1], fillvalue=1)
+        result = tuple([broadcast_size(a, b) for a, b in pairs])[::-1]
+    return unknown(len(result)) if vague else result
+
+
+def broadcast_type(dtype: str | None, *operands: TensorType) -> TensorType:
+    """The type of an elementwise result."""
+    first = operands[0]
+    if all(x.shape == first.shape and x.shape_var is first.shape_var for x in operands):
+        return first.replace(dtype=dtype)
+    return TensorType(broadcast_shape(*[x.shape for x in operands]), dtype)
+
+
+def positive_axis(axis: int, ndim: int) -> int:
+    """An axis counted from the front."""
+    require(-ndim <= index(axis) < ndim, f"axis {axis} is out of range for rank {ndim}")
+    return axis % ndim
+
+
+def as_tuple(value: Any) -> Any:
+    """A lone integer as a tuple of one; anything else as it is."""
+    return (value,) if isinstance(value, (int, np.integer)) else value
+
+
+def positive_axes(axes: int | Sequence[int] | None, ndim: int) -> Axes:
+    """Distinct axes counted from the front, in the order given. None means all."""
+    if axes is None:
+        return tuple(range(ndim))
+    found = tuple([positive_axis(axis, ndim) for axis in as_tuple(axes)])
+    require(len(set(found)) == len(found), f"the axes {axes} repeat")
+    return found
+
+
+def with_size(shape: Shape, axis: int, *new: Size) -> Shape:
+    """The shape with one axis replaced by any number of others."""
+    axis = positive_axis(axis, len(shape))
+    return (*shape[:axis], *new, *shape[axis + 1 :])
+
+
+def along_axis(op: Op) -> Op:
+    """Decorate an operator whose `axis` is one of its first operand's: patterns see it positive."""
+
+    def view(x: TensorType, *_: Any, axis: int | None, **__: Any) -> View:
+        if axis is None or axis >= 0:
+            return {}
+        return None if x.ndim is None else {"axis": positive_axis(axis, x.ndim)}
+
+    op.canonical(view)
+    return op
+
+
+def tupled(name: str) -> Callable[[Op], Op]:
+    """Decorate an operator whose attribute `name` is a tuple, so that it takes an integer too."""
+
+    def decorate(op: Op) -> Op:
+        op.normalize(lambda **given: {name: as_tuple(given[name])})
+        return op
+
+    return decorate
+
+
+def contiguous(x: Array) -> Array:
+    """NumPy's sums, products and vectorised functions round differently in other layouts."""
+    return np.asarray(x, order="C")
+
+
+def cast(x: Any, dtype: str | None) -> Array:
+    """The array in a dtype of the language; None keeps its own."""
+    array = np.asarray(x)
+    return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
