@@ -1,7 +1,9 @@
 """Patterns, rules and strategies, for any language of terms. Nothing here knows of tensors."""
 
 from .code import Code
+from .conditions import Conditions, differs, joins
 from .context import Context
+from .equations import Equations
 from .errors import Firing, LoopError, RuleError, ShadowedRuleWarning
 from .index import Index
 from .pattern import (
@@ -27,7 +29,9 @@ __all__ = [
     "LEAF",
     "Alternatives",
     "Code",
+    "Conditions",
     "Context",
+    "Equations",
     "Exact",
     "Firing",
     "Guarded",
@@ -55,7 +59,9 @@ __all__ = [
     "as_strategy",
     "bottom_up",
     "choice",
+    "differs",
     "fixpoint",
+    "joins",
     "once",
     "pattern_of",
     "repeat",

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 from termir.term import collector_paused
 
+from .equations import Equations, compiled
 from .errors import RuleError, ShadowedRuleWarning
 from .index import Index
 from .rule import Rule
@@ -53,6 +55,11 @@ class RuleSet(Strategy):
             self._indexes = Index(sides[0], matcher), Index(sides[1], matcher)
         return self._indexes
 
+    @cached_property
+    def equations(self) -> Equations | None:
+        """The set as compiled code, if it is a first-order system that runs innermost."""
+        return compiled(self.rules, self.max_firings) if self.order == "innermost" else None
+
     def __call__(self, subject: S, observer: Observer | None = None) -> S:
         with collector_paused():
             return rewrite(subject, self, observer)  # type: ignore[no-any-return]
@@ -73,7 +80,8 @@ class RuleSet(Strategy):
         return len(self.rules)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"results": None, "_indexes": None}
+        state = {name: value for name, value in vars(self).items() if name != "equations"}
+        return state | {"results": None, "_indexes": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, results=WeakKeyDictionary())

@@ -41,6 +41,8 @@ class Walker:
         self.handlers: dict[type, Any] = {tuple: _NEW}
         self.innermost = run.rules.order == "innermost"
         self.top_down = run.rules.order == "top_down"
+        self.unfolding: set[Any] = set()
+        """Top-down, the terms whose right side is being visited; inside it they do not fire."""
         self.muted = run.is_over
         """Whether rules are held back, while a right side that is final is put in place."""
         self.naming = False
@@ -129,12 +131,13 @@ class Walker:
                 memo[old] = memo[new] = memo[stand_in]
                 self.muted = muted or self.run.is_over
                 continue
-            if top_down and term not in tried:
+            if top_down and term not in tried and term not in self.unfolding:
                 tried.add(term)
                 if (result := fire(term)) is not None:
                     changes.append((term, result, term.children()))
-                    tried.add(result)
-                    stack += ((term, term, result, self.muted), result)
+                    self.unfolding.add(term)
+                    memo[term] = yield self.below(result)
+                    self.unfolding.remove(term)
                     continue
             handler = handlers.get(kind, _NEW)
             if handler is _NEW:
@@ -171,6 +174,21 @@ class Walker:
                 memo[term] = yield self.place(result)
         return memo[root]
 
+    def below(self, term: Any) -> Task[Any]:
+        """The term with all but its root visited, which is not the result for the term itself."""
+        handler = self.handler(term)
+        if handler is LEAF:
+            return self.memo.get(term, term)
+        if handler is None:
+            for child in term.children():
+                yield self.visit(child)
+            new = self.rebuilt(term)
+        else:
+            new, is_rebuilt = yield handler(term)
+            if not is_rebuilt:
+                return (yield self.visit(new))
+        return (yield self.name(new)) if self.naming else new
+
     def place(self, result: Any) -> Task[Any]:
         """A right side that is not to be rewritten further, ready to stand in the output."""
         yield from ()
@@ -191,6 +209,11 @@ def rewrite(subject: Any, rules: RuleSet, observer: Observer | None) -> Any:
     """Apply a rule set. A language with its own sweeps registers them here."""
     if not isinstance(subject, Term):
         raise TermirError(f"rules apply to a module or a term, found {brief(subject)}")
+    equations = rules.equations
+    if equations is not None and (observer is None or equations.is_conditional):
+        normal = equations.attempt(subject, observer)
+        if normal is not None:
+            return normal
     run = Run(rules, observer, lambda: len(postorder(subject)))
     term = subject
     for rounds in count(1):
