@@ -66,7 +66,7 @@ def _constructor(kind: Any) -> list[str]:
         lines.append(f"  if _find_hole(({names})) is None: {names} = _cls._prepare({names})")
     if kind.interned:
         lines += [
-            f"  _k = ({''.join(_key(field) + ', ' for field in fields)})",
+            f"  _k = ({', '.join(map(_key, fields))})",  # a lone field is its own key
             "  _entry = _get(_k)",
             "  if _entry is not None:",
             "   _node = _entry()",

@@ -18,7 +18,7 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast, dataclass_trans
 from .codegen import generate
 from .errors import TermirError
 from .fields import REQUIRED, Field, Role, binds, declare, derived, hint, opaque, scope_order
-from .payload import Node
+from .payload import Node, find_hole
 
 _GENERATING = RLock()
 
@@ -34,6 +34,10 @@ def _annotations(namespace: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first_use(kind: Kind, /, *args: Any, **kwargs: Any) -> Any:
+    if kind.is_abstract and len(args) == len(kind.parameters):
+        hole = find_hole(args)
+        if hole is not None:  # a pattern for all the kinds that this one groups
+            return hole.enclose(kind, args)
     return constructor(kind)(*args, **kwargs)
 
 

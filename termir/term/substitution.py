@@ -60,7 +60,8 @@ class _Substitution:
         return done[root]
 
     def scope(self, scope: Term, outer: dict[Any, Any]) -> Task[Term]:
-        inner = {var: outer[var] for var in free_vars(scope) if outer.get(var, var) is not var}
+        # A free variable is entered in `outer`, so that a later binder of it is seen to shadow.
+        inner = {v: outer[v] for v in free_vars(scope) if outer.setdefault(v, v) is not v}
         if not inner and not self.rename:
             return scope
         key = (scope, *inner.items())
