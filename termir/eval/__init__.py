@@ -1,0 +1,20 @@
+"""The NumPy evaluator, which is the reference for what every program means."""
+
+from .machine import Machine, implement
+from .run import compute, evaluate, run
+from .values import BudgetError, Closure, Data, EvalError, Event, Ref, show_value
+
+__all__ = [
+    "BudgetError",
+    "Closure",
+    "Data",
+    "EvalError",
+    "Event",
+    "Machine",
+    "Ref",
+    "compute",
+    "evaluate",
+    "implement",
+    "run",
+    "show_value",
+]

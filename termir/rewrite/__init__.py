@@ -16,6 +16,7 @@ from .pattern import (
     Refinement,
     Rest,
     Wildcard,
+    parameters_of,
     wildcards,
 )
 from .rule import Matcher, Miss, Rule, rule
@@ -63,6 +64,7 @@ __all__ = [
     "fixpoint",
     "joins",
     "once",
+    "parameters_of",
     "pattern_of",
     "repeat",
     "rewrite",

@@ -1,0 +1,65 @@
+"""The ways to start the evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from termir.ir import Call, Expr, Function, Module, let
+from termir.term import TermirError, brief, trampoline
+
+from .conform import argument
+from .kernels import operator_kernel, runtime_vars
+from .machine import STEPS, Machine
+from .values import Closure, EvalError, Event
+
+_EMPTY = Module()
+
+
+def run(
+    module: Module | Function,
+    *args: Any,
+    entry: str = "main",
+    steps: int = STEPS,
+    externs: Mapping[str, Callable[..., Any]] | None = None,
+    trace: list[Event] | None = None,
+) -> Any:
+    """Call a function of a module. Its effects are appended to `trace`, in order."""
+    if type(module) is Function:
+        module = Module({entry: module})
+    if not isinstance(module, Module):
+        raise TermirError(f"expected a module or a function to run, found {brief(module)}")
+    function = module[entry]
+    if type(function) is not Function:
+        raise EvalError(f"@{entry} is extern or low-level, so it has no body to run")
+    if len(args) != len(function.params):
+        wanted = ", ".join(f"{param.name}: {brief(param.ty, 60)}" for param in function.params[:8])
+        raise EvalError(
+            f"@{entry} takes {len(function.params)} arguments ({wanted}), found {len(args)}"
+        )
+    with np.errstate(all="ignore"):
+        values = [
+            trampoline(argument(arg, param.ty, module, f"the parameter {param.name}"))
+            for arg, param in zip(args, function.params)
+        ]
+        return Machine(module, steps, externs, trace).call(Closure(function), *values)
+
+
+def evaluate(expr: Expr, module: Module | None = None, steps: int = STEPS) -> Any:
+    """The value of a closed expression."""
+    function = Function((), let((), expr), pure=False)
+    if free := [var.name for var in runtime_vars(function)]:
+        raise EvalError(f"the expression is not closed: it uses {', '.join(free)}")
+    with np.errstate(all="ignore"):
+        return Machine(_EMPTY if module is None else module, steps).call(Closure(function))
+
+
+def compute(call: Call, operands: Sequence[Any]) -> Any:
+    """The value of one call on the values of its operands, by the kernel that a run would use."""
+    kernel, sizes = operator_kernel(call)
+    if sizes:
+        raise EvalError(f"{call.op.name} needs the size {sizes[0].name}")
+    with np.errstate(all="ignore"):
+        return kernel(Machine(_EMPTY), *operands)

@@ -1,0 +1,104 @@
+"""Run-time values. A tensor is an array, a tuple or shape a tuple, a primitive value a number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from termir.term import TermirError
+
+
+class EvalError(TermirError):
+    """A program failed as it ran."""
+
+
+class BudgetError(EvalError):
+    """A program ran for more steps, or recursed deeper, than it was allowed."""
+
+
+class Data:
+    """A value of an algebraic data type: `Data("Cons", (head, tail))`."""
+
+    __slots__ = ("constructor", "fields")
+    __match_args__ = ("constructor", "fields")
+
+    def __init__(self, constructor: str, fields: Iterable[Any] = ()) -> None:
+        self.constructor = constructor
+        self.fields = tuple(fields)
+
+    def __eq__(self, other: object) -> bool:
+        pairs: list[tuple[Any, Any]] = [(self, other)]
+        while pairs:
+            a, b = pairs.pop()
+            if type(a) is Data or type(b) is Data:
+                if type(a) is not type(b) or a.constructor != b.constructor:
+                    return False
+                pairs.append((a.fields, b.fields))
+            elif type(a) is tuple and type(b) is tuple and len(a) == len(b):
+                pairs += zip(a, b)
+            elif type(a) is tuple or type(b) is tuple or not np.array_equal(a, b):
+                return False
+        return True
+
+    def __repr__(self) -> str:
+        return show_value(self)
+
+
+class Ref:
+    """A mutable cell."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return "<ref>"
+
+
+class Closure:
+    """A function of the program, with the values of its free variables."""
+
+    __slots__ = ("captures", "function")
+
+    def __init__(self, function: Any, captures: Iterable[Any] = ()) -> None:
+        self.function = function
+        self.captures = list(captures)
+
+    def __repr__(self) -> str:
+        return "<function>"
+
+
+class Event(NamedTuple):
+    """One effect in a trace. A write has the cell's number, in order of first write."""
+
+    kind: str
+    values: tuple[Any, ...]
+
+
+class _Text(str):
+    __slots__ = ()
+
+
+def show_value(root: Any) -> str:
+    """A value as text, however deep it is."""
+    out = []
+    stack = [root]
+    while stack:
+        value = stack.pop()
+        if type(value) is Data and not value.fields:
+            out.append(value.constructor)
+        elif type(value) in (Data, tuple):
+            name, fields = (
+                ("", value) if type(value) is tuple else (value.constructor, value.fields)
+            )
+            out.append(f"{name}(")
+            stack.append(_Text(",)" if len(fields) == 1 and not name else ")"))
+            stack += [piece for field in fields[::-1] for piece in (field, _Text(", "))][:-1]
+        elif isinstance(value, np.ndarray) and value.ndim:
+            out.append(np.array2string(value, separator=", "))
+        else:
+            out.append(repr(value) if type(value) is str else str(value))
+    return "".join(out)
