@@ -3,6 +3,7 @@
 Calling one builds a typed `Call`, or a pattern if it is given one. See docs/operators.md.
 """
 
+from . import grad, image, nn, vision
 from .binary import (
     add,
     atan2,
@@ -102,8 +103,10 @@ __all__ = [
     "floor",
     "floor_divide",
     "floor_mod",
+    "grad",
     "greater",
     "greater_equal",
+    "image",
     "isfinite",
     "isinf",
     "isnan",
@@ -122,6 +125,7 @@ __all__ = [
     "mod",
     "multiply",
     "negative",
+    "nn",
     "not_equal",
     "permute_dims",
     "power",
@@ -142,6 +146,7 @@ __all__ = [
     "tan",
     "tanh",
     "trunc",
+    "vision",
     "where",
     "wrap_param",
 ]

@@ -1,0 +1,90 @@
+"""Loss functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.ir import TensorType, Type, TypeCheckError, operator
+
+from ..common import (
+    Array,
+    cast,
+    common_dtype,
+    require_choice,
+    require_integer,
+)
+from .checks import common_shape
+from .kernels import divide, wide, widened
+
+REDUCTIONS = ("none", "sum", "mean")
+
+
+@operator("nn.cross_entropy_with_logits")
+def cross_entropy_with_logits(predictions: TensorType, labels: TensorType) -> Type:
+    """`-sum(predictions * labels)`, divided by the batch size if there is a batch axis."""
+    common_shape(predictions.shape, labels.shape, "predictions and labels")
+    return TensorType((), common_dtype(predictions, labels))
+
+
+@cross_entropy_with_logits.meaning
+@widened
+def _(x: Array, y: Array) -> Any:
+    return divide(-np.sum(x * y), len(x) if x.ndim > 1 else 1)
+
+
+def _class_axis(ndim: int) -> int:
+    """Predictions are `(classes,)` or `(batch, classes, ...)`."""
+    return min(ndim - 1, 1)
+
+
+@operator("nn.nll_loss")
+def nll_loss(
+    predictions: TensorType,
+    targets: TensorType,
+    weights: TensorType | None = None,
+    *,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+) -> Type:
+    """Minus the weighted prediction for each target's class. A mean is over the weights."""
+    require_choice("reduction", reduction, *REDUCTIONS)
+    require_integer(targets, "targets")
+    classes, items = None, targets.shape
+    if predictions.shape == ():
+        raise TypeCheckError("predictions need an axis of classes")
+    if predictions.shape is not None:
+        shape, at = predictions.shape, _class_axis(len(predictions.shape))
+        classes = shape[at]
+        items = common_shape(shape[:at] + shape[at + 1 :], items, "predictions and targets")
+    if weights is not None:
+        common_shape(weights.shape, (classes,), "weights and classes")
+    dtype = predictions.dtype if weights is None else common_dtype(predictions, weights)
+    return TensorType(items if reduction == "none" else (), dtype)
+
+
+def chosen_classes(
+    predictions: Array, targets: Array, weights: Array | None, ignore_index: int
+) -> tuple[Any, Array, Array]:
+    """The index in `predictions` of each target, whether it counts, and its weight."""
+    at, targets = _class_axis(predictions.ndim), targets.astype(np.int64)
+    counted = targets != ignore_index
+    classes = np.where(counted, targets, 0)
+    if np.any((classes < 0) | (classes >= predictions.shape[at])):
+        raise ValueError(f"a target is not one of the {predictions.shape[at]} classes")
+    index = list(np.indices(targets.shape, sparse=True))
+    index.insert(at, classes)
+    weight = np.where(counted, 1 if weights is None else weights[classes], 0)
+    return tuple(index), counted, wide(weight, predictions.dtype.name)
+
+
+@nll_loss.meaning
+def _(
+    x: Array, targets: Array, weights: Array | None = None, *, reduction: str, ignore_index: int
+) -> Array:
+    index, counted, weight = chosen_classes(x, targets, weights, ignore_index)
+    loss = np.where(counted, -wide(x)[index] * weight, 0)
+    if reduction != "none":
+        loss = loss.sum() if reduction == "sum" else divide(loss.sum(), weight.sum())
+    return cast(loss, x.dtype.name)

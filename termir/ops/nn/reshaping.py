@@ -1,0 +1,81 @@
+"""Operators that only move elements."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from termir.ir import OpKind, TensorType, Type, TypeCheckError, operator, sizes
+
+from ..common import (
+    Array,
+    cast,
+    require_choice,
+)
+from .checks import check_groups, check_integers
+
+_PAD_MODES: dict[str, Any] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+
+
+@operator("nn.batch_flatten", kind=OpKind.INJECTIVE)
+def batch_flatten(data: TensorType) -> Type:
+    """Keep the first axis and join the others."""
+    shape = (None, None) if data.shape is None else data.shape
+    if len(shape) < 2:
+        raise TypeCheckError("the data must have at least 2 axes")
+    return TensorType((shape[0], sizes.product(shape[1:])), data.dtype)
+
+
+batch_flatten.meaning(lambda x: x.reshape(len(x), prod(x.shape[1:])))
+
+
+@operator("nn.pad", kind=OpKind.INJECTIVE)
+def pad(
+    data: TensorType, *, pad_width: Any, pad_mode: str = "constant", pad_value: float = 0.0
+) -> Type:
+    """`pad_width` has the amounts before and after each axis in turn; a negative one crops."""
+    require_choice("pad_mode", pad_mode, *_PAD_MODES)
+    shape = (None,) * (len(pad_width) // 2) if data.shape is None else data.shape
+    check_integers("pad_width", pad_width, 2 * len(shape))
+    padded = tuple(map(sizes.total, zip(shape, pad_width[::2], pad_width[1::2])))
+    if any(sizes.at_most(size, -1) for size in padded):
+        raise TypeCheckError("pad_width crops more than there is")
+    return TensorType(padded, data.dtype)
+
+
+@pad.meaning
+def _(x: Array, *, pad_width: Any, pad_mode: str, pad_value: float) -> Array:
+    if not pad_width:
+        return x
+    pairs = np.reshape(pad_width, (-1, 2))
+    fill = {"constant_values": cast(pad_value, x.dtype.name)} if pad_mode == "constant" else {}
+    x = np.pad(x, np.maximum(pairs, 0), _PAD_MODES[pad_mode], **fill)
+    return x[*[slice(start, n - end) for n, (start, end) in zip(x.shape, np.maximum(-pairs, 0))]]
+
+
+@operator("nn.pixel_shuffle", kind=OpKind.INJECTIVE)
+def pixel_shuffle(data: TensorType, *, upscale_factor: int) -> Type:
+    """Spread channels over space: `(..., c * r * r, h, w)` becomes `(..., c, h * r, w * r)`."""
+    check_integers("upscale_factor", (upscale_factor,), 1, 1)
+    if data.shape is None:
+        return TensorType(None, data.dtype)
+    if len(data.shape) < 3:
+        raise TypeCheckError("the data must have at least 3 axes")
+    check_groups(data.shape[-3], upscale_factor**2)
+    channels = sizes.apply("floordiv", data.shape[-3], upscale_factor**2)
+    image = [sizes.apply("mul", size, upscale_factor) for size in data.shape[-2:]]
+    return TensorType((*data.shape[:-3], channels, *image), data.dtype)
+
+
+@pixel_shuffle.meaning
+def _(x: Array, *, upscale_factor: int) -> Array:
+    (*batch, c, h, w), r = x.shape, upscale_factor
+    blocks = np.moveaxis(x.reshape(*batch, c // r**2, r, r, h, w), (-4, -3), (-3, -1))
+    return blocks.reshape(*batch, c // r**2, h * r, w * r)

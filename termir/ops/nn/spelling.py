@@ -1,0 +1,64 @@
+"""The short ways of writing attributes, and the one way that terms and patterns see them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir.ir import Op, TensorType
+
+from ..common import (
+    View,
+    as_tuple,
+    positive_axes,
+    positive_axis,
+    tupled,
+)
+
+_PER_AXIS = ("strides", "dilation", "output_padding", "pool_size", "output_size", "pooled_size")
+
+
+def per_axis(value: Any, count: int) -> Any:
+    """One value stands for all `count` axes."""
+    values = as_tuple(value)
+    return (
+        tuple(values) * count if isinstance(values, (tuple, list)) and len(values) == 1 else value
+    )
+
+
+def spatial(op: Op, rank: int) -> Op:
+    """Let an operator over `rank` spatial axes take short attributes, and expand them as TVM does.
+
+    Padding may be one amount, one an axis, or all that lead and then all that trail.
+    """
+
+    def expand(**given: Any) -> dict[str, Any]:
+        full = {name: per_axis(given[name], rank) for name in _PER_AXIS if name in given}
+        if "padding" in given:
+            padding = tuple(per_axis(given["padding"], rank))
+            full["padding"] = padding * 2 if len(padding) == rank else padding
+        if "out_layout" in given:
+            full["out_layout"] = given["out_layout"] or given.get("layout") or given["data_layout"]
+        return full
+
+    def view(*operands: TensorType, **attrs: Any) -> View:
+        redundant = attrs.get("out_dtype") and all(x.dtype == attrs["out_dtype"] for x in operands)
+        return expand(**attrs) | ({"out_dtype": None} if redundant else {})
+
+    op.normalize(expand)
+    op.canonical(view)
+    return op
+
+
+def over_axes(op: Op) -> Op:
+    """Let `axes` be a lone integer. Patterns see it and any `channel_axis` from the front."""
+
+    def view(data: TensorType, *_: TensorType, **attrs: Any) -> View:
+        if data.ndim is None:
+            return None
+        front: dict[str, Any] = {"axes": positive_axes(attrs["axes"], data.ndim)}
+        if "channel_axis" in attrs:
+            front["channel_axis"] = positive_axis(attrs["channel_axis"], data.ndim)
+        return front
+
+    op.canonical(view)
+    return tupled("axes")(op)

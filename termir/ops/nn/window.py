@@ -1,0 +1,109 @@
+"""Sliding windows, which convolutions, pools and their gradients share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from termir.ir import Size, TypeCheckError, sizes
+
+from ..common import (
+    Array,
+)
+from .checks import check_integers
+
+
+class Window(NamedTuple):
+    """How a window moves along one axis, which is padded by `before` and `after`."""
+
+    taps: Any
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    ceil_mode: bool = False
+    """A last, partial window counts too, unless it would start beyond the data."""
+
+    @property
+    def span(self) -> Any:
+        return (self.taps - 1) * self.dilation + 1
+
+    def positions(self, size: Any) -> Any:
+        """How many places the window takes on an axis of this size."""
+        if size is None or self.taps is None:
+            return None
+        slack = self.after - self.span
+        if self.ceil_mode:
+            slack = max(slack - 1, min(slack + self.stride - 1, -1))
+        count = (size + self.before + slack) // self.stride + 1
+        if sizes.at_most(count, -1):
+            raise TypeCheckError(f"a window of {self.span} does not fit an axis of {size}")
+        return count
+
+    def extent(self, positions: Any) -> Any:
+        """The size of the shortest axis, without its padding, that has this many places."""
+        if positions is None or self.taps is None:
+            return None
+        return (positions - 1) * self.stride + self.span - self.before - self.after
+
+
+def windows(
+    taps: Sequence[Size], strides: Any, padding: Any, dilation: Any, ceil_mode: bool = False
+) -> list[Window]:
+    """One window an axis. `padding` has every leading amount, then every trailing one."""
+    rank = len(taps)
+    check_integers("strides", strides, rank, 1)
+    check_integers("dilation", dilation, rank, 1)
+    check_integers("padding", padding, 2 * rank, 0)
+    parts = zip(taps, strides, dilation, padding[:rank], padding[rank:])
+    return [Window(*part, ceil_mode) for part in parts]
+
+
+def positions(axes: Sequence[Window], shape: Sequence[Size]) -> tuple[Any, ...]:
+    """The spatial shape of the result for data of `shape`, which has channels first."""
+    return tuple([axis.positions(size) for axis, size in zip(axes, shape[2:])])
+
+
+def _padded(
+    shape: Sequence[int], axes: Sequence[Window], counts: Sequence[int], fill: Any, dtype: Any
+) -> tuple[Array, Array]:
+    """A canvas that holds every window, and the part of it where data of `shape` lies."""
+    spatial = [
+        axis.before + max(size, axis.extent(max(count, 1)) + axis.after)
+        for axis, size, count in zip(axes, shape[2:], counts)
+    ]
+    canvas = np.full((*shape[:2], *spatial), fill, dtype)
+    inside = [slice(axis.before, axis.before + size) for axis, size in zip(axes, shape[2:])]
+    return canvas, canvas[:, :, *inside]
+
+
+def _views(canvas: Array, axes: Sequence[Window], counts: Sequence[int]) -> Array:
+    """A view of the canvas with the axes `(N, C, *taps, *positions)`."""
+    rank, spatial = len(axes), tuple(range(2, canvas.ndim))
+    view = sliding_window_view(canvas, [a.span for a in axes], spatial, writeable=True)
+    places = [slice(0, count * axis.stride, axis.stride) for axis, count in zip(axes, counts)]
+    view = view[:, :, *places, *[slice(None, None, axis.dilation) for axis in axes]]
+    return view.transpose(0, 1, *[axis + rank for axis in spatial], *spatial)
+
+
+def patches(x: Array, axes: Sequence[Window], fill: Any = 0) -> Array:
+    """What each tap sees at each position, as an array `(N, C, taps, *positions)`."""
+    counts = positions(axes, x.shape)
+    canvas, inside = _padded(x.shape, axes, counts, fill, x.dtype)
+    inside[...] = x
+    seen = np.ascontiguousarray(_views(canvas, axes, counts))
+    return seen.reshape(*x.shape[:2], prod(axis.taps for axis in axes), *counts)
+
+
+def overlap_add(parts: Array, axes: Sequence[Window], size: Sequence[int]) -> Array:
+    """The transpose of `patches`: each part is added at the place that its tap sees."""
+    counts = parts.shape[3:]
+    canvas, inside = _padded((*parts.shape[:2], *size), axes, counts, 0, parts.dtype)
+    view = _views(canvas, axes, counts)
+    for number, tap in enumerate(np.ndindex(*[axis.taps for axis in axes])):
+        view[:, :, *tap] += parts[:, :, number]
+    return inside
