@@ -44,3 +44,19 @@ def from_numpy(dtype: np.dtype[Any]) -> str:
     if not is_dtype(dtype.name):
         raise TypeCheckError(f"expected an array of numbers or booleans, found dtype {dtype}")
     return dtype.name
+
+
+_DLPACK_CODES = {
+    **{"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6},
+    **{"float8_e3m4": 7, "float8_e4m3": 8, "float8_e4m3b11fnuz": 9, "float8_e4m3fn": 10},
+    **{"float8_e4m3fnuz": 11, "float8_e5m2": 12, "float8_e5m2fnuz": 13, "float8_e8m0fnu": 14},
+}
+
+
+def dlpack(dtype: str) -> tuple[int, int]:
+    """The type code and the width in bits that DLPack gives these elements."""
+    bits = to_numpy(dtype).itemsize * 8
+    code = _DLPACK_CODES.get(dtype, _DLPACK_CODES.get(dtype.removesuffix(str(bits))))
+    if code is None:
+        raise TypeCheckError(f"elements of dtype {dtype!r} do not fill whole bytes")
+    return code, bits

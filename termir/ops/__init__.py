@@ -3,7 +3,7 @@
 Calling one builds a typed `Call`, or a pattern if it is given one. See docs/operators.md.
 """
 
-from . import grad, image, nn, vision
+from . import builtin, ccl, dist, grad, image, inspect, memory, nn, vision, vm
 from .binary import (
     add,
     atan2,
@@ -34,9 +34,34 @@ from .binary import (
     subtract,
     where,
 )
+from .calls import (
+    call_builtin_with_ctx,
+    call_dps_packed,
+    call_inplace_packed,
+    call_packed,
+    call_pure_packed,
+    call_py_func,
+    call_tir,
+    call_tir_inplace,
+    call_tir_with_grad,
+    invoke_closure,
+    invoke_pure_closure,
+    make_closure,
+)
 from .linear_algebra import matmul
 from .manipulate import permute_dims, reshape
+from .opaque import OpaqueOp, opaque_op
 from .reference import ref, ref_read, ref_write
+from .runtime import (
+    assert_op,
+    hint_on_device,
+    null_value,
+    print,
+    shape_of,
+    shape_to_tensor,
+    tensor_to_shape,
+    to_vdevice,
+)
 from .unary import (
     abs,
     acos,
@@ -76,12 +101,14 @@ from .unary import (
 )
 
 __all__ = [
+    "OpaqueOp",
     "abs",
     "acos",
     "acosh",
     "add",
     "asin",
     "asinh",
+    "assert_op",
     "astype",
     "atan",
     "atan2",
@@ -90,11 +117,23 @@ __all__ = [
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
+    "builtin",
+    "call_builtin_with_ctx",
+    "call_dps_packed",
+    "call_inplace_packed",
+    "call_packed",
+    "call_pure_packed",
+    "call_py_func",
+    "call_tir",
+    "call_tir_inplace",
+    "call_tir_with_grad",
+    "ccl",
     "ceil",
     "clip",
     "copy",
     "cos",
     "cosh",
+    "dist",
     "divide",
     "equal",
     "erf",
@@ -106,7 +145,11 @@ __all__ = [
     "grad",
     "greater",
     "greater_equal",
+    "hint_on_device",
     "image",
+    "inspect",
+    "invoke_closure",
+    "invoke_pure_closure",
     "isfinite",
     "isinf",
     "isnan",
@@ -119,16 +162,21 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "make_closure",
     "matmul",
     "maximum",
+    "memory",
     "minimum",
     "mod",
     "multiply",
     "negative",
     "nn",
     "not_equal",
+    "null_value",
+    "opaque_op",
     "permute_dims",
     "power",
+    "print",
     "ref",
     "ref_read",
     "ref_write",
@@ -136,6 +184,8 @@ __all__ = [
     "right_shift",
     "round",
     "rsqrt",
+    "shape_of",
+    "shape_to_tensor",
     "sigmoid",
     "sign",
     "sin",
@@ -145,8 +195,11 @@ __all__ = [
     "subtract",
     "tan",
     "tanh",
+    "tensor_to_shape",
+    "to_vdevice",
     "trunc",
     "vision",
+    "vm",
     "where",
     "wrap_param",
 ]

@@ -1,0 +1,96 @@
+"""Explicit storage, as memory planning introduces it, and views of a tensor's bytes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    ANY,
+    UNIT,
+    Effect,
+    ShapeType,
+    Static,
+    TensorType,
+    Type,
+    TypeCheckError,
+    dtypes,
+    operator,
+    sizes,
+)
+
+
+@operator("memory.alloc_storage", effect=Effect.FRESH)
+def alloc_storage(
+    size: ShapeType, virtual_device_index: Type, storage_scope: Type, dtype: Static
+) -> Type:
+    """New storage of a size in bytes."""
+    return ANY
+
+
+@operator("memory.alloc_tensor", effect=Effect.FRESH, places=True)
+def alloc_tensor(
+    storage: Type, offset: Type, shape: ShapeType, dtype: Static, runtime_device_ind: Static = 0
+) -> Type:
+    """A tensor in a storage, at an offset in bytes."""
+    return TensorType(shape.values, dtype)
+
+
+@operator("memory.kill_storage", effect=Effect.EFFECTFUL)
+def kill_storage(storage: Type) -> Type:
+    """Release a storage."""
+    return UNIT
+
+
+@operator("memory.kill_tensor", effect=Effect.EFFECTFUL)
+def kill_tensor(tensor: Type) -> Type:
+    """Release a tensor."""
+    return UNIT
+
+
+def _bytes(ty: TensorType) -> Any:
+    if ty.shape is None or ty.dtype is None:
+        return None
+    return sizes.product((*ty.shape, dtypes.to_numpy(ty.dtype).itemsize))
+
+
+@operator("memory.view")
+def view(
+    data: TensorType,
+    shape: Type = (),
+    dtype: Static = (),
+    relative_byte_offset: Static = (),  # type: ignore[assignment]
+) -> Type:
+    """A tensor's bytes under another shape or dtype. An empty tuple leaves a part as it is."""
+    result = TensorType(
+        shape.values if type(shape) is ShapeType else data.shape,
+        dtype if isinstance(dtype, str) else data.dtype,
+    )
+    offset = 0 if relative_byte_offset == () else relative_byte_offset
+    if sizes.at_most(sizes.total((_bytes(data), 1)), sizes.total((offset, _bytes(result)))):
+        raise TypeCheckError("the view reaches past the end of the tensor")
+    return result
+
+
+@operator("memory.ensure_zero_offset")
+def ensure_zero_offset(data: TensorType) -> Type:
+    """The same elements, at the start of their storage."""
+    return data
+
+
+@alloc_tensor.meaning
+def _(storage: Any, offset: int, shape: tuple[int, ...], dtype: str, device: int = 0) -> Any:
+    return np.ndarray(shape, dtypes.to_numpy(dtype), storage, offset)
+
+
+@view.meaning
+def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = ()) -> Any:
+    element = dtypes.to_numpy(dtype) if dtype else data.dtype
+    return np.ndarray(shape or data.shape, element, np.ascontiguousarray(data), offset or 0)
+
+
+alloc_storage.meaning(lambda size, *where: np.zeros(size, np.uint8))
+kill_storage.meaning(lambda storage: ())
+kill_tensor.meaning(lambda tensor: ())
+ensure_zero_offset.meaning(lambda data: data)

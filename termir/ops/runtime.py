@@ -1,0 +1,107 @@
+"""What a program asks of its runtime: output, assertions, shapes as values, and devices."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    ANY,
+    UNIT,
+    Effect,
+    PrimType,
+    ShapeType,
+    TensorType,
+    Type,
+    TypeCheckError,
+    conflicts,
+    operator,
+)
+
+
+def _render(values: tuple[Any, ...], format: str) -> str:
+    """Only `{}` is special: `str.format` would let a program read attributes of Python objects."""
+    if not format:
+        return " ".join(map(str, values))
+    first, *rest = format.split("{}")
+    if len(rest) > len(values):
+        raise ValueError(f"the format {format!r} needs {len(rest)} values, found {len(values)}")
+    return first + "".join(f"{value}{text}" for value, text in zip(values, rest))
+
+
+@operator("print", effect=Effect.EFFECTFUL, places=True)
+def print(*values: Type, format: str = "") -> Type:
+    """Write a line to standard output, with a value in place of each `{}` of the format."""
+    return UNIT
+
+
+@print.meaning
+def _(*values: Any, format: str, machine: Any) -> tuple[()]:
+    machine.record("print", format, *values)
+    sys.stdout.write(_render(values, format) + "\n")
+    return ()
+
+
+@operator("assert_op", effect=Effect.EFFECTFUL, places=True)
+def assert_op(condition: Type, *values: Type, format: str = "") -> Type:
+    """Stop the program, with a message formatted as by `print`, unless the condition holds."""
+    if conflicts(condition, TensorType((), "bool")) and condition is not PrimType("bool"):
+        raise TypeCheckError("the condition must be a scalar of dtype bool")
+    return UNIT
+
+
+@assert_op.meaning
+def _(condition: Any, *values: Any, format: str) -> tuple[()]:
+    if not condition:
+        raise AssertionError(_render(values, format) or "the assertion failed")
+    return ()
+
+
+@operator("null_value")
+def null_value() -> Type:
+    """No object."""
+    return ANY
+
+
+@operator("shape_of")
+def shape_of(expr: TensorType) -> Type:
+    """The shape of a tensor, as a value."""
+    return ShapeType(expr.shape)
+
+
+@operator("shape_to_tensor")
+def shape_to_tensor(expr: ShapeType) -> Type:
+    """The sizes of a shape, as a vector."""
+    return TensorType((expr.ndim,), "int64")
+
+
+@operator("tensor_to_shape")
+def tensor_to_shape(expr: TensorType) -> Type:
+    """The shape whose sizes are the elements of a vector."""
+    if expr.ndim not in (None, 1):
+        raise TypeCheckError("the operand must be a vector")
+    return ShapeType((None,) * expr.static_shape[0] if expr.static_shape else None)
+
+
+@operator("to_vdevice", places=True)
+def to_vdevice(data: TensorType, *, dst_vdevice: str) -> Type:
+    """Copy a tensor to a virtual device of the module."""
+    return data.replace(vdevice=dst_vdevice)
+
+
+@operator("hint_on_device")
+def hint_on_device(
+    data: TensorType, *, device_type: int, index: int = 0, memory_scope: str = "global"
+) -> Type:
+    """Ask that a tensor be placed on a device, given by its DLPack type and its index."""
+    return data
+
+
+null_value.meaning(lambda: None)
+shape_of.meaning(lambda x: x.shape)
+shape_to_tensor.meaning(lambda shape: np.array(shape, np.int64))
+tensor_to_shape.meaning(lambda x: tuple(int(size) for size in x))
+to_vdevice.meaning(lambda x, **where: x)
+hint_on_device.meaning(lambda x, **where: x)

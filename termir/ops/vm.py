@@ -1,0 +1,32 @@
+"""What TVM lowers a program to for its virtual machine. These have types and no meaning."""
+
+from __future__ import annotations
+
+from termir.ir import ANY, UNIT, Effect, ShapeType, Static, Type, operator
+
+from . import memory
+from .calls import calling_operator
+
+alloc_tensor = operator("vm.alloc_tensor", effect=Effect.FRESH, places=True)(
+    memory.alloc_tensor.infer
+)
+
+
+@operator("vm.alloc_storage", effect=Effect.FRESH)
+def alloc_storage(
+    shape: ShapeType, runtime_device_index: Type, dtype: Static, storage_scope: Static = "global"
+) -> Type:
+    """New storage."""
+    return ANY
+
+
+@operator("vm.kill_object", effect=Effect.EFFECTFUL)
+def kill_object(obj: Type) -> Type:
+    """Release an object."""
+    return UNIT
+
+
+@calling_operator("vm.call_tir_dyn", effect=Effect.EFFECTFUL)
+def call_tir_dyn(func: Type, args: Type) -> Type:
+    """Call a low-level function whose last argument is a shape to unpack."""
+    return UNIT
