@@ -31,7 +31,8 @@ def _uncovered(rows: list[Any], width: int, type_def: Any) -> Task[list[str] | N
         cases = {"": len(shapes[0].fields)}
     elif shapes and type(result := shapes[0].constructor.ty.ret) is DataType:
         definition = type_def(result.name)
-        cases = {c.name: len(c.ty.params) for c in definition.constructors} if definition else {}
+        if definition is not None:
+            cases = {c.name: len(c.ty.params) for c in definition.constructors}
     by_case: dict[str, list[Any]] = {}
     others = []
     for first, rest in rows:

@@ -1,0 +1,350 @@
+"""Finding what a text leaves out: types of variables and results, type arguments, purity."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from termir import ir
+from termir.ir import ANY, UNIT, Expr, FuncType, RefType, TensorType, TupleType, Type
+from termir.term import Task, TermirError, trampoline
+
+from . import operators
+from . import syntax as s
+from .partial import (
+    MONOMORPHIC,
+    Compound,
+    Partial,
+    Purity,
+    Unknown,
+    compound,
+    finish,
+    has_unknowns,
+    instantiate,
+    opened,
+)
+from .unify import Constraint, Look, Solver, find, unknowns
+
+TypeArguments = dict[Any, Sequence[Partial]]
+"""For each node whose value is polymorphic, the types at which it is used."""
+
+
+def infer(program: s.Program, attributes: Callable[[dict[str, Any]], Any]) -> TypeArguments:
+    """Fill in the program's unknowns. `attributes` makes terms of those in a call's attributes."""
+    inference = _Inference(program, attributes)
+    inference.run()
+    return inference.type_arguments
+
+
+def wants_instance(annotation: Partial | None) -> bool:
+    """Whether a `let` of this type instantiates a polymorphic value, or binds it as it is."""
+    layer = None if annotation is None else opened(annotation)
+    return layer is not None and layer.kind is FuncType and not layer.label[0]
+
+
+def _scheme(ty: Partial) -> Compound | None:
+    """The type, if it is that of a polymorphic function."""
+    ty = find(ty)
+    layer = opened(ty) if type(ty) is FuncType or type(ty) is Compound else None
+    return layer if layer and layer.kind is FuncType and layer.label[0] else None
+
+
+def _first_unknown(types: Sequence[Partial]) -> Unknown | None:
+    return next((unknown for ty in types for unknown in unknowns(ty)), None)
+
+
+class _Inference(Solver):
+    def __init__(self, program: s.Program, attributes: Callable[[dict[str, Any]], Any]) -> None:
+        super().__init__()
+        self.program, self.attributes = program, attributes
+        self.type_arguments: TypeArguments = {}
+        self.mentioned: list[Unknown] = []
+        self.owner = Purity()
+        """The purity of the function whose body is being read."""
+        self.place: tuple[s.Declaration, int]
+
+    def run(self) -> None:
+        try:
+            for declaration in self.program.types.values():
+                for ty in declaration.value.constructors.values():
+                    self.written(ty)
+            for declaration in self.program.functions.values():
+                self.place = declaration, declaration.at
+                trampoline(self.value(declaration.value))
+            self.solve(self.mentioned)
+        except TermirError as error:
+            declaration, at = self.place
+            raise error.at(declaration.source.span(at)) from None
+
+    def unknown(self) -> Unknown:
+        self.mentioned.append(Unknown())
+        return self.mentioned[-1]
+
+    def written(self, ty: Partial | None) -> Partial:
+        if ty is None:
+            return self.unknown()
+        if has_unknowns(ty):
+            self.mentioned += unknowns(ty)
+        return ty
+
+    def later(
+        self, needed: Callable[[], Unknown | None], run: Callable[[], None], guess: Any
+    ) -> None:
+        place = self.place
+
+        def resume() -> None:
+            self.place = place
+            run()
+
+        self.require(Constraint(needed, resume, guess))
+
+    def operand(self, node: Any, instantiate: bool = True) -> Task[Partial]:
+        """The type of a node after the instantiation and application that it leaves implicit."""
+        ty: Partial = node.target.inferred if type(node) is s.Use else (yield self.value(node))
+        if type(ty) is TensorType or type(node) is s.Verbatim:
+            return ty
+        bare = self.program.is_bare_constructor(node)
+        if (instantiate or bare) and (scheme := _scheme(ty)):
+            types = self.type_arguments[node] = [self.unknown() for _ in scheme.label[0]]
+            ty = self.instance(ty, scheme, types)
+        return layer.parts[-1] if bare and (layer := opened(ty)) else ty
+
+    def instance(self, ty: Partial, scheme: Compound, types: Sequence[Partial]) -> Partial:
+        def made(look: Look) -> Partial:
+            layer = opened(look(ty)) or scheme
+            body = Compound(FuncType, ((), layer.label[1]), layer.parts, layer.purity)
+            return instantiate(body, dict(zip(layer.label[0], types)), look)
+
+        if not has_unknowns(ty):
+            return made(find)
+        # What is unknown in the signature may yet turn out to mention its parameters.
+        result = self.unknown()
+        self.late_flows.append(lambda look: (made(look), result))
+        self.later(
+            partial(_first_unknown, [ty]), lambda: self.unify(made(find), result), lambda _: None
+        )
+        return result
+
+    def value(self, node: Any) -> Task[Partial]:
+        if isinstance(node, Expr):
+            return node.ty
+        self.place = self.place[0], node.at
+        match node:
+            case s.Use(_, target):
+                return target.inferred  # type: ignore[no-any-return]
+            case s.Application():
+                return (yield from self.application(node))
+            case s.Body(_, statements, result, _):
+                yield from self.statements(statements)
+                return (yield from self.operand(result))
+            case s.Shared():
+                node.inferred = yield from self.operand(node.value, False)
+                return node.inferred  # type: ignore[no-any-return]
+            case s.Global(_, name, annotation):
+                if annotation is not None:
+                    return self.written(annotation)
+                return self.signature(self.program.functions[name].value)
+            case s.Name(_, name):
+                return self.program.constructor_type(name)
+            case s.Instance(_, function, types):
+                ty = yield self.value(function)
+                scheme = _scheme(ty)
+                return self.instance(ty, scheme, [*map(self.written, types)]) if scheme else ANY
+            case s.Verbatim(_, inner):
+                return (yield self.value(inner))  # type: ignore[no-any-return]
+            case s.Fields(_, items):
+                return compound(TupleType, (yield from self.operands(items)))
+            case s.Projection(_, whole, index):
+                return self.projection((yield from self.operand(whole)), index)
+            case s.Conditional(_, cond, branches, _):
+                self.flow((yield from self.operand(cond)), TensorType((), "bool"))
+                return self.joined((yield from self.operands(branches)))
+            case s.Cases(_, scrutinee, patterns, branches, _, _):
+                ty = yield from self.operand(scrutinee)
+                for pattern in patterns:
+                    self.pattern(pattern, ty)
+                return self.joined((yield from self.operands(branches)))
+            case s.Lambda():
+                yield from self.function(node)
+        return self.signature(node)
+
+    def operands(self, nodes: Sequence[Any]) -> Task[list[Partial]]:
+        types = []
+        for node in nodes:
+            types.append((yield from self.operand(node)))
+        return types
+
+    def declare(self, binder: s.Binder, actual: Partial | None = None) -> Partial:
+        if binder.again:
+            binder.inferred = binder.again.inferred
+        elif binder.annotation is None and actual is not None:
+            binder.inferred = actual
+        else:
+            binder.inferred = self.written(binder.annotation)
+        if actual is not None and actual is not binder.inferred:
+            self.flow(actual, binder.inferred)
+        return binder.inferred  # type: ignore[no-any-return]
+
+    def statements(self, statements: list[Any]) -> Task[None]:
+        for statement in statements:
+            if type(statement) is s.Group:
+                yield from self.statements(statement.statements)
+            elif type(statement) is s.Shared:
+                yield self.value(statement)
+            elif statement.recursive:
+                self.declare(statement.binder, self.signature(s.function_of(statement.value)))
+                yield self.value(statement.value)
+            else:
+                binder, value = statement.binder, statement.value
+                ty = yield from self.operand(value, wants_instance(binder.annotation))
+                self.declare(binder, ty if statement.sizes is None else None)
+
+    def signature(self, node: Any) -> Partial:
+        if type(node) is s.Foreign:
+            return self.written(node.ty)
+        if isinstance(node, Expr):
+            return node.ty
+        if node.inferred is None:
+            parts = [*map(self.declare, node.params), self.written(node.ret)]
+            node.inferred = Compound(FuncType, (node.type_params, node.sizes), parts, node.purity)
+        return node.inferred  # type: ignore[no-any-return]
+
+    def function(self, node: s.Lambda) -> Task[None]:
+        self.signature(node)
+        outer, self.owner = self.owner, node.purity
+        result = yield self.value(node.body)
+        self.place = self.place[0], node.at
+        self.flow(result, node.inferred.parts[-1])
+        self.owner = outer
+
+    def joined(self, types: list[Partial]) -> Partial:
+        result = self.unknown()
+        known = [ty for ty in types if isinstance(ty, Type)]
+        if known and len(known) == len(types):
+            return ir.join(known[0], known[-1])
+        for ty in types:
+            self.flow(ty, result)
+        return result
+
+    def projection(self, whole: Partial, index: int) -> Partial:
+        if type(whole) is TupleType or (type(whole) is Compound and whole.kind is TupleType):
+            fields = whole.fields if type(whole) is TupleType else whole.parts  # type: ignore[union-attr]
+            return fields[index] if index < len(fields) else ANY
+        result = self.unknown()
+
+        def field(look: Look) -> tuple[Partial, Partial]:
+            known = look(whole)
+            return ANY if type(known) is Unknown else self.field(known, index), result
+
+        def needed() -> Unknown | None:
+            return known if type(known := find(whole)) is Unknown else None
+
+        self.late_flows.append(field)
+        self.later(needed, lambda: self.unify(*field(find)), lambda _: ANY)
+        return result
+
+    def field(self, whole: Partial, index: int) -> Partial:
+        is_tuple = getattr(whole, "kind", type(whole)) is TupleType
+        return self.projection(whole, index) if is_tuple else ANY
+
+    def pattern(self, root: Any, root_ty: Partial) -> None:
+        stack = [(root, root_ty)]
+        while stack:
+            pattern, ty = stack.pop()
+            if type(pattern) is s.Binder:
+                self.declare(pattern, ty)
+            elif pattern is not None:
+                self.place = self.place[0], pattern.at
+                fields: Sequence[Partial] = [self.unknown() for _ in pattern.fields]
+                whole = compound(TupleType, fields)
+                if pattern.name is not None:
+                    made: Any = self.program.constructor_type(pattern.name)
+                    if scheme := _scheme(made):
+                        made = self.instance(
+                            made, scheme, [self.unknown() for _ in scheme.label[0]]
+                        )
+                    if layer := opened(find(made)):
+                        *known, whole = layer.parts
+                        fields = [*known, *fields]
+                self.flow(ty, whole)
+                stack += zip(pattern.fields, fields)
+
+    def application(self, node: s.Application) -> Task[Partial]:
+        if operator := self.program.operator(node):
+            args = yield from self.operands(node.args)
+            self.place = self.place[0], node.at
+            return self.operation(node, operator[0], [*map(self.written, operator[1])], args)
+        if not node.args and self.program.is_bare_constructor(node.function):
+            return (yield from self.operand(node.function))
+        callee = yield from self.operand(node.function)
+        args = yield from self.operands(node.args)
+        self.place = self.place[0], node.at
+        if type(callee) is FuncType and callee.params is None:
+            self.taint(Purity(callee.pure), self.owner)
+            return callee.ret
+        layer = opened(callee)
+        if layer is None or layer.kind is not FuncType:
+            layer = Compound(FuncType, MONOMORPHIC, [*args, self.unknown()], Purity())
+            self.flow(callee, layer)
+        self.taint(layer.purity, self.owner)
+        for arg, param in zip(args, layer.parts[:-1]):
+            if arg is not param:
+                self.flow(arg, param)
+        return self.sized_result(layer, args) if layer.label[1] else layer.parts[-1]
+
+    def sized_result(self, callee: Compound, args: list[Partial]) -> Partial:
+        result = self.unknown()
+
+        def made(look: Look) -> tuple[Partial, Partial]:
+            pairs = [(finish(p, look), finish(a, look)) for p, a in zip(callee.parts, args)]
+            sizes = ir.bind_sizes(callee.label[1], pairs)
+            return instantiate(callee.parts[-1], sizes, look), result
+
+        self.late_flows.append(made)
+        needed = partial(_first_unknown, [*args, callee])
+        self.later(needed, lambda: self.unify(*made(find)), lambda _: ANY)
+        return result
+
+    def operation(
+        self, node: s.Application, name: str, types: list[Partial], args: list[Partial]
+    ) -> Partial:
+        arity = {"ref": 1, "ref_read": 1, "ref_write": 2}.get(name.removeprefix("relax."))
+        if len(args) == arity:
+            return self.cell(node, name.removeprefix("relax."), types, args)
+        if name in operators.TRANSPARENT and args:
+            return args[0]
+        owner, outcome = self.owner, self.unknown()
+        given = [] if node.annotation is None or operators.is_known(name) else [node.annotation]
+
+        def run() -> None:
+            operands = [
+                arg if isinstance(arg, Expr) else ir.Var("operand", finish(ty, find))
+                for arg, ty in zip(node.args, args)
+            ]
+            finished = [finish(ty, find) for ty in (*types, *given)]
+            call = operators.call(name, operands, self.attributes(node.attrs), tuple(finished))
+            if call.effect:
+                self.impure.append(owner)
+            self.unify(call.ty, outcome)
+
+        def guess(_: Unknown) -> Type:
+            """A tensor of any shape, with the dtype of the other operands."""
+            known = [ty.dtype for ty in map(find, args) if type(ty) is TensorType]
+            return TensorType(None, known[-1] if known else None)
+
+        self.later(partial(_first_unknown, [*args, *types, *given]), run, guess)
+        return ty if isinstance(ty := find(outcome), Type) else outcome
+
+    def cell(
+        self, node: s.Application, name: str, types: list[Partial], args: list[Partial]
+    ) -> Partial:
+        self.impure.append(self.owner)
+        content = node.content = types[0] if types else self.unknown()
+        cell = compound(RefType, [content])
+        if name != "ref":
+            self.flow(args[0], cell)
+        if name == "ref_read":
+            return content
+        self.flow(args[-1], content)
+        return cell if name == "ref" else UNIT

@@ -1,0 +1,379 @@
+"""The grammar of expressions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir import ir
+from termir.ir import Expr, FuncType, SizeVar, TypeVar
+from termir.term import Task
+
+from . import syntax as s
+from .literals import is_number, read_constant, read_scalar
+from .parse_types import PURITIES, TypeParser
+from .partial import Purity
+
+_INFIX = {
+    **{"*": (4, "multiply"), "/": (4, "divide"), "+": (3, "add"), "-": (3, "subtract")},
+    **{"<": (2, "less"), "<=": (2, "less_equal"), ">": (2, "greater"), ">=": (2, "greater_equal")},
+    **{"==": (1, "equal"), "!=": (1, "not_equal")},
+}
+_BLOCKS = {"dataflow": ir.DataflowBlock, "block": ir.BindingBlock, "seq": None}
+_STATEMENTS = frozenset({"let", "output", "match_cast", "free_var", *_BLOCKS})
+_FUNCTIONS = frozenset({"fn", *PURITIES})
+_VALUES = frozenset({"const", "shape", "prim", "dtype", "extern", "primfunc"})
+_CONTROL = frozenset({"if", "match", "mixed"})
+KEYWORDS = frozenset(
+    {"def", "type", "private", "else", "as", "meta", "True", "False", "_"}
+    | _STATEMENTS
+    | _FUNCTIONS
+    | _VALUES
+    | _CONTROL
+)
+
+
+class ExpressionParser(TypeParser):
+    def begin(self, name: str) -> s.Declaration:
+        self.nodes: dict[str, s.Shared] = {}
+        self.defined: list[s.Shared] = []
+        self.needs: list[s.Shared] = []
+        """The shared nodes that the one being read has used so far."""
+        self.free: list[s.Binder] | None = None
+        self.free_sizes: list[SizeVar] = []
+        return super().begin(name)
+
+    def body(self) -> Task[s.Body]:
+        at, mark = self.at, len(self.shadowed)
+        statements: list[Any] = []
+        while True:
+            yield from self.statements(statements, False)
+            start = self.at
+            result = yield from self.expression()
+            if not (self.accept(";") or self.accept(";;")):
+                self.leave(mark)
+                return s.Body(at, statements, result, self.at)
+            statements.append(s.Let(s.Binder(start, "_"), result))
+
+    def braced(self) -> Task[s.Body]:
+        self.expect("{")
+        body: s.Body = yield self.body()
+        self.expect("}")
+        return body
+
+    def statements(self, found: list[Any], dataflow: bool) -> Task[None]:
+        tokens = self.tokens
+        while True:
+            token = tokens[self.at]
+            if token in _BLOCKS:
+                found.append((yield self.group()))
+                continue
+            if token == "free_var":
+                yield from self.free_var()
+            elif token in _STATEMENTS:
+                found.append((yield from self.binding(dataflow)))
+            elif tokens[self.at + 1] == "=" and token[:1] == "%":
+                found.append((yield from self.shared()))
+            else:
+                return
+            self.expect(";")
+
+    def group(self) -> Task[s.Group]:
+        group = s.Group(_BLOCKS[self.peek()], [])
+        self.at += 1
+        self.expect("{" if group.kind else ";")
+        if group.kind:
+            at = self.at
+            yield from self.statements(group.statements, group.kind is ir.DataflowBlock)
+            if any(type(inner) is s.Group for inner in group.statements):
+                raise self.error("blocks do not nest", at)
+            self.expect("}")
+        return group
+
+    def free_var(self) -> Task[None]:
+        if self.free is None:
+            raise self.error("free_var belongs in a lone expression, not in a definition")
+        self.at += 1
+        binder = yield from self.binder(self.free_sizes)
+        self.free.append(binder)
+        self.scope[binder.name] = binder  # for the rest of the text
+
+    def binder(self, sizes: list[SizeVar] | None = None, devices: Any = None) -> Task[s.Binder]:
+        """`%x: T`. Sizes that are new in `T` join `sizes`, and a virtual device `devices`."""
+        again = self.accept("^")
+        binder = s.Binder(self.at, self.marked_name("%"))
+        if again:
+            binder.again = self.latest.get(binder.name)
+            if binder.again is None:
+                raise self.error(f"%{binder.name} has not been bound before", binder.at)
+        attrs = (yield from self.attributes("}")) if self.accept("{") else {}
+        if devices is not None:
+            devices.append(attrs.get("virtual_device"))
+        if self.accept(":"):
+            self.new_sizes = sizes
+            binder.annotation = yield self.type()
+            self.new_sizes = None
+        return binder
+
+    def bind(self, binder: s.Binder) -> None:
+        self.enter(binder.name, binder.again or binder)
+
+    def binding(self, dataflow: bool) -> Task[s.Let]:
+        output = self.accept("output")
+        if output and not dataflow:
+            raise self.error("output belongs in a dataflow block", self.at - 1)
+        sizes = self.variables(SizeVar, "<", ">") if self.accept("match_cast") else None
+        if sizes is None and not output:
+            self.expect("let")
+        binder = yield from self.binder(sizes)
+        binder.dataflow = dataflow and not output
+        if sizes is not None and binder.annotation is None:
+            raise self.expected("`:` and the type to cast to")
+        self.expect("=")
+        first = self.peek(2) if self.peek(1) == ":=" else self.peek()
+        if early := sizes is None and first in _FUNCTIONS:
+            self.bind(binder)
+        value = yield from self.expression()
+        if not early:
+            self.bind(binder)
+        elif type(s.function_of(value)) is not s.Lambda and binder.used:
+            raise self.error(f"only a function can use %{binder.name} in its own value", binder.at)
+        if type(value) is s.Application:
+            value.annotation = binder.annotation
+        return s.Let(binder, value, sizes, binder.used)
+
+    def shared(self) -> Task[s.Shared]:
+        node = s.Shared(self.at, self.peek(1) == "=")
+        name = self.marked_name("%")
+        if self.scope.get(name) is not None:
+            raise self.error(f"%{name} is a variable, so it cannot name a shared node", node.at)
+        self.at += 1
+        outer, self.needs = self.needs, node.needs
+        node.value = yield self.expression()
+        self.needs, self.nodes[name] = outer, node
+        self.defined.append(node)
+        return node
+
+    def use(self) -> s.Use:
+        at, name = self.at, self.marked_name("%")
+        binder = self.scope.get(name)
+        if binder is not None:
+            binder.used = True
+            return s.Use(at, binder)
+        node = self.nodes.get(name)
+        if node is None:
+            raise self.error(f"the variable %{name} is not bound here", at)
+        node.reach = at
+        self.needs.append(node)
+        return s.Use(at, node)
+
+    def expression(self) -> Task[Any]:
+        """Operands and the infix operators between them, which associate to the left."""
+        tokens = self.tokens
+        waiting: list[tuple[int, str, int, Any]] = []
+        while True:
+            start = self.at
+            if tokens[start][:1] == "%" and tokens[start + 1] not in ("=", ":="):
+                value = self.use()
+            else:
+                value = yield from self.primary()
+            while (token := tokens[self.at]) in ("(", "[", "as") or token[:1] == ".":
+                value = yield from self.suffix(value, start)
+            level, name = _INFIX.get(token, (0, ""))
+            while waiting and waiting[-1][0] >= level:
+                _, operator, at, left = waiting.pop()
+                value = s.Application(at, s.Name(at, operator), [left, value], {})
+            if not level:
+                return value
+            waiting.append((level, name, self.at, value))
+            self.at += 1
+
+    def suffix(self, value: Any, start: int) -> Task[Any]:
+        tokens, token = self.tokens, self.peek()
+        if token[0] == ".":
+            return s.Projection(self.at, value, self.natural(token[1:]))
+        self.at += 1
+        if token == "[":
+            return s.Instance(start, value, (yield from self.types("]")))
+        if token == "as":
+            if type(value) not in (s.Global, s.Application):
+                raise self.error("`as` follows a global name or a call", self.at - 1)
+            value.annotation = yield self.type()
+            return value
+        call = s.Application(start, value, [], {})
+        while self.more(")"):
+            token, following = tokens[self.at : self.at + 2]
+            if token[:1] == "%" and following in (",", ")"):
+                call.args.append(self.use())
+            elif following == "=" and token[:1] != "%":
+                yield from self.attribute(call.attrs)
+            else:
+                call.args.append((yield self.expression()))
+        return call
+
+    def primary(self) -> Task[Any]:
+        token, at = self.peek(), self.at
+        if token in KEYWORDS:
+            return (yield from self.keyword_form(token))
+        if token[:1] == "%":
+            return (yield self.body() if self.peek(1) == "=" else self.shared())
+        if token == "-" or is_number(token):
+            negative = self.signs()
+            if is_number(self.peek()):
+                scalar = read_scalar(self.peek(), negative)
+                self.at += 1
+                return scalar
+            value = yield self.tight()
+            return s.Application(at, s.Name(at, "negative"), [value], {}) if negative else value
+        if self.accept("("):
+            items = []
+            while self.more(")"):
+                items.append(_unwrapped((yield self.body())))
+            if len(items) == 1 and self.peek(-2) != ",":
+                return items[0]
+            literal = all(isinstance(item, Expr) for item in items)
+            return ir.Tuple(tuple(items)) if literal else s.Fields(at, items)
+        if token == "{":
+            return _unwrapped((yield from self.braced()))
+        if self.accept("&"):
+            return s.Verbatim(at, (yield self.tight()))
+        if token[:1] == '"':
+            return ir.StringImm(self.string())
+        is_global = token[:1] == "@"
+        name = self.marked_name("@") if is_global else self.name("an expression")
+        self.declaration.uses.setdefault(("function" if is_global else "name", name), at)
+        return s.Global(at, name) if is_global else s.Name(at, name)
+
+    def tight(self) -> Task[Any]:
+        """The operand of a prefix operator."""
+        start = self.at
+        is_variable = self.peek()[:1] == "%" and self.peek(1) != ":="
+        value = self.use() if is_variable else (yield from self.primary())
+        while self.peek() in ("(", "[", "as") or self.peek()[:1] == ".":
+            value = yield from self.suffix(value, start)
+        return value
+
+    def keyword_form(self, token: str) -> Task[Any]:
+        at = self.at
+        if token in _STATEMENTS:
+            return (yield self.body())
+        if token in _CONTROL:
+            mixed = self.accept("mixed")
+            return (yield self.conditional(mixed) if self.peek() == "if" else self.cases(mixed))
+        if token in _FUNCTIONS:
+            purity = self.purity()
+            self.expect("fn")
+            return (yield self.function(at, purity))
+        if token in _VALUES:
+            return (yield from self.value(token))
+        if token == "meta":
+            if not isinstance(entry := self.meta_entry(), Expr):
+                raise self.error("this entry of the meta table is not an expression", at)
+            return entry
+        if token not in ("True", "False"):
+            raise self.expected("an expression")
+        self.at += 1
+        return ir.const(token == "True")
+
+    def value(self, keyword: str) -> Task[Any]:
+        """`const[T](elements)`, `shape(n, 2)`, `prim[dtype](n)`, `extern[T]("symbol")`, ..."""
+        at = self.at
+        self.at += 1
+        if keyword == "shape":
+            return ir.ShapeExpr((yield from self.shape()))
+        ty: Any = {"prim": "int64", "dtype": "", "extern": ir.ExternFunc("").ty}.get(keyword)
+        if ty is None or self.peek() == "[":
+            self.expect("[")
+            ty = self.dtype() if keyword == "prim" else (yield self.type())
+            self.expect("]")
+        wanted = {"const": ir.TensorType, "primfunc": FuncType}.get(keyword)
+        if wanted and type(self.complete(ty)) is not wanted:
+            raise self.error(f"a {keyword} cannot have the type {self.complete(ty)}", at)
+        self.expect("(")
+        result: Any
+        if keyword == "const":
+            result = read_constant(ty, (yield self.attribute_value()))
+        elif keyword == "prim":
+            result = ir.PrimValue((yield self.size()), ty)
+        elif keyword == "dtype":
+            result = ir.DataTypeImm(self.string())
+        elif keyword == "extern":
+            result = s.Foreign(at, self.string(), ty, None)
+        else:
+            return s.Foreign(at, self.string(), ty, (yield from self.attributes(")")))
+        self.expect(")")
+        return result
+
+    def conditional(self, mixed: bool) -> Task[s.Conditional]:
+        at = self.at
+        self.at += 1
+        cond = yield self.expression()
+        then = yield from self.braced()
+        self.expect("else")
+        if self.peek() != "if":
+            return s.Conditional(at, cond, [then, (yield from self.braced())], mixed)
+        rest = yield self.conditional(mixed)
+        return s.Conditional(at, cond, [then, s.Body(rest.at, [], rest, self.at)], mixed)
+
+    def cases(self, mixed: bool) -> Task[s.Cases]:
+        at = self.at
+        self.expect("match")
+        partial = self.accept("?")
+        cases = s.Cases(at, (yield self.expression()), [], [], partial, mixed)
+        self.expect("{")
+        while self.more("}"):
+            mark = len(self.shadowed)
+            cases.patterns.append((yield self.pattern(set())))
+            self.expect("=>")
+            branch = yield self.body()
+            inner = not branch.statements and type(branch.result) is s.Body
+            cases.branches.append(branch.result if inner else branch)
+            self.leave(mark)
+        return cases
+
+    def pattern(self, names: set[str]) -> Task[s.Pattern | s.Binder | None]:
+        at = self.at
+        if self.accept("_"):
+            return None
+        if self.peek()[:1] in ("%", "^"):
+            return self.bind_once((yield from self.binder()), names)
+        pattern = s.Pattern(at, None if self.peek() == "(" else self.name("a pattern"), [])
+        if pattern.name is not None:
+            self.declaration.uses.setdefault(("name", pattern.name), at)
+        if self.accept("("):
+            while self.more(")"):
+                pattern.fields.append((yield self.pattern(names)))
+        return pattern
+
+    def bind_once(self, binder: s.Binder, names: set[str]) -> s.Binder:
+        if binder.name in names and binder.name != "_":
+            raise self.error(f"%{binder.name} is bound twice here", binder.at)
+        names.add(binder.name)
+        self.bind(binder)
+        return binder
+
+    def function(self, at: int, purity: Purity) -> Task[s.Lambda]:
+        mark = len(self.shadowed)
+        type_params = tuple(self.variables(TypeVar, "[", "]"))
+        sizes = self.variables(SizeVar, "<", ">")
+        params: list[s.Binder] = []
+        attrs: dict[str, Any] = {}
+        devices: list[Any] = []
+        names: set[str] = set()
+        self.expect("(")
+        while self.more(")"):
+            if self.peek(1) == "=":
+                yield from self.attribute(attrs)
+            else:
+                params.append(self.bind_once((yield from self.binder(sizes, devices)), names))
+        if any(device is not None for device in devices):
+            attrs["param_virtual_devices"] = tuple(devices)
+        if attrs.get("relax.force_pure") and not purity.fixed:
+            purity = Purity(True)
+        ret = (yield self.type()) if self.accept("->") else None
+        body = yield from self.braced()
+        self.leave(mark)
+        return s.Lambda(at, type_params, tuple(sizes), params, attrs, ret, purity, body)
+
+
+def _unwrapped(body: s.Body) -> Any:
+    return body if body.statements else body.result

@@ -1,0 +1,327 @@
+"""The grammar of types, sizes and attributes, and the scopes of the names in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from termir import ir
+from termir.ir import ANY, DataType, FuncType, RefType, SizeOp, SizeVar, TensorType, TupleType, Type
+from termir.term import Task
+
+from . import meta
+from .lexer import Cursor, Source
+from .literals import is_number, read_number
+from .partial import Partial, Purity, Unknown, compound, finish, has_unknowns
+from .syntax import Binder, Declaration, Quoted
+
+V = TypeVar("V", SizeVar, ir.TypeVar)
+
+DTYPE_ALIASES = {"int": "int32", "uint": "uint32", "float": "float32"}
+PURITIES = {"pure": True, "impure": False}
+NAMED_VALUES = {"True": True, "False": False, "None": None, "nullptr": None}
+SIZE_INFIX = {"+": "add", "-": "sub", "*": "mul"}
+_SIZE_ARITIES = dict.fromkeys(ir.sizes.FUNCTIONS, 2) | {"not": 1, "select": 3, "value": -1}
+_MAX_NESTING = 50
+"""Of lists and tables in one attribute."""
+
+
+class TypeParser(Cursor):
+    def __init__(self, source: Source, table: meta.MetaTable) -> None:
+        super().__init__(source)
+        self.table = table
+        self.scope: dict[Any, Any] = {}
+        """Local variables by name, and type and size variables by (kind, name)."""
+        self.shadowed: list[tuple[Any, Any]] = []
+        self.new_sizes: list[SizeVar] | None = None
+        """Where a size that is not in scope is declared by its first use."""
+        self.begin("")
+
+    def begin(self, name: str) -> Declaration:
+        """Start on a definition of the module."""
+        self.leave(0)
+        self.declaration = Declaration(self.at, name, self.source)
+        self.latest: dict[Any, Any] = {}
+        """The last thing of each name in this definition, in scope or not."""
+        return self.declaration
+
+    def enter(self, key: Any, value: Any) -> None:
+        self.shadowed.append((key, self.scope.get(key)))
+        self.scope[key] = self.latest[key] = value
+
+    def leave(self, mark: int) -> None:
+        while len(self.shadowed) > mark:
+            key, outer = self.shadowed.pop()
+            self.scope[key] = outer
+
+    def declare(self, kind: type[V], name: str) -> V:
+        """A name whose scope has ended keeps its variable, which a shared node may mention."""
+        key = kind, name
+        var: V | None = self.latest.get(key) if self.scope.get(key) is None else None
+        self.enter(key, kind(name) if var is None else var)
+        return self.scope[key]  # type: ignore[no-any-return]
+
+    def variables(self, kind: type[V], opener: str, closer: str) -> list[V]:
+        """`[A, B]` or `<n, m>`, if it is there."""
+        found: dict[str, V] = {}
+        if self.accept(opener):
+            while self.more(closer):
+                name = self.name("a parameter's name")
+                if name in found:
+                    raise self.error(f"the parameter {name} is declared twice", self.at - 1)
+                found[name] = self.declare(kind, name)
+                if self.accept(":"):
+                    self.expect("Type")
+        return list(found.values())
+
+    def purity(self) -> Purity:
+        stated = PURITIES.get(self.peek())
+        self.at += stated is not None
+        return Purity(stated)
+
+    def labelled(self, parse: Callable[[], Task[Any]], kinds: Any) -> Task[Any]:
+        """`#0 := x` names a type or size, and `#0` repeats it."""
+        label, at = self.peek(), self.at
+        self.at += 1
+        if self.accept(":="):
+            self.latest[label, "label"] = yield parse()
+        if not isinstance(self.latest.get((label, "label"), self), kinds):
+            raise self.error(f"{label} is not defined as something that can stand here", at)
+        return self.latest[label, "label"]
+
+    def type(self) -> Task[Partial]:
+        token, at = self.peek(), self.at
+        if token[:1] == "#":
+            return (yield from self.labelled(self.type, Partial))  # type: ignore[no-any-return]
+        if token == "fn" or token in PURITIES:
+            return (yield from self.function_type())
+        if self.accept("("):
+            return compound(TupleType, (yield from self.types(")")))
+        name = self.name("a type")
+        if (variable := self.scope.get((ir.TypeVar, name))) is not None:
+            return variable  # type: ignore[no-any-return]
+        if token == "Tensor":
+            return (yield from self.tensor_type())
+        if token in DTYPE_ALIASES or ir.dtypes.is_dtype(token):
+            return TensorType((), DTYPE_ALIASES.get(token, token))
+        if token in ("_", "Any"):
+            return Unknown() if token == "_" else ANY
+        if token in ("Ref", "ref", "Shape", "Prim"):
+            return (yield from self.bracketed_type(token))
+        self.declaration.uses.setdefault(("type", name), at)
+        return compound(DataType, (yield from self.types("]")) if self.accept("[") else [], name)
+
+    def types(self, closer: str) -> Task[list[Partial]]:
+        found = []
+        while self.more(closer):
+            found.append((yield self.type()))
+        return found
+
+    def bracketed_type(self, keyword: str) -> Task[Partial]:
+        opener, closer = "()" if keyword == "ref" else "[]"
+        self.expect(opener)
+        result: Partial
+        if keyword == "Shape":
+            result = ir.ShapeType((yield from self.shape()))
+        elif keyword == "Prim":
+            result = ir.PrimType(self.dtype())
+        else:
+            result = compound(RefType, [(yield self.type())])
+        self.expect(closer)
+        return result
+
+    def function_type(self) -> Task[Partial]:
+        purity, mark = self.purity(), len(self.shadowed)
+        self.expect("fn")
+        type_params = tuple(self.variables(ir.TypeVar, "[", "]"))
+        sizes = tuple(self.variables(SizeVar, "<", ">"))
+        outer, self.new_sizes = self.new_sizes, None
+        params = None
+        if not self.accept("?"):
+            self.expect("(")
+            params = yield from self.types(")")
+        self.expect("->")
+        ret = yield self.type()
+        self.new_sizes = outer
+        self.leave(mark)
+        if params is None:
+            return FuncType(None, self.complete(ret), purity.pure, type_params, sizes)
+        return compound(FuncType, [*params, ret], (type_params, sizes), purity)
+
+    def complete(self, ty: Partial) -> Type:
+        if has_unknowns(ty):
+            raise self.error("this type cannot be inferred: write it without `_`", self.at - 1)
+        return finish(ty)
+
+    def tensor_type(self) -> Task[Type]:
+        if not self.accept("["):
+            return TensorType()
+        shape = yield from self.shape()
+        self.expect(",")
+        dtype = None if self.accept("?") else self.dtype()
+        more: dict[str, Any] = {}
+        while self.more("]"):
+            key = self.peek()
+            if key not in ("vdevice", "sharding", "shape_var"):
+                raise self.expected("`]`, `vdevice`, `sharding` or `shape_var`")
+            self.at += 1
+            self.expect("=")
+            if key == "sharding":
+                mesh = self.string()
+                self.expect(":")
+                more[key] = mesh, self.string()
+            else:
+                more[key] = self.string() if key == "vdevice" else self.mentioned(ir.ShapeType)
+        return TensorType(shape, dtype, **more)
+
+    def dtype(self) -> str:
+        dtype = DTYPE_ALIASES.get(self.peek(), self.peek())
+        if not ir.dtypes.is_dtype(dtype):
+            raise self.expected("a dtype such as float32")
+        self.at += 1
+        return dtype
+
+    def mentioned(self, kind: Any) -> ir.Var:
+        """A variable in a type."""
+        at, name = self.at, self.marked_name("%")
+        binder: Binder | None = self.scope.get(name)
+        if binder is None or not isinstance(ty := binder.annotation, Type):
+            raise self.error(f"%{name} must be in scope and annotated to be used in a type", at)
+        if not isinstance(ty, (kind, ir.AnyType)):
+            raise self.error(f"%{name} cannot give a size or shape here: it is a {ty}", at)
+        if binder.var is None:
+            make = ir.DataflowVar if binder.dataflow else ir.Var
+            binder.var = make(name, ty, self.source.span(binder.at))
+        return binder.var
+
+    def shape(self) -> Task[Any]:
+        if self.accept("?"):
+            return None
+        self.expect("(")
+        sizes = []
+        while self.more(")"):
+            at = self.at
+            sizes.append(None if self.accept("?") else (yield self.size()))
+            if not isinstance(sizes[-1], (int, ir.SizeExpr, type(None))):
+                raise self.error("a size must be an integer", at)
+        return tuple(sizes)
+
+    def size(self, operators: tuple[str, ...] = ("+", "-")) -> Task[Any]:
+        """A sum of products, kept as it is written."""
+        result, pending = None, None
+        while True:
+            part = yield self.size_factor() if "*" in operators else self.size(("*",))
+            result = SizeOp(SIZE_INFIX[pending], (result, part)) if pending else part
+            if (pending := self.peek()) not in operators:
+                return result
+            self.at += 1
+
+    def size_factor(self) -> Task[Any]:
+        token, at = self.peek(), self.at
+        if token == "-" or is_number(token) or token in NAMED_VALUES or token[:1] == '"':
+            return (yield self.attribute_value())
+        if token[:1] == "#":
+            return (yield from self.labelled(self.size_factor, ir.SizeExpr))
+        if token[:1] == "%":
+            return self.mentioned(ir.PrimType).as_size()
+        if self.accept("("):
+            inner = yield self.size()
+            self.expect(")")
+            return inner
+        name = self.name("a size")
+        if self.accept("("):
+            args = []
+            while self.more(")"):
+                args.append((yield self.size()))
+            if _SIZE_ARITIES.get(name, len(args)) != len(args):
+                raise self.error(f"{name} does not take {len(args)} sizes", at)
+            return SizeOp(name, tuple(args))
+        if self.scope.get((SizeVar, name)) is None:
+            if self.new_sizes is None:
+                raise self.error(f"the size {name} is not bound here", at)
+            self.new_sizes.append(self.declare(SizeVar, name))
+        return self.scope[SizeVar, name]
+
+    def signs(self) -> bool:
+        """Take any minus signs, and tell whether they negate."""
+        start = self.at
+        while self.accept("-"):
+            pass
+        return (self.at - start) % 2 == 1
+
+    def natural(self, digits: str) -> int:
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
+            raise self.expected("an index")
+        self.at += 1
+        return int(digits)
+
+    def meta_entry(self) -> Any:
+        at = self.at
+        self.expect("meta")
+        self.expect("[")
+        key = self.name("a key of the meta table")
+        self.expect("]")
+        self.expect("[")
+        index = self.natural(self.peek())
+        self.expect("]")
+        end, self.at = self.at, at  # so that an error points at the reference
+        value = meta.entry(self.table, key, index)
+        self.at = end
+        return value
+
+    def attribute(self, attrs: dict[str, Any], depth: int = 0) -> Task[None]:
+        """Add `name=value` to `attrs`."""
+        at, name = self.at, self.name("an attribute's name")
+        if name in attrs:
+            raise self.error(f"the attribute {name} is given twice", at)
+        self.expect("=")
+        attrs[name] = yield self.attribute_value(depth)
+
+    def attributes(self, closer: str, depth: int = 0) -> Task[dict[str, Any]]:
+        attrs: dict[str, Any] = {}
+        while self.more(closer):
+            yield from self.attribute(attrs, depth)
+        return attrs
+
+    def attribute_value(self, depth: int = 0) -> Task[Any]:
+        token = self.peek()
+        if depth > _MAX_NESTING:
+            raise self.error(f"an attribute nests more than {_MAX_NESTING} deep")
+        if token == "-" or is_number(token):
+            negative = self.signs()
+            if not is_number(self.peek()):
+                raise self.expected("a number")
+            value, _ = read_number(self.peek(), negative)
+            self.at += 1
+            return value
+        if token[:1] == '"':
+            return self.string()
+        if token == "meta":
+            return self.meta_entry()
+        if self.accept("{"):
+            return (yield from self.attributes("}", depth + 1))
+        if self.accept("[") or self.accept("("):
+            items = []
+            while self.more("]" if token == "[" else ")"):
+                items.append((yield self.attribute_value(depth + 1)))
+            return tuple(items)
+        if token in ("expr", "type", "size"):
+            return (yield from self.quoted_term())
+        if token not in NAMED_VALUES and token != "?" and not ir.dtypes.is_dtype(token):
+            raise self.expected("an attribute's value")
+        self.at += 1
+        return None if token == "?" else NAMED_VALUES.get(token, token)
+
+    def quoted_term(self) -> Task[Any]:
+        keyword = self.peek()
+        self.at += 1
+        self.expect("(")
+        if keyword == "expr":
+            term = Quoted((yield self.body()))
+        else:
+            term = self.complete((yield self.type())) if keyword == "type" else (yield self.size())
+        self.expect(")")
+        return term
+
+    body: Callable[[], Task[Any]]
+    """Statements and their result, which the grammar of expressions supplies."""

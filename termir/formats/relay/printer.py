@@ -1,0 +1,420 @@
+"""Modules and terms as Relay text that reads back exactly, in a size linear in the DAG.
+
+Operands that are shared, long or take several lines are first named by `%0 = ...;` statements,
+so what is left of an expression is small, and is made by plain recursion.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import chain, count, repeat
+from typing import Any
+
+from termir import ir
+from termir.ir import Apply, Call, Expr, Function, FuncType, If, Match, Module, SeqExpr, Var
+from termir.ops.relay import missing_constant
+from termir.term import (
+    Task,
+    Term,
+    alpha_equal,
+    collector_paused,
+    payload_key,
+    postorder,
+    show_constructors,
+    substitute,
+    trampoline,
+)
+
+from . import operators
+from .build import clashing, pattern_types
+from .lexer import quoted
+from .literals import elements_text, scalar_text
+from .parse_expressions import KEYWORDS
+from .parser import VERSION
+from .print_types import TypePrinter, bare, constructor_name, marked, type_name
+
+_NESTED = (Function, SeqExpr, If, Match)
+_COMPOSITE = (Call, Apply, ir.Tuple, ir.TupleGetItem, ir.Instantiate)
+_BULKY = (ir.Constant, ir.PrimFunc, ir.StringImm, ir.ShapeExpr)
+_LONG = 4
+"""An operand is named if it holds more calls and tuples than this."""
+_BULK = 32
+"""A shared literal is named if it has more bytes or characters than this."""
+_MAX_INDENT = 24
+
+
+def dumps(module: Module) -> str:
+    """The module as Relay text."""
+    with collector_paused():
+        header = [f'#[version = "{VERSION}"]']
+        for key, attrs in (("attrs", module.attrs), ("global_infos", module.global_infos)):
+            if attrs.entries:
+                header.append(f"#[{key}({', '.join(_Printer(module).attributes(attrs))})]")
+        types = [_Printer(module).data_type(definition) for definition in module.types]
+        functions = [_Printer(module).definition(*pair) for pair in module.definitions]
+        return "\n\n".join(["\n".join(header), *types, *functions]) + "\n"
+
+
+def show_term(term: Term) -> str:
+    """Any term of the tensor language as Relay text, with its free variables by name."""
+    printer = _Printer(None)
+    try:
+        with collector_paused():
+            return printer.fragment(term)
+    except ir.UnsupportedError:
+        return show_constructors(term)
+
+
+class _Printer(TypePrinter):
+    """Prints one definition."""
+
+    def __init__(self, module: Module | None) -> None:
+        super().__init__([] if module is None else [data.name for data in module.types])
+        self.module = module
+        self.constructors = {} if module is None else module.constructors
+        self.out: list[str] = []
+        self.depth = 0
+        self.newline = "\n"
+        self.uses: Counter[Any] = Counter()
+        self.named: dict[Any, str] = {}
+        self.weight: dict[Any, int] = {}
+        """For each operand that has been prepared, the length of what is left of it."""
+        self.declared: set[Var] = set()
+        self.numbers = count()
+
+    def tally(self, root: Term) -> None:
+        """Find how often each subterm would be written."""
+        order = postorder(root, enter=lambda term: term.interned and not isinstance(term, ir.Type))
+        uses = self.uses
+        uses.update(chain.from_iterable([term.children() for term in order if term.interned]))
+        for term in reversed(order):
+            if uses[term] > 1 and term.interned and not _can_be_named(term):
+                uses.update(term.children())
+
+    def indent(self, step: int) -> str:
+        self.depth += step
+        self.newline = "\n" + "  " * min(self.depth, _MAX_INDENT)
+        return self.newline
+
+    def captured(self, task: Task[None]) -> str:
+        outer, self.out = self.out, []
+        trampoline(task)
+        text, self.out = "".join(self.out), outer
+        return text
+
+    def aside(self, term: Expr) -> str:
+        outer = self.named, self.weight
+        self.named, self.weight = {}, {}
+        self.tally(term)
+        text = self.captured(self.body(term))
+        self.named, self.weight = outer
+        return text
+
+    def fragment(self, term: Any) -> str:
+        if isinstance(term, (ir.Type, ir.SizeExpr)):
+            return self.type(term)
+        if isinstance(term, ir.Attrs):
+            return self.attribute_value(term)
+        if isinstance(term, ir.TypeDef):
+            return self.data_type(term)
+        self.tally(term)
+        if isinstance(term, Expr):
+            return self.captured(self.body(term, mark=False))
+        if isinstance(term, (ir.Binding, ir.Block)):
+            task = self.block(term, False) if isinstance(term, ir.Block) else self.binding(term)
+            return self.captured(task).rstrip()
+        is_clause = isinstance(term, ir.Clause)
+        return self.captured(self.clause(term, None) if is_clause else self.pattern(term, None))
+
+    def data_type(self, data: ir.TypeDef) -> str:
+        head = f"type {type_name(data.name)}{self.binders(data.params, ())}"
+        if data.extern:
+            return f"extern {head}"
+        lines = []
+        for case in data.constructors:
+            renamed = dict(zip(case.ty.type_params, data.params))
+            fields = ", ".join(self.type(substitute(ty, renamed)) for ty in case.ty.params or ())
+            other = self.module is not None and self.module.type_def(case.name) not in (None, data)
+            lines.append(f"\n  {constructor_name(case.name, other)}{fields and f'({fields})'},")
+        return f"{head} {{{''.join(lines)}\n}}"
+
+    def definition(self, name: str, function: ir.Definition) -> str:
+        head = f"def {marked('@', name)}"
+        if not isinstance(function, Function):
+            return f"{head} = {self.leaf(function)};"
+        attrs, prefix = function.attrs, ""
+        if name == "main" and attrs.get("global_symbol") == "main":
+            attrs = attrs.without("global_symbol")
+        elif name == "main":
+            prefix = "private "
+        self.tally(function)
+        return prefix + self.captured(self.function(function, head, attrs))
+
+    def function(self, term: Function, head: str, attrs: ir.Attrs) -> Task[None]:
+        purity = "impure " if not term.pure else "pure " if term.body.effect else ""
+        head += self.binders(term.type_params, term.sizes)
+        inputs = [self.binder(param, None) for param in term.params] + self.attributes(attrs)
+        self.out.append(f"{purity}{head}({', '.join(inputs)}) -> {self.type(term.ret_ty)} ")
+        yield from self.braced(term.body)
+
+    def binder(self, var: Var, implied: ir.Type | None) -> str:
+        """A variable where it is bound, with its type unless that is implied."""
+        name = "^" * (var in self.declared) + self.variable(var)
+        self.declared.add(var)
+        # A type can only mention a variable that is annotated.
+        if var.ty is implied and type(implied) not in (ir.ShapeType, ir.PrimType):
+            return name
+        return f"{name}: {self.type(var.ty)}"
+
+    def braced(self, term: Expr) -> Task[None]:
+        self.out += "{", self.indent(1)
+        yield self.body(term)
+        self.out += self.indent(-1), "}"
+
+    def body(self, term: Expr, mark: bool = True) -> Task[None]:
+        if type(term) is SeqExpr and self.uses[term] < 2:
+            return self.statements(term)
+        return self.result(term, mark)
+
+    def statements(self, term: SeqExpr) -> Task[None]:
+        kinds = [None, *map(type, term.blocks)]
+        if not term.blocks:
+            self.out += "seq;", self.newline
+        for block, before in zip(term.blocks, kinds):
+            yield from self.block(block, before is ir.BindingBlock)
+        yield from self.result(term.body, True)
+
+    def result(self, term: Expr, mark: bool) -> Task[None]:
+        yield from self.prepare(term)
+        self.out.append("&" * (mark and _is_polymorphic(term) and not self.marks(term)))
+        yield from self.value(term)
+
+    def block(self, block: ir.Block, after_plain: bool) -> Task[None]:
+        dataflow = type(block) is ir.DataflowBlock
+        if explicit := dataflow or after_plain or not block.bindings:
+            self.out += "dataflow {" if dataflow else "block {", self.indent(1)
+        for binding in block.bindings:
+            yield from self.binding(binding, dataflow)
+        if explicit:
+            self.out[-1] = self.indent(-1)
+            self.out += "}", self.newline
+
+    def binding(self, binding: Any, dataflow: bool = False) -> Task[None]:
+        var, value = binding.var, binding.value
+        yield from self.prepare(value)
+        words = ["output"] if dataflow and type(var) is not ir.DataflowVar else []
+        if is_cast := type(binding) is ir.MatchCast:
+            words.append(f"match_cast{self.binders((), binding.sizes)}")
+        binder = self.binder(var, None if is_cast else value.ty)
+        self.out.append(f"{' '.join(words) or 'let'} {binder} = ")
+        yield from self.value(value)
+        self.out += ";", self.newline
+
+    def prepare(self, root: Any) -> Task[None]:
+        """Name those of a term's operands that cannot stay in it."""
+        if root in self.named:
+            return
+        weight, uses = self.weight, self.uses
+        stack = [(root, iter(_operands(root)))]
+        while stack:
+            for term in stack[-1][1]:
+                if term.interned and term not in weight and term not in self.named:
+                    stack.append((term, iter(_operands(term))))
+                    break
+            else:
+                term, _ = stack.pop()
+                if not stack and (type(term) in _NESTED or uses[term] < 2):
+                    return
+                size = sum([weight.get(operand, 0) for operand in _operands(term)])
+                weight[term] = size = size + (type(term) in _COMPOSITE)
+                wanted = size > _LONG or uses[term] > 1 or type(term) in _NESTED
+                if wanted and (_can_be_named(term) or (stack and size > _LONG)):
+                    yield from self.name(term)
+
+    def name(self, term: Any) -> Task[None]:
+        """Print `%0 = term;`. Its number comes after those that are defined inside it."""
+        slot = len(self.out)
+        self.out.append("")
+        yield self.unfolded(term)
+        self.out[slot] = f"{self.number(term)} = "
+        self.out += ";", self.newline
+
+    def number(self, term: Any) -> str:
+        self.weight[term] = 0
+        self.named[term] = f"%{next(self.numbers)}"
+        return self.named[term]
+
+    def value(self, term: Any) -> Task[None]:
+        """A term whose operands are prepared."""
+        if type(term) not in _NESTED or term in self.named:
+            self.out.append(self.inline(term, False))
+        elif self.uses[term] < 2:
+            yield self.unfolded(term)
+        else:
+            slot = len(self.out)
+            self.out.append("")
+            yield self.unfolded(term)
+            self.out[slot] = f"{self.number(term)} := "
+
+    def unfolded(self, term: Any) -> Task[None]:
+        out = self.out
+        if type(term) is Function:
+            yield from self.function(term, "fn ", term.attrs)
+        elif type(term) is SeqExpr:
+            out += "{", self.indent(1)
+            yield from self.statements(term)
+            out += self.indent(-1), "}"
+        elif type(term) is If:
+            out.append(f"{_mixed([term.then, term.otherwise])}if ({self.inline(term.cond)}) ")
+            yield from self.braced(term.then)
+            out.append(" else ")
+            yield from self.braced(term.otherwise)
+        elif type(term) is Match:
+            keyword = f"{_mixed([c.body for c in term.clauses])}match{'?' * term.partial}"
+            out.append(f"{keyword} ({self.inline(term.value)}) {{")
+            self.indent(1)
+            for clause in term.clauses:
+                out.append(self.newline)
+                yield from self.clause(clause, term.value.ty)
+                out.append(",")
+            out += self.indent(-1), "}"
+        else:
+            out.append(self.inline(term, False))
+
+    def clause(self, clause: ir.Clause, ty: ir.Type | None) -> Task[None]:
+        yield self.pattern(clause.pattern, ty)
+        out = self.out
+        out.append(" => ")
+        start = len(out)
+        yield from self.braced(clause.body)
+        if len(out) - start == 6:  # braces, line breaks, a mark and one line
+            out[start:] = out[start + 2 : -2]
+
+    def pattern(self, pattern: Any, ty: ir.Type | None) -> Task[None]:
+        if isinstance(pattern, Var):
+            self.out.append(self.binder(pattern, pattern.ty if ty is None else ty))
+        elif type(pattern) is ir.WildcardPattern:
+            self.out.append("_")
+        elif type(pattern) in (ir.ConstructorPattern, ir.TuplePattern):
+            constructor, fields = getattr(pattern, "constructor", None), pattern.fields
+            name = "" if constructor is None else constructor_name(constructor.name)
+            types = () if ty is None else pattern_types(constructor, ty, len(fields))
+            self.out.append(name + "(" * bool(fields or not name))
+            for number, (field, field_ty) in enumerate(zip(fields, chain(types, repeat(None)))):
+                self.out.append(", " * (number > 0))
+                yield self.pattern(field, field_ty)
+            self.out.append(")" * bool(fields or not name))
+        else:
+            raise ir.UnsupportedError(f"Relay text has no form for a {type(pattern).__name__}")
+
+    def marks(self, term: Any) -> bool:
+        """Whether the term is a constructor without fields that is not applied."""
+        inner = term.function if type(term) is ir.Instantiate else term
+        return type(inner) is ir.Constructor and not inner.ty.params and term not in self.named
+
+    def inline(self, term: Any, is_operand: bool = True) -> str:
+        if type(term.ty) is FuncType and (self.marks(term) or (is_operand and term.ty.type_params)):
+            return f"&{self.unmarked(term)}"
+        return self.unmarked(term)
+
+    def unmarked(self, term: Any) -> str:
+        if not term.interned:
+            return self.variable(term)
+        if term in self.named:
+            return self.named[term]
+        kind = type(term)
+        if kind is Call:
+            return self.call(term)
+        if kind is Apply:
+            callee = self.head(term.function)
+            if not term.args and self.marks(term.function):
+                return callee
+            return f"{callee}({', '.join(map(self.inline, term.args))})"
+        if kind is ir.Tuple:
+            return f"({', '.join(map(self.inline, term.fields))}{',' * (len(term.fields) == 1)})"
+        if kind is ir.TupleGetItem:
+            return f"{self.head(term.value)}.{term.index}"
+        if kind is ir.Instantiate:
+            return self.head(term.function) + (self.types(term.type_args) or "[]")
+        return self.leaf(term)
+
+    def head(self, term: Any) -> str:
+        """A term that a suffix follows."""
+        text = self.unmarked(term)
+        return f"({text})" if type(term) is ir.GlobalVar and " as " in text else text
+
+    def call(self, term: Call) -> str:
+        op, types = term.op, term.ty_args
+        if op is missing_constant:
+            return f"meta[relay.Constant][{term.attrs['index']}]"
+        attrs = {
+            name: value
+            for name, value in term.attrs.entries
+            if name not in op.defaults or payload_key(value) != payload_key(op.default_attrs[name])
+        }
+        name = operators.spelling(term, attrs, self.is_reserved)
+        if name == "ref" and types == (term.args[0].ty,):
+            types = ()
+        head = bare(name) + self.types(types)
+        return f"{head}({', '.join([*map(self.inline, term.args), *self.attributes(attrs)])})"
+
+    def is_reserved(self, name: str) -> bool:
+        return name in KEYWORDS or name in self.constructors
+
+    def leaf(self, term: Any) -> str:
+        match term:
+            case ir.Constant():
+                return scalar_text(term) or f"const[{self.type(term.ty)}]({elements_text(term)})"
+            case ir.GlobalVar(name, ty):
+                known = self.module is None or name not in self.module
+                if known or alpha_equal(ty, self.module[name].ty):  # type: ignore[index]
+                    return marked("@", name)
+                return f"{marked('@', name)} as {self.type(ty)}"
+            case ir.Constructor(name, _):
+                return constructor_name(name)
+            case ir.ShapeExpr(values):
+                return f"shape({', '.join(map(self.size, values))})"
+            case ir.PrimValue(value, dtype):
+                return f"prim{f'[{dtype}]' * (dtype != 'int64')}({self.size(value)})"
+            case ir.StringImm(text):
+                return quoted(text)
+            case ir.DataTypeImm(text):
+                return f"dtype({quoted(text)})"
+            case ir.ExternFunc(symbol, ty):
+                types = () if term is ir.ExternFunc(symbol) else (ty,)
+                return f"extern{self.types(types)}({quoted(symbol)})"
+            case ir.PrimFunc(text, ty, attrs):
+                head = f"primfunc[{self.type(ty)}]"
+                return f"{head}({', '.join([quoted(text), *self.attributes(attrs)])})"
+        raise ir.UnsupportedError(f"Relay text has no form for a {type(term).__name__}")
+
+
+def _operands(term: Any) -> tuple[Any, ...]:
+    """What is evaluated before the term itself, in the same scope."""
+    kind = type(term)
+    if kind is Call:
+        return term.args  # type: ignore[no-any-return]
+    if kind is If or kind is Match or kind is ir.Instantiate:
+        return term.children()[:1]  # type: ignore[no-any-return]
+    return term.children() if kind in _COMPOSITE else ()  # type: ignore[no-any-return]
+
+
+def _can_be_named(term: Any) -> bool:
+    """Whether a shared term is written once. Each call with an effect is a call of its own."""
+    kind = type(term)
+    if kind is ir.Instantiate:
+        return type(term.function) in _COMPOSITE or type(term.function) in _NESTED
+    if kind in _COMPOSITE:
+        bare_case = kind is Apply and not term.args and type(term.callee) is ir.Constructor
+        return not term.effect and not bare_case and term is not ir.Tuple()
+    if kind in _BULKY:
+        return len(getattr(term, kind.parameters[0].name)) > _BULK
+    return kind in _NESTED
+
+
+def _is_polymorphic(term: Expr) -> bool:
+    return type(term.ty) is FuncType and bool(term.ty.type_params)
+
+
+def _mixed(branches: list[Expr]) -> str:
+    return "" if clashing([branch.ty for branch in branches]) is None else "mixed "

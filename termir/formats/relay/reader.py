@@ -1,0 +1,92 @@
+"""From text to a checked module: parse, link, infer if need be, and build."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from importlib.resources import files
+from typing import Any
+
+from termir import ir
+from termir.ops.relay import STORAGE
+from termir.term import ParseError, collector_paused, trampoline
+
+from . import operators
+from . import syntax as s
+from .build import Builder, ModuleBuilder
+from .infer import infer
+from .meta import MetaTable
+from .parser import parse_syntax
+from .partial import Incomplete
+
+
+def parse(
+    text: str, source: str = "<text>", meta: MetaTable | None = None, base: ir.Module | None = None
+) -> ir.Module:
+    """Read Relay text as a well-typed module. A lone expression becomes `main`.
+
+    `meta` maps the key in `meta[Key][i]` to a sequence of arrays or terms. The text may use the
+    definitions of the module `base`, and the result holds those that the text does not replace.
+    """
+    with collector_paused():
+        program = parse_syntax(text, source, meta)
+        if base is not None:
+            _include(program, base)
+        _link(program)
+        # Annotated text, and so all that we print, needs no inference.
+        with suppress(Incomplete, ir.CheckError):
+            return ModuleBuilder(program).module()
+        for declaration in program.functions.values():
+            quoting = Builder(ModuleBuilder(program), declaration)
+        try:
+            found = infer(program, lambda attrs: trampoline(quoting.attribute(attrs)))
+            return ModuleBuilder(program, found).module()
+        except Incomplete:
+            span = declaration.source.span(0)
+            raise ir.TypeCheckError("a type cannot be inferred: annotate more", span) from None
+
+
+def _include(program: s.Program, base: ir.Module) -> None:
+    source = parse_syntax("()", "<base>").functions["main"].source
+    for name, function in base.definitions:
+        program.functions.setdefault(name, s.Declaration(0, name, source, function))
+    for data in base.types:
+        cases: dict[str, Any] = {case.name: case.ty for case in data.constructors}
+        definition = s.DataDefinition(data.params, cases, data.extern)
+        _add_type(program, s.Declaration(0, data.name, source, definition))
+
+
+def _add_type(program: s.Program, declaration: s.Declaration) -> None:
+    if program.types.setdefault(declaration.name, declaration) is declaration:
+        for case in declaration.value.constructors:
+            program.constructors.setdefault(case, declaration)
+
+
+def _link(program: s.Program) -> None:
+    """Add what the program uses of the prelude and does not define."""
+    prelude = None
+    users = [*program.types.values(), *program.functions.values(), *program.attrs.values()]
+    for user in users:  # which grows as definitions are linked in
+        for (sort, name), at in user.uses.items():
+            if sort == "name" and name in operators.STORING:
+                sort, name = "type", STORAGE.name
+            if name in program.table(sort) or (sort == "name" and operators.is_known(name)):
+                continue
+            prelude = prelude or _prelude()
+            found = prelude.table(sort).get(name)
+            if sort == "function" and user.source.tokens[at - 2] == "call_lowered":
+                lowered = s.Foreign(at, name, ir.ExternFunc(name).ty, None)
+                found = s.Declaration(at, name, user.source, lowered)
+            if found is None and sort != "name":
+                shown = f"@{name}" if sort == "function" else name
+                raise ParseError(f"the {sort} {shown} is not defined", user.source.span(at))
+            if found is not None:
+                users.append(found)
+                if sort == "function":
+                    program.functions[name] = found
+                else:
+                    _add_type(program, found)
+
+
+def _prelude() -> s.Program:
+    """Read anew for each text, since inference writes into the tree."""
+    return parse_syntax(files(__package__).joinpath("prelude.rly").read_text("utf-8"), "<prelude>")

@@ -1,0 +1,147 @@
+"""The operators of Relay that no combination of Relax's expresses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    UNIT,
+    DataType,
+    Effect,
+    OpKind,
+    TensorType,
+    Type,
+    TypeCheckError,
+    UnsupportedError,
+    dtypes,
+    operator,
+    sizes,
+)
+
+STORAGE = DataType("Storage")
+
+
+@operator("relay.missing_constant")
+def missing_constant(*, index: int) -> Type:
+    """Stands in for `meta[relay.Constant][index]` when there is no table. It has no value."""
+    return TensorType()
+
+
+@missing_constant.meaning
+def _(*, index: int) -> Any:
+    raise UnsupportedError(f"meta[relay.Constant][{index}] was read without a meta table")
+
+
+@operator("on_device")
+def on_device(
+    body: Type,
+    *,
+    virtual_device: Any = None,
+    constrain_result: bool = False,
+    constrain_body: bool = True,
+) -> Type:
+    """The operand, with a note of where it is to be computed."""
+    return body
+
+
+@operator("device_copy")
+def device_copy(
+    body: Type, *, src_virtual_device: Any = None, dst_virtual_device: Any = None
+) -> Type:
+    """The operand, moved between devices."""
+    return body
+
+
+on_device.meaning(lambda body, **_: body)
+device_copy.meaning(lambda body, **_: body)
+
+
+@operator("relay.alloc_storage", effect=Effect.FRESH)
+def alloc_storage(
+    size: TensorType, *layout: TensorType, dtype: str = "uint8", virtual_device: Any = None
+) -> Type:
+    """New storage of `size` bytes."""
+    return STORAGE
+
+
+alloc_storage.meaning(lambda size, *_, **__: np.zeros(int(size), np.uint8))
+
+
+@operator("relay.alloc_tensor", effect=Effect.FRESH)
+def alloc_tensor(
+    storage: Type,
+    offset: TensorType,
+    shape: TensorType,
+    *,
+    dtype: str = "float32",
+    static_shape: tuple[int, ...] | None = None,
+) -> Type:
+    """A new tensor in a storage. Its elements are zero."""
+    if storage is not STORAGE:
+        raise TypeCheckError("the first operand must be a Storage")
+    return TensorType(static_shape, dtype)
+
+
+@alloc_tensor.meaning
+def _(storage: Any, offset: Any, shape: Any, *, dtype: str, static_shape: Any) -> Any:
+    return np.zeros(tuple(np.ravel(shape)), dtypes.to_numpy(dtype))
+
+
+@operator("memory.kill", effect=Effect.EFFECTFUL)
+def kill(value: Type) -> Type:
+    """Declare that a value is no longer needed."""
+    return UNIT
+
+
+kill.meaning(lambda value: ())
+
+
+@operator("relay.shape_of")
+def shape_of(x: TensorType, *, dtype: str = "int32") -> Type:
+    """The shape of `x` as a tensor."""
+    return TensorType((x.ndim,), dtype)
+
+
+shape_of.meaning(lambda x, *, dtype: np.array(x.shape, dtypes.to_numpy(dtype)))
+
+
+def _reshaped(shape: Any, spec: tuple[int, ...]) -> list[Any]:
+    """Relay's codes: 0 copies a size, -2 all the rest, -3 merges two and -4 splits one."""
+    old, codes, new = list(shape), list(spec), []
+    while codes:
+        code = codes.pop(0)
+        if code == -2:
+            new, old = new + old, []
+        elif code == -3:
+            new.append(sizes.product([old.pop(0), old.pop(0)]))
+        elif code == -4:
+            whole, parts = old.pop(0), [codes.pop(0), codes.pop(0)]
+            new += [
+                sizes.apply("floordiv", whole, -parts[0] * parts[1]) if part == -1 else part
+                for part in parts
+            ]
+        elif code < -4:
+            raise TypeCheckError(f"{code} is neither a size nor a code")
+        else:
+            new.append(code or old[0])
+            old = old[1:]
+    if -1 in new:
+        known = sizes.product(size for size in new if size != -1)
+        new[new.index(-1)] = sizes.apply("floordiv", sizes.product(shape), known)
+    if -1 in new or sizes.differ(sizes.product(new), sizes.product(shape)):
+        raise TypeCheckError("the new shape does not hold the same number of elements")
+    return new
+
+
+@operator("relay.reshape", kind=OpKind.INJECTIVE)
+def reshape(x: TensorType, *, newshape: tuple[int, ...]) -> Type:
+    """Relay's reshape, for an operand whose sizes are not known well enough for Relax's."""
+    if x.shape is not None:
+        return TensorType(tuple(_reshaped(x.shape, newshape)), x.dtype)
+    plain = min(newshape, default=0) >= -1
+    return TensorType(tuple(n if n > 0 else None for n in newshape) if plain else None, x.dtype)
+
+
+reshape.meaning(lambda x, *, newshape: x.reshape(_reshaped(x.shape, newshape)))
