@@ -101,6 +101,8 @@ class Op:
         self.compute: Callable[..., Any] | None = None
         self.view: Callable[..., Mapping[str, Any] | None] | None = None
         self.respell: Callable[..., Mapping[str, Any]] | None = None
+        self.refine: Callable[[Any, tuple[Expr, ...]], Type] | None = None
+        """Adds to the inferred type what depends on which terms the operands are."""
         self.facets: dict[str, Any] = {}
         """Further interpretations by name, such as "gradient" and "smt"."""
         self.known_types: dict[tuple[Any, ...], Type] = {}
@@ -267,15 +269,17 @@ class Op:
         """The type of a call, remembered under `key` unless it depends on more than types."""
         if self._reads_operands:
             key = (attrs, ty_args, *[self._operand_key(i, arg) for i, arg in enumerate(args)])
-            if key in self.known_types:
-                return self.known_types[key]
-        ty: Type = self._interpret(self.infer, args, attrs, ty_args)
-        if not self.places:
-            ty = self._placed(ty, args)
-        if len(self.known_types) >= _MEMO_LIMIT:
-            self.known_types.clear()
-        self.known_types[key] = ty
-        return ty
+        elif self.refine is not None:
+            key = (key,)  # out of the reach of `Call`, which would take the entry as it is
+        ty = self.known_types.get(key)
+        if ty is None:
+            ty = self._interpret(self.infer, args, attrs, ty_args)
+            if not self.places:
+                ty = self._placed(ty, args)
+            if len(self.known_types) >= _MEMO_LIMIT:
+                self.known_types.clear()
+            self.known_types[key] = ty
+        return ty if self.refine is None else self.refine(ty, args)
 
     def _operand_key(self, position: int, arg: Expr) -> Any:
         """What the type function learns of an operand, without keeping a large term alive."""

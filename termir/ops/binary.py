@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from .common import (
     broadcast_type,
     common_dtype,
     require,
-    same_size,
+    same_shape,
+    unknown,
 )
 
 _Kernel = Callable[[Any, Any], Any]
@@ -128,12 +130,12 @@ where.meaning(lambda condition, x1, x2: np.where(condition, x1, x2))
 @operator("ewise_fma", kind=OpKind.ELEMENTWISE)
 def ewise_fma(x1: TensorType, x2: TensorType, x3: TensorType) -> Type:
     """`x1 * x2 + x3`, rounded twice, of tensors of one shape."""
-    shapes = [x.shape for x in (x1, x2, x3) if x.shape is not None]
-    require(len(set(map(len, shapes))) <= 1, "the ranks differ")
-    for first, *others in zip(*shapes):
-        for other in others:
-            first = same_size(first, other)
-    return broadcast_type(common_dtype(x1, x2, x3), x1, x2, x3)
+    operands = x1, x2, x3
+    for a, b in combinations(operands, 2):
+        same_shape(a.shape, b.shape, "the operands")
+    ty = broadcast_type(common_dtype(*operands), *operands)
+    ndim = next((x.ndim for x in operands if x.ndim is not None), None)
+    return ty.replace(shape=unknown(ndim)) if ty.shape is None else ty
 
 
 ewise_fma.meaning(lambda x1, x2, x3: x1 * x2 + x3)

@@ -10,7 +10,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from termir.ir import Op, Shape, Size, TensorType, TypeCheckError, dtypes, sizes
+from termir.ir import (
+    Expr,
+    Op,
+    PrimType,
+    Shape,
+    ShapeType,
+    Size,
+    TensorType,
+    Type,
+    TypeCheckError,
+    Var,
+    dtypes,
+    sizes,
+)
 
 Array: TypeAlias = NDArray[Any]
 Axes: TypeAlias = tuple[int, ...]
@@ -39,7 +52,7 @@ def require_choice(name: str, value: Any, *choices: Any) -> None:
     require(value in choices, f"{name} must be one of {', '.join(map(repr, choices))}")
 
 
-def common_dtype(*operands: TensorType) -> str | None:
+def common_dtype(*operands: TensorType | PrimType) -> str | None:
     """The dtype that the operands share; nothing is promoted."""
     found = dict.fromkeys(operand.dtype for operand in operands)
     known = [dtype for dtype in found if dtype is not None]
@@ -55,6 +68,26 @@ def unknown(ndim: int | None) -> Shape | None:
 def rank_only(shape: Shape) -> bool:
     """Whether it has axes but no known size, as `R.Tensor(ndim=2)` has."""
     return bool(shape) and all(size is None for size in shape)
+
+
+def derived_type(shape: Shape | None, dtype: str | None, *operands: TensorType) -> TensorType:
+    """A result's type. Relax knows all of a shape or only its rank, so a shape stays partly
+    known, as Relay's `(?, 3)` is, only if that of an operand was."""
+    if shape is not None and None in shape:
+        shapes = [x.shape for x in operands if x.shape is not None]
+        if not any(None in given and not rank_only(given) for given in shapes):
+            shape = unknown(len(shape))
+    return TensorType(shape, dtype)
+
+
+def same_shape(a: Shape | None, b: Shape | None, what: str) -> None:
+    if a is not None and b is not None:
+        require(len(a) == len(b), f"{what} differ in rank")
+        require(not any(map(sizes.differ, a, b)), f"{what} differ in shape")
+
+
+def ceil_divide(a: Size, b: Size) -> Any:
+    return sizes.apply("floordiv", sizes.total((a, b, -1)), b)
 
 
 def same_size(a: Size, b: Size, what: str = "sizes") -> Size:
@@ -93,13 +126,25 @@ def broadcast_type(dtype: str | None, *operands: TensorType) -> TensorType:
     first = operands[0]
     if all(x.shape == first.shape and x.shape_var is first.shape_var for x in operands):
         return first.replace(dtype=dtype)
-    return TensorType(broadcast_shape(*[x.shape for x in operands]), dtype)
+    return derived_type(broadcast_shape(*[x.shape for x in operands]), dtype, *operands)
 
 
 def positive_axis(axis: int, ndim: int) -> int:
     """An axis counted from the front."""
     require(-ndim <= index(axis) < ndim, f"axis {axis} is out of range for rank {ndim}")
     return axis % ndim
+
+
+def check_axis(x: TensorType, axis: int) -> None:
+    if x.ndim is not None:
+        positive_axis(axis, x.ndim)
+
+
+def checked_sizes(shape: ShapeType) -> Shape | None:
+    """The sizes of a shape operand, as those of a tensor."""
+    negative = [size for size in shape.values or () if type(size) is int and size < 0]
+    require(not negative, "a size must not be negative")
+    return shape.values
 
 
 def as_tuple(value: Any) -> Any:
@@ -144,6 +189,23 @@ def tupled(name: str) -> Callable[[Op], Op]:
     return decorate
 
 
+def shaped_by(position: int, *, only_unknown: bool = False) -> Callable[[Op], Op]:
+    """Decorate an operator whose result has the shape that an operand holds. Where that operand
+    is a variable, the type names it: `R.Tensor(s)`."""
+
+    def refine(ty: TensorType, args: tuple[Expr, ...]) -> Type:
+        known = ty.shape is not None and None not in ty.shape
+        if isinstance(args[position], Var) and not (only_unknown and known):
+            return ty.replace(shape_var=args[position])
+        return ty
+
+    def decorate(op: Op) -> Op:
+        op.refine = refine
+        return op
+
+    return decorate
+
+
 def contiguous(x: Array) -> Array:
     """NumPy's sums, products and vectorised functions round differently in other layouts."""
     return np.asarray(x, order="C")
@@ -153,3 +215,10 @@ def cast(x: Any, dtype: str | None) -> Array:
     """The array in a dtype of the language; None keeps its own."""
     array = np.asarray(x)
     return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
+
+
+def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
+    """Each position of `indices`, with its coordinate along `axis` replaced by what is there."""
+    grid = list(np.indices(indices.shape, sparse=True))
+    grid[axis] = indices
+    return tuple(grid)

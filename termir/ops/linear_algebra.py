@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import re
+from typing import Any
+
 import numpy as np
 
-from termir.ir import OpKind, TensorType, Type, operator
+from termir.ir import OpKind, Size, Tensors, TensorType, Type, operator
 
 from .common import (
     Array,
     View,
     broadcast_shape,
+    broadcast_size,
     cast,
     common_dtype,
     contiguous,
+    derived_type,
     rank_only,
     require,
     same_size,
     unknown,
 )
+from .manipulate import permute_dims
 
 
 @operator("matmul", kind=OpKind.CONTRACTION)
@@ -30,7 +36,9 @@ def matmul(x1: TensorType, x2: TensorType, *, out_dtype: str | None = None) -> T
     require(a and b, "a scalar has no matrix product")
     same_size(a[-1], b[-2:][0], "contracted sizes")
     shape = (*(broadcast_shape(a[:-2], b[:-2]) or ()), *a[-2:-1], *b[1:][-1:])
-    return TensorType(unknown(len(shape)) if rank_only(a) or rank_only(b) else shape, dtype)
+    return derived_type(
+        unknown(len(shape)) if rank_only(a) or rank_only(b) else shape, dtype, x1, x2
+    )
 
 
 @matmul.meaning
@@ -44,3 +52,60 @@ def _(x1: Array, x2: Array, *, out_dtype: str | None) -> Array:
 @matmul.canonical
 def _(x1: TensorType, x2: TensorType, *, out_dtype: str | None) -> View:
     return {"out_dtype": None} if out_dtype == x1.dtype == x2.dtype else {}
+
+
+def linear(data: Any, weight: Any, bias: Any = None, out_dtype: str | None = None) -> Any:
+    """`data @ permute_dims(weight) + bias`, spelt out."""
+    product = matmul(data, permute_dims(weight), out_dtype=out_dtype)
+    return product if bias is None else product + bias
+
+
+@operator("outer", kind=OpKind.BROADCAST)
+def outer(x1: TensorType, x2: TensorType) -> Type:
+    """The product of each element of one vector with each of another."""
+    require(x1.ndim in (None, 1) and x2.ndim in (None, 1), "the operands must be vectors")
+    shape = (*(x1.shape or (None,)), *(x2.shape or (None,)))
+    return derived_type(shape, common_dtype(x1, x2), x1, x2)
+
+
+outer.meaning(lambda x1, x2: np.outer(x1, x2))
+
+
+def _labels(term: str, spare: int) -> list[str | int]:
+    """The axes of an einsum term. Those under `...` are numbered from the back, to broadcast."""
+    require(re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", term), f"{term!r} is not a list of axes")
+    before, dots, after = term.partition("...")
+    return [*before, *range(-spare if dots else 0, 0), *after]
+
+
+@operator("einsum")
+def einsum(operands: Tensors, *, subscripts: str) -> Type:
+    """A sum of products in Einstein's notation, as NumPy reads it."""
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    terms = left.split(",")
+    require(len(terms) == len(operands), f"expected {len(terms)} operands")
+    dtype = common_dtype(*operands)
+    extents: dict[str | int, Size] = {}
+    for term, x in zip(terms, operands):
+        if x.shape is None:
+            return TensorType(None, dtype)
+        labels = _labels(term, len(x.shape) - len(term.replace("...", "")))
+        require(len(labels) == len(x.shape), f"{term!r} does not fit rank {x.ndim}")
+        own: dict[str | int, Size] = {}
+        for label, size in zip(labels, x.shape):
+            own[label] = same_size(own.get(label), size, "sizes of a diagonal")
+        extents |= {key: broadcast_size(extents.get(key, 1), size) for key, size in own.items()}
+    if not arrow:
+        right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
+    spare = sum(type(label) is int for label in extents)
+    require("..." in right or not spare, "the output must keep the axes under '...'")
+    output = _labels(right, spare)
+    require(len(extents.keys() & output) == len(output), "an output axis is new or repeats")
+    return derived_type(tuple(extents[label] for label in output), dtype, *operands)
+
+
+@einsum.meaning
+def _(operands: tuple[Array, ...], *, subscripts: str) -> Any:
+    dtype = operands[0].dtype
+    wide = dtype if dtype.isbuiltin == 1 else np.float32  # NumPy has no einsum for bfloat16
+    return np.einsum(subscripts, *[np.asarray(x, wide, order="C") for x in operands]).astype(dtype)

@@ -1,0 +1,140 @@
+"""Operators that join tensors, or take one apart."""
+
+from __future__ import annotations
+
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from termir.ir import OpKind, Shape, Size, Tensors, TensorType, TupleType, Type, operator, sizes
+
+from .common import (
+    Array,
+    Axes,
+    View,
+    along_axis,
+    ceil_divide,
+    common_dtype,
+    derived_type,
+    positive_axis,
+    require,
+    require_choice,
+    require_rank,
+    same_size,
+    unknown,
+    with_size,
+)
+
+_MAX_SECTIONS = 1 << 20
+
+
+def _shapes(tensors: Tensors) -> list[Shape]:
+    """The shape of each tensor, given that they share a rank; none if that is unknown."""
+    require(tensors, "expected at least one tensor")
+    ranks = {x.ndim for x in tensors} - {None}
+    require(len(ranks) <= 1, "the tensors differ in rank")
+    return [x.shape or unknown(ndim) or () for ndim in ranks for x in tensors]
+
+
+def _shared(column: tuple[Size, ...]) -> Size:
+    """The size of an axis on which all the tensors agree."""
+    size = reduce(same_size, column)
+    return size if all(s is None or sizes.equal(s, size) for s in column) else None
+
+
+@operator("concat", kind=OpKind.INJECTIVE)
+def concat(tensors: Tensors, *, axis: int | None = 0) -> Type:
+    """The tensors joined along an axis that they have. None is for vectors."""
+    shapes, dtype = _shapes(tensors), common_dtype(*tensors)
+    if not shapes:
+        return TensorType(None, dtype)
+    require(axis is not None or len(shapes[0]) == 1, "axis=None needs vectors")
+    along = positive_axis(axis or 0, len(shapes[0]))
+    columns = enumerate(zip(*shapes))
+    shape = tuple(sizes.total(column) if i == along else _shared(column) for i, column in columns)
+    return derived_type(shape, dtype, *tensors)
+
+
+@concat.canonical
+def _(tensors: Tensors, *, axis: int | None) -> View:
+    shapes = _shapes(tensors)
+    return {"axis": positive_axis(axis or 0, len(shapes[0]))} if shapes else None
+
+
+concat.meaning(lambda tensors, *, axis: np.concatenate(tensors, axis, casting="no"))
+
+
+@operator("stack", kind=OpKind.INJECTIVE)
+def stack(tensors: Tensors, *, axis: int = 0) -> Type:
+    """The tensors joined along a new axis."""
+    shapes, dtype = _shapes(tensors), common_dtype(*tensors)
+    if not shapes:
+        return TensorType(None, dtype)
+    shape = list(map(_shared, zip(*shapes)))
+    shape.insert(positive_axis(axis, len(shape) + 1), len(tensors))
+    return derived_type(tuple(shape), dtype, *tensors)
+
+
+@stack.canonical
+def _(tensors: Tensors, *, axis: int) -> View:
+    shapes = _shapes(tensors)
+    return {"axis": positive_axis(axis, len(shapes[0]) + 1)} if shapes else None
+
+
+stack.meaning(lambda tensors, *, axis: np.stack(tensors, axis, casting="no"))
+
+
+def _pieces(size: Size, cuts: int | Axes) -> list[tuple[Any, Any]]:
+    """The start and the length of each piece of an axis."""
+    if isinstance(cuts, int):
+        require(0 < cuts <= _MAX_SECTIONS, f"expected 1 to {_MAX_SECTIONS} sections")
+        step = ceil_divide(size, cuts)
+        starts = [sizes.product((step, i)) for i in range(cuts)]
+        last = sizes.apply("sub", size, starts[-1])
+        require(type(last) is not int or last >= 0, f"{size} does not split into {cuts} sections")
+        return list(zip(starts, [*[step] * (cuts - 1), last]))
+    marks = [0, *[sizes.apply("min", max(cut, 0), size) for cut in cuts], size]
+    return [(a, sizes.apply("max", sizes.apply("sub", b, a), 0)) for a, b in pairwise(marks)]
+
+
+@along_axis
+@operator("split", kind=OpKind.INJECTIVE)
+def split(x: TensorType, *, indices_or_sections: int | Axes, axis: int = 0) -> Type:
+    """The pieces between indices, or so many sections, of which the last may be shorter.
+
+    As in TVM, a single piece is a tensor and not a tuple.
+    """
+    size = None if x.shape is None else x.shape[positive_axis(axis, len(x.shape))]
+    lengths = [length for _, length in _pieces(size, indices_or_sections)]
+    if len(lengths) == 1:
+        return x
+    shapes = [x.shape and with_size(x.shape, axis, length) for length in lengths]
+    return TupleType(tuple(TensorType(shape, x.dtype) for shape in shapes))
+
+
+@split.meaning
+def _(x: Array, *, indices_or_sections: int | Axes, axis: int) -> Any:
+    lead = (slice(None),) * positive_axis(axis, x.ndim)
+    pieces = _pieces(x.shape[axis], indices_or_sections)
+    return x if len(pieces) == 1 else tuple(x[*lead, a : a + length] for a, length in pieces)
+
+
+@operator("meshgrid", kind=OpKind.INJECTIVE)
+def meshgrid(tensors: Tensors, *, indexing: str | None = "ij") -> Type:
+    """Each vector broadcast over the grid of all. With "xy" the first two axes are swapped."""
+    require_choice("indexing", indexing, "ij", "xy", None)
+    require(tensors, "expected at least one tensor")
+    for x in tensors:
+        require_rank(x, 1, "each tensor")
+    shape = [x.shape[0] if x.shape else None for x in tensors]
+    if indexing == "xy":
+        shape[:2] = shape[:2][::-1]
+    grid = derived_type(tuple(shape), common_dtype(*tensors), *tensors)
+    return TupleType((grid,) * len(tensors))
+
+
+meshgrid.meaning(
+    lambda tensors, *, indexing: tuple(np.meshgrid(*tensors, indexing=indexing or "ij"))
+)

@@ -1,0 +1,225 @@
+"""Operators that read part of a tensor: slices and gathers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    Expr,
+    OpKind,
+    PrimType,
+    Size,
+    Static,
+    Tensors,
+    TensorType,
+    Type,
+    TypeCheckError,
+    const,
+    dtypes,
+    operator,
+    sizes,
+    static_value,
+)
+
+from .common import (
+    Array,
+    along_axis,
+    broadcast_shape,
+    ceil_divide,
+    check_axis,
+    derived_type,
+    element_index,
+    positive_axes,
+    positive_axis,
+    require,
+    require_choice,
+    require_integer,
+    require_rank,
+    same_shape,
+    unknown,
+    with_size,
+)
+
+_INT64_MAX = 2**63 - 1
+
+
+def _position(index: Any, size: Size, low: int | None) -> Any:
+    """An index counted from the front and, unless `low` is None, kept in `low..size + low`."""
+    apply = sizes.apply
+    if type(index) is int and abs(index) >= _INT64_MAX and low is not None:
+        return apply("add", size, low) if index > 0 else low
+    ahead = sizes.at_most(0, index)
+    if not ahead:
+        wrapped = apply("add", index, size)
+        index = (
+            wrapped
+            if type(index) is int
+            else apply("select", apply("lt", index, 0), wrapped, index)
+        )
+    if low is None:
+        return index
+    return apply("min", index if ahead else apply("max", index, low), apply("add", size, low))
+
+
+def _slice_length(size: Size, begin: Any, end: Any, stride: Any, inbound: bool = False) -> Any:
+    require(stride != 0, "a stride must not be zero")
+    if type(stride) is not int:
+        forward = inbound and sizes.at_most(0, begin) and sizes.at_most(begin, end)
+        return ceil_divide(end - begin, stride) if forward else None
+    low = None if inbound else -(stride < 0)
+    first, last = (_position(i, size, low) for i in (begin, end)[:: 1 if stride > 0 else -1])
+    span = sizes.apply("sub", last, first)
+    ordered = stride > 0 and sizes.at_most(0, begin) and sizes.at_most(begin, end)
+    if type(span) is int or not (inbound or ordered or first == 0):
+        span = sizes.apply("max", span, 0)
+    return ceil_divide(span, abs(stride))
+
+
+@operator("strided_slice", kind=OpKind.INJECTIVE)
+def strided_slice(
+    x: TensorType,
+    axes: Static,
+    begin: Static,
+    end: Static,
+    strides: Expr | None = None,
+    *,
+    assume_inbound: bool = False,
+) -> Type:
+    """Python's `begin:end:stride` along each of `axes`.
+
+    `assume_inbound` promises that no bound needs clamping, which keeps symbolic sizes simple.
+    """
+    require(type(axes) is tuple, "the axes must be a tuple of integers")
+    steps = (1,) * len(axes) if strides is None else static_value(strides)
+    bounds = [(None,) * len(axes) if part is None else part for part in (begin, end, steps)]
+    require({len(part) for part in bounds} == {len(axes)}, "expected one bound for each axis")
+    if x.shape is None:
+        return TensorType(None, x.dtype)
+    shape = list(x.shape)
+    for axis, first, last, step in zip(positive_axes(axes, len(shape)), *bounds):
+        shape[axis] = _slice_length(shape[axis], first, last, step, assume_inbound)
+    return derived_type(tuple(shape), x.dtype, x)
+
+
+@strided_slice.meaning
+def _(
+    x: Array, axes: Any, begin: Any, end: Any, strides: Any = None, *, assume_inbound: bool
+) -> Any:
+    slices = [slice(None)] * x.ndim
+    for axis, *bounds in zip(axes, begin, end, strides or (1,) * len(axes), strict=True):
+        slices[axis] = slice(*bounds)
+        if assume_inbound:
+            found = len(range(x.shape[axis])[slices[axis]])
+            promised = _slice_length(x.shape[axis], *bounds, inbound=True)
+            require(found == promised, f"the slice of axis {axis} is out of bounds")
+    return x[tuple(slices)]
+
+
+@operator("dynamic_strided_slice")
+def dynamic_strided_slice(
+    x: TensorType, begin: TensorType, end: TensorType, strides: TensorType
+) -> Type:
+    """A slice of every axis, whose bounds are vectors computed at run time."""
+    for name, bound in (("begin", begin), ("end", end), ("strides", strides)):
+        require_integer(bound, name)
+        same_shape(bound.shape, (x.ndim,), f"{name} and the list of axes")
+    return TensorType(unknown(x.ndim), x.dtype)
+
+
+dynamic_strided_slice.meaning(
+    lambda x, begin, end, strides: x[tuple(map(slice, begin, end, strides))]
+)
+
+
+@along_axis
+@operator("take", kind=OpKind.INJECTIVE)
+def take(x: TensorType, indices: Type, *, axis: int | None = None, mode: str = "fast") -> Type:
+    """The slices at `indices` along an axis; None is for a vector.
+
+    `mode` says what an index out of range gives: an error ("fast"), "clip", "wrap" or "nan".
+    """
+    if type(indices) is PrimType:
+        indices = TensorType((), indices.dtype)
+    if type(indices) is not TensorType:
+        raise TypeCheckError("the indices must be a tensor or an integer")
+    require_integer(indices)
+    require_choice("mode", mode, "fast", "clip", "wrap", "nan")
+    require(axis is not None or x.ndim == 1, "axis=None needs a vector")
+    if x.shape is None or indices.shape is None:
+        return TensorType(None, x.dtype)
+    return derived_type(with_size(x.shape, axis or 0, *indices.shape), x.dtype, x, indices)
+
+
+@take.normalize
+def _(indices: Any, **_: Any) -> dict[str, Any]:
+    return {"indices": const(indices, "int64")} if isinstance(indices, (list, tuple)) else {}
+
+
+@take.meaning
+def _(x: Array, indices: Any, *, axis: int | None, mode: str) -> Any:
+    along, at = positive_axis(axis or 0, x.ndim), np.asarray(indices, np.int64)
+    size = x.shape[along]
+    if mode == "fast":
+        return np.take(x, at, along)
+    taken = np.take(x, at % size if mode == "wrap" else at.clip(0, size - 1), along)
+    if mode != "nan":
+        return taken
+    require(dtypes.is_float(x.dtype.name), 'mode "nan" needs a float tensor')
+    inside = ((at >= 0) & (at < size)).reshape(at.shape + (1,) * (x.ndim - along - 1))
+    return np.where(inside, taken, x.dtype.type("nan"))
+
+
+@along_axis
+@operator("gather_elements", kind=OpKind.INJECTIVE)
+def gather_elements(data: TensorType, indices: TensorType, *, axis: int = 0) -> Type:
+    """`result[i, j] = data[indices[i, j], j]`, for axis 0."""
+    require_integer(indices)
+    if data.ndim is None:
+        return TensorType(None, data.dtype)
+    require_rank(indices, data.ndim, "the indices")
+    check_axis(data, axis)
+    return indices.replace(dtype=data.dtype)
+
+
+gather_elements.meaning(lambda data, indices, *, axis: data[element_index(indices, axis)])
+
+
+@operator("gather_nd", kind=OpKind.INJECTIVE)
+def gather_nd(data: TensorType, indices: TensorType, *, batch_dims: int = 0) -> Type:
+    """The slices at the coordinates in the last axis of `indices`, within each batch."""
+    require_integer(indices)
+    require(batch_dims >= 0, "batch_dims must not be negative")
+    if data.shape is None or indices.shape is None:
+        return TensorType(None, data.dtype)
+    require(batch_dims < len(indices.shape), "the indices need an axis of coordinates")
+    *positions, depth = indices.shape
+    if type(depth) is not int:
+        return TensorType(None, data.dtype)
+    require(batch_dims + depth <= len(data.shape), "there are more coordinates than axes")
+    same_shape(data.shape[:batch_dims], indices.shape[:batch_dims], "the batches")
+    return derived_type((*positions, *data.shape[batch_dims + depth :]), data.dtype, data, indices)
+
+
+@gather_nd.meaning
+def _(data: Array, indices: Array, *, batch_dims: int) -> Any:
+    batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+    shape = indices.shape[:-1] + data.shape[batch_dims + indices.shape[-1] :]
+    return np.broadcast_to(data[*batches, *np.moveaxis(indices, -1, 0)], shape)
+
+
+@operator("index_tensor")
+def index_tensor(data: TensorType, indices: Tensors) -> Type:
+    """NumPy's `data[i, j, ...]`, for integer tensors that broadcast together."""
+    require(indices, "expected at least one tensor of indices")
+    for index in indices:
+        require_integer(index)
+    front = broadcast_shape(*[index.shape for index in indices])
+    if data.shape is None or front is None:
+        return TensorType(None, data.dtype)
+    require(len(indices) <= len(data.shape), "there are more indices than axes")
+    return derived_type(front + data.shape[len(indices) :], data.dtype, data, *indices)
+
+
+index_tensor.meaning(lambda data, indices: data[indices])

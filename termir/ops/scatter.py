@@ -1,0 +1,123 @@
+"""Operators that give a copy of a tensor with some of its elements replaced."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.ir import Static, Tensors, TensorType, Type, as_expr, operator
+
+from .common import (
+    Array,
+    along_axis,
+    check_axis,
+    common_dtype,
+    element_index,
+    positive_axis,
+    require,
+    require_choice,
+    require_integer,
+    require_rank,
+    same_shape,
+)
+from .index import gather_nd, index_tensor, strided_slice
+
+_COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+def _scatter(data: Array, index: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    """Updates apply in row-major order, so of several to one place the last wins."""
+    require_choice("reduction", reduction, "update", "mean", *_COMBINE)
+    result = data.copy()
+    if reduction == "update":
+        result[index] = updates
+    elif reduction == "mean":  # TVM averages each update with what is there by then
+        places = np.arange(data.size).reshape(data.shape)[index]
+        for place, update in np.broadcast(places, updates):
+            result.flat[place] = (result.flat[place] + update) / 2
+    else:
+        _COMBINE[reduction].at(result, index, updates)
+    return result
+
+
+@along_axis
+@operator("scatter_elements")
+def scatter_elements(
+    data: TensorType,
+    indices: TensorType,
+    updates: TensorType,
+    *,
+    axis: int = 0,
+    reduction: str = "update",
+) -> Type:
+    """`result[indices[i, j], j] = updates[i, j]`, for axis 0, or combined by `reduction`."""
+    require_integer(indices)
+    common_dtype(data, updates)
+    same_shape(indices.shape, updates.shape, "the indices and the updates")
+    if data.ndim is not None:
+        require_rank(indices, data.ndim, "the indices")
+        check_axis(data, axis)
+    return data
+
+
+@scatter_elements.meaning
+def _(data: Array, indices: Array, updates: Array, *, axis: int, reduction: str) -> Array:
+    return _scatter(data, element_index(indices, axis), updates, reduction)
+
+
+@operator("scatter_nd")
+def scatter_nd(
+    data: TensorType, indices: TensorType, updates: TensorType, *, reduction: str = "update"
+) -> Type:
+    """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
+    common_dtype(data, updates)
+    slices: Any = gather_nd.infer(data, indices)
+    same_shape(slices.shape, updates.shape, "the slices and the updates")
+    return data
+
+
+@scatter_nd.meaning
+def _(data: Array, indices: Array, updates: Array, *, reduction: str) -> Array:
+    return _scatter(data, tuple(np.moveaxis(indices, -1, 0)), updates, reduction)
+
+
+@operator("index_put")
+def index_put(
+    data: TensorType, indices: Tensors, values: TensorType, *, accumulate: bool = False
+) -> Type:
+    """Write to the elements that `index_tensor` would read, or add to them."""
+    common_dtype(data, values)
+    index_tensor.infer(data, indices)
+    return data
+
+
+@index_put.meaning
+def _(data: Array, indices: tuple[Array, ...], values: Array, *, accumulate: bool) -> Array:
+    return _scatter(data, indices, values, "add" if accumulate else "update")
+
+
+@along_axis
+@operator("slice_scatter")
+def slice_scatter(
+    input_tensor: TensorType,
+    src: TensorType,
+    start: Static,
+    end: Static,
+    step: Static,
+    *,
+    axis: int = 0,
+) -> Type:
+    """Write `src` to the slice `start:end:step` of an axis."""
+    common_dtype(input_tensor, src)
+    require(None not in (start, end, step), "the bounds must be integers")
+    part: Any = strided_slice.infer(input_tensor, (axis,), (start,), (end,), as_expr((step,)))
+    same_shape(part.shape, src.shape, "the slice and the source")
+    return input_tensor
+
+
+@slice_scatter.meaning
+def _(x: Array, src: Array, start: int, end: int, step: int, *, axis: int) -> Array:
+    result = x.copy()
+    result[*[slice(None)] * positive_axis(axis, x.ndim), start:end:step] = src
+    return result

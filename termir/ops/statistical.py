@@ -1,0 +1,157 @@
+"""Reductions and running totals. Each keeps its operand's dtype, unless it gives positions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from termir.ir import Op, OpKind, TensorType, TupleType, Type, dtypes, operator, sizes
+
+from .common import (
+    Array,
+    Axes,
+    View,
+    along_axis,
+    cast,
+    check_axis,
+    contiguous,
+    derived_type,
+    positive_axes,
+    require,
+    tupled,
+)
+
+_Kernel = Callable[[Array, Axes], Any]
+"""Reduces a C-contiguous array, and keeps the reduced axes at size 1."""
+
+
+def _reduced(x: TensorType, axis: Axes | int | None, keepdims: bool, dtype: str | None) -> Type:
+    if x.shape is None:
+        return TensorType(() if axis is None and not keepdims else None, dtype)
+    gone = positive_axes(axis, len(x.shape))
+    shape = [1 if i in gone else s for i, s in enumerate(x.shape) if keepdims or i not in gone]
+    return derived_type(tuple(shape), dtype, x)
+
+
+def _sorted_axes(x: TensorType, *, axis: Axes | None, keepdims: bool) -> View:
+    return None if x.ndim is None else {"axis": sorted(positive_axes(axis, x.ndim))}
+
+
+def _reduction(name: str, kernel: _Kernel) -> Op:
+    def infer(x: TensorType, *, axis: Axes | None = None, keepdims: bool = False) -> Type:
+        return _reduced(x, axis, keepdims, x.dtype)
+
+    def compute(x: Array, *, axis: Axes | None, keepdims: bool) -> Array:
+        axes = positive_axes(axis, x.ndim)
+        result = np.asarray(kernel(contiguous(x), axes)).astype(x.dtype, copy=False)
+        return result if keepdims else result.squeeze(axes)
+
+    op = tupled("axis")(operator(name, kind=OpKind.REDUCTION)(infer))
+    op.meaning(compute)
+    op.canonical(_sorted_axes)
+    return op
+
+
+def _mean(x: Array, axes: Axes) -> Any:
+    count = math.prod(x.shape[axis] for axis in axes)
+    if dtypes.is_float(x.dtype.name):  # float16 could hold neither the total nor the count
+        return x.sum(axes, x.dtype if x.itemsize > 2 else np.float32, keepdims=True) / count
+    total = x.sum(axes, keepdims=True)
+    return (total - np.fmod(total, count)) // count
+
+
+def _variance(x: Array, axes: Axes) -> Any:
+    return _mean(np.square(x - _mean(x, axes)), axes)
+
+
+def _extremum(reduce: Callable[..., Any], zero: float) -> _Kernel:
+    """As with `maximum` and `minimum`, -0.0 is less than 0.0; `zero` is the one that wins."""
+
+    def kernel(x: Array, axes: Axes) -> Any:
+        result = reduce(x, axes, keepdims=True)
+        if not dtypes.is_float(x.dtype.name) or result.all():
+            return result
+        present = ((x == 0) & (np.signbit(x) == np.signbit(zero))).any(axes, keepdims=True)
+        return np.where(result == 0, np.where(present, zero, -zero), result)
+
+    return kernel
+
+
+sum = _reduction("sum", lambda x, axes: x.sum(axes, x.dtype, keepdims=True))
+prod = _reduction("prod", lambda x, axes: x.prod(axes, x.dtype, keepdims=True))
+max = _reduction("max", _extremum(np.max, 0.0))
+min = _reduction("min", _extremum(np.min, -0.0))
+mean = _reduction("mean", _mean)
+variance = _reduction("variance", _variance)
+std = _reduction("std", lambda x, axes: np.sqrt(_variance(x, axes)))
+
+
+@tupled("axis")
+@operator("median")
+def median(x: TensorType, *, axis: Axes | None = None, keepdims: bool = False) -> Type:
+    """The lower median. Along a single axis it comes in a tuple with its position."""
+    values = _reduced(x, axis, keepdims, x.dtype)
+    if axis is None or len(axis) != 1:
+        return values
+    return TupleType((values, values.replace(dtype="int64")))
+
+
+@median.meaning
+def _(x: Array, *, axis: Axes | None, keepdims: bool) -> Any:
+    axes = positive_axes(axis, x.ndim)
+    kept = x.ndim - len(axes)
+    moved = np.moveaxis(x, axes, range(kept, x.ndim))
+    rows = moved.reshape(*moved.shape[:kept], math.prod(moved.shape[kept:]))
+    at = np.argsort(rows, kind="stable")[..., (rows.shape[-1] - 1) // 2, None]
+    pair = np.take_along_axis(rows, at, -1)[..., 0], cast(at[..., 0], "int64")
+    values, positions = (np.expand_dims(part, axes if keepdims else ()) for part in pair)
+    return (values, positions) if axis is not None and len(axis) == 1 else values
+
+
+def _search(name: str, kernel: Callable[..., Any]) -> Op:
+    def infer(x: TensorType, *, axis: int | None = None, keepdims: bool = False) -> Type:
+        require(axis is None or type(axis) is int, "the axis must be an integer or None")
+        return _reduced(x, axis, keepdims, "int64")
+
+    op = along_axis(operator(name, kind=OpKind.REDUCTION)(infer))
+    op.meaning(lambda x, *, axis, keepdims: cast(kernel(x, axis, keepdims=keepdims), "int64"))
+    return op
+
+
+argmax = _search("argmax", np.argmax)
+argmin = _search("argmin", np.argmin)
+
+
+def _scan(name: str, combine: np.ufunc) -> Op:
+    def infer(
+        data: TensorType,
+        *,
+        axis: int | None = None,
+        dtype: str | None = None,
+        exclusive: bool = False,
+    ) -> Type:
+        if axis is None:
+            count = None if data.shape is None else sizes.product(data.shape)
+            return TensorType((count,), dtype or data.dtype)
+        check_axis(data, axis)
+        return data.replace(dtype=dtype or data.dtype)
+
+    def compute(data: Array, *, axis: int | None, dtype: str | None, exclusive: bool) -> Array:
+        x = cast(data.ravel() if axis is None else data, dtype)
+        totals = combine.accumulate(x, axis or 0, x.dtype)
+        if exclusive:
+            totals = np.roll(totals, 1, axis)
+            totals.swapaxes(0, axis or 0)[:1] = combine.identity
+        return totals
+
+    op = along_axis(operator(name)(infer))
+    op.normalize(lambda exclusive, **_: {"exclusive": bool(exclusive)})
+    op.meaning(compute)
+    return op
+
+
+cumsum = _scan("cumsum", np.add)
+cumprod = _scan("cumprod", np.multiply)
