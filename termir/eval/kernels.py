@@ -39,6 +39,8 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Any, ...]]:
     op, attrs, count = call.op, dict(call.attrs.mapping), len(call.args)
     meaning = op.compute
     wants = {} if meaning is None or isinstance(meaning, np.ufunc) else _parameters(meaning)
+    if "ty" in wants:
+        attrs["ty"] = call.ty
     types = TupleType(call.ty_args) if "ty_args" in wants else None
     variables = () if types is None else runtime_vars(types)
 
