@@ -39,7 +39,7 @@ class CallingOp(Op):
     """An operator whose first operand is a function. `out_ty` is another name for `ty_args`."""
 
     def arrange(
-        self, args: tuple[Any, ...], named: dict[str, Any]
+        self, args: tuple[Any, ...], named: dict[str, Any], respell: Any = None
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         named = dict(named)
         if "inplace_indices" in self.attributes and type(named.get("inplace_indices")) is int:
@@ -49,7 +49,7 @@ class CallingOp(Op):
             if isinstance(out, (list, tuple)):
                 out = out[0] if len(out) == 1 else TupleType(tuple(out))
             named["ty_args"] = out
-        return super().arrange(args, named)
+        return super().arrange(args, named, respell)
 
     def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
         if position == 0 and isinstance(value, str):

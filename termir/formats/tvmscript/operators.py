@@ -1,0 +1,106 @@
+"""Where TVMScript's spelling of a call differs from that of `termir.ops`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir import ops
+from termir.ir import Expr, Op, Var
+from termir.term import ParseError
+
+from .vocabulary import Cast, Declaration, Device, Name, Vocabulary, as_data
+
+TIR_CALLS = ("call_tir", "call_tir_with_grad", "call_tir_inplace", "dist.call_tir_local_view")
+
+
+COMPOSITES = {"linear": ops.linear, "masked_fill": ops.masked_fill}
+"""Functions that build several calls."""
+
+
+def build_call(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> Expr:
+    """The call that TVMScript writes with these arguments."""
+    if not named and len(args) == len(op.operands) and all(isinstance(a, Var) for a in args):
+        return op(*args)  # type: ignore[no-any-return]
+    if op.takes_types:
+        _name_types(words, op, args, named)
+    if op.name in _RESPELL:
+        args, named = _RESPELL[op.name](words, *args, **named)
+    operands, named = op.arrange(tuple(args), named)
+    for value in operands:
+        if type(value) in (Name, Declaration, Cast):
+            raise ParseError(f"{value} cannot be an operand of R.{op.name}")
+    attrs = {key: value if key == "ty_args" else as_data(value) for key, value in named.items()}
+    return op(*operands, **attrs)  # type: ignore[no-any-return]
+
+
+def _name_types(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> None:
+    """Types may be passed by position, last, or under one of several names."""
+    if op.variadic is None and len(args) > len(op.operands):
+        extra = ["ty_args" if "closure" in op.name else "out_ty", *op.attributes]
+        extra = extra[::-1] if op is ops.call_tir_inplace else extra
+        if len(args) > len(op.operands) + len(extra):
+            raise ParseError(f"R.{op.name} is given too many arguments")
+        named |= zip(extra, args[len(op.operands) :])
+        del args[len(op.operands) :]
+    for old, new in (("out_sinfo", "out_ty"), ("sinfo_args", "ty_args")):
+        if old in named:
+            named[new] = named.pop(old)
+    for key in ("out_ty", "ty_args"):
+        if key in named:
+            named[key] = words.types(named[key])
+
+
+Arguments = tuple[list[Any], dict[str, Any]]
+
+
+def _packed_in_tuple(words: Vocabulary, func: Any, args: Any, **named: Any) -> Arguments:
+    """A single argument needs no parentheses."""
+    is_tuple = isinstance(args, (tuple, list)) or hasattr(getattr(args, "ty", None), "fields")
+    return [func, args if is_tuple else (args,)], named
+
+
+def _call_tir(words: Vocabulary, gvar: Any, args: Any, **named: Any) -> Arguments:
+    return _packed_in_tuple(words, gvar, args, **named)
+
+
+def _call_packed(words: Vocabulary, func: Any, *args: Any, **named: Any) -> Arguments:
+    if named.get("attrs_type_key") == "ir.DictAttrs":
+        del named["attrs_type_key"]
+    return [func, *args], named
+
+
+def _call_py_func(words: Vocabulary, func: Any, *args: Any, **named: Any) -> Arguments:
+    """TVM reads the arguments one by one and `out_ty`, but prints a tuple and `ty_args`."""
+    return [as_data(func), args[0] if "ty_args" in named else args], named
+
+
+def _assert_op(
+    words: Vocabulary, condition: Any, *values: Any, format_args: Any = (), format: Any = ""
+) -> Arguments:
+    if len(values) == 2 and type(values[1]) is str:
+        values, format = values[:1], values[1]
+    listed = values[0] if len(values) == 1 else values or format_args or ()
+    listed = listed if isinstance(listed, (tuple, list)) else [listed]
+    return [condition, *listed], {"format": format}
+
+
+def _to_vdevice(words: Vocabulary, data: Any, dst_vdevice: str) -> Arguments:
+    return [data], {"dst_vdevice": words.vdevice(dst_vdevice)}
+
+
+def _hint_on_device(
+    words: Vocabulary, data: Any, dst_vdevice: Device, memory_scope: str = "global"
+) -> Arguments:
+    return [data], {**dst_vdevice._asdict(), "memory_scope": memory_scope}
+
+
+_RESPELL: dict[str, Any] = {
+    **dict.fromkeys(TIR_CALLS, _call_tir),
+    "call_dps_packed": _packed_in_tuple,
+    "call_builtin_with_ctx": _packed_in_tuple,
+    "call_packed": _call_packed,
+    "call_py_func": _call_py_func,
+    "assert_op": _assert_op,
+    "to_vdevice": _to_vdevice,
+    "hint_on_device": _hint_on_device,
+}

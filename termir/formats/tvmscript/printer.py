@@ -1,0 +1,350 @@
+"""A module as text that TVM reads back.
+
+TVMScript is in A-normal form, so an operand that computes gets a binding of its own, once in the
+scope that evaluates it, and a block that is used as a value is spliced into the enclosing one.
+"""
+
+from __future__ import annotations
+
+import keyword
+from typing import Any
+
+from termir.ir import (
+    ANY,
+    Apply,
+    Attrs,
+    Binding,
+    Block,
+    Call,
+    DataflowBlock,
+    DataflowVar,
+    Expr,
+    ExternFunc,
+    Function,
+    GlobalVar,
+    If,
+    MatchCast,
+    Module,
+    PrimFunc,
+    PrimValue,
+    SeqExpr,
+    StringImm,
+    Tuple,
+    TupleGetItem,
+    UnsupportedError,
+    Var,
+    conflicts,
+)
+from termir.term import Task, TermirError, collector_paused, trampoline
+
+from .calls import CallWriter
+from .functions import DECLARED_RETURN
+from .lowlevel import write_prim_func
+from .metadata import dump_constants
+from .spelling import Names, Speller, quoted, tupled
+
+MAX_INDENTS = 98
+"""Python's own limit."""
+MAX_REPEATS = 100_000
+"""How often shared branches and functions may be written out again."""
+
+_STEP = "    "
+_HEADER = """\
+# from typing import TypeVar
+# import tvm
+# from tvm.script import ir as I
+# from tvm.script import relax as R
+# from tvm.script import tirx as T
+"""
+_MISSING = {
+    "Match": "match",
+    "Constructor": "data types",
+    "Instantiate": "polymorphism",
+    "PrimFunc": "low-level function inside another function",
+}
+
+
+def dumps(module: Module) -> str:
+    """The module as TVMScript. Raises `UnsupportedError` for what that cannot express."""
+    if module.types:
+        raise UnsupportedError(f"TVMScript has no data types, such as {module.types[0].name}")
+    with collector_paused():
+        return _Printer(module).text()
+
+
+class _Printer(Speller):
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        self.module = module
+        self.calls = CallWriter(self)
+        members = Names(keyword.kwlist)
+        ordered = sorted(module, key=lambda name: not name.isidentifier())
+        self.globals = {name: members.fresh(name) for name in ordered}
+        self.lines: list[str] = []
+        self.indent = _STEP
+        self.shared: dict[Expr, str] = {}
+        """The text of each operand that this scope has written, oldest first."""
+        self.written: set[Expr] = set()
+        self.repeats = 0
+        self.uses_module = False
+        self.is_straight = True
+        """Whether the current block has held no branch and no nested block so far."""
+
+    def text(self) -> str:
+        module, members = self.module, {}
+        for name, definition in module.definitions:
+            if type(definition) is PrimFunc:
+                members[name], sizes = write_prim_func(definition, self.globals[name])
+                self.type_vars |= dict.fromkeys(sizes)
+            elif type(definition) is ExternFunc:
+                members[name] = f"{_STEP}{self.globals[name]} = {self.literal(definition)}"
+        for name, function in module.functions():
+            self.lines, self.names, self.variables = [], Names(), {}
+            try:
+                trampoline(self.function(self.globals[name], function, name))
+            except TermirError as error:
+                raise UnsupportedError(f"in @{name}: {error.message}", error.span) from None
+            members[name] = "\n".join(self.lines)
+        settings = [f"{_STEP}I.module_attrs({self.data(module.attrs)})"] * bool(
+            module.attrs.entries
+        )
+        if module.global_infos.entries:
+            settings.append(f"{_STEP}I.module_global_infos({self.global_infos()})")
+        parts = ["\n".join(settings)] * bool(settings) + [members[name] for name in module]
+        top = [_HEADER]
+        if self.constants:
+            top.append(f'metadata = tvm.ir.load_json("""{dump_constants(list(self.constants))}""")')
+        top += [f'{name} = TypeVar("{name}")' for name in self.type_vars]
+        body = "\n\n".join(parts or [f"{_STEP}pass"])
+        return "\n".join([*top, "@I.ir_module", "class Module:", body, ""])
+
+    def global_infos(self) -> str:
+        def entry(info: Any) -> str:
+            fields = dict(info.items()) if isinstance(info, Attrs) else {}
+            if fields.keys() == {"target", "vdevice_id", "memory_scope"}:
+                return f"I.vdevice({', '.join(f'{k}={self.data(v)}' for k, v in fields.items())})"
+            if fields.keys() != {"shape", "device_ids"}:
+                raise UnsupportedError(f"TVMScript has no global info such as {info}")
+            ids = fields["device_ids"]
+            ids = (
+                f"I.Range({ids['begin']:d}, {ids['end']:d})"
+                if type(ids) is Attrs
+                else self.data(ids)
+            )
+            return f"R.device_mesh({tupled(list(map(self.data, fields['shape'])))}, {ids})"
+
+        infos = self.module.global_infos.items()
+        return "{" + ", ".join(f"{quoted(k)}: [{', '.join(map(entry, v))}]" for k, v in infos) + "}"
+
+    def write(self, line: str) -> None:
+        self.lines.append(self.indent + line)
+
+    def enter(self, scope: Expr | None = None) -> int:
+        """Indent, and return the mark for `leave`."""
+        self.indent += _STEP
+        if len(self.indent) > MAX_INDENTS * len(_STEP):
+            raise UnsupportedError(f"Python reads at most {MAX_INDENTS} levels of indentation")
+        if scope is not None:
+            self.count(scope)
+        return len(self.shared)
+
+    def count(self, scope: Expr) -> None:
+        self.repeats += scope in self.written
+        self.written.add(scope)
+        if self.repeats > MAX_REPEATS:
+            raise UnsupportedError("shared branches unfold to more text than TVMScript can hold")
+
+    def forget(self, mark: int) -> None:
+        while len(self.shared) > mark:
+            self.shared.popitem()
+        self.open_types.clear()
+
+    def leave(self, mark: int) -> None:
+        self.indent = self.indent[: -len(_STEP)]
+        self.forget(mark)
+
+    def bind(self, var: Var) -> str:
+        name = self.variables[var] = self.names.fresh(var.name)
+        return name
+
+    def signature(self, function: Function) -> str:
+        self.in_signature = True
+        self.open_types.clear()
+        for size in function.sizes:
+            self.variables.pop(size, None)
+        params = [f"{self.bind(param)}: {self.type(param.ty)}" for param in function.params]
+        declared = function.attrs.get(DECLARED_RETURN, ANY)
+        ret = self.type(declared if conflicts(function.ret_ty, declared) else function.ret_ty)
+        self.in_signature = False
+        self.open_types.clear()
+        return f"({', '.join(params)}) -> {ret}"
+
+    def function(self, name: str, function: Function, symbol: str | None = None) -> Task[None]:
+        """`symbol` is the name that the module has for it, unless it is local."""
+        if function.type_params:
+            raise UnsupportedError("TVMScript has no polymorphism")
+        attrs = function.attrs.without(DECLARED_RETURN)
+        options = ["pure=False"] * (not function.pure)
+        if symbol is not None and "global_symbol" not in attrs:
+            options.append("private=True")
+        elif attrs.get("global_symbol") == symbol:
+            attrs = attrs.without("global_symbol")
+        outer = self.shared, self.is_straight, self.undeclared, self.uses_module
+        known = len(self.variables)
+        self.shared, self.undeclared, self.uses_module = {}, [], False
+        self.write(f"@R.function({', '.join(options)})" if options else "@R.function")
+        self.write(f"def {name}{self.signature(function)}:")
+        mark, start = self.enter(function), len(self.lines)
+        result = yield self.operand(function.body, is_body=True)
+        self.write(f"return {result}")
+        preamble = [f"{size} = T.int64()" for size in self.undeclared]
+        preamble += [f"R.func_attr({self.data(attrs)})"] * bool(attrs.entries)
+        preamble += ["cls = Module"] * self.uses_module
+        self.lines[start:start] = [self.indent + line for line in preamble]
+        self.leave(mark)
+        while len(self.variables) > known:
+            self.variables.popitem()
+        self.shared, self.is_straight, self.undeclared, self.uses_module = outer
+
+    def atom(self, term: Any) -> str | None:
+        """The text of an operand, if no statement has to be written for it first."""
+        text = self.variables.get(term) or self.shared.get(term)
+        if text is not None:
+            return text
+        if isinstance(term, Var):
+            return self.name(term)
+        if type(term) is GlobalVar:
+            if term.name not in self.globals:
+                raise UnsupportedError(f"the module defines no function @{term.name}")
+            self.uses_module = True
+            return f"cls.{self.globals[term.name]}"
+        return self.literal(term)
+
+    def operand(self, term: Expr, is_body: bool = False) -> Task[str]:
+        text = self.atom(term)
+        if text is None:
+            if type(term) is SeqExpr:
+                text = yield self.spliced(term, is_body)
+            elif type(term) is Tuple:
+                text = yield self.tuple_literal(term)
+            else:
+                text = self.names.fresh("fn" if type(term) is Function else "lv")
+                yield self.statement(text, None, term)
+            self.shared[term] = text
+        return text
+
+    def operands(self, terms: Any) -> Task[list[str]]:
+        texts = []
+        for term in terms:
+            texts.append(self.atom(term) or (yield self.operand(term)))
+        return texts
+
+    def tuple_literal(self, term: Tuple) -> Task[str]:
+        fields = yield from self.operands(term.fields)
+        if Tuple in map(type, term.fields):
+            self.type(
+                term.ty
+            )  # refused if it nests too deeply or unfolds too far, as the text would
+        return tupled(fields) if fields else "R.tuple()"
+
+    def spliced(self, term: SeqExpr, is_body: bool) -> Task[str]:
+        mark = len(self.shared)
+        if not is_body:
+            self.count(term)
+        for block in term.blocks:
+            yield self.block(block)
+        text: str = yield self.operand(term.body)
+        self.forget(mark)
+        self.is_straight = False
+        return text
+
+    def block(self, block: Block) -> Task[None]:
+        if type(block) is not DataflowBlock:
+            yield from self.bindings(block.bindings)
+            return
+        start, self.is_straight = len(self.lines), True
+        self.write("with R.dataflow():")
+        mark = self.enter()
+        yield from self.bindings(block.bindings)
+        outputs = [self.variables[b.var] for b in block.bindings if type(b.var) is not DataflowVar]
+        self.write(f"R.output({', '.join(outputs)})")
+        self.leave(mark)
+        if not self.is_straight:  # TVM allows no branch here, so it becomes a plain block
+            self.lines[start:] = [line[len(_STEP) :] for line in self.lines[start + 1 : -1]]
+
+    def bindings(self, bindings: tuple[Binding, ...]) -> Task[None]:
+        variables, atom, write_call = self.variables, self.atom, self.calls.text
+        for binding in bindings:
+            var, value = binding.var, binding.value
+            try:
+                if type(binding) is MatchCast:
+                    text, ty = (yield self.operand(value)), self.type(var.ty)
+                    text = f"R.match_cast({_alone(value, text)}, {ty})"
+                    self.write(f"{self.bind(var)}: {ty} = {text}")
+                    continue
+                if type(value) is Call:
+                    args = [variables.get(arg) or atom(arg) for arg in value.args]
+                    if None not in args:
+                        ty, text = self.type(var.ty), write_call(value, args)
+                        self.lines.append(f"{self.indent}{self.bind(var)}: {ty} = {text}")
+                        continue
+                name = self.names.fresh(var.name)
+                if type(value) is Function:
+                    variables[var] = name
+                yield self.statement(name, var, value)
+                variables[var] = name
+            except TermirError as error:
+                raise error.at(var.span) from None
+
+    def statement(self, name: str, var: Var | None, value: Any) -> Task[None]:
+        """Bind a name to a value; the variable, if there is one, gives the annotation."""
+        kind, ty = type(value), value.ty if var is None else var.ty
+        if kind is Function:
+            yield self.function(name, value)
+            return
+        if kind is If and ty is value.ty:
+            yield self.branches(name, value)
+            return
+        if kind is Call:
+            text = self.calls.text(value, (yield from self.operands(value.args)))
+        elif kind is Apply:
+            callee, *args = yield from self.operands((value.function, *value.args))
+            if type(value.function) is ExternFunc:
+                declared = [f"ty_args=[{self.type(value.ty)}]"] * (value.ty is not ANY)
+                callee = "R.call_packed" if value.effect else "R.call_pure_packed"
+                args = [quoted(value.function.symbol), *args, *(declared or ["ty_args=[]"])]
+            else:
+                args = [_alone(arg, text) for arg, text in zip(value.args, args)]
+            text = f"{callee}({', '.join(args)})"
+        elif kind is TupleGetItem:
+            whole = yield self.operand(value.value)
+            text = f"R.TupleGetItem({_alone(value.value, whole)}, {value.index})"
+            text = f"{whole}[{value.index}]" if whole.isidentifier() else text
+        elif kind.__name__ in _MISSING:
+            raise UnsupportedError(f"TVMScript has no {_MISSING[kind.__name__]}")
+        else:
+            text = _alone(value, (yield self.operand(value)))
+        if ty is value.ty and StringImm in map(type, getattr(value, "fields", (value,))):
+            self.write(f"{name} = {text}")  # TVM has a type of strings, and will infer it
+        else:
+            self.write(f"{name}: {self.type(ty)} = {text}")
+
+    def branches(self, name: str, term: If) -> Task[None]:
+        condition = _alone(term.cond, (yield self.operand(term.cond)))
+        self.count(term)
+        for head, branch in ((f"if {condition}:", term.then), ("else:", term.otherwise)):
+            self.write(head)
+            mark = self.enter()
+            result = yield self.operand(branch, is_body=True)
+            self.write(f"{name} = {_alone(branch, result)}")
+            self.leave(mark)
+        self.is_straight = False
+
+
+def _alone(term: Any, text: str) -> str:
+    """The text of an operand where TVM does not make a term of a Python number."""
+    while type(term) is SeqExpr:
+        term = term.body
+    if type(term) is PrimValue:
+        return f"R.prim_value({text})"
+    return text

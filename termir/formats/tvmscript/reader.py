@@ -1,0 +1,181 @@
+"""A file: its imports and constants, then a module or some lone functions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any
+
+from termir.ir import (
+    Attrs,
+    Definition,
+    ExternFunc,
+    Function,
+    GlobalVar,
+    Module,
+    check_definition,
+)
+from termir.term import ParseError, Span, TermirError, collector_paused, transform
+
+from .expressions import MODULE, member
+from .functions import FunctionReader, Signature
+from .lowlevel import read_prim_func
+from .source import Source
+from .vocabulary import Name
+
+
+def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
+    """The module that a text of TVMScript describes. The text is never executed.
+
+    Without `check`, a module that is well typed but not well formed is returned as it is.
+    """
+    with collector_paused():
+        reader = _ModuleReader(Source(text, source))
+        module = reader.read()
+        for name, node in reader.nodes.items() if check else ():
+            with reader.at(node):
+                check_definition(module, name)
+        return module
+
+
+class _ModuleReader(FunctionReader):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.nodes: dict[str, ast.stmt] = {}
+        self.definitions_read: dict[str, Definition] = {}
+        self.module_attrs: dict[str, Any] = {}
+        self.has_class = False
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        try:
+            yield
+        except TermirError as error:
+            raise error.at(self.source.span(node)) from None
+        except RecursionError:
+            raise ParseError("the text nests too deeply", self.source.span(node)) from None
+
+    def read(self) -> Module:
+        for node in self.source.tree.body:
+            with self.at(node):
+                self.top_level(node)
+        if not self.nodes and not self.has_class:
+            message = "expected a class with @I.ir_module, or a function with @R.function"
+            raise ParseError(message, Span(self.source.name, 1, 1))
+        functions = self.functions()
+        return Module(functions, (), Attrs.of(self.module_attrs), Attrs.of(self.scope.global_infos))
+
+    def top_level(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Import(names):
+                for alias in names:
+                    path = alias.name if alias.asname else alias.name.partition(".")[0]
+                    self.scope.define(alias.asname or path, _imported(path))
+            case ast.ImportFrom(package, names):
+                for alias in names:
+                    meaning = _imported(f"{package}.{alias.name}")
+                    self.scope.define(alias.asname or alias.name, meaning)
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                self.constant(target, self.scope.evaluate(value))
+            case ast.ClassDef() | ast.FunctionDef() if self.has_class or (
+                self.nodes and type(node) is ast.ClassDef
+            ):
+                raise ParseError("a text holds one module, or only lone functions")
+            case ast.ClassDef(name):
+                if self.decorator(node)[0] != "I.ir_module":
+                    raise ParseError("expected the decorator @I.ir_module")
+                self.has_class = True
+                self.scope.define(name, MODULE)
+                for inner in node.body:
+                    with self.at(inner):
+                        self.member(inner)
+            case ast.If(ast.Compare(ast.Name("__name__")), _, []):
+                pass
+            case _:
+                self.member(node)
+
+    def constant(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.scope.define(target.id, value)
+        elif isinstance(target, ast.Tuple) and len(target.elts) == len(self.scope.unpack(value)):
+            for inner, part in zip(target.elts, self.scope.unpack(value)):
+                self.constant(inner, part)
+        else:
+            raise ParseError("expected a name for each value")
+
+    def member(self, node: ast.stmt) -> None:
+        match node:
+            case ast.FunctionDef(name):
+                self.declare(name, node)
+            case ast.Assign([ast.Name(name)], value):
+                extern = self.scope.evaluate(value)
+                if type(extern) is not ExternFunc:
+                    raise ParseError("expected R.ExternFunc(...), the one value that a module has")
+                self.declare(name, node)
+                self.definitions_read[name] = extern
+            case ast.Expr(value) if self.directive(node) == "I.module_attrs":
+                self.module_attrs.update(self.settings(value).items())
+            case ast.Expr(value) if self.directive(node) == "I.module_global_infos":
+                infos = self.settings(value)
+                if not all(_is_global_info(key, value) for key, value in infos.items()):
+                    raise ParseError("expected lists of I.vdevice(...) or of R.device_mesh(...)")
+                self.scope.global_infos.update(infos.items())
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                pass
+            case _:
+                raise ParseError("this statement is not TVMScript, and a text is never executed")
+
+    def declare(self, name: str, node: ast.stmt) -> None:
+        if self.nodes.setdefault(name, node) is not node:
+            raise ParseError(f"{name} is defined twice")
+
+    def link(self, name: str, ty: Any) -> None:
+        self.scope.globals[name] = GlobalVar(name, ty)
+        if not self.has_class:
+            self.scope.define(name, self.scope.globals[name])
+
+    def functions(self) -> dict[str, Definition]:
+        """Signatures first, so that a function may call one that is defined after it."""
+        done = self.definitions_read
+        pending: list[tuple[ast.FunctionDef, Signature]] = []
+        for name, node in self.nodes.items():
+            with self.at(node):
+                if isinstance(node, ast.FunctionDef):
+                    kind, options = self.decorator(node)
+                    if kind == "T.prim_func":
+                        done[name] = read_prim_func(self, node, options.get("private") is True)
+                    else:
+                        pending.append((node, self.signature(node)))
+        for name, known in [*done.items(), *((node.name, sig) for node, sig in pending)]:
+            self.link(name, known.ty)
+        stale: dict[Any, Any] = {}
+        for node, signature in pending:
+            with self.at(node):
+                self.temporaries = 0
+                done[node.name] = self.function(node, signature, public=not signature.private)
+            declared = self.scope.globals[node.name]
+            self.link(node.name, done[node.name].ty)
+            if (declared in self.scope.used or not self.has_class) and declared.ty is not done[
+                node.name
+            ].ty:
+                stale[declared] = self.scope.globals[node.name]
+        for name, function in done.items() if stale else ():
+            if type(function) is Function:
+                with self.at(self.nodes[name]):
+                    done[name] = transform(function, lambda term: term, stale)
+        return {name: done[name] for name in self.nodes}
+
+
+def _imported(path: str) -> Name:
+    first, *rest = path.split(".")
+    return reduce(member, rest, Name(first))
+
+
+def _is_global_info(key: str, entries: Any) -> bool:
+    if type(entries) is not tuple or not all(type(entry) is Attrs for entry in entries):
+        return False
+    if key == "vdevice":
+        return all("memory_scope" in entry and entry.get("target") != "" for entry in entries)
+    return all("device_ids" in entry or "memory_scope" in entry for entry in entries)

@@ -1,0 +1,141 @@
+"""Passes against their recorded outputs, values and errors."""
+
+import json
+import re
+from functools import cache, partial
+
+import numpy as np
+
+import termir
+from termir.eval import Data
+from termir.ir import Apply, FuncType, GlobalVar, Module, TensorType, field_types
+from termir.term import find_all
+from tests.support.outside import CORPUS
+
+from .arguments import options_of
+from .cases import (
+    Absent,
+    Case,
+    Differs,
+    case,
+    check_values,
+    compare_values,
+    module_of,
+    records,
+    refusal,
+)
+from .compare import check_same_output
+
+RELAY = CORPUS / "relay"
+RENAMED = {"Defunctionalization": "defunctionalize"}
+INEXACT = {"ToMixedPrecision": 1e-2}
+"""How far a pass may move a value, relative to the largest, if more than rounding does."""
+
+
+def snake_case(name):
+    return RENAMED.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _name(recorded):
+    name = snake_case(recorded)
+    if name not in termir.passes.pass_names():
+        raise Absent(f"there is no pass {name}")
+    return name
+
+
+def _apply(record):
+    return termir.get_pass(_name(record["pass"]), **options_of(record))(module_of(record))
+
+
+def _output(record):
+    found = _apply(record)
+    if record["input_well_formed"] or record["output_well_formed"]:
+        termir.check(found)
+    check_same_output(found, module_of(record, "output"))
+
+
+def _values(record):
+    check_values(record, _apply(record), INEXACT.get(record["pass"]))
+
+
+def _refused(record):
+    module_of(record)
+    refusal(lambda: _apply(record))
+
+
+def _each(kind, check, keep=lambda record: True):
+    return (case(r, check, group=r["pass"]) for r in records(kind) if keep(r))
+
+
+def _keeps_signature(record):
+    """TVM's output was run on the same inputs, so the pass leaves the entry's signature alone."""
+    return record["runnable"] and "output_run" in record
+
+
+@cache
+def _relay_program(name):
+    return termir.load(RELAY / f"{name}.rly")
+
+
+def _first_order(module):
+    """Whether no call that `main` reaches takes or returns a function."""
+    reached = ["main"]
+    for name in reached:
+        reached += {used.name for used in find_all(module[name], GlobalVar)} - set(reached)
+    calls = [call for name in reached for call in find_all(module[name], Apply)]
+    return not any(find_all(part.ty, FuncType) for call in calls for part in (call, *call.args))
+
+
+def _relay(program, check):
+    steps = [step for step in check["run"] if step["name"] != "InferType"]
+    names = [_name(step["name"]) for step in steps]
+    found = before = _relay_program(program)
+    for name, step in zip(names, steps):
+        found = termir.get_pass(name, **step["kwargs"])(found)
+    termir.check(found)
+    if check["compare"] == "behaviour":
+        if not _first_order(found):
+            raise Differs("a call still takes or returns a function")
+        inputs = _inputs(before)
+        compare_values(*(_plain(termir.run(module, *inputs)) for module in (found, before)))
+    elif check["compare"] == "module":
+        check_same_output(found, _relay_program(check["expected"]))
+    else:
+        mains = (Module({"main": m["main"]}) for m in (found, _relay_program(check["expected"])))
+        check_same_output(*mains)
+
+
+def _inputs(module):
+    """Arguments for `main`: counting tensors, and lists of three of them."""
+
+    def make(ty, depth):
+        if type(ty) is TensorType:
+            return (
+                (np.arange(np.prod(ty.shape, dtype=int)) + depth).reshape(ty.shape).astype(ty.dtype)
+            )
+        choose = max if depth else min
+        made = choose(module.type_def(ty.name).constructors, key=lambda c: len(c.ty.params))
+        return Data(made.name, tuple(make(field, depth - 1) for field in field_types(made, ty)))
+
+    return [make(param.ty, 3) for param in module["main"].params]
+
+
+def _plain(value):
+    """A value of a data type as a tuple of its fields; passes may rename constructors."""
+    return tuple(map(_plain, value.fields)) if hasattr(value, "fields") else value
+
+
+def _relay_cases():
+    for record in map(json.loads, (RELAY / "index.jsonl").read_text("utf-8").splitlines()):
+        for check in record["passes"] or ():
+            (name, *_) = (step["name"] for step in check["run"] if step["name"] != "InferType")
+            run = partial(_relay, record["id"], check)
+            yield Case(record["id"], run, tuple(record["operators"]), name)
+
+
+KINDS = {
+    "pass": lambda: _each("pass", _output),
+    "pass_values": lambda: _each("pass", _values, _keeps_signature),
+    "pass_error": lambda: _each("pass_error", _refused),
+    "relay_pass": _relay_cases,
+}
