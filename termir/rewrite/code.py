@@ -17,6 +17,8 @@ from .errors import RuleError
 class Test(NamedTuple):
     """A condition that a match needs, and the sub-pattern or guard that it comes from."""
 
+    passed: int
+    """How many tests come before it, not counting those of other alternatives."""
     source: Any
     expected: str
 
@@ -27,6 +29,8 @@ class Code:
         """The local variable that holds each wildcard bound so far."""
         self.tests: list[Test] = []
         self.root = "term"
+        self._passed = 0
+        self._furthest = 0
         self._explaining = explaining
         self._lines: list[str] = []
         self._globals: dict[str, Any] = {}
@@ -58,7 +62,9 @@ class Code:
     def require(self, condition: str, source: Any, expected: str, subject: str) -> None:
         if self._explaining:
             self.line(f"reached({len(self.tests)}, {subject})")
-        self.tests.append(Test(source, expected))
+        self.tests.append(Test(self._passed, source, expected))
+        self._passed += 1
+        self._furthest = max(self._furthest, self._passed)
         self.line(f"if not ({condition}): {self._fail}")
 
     def choose(self, targets: str, choices: str) -> None:
@@ -66,6 +72,7 @@ class Code:
         self.line(f"for {targets} in {choices}:")
         self._depth += 1
         self._fail = "continue"
+        self._passed = self._furthest
 
     def bind(self, name: str, subject: str, source: Any) -> None:
         if name in self.names:
@@ -78,11 +85,11 @@ class Code:
     @contextmanager
     def branch(self, function: str) -> Iterator[None]:
         """Write a nested function, whose choices and wildcards stay inside it."""
-        saved = self._depth, self._fail, dict(self.names)
+        saved = self._depth, self._fail, self._passed, dict(self.names)
         self.line(f"def {function}():")
         self._depth, self._fail = self._depth + 1, "return"
         yield
-        self._depth, self._fail, self.names = saved
+        self._depth, self._fail, self._passed, self.names = saved
 
     def call(self, function: Callable[..., Any], parameters: tuple[str, ...]) -> str:
         """A call that passes the wildcards, and `ctx`, that the function names."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from termir.term import Role, Term, TermirError, brief, collector_paused, postorder
@@ -114,15 +115,11 @@ class Equations(Strategy):
                 table.clear()
         return done.get(order[-1], order[-1])
 
-    @cached_property
-    def _unconditional(self) -> list[Rule]:
-        return [Rule(rule.name, rule.lhs, rule.rhs) for rule in self.rules]
-
     def _next(self, number: int, redex: Term, fired: bool) -> Term | None:
         """The right side as written, which the compiled code never builds."""
         if not fired:
             return None
-        after: Term | None = self._unconditional[number].matcher(redex, Context(redex))
+        after: Term | None = self.rules[number].unguarded.matcher(redex, Context(redex))
         return redex if after is None else after
 
 
@@ -132,7 +129,7 @@ class _Endless(Exception):
 
 def _stalled(history: list[Firing]) -> list[Firing]:
     """Each term whose condition was asked, with the one that this led to."""
-    return [a._replace(after=b.before) for a, b in zip(history, history[1:])]
+    return [a._replace(after=b.before) for a, b in pairwise(history)]
 
 
 def _is_interned(term: Term) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from termir.term import Term
@@ -18,22 +18,40 @@ Candidates = tuple[tuple[Rule, Matcher], ...]
 class Group(dict[Any, Candidates]):
     """The rules for one head, by the heads of the first two children. It fills as it is used."""
 
-    __slots__ = ("matcher_of", "rules")
+    __slots__ = ("by_root_only", "matcher_of", "rules")
 
-    def __init__(self, rules: list[Rule], matcher_of: Callable[[Rule], Matcher]) -> None:
+    def __init__(
+        self,
+        rules: list[Rule],
+        matcher_of: Callable[[Rule], Matcher],
+        by_root_only: Container[Rule],
+    ) -> None:
         self.rules = rules
+        self.by_root_only = by_root_only
         self.matcher_of = matcher_of
 
     def select(self, key: Any, children: tuple[Term, ...]) -> Candidates:
         if len(self) > _LIMIT:
             self.clear()
-        found = [rule for rule in self.rules if rule.lhs.admits_children(children)]
+        found = [
+            rule
+            for rule in self.rules
+            if rule in self.by_root_only or rule.lhs.admits_children(children)
+        ]
         self[key] = candidates = tuple([(rule, self.matcher_of(rule)) for rule in found])
         return candidates
 
 
 class Index:
-    def __init__(self, rules: Iterable[Rule], matcher_of: Callable[[Rule], Matcher]) -> None:
+    """The rules `by_root_only` are tried whatever the children, to learn how near they come."""
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        matcher_of: Callable[[Rule], Matcher],
+        by_root_only: Container[Rule] = (),
+    ) -> None:
+        self.by_root_only = by_root_only
         self.rules = tuple(rules)
         self.matcher_of = matcher_of
         self.groups: dict[Any, Group | None] = {}
@@ -45,5 +63,6 @@ class Index:
         rules = [rule for rule in self.rules if rule.lhs.admits(term)]
         if not isinstance(term, sort):
             rules = [rule for rule in rules if rule.lhs.names_a_kind()]
-        self.groups[term.head] = group = Group(rules, self.matcher_of) if rules else None
+        group = Group(rules, self.matcher_of, self.by_root_only) if rules else None
+        self.groups[term.head] = group
         return group

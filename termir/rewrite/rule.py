@@ -23,7 +23,7 @@ class Miss(NamedTuple):
     passed: int
     """How many of the rule's tests came before the one that failed."""
     source: Any
-    """The sub-pattern, the guard, or the function of the right side."""
+    """The sub-pattern, the guard, or, for its right side, the rule."""
     expected: str
     found: Any
 
@@ -95,7 +95,7 @@ class Rule:
         code = self._matching(explaining)
         result = code.let(self.rhs.build(code) if self.is_equation else self._call(code, self.rhs))
         changes = f"{result} is not None and {result} is not term"
-        code.require(changes, self.rhs, "a right side that differs from the term", result)
+        code.require(changes, self, "a right side that differs from the term", result)
         code.line(f"return {result}")
         return code, code.compile(f"<rule {self.name}>")
 
@@ -122,8 +122,13 @@ class Rule:
         reached: dict[int, Any] = {}
         if explain(term, ctx, reached.__setitem__) is not None:
             return None
-        furthest = max(reached)
-        return Miss(furthest, *code.tests[furthest], reached[furthest])
+        furthest = max(reached, key=lambda number: code.tests[number].passed)
+        return Miss(*code.tests[furthest], reached[furthest])
+
+    @cached_property
+    def unguarded(self) -> Rule:
+        """The same rule without `when`."""
+        return self if self.when is None else Rule(self.name, self.lhs, self.rhs, span=self.span)
 
     def shadows(self, later: Rule) -> bool:
         """Whether this rule certainly fires wherever `later` could."""
@@ -131,7 +136,7 @@ class Rule:
         return certain and self.lhs.covers(later.lhs, {})
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("matcher", "matches", "_explainer")
+        compiled = ("matcher", "matches", "_explainer", "unguarded")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def __repr__(self) -> str:
