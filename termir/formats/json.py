@@ -1,0 +1,274 @@
+"""A versioned JSON form for modules, and for terms of any language.
+
+    {"format": "termir", "version": 1, "sha256": "...",
+     "kinds": {"Symbol": ["name"], "calculus.Add": ["left", "right"]},
+     "terms": [["Symbol", "x"], ["calculus.Add", 0, 0]],
+     "root": {"term": 1}}
+
+Each distinct term is one row, which refers to earlier rows by number, so sharing and the identity
+of variables are kept and depth costs nothing. A name in a file is only ever looked up among the
+kinds and operators that the process already has.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import struct
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from termir.ir import Attrs, Effect, Expr, Module, Op, TypeDef, check, dtypes, get_op
+from termir.ops.opaque import OpaqueOp, opaque_op
+from termir.term import (
+    Field,
+    Kind,
+    ParseError,
+    Role,
+    Span,
+    Term,
+    TermirError,
+    brief,
+    collector_paused,
+    postorder,
+)
+
+VERSION = 1
+
+_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, sort_keys=True).encode
+_DOUBLE = struct.Struct(">d")
+
+
+def _name(kind: Kind) -> str:
+    """Our own kinds go by their bare names, so that they can move between files."""
+    ours = kind.__module__.startswith(("termir.ir.", "termir.term."))
+    return kind.__name__ if ours else f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _digest(document: dict[str, Any]) -> str:
+    content = _compact([document["kinds"], document["terms"], document["root"]])
+    return sha256(content.encode()).hexdigest()
+
+
+def dumps(subject: Module | Term) -> str:
+    """A module or a term as JSON text, one term a line."""
+    writer = _Writer()
+    with collector_paused():
+        if isinstance(subject, Module):
+            root = {"module": writer.module(subject)}
+        elif isinstance(subject, Term):
+            root = {"term": writer.add(subject)}
+        else:
+            raise TermirError(f"expected a module or a term, found {brief(subject)}")
+        kinds = {name: [f.name for f in kind.parameters] for kind, name in writer.names.items()}
+        if len(kinds) != len(writer.names):
+            raise TermirError("the term has two kinds of one name: was a class defined again?")
+        digest = _digest({"kinds": kinds, "terms": writer.rows, "root": root})
+        rows = ",\n".join(map(_compact, writer.rows))
+    return (
+        f'{{"format":"termir","version":{VERSION},"sha256":"{digest}",\n'
+        f'"kinds":{_compact(kinds)},\n"terms":[\n{rows}\n],\n"root":{_compact(root)}}}\n'
+    )
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.rows: list[list[Any]] = []
+        self.numbers: dict[Term, int] = {}
+        self.names: dict[Kind, str] = {}
+
+    def module(self, module: Module) -> dict[str, Any]:
+        return {
+            "types": list(map(self.add, module.types)),
+            "functions": [[name, self.add(function)] for name, function in module.definitions],
+            "attrs": self.add(module.attrs),
+            "global_infos": self.add(module.global_infos),
+        }
+
+    def add(self, root: Term) -> int:
+        """The number of a term's row, which is written if it is new."""
+        numbers = self.numbers
+        for term in () if root in numbers else postorder(root, enter=lambda t: t not in numbers):
+            if term not in numbers:
+                kind = type(term)
+                name = self.names.get(kind) or self.names.setdefault(kind, _name(kind))
+                self.rows.append([name, *[self.field(term, field) for field in kind.parameters]])
+                numbers[term] = len(self.rows) - 1
+        return numbers[root]
+
+    def field(self, term: Term, field: Field) -> Any:
+        value = getattr(term, field.name)
+        if field.role is Role.CHILD:
+            return self.numbers[value]
+        if field.role is Role.CHILDREN:
+            return [self.numbers[child] for child in value]
+        try:
+            return self.data(value)
+        except TypeError as error:
+            raise TermirError(f"{type(term).__name__}.{field.name}: {error}") from None
+
+    def data(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (int, str, bool):
+            return value
+        if kind is tuple:
+            return [self.data(item) for item in value]
+        if isinstance(value, Term):
+            return {"term": self.add(value)}
+        if kind is OpaqueOp:
+            return {"opaque": [value.name, int(value.effect)]}
+        if isinstance(value, Op):
+            return {"op": value.name}
+        if kind is float:
+            return value if math.isfinite(value) else {"float": _DOUBLE.pack(value).hex()}
+        if kind is complex:
+            return {"complex": self.data((value.real, value.imag))}
+        if kind is bytes:
+            return {"bytes": b64encode(value).decode()}
+        if kind is Span:
+            return {"span": list(value)}
+        if isinstance(value, np.generic):
+            return {"scalar": [dtypes.from_numpy(value.dtype), value.tobytes().hex()]}
+        raise TypeError(f"JSON has no form for {brief(value)}, a {kind.__name__}")
+
+
+def parse(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Any:
+    """The module or term that `dumps` wrote.
+
+    A kind is found by the module and name that it had then; those in `kinds`, by name alone.
+    A module whose file has no digest, such as one that another program wrote, is checked.
+    """
+    reader = _Reader(kinds)
+    try:
+        with collector_paused():
+            document = _document(json.loads(text.removeprefix("\ufeff")))
+            result = reader.read(document)
+            if isinstance(result, Module) and "sha256" not in document:
+                reader.place = "the module"
+                check(result)
+            return result
+    except json.JSONDecodeError as error:
+        span = Span(source, error.lineno, error.colno)
+        raise ParseError(f"not valid JSON: {error.msg}", span) from None
+    except RecursionError:
+        cause = "the file is damaged: its values are nested too deeply"
+    except ParseError as error:
+        cause = error.message
+    except TermirError as error:
+        raise type(error)(f"{source}: in {reader.place}: {error}") from None
+    except Exception as error:  # a kind's hooks may raise anything on fields of the wrong type
+        detail = f"{error} is missing" if type(error) is KeyError else error
+        cause = f"the file is damaged in {reader.place}: {detail}"
+    raise ParseError(f"{source}: {cause}")
+
+
+def _document(document: Any) -> dict[str, Any]:
+    if type(document) is not dict or document.get("format") != "termir":
+        raise ParseError('this JSON is not termir\'s: expected an object with "format": "termir"')
+    version = document["version"]
+    if type(version) is not int or version < 1:
+        raise ParseError(f"expected a format version from 1 to {VERSION}, found {brief(version)}")
+    if version > VERSION:
+        raise ParseError(
+            f"the file has format version {version}, and this termir reads up to {VERSION}: "
+            "a newer termir is needed"
+        )
+    if "sha256" in document and document["sha256"] != _digest(document):
+        raise ParseError(
+            'the file is damaged: it does not match its digest; if it was edited, remove "sha256"'
+        )
+    return document
+
+
+def _defined_kinds() -> dict[str, Kind]:
+    """Every kind that has instances. Of a class that was defined again, the latest."""
+    kinds: list[Kind] = [Term]
+    for kind in kinds:
+        kinds += [sub for sub in type.__subclasses__(kind) if "declared" in vars(sub)]
+    return {_name(kind): kind for kind in kinds if not kind.is_abstract}
+
+
+class _Reader:
+    def __init__(self, kinds: Iterable[Kind]) -> None:
+        self.given = {kind.__name__: kind for kind in kinds}
+        self.terms: list[Term] = []
+        self.place = "the header"
+
+    def read(self, document: dict[str, Any]) -> Module | Term:
+        defined = _defined_kinds()
+        layouts = {name: self.layout(name, f, defined) for name, f in document["kinds"].items()}
+        for name, *values in document["terms"]:
+            self.place = f"term {len(self.terms)}"
+            kind, fields = layouts[name]
+            if len(values) != len(fields):
+                raise ValueError(f"a {name} has {len(fields)} fields, found {len(values)}")
+            self.terms.append(kind(**{f.name: self.field(f, v) for f, v in zip(fields, values)}))
+        self.place = "the root"
+        if "module" not in document["root"]:
+            return self.term(document["root"]["term"])  # type: ignore[no-any-return]
+        parts = document["root"]["module"]
+        functions = {name: self.term(number, Expr) for name, number in parts["functions"]}
+        if len(functions) != len(parts["functions"]) or not all(type(n) is str for n in functions):
+            raise ValueError("each function needs a name of its own")
+        return Module(
+            functions,
+            [self.term(number, TypeDef) for number in parts["types"]],
+            self.term(parts["attrs"], Attrs),
+            self.term(parts["global_infos"], Attrs),
+        )
+
+    def layout(self, name: str, fields: list[str], defined: dict[str, Kind]) -> tuple[Any, Any]:
+        """Fields go by name, so a kind may reorder its own, or gain some that have defaults."""
+        module, _, bare = name.rpartition(".")
+        kind = (self.given.get(bare) if module else None) or defined.get(name)
+        if kind is None:
+            raise ParseError(
+                f"no node kind {name!r} is defined: import its module first, or pass it in kinds="
+            )
+        known = {field.name: field for field in kind.parameters}
+        for field in fields:
+            if field not in known:
+                raise ParseError(f"the file gives {name} a field {field!r}, which it does not have")
+        return kind, [known[field] for field in fields]
+
+    def term(self, number: Any, kind: type = Term) -> Any:
+        if type(number) is not int or not 0 <= number < len(self.terms):
+            raise ValueError(f"expected the number of an earlier term, found {brief(number)}")
+        if kind is not Term and not isinstance(self.terms[number], kind):
+            raise ValueError(f"term {number} is no {kind.__name__}")
+        return self.terms[number]
+
+    def field(self, field: Field, value: Any) -> Any:
+        if field.role is Role.CHILD:
+            return self.term(value)
+        if field.role is Role.CHILDREN:
+            return tuple([self.term(number) for number in value])
+        return self.data(value)
+
+    def data(self, value: Any) -> Any:
+        if type(value) is list:
+            return tuple([self.data(item) for item in value])
+        if type(value) is not dict:
+            return value
+        match list(value.items()):
+            case [("term", number)]:
+                return self.term(number)
+            case [("op", str(name))]:
+                return get_op(name)
+            case [("span", [str(source), int(line), int(column)])]:
+                return Span(source, line, column)
+            case [("bytes", str(text))]:
+                return b64decode(text, validate=True)
+            case [("opaque", [str(name), int(effect)])]:
+                return opaque_op(name, Effect(effect))
+            case [("float", str(bits))]:
+                return _DOUBLE.unpack(bytes.fromhex(bits))[0]
+            case [("complex", [real, imaginary])]:
+                return complex(self.data(real), self.data(imaginary))
+            case [("scalar", [str(dtype), str(bits)])]:
+                return np.frombuffer(bytes.fromhex(bits), dtypes.to_numpy(dtype))[0]
+        raise ValueError(f"{brief(value)} is not a value")
