@@ -19,6 +19,7 @@ says what the type function is given, and what Python values a caller may pass:
     Type         its type, whatever that is
 
 An operand that defaults to None may be left out. An attribute `ty_args` gets the call's types.
+See docs/operators.md for the other things that an operator may define.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ from . import dtypes
 from .attrs import Attrs
 from .errors import TypeCheckError
 from .expr import OPERATORS, Call, Effect, Expr, ShapeExpr, new_call
-from .types import ShapeType, TensorType, TupleType, Type
+from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -89,6 +90,7 @@ class Op:
         effect: Effect = Effect.PURE,
         commutative: bool = False,
         places: bool = False,
+        primitives: bool = False,
     ) -> None:
         self.name = name
         self.infer = infer
@@ -98,6 +100,8 @@ class Op:
         """Swapping the two operands gives the same bits, so patterns try both orders."""
         self.places = places
         """The type function says where the result lives; otherwise it is with the operands."""
+        self.primitives = primitives
+        """A value of `PrimType` may stand for a tensor operand."""
         self.compute: Callable[..., Any] | None = None
         self.view: Callable[..., Mapping[str, Any] | None] | None = None
         self.respell: Callable[..., Mapping[str, Any]] | None = None
@@ -122,6 +126,7 @@ class Op:
         keywords = [next(names) for _ in range(code.co_kwonlyargcount)]
         self.takes_types = "ty_args" in keywords
         self.attributes = tuple(name for name in keywords if name != "ty_args")
+        self._reals = [name for name in self.attributes if notes.get(name) in ("float", float)]
         given = infer.__kwdefaults__ or {}
         self.defaults = {name: given[name] for name in self.attributes if name in given}
         self.default_attrs = Attrs.of(self.defaults)
@@ -228,6 +233,12 @@ class Op:
     def fill(self, named: dict[str, Any]) -> Attrs:
         """The attributes with defaults filled in; `attrs` gives several at once."""
         given = self._completed(named)
+        for name in self._reals:  # `alpha=1` and `alpha=1.0` must be one term
+            if type(given[name]) is int and abs(given[name]) < 2**1023:
+                given[name] = float(given[name])
+            elif not isinstance(given[name], (float, np.number)):
+                found = brief(given[name])
+                raise TypeCheckError(f"{self.name}: expected a number for {name}, found {found}")
         return Attrs.of(given) if named else self.default_attrs
 
     def _completed(self, named: dict[str, Any]) -> dict[str, Any]:
@@ -326,6 +337,8 @@ class Op:
             if type(ty) is TupleType and all(type(field) is TensorType for field in ty.fields):
                 return ty.fields
             raise TypeCheckError(f"{name} must be a tuple of tensors")
+        if self.primitives and type(ty) is PrimType:
+            return ty
         for expected, noun in ((TensorType, "a tensor"), (ShapeType, "a shape")):
             if sort == expected.__name__ and type(ty) is not expected:
                 raise TypeCheckError(f"{name} must be {noun}")

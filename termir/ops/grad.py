@@ -10,7 +10,7 @@ import numpy as np
 
 from termir.ir import Call, CheckError, Constant, Op, TensorType, Type, operator
 
-from .common import Array, cast, positive_axis, require_choice
+from .common import Array, cast, check_axis, require_choice
 from .nn.kernels import divide, lowest, wide
 from .nn.layout import convert_array
 from .nn.loss import REDUCTIONS, chosen_classes
@@ -133,13 +133,14 @@ def take_backward(
     output_grad: TensorType, x: TensorType, indices: TensorType, *, axis: int | None = None
 ) -> Type:
     """The gradient of `take` with respect to `x`."""
-    if axis is not None and x.ndim is not None:
-        positive_axis(axis, x.ndim)
+    if axis is not None:
+        check_axis(x, axis)
     return x
 
 
 @take_backward.meaning
 def _(grad: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
     total = np.zeros(x.size if axis is None else x.shape, x.dtype)
-    np.add.at(total, (slice(None),) * ((axis or 0) % total.ndim) + (indices,), grad)
+    index: Any = (slice(None),) * ((axis or 0) % total.ndim) + (indices,)
+    np.add.at(total, index, grad)
     return total.reshape(x.shape)

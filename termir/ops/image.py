@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from termir.ir import (
     Expr,
     Op,
     OpKind,
-    PrimValue,
     Shape,
     ShapeExpr,
     ShapeType,
@@ -23,11 +23,18 @@ from termir.ir import (
     operator,
 )
 
-from .common import Array, cast, rank_only, require, require_choice, same_size, unknown
-from .nn.checks import shape_of_rank
+from .common import (
+    Array,
+    cast,
+    derived_type,
+    require,
+    require_choice,
+    same_size,
+)
+from .nn.checks import common_shape, shape_of_rank
 from .nn.kernels import along, wide
 from .nn.layout import channels_first, convert_array, convert_shape, laid_out
-from .nn.spelling import per_axis
+from .nn.spelling import as_float, per_axis
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round": np.rint,
@@ -37,6 +44,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": lambda at: np.floor(at + 1e-5),
     "ceil": lambda at: np.ceil(at - 1e-5),
 }
+_SAMPLINGS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 # Where sample `i` of `new` lies among `old` pixels, given a region of interest from `a` to `b`.
 _COORDINATES: dict[str, Callable[..., Any]] = {
@@ -71,7 +79,9 @@ def _cubic(distance: Array, alpha: float) -> Array:
 
 def _taps(at: Array, size: int, method: str, alpha: float, exclude: int) -> tuple[Array, Array]:
     """The pixels that each sample blends and their weights, one row a tap."""
-    pixels = np.floor(at) + np.array([[0], [1]] if method == "linear" else [[-1], [0], [1], [2]])
+    if method == "nearest":
+        return np.rint(at)[None], np.ones_like(at)[None]
+    pixels = np.add.outer((0, 1) if method == "linear" else (-1, 0, 1, 2), np.floor(at))
     if method == "linear":
         return pixels, 1 - np.abs(pixels - at)
     weights = _cubic(np.abs(pixels - at), alpha)
@@ -81,7 +91,7 @@ def _taps(at: Array, size: int, method: str, alpha: float, exclude: int) -> tupl
     return pixels, weights
 
 
-def _pixels(x: Array, index: Array, axis: int) -> Array:
+def _pixels(x: Array, index: Array, axis: int) -> Any:
     return x.take(index.astype(np.intp), axis, mode="clip")
 
 
@@ -101,7 +111,7 @@ def _resized(
 ) -> Array:
     """Every method is separable, so the axes are resized one after another."""
     rank, mode = len(size), coordinate_transformation_mode
-    x, outside = convert_array(data, layout, channels_first(rank)), np.False_
+    x, outside = convert_array(data, layout, channels_first(rank)), np.zeros((), bool)
     rounding = rounding_method or ("round" if mode == "align_corners" else "floor")
     if method != "nearest_neighbor":
         x = cast(x, "float64" if x.itemsize > 4 else "float32")
@@ -145,13 +155,12 @@ def _resize(rank: int, default_rounding: str) -> Op:
         require_choice("rounding_method", rounding_method, "", *_ROUNDINGS)
         require(len(roi) == 2 * rank, f"roi must have {2 * rank} values")
         x, target = convert_shape(data.shape, layout, plain), _target(size, rank)
-        return laid_out((*x[:2], *target), layout, out_dtype or data.dtype, x, target)
+        return laid_out((*x[:2], *target), layout, out_dtype or data.dtype, data)
 
     @op.normalize
     def _(size: Any, roi: Any, **_: Any) -> dict[str, Any]:
         ends = (roi or 0.0,) * 2 * rank if roi is None or isinstance(roi, (int, float)) else roi
-        floats = [float(end.value if isinstance(end, PrimValue) else end) for end in ends]
-        return {"size": _size_operand(size, rank), "roi": floats}
+        return {"size": _size_operand(size, rank), "roi": tuple(map(as_float, ends))}
 
     op.meaning(_resized)
     return op
@@ -166,10 +175,7 @@ def affine_grid(data: TensorType, size: Expr, *, align_corners: bool = True) -> 
     x, target = shape_of_rank(data, 3, "the data"), _target(size, 2, 3)
     same_size(x[1], len(target), "rows and spatial axes")
     same_size(x[2], len(target) + 1, "columns and homogeneous coordinates")
-    shape = (x[0], len(target), *target)
-    return TensorType(
-        unknown(len(shape)) if rank_only(x) or rank_only(target) else shape, data.dtype
-    )
+    return derived_type((x[0], len(target), *target), data.dtype, data)
 
 
 affine_grid.normalize(lambda size, **_: {"size": _size_operand(size, 2)})
@@ -184,3 +190,52 @@ def _(data: Array, size: tuple[int, ...], *, align_corners: bool) -> Array:
         ticks = along(np.linspace(-edge, edge, count, dtype=x.dtype), (axis,), ndim)
         total = total + along(x[:, :, ndim - 1 - axis], (0, 1), ndim) * ticks
     return cast(total, data.dtype.name)
+
+
+@operator("image.grid_sample")
+def grid_sample(
+    data: TensorType,
+    grid: TensorType,
+    *,
+    method: str = "bilinear",
+    layout: str = "NCHW",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Type:
+    """The data read at the places of a grid that is laid out as `affine_grid` gives it."""
+    require_choice("method", method, *_SAMPLINGS)
+    require_choice("padding_mode", padding_mode, "zeros", "border", "reflection")
+    rank = 3 if "D" in layout else 2
+    x = convert_shape(data.shape, layout, channels_first(rank))
+    places = shape_of_rank(grid, rank + 2, "the grid")
+    common_shape(places[:2], (x[0], rank), "the grid and the data")
+    return laid_out((*x[:2], *places[2:]), layout, data.dtype, data, grid)
+
+
+def _brought_inside(at: Array, size: int, padding_mode: str, align_corners: bool) -> Array:
+    if padding_mode == "reflection":
+        edge, width = (0, max(size - 1, 1)) if align_corners else (-0.5, size)
+        at = edge + width - np.abs((at - edge) % (2 * width) - width)
+    return at if padding_mode == "zeros" else np.clip(at, 0, size - 1)
+
+
+@grid_sample.meaning
+def _(
+    data: Array, grid: Array, *, method: str, layout: str, padding_mode: str, align_corners: bool
+) -> Array:
+    plain = channels_first(grid.ndim - 2)
+    x, taps = wide(convert_array(data, layout, plain)), []
+    for size, place in zip(x.shape[2:], wide(grid).swapaxes(0, 1)[::-1]):
+        at = (place + 1) * (size - 1) / 2 if align_corners else ((place + 1) * size - 1) / 2
+        if method != "bicubic":
+            at = _brought_inside(at, size, padding_mode, align_corners)
+        pixels, weights = _taps(at, size, _SAMPLINGS[method], -0.75, 0)
+        pixels = _brought_inside(pixels, size, padding_mode, align_corners)
+        index = pixels.astype(np.intp).clip(0, size - 1)
+        taps.append(list(zip(index, weights * (index == pixels))))
+    batch, total = along(np.arange(len(x)), (0,), grid.ndim - 1), np.zeros(())
+    channels_last = np.moveaxis(x, 1, -1)
+    for corner in product(*taps):
+        where, shares = zip(*corner)
+        total = total + channels_last[batch, *where] * np.prod(shares, 0)[..., None]
+    return convert_array(cast(np.moveaxis(total, -1, 1), data.dtype.name), plain, layout)

@@ -6,16 +6,14 @@ from typing import Any
 
 from termir.ir import Shape, Size, TensorType, TupleType, Type, operator, sizes
 
-from .common import common_dtype, rank_only, require, require_choice, unknown
+from .common import common_dtype, derived_type, require, require_choice
 from .nn.checks import check_integers, common_shape, shape_of_rank
 from .nn.layout import convert_shape, laid_out
 from .nn.spelling import spatial
 
 
-def _results(source: Shape, *parts: tuple[Shape, str | None]) -> TupleType:
-    """Tensors of these shapes and dtypes, known only by rank if `source` is."""
-    vague = rank_only(source)
-    return TupleType(tuple(TensorType(unknown(len(s)) if vague else s, t) for s, t in parts))
+def _results(source: TensorType, *parts: tuple[Shape, str | None]) -> TupleType:
+    return TupleType(tuple(derived_type(shape, dtype, source) for shape, dtype in parts))
 
 
 def _check_columns(width: Size, score_index: int, id_index: int) -> None:
@@ -31,7 +29,7 @@ def get_valid_counts(
     """How many boxes pass the threshold, the boxes with those first, and their old indices."""
     x = shape_of_rank(data, 3, "the data")
     _check_columns(x[2], score_index, id_index)
-    return _results(x, (x[:1], "int32"), (x, data.dtype), (x[:2], "int32"))
+    return _results(data, (x[:1], "int32"), (x, data.dtype), (x[:2], "int32"))
 
 
 @operator("vision.non_max_suppression")
@@ -63,7 +61,7 @@ def non_max_suppression(
     if not return_indices:
         return TensorType(x, data.dtype)
     rescored = [(x, data.dtype)] if soft_nms_sigma > 0 else []
-    return _results(x, *rescored, (x[:2], "int32"), ((x[0], 1), "int32"))
+    return _results(data, *rescored, (x[:2], "int32"), ((x[0], 1), "int32"))
 
 
 @operator("vision.all_class_non_max_suppression")
@@ -81,9 +79,9 @@ def all_class_non_max_suppression(
     batch, count, _ = shape_of_rank(boxes, 3, "boxes")
     each = sizes.product((shape_of_rank(scores, 3, "scores")[1], count))
     if output_format == "onnx":
-        return _results((each,), ((sizes.product((batch, each)), 3), "int64"), ((1,), "int64"))
+        return _results(boxes, ((sizes.product((batch, each)), 3), "int64"), ((1,), "int64"))
     chosen = (batch, each)
-    return _results(chosen, ((*chosen, 2), "int64"), (chosen, "float32"), ((batch,), "int64"))
+    return _results(boxes, ((*chosen, 2), "int64"), (chosen, "float32"), ((batch,), "int64"))
 
 
 @operator("vision.multibox_transform_loc")
@@ -104,14 +102,14 @@ def multibox_transform_loc(
     common_shape(loc_pred.shape, (batch, sizes.product((count, 4))), "loc_pred and the boxes")
     common_shape(anchor.shape, (1, count, 4), "anchor and the boxes")
     common_dtype(cls_pred, loc_pred, anchor)
-    return _results(scores, ((batch, count, 4), cls_pred.dtype), (scores, cls_pred.dtype))
+    return _results(cls_pred, ((batch, count, 4), cls_pred.dtype), (scores, cls_pred.dtype))
 
 
 def _regions(data: TensorType, rois: TensorType, pooled_size: Any, layout: str) -> Type:
     check_integers("pooled_size", pooled_size, 2, 1)
     x, regions = convert_shape(data.shape, layout, "NCHW"), shape_of_rank(rois, 2, "rois")
     require(not sizes.differ(regions[1], 5), "a region must be a batch index and 4 coordinates")
-    return laid_out((regions[0], x[1], *pooled_size), layout, data.dtype, x, regions)
+    return laid_out((regions[0], x[1], *pooled_size), layout, data.dtype, data, rois)
 
 
 @operator("vision.roi_align")

@@ -14,6 +14,7 @@ from .activation import (
     softmax,
     softplus,
 )
+from .attention import attention, attention_bias
 from .conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from .loss import cross_entropy_with_logits, nll_loss
 from .norm import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
@@ -34,6 +35,8 @@ __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
+    "attention",
+    "attention_bias",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",

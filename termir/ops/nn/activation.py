@@ -13,6 +13,7 @@ from termir.ir import Op, OpKind, TensorType, TupleType, Type, TypeCheckError, o
 from ..common import (
     Array,
     along_axis,
+    check_axis,
     common_dtype,
     positive_axis,
     require_float,
@@ -99,7 +100,7 @@ def prelu(data: TensorType, alpha: TensorType, *, axis: int = 1) -> Type:
     common_dtype(data, alpha)
     (slopes,) = shape_of_rank(alpha, 1, "alpha")
     if data.shape is not None:
-        channels = data.shape[positive_axis(axis, data.ndim)]
+        channels = data.shape[positive_axis(axis, len(data.shape))]
         if sizes.differ(slopes, channels) and sizes.differ(slopes, 1):
             raise TypeCheckError(f"alpha has {slopes} values for {channels} channels")
     return data
@@ -113,8 +114,7 @@ def _over_axis(name: str, doc: str, function: Callable[[Array, int], Array]) -> 
 
     def infer(data: TensorType, *, axis: int = -1) -> Type:
         require_float(data)
-        if data.ndim is not None:
-            positive_axis(axis, data.ndim)
+        check_axis(data, axis)
         return data
 
     def compute(x: Array, *, axis: int) -> Array:

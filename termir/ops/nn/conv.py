@@ -59,14 +59,14 @@ def _transposed_shape(x: Shape, w: Shape, axes: list[Window], groups: int, extra
     return (x[0], sizes.apply("mul", w[1], groups), *size)
 
 
-def _forward(x: Array, w: Array, axes: list[Window], groups: int) -> Array:
+def _forward(x: Array, w: Array, axes: list[Window], groups: int) -> Any:
     shape: Any = _forward_shape(x.shape, w.shape, axes, groups)
     depth = prod(w.shape[1:])
     columns = patches(x, axes).reshape(len(x), groups, depth, prod(shape[2:]))
     return np.matmul(w.reshape(groups, len(w) // groups, depth), columns).reshape(shape)
 
 
-def _transposed(x: Array, w: Array, axes: list[Window], groups: int, extra: Any) -> Array:
+def _transposed(x: Array, w: Array, axes: list[Window], groups: int, extra: Any) -> Any:
     shape: Any = _transposed_shape(x.shape, w.shape, axes, groups, extra)
     depth = len(w) // groups
     rows = w.reshape(groups, depth, prod(w.shape[1:])).swapaxes(1, 2)
@@ -88,7 +88,7 @@ def _type(
     w = convert_shape(weight.shape, layouts[1], plain_kernel)
     shape = shape_of(x, w, _windows(w, groups, *window), groups)
     dtype = out_dtype or common_dtype(data, weight)
-    return laid_out(shape, layouts[2] or layouts[0], dtype, x, w)
+    return laid_out(shape, layouts[2] or layouts[0], dtype, data, weight)
 
 
 def _compute(

@@ -15,8 +15,7 @@ from termir.ir import Shape, TensorType, TypeCheckError, sizes
 
 from ..common import (
     Array,
-    rank_only,
-    unknown,
+    derived_type,
 )
 
 _AXIS = re.compile(r"([1-9][0-9]{0,17})([a-z])|([A-Z])")
@@ -90,10 +89,7 @@ def channels_first(rank: int) -> str:
     return "NC" + "DHW"[-rank:]
 
 
-def laid_out(shape: Shape, layout: str, dtype: str | None, *operands: Shape) -> TensorType:
-    """The type in `layout` of a result that has `shape` with channels first.
-
-    As in TVM, it has only a rank if nothing is known of the shape of one of the `operands`.
-    """
-    result = convert_shape(shape, channels_first(len(shape) - 2), layout)
-    return TensorType(unknown(len(result)) if any(map(rank_only, operands)) else result, dtype)
+def laid_out(shape: Shape, layout: str, dtype: str | None, *operands: TensorType) -> TensorType:
+    """The type in `layout` of a result that has `shape` with channels first."""
+    plain = channels_first(len(shape) - 2)
+    return derived_type(convert_shape(shape, plain, layout), dtype, *operands)

@@ -73,7 +73,7 @@ def chosen_classes(
     classes = np.where(counted, targets, 0)
     if np.any((classes < 0) | (classes >= predictions.shape[at])):
         raise ValueError(f"a target is not one of the {predictions.shape[at]} classes")
-    index = list(np.indices(targets.shape, sparse=True))
+    index: list[Any] = list(np.indices(targets.shape, sparse=True))
     index.insert(at, classes)
     weight = np.where(counted, 1 if weights is None else weights[classes], 0)
     return tuple(index), counted, wide(weight, predictions.dtype.name)

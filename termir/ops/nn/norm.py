@@ -29,10 +29,11 @@ from .spelling import over_axes
 def _fits(data: TensorType, axes: Sequence[int], **parameters: TensorType) -> bool:
     """Check that the parameters have the data's sizes on `axes`; False if that is unproved."""
     require_float(data)
-    common_dtype(data, *parameters.values())
+    dtype = common_dtype(data, *parameters.values())
+    require(dtype == data.dtype, "every parameter must be known to have the data's dtype")
     shapes = {name: shape_of_rank(ty, len(axes), name) for name, ty in parameters.items()}
     if data.shape is not None:
-        shapes["the data"] = tuple(data.shape[i] for i in positive_axes(axes, data.ndim))
+        shapes["the data"] = tuple(data.shape[i] for i in positive_axes(axes, len(data.shape)))
     proved = True
     for column in zip(*shapes.values()):
         known = [(name, size) for name, size in zip(shapes, column) if size is not None]

@@ -64,7 +64,7 @@ def _pool(name: str, rank: int, kernel: Callable[..., Array], counts_padding: bo
         """The maximum or the average of each window of each channel."""
         x = convert_shape(data.shape, layout, plain)
         axes = pool_windows(rank, pool_size, strides, padding, dilation, ceil_mode)
-        return laid_out((*x[:2], *positions(axes, x)), out_layout or layout, data.dtype, x)
+        return laid_out((*x[:2], *positions(axes, x)), out_layout or layout, data.dtype, data)
 
     def compute(
         x: Array, *, count_include_pad: bool, layout: str, out_layout: str | None, **window: Any
@@ -106,7 +106,7 @@ def _adaptive_pool(rank: int) -> Op:
         x = convert_shape(data.shape, layout, plain)
         if output_size is not None:
             check_integers("output_size", output_size, rank, 1)
-        return laid_out((*x[:2], *(output_size or x[2:])), out_layout or layout, data.dtype, x)
+        return laid_out((*x[:2], *(output_size or x[2:])), out_layout or layout, data.dtype, data)
 
     op.meaning(partial(_adaptive_average, plain))
     return spatial(op, rank)

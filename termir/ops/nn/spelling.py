@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from termir.ir import Op, TensorType
+from termir.ir import Op, PrimValue, TensorType
 
 from ..common import (
     View,
@@ -23,6 +23,11 @@ def per_axis(value: Any, count: int) -> Any:
     return (
         tuple(values) * count if isinstance(values, (tuple, list)) and len(values) == 1 else value
     )
+
+
+def as_float(value: Any) -> float:
+    """A number, which TVMScript may write as `T.float32(0.5)`."""
+    return float(value.value if isinstance(value, PrimValue) else value)
 
 
 def spatial(op: Op, rank: int) -> Op:

@@ -1,0 +1,82 @@
+"""Scaled dot-product attention, on operands shaped `(batch, sequence, heads, features)`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from termir.ir import Op, TensorType, Type, operator
+
+from ..common import Array, broadcast_shape, common_dtype, require_choice, require_float, same_size
+from .activation import softmax
+from .checks import check_groups, check_integers, common_shape, shape_of_rank
+from .kernels import widened
+from .spelling import as_float
+
+_softmax: Any = softmax.compute
+
+
+@widened
+def _attend(
+    query: Array,
+    key: Array,
+    value: Array,
+    bias: Array | None = None,
+    *,
+    scale: float | None,
+    causal_mask: str | None,
+    window_size: int | None,
+) -> Any:
+    (_, rows, heads, depth), columns = query.shape, key.shape[1]
+    key, value = (np.repeat(x, heads // x.shape[2], 2).swapaxes(1, 2) for x in (key, value))
+    scores = query.swapaxes(1, 2) @ key.swapaxes(2, 3)
+    scores = scores / math.sqrt(depth) if scale is None else scores * scale
+    if bias is not None:
+        scores = scores + bias
+    if causal_mask is not None:
+        offset = abs(columns - rows) if causal_mask == "BottomRight" else 0
+        age = np.arange(rows)[:, None] + offset - np.arange(columns)
+        scores = np.where((age >= 0) & (age < (window_size or math.inf)), scores, -np.inf)
+    return (_softmax(scores, axis=-1) @ value).swapaxes(1, 2)
+
+
+def _attention(name: str) -> Op:
+    @operator(name)
+    def op(
+        query: TensorType,
+        key: TensorType,
+        value: TensorType,
+        bias: TensorType | None = None,
+        *,
+        scale: float | None = None,
+        causal_mask: str | None = None,
+        window_size: int | None = None,
+    ) -> Type:
+        """`softmax(scale * query @ key.T + bias) @ value`; heads may share keys and values.
+
+        Under a causal mask a query sees no later key, and only the last `window_size` others.
+        """
+        require_float(query)
+        require_choice("causal_mask", causal_mask, None, "TopLeft", "BottomRight")
+        if window_size is not None:
+            check_integers("window_size", (window_size,), 1, 1)
+        q, k, v = (shape_of_rank(x, 4, "every operand") for x in (query, key, value))
+        common_shape(k[:3], v[:3], "keys and values")
+        same_size(q[0], k[0], "batch sizes")
+        same_size(q[3], k[3], "features of queries and keys")
+        if type(k[2]) is int:
+            check_groups(q[2], k[2])
+        if bias is not None:
+            scores = (q[0], q[2], q[1], k[1])
+            common_shape(broadcast_shape(bias.shape, scores), scores, "the bias and the scores")
+        return TensorType((*q[:3], v[3]), common_dtype(query, key, value))
+
+    op.normalize(lambda scale, **_: {} if scale is None else {"scale": as_float(scale)})
+    op.meaning(_attend)
+    return op
+
+
+# TVM prints a call that has a bias under the second name.
+attention, attention_bias = _attention("nn.attention"), _attention("nn.attention_bias")
