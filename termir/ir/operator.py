@@ -184,11 +184,15 @@ class Op:
                     break
             else:
                 return new_call(self, args, self.default_attrs)
-        if find_hole((args, tuple(named.values()))) is not None:
+        is_pattern = find_hole((args, tuple(named.values()))) is not None
+        operands, named = self.arrange(args, named, None if is_pattern else self.respell)
+        for operand, value in zip(self.operands, operands):
+            if value is None:
+                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
+        if is_pattern:
             from .patterns import CallPattern
 
-            return CallPattern.of(self, *self.arrange(args, named))
-        operands, named = self.arrange(args, named, self.respell)
+            return CallPattern.of(self, operands, named)
         ty_args = named.pop("ty_args", ())
         attrs = self.fill(named)
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
@@ -225,9 +229,6 @@ class Op:
             operands[:count] = [named.pop(name, value) for name, value in zip(names, operands)]
         while operands and operands[-1] is None:
             operands.pop()
-        for operand, value in zip(self.operands, operands):
-            if value is None:
-                raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
         return tuple(operands), named
 
     def fill(self, named: dict[str, Any]) -> Attrs:

@@ -86,7 +86,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "and": lambda a, b: a and b,
     "or": lambda a, b: a or b,
     "not": operator.not_,
-    "select": lambda condition, a, b: a if condition else b,
+    **dict.fromkeys(("select", "if_then_else"), lambda condition, a, b: a if condition else b),
 }
 
 _Polynomial: TypeAlias = dict[tuple[SizeExpr, ...], int]

@@ -86,6 +86,7 @@ from .manipulate import (
     repeat,
     reshape,
     reverse_sequence,
+    size,
     squeeze,
     tile,
 )
@@ -292,6 +293,7 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "size",
     "slice_scatter",
     "sort",
     "split",

@@ -13,6 +13,7 @@ from termir.ir import Op, OpKind, TensorType, Type, operator
 from .common import (
     Array,
     broadcast_type,
+    cast,
     common_dtype,
     require,
     same_shape,
@@ -20,6 +21,8 @@ from .common import (
 )
 
 _Kernel = Callable[[Any, Any], Any]
+_NUMBERS = (bool, int, float)
+"""What the values of a `PrimType` are."""
 
 
 def _binary(
@@ -27,9 +30,19 @@ def _binary(
 ) -> Op:
     def infer(x1: TensorType, x2: TensorType) -> Type:
         shared = common_dtype(x1, x2)
-        return broadcast_type(dtype or shared, x1, x2)
+        tensors = [x for x in (x1, x2) if type(x) is TensorType]
+        return (
+            broadcast_type(dtype or shared, *tensors)
+            if tensors
+            else x1.replace(dtype=dtype or shared)
+        )
 
-    def compute(x1: Array, x2: Array) -> Array:
+    def compute(x1: Any, x2: Any, *, ty: Any = None) -> Any:
+        if type(x1) in _NUMBERS or type(x2) in _NUMBERS:
+            arrays = [x for x in (x1, x2) if type(x) not in _NUMBERS]
+            shared = arrays[0].dtype.name if arrays else None if dtype else ty.dtype
+            result = compute(cast(x1, shared), cast(x2, shared))
+            return result if arrays else result.item()
         given = x1.dtype
         if given != x2.dtype:
             raise TypeError(f"the dtypes {given} and {x2.dtype} differ")
@@ -37,7 +50,7 @@ def _binary(
             x1, x2 = x1.view(np.int8), x2.view(np.int8)
         return np.asarray(kernel(x1, x2)).astype(dtype or given, copy=False)
 
-    op = operator(name, kind=OpKind.BROADCAST, commutative=commutative)(infer)
+    op = operator(name, kind=OpKind.BROADCAST, commutative=commutative, primitives=True)(infer)
     op.meaning(compute)
     return op
 

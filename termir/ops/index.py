@@ -33,6 +33,7 @@ from .common import (
     element_index,
     positive_axes,
     positive_axis,
+    rank_only,
     require,
     require_choice,
     require_integer,
@@ -56,7 +57,7 @@ def _position(index: Any, size: Size, low: int | None) -> Any:
         index = (
             wrapped
             if type(index) is int
-            else apply("select", apply("lt", index, 0), wrapped, index)
+            else apply("if_then_else", apply("lt", index, 0), wrapped, index)
         )
     if low is None:
         return index
@@ -149,7 +150,8 @@ def take(x: TensorType, indices: Type, *, axis: int | None = None, mode: str = "
     require(axis is not None or x.ndim == 1, "axis=None needs a vector")
     if x.shape is None or indices.shape is None:
         return TensorType(None, x.dtype)
-    return derived_type(with_size(x.shape, axis or 0, *indices.shape), x.dtype, x, indices)
+    shape = with_size(x.shape, axis or 0, *indices.shape)
+    return derived_type(unknown(len(shape)) if rank_only(x.shape) else shape, x.dtype, x, indices)
 
 
 @take.normalize

@@ -85,6 +85,15 @@ def _count(x: TensorType) -> Size:
     return None if x.shape is None else sizes.product(x.shape)
 
 
+@operator("size")
+def size(x: TensorType) -> Type:
+    """The number of elements, as an int64 scalar."""
+    return TensorType((), "int64")
+
+
+size.meaning(lambda x: np.int64(x.size))
+
+
 @operator("flatten", kind=OpKind.INJECTIVE)
 def flatten(x: TensorType) -> Type:
     """The elements as a vector, in row-major order."""
