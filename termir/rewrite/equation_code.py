@@ -70,6 +70,26 @@ class _Row(NamedTuple):
     """Where each wildcard is."""
 
 
+def _likeliest_first(rows: list[_Row]) -> list[_Row]:
+    """A rule that takes its arguments apart fires more often than one that ends a recursion.
+
+    So it moves ahead of those, as long as no term could match both.
+    """
+    ordered: list[_Row] = []
+    for row in rows:
+        place = len(ordered)
+        while place and _overtakes(row, ordered[place - 1]):
+            place -= 1
+        ordered.insert(place, row)
+    return ordered
+
+
+def _overtakes(row: _Row, earlier: _Row) -> bool:
+    pairs = [(kind, earlier.kinds.get(path, kind)) for path, kind in row.kinds.items()]
+    clash = next(((mine, its) for mine, its in pairs if mine is not its), None)
+    return clash is not None and len(clash[0].parameters) > len(clash[1].parameters)
+
+
 class _Call(NamedTuple):
     """A call whose spelling waits until it is known which functions are generators."""
 
@@ -163,7 +183,7 @@ class _Function:
         self.paths: dict[str, str] = {}
         self.values: dict[Any, str] = {}
         """What the rule that is being written has computed so far."""
-        self.select(compiler.rows[kind], 3)
+        self.select(_likeliest_first(compiler.rows[kind]), 3)
         self.body.append((3, f"r = {compiler.maker(kind, self.params)}; break"))
 
     def line(self, text: str | _Call) -> None:
