@@ -59,7 +59,7 @@ def dumps(subject: Module | Term) -> str:
     writer = _Writer()
     with collector_paused():
         if isinstance(subject, Module):
-            root = {"module": writer.module(subject)}
+            root: dict[str, Any] = {"module": writer.module(subject)}
         elif isinstance(subject, Term):
             root = {"term": writer.add(subject)}
         else:
@@ -94,7 +94,7 @@ class _Writer:
         numbers = self.numbers
         for term in () if root in numbers else postorder(root, enter=lambda t: t not in numbers):
             if term not in numbers:
-                kind = type(term)
+                kind: Any = type(term)
                 name = self.names.get(kind) or self.names.setdefault(kind, _name(kind))
                 self.rows.append([name, *[self.field(term, field) for field in kind.parameters]])
                 numbers[term] = len(self.rows) - 1
@@ -171,7 +171,7 @@ def _document(document: Any) -> dict[str, Any]:
         raise ParseError('this JSON is not termir\'s: expected an object with "format": "termir"')
     version = document["version"]
     if type(version) is not int or version < 1:
-        raise ParseError(f"expected a format version from 1 to {VERSION}, found {brief(version)}")
+        raise ParseError(f"expected a format version such as {VERSION}, found {brief(version)}")
     if version > VERSION:
         raise ParseError(
             f"the file has format version {version}, and this termir reads up to {VERSION}: "
@@ -186,9 +186,9 @@ def _document(document: Any) -> dict[str, Any]:
 
 def _defined_kinds() -> dict[str, Kind]:
     """Every kind that has instances. Of a class that was defined again, the latest."""
-    kinds: list[Kind] = [Term]
+    kinds: list[Any] = [Term]
     for kind in kinds:
-        kinds += [sub for sub in type.__subclasses__(kind) if "declared" in vars(sub)]
+        kinds += [sub for sub in kind.__subclasses__() if "declared" in vars(sub)]
     return {_name(kind): kind for kind in kinds if not kind.is_abstract}
 
 
