@@ -71,7 +71,7 @@ def _target(size: Expr, *ranks: int) -> Shape:
     return size.values if isinstance(size, ShapeExpr) else (None,) * len(size.ty.values or ())
 
 
-def _cubic(distance: Array, alpha: float) -> Array:
+def _cubic(distance: Array, alpha: float) -> Any:
     """Keys' kernel, for distances up to 2."""
     near = ((alpha + 2) * distance - (alpha + 3)) * distance**2 + 1
     return np.where(distance <= 1, near, alpha * (distance - 1) * (distance - 2) ** 2)

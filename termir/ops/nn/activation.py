@@ -32,7 +32,10 @@ def relu(data: TensorType) -> Type:
     return data
 
 
-relu.meaning(lambda x: np.maximum(x, x.dtype.type(0)))
+@relu.meaning
+def _(x: Array) -> Any:
+    zero = x.dtype.type(0)
+    return np.maximum(x, zero) + zero  # the sum turns -0.0 into 0.0, as `maximum` orders them
 
 
 def relu6(data: Any) -> Any:

@@ -56,6 +56,11 @@ def test_short_floats_are_summed_in_float32(dtype):
     assert evaluate(ops.nn.softmax(ones)).dtype.name == dtype
 
 
+def test_relu_has_the_bits_of_maximum():
+    x = const([-0.0, 0.0, -1.0, np.inf, -np.inf, np.nan])
+    assert evaluate(ops.nn.relu(x)).tobytes() == evaluate(ops.maximum(x, 0)).tobytes()
+
+
 def test_an_empty_batch():
     x = whole(0, 2, 4, 4)
     assert value(ops.nn.conv2d, x, whole(3, 2, 2, 2)).shape == (0, 3, 3, 3)
