@@ -191,7 +191,7 @@ def _expression(polynomial: _Polynomial) -> int | SizeExpr:
         factors = [*monomial, scale] if scale != 1 or not monomial else monomial
         part = reduce(lambda a, b: SizeOp("mul", (a, b)), factors)
         total = part if total is None else SizeOp("add" if c > 0 else "sub", (total, part))
-    return 0 if total is None else total  # type: ignore[no-any-return]
+    return 0 if total is None else total
 
 
 def apply(op: str, *args: Any) -> Any:

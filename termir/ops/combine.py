@@ -27,7 +27,7 @@ from .common import (
     with_size,
 )
 
-_MAX_SECTIONS = 1 << 20
+_MAX_SECTIONS = 100_000
 
 
 def _shapes(tensors: Tensors) -> list[Shape]:

@@ -219,6 +219,6 @@ def cast(x: Any, dtype: str | None) -> Array:
 
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
     """Each position of `indices`, with its coordinate along `axis` replaced by what is there."""
-    grid = list(np.indices(indices.shape, sparse=True))
+    grid: list[Array] = list(np.indices(indices.shape, sparse=True))
     grid[axis] = indices
     return tuple(grid)

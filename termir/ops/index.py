@@ -109,11 +109,12 @@ def _(
     x: Array, axes: Any, begin: Any, end: Any, strides: Any = None, *, assume_inbound: bool
 ) -> Any:
     slices = [slice(None)] * x.ndim
-    for axis, *bounds in zip(axes, begin, end, strides or (1,) * len(axes), strict=True):
-        slices[axis] = slice(*bounds)
+    steps = strides or (1,) * len(axes)
+    for axis, first, last, step in zip(axes, begin, end, steps, strict=True):
+        slices[axis] = slice(first, last, step)
         if assume_inbound:
             found = len(range(x.shape[axis])[slices[axis]])
-            promised = _slice_length(x.shape[axis], *bounds, inbound=True)
+            promised = _slice_length(x.shape[axis], first, last, step, inbound=True)
             require(found == promised, f"the slice of axis {axis} is out of bounds")
     return x[tuple(slices)]
 

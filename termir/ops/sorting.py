@@ -39,7 +39,7 @@ from .common import (
 )
 
 
-def _order(x: Array, axis: int, descending: bool) -> Array:
+def _order(x: Array, axis: int, descending: bool) -> Any:
     if not descending:
         return np.argsort(x, axis, kind="stable")
     return x.shape[axis] - 1 - np.flip(_order(np.flip(x, axis), axis, False), axis)
@@ -98,8 +98,8 @@ def topk(
     if data.shape is not None and rank_only(data.shape):
         shape = data.shape
     values = derived_type(shape, data.dtype, data)
-    chosen = _chosen(ret_type, values, values.replace(dtype=dtype))
-    return TupleType(chosen) if ret_type == "both" else chosen  # type: ignore[no-any-return]
+    chosen: Any = _chosen(ret_type, values, values.replace(dtype=dtype))
+    return TupleType(chosen) if ret_type == "both" else chosen
 
 
 @topk.meaning
