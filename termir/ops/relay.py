@@ -24,9 +24,9 @@ STORAGE = DataType("Storage")
 
 
 @operator("relay.missing_constant")
-def missing_constant(*, index: int) -> Type:
+def missing_constant(*, index: int, ty_args: tuple[Type, ...] = ()) -> Type:
     """Stands in for `meta[relay.Constant][index]` when there is no table. It has no value."""
-    return TensorType()
+    return ty_args[0] if ty_args else TensorType()
 
 
 @missing_constant.meaning
@@ -109,7 +109,8 @@ shape_of.meaning(lambda x, *, dtype: np.array(x.shape, dtypes.to_numpy(dtype)))
 
 def _reshaped(shape: Any, spec: tuple[int, ...]) -> list[Any]:
     """Relay's codes: 0 copies a size, -2 all the rest, -3 merges two and -4 splits one."""
-    old, codes, new = list(shape), list(spec), []
+    old, codes = list(shape), list(spec)
+    new: list[Any] = []
     while codes:
         code = codes.pop(0)
         if code == -2:

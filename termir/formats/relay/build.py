@@ -14,7 +14,7 @@ from termir.term import ParseError, Span, Task, Term, TermirError, brief, trampo
 from . import operators
 from . import syntax as s
 from .infer import TypeArguments, wants_instance
-from .partial import Incomplete, finish
+from .partial import Incomplete, Partial, finish, own
 
 
 def clashing(types: list[Type]) -> Type | None:
@@ -23,14 +23,15 @@ def clashing(types: list[Type]) -> Type | None:
     return next((ty for ty in types if ir.conflicts(ty, first) and ir.conflicts(first, ty)), None)
 
 
-def pattern_types(constructor: ir.Constructor | None, ty: Type, count: int) -> tuple[Type, ...]:
-    """The types of the fields of a constructor's or a tuple's pattern, on a value of type `ty`."""
-    if constructor is None:
-        fields = ty.fields if type(ty) is ir.TupleType else (ANY,) * count * (ty is ANY)
-    else:
-        fits = type(ty) is ir.DataType and ty.name == getattr(constructor.ty.ret, "name", None)
-        fields = ir.field_types(constructor, ty) if fits else ()  # type: ignore[arg-type]
-    return fields
+def pattern_types(case: ir.Constructor | None, ty: Type, count: int) -> tuple[Type, ...] | None:
+    """The types of the fields of a constructor's or a tuple's pattern, if it can match a `ty`."""
+    if case is None and ty is ANY:
+        return (ANY,) * count
+    if case is None:
+        return ty.fields if type(ty) is ir.TupleType else None
+    if type(ty) is ir.DataType and ty.name == getattr(case.ty.ret, "name", None):
+        return ir.field_types(case, ty)
+    return None
 
 
 @dataclass(slots=True)
@@ -58,6 +59,7 @@ class ModuleBuilder:
         self.promised: dict[s.Lambda, FuncType] = {}
         """The signatures of functions that were used before they were finished."""
         self.started: set[s.Declaration] = set()
+        self._finished: dict[Any, Any] = {}
         self.matches: list[tuple[ir.Match, Span]] = []
 
     def module(self) -> ir.Module:
@@ -87,9 +89,14 @@ class ModuleBuilder:
                     return error.at(declaration.source.span(declaration.at))
         return error
 
+    def finish(self, ty: Partial | None) -> Type:
+        if ty is None:
+            raise Incomplete
+        return finish(ty, own, self._finished)
+
     def constructor(self, name: str) -> ir.Constructor:
         if name not in self.terms:
-            ty: Any = finish(self.program.constructor_type(name))
+            ty: Any = self.finish(self.program.constructor_type(name))
             self.terms[name] = ir.Constructor(name, ty)
         return self.terms[name]  # type: ignore[no-any-return]
 
@@ -104,6 +111,9 @@ class ModuleBuilder:
                 raise error.at(declaration.source.span(builder.at)) from None
         return self.terms[declaration]
 
+    def attributes(self, declaration: s.Declaration, attrs: dict[str, Any]) -> Any:
+        return trampoline(Builder(self, declaration).attribute(attrs)) if attrs else attrs
+
     def global_var(self, name: str) -> Task[ir.GlobalVar]:
         """A function is built before its uses, unless they are part of it."""
         declaration = self.program.functions[name]
@@ -117,6 +127,7 @@ class Builder:
 
     def __init__(self, module: ModuleBuilder, declaration: s.Declaration) -> None:
         self.module, self.program, self.terms = module, module.program, module.terms
+        self.finish = module.finish
         self.span = declaration.source.span
         self.at = declaration.at
         self.frames: list[_Frame] = []
@@ -125,12 +136,12 @@ class Builder:
 
     def declare(self, binder: s.Binder, ty: Type | None = None) -> Var:
         """The binder's variable, whose type is its annotation, or `ty`, or what was inferred."""
-        var = self.terms[binder.again] if binder.again else binder.var
+        var: Var | None = self.terms[binder.again] if binder.again else binder.var
         if var is None:
             if binder.annotation is not None:
-                ty = finish(binder.annotation)
+                ty = self.finish(binder.annotation)
             elif ty is None:
-                ty = _inferred(binder.inferred)
+                ty = self.finish(binder.inferred)
             make = new_dataflow_var if binder.dataflow else new_var
             var = make(binder.name, ty, self.span(binder.at))
         self.terms[binder] = var
@@ -156,7 +167,7 @@ class Builder:
             if types is None:
                 raise Incomplete
             term = self.bound(term) if term.effect else term
-            term = ir.Instantiate(term, tuple(map(finish, types)))
+            term = ir.Instantiate(term, tuple(map(self.finish, types)))
         return ir.Apply(term) if bare else term
 
     def operands(self, nodes: list[Any]) -> Task[list[Expr]]:
@@ -186,14 +197,14 @@ class Builder:
             case s.Global(_, name, None):
                 return (yield from self.module.global_var(name))
             case s.Global(_, name, annotation) if annotation is not None:
-                return ir.GlobalVar(name, finish(annotation))
+                return ir.GlobalVar(name, self.finish(annotation))
             case s.Name(_, name):
                 return self.module.constructor(name)
             case s.Instance(at, function, types):
                 term = yield self.value(function)
                 self.at = at
                 term = self.bound(term) if term.effect else term
-                return ir.Instantiate(term, tuple(map(finish, types)))
+                return ir.Instantiate(term, tuple(map(self.finish, types)))
             case s.Verbatim(_, inner):
                 return (yield self.value(inner))
             case s.Fields(_, items):
@@ -203,9 +214,9 @@ class Builder:
                 self.at = at
                 return ir.TupleGetItem(term, index)
             case s.Foreign(_, text, ty, None):
-                return ir.ExternFunc(text, finish(ty))
+                return ir.ExternFunc(text, self.finish(ty))
             case s.Foreign(_, text, ty, attrs):
-                signature: Any = finish(ty)
+                signature: Any = self.finish(ty)
                 return ir.PrimFunc(text, signature, Attrs.of((yield self.attribute(attrs))))
         return (yield from self.control(node))
 
@@ -227,7 +238,7 @@ class Builder:
             types = [node.content]
         elif node.annotation is not None and not operators.is_known(name):
             types = [*types, node.annotation]
-        return operators.call(name, args, attrs, tuple(map(finish, types)))
+        return operators.call(name, args, attrs, tuple(map(self.finish, types)))
 
     def attribute(self, value: Any) -> Task[Any]:
         """The value with terms for the expressions in it."""
@@ -293,10 +304,13 @@ class Builder:
     def params(self, node: s.Lambda) -> tuple[Var, ...]:
         return tuple([self.terms[p] if p in self.terms else self.declare(p) for p in node.params])
 
+    def result_type(self, node: s.Lambda) -> Type:
+        return self.finish(node.inferred.parts[-1] if node.inferred else node.ret)
+
     def promise(self, node: s.Lambda) -> FuncType:
         """The signature of a function whose body is not built yet."""
         if node not in self.module.promised:
-            result = Var("result", _result_type(node))
+            result = Var("result", self.result_type(node))
             shell = ir.Function(self.params(node), result, pure=node.purity.pure)
             ty = shell.replace(type_params=node.type_params, sizes=node.sizes).ty
             self.module.promised[node] = ty
@@ -311,7 +325,7 @@ class Builder:
         pure = node.purity.pure and (node.purity.fixed or not body.effect)
         if promised and pure != node.purity.pure:
             raise Incomplete
-        ret = _result_type(node) if promised or node.ret is not None else body.ty
+        ret = self.result_type(node) if promised or node.ret is not None else body.ty
         return ir.Function(params, body, ret, pure, attrs, node.type_params, node.sizes)
 
     def control(self, node: s.Conditional | s.Cases) -> Task[Expr]:
@@ -340,7 +354,7 @@ class Builder:
         self.at = node.at
         constructor = None if node.name is None else self.module.constructor(node.name)
         types, fields = pattern_types(constructor, ty, len(node.fields)), []
-        if len(types) != len(node.fields):
+        if types is None or len(types) != len(node.fields):
             what = f"{node.name or 'a tuple'} with {len(node.fields)} fields"
             raise TypeCheckError(f"the pattern of {what} cannot match a {brief(ty)}")
         for inner, inner_ty in zip(node.fields, types):
@@ -348,13 +362,3 @@ class Builder:
         if constructor is None:
             return ir.TuplePattern(tuple(fields))
         return ir.ConstructorPattern(constructor, tuple(fields))
-
-
-def _inferred(ty: Any) -> Type:
-    if ty is None:
-        raise Incomplete
-    return finish(ty)
-
-
-def _result_type(node: s.Lambda) -> Type:
-    return _inferred(node.inferred.parts[-1] if node.inferred else node.ret)

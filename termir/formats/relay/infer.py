@@ -15,6 +15,7 @@ from . import syntax as s
 from .partial import (
     MONOMORPHIC,
     Compound,
+    Look,
     Partial,
     Purity,
     Unknown,
@@ -24,14 +25,16 @@ from .partial import (
     instantiate,
     opened,
 )
-from .unify import Constraint, Look, Solver, find, unknowns
+from .unify import Constraint, Solver, find, unknowns
 
 TypeArguments = dict[Any, Sequence[Partial]]
 """For each node whose value is polymorphic, the types at which it is used."""
+Attributes = Callable[[s.Declaration, dict[str, Any]], Any]
+"""Builds the terms in the attributes of a call."""
 
 
-def infer(program: s.Program, attributes: Callable[[dict[str, Any]], Any]) -> TypeArguments:
-    """Fill in the program's unknowns. `attributes` makes terms of those in a call's attributes."""
+def infer(program: s.Program, attributes: Attributes) -> TypeArguments:
+    """Fill in the program's unknowns."""
     inference = _Inference(program, attributes)
     inference.run()
     return inference.type_arguments
@@ -55,7 +58,7 @@ def _first_unknown(types: Sequence[Partial]) -> Unknown | None:
 
 
 class _Inference(Solver):
-    def __init__(self, program: s.Program, attributes: Callable[[dict[str, Any]], Any]) -> None:
+    def __init__(self, program: s.Program, attributes: Attributes) -> None:
         super().__init__()
         self.program, self.attributes = program, attributes
         self.type_arguments: TypeArguments = {}
@@ -200,23 +203,28 @@ class _Inference(Solver):
                 ty = yield from self.operand(value, wants_instance(binder.annotation))
                 self.declare(binder, ty if statement.sizes is None else None)
 
-    def signature(self, node: Any) -> Partial:
+    def signature(self, node: Any, result: Partial | None = None) -> Partial:
         if type(node) is s.Foreign:
             return self.written(node.ty)
         if isinstance(node, Expr):
             return node.ty
         if node.inferred is None:
-            parts = [*map(self.declare, node.params), self.written(node.ret)]
+            ret = self.written(node.ret) if result is None or node.ret is not None else result
+            parts = [*self.params(node), ret]
             node.inferred = Compound(FuncType, (node.type_params, node.sizes), parts, node.purity)
         return node.inferred  # type: ignore[no-any-return]
 
+    def params(self, node: s.Lambda) -> list[Partial]:
+        return [self.declare(p) if p.inferred is None else p.inferred for p in node.params]
+
     def function(self, node: s.Lambda) -> Task[None]:
-        self.signature(node)
+        self.params(node)
         outer, self.owner = self.owner, node.purity
         result = yield self.value(node.body)
-        self.place = self.place[0], node.at
-        self.flow(result, node.inferred.parts[-1])
-        self.owner = outer
+        self.place, self.owner = (self.place[0], node.at), outer
+        self.signature(node, result)
+        if result is not node.inferred.parts[-1]:
+            self.flow(result, node.inferred.parts[-1])
 
     def joined(self, types: list[Partial]) -> Partial:
         result = self.unknown()
@@ -323,7 +331,8 @@ class _Inference(Solver):
                 for arg, ty in zip(node.args, args)
             ]
             finished = [finish(ty, find) for ty in (*types, *given)]
-            call = operators.call(name, operands, self.attributes(node.attrs), tuple(finished))
+            attrs = self.attributes(self.place[0], node.attrs)
+            call = operators.call(name, operands, attrs, tuple(finished))
             if call.effect:
                 self.impure.append(owner)
             self.unify(call.ty, outcome)

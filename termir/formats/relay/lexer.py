@@ -43,7 +43,8 @@ class Source:
 
     def _without_comments(self) -> str:
         """The text with spaces in place of comments."""
-        text, kept, done, offset = self.text, [], 0, 0
+        text, done, offset = self.text, 0, 0
+        kept: list[str] = []
         while found := _COMMENT.search(text, offset):
             start, offset = found.span()
             if found[0] == "#[metadata]":

@@ -1,6 +1,6 @@
-"""Relay's operators in terms of Relax's.
+"""What an operator's name means, and the name that means a given call.
 
-A name that is not expanded here means Relax's operator of that name. `relax.NAME` is always that
+A name without an expansion means Relax's operator of that name. `relax.NAME` is always that
 operator exactly as written, and `opaque.NAME` one that is only carried.
 """
 
@@ -9,44 +9,36 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import partial
 from typing import Any
 
 from termir import ir
-from termir.ir import OPERATORS, Attrs, Effect, Expr, Op, TensorType, Type, TypeCheckError, dtypes
-from termir.ops import relay
+from termir.ir import OPERATORS, Attrs, Effect, Expr, Op, Type, TypeCheckError
 from termir.ops.opaque import OpaqueOp, opaque_op
-from termir.term import ParseError, TermirError, brief
+from termir.term import ParseError, TermirError
+
+from .expansions import EXPANSIONS, relax
 
 TRANSPARENT = ("on_device", "device_copy")
 """These have the type of their operand, whatever that is."""
-STORING = ("memory.alloc_storage",)
-"""These give a value of the prelude's type `Storage`."""
 
 _OPAQUE = {"opaque": Effect.PURE, "opaque_fresh": Effect.FRESH, "opaque_effect": Effect.EFFECTFUL}
-_EXPANSIONS: dict[str, Callable[..., Expr]] = {}
 
 
 def is_known(name: str) -> bool:
     prefix = name.partition(".")[0]
-    return name in _EXPANSIONS or name in OPERATORS or prefix == "relax" or prefix in _OPAQUE
+    return name in EXPANSIONS or name in OPERATORS or prefix == "relax" or prefix in _OPAQUE
 
 
 def call(name: str, args: Sequence[Expr], attrs: dict[str, Any], types: tuple[Type, ...]) -> Expr:
     """What `name[types](args, attrs)` means."""
-    expand = _EXPANSIONS.get(name)
-    if expand is not None and not types:
-        try:
-            return expand(*args, **attrs)
-        except TermirError:
-            raise
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
-            cause = re.sub(r"^\S+\(\) ", "", str(error))
-            raise TypeCheckError(f"{name}: invalid operands or attributes: {cause}") from None
-    if name in OPERATORS:
-        return (
-            _relax(name, *args, **attrs, ty_args=types) if attrs or types else _relax(name, *args)
-        )
+    try:
+        if name in EXPANSIONS and not types:
+            return EXPANSIONS[name](*args, **attrs)
+        if name in OPERATORS:
+            return relax(name, *args, **attrs, **({"ty_args": types} if types else {}))
+    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+        cause = re.sub(r"^\S+\(\) ", "", str(error))
+        raise TypeCheckError(f"{name}: invalid operands or attributes: {cause}") from None
     prefix, _, rest = name.partition(".")
     if prefix == "relax" and rest in OPERATORS:
         return _verbatim(OPERATORS[rest], args, attrs, types)
@@ -54,7 +46,7 @@ def call(name: str, args: Sequence[Expr], attrs: dict[str, Any], types: tuple[Ty
         return _verbatim(opaque_op(rest, _OPAQUE[prefix]), args, attrs, types)
     if types and prefix != "relax" and not name[:1].isupper():
         return _verbatim(opaque_op(name), args, attrs, types[:1])
-    close = get_close_matches(name[:80], [*_EXPANSIONS, *OPERATORS], 1)
+    close = get_close_matches(name[:80], [*EXPANSIONS, *OPERATORS], 1)
     hint = f"; did you mean {close[0]}?" if close else ""
     raise ParseError(f"there is no operator or constructor named {name[:80]}{hint}")
 
@@ -65,7 +57,8 @@ def spelling(term: ir.Call, attrs: dict[str, Any], reserved: Callable[[str], boo
     if isinstance(op, OpaqueOp):
         return next(f"{key}.{name}" for key, effect in _OPAQUE.items() if effect is op.effect)
     plain = not reserved(name)
-    if plain and (name in _EXPANSIONS or op.respell or op.any_attributes):
+    regular = len(term.args) == len(op.operands) and not op.respell and not op.any_attributes
+    if plain and (name in EXPANSIONS or not regular):
         try:
             plain = call(name, term.args, attrs, term.ty_args) is term
         except TermirError:
@@ -75,259 +68,3 @@ def spelling(term: ir.Call, attrs: dict[str, Any], reserved: Callable[[str], boo
 
 def _verbatim(op: Op, args: Sequence[Expr], attrs: dict[str, Any], types: tuple[Type, ...]) -> Expr:
     return ir.Call(op, tuple(args), Attrs.of({**op.defaults, **attrs}), types)
-
-
-def _relax(name: str, /, *args: Any, **attrs: Any) -> Expr:
-    op = ir.get_op(name)
-    if args:
-        op.operand(len(args) - 1)  # a surplus operand must not pass for an attribute
-    return op(*args, **attrs)  # type: ignore[no-any-return]
-
-
-def _expands(*names: str) -> Callable[[Any], Any]:
-    def register(expand: Any) -> Any:
-        _EXPANSIONS.update(dict.fromkeys(names, expand))
-        return expand
-
-    return register
-
-
-def _tensor(x: Expr) -> TensorType:
-    if type(x.ty) is not TensorType:
-        raise TypeCheckError(f"expected a tensor, found {brief(x.ty)}")
-    return x.ty
-
-
-def _rank(x: Expr) -> int:
-    if (ndim := _tensor(x).ndim) is None:
-        raise TypeCheckError("the rank of an operand must be known here")
-    return ndim
-
-
-def _shape(x: Expr) -> Expr:
-    shape = _tensor(x).shape
-    return _relax("shape_of", x) if shape is None or None in shape else ir.ShapeExpr(shape)
-
-
-def _listed(value: Any) -> Any:
-    return (value,) if isinstance(value, int) else value
-
-
-def _renamed(target: str, renames: dict[str, str | None], /, *args: Expr, **attrs: Any) -> Expr:
-    """Attributes renamed, or dropped where they only repeat the types. Empty ones are defaults."""
-    given = {renames.get(key, key): value for key, value in attrs.items() if value != ""}
-    return _relax(target, *args, **{key: value for key, value in given.items() if key})
-
-
-_FILTER: dict[str, str | None] = {"channels": None, "kernel_size": None}
-_RENAMED: dict[str, tuple[str, dict[str, str | None]]] = {
-    "cast": ("astype", {}),
-    "transpose": ("permute_dims", {}),
-    "concatenate": ("concat", {}),
-    "trunc_divide": ("divide", {}),
-    "trunc_mod": ("mod", {}),
-    "clip": ("clip", {"a_min": "min", "a_max": "max"}),
-    "tile": ("tile", {"reps": "repeats"}),
-    "reverse": ("flip", {}),
-    "nn.leaky_relu": ("nn.leakyrelu", {}),
-    "nn.fast_softmax": ("nn.softmax", {}),
-    "memory.alloc_storage": ("relay.alloc_storage", {}),
-    "shape_of": ("relay.shape_of", {}),
-    "vm.shape_of": ("relay.shape_of", {}),
-    **{f"nn.conv{n}d{t}": (f"nn.conv{n}d{t}", _FILTER) for n in "123" for t in ("", "_transpose")},
-    **{
-        f"nn.{kind}_pool{n}d": (f"nn.{kind}_pool{n}d", {}) for kind in ("max", "avg") for n in "123"
-    },
-}
-_EXPANSIONS |= {name: partial(_renamed, *how) for name, how in _RENAMED.items()}
-
-
-def _real(name: str, x: Expr) -> Expr:
-    """Relay lets these take integers, and truncates the result."""
-    dtype = _tensor(x).dtype
-    if not dtypes.is_integer(dtype):
-        return _relax(name, x)
-    return _relax("astype", _relax(name, _relax("astype", x, dtype="float64")), dtype=dtype)
-
-
-_EXPANSIONS |= {name: partial(_real, name) for name in ("log", "exp", "sqrt")}
-
-
-def _reduction(
-    name: str, x: Expr, *, axis: Any = None, keepdims: Any = False, exclude: Any = False
-) -> Expr:
-    axis = _listed(axis)
-    if exclude and axis is not None:
-        axis = [n for n in range(_rank(x)) if n not in axis and n - _rank(x) not in axis]
-    return _relax(name, x, axis=axis, keepdims=bool(keepdims))
-
-
-_EXPANSIONS |= {name: partial(_reduction, name) for name in ("sum", "mean", "prod", "max", "min")}
-
-
-def _position(name: str, x: Expr, *, axis: Any = None, keepdims: Any = False) -> Expr:
-    """Relay lists the axis, and gives int32."""
-    if isinstance(axis, tuple):
-        (axis,) = axis
-    return _relax("astype", _relax(name, x, axis=axis, keepdims=bool(keepdims)), dtype="int32")
-
-
-_EXPANSIONS |= {name: partial(_position, name) for name in ("argmax", "argmin")}
-
-
-@_expands("ref")
-def _ref(value: Expr) -> Expr:
-    return _relax("ref", value, ty_args=value.ty)
-
-
-@_expands("reshape")
-def _reshape(x: Expr, *shape: Expr, newshape: Any = None, allowzero: Any = False) -> Expr:
-    if newshape is None or allowzero:
-        return _relax("reshape", x, *(shape or [newshape]))
-    general: Expr = relay.reshape(x, newshape=_listed(newshape))
-    new = _tensor(general).shape
-    return general if new is None or None in new else _relax("reshape", x, new)
-
-
-_expands("vm.reshape_tensor")(lambda x, shape, *, newshape: _reshape(x, newshape=newshape))
-_expands("nn.batch_flatten")(lambda x: _reshape(x, newshape=(0, -1)))
-_expands("reshape_like")(lambda x, like: _relax("reshape", x, _shape(like)))
-_expands("broadcast_to_like")(lambda x, like: _relax("broadcast_to", x, _shape(like)))
-_expands("cast_like")(lambda x, like: _relax("astype", x, dtype=_tensor(like).dtype))
-
-
-@_expands("expand_dims")
-def _expand_dims(x: Expr, *, axis: Any, num_newaxis: int = 1) -> Expr:
-    if isinstance(axis, int):
-        if not 0 <= num_newaxis <= 64:
-            raise TypeCheckError(f"expand_dims cannot add {num_newaxis} axes")
-        axis = [axis + n if axis >= 0 else axis - n for n in range(num_newaxis)]
-    return _relax("expand_dims", x, axis=axis)
-
-
-@_expands("strided_slice")
-def _strided_slice(x: Expr, *bounds: Expr, slice_mode: str = "end", **attrs: Any) -> Expr:
-    if bounds:
-        return _relax("strided_slice", x, *bounds, **attrs)
-    begin, end, strides = attrs.pop("begin"), attrs.pop("end"), attrs.pop("strides", None)
-    axes = attrs.pop("axes", None) or tuple(range(len(begin)))
-    strides = (*(strides or ()), *(1,) * len(axes))[: len(axes)]
-    if slice_mode == "size":
-        end, strides = [2**63 - 1 if n < 0 else b + n for b, n in zip(begin, end)], [1] * len(axes)
-    return _relax("strided_slice", x, axes, begin, end, strides, **attrs)
-
-
-@_expands("take")
-def _take(
-    x: Expr, indices: Expr, *, axis: Any = None, batch_dims: int = 0, mode: str = "clip"
-) -> Expr:
-    if batch_dims:
-        raise ir.UnsupportedError("take with batch_dims is not supported")
-    if axis is None:
-        x, axis = _reshape(x, newshape=-1), 0
-    return _relax("take", x, indices, axis=axis, mode=mode)
-
-
-@_expands("layout_transform")
-def _layout_transform(x: Expr, **attrs: Any) -> Expr:
-    """Between layouts such as NCHW and NCHW4c, where `4c` is the inner part of the axis `C`."""
-    if "src_layout" not in attrs:
-        return _relax("layout_transform", x, **attrs)
-    old, new = (re.findall(r"(\d*)([A-Za-z])", attrs[key]) for key in ("src_layout", "dst_layout"))
-    sizes = dict(zip([axis for _, axis in old], _tensor(x).shape or (), strict=True))
-    whole = [axis for _, axis in old if axis.isupper()]
-    factors = {axis: int(factor) for factor, axis in new if factor}
-
-    def paired(present: Any) -> list[str]:
-        return [part for axis in whole for part in (axis, axis.lower()) if part in present]
-
-    split = dict(factors)
-    for axis in whole:
-        size = ir.sizes.product([sizes[axis], sizes.get(axis.lower(), 1)])
-        split[axis] = ir.sizes.apply("floordiv", size, factors.get(axis.lower(), 1))
-    x = _relax("permute_dims", x, axes=[list(sizes).index(axis) for axis in paired(sizes)])
-    x = _relax("reshape", x, [split[axis] for axis in paired(split)])
-    return _relax("permute_dims", x, axes=[paired(split).index(axis) for _, axis in new])
-
-
-def _product(a: Expr, b: Expr, flips: tuple[Any, Any], axes: Any, out_dtype: str) -> Expr:
-    a, b = (_relax("permute_dims", x, axes=axes) if flip else x for x, flip in zip((a, b), flips))
-    return _relax("matmul", a, b, out_dtype=out_dtype or None)
-
-
-@_expands("nn.dense")
-def _dense(x: Expr, weight: Expr, *, units: Any = None, out_dtype: str = "") -> Expr:
-    return _product(x, weight, (False, True), None, out_dtype)
-
-
-@_expands("nn.matmul")
-def _matmul(
-    a: Expr,
-    b: Expr,
-    *,
-    units: Any = None,
-    out_dtype: str = "",
-    transpose_a: Any = False,
-    transpose_b: Any = False,
-) -> Expr:
-    return _product(a, b, (transpose_a, transpose_b), None, out_dtype)
-
-
-@_expands("nn.batch_matmul")
-def _batch_matmul(
-    a: Expr, b: Expr, *, out_dtype: str = "", transpose_a: Any = False, transpose_b: Any = False
-) -> Expr:
-    return _product(a, b, (transpose_a, transpose_b), (0, 2, 1), out_dtype)
-
-
-@_expands("nn.bias_add")
-def _bias_add(x: Expr, bias: Expr, *, axis: int = 1) -> Expr:
-    after = -axis - 1 if axis < 0 else _rank(x) - axis - 1
-    if not 0 <= after < (_tensor(x).ndim or 64) or _tensor(bias).ndim not in (1, None):
-        raise TypeCheckError(f"nn.bias_add needs a vector, and an operand with an axis {axis}")
-    return x + (_expand_dims(bias, axis=1, num_newaxis=after) if after else bias)
-
-
-@_expands("nn.pad")
-def _pad(x: Expr, *value: Expr, pad_width: Any, **attrs: Any) -> Expr:
-    for given in value:
-        if type(given) is not ir.Constant:
-            raise ir.UnsupportedError("nn.pad needs a literal as its value")
-        attrs["pad_value"] = float(given.data.item())
-    widths = [width for pair in pad_width for width in _listed(pair)]
-    if attrs.get("pad_mode") == "edge":
-        attrs["pad_mode"] = "replicate"
-    return _relax("nn.pad", x, pad_width=widths, **attrs)
-
-
-@_expands("nn.batch_norm")
-def _batch_norm(*args: Expr, axis: int = 1, training: Any = False, **attrs: Any) -> Expr:
-    return _relax("nn.batch_norm", *args, axis=axis, training=training, **attrs)
-
-
-@_expands("nn.layer_norm")
-def _layer_norm(*args: Expr, axis: int = -1, **attrs: Any) -> Expr:
-    return _relax("nn.layer_norm", *args, **{"axes": (axis,), **attrs})
-
-
-def _global_pool(name: str, x: Expr, *, layout: str = "NCHW", out_layout: str = "") -> Expr:
-    return _relax(name, x, axis=(layout.index("H"), layout.index("W")), keepdims=True)
-
-
-_expands("nn.global_avg_pool2d")(partial(_global_pool, "mean"))
-_expands("nn.global_max_pool2d")(partial(_global_pool, "max"))
-
-
-@_expands("memory.alloc_tensor")
-def _alloc_tensor(
-    *args: Expr, const_shape: Any = None, assert_shape: Any = None, dtype: str = "float32"
-) -> Expr:
-    known = type(const_shape) is ir.Constant
-    shape = const_shape.data.ravel().tolist() if known else assert_shape or None
-    return relay.alloc_tensor(*args, dtype=dtype, static_shape=shape)  # type: ignore[no-any-return]
-
-
-@_expands("call_lowered")
-def _call_lowered(function: Expr, args: Expr, **metadata: Any) -> Expr:
-    count = len(args.ty.fields)  # type: ignore[attr-defined]
-    return function(*(args.fields if type(args) is ir.Tuple else [args[n] for n in range(count)]))

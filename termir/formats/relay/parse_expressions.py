@@ -143,23 +143,22 @@ class ExpressionParser(TypeParser):
 
     def shared(self) -> Task[s.Shared]:
         node = s.Shared(self.at, self.peek(1) == "=")
-        name = self.marked_name("%")
-        if self.scope.get(name) is not None:
+        token, name = self.peek(), self.marked_name("%")
+        if self.scope.get(name) is not None and not token[1:].isdigit():
             raise self.error(f"%{name} is a variable, so it cannot name a shared node", node.at)
         self.at += 1
         outer, self.needs = self.needs, node.needs
         node.value = yield self.expression()
-        self.needs, self.nodes[name] = outer, node
+        self.needs, self.nodes[token] = outer, node
         self.defined.append(node)
         return node
 
     def use(self) -> s.Use:
         at, name = self.at, self.marked_name("%")
-        binder = self.scope.get(name)
-        if binder is not None:
+        binder, node = self.scope.get(name), self.nodes.get(self.tokens[at])
+        if binder is not None and (node is None or node.at < binder.at or not name.isdigit()):
             binder.used = True
             return s.Use(at, binder)
-        node = self.nodes.get(name)
         if node is None:
             raise self.error(f"the variable %{name} is not bound here", at)
         node.reach = at
@@ -170,6 +169,7 @@ class ExpressionParser(TypeParser):
         """Operands and the infix operators between them, which associate to the left."""
         tokens = self.tokens
         waiting: list[tuple[int, str, int, Any]] = []
+        value: Any
         while True:
             start = self.at
             if tokens[start][:1] == "%" and tokens[start + 1] not in ("=", ":="):

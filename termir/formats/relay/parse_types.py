@@ -21,9 +21,15 @@ DTYPE_ALIASES = {"int": "int32", "uint": "uint32", "float": "float32"}
 PURITIES = {"pure": True, "impure": False}
 NAMED_VALUES = {"True": True, "False": False, "None": None, "nullptr": None}
 SIZE_INFIX = {"+": "add", "-": "sub", "*": "mul"}
-_SIZE_ARITIES = dict.fromkeys(ir.sizes.FUNCTIONS, 2) | {"not": 1, "select": 3, "value": -1}
+_SIZE_ARITIES = dict.fromkeys(ir.sizes.FUNCTIONS, 2) | {
+    "not": 1,
+    "select": 3,
+    "if_then_else": 3,
+    "value": -1,
+}
 _MAX_NESTING = 50
 """Of lists and tables in one attribute."""
+_MAX_QUOTING = 4
 
 
 class TypeParser(Cursor):
@@ -35,6 +41,7 @@ class TypeParser(Cursor):
         self.shadowed: list[tuple[Any, Any]] = []
         self.new_sizes: list[SizeVar] | None = None
         """Where a size that is not in scope is declared by its first use."""
+        self.quoting = 0
         self.begin("")
 
     def begin(self, name: str) -> Declaration:
@@ -98,8 +105,6 @@ class TypeParser(Cursor):
         if self.accept("("):
             return compound(TupleType, (yield from self.types(")")))
         name = self.name("a type")
-        if (variable := self.scope.get((ir.TypeVar, name))) is not None:
-            return variable  # type: ignore[no-any-return]
         if token == "Tensor":
             return (yield from self.tensor_type())
         if token in DTYPE_ALIASES or ir.dtypes.is_dtype(token):
@@ -108,6 +113,8 @@ class TypeParser(Cursor):
             return Unknown() if token == "_" else ANY
         if token in ("Ref", "ref", "Shape", "Prim"):
             return (yield from self.bracketed_type(token))
+        if (variable := self.scope.get((ir.TypeVar, name))) is not None:
+            return variable  # type: ignore[no-any-return]
         self.declaration.uses.setdefault(("type", name), at)
         return compound(DataType, (yield from self.types("]")) if self.accept("[") else [], name)
 
@@ -316,8 +323,13 @@ class TypeParser(Cursor):
         keyword = self.peek()
         self.at += 1
         self.expect("(")
+        term: Any
         if keyword == "expr":
+            if self.quoting == _MAX_QUOTING:
+                raise self.error(f"expressions in attributes nest more than {_MAX_QUOTING} deep")
+            self.quoting += 1
             term = Quoted((yield self.body()))
+            self.quoting -= 1
         else:
             term = self.complete((yield self.type())) if keyword == "type" else (yield self.size())
         self.expect(")")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from termir.ir import DataType, FuncType, RefType, TupleType, Type
+from termir.ir import DataType, FuncType, RefType, TupleType, Type, TypeCheckError
 from termir.term import Task, substitute, trampoline
 
 
-class Incomplete(Exception):
-    """The text leaves out something that only inference can supply."""
+class Incomplete(TypeCheckError):
+    """The text leaves out something that inference has not supplied."""
+
+    def __init__(self) -> None:
+        super().__init__("a type here cannot be inferred: write it out")
 
 
 class Purity:
@@ -54,6 +57,8 @@ class Compound:
 
 
 Partial: TypeAlias = Type | Unknown | Compound
+Look: TypeAlias = Callable[[Partial], Partial]
+"""Gives what is known of the outermost layer of a type."""
 MONOMORPHIC: tuple[tuple[Any, ...], tuple[Any, ...]] = ((), ())
 """The label of a function type that binds nothing."""
 
@@ -104,10 +109,10 @@ def own(ty: Partial) -> Partial:
 
 def rebuilt(
     root: Partial,
-    layer: Callable[[Partial], Partial],
+    layer: Look,
     make: Callable[[Compound, list[Any]], Partial],
     done: dict[Any, Any],
-) -> Any:
+) -> Partial:
     """Rebuild a type bottom-up. `layer` gives the `Compound` to enter, or else the result."""
 
     def visit(ty: Partial) -> Task[Partial]:
@@ -125,14 +130,18 @@ def rebuilt(
     return trampoline(visit(root))
 
 
-def finish(ty: Partial, look: Callable[[Partial], Partial] = own) -> Type:
+def finish(ty: Partial, look: Look = own, done: dict[Any, Any] | None = None) -> Type:
     """The type as it stands. Raises `Incomplete` if part of it is unknown."""
-    if isinstance(ty, Type):
-        return ty
-    return rebuilt(ty, look, lambda c, parts: _finished(c.kind, c.label, parts, c.purity), {})  # type: ignore[no-any-return]
+    if not isinstance(ty, Type):
+        ty = rebuilt(ty, look, _finished_like, {} if done is None else done)
+    return cast(Type, ty)
 
 
-def instantiate(ty: Partial, known: dict[Any, Any], look: Callable[[Partial], Partial]) -> Partial:
+def _finished_like(old: Compound, parts: list[Any]) -> Type:
+    return _finished(old.kind, old.label, parts, old.purity)
+
+
+def instantiate(ty: Partial, known: dict[Any, Any], look: Look) -> Partial:
     """Replace variables. The result shares its purities with `ty`."""
 
     def layer(part: Partial) -> Partial:
@@ -144,4 +153,4 @@ def instantiate(ty: Partial, known: dict[Any, Any], look: Callable[[Partial], Pa
     def make(old: Compound, parts: list[Any]) -> Partial:
         return compound(old.kind, [known.get(p, p) for p in parts], old.label, old.purity)
 
-    return known[ty] if ty in known else rebuilt(ty, layer, make, {})  # type: ignore[no-any-return]
+    return known[ty] if ty in known else rebuilt(ty, layer, make, {})

@@ -121,7 +121,7 @@ class _Printer(TypePrinter):
         if isinstance(term, Expr):
             return self.captured(self.body(term, mark=False))
         if isinstance(term, (ir.Binding, ir.Block)):
-            task = self.block(term, False) if isinstance(term, ir.Block) else self.binding(term)
+            task = self.block(term, True) if isinstance(term, ir.Block) else self.binding(term)
             return self.captured(task).rstrip()
         is_clause = isinstance(term, ir.Clause)
         return self.captured(self.clause(term, None) if is_clause else self.pattern(term, None))
@@ -177,11 +177,12 @@ class _Printer(TypePrinter):
         return self.result(term, mark)
 
     def statements(self, term: SeqExpr) -> Task[None]:
-        kinds = [None, *map(type, term.blocks)]
+        unbraced = False
         if not term.blocks:
             self.out += "seq;", self.newline
-        for block, before in zip(term.blocks, kinds):
-            yield from self.block(block, before is ir.BindingBlock)
+        for block in term.blocks:
+            unbraced = type(block) is ir.BindingBlock and bool(block.bindings) and not unbraced
+            yield from self.block(block, not unbraced)
         yield from self.result(term.body, True)
 
     def result(self, term: Expr, mark: bool) -> Task[None]:
@@ -189,13 +190,13 @@ class _Printer(TypePrinter):
         self.out.append("&" * (mark and _is_polymorphic(term) and not self.marks(term)))
         yield from self.value(term)
 
-    def block(self, block: ir.Block, after_plain: bool) -> Task[None]:
+    def block(self, block: ir.Block, braced: bool) -> Task[None]:
         dataflow = type(block) is ir.DataflowBlock
-        if explicit := dataflow or after_plain or not block.bindings:
+        if braced:
             self.out += "dataflow {" if dataflow else "block {", self.indent(1)
         for binding in block.bindings:
             yield from self.binding(binding, dataflow)
-        if explicit:
+        if braced:
             self.out[-1] = self.indent(-1)
             self.out += "}", self.newline
 
@@ -298,7 +299,7 @@ class _Printer(TypePrinter):
         elif type(pattern) in (ir.ConstructorPattern, ir.TuplePattern):
             constructor, fields = getattr(pattern, "constructor", None), pattern.fields
             name = "" if constructor is None else constructor_name(constructor.name)
-            types = () if ty is None else pattern_types(constructor, ty, len(fields))
+            types = () if ty is None else pattern_types(constructor, ty, len(fields)) or ()
             self.out.append(name + "(" * bool(fields or not name))
             for number, (field, field_ty) in enumerate(zip(fields, chain(types, repeat(None)))):
                 self.out.append(", " * (number > 0))
@@ -345,7 +346,7 @@ class _Printer(TypePrinter):
 
     def call(self, term: Call) -> str:
         op, types = term.op, term.ty_args
-        if op is missing_constant:
+        if op is missing_constant and not types:
             return f"meta[relay.Constant][{term.attrs['index']}]"
         attrs = {
             name: value

@@ -8,15 +8,16 @@ from typing import Any
 
 from termir import ir
 from termir.ops.relay import STORAGE
-from termir.term import ParseError, collector_paused, trampoline
+from termir.term import ParseError, collector_paused
 
 from . import operators
 from . import syntax as s
-from .build import Builder, ModuleBuilder
+from .build import ModuleBuilder
+from .expansions import ALLOCATION
 from .infer import infer
+from .lexer import Source
 from .meta import MetaTable
 from .parser import parse_syntax
-from .partial import Incomplete
 
 
 def parse(
@@ -33,20 +34,13 @@ def parse(
             _include(program, base)
         _link(program)
         # Annotated text, and so all that we print, needs no inference.
-        with suppress(Incomplete, ir.CheckError):
+        with suppress(ir.CheckError):
             return ModuleBuilder(program).module()
-        for declaration in program.functions.values():
-            quoting = Builder(ModuleBuilder(program), declaration)
-        try:
-            found = infer(program, lambda attrs: trampoline(quoting.attribute(attrs)))
-            return ModuleBuilder(program, found).module()
-        except Incomplete:
-            span = declaration.source.span(0)
-            raise ir.TypeCheckError("a type cannot be inferred: annotate more", span) from None
+        return ModuleBuilder(program, infer(program, ModuleBuilder(program).attributes)).module()
 
 
 def _include(program: s.Program, base: ir.Module) -> None:
-    source = parse_syntax("()", "<base>").functions["main"].source
+    source = Source("", "<base>")
     for name, function in base.definitions:
         program.functions.setdefault(name, s.Declaration(0, name, source, function))
     for data in base.types:
@@ -67,7 +61,7 @@ def _link(program: s.Program) -> None:
     users = [*program.types.values(), *program.functions.values(), *program.attrs.values()]
     for user in users:  # which grows as definitions are linked in
         for (sort, name), at in user.uses.items():
-            if sort == "name" and name in operators.STORING:
+            if sort == "name" and name == ALLOCATION:
                 sort, name = "type", STORAGE.name
             if name in program.table(sort) or (sort == "name" and operators.is_known(name)):
                 continue

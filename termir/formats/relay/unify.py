@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 from termir.ir import ANY, DataType, FuncType, RefType, Type, TypeCheckError
 
-from .partial import Compound, Partial, Purity, Unknown, compound, opened, own, rebuilt
-
-Look = Callable[[Partial], Partial]
+from .partial import Compound, Look, Partial, Purity, Unknown, compound, opened, own, rebuilt
 
 
 def find(ty: Partial) -> Partial:
@@ -189,4 +187,4 @@ def _with_new_purities(ty: Partial, plain: dict[Any, Partial]) -> Partial:
         return new
 
     first = layer(ty)
-    return rebuilt(first, layer, make, {}) if type(first) is Compound else first  # type: ignore[no-any-return]
+    return rebuilt(first, layer, make, {}) if type(first) is Compound else first
