@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
@@ -40,6 +40,7 @@ class Rule:
         when: Callable[..., Any] | None = None,
         exact: bool = True,
         backward: bool = False,
+        examples: Callable[[], Iterable[Any]] = tuple,
         span: Span | None = None,
     ) -> None:
         if not isinstance(lhs, (Pattern, Term)):
@@ -53,6 +54,8 @@ class Rule:
         """False if the rule reassociates, or holds only over the reals."""
         self.backward = backward
         """Whether it runs from the end of a block to its start, where liveness is known."""
+        self.examples = examples
+        """Makes terms or modules to test it on, for a left side that chance would hardly meet."""
         self.span = span
         self.__doc__ = None if self.is_equation else rhs.__doc__
         self._check_names()
