@@ -6,6 +6,8 @@ import numpy as np
 
 from termir.ir import Effect, ShapeType, Static, TensorType, Type, dtypes, operator
 
+from .memory import name_dtype
+
 
 @operator("builtin.alloc_tensor", effect=Effect.FRESH)
 def alloc_tensor(
@@ -21,5 +23,6 @@ def stop_lift_params(x: TensorType) -> Type:
     return x
 
 
+alloc_tensor.normalize(name_dtype)
 alloc_tensor.meaning(lambda shape, dtype, *where: np.zeros(shape, dtypes.to_numpy(dtype)))
 stop_lift_params.meaning(lambda x: x)

@@ -185,7 +185,13 @@ def _check_signature(call: Call, module: Module) -> None:
     func, args = call.args
     outs = _parts(call.ty)
     indices = call.attrs.get("inplace_indices") or (-1,) * len(outs)
-    passed = (*_parts(args.ty), *(out for index, out in zip(indices, outs) if index == -1))
+    passed = [*_parts(args.ty), *(out for index, out in zip(indices, outs) if index == -1)]
+    signature: Any = func.ty
+    for position in range(len(_parts(args.ty)), min(len(passed), len(signature.params or ()))):
+        out = passed[position]
+        if signature.params[position].is_open and type(out) is TensorType and out.shape:
+            # As in TVM, a result with symbolic sizes has only its rank and dtype checked.
+            passed[position] = out.replace(shape=(None,) * len(out.shape))
     if not any(getattr(ty, "sharding", None) for ty in passed):
         Apply(func, tuple(Var("argument", ty) for ty in passed))
 

@@ -9,6 +9,7 @@ import numpy as np
 from termir.ir import (
     ANY,
     UNIT,
+    DataTypeImm,
     Effect,
     ShapeType,
     Static,
@@ -77,6 +78,15 @@ def view(
 def ensure_zero_offset(data: TensorType) -> Type:
     """The same elements, at the start of their storage."""
     return data
+
+
+def name_dtype(*, dtype: Any, **others: Any) -> dict[str, Any]:
+    """A dtype that is an operand may be given as a string."""
+    return {"dtype": DataTypeImm(dtype)} if isinstance(dtype, str) else {}
+
+
+for _op in (alloc_storage, alloc_tensor, view):
+    _op.normalize(name_dtype)
 
 
 @alloc_tensor.meaning

@@ -30,3 +30,7 @@ def kill_object(obj: Type) -> Type:
 def call_tir_dyn(func: Type, args: Type) -> Type:
     """Call a low-level function whose last argument is a shape to unpack."""
     return UNIT
+
+
+alloc_tensor.normalize(memory.name_dtype)
+alloc_storage.normalize(memory.name_dtype)

@@ -57,10 +57,8 @@ def _tvm():
 def read_with_tvm(text, well_formed=True):
     """A module or a lone function as TVM reads it, as a module."""
     tvm, _ = _tvm()
-    if not well_formed:
-        text = text.replace("@I.ir_module\n", "@I.ir_module(check_well_formed=False)\n")
     try:
-        found = tvm.script.from_source(text)
+        found = tvm.script.from_source(text, check_well_formed=well_formed)
     except Exception as error:
         raise Differs(f"TVM refuses the text: {' '.join(str(error).split())[:600]}") from None
     if isinstance(found, tvm.IRModule):

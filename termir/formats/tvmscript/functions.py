@@ -44,7 +44,7 @@ from .source import Source
 from .vocabulary import Cast, Declaration, Name, as_data, as_value
 
 DECLARED_RETURN = "tvmscript.declared_return"
-"""TVM accepts a return annotation that the body contradicts. Such a function gets its body's type,
+"""TVM accepts a return annotation that the body contradicts. Such a function returns `R.Any`,
 and this attribute keeps the annotation for the printer."""
 
 _new_var, _new_dataflow_var = constructor(Var), constructor(DataflowVar)
@@ -182,10 +182,11 @@ class FunctionReader:
         try:
             result = as_value(() if last.value is None else scope.operand(last.value))
             body, ret = self.body.finish(result), signature.ret
+            inferred = erase(body.ty, [p for p in signature.params if type(p.ty) is PrimType])
             if ret is not None and conflicts(body.ty, ret):
-                self.attrs[DECLARED_RETURN], ret = ret, None
-            if ret is None or is_subtype(body.ty, ret):
-                ret = body.ty
+                self.attrs[DECLARED_RETURN], ret = ret, ANY
+            elif ret is None or is_subtype(inferred, ret):
+                ret = inferred
             attrs = Attrs.of(self.attrs)
             made = Function(signature.params, body, ret, signature.pure, attrs, (), signature.sizes)
         except TermirError as error:
@@ -317,7 +318,7 @@ class FunctionReader:
         elif type(node.value) is not ast.Constant:
             self.scope.declared = node.value, UNIT, Effect.EFFECTFUL
             value = self.scope.evaluate(node.value)
-            if not isinstance(value, Expr) or value.ty is not UNIT:
+            if not isinstance(value, Expr) or value.ty not in (UNIT, ANY):
                 raise ParseError("a value other than the empty tuple must be given a name")
             self.add(_new_binding(self.variable("_", UNIT, node), value))
 

@@ -156,8 +156,10 @@ def _shifted(lines: list[str], node: ast.AST, first: int, shift: Callable[[str],
     return "\n".join(line if i in inside else shift(line) for i, line in enumerate(lines, first))
 
 
-def write_prim_func(function: PrimFunc, name: str) -> tuple[str, list[str]]:
-    """The definition as a member of a class, and the sizes that the file must declare for it."""
+def write_prim_func(function: PrimFunc, name: str) -> tuple[str, list[str], set[str]]:
+    """The definition as a member of a class, the sizes that the file must declare for it, and
+    the names that it assigns, which the file must not declare.
+    """
     try:
         source = Source(function.text, name)
     except TermirError as error:
@@ -183,4 +185,5 @@ def write_prim_func(function: PrimFunc, name: str) -> tuple[str, list[str]]:
     known = {size.name for size in function.ty.sizes}
     used += [word for text in quoted for word in re.findall(r"\w+", str(text)) if word in known]
     text = _shifted(lines, node, 1, lambda line: line and "    " + line)
-    return text, [name for name in used if name not in PRELUDE and name != "Module"]
+    assigned = {n.id for n in ast.walk(node) if type(n) is ast.Name and type(n.ctx) is ast.Store}
+    return text, [name for name in used if name not in (*PRELUDE, "Module")], assigned

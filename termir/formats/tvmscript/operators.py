@@ -25,17 +25,23 @@ def build_call(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]
         _name_types(words, op, args, named)
     if op.name in _RESPELL:
         args, named = _RESPELL[op.name](words, *args, **named)
-    operands, named = op.arrange(tuple(args), named)
-    for value in operands:
-        if type(value) in (Name, Declaration, Cast):
-            raise ParseError(f"{value} cannot be an operand of R.{op.name}")
+    given, named = op.arrange(tuple(args), named)
+    operands = [_operand(words, op, position, value) for position, value in enumerate(given)]
     attrs = {key: value if key == "ty_args" else as_data(value) for key, value in named.items()}
     return op(*operands, **attrs)  # type: ignore[no-any-return]
 
 
+def _operand(words: Vocabulary, op: Op, position: int, value: Any) -> Any:
+    if type(value) in (Name, Declaration, Cast):
+        raise ParseError(f"{value} cannot be an operand of R.{op.name}")
+    if type(value) in (tuple, list) and op.operand(position).sort == "ShapeType":
+        return words.sizes(value)
+    return value
+
+
 def _name_types(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> None:
     """Types may be passed by position, last, or under one of several names."""
-    if op.variadic is None and len(args) > len(op.operands):
+    if op.variadic is None and op is not ops.call_py_func and len(args) > len(op.operands):
         extra = ["ty_args" if "closure" in op.name else "out_ty", *op.attributes]
         extra = extra[::-1] if op is ops.call_tir_inplace else extra
         if len(args) > len(op.operands) + len(extra):

@@ -84,6 +84,8 @@ class _Printer(Speller):
         self.indent = _STEP
         self.shared: dict[Expr, str] = {}
         """The text of each operand that this scope has written, oldest first."""
+        self.assigned: dict[Expr, str] = {}
+        """The name of an `if`, for the variable that ends one of its branches."""
         self.written: set[Expr] = set()
         self.repeats = 0
         self.uses_module = False
@@ -94,8 +96,9 @@ class _Printer(Speller):
         module, members = self.module, {}
         for name, definition in module.definitions:
             if type(definition) is PrimFunc:
-                members[name], sizes = write_prim_func(definition, self.globals[name])
+                members[name], sizes, assigned = write_prim_func(definition, self.globals[name])
                 self.type_vars |= dict.fromkeys(sizes)
+                self.local_sizes |= assigned
             elif type(definition) is ExternFunc:
                 members[name] = f"{_STEP}{self.globals[name]} = {self.literal(definition)}"
         for name, function in module.functions():
@@ -164,8 +167,11 @@ class _Printer(Speller):
         self.forget(mark)
 
     def bind(self, var: Var) -> str:
-        name = self.variables[var] = self.names.fresh(var.name)
+        name = self.variables[var] = self.name_for(var)
         return name
+
+    def name_for(self, var: Var) -> str:
+        return self.assigned.pop(var, None) or self.names.fresh(var.name)
 
     def signature(self, function: Function) -> str:
         self.in_signature = True
@@ -174,7 +180,7 @@ class _Printer(Speller):
             self.variables.pop(size, None)
         params = [f"{self.bind(param)}: {self.type(param.ty)}" for param in function.params]
         declared = function.attrs.get(DECLARED_RETURN, ANY)
-        ret = self.type(declared if conflicts(function.ret_ty, declared) else function.ret_ty)
+        ret = self.type(declared if conflicts(function.body.ty, declared) else function.ret_ty)
         self.in_signature = False
         self.open_types.clear()
         return f"({', '.join(params)}) -> {ret}"
@@ -206,6 +212,11 @@ class _Printer(Speller):
             self.variables.popitem()
         self.shared, self.is_straight, self.undeclared, self.uses_module = outer
 
+    def resolved(self, term: Any) -> Any:
+        """TVM's parser cannot refer to a module's extern function, except by its symbol."""
+        found = self.module.get(term.name) if type(term) is GlobalVar else None
+        return found if type(found) is ExternFunc else term
+
     def atom(self, term: Any) -> str | None:
         """The text of an operand, if no statement has to be written for it first."""
         text = self.variables.get(term) or self.shared.get(term)
@@ -213,6 +224,7 @@ class _Printer(Speller):
             return text
         if isinstance(term, Var):
             return self.name(term)
+        term = self.resolved(term)
         if type(term) is GlobalVar:
             if term.name not in self.globals:
                 raise UnsupportedError(f"the module defines no function @{term.name}")
@@ -288,7 +300,7 @@ class _Printer(Speller):
                         ty, text = self.type(var.ty), write_call(value, args)
                         self.lines.append(f"{self.indent}{self.bind(var)}: {ty} = {text}")
                         continue
-                name = self.names.fresh(var.name)
+                name = self.name_for(var)
                 if type(value) is Function:
                     variables[var] = name
                 yield self.statement(name, var, value)
@@ -309,10 +321,10 @@ class _Printer(Speller):
             text = self.calls.text(value, (yield from self.operands(value.args)))
         elif kind is Apply:
             callee, *args = yield from self.operands((value.function, *value.args))
-            if type(value.function) is ExternFunc:
+            if type(extern := self.resolved(value.function)) is ExternFunc:
                 declared = [f"ty_args=[{self.type(value.ty)}]"] * (value.ty is not ANY)
                 callee = "R.call_packed" if value.effect else "R.call_pure_packed"
-                args = [quoted(value.function.symbol), *args, *(declared or ["ty_args=[]"])]
+                args = [quoted(extern.symbol), *args, *(declared or ["ty_args=[]"])]
             else:
                 args = [_alone(arg, text) for arg, text in zip(value.args, args)]
             text = f"{callee}({', '.join(args)})"
@@ -332,13 +344,25 @@ class _Printer(Speller):
     def branches(self, name: str, term: If) -> Task[None]:
         condition = _alone(term.cond, (yield self.operand(term.cond)))
         self.count(term)
-        for head, branch in ((f"if {condition}:", term.then), ("else:", term.otherwise)):
+        arms: dict[str, Any] = {f"if {condition}:": term.then, "else:": term.otherwise}
+        for head, branch in arms.items():
             self.write(head)
             mark = self.enter()
+            if _ends_by_computing(branch):
+                self.assigned[branch.body] = name
             result = yield self.operand(branch, is_body=True)
-            self.write(f"{name} = {_alone(branch, result)}")
+            if result != name:
+                self.write(f"{name} = {_alone(branch, result)}")
             self.leave(mark)
         self.is_straight = False
+
+
+def _ends_by_computing(branch: Any) -> bool:
+    """Whether a branch's result is its last binding, which TVM then keeps as a binding."""
+    if type(branch) is not SeqExpr or type(branch.blocks[-1]) is DataflowBlock:
+        return False
+    last = branch.blocks[-1].bindings[-1:]
+    return any(b.var is branch.body and not isinstance(b.value, (Var, Function)) for b in last)
 
 
 def _alone(term: Any, text: str) -> str:

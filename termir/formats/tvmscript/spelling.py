@@ -48,7 +48,7 @@ _INLINE_DTYPES = frozenset({"bool", "int32", "int64", "float16", "float32", "flo
 }
 _ATOM = 9
 _INFIX = {
-    **{"or": ("or", 1), "and": ("and", 2), "add": ("+", 5), "sub": ("-", 5), "mul": ("*", 6)},
+    **{"add": ("+", 5), "sub": ("-", 5), "mul": ("*", 6)},
     **{"floordiv": ("//", 6), "floormod": ("%", 6), "div": ("/", 6), "eq": ("==", 4)},
     **{"ne": ("!=", 4), "lt": ("<", 4), "le": ("<=", 4), "gt": (">", 4), "ge": (">=", 4)},
 }
@@ -140,7 +140,7 @@ class Speller:
             (left, left_level, *_), (right, right_level, *_) = args
             left = f"({left})" if left_level < level + (level == _COMPARISON) else left
             return f"{left} {symbol} {f'({right})' if right_level <= level else right}", level
-        name = {"select": "Select", "not": "Not"}.get(size.op, size.op)
+        name = {"select": "Select", "not": "Not", "and": "And", "or": "Or"}.get(size.op, size.op)
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UnsupportedError(f"TVMScript has no function {name!r} of sizes")
         texts = [text for text, *_ in args]
@@ -164,11 +164,14 @@ class Speller:
             for part in postorder(ty, enter=lambda term: type(term) in (TupleType, FuncType)):
                 if isinstance(part, Type):
                     depth = 1 + max((done[c][1] for c in part.children() if c in done), default=0)
-                    done[part] = _within_limits(self._type(part, done), depth, "a type"), depth
+                    done[part] = (
+                        _within_limits(self._type(part, done, part is not ty), depth, "a type"),
+                        depth,
+                    )
             text = (self.open_types if ty.is_open else self._closed)[ty] = done[ty][0]
         return text
 
-    def _type(self, ty: Type, done: dict[Any, tuple[str, int]]) -> str:
+    def _type(self, ty: Type, done: dict[Any, tuple[str, int]], is_part: bool) -> str:
         match ty:
             case TensorType():
                 return self._tensor_type(ty)
@@ -177,7 +180,7 @@ class Speller:
             case ShapeType(values):
                 return f"R.Shape([{', '.join(self.sizes(values))}])"
             case PrimType(dtype):
-                return f"T.{dtype}"
+                return f'R.Prim("{dtype}")' if is_part else f"T.{dtype}"
             case TupleType(fields):
                 return _applied("R.Tuple", [done[field][0] for field in fields])
             case FuncType(None, ret, pure):

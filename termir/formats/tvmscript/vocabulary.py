@@ -38,7 +38,7 @@ from termir.ir import (
 from termir.term import ParseError, brief
 
 from .metadata import load_constants
-from .primitives import literal, scalar
+from .primitives import is_primitive, literal, scalar
 
 MAX_RANK = 1024
 DEVICE_TYPES = {
@@ -88,6 +88,8 @@ def as_data(value: Any) -> Any:
         return value.value
     if kind is PrimValue and value.dtype in ("int64", "bool"):
         return value.value
+    if isinstance(value, Var) and is_primitive(value):
+        return value.as_size()
     if kind in (Name, Declaration, Cast) or isinstance(value, (bytes, complex, type(...), Var)):
         raise ParseError(f"{brief(value)} cannot be the value of an attribute")
     return value
