@@ -203,10 +203,8 @@ class _Checker:
 
     def branches(self, term: If) -> Task[None]:
         yield self.operand(term.cond)
-        for branch in (term.then, term.otherwise):
-            mark = len(self.good)
-            yield self.operand(branch)
-            self.leave(mark)
+        yield self.operand(term.then)
+        yield self.operand(term.otherwise)
 
     def match(self, term: Match) -> Task[None]:
         yield self.operand(term.value)
