@@ -73,6 +73,8 @@ class _Checker:
         self.prefix = prefix
         self.good: dict[Any, None] = {}
         """The variables in scope, and the pure terms that have passed here, oldest first."""
+        self.well_kinded: set[Term] = set()
+        """Holds in every scope, so that nested types cost their size once."""
         self.must_be_pure = False
         self.span: Span | None = None
         self.scopes: dict[type, Callable[[Any], Task[None]]] = {
@@ -127,13 +129,14 @@ class _Checker:
         for var in free_vars(ty) if ty.is_open else ():
             if var not in self.good:
                 raise self.unbound(var)
+        if not ty.is_open:
+            self.good[ty] = None
         stack = [ty]
-        while stack:  # closed parts are remembered, so that nested types cost their size once
+        while stack:
             part = stack.pop()
-            if part not in self.good and part.interned:
+            if part not in self.well_kinded and part.interned:
+                self.well_kinded.add(part)
                 stack += part.children()
-                if not getattr(part, "is_open", True):
-                    self.good[part] = None
                 if type(part) is DataType:
                     self.kind(part)
 
