@@ -17,10 +17,15 @@ from .infer import TypeArguments, wants_instance
 from .partial import Incomplete, Partial, finish, own
 
 
-def clashing(types: list[Type]) -> Type | None:
-    """A branch's type that has nothing in common with the first's, which Relay forbids."""
-    first = types[0]
-    return next((ty for ty in types if ir.conflicts(ty, first) and ir.conflicts(first, ty)), None)
+def mixing(branches: list[Expr], cond: Expr | None) -> str | None:
+    """What Relay objects to in an `if` or `match`, which only the keyword `mixed` allows."""
+    if cond is not None and getattr(cond.ty, "dtype", None) not in (None, "bool"):
+        return f"expected a condition of dtype bool, found {brief(cond.ty)}"
+    for branch in branches[1:]:
+        first, other = branches[0].ty, branch.ty
+        if ir.conflicts(first, other) and ir.conflicts(other, first):
+            return f"one branch gives {brief(first)} and another {brief(other)}"
+    return None
 
 
 def pattern_types(case: ir.Constructor | None, ty: Type, count: int) -> tuple[Type, ...] | None:
@@ -337,9 +342,8 @@ class Builder:
                 patterns.append((yield self.pattern(node.patterns[number], subject.ty)))
             branches.append((yield self.value(branch)))
         self.at = node.at
-        types = [branch.ty for branch in branches]
-        if types and not node.mixed and (other := clashing(types)) is not None:
-            raise TypeCheckError(f"one branch gives {brief(types[0])} and another {brief(other)}")
+        if not node.mixed and (objection := mixing(branches, subject if is_if else None)):
+            raise TypeCheckError(objection)
         if isinstance(node, s.Conditional):
             return ir.If(subject, *branches)
         match = ir.Match(subject, tuple(map(ir.Clause, patterns, branches)), node.partial)

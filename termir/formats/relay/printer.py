@@ -26,7 +26,7 @@ from termir.term import (
 )
 
 from . import operators
-from .build import clashing, pattern_types
+from .build import mixing, pattern_types
 from .lexer import quoted
 from .literals import elements_text, scalar_text
 from .parse_expressions import KEYWORDS
@@ -266,13 +266,14 @@ class _Printer(TypePrinter):
             yield from self.statements(term)
             out += self.indent(-1), "}"
         elif type(term) is If:
-            out.append(f"{_mixed([term.then, term.otherwise])}if ({self.inline(term.cond)}) ")
+            keyword = "mixed if" if mixing([term.then, term.otherwise], term.cond) else "if"
+            out.append(f"{keyword} ({self.inline(term.cond)}) ")
             yield from self.braced(term.then)
             out.append(" else ")
             yield from self.braced(term.otherwise)
         elif type(term) is Match:
-            keyword = f"{_mixed([c.body for c in term.clauses])}match{'?' * term.partial}"
-            out.append(f"{keyword} ({self.inline(term.value)}) {{")
+            keyword = "mixed match" if mixing([c.body for c in term.clauses], None) else "match"
+            out.append(f"{keyword}{'?' * term.partial} ({self.inline(term.value)}) {{")
             self.indent(1)
             for clause in term.clauses:
                 out.append(self.newline)
@@ -415,7 +416,3 @@ def _can_be_named(term: Any) -> bool:
 
 def _is_polymorphic(term: Expr) -> bool:
     return type(term.ty) is FuncType and bool(term.ty.type_params)
-
-
-def _mixed(branches: list[Expr]) -> str:
-    return "" if clashing([branch.ty for branch in branches]) is None else "mixed "

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from termir import ir, ops
 from termir.formats.relay import dumps, parse, show_term
 from termir.term import postorder
+from termir.testing import modules
 from tests.support.relay import round_trip
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -178,3 +179,9 @@ def test_size_is_linear(body, param):
     text = dumps(module)
     assert len(text) < 300 * len(postorder(module["f"]))
     assert dumps(parse(text)) == text
+
+
+@quick
+@given(modules())
+def test_generated_programs(module):
+    round_trip(module)

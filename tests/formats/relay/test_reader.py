@@ -274,6 +274,7 @@ def test_spellings_agree():
         ("fn (%x: Lisp[int]) { 1 }", "1:9: the type Lisp is not defined"),
         ("fn (%x: List[int, int]) { 1 }", "List takes 1 type arguments"),
         ("fn () -> int32 { ad(1, 2) }", "1:18: .* named ad; did you mean add"),
+        ("if (1) { 1 } else { 2 }", "1:1: expected a condition of dtype bool"),
         ("1 + 1f", "1:3: add.*dtypes"),
         ("add(1, 2, 3)", "1:1: add takes at most 2"),
         ("cast(1, type=2)", "1:1: .*no attribute 'type'"),
