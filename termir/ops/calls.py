@@ -75,10 +75,14 @@ def _declared(ty_args: Types) -> Type:
     return ANY if not ty_args else ty_args[0] if len(ty_args) == 1 else TupleType(ty_args)
 
 
-def destinations(func: Type, args: Type, ty_args: Types) -> Type:
-    """The type of a call in destination-passing style."""
+def _check_function(func: Type) -> None:
     if type(func) is not FuncType:
         raise TypeCheckError("the first operand must be a function")
+
+
+def destinations(func: Type, args: Type, ty_args: Types) -> Type:
+    """The type of a call in destination-passing style."""
+    _check_function(func)
     if type(args) is not TupleType:
         raise TypeCheckError("the arguments must be a tuple")
     if len(ty_args) != 1:
@@ -119,12 +123,14 @@ def call_dps_packed(func: Type, args: Type, *, ty_args: Types = ()) -> Type:
 @calling_operator("call_packed", effect=Effect.EFFECTFUL)
 def call_packed(func: Type, *args: Type, ty_args: Types = (), **attrs: Any) -> Type:
     """Call an extern function, which may have effects."""
+    _check_function(func)
     return _declared(ty_args)
 
 
 @calling_operator("call_pure_packed")
 def call_pure_packed(func: Type, *args: Type, ty_args: Types = ()) -> Type:
     """Call an extern function that is trusted to have no effects."""
+    _check_function(func)
     return _declared(ty_args)
 
 

@@ -21,6 +21,8 @@ from termir.ir import (
     sizes,
 )
 
+_SAME: Any = ()
+
 
 @operator("memory.alloc_storage", effect=Effect.FRESH)
 def alloc_storage(
@@ -59,9 +61,9 @@ def _bytes(ty: TensorType) -> Any:
 @operator("memory.view")
 def view(
     data: TensorType,
-    shape: Type = (),
-    dtype: Static = (),
-    relative_byte_offset: Static = (),  # type: ignore[assignment]
+    shape: Type = _SAME,
+    dtype: Static = _SAME,
+    relative_byte_offset: Static = _SAME,
 ) -> Type:
     """A tensor's bytes under another shape or dtype. An empty tuple leaves a part as it is."""
     result = TensorType(

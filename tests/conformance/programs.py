@@ -37,7 +37,8 @@ def _each_text(check):
 def _through(record, side, format):
     """The module, printed in a format and read again."""
     text = termir.dumps(module_of(record, side), format)
-    return termir.parse(text, format, check=record.get(f"{side}_well_formed", True))
+    options = {} if record.get(f"{side}_well_formed", True) else {"check": False}
+    return termir.parse(text, format, **options)
 
 
 def _round_trip(format):

@@ -22,6 +22,7 @@ from termir.ir import (
     Var,
     dtypes,
 )
+from termir.ir.expr import new_call
 from termir.ops.layout import index_map_of
 from termir.term import ParseError, TermirError, brief
 
@@ -71,7 +72,7 @@ class Evaluator(Vocabulary):
         """Among parameters' types, the names of the sizes that the function has declared."""
         self._shadowed: list[tuple[str, Any]] = []
         self._scope_reads = 0
-        self._known: dict[str | None, Any] = {}
+        self._known: dict[Any, Any] = {}
         self._members: dict[tuple[str, str], Name] = {}
         self._in_string = False
         self._cases: dict[type, Callable[[Any], Any]] = {
@@ -236,6 +237,25 @@ class Evaluator(Vocabulary):
             callee, args = Name("R.astype"), args + self.operands(node.args)
         else:
             callee, args = self.operand(func), self.operands(node.args)
+        if type(callee) is not Name or not all(isinstance(arg, Var) for arg in args):
+            return self._applied(callee, args, node)
+        # Layers repeat, so a call on variables is worked out once for its types and keywords.
+        spellings = [self.source.spelling(keyword) for keyword in node.keywords]
+        key, reads = (callee, *[arg.ty for arg in args], *spellings), self._scope_reads
+        if (model := self._known.get(key)) is not None:
+            return new_call(model.op, tuple(args), model.attrs, model.ty_args)
+        call = self._applied(callee, args, node)
+        if (
+            type(call) is Call
+            and call.op is OPERATORS.get(callee[2:])
+            and call.args == tuple(args)
+            and reads == self._scope_reads
+            and None not in spellings
+        ):
+            self._known[key] = call
+        return call
+
+    def _applied(self, callee: Any, args: list[Any], node: ast.Call) -> Any:
         named: dict[str, Any] = {}
         for keyword in node.keywords:
             if keyword.arg is None or keyword.arg in named:

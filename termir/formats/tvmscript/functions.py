@@ -36,7 +36,8 @@ from termir.ir import (
     seq,
     sizes_bound_by,
 )
-from termir.term import ParseError, TermirError, brief, constructor, find_all, free_vars
+from termir.ir.builder import new_binding, new_dataflow_var, new_var
+from termir.term import ParseError, TermirError, brief, find_all, free_vars
 
 from . import primitives
 from .expressions import Evaluator, parameters
@@ -46,9 +47,6 @@ from .vocabulary import Cast, Declaration, Name, as_data, as_value
 DECLARED_RETURN = "tvmscript.declared_return"
 """TVM accepts a return annotation that the body contradicts. Such a function returns `R.Any`,
 and this attribute keeps the annotation for the printer."""
-
-_new_var, _new_dataflow_var = constructor(Var), constructor(DataflowVar)
-_new_binding = constructor(VarBinding)
 
 
 class Signature(NamedTuple):
@@ -210,7 +208,7 @@ class FunctionReader:
         if self.body is None:
             raise ParseError("nothing can be computed outside the body of a function")
         outputs = self.body.outputs
-        make = _new_var if outputs is None or node in outputs else _new_dataflow_var
+        make = new_var if outputs is None or node in outputs else new_dataflow_var
         return make(name, ty, self.source.span(node))
 
     def add(self, binding: Binding) -> Var:
@@ -221,7 +219,7 @@ class FunctionReader:
         self.temporaries += 1
         prefix = "gv" if self.body is None or self.body.outputs is None else "lv"
         var = self.variable(f"{prefix}{self.temporaries}", value.ty, node)
-        return self.add(_new_binding(var, value))
+        return self.add(new_binding(var, value))
 
     def worst_effect(self) -> Effect:
         """What an unknown operator must be taken to do here."""
@@ -257,7 +255,7 @@ class FunctionReader:
                     f"{target.id} is declared as {brief(ty)}, but its value is a {brief(value.ty)}"
                 )
             var = self.variable(target.id, ty, target)
-            self.scope.define(target.id, self.add(_new_binding(var, value)))
+            self.scope.define(target.id, self.add(new_binding(var, value)))
         elif type(target) in (ast.Tuple, ast.List):
             parts = self.scope.unpack(self.scope.atom(value, target))
             if len(parts) != len(target.elts):
@@ -320,7 +318,7 @@ class FunctionReader:
             value = self.scope.evaluate(node.value)
             if not isinstance(value, Expr) or value.ty not in (UNIT, ANY):
                 raise ParseError("a value other than the empty tuple must be given a name")
-            self.add(_new_binding(self.variable("_", UNIT, node), value))
+            self.add(new_binding(self.variable("_", UNIT, node), value))
 
     def dataflow(self, node: ast.With) -> None:
         body, scope = self.body, self.scope

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from termir import ops
-from termir.ir import Expr, Op, Var
+from termir.ir import Expr, Op
 from termir.term import ParseError
 
 from .vocabulary import Cast, Declaration, Device, Name, Vocabulary, as_data
@@ -13,14 +13,12 @@ from .vocabulary import Cast, Declaration, Device, Name, Vocabulary, as_data
 TIR_CALLS = ("call_tir", "call_tir_with_grad", "call_tir_inplace", "dist.call_tir_local_view")
 
 
-COMPOSITES = {"linear": ops.linear, "masked_fill": ops.masked_fill}
+COMPOSITES: dict[str, Any] = {"linear": ops.linear, "masked_fill": ops.masked_fill}
 """Functions that build several calls."""
 
 
 def build_call(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> Expr:
     """The call that TVMScript writes with these arguments."""
-    if not named and len(args) == len(op.operands) and all(isinstance(a, Var) for a in args):
-        return op(*args)  # type: ignore[no-any-return]
     if op.takes_types:
         _name_types(words, op, args, named)
     if op.name in _RESPELL:
@@ -84,8 +82,8 @@ def _assert_op(
     words: Vocabulary, condition: Any, *values: Any, format_args: Any = (), format: Any = ""
 ) -> Arguments:
     if len(values) == 2 and type(values[1]) is str:
-        values, format = values[:1], values[1]
-    listed = values[0] if len(values) == 1 else values or format_args or ()
+        values, format = values[:1], values[-1]
+    listed = next(iter(values)) if len(values) == 1 else values or format_args or ()
     listed = listed if isinstance(listed, (tuple, list)) else [listed]
     return [condition, *listed], {"format": format}
 
@@ -97,7 +95,8 @@ def _to_vdevice(words: Vocabulary, data: Any, dst_vdevice: str) -> Arguments:
 def _hint_on_device(
     words: Vocabulary, data: Any, dst_vdevice: Device, memory_scope: str = "global"
 ) -> Arguments:
-    return [data], {**dst_vdevice._asdict(), "memory_scope": memory_scope}
+    where = {"device_type": dst_vdevice.kind, "index": dst_vdevice.number}
+    return [data], {**where, "memory_scope": memory_scope}
 
 
 _RESPELL: dict[str, Any] = {

@@ -291,7 +291,7 @@ class _Printer(Speller):
             try:
                 if type(binding) is MatchCast:
                     text, ty = (yield self.operand(value)), self.type(var.ty)
-                    text = f"R.match_cast({_alone(value, text)}, {ty})"
+                    text = f"R.match_cast({_as_term(value, text)}, {ty})"
                     self.write(f"{self.bind(var)}: {ty} = {text}")
                     continue
                 if type(value) is Call:
@@ -330,7 +330,7 @@ class _Printer(Speller):
             text = f"{callee}({', '.join(args)})"
         elif kind is TupleGetItem:
             whole = yield self.operand(value.value)
-            text = f"R.TupleGetItem({_alone(value.value, whole)}, {value.index})"
+            text = f"R.TupleGetItem({_as_term(value.value, whole)}, {value.index})"
             text = f"{whole}[{value.index}]" if whole.isidentifier() else text
         elif kind.__name__ in _MISSING:
             raise UnsupportedError(f"TVMScript has no {_MISSING[kind.__name__]}")
@@ -363,6 +363,12 @@ def _ends_by_computing(branch: Any) -> bool:
         return False
     last = branch.blocks[-1].bindings[-1:]
     return any(b.var is branch.body and not isinstance(b.value, (Var, Function)) for b in last)
+
+
+def _as_term(term: Any, text: str) -> str:
+    """As `_alone`, where TVM does not make a term of a Python tuple either."""
+    text = _alone(term, text)
+    return f"R.tuple{text}" if text.startswith("(") else text
 
 
 def _alone(term: Any, text: str) -> str:

@@ -37,6 +37,7 @@ def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
         for name, node in reader.nodes.items() if check else ():
             with reader.at(node):
                 check_definition(module, name)
+        reader.release()
         return module
 
 
@@ -66,6 +67,12 @@ class _ModuleReader(FunctionReader):
             raise ParseError(message, Span(self.source.name, 1, 1))
         functions = self.functions()
         return Module(functions, (), Attrs.of(self.module_attrs), Attrs.of(self.scope.global_infos))
+
+    def release(self) -> None:
+        """Drop the syntax tree now: a reader is cyclic, and the collector would walk all of it."""
+        for node in self.nodes.values():
+            vars(node).clear()
+        vars(self.scope).clear()
 
     def top_level(self, node: ast.stmt) -> None:
         match node:

@@ -62,7 +62,7 @@ class Source:
 
     def spelling(self, node: Any) -> str | None:
         """The text of a node, if it is on one line."""
-        line = node.lineno
+        line: int = node.lineno
         if line != node.end_lineno:
             return None
         if self.ascii:

@@ -65,8 +65,8 @@ class Cast(NamedTuple):
 
 
 class Device(NamedTuple):
-    device_type: int
-    index: int
+    kind: int
+    number: int
 
 
 def as_value(value: Any) -> Expr:
