@@ -157,7 +157,7 @@ class Builder:
         depth = len(self.frames) - 1
         while depth and self.frames[depth].end < self.reach:
             depth -= 1
-        var = new_var(name, term.ty, self.span(self.at))
+        var: Var = new_var(name, term.ty, self.span(self.at))
         self.frames[depth].bindings.append(new_binding(var, term))
         return var
 
@@ -303,7 +303,7 @@ class Builder:
         if not node.recursive:
             var = self.declare(binder, value.ty)
         if node.sizes is None:
-            return new_binding(var, value)
+            return ir.VarBinding(var, value)
         return ir.MatchCast(var, value, tuple(node.sizes))
 
     def params(self, node: s.Lambda) -> tuple[Var, ...]:

@@ -398,7 +398,7 @@ def _operands(term: Any) -> tuple[Any, ...]:
         return term.args  # type: ignore[no-any-return]
     if kind is If or kind is Match or kind is ir.Instantiate:
         return term.children()[:1]  # type: ignore[no-any-return]
-    return term.children() if kind in _COMPOSITE else ()  # type: ignore[no-any-return]
+    return term.children() if kind in _COMPOSITE else ()
 
 
 def _can_be_named(term: Any) -> bool:
