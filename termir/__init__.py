@@ -1,1 +1,90 @@
-"""termir."""
+"""Term rewriting for tensor programs: one rule is what runs, what is tested and what is proved."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+from . import formats, ir, ops, passes
+from .eval import Data, implement, run
+from .formats import dumps, load, parse, save
+from .ir import (
+    BlockBuilder,
+    Module,
+    OpFamily,
+    alpha_equal,
+    check,
+    const,
+    constant,
+    function,
+    operator,
+    tensor,
+    var,
+)
+from .passes import Pipeline, get_pass, register_pass
+from .rewrite import (
+    Rule,
+    RuleSet,
+    Strategy,
+    bottom_up,
+    choice,
+    fixpoint,
+    once,
+    repeat,
+    rule,
+    sequence,
+    top_down,
+    wildcards,
+)
+from .term import TermirError
+
+__all__ = [
+    "BlockBuilder",
+    "Data",
+    "Module",
+    "OpFamily",
+    "Pipeline",
+    "Rule",
+    "RuleSet",
+    "Strategy",
+    "TermirError",
+    "alpha_equal",
+    "bottom_up",
+    "check",
+    "choice",
+    "const",
+    "constant",
+    "dumps",
+    "fixpoint",
+    "formats",
+    "function",
+    "get_pass",
+    "implement",
+    "ir",
+    "load",
+    "once",
+    "operator",
+    "ops",
+    "parse",
+    "passes",
+    "register_pass",
+    "repeat",
+    "rule",
+    "run",
+    "save",
+    "sequence",
+    "tensor",
+    "top_down",
+    "var",
+    "wildcards",
+]
+
+if TYPE_CHECKING:
+    from . import analysis as analysis
+    from . import prove as prove
+    from . import testing as testing
+    from . import tools as tools
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in ("analysis", "prove", "testing", "tools"):
+            raise AttributeError(f"module 'termir' has no attribute {name!r}")
+        return _import_module(f"termir.{name}")

@@ -2,9 +2,10 @@
 
 from .machine import Machine, implement
 from .run import compute, evaluate, run
-from .values import BudgetError, Closure, Data, EvalError, Event, Ref, show_value
+from .values import ArgumentError, BudgetError, Closure, Data, EvalError, Event, Ref, show_value
 
 __all__ = [
+    "ArgumentError",
     "BudgetError",
     "Closure",
     "Data",

@@ -98,7 +98,7 @@ def require(ty: Type, value: Any, what: str) -> None:
             raise EvalError(f"{what}: expected {brief(part)}, found {brief(shown)}")
 
 
-def argument(value: Any, ty: Type, module: Module, what: str) -> Task[Any]:
+def argument(value: Any, ty: Type, what: str, module: Module) -> Task[Any]:
     """A caller's value as one of this type. Python's numbers and lists take the type's dtype."""
     fields: Sequence[Type]
     if type(ty) is TensorType:
@@ -120,7 +120,7 @@ def argument(value: Any, ty: Type, module: Module, what: str) -> Task[Any]:
         raise EvalError(f"{what}: expected {len(fields)} fields in a {ty}, found {len(items)}")
     converted = []
     for item, field in zip(items, fields):
-        converted.append((yield argument(item, field, module, what)))
+        converted.append((yield argument(item, field, what, module)))
         require(field, converted[-1], what)
     return Data(value.constructor, converted) if type(value) is Data else tuple(converted)
 

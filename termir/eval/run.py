@@ -11,9 +11,9 @@ from termir.ir import Call, Expr, Function, Module, let
 from termir.term import TermirError, brief, trampoline
 
 from .conform import argument
-from .kernels import operator_kernel, runtime_vars
+from .kernels import check_kernel, operator_kernel, runtime_vars
 from .machine import STEPS, Machine
-from .values import Closure, EvalError, Event
+from .values import ArgumentError, Closure, EvalError, Event
 
 _EMPTY = Module()
 
@@ -36,15 +36,23 @@ def run(
         raise EvalError(f"@{entry} is extern or low-level, so it has no body to run")
     if len(args) != len(function.params):
         wanted = ", ".join(f"{param.name}: {brief(param.ty, 60)}" for param in function.params[:8])
-        raise EvalError(
+        raise ArgumentError(
             f"@{entry} takes {len(function.params)} arguments ({wanted}), found {len(args)}"
         )
     with np.errstate(all="ignore"):
-        values = [
-            trampoline(argument(arg, param.ty, module, f"the parameter {param.name}"))
-            for arg, param in zip(args, function.params)
-        ]
+        values = _arguments(function, args, module)
         return Machine(module, steps, externs, trace).call(Closure(function), *values)
+
+
+def _arguments(function: Function, args: Sequence[Any], module: Module) -> list[Any]:
+    types = [param.ty for param in function.params]
+    names = [f"the parameter {param.name}" for param in function.params]
+    try:
+        values = [trampoline(argument(*given, module)) for given in zip(args, types, names)]
+        check_kernel(types, names, function.sizes, ())(None, *values)
+    except EvalError as error:
+        raise ArgumentError(error.message) from None
+    return values
 
 
 def evaluate(expr: Expr, module: Module | None = None, steps: int = STEPS) -> Any:

@@ -14,6 +14,10 @@ class EvalError(TermirError):
     """A program failed as it ran."""
 
 
+class ArgumentError(EvalError):
+    """The arguments of a run are not what its function takes."""
+
+
 class BudgetError(EvalError):
     """A program ran for more steps, or recursed deeper, than it was allowed."""
 

@@ -25,6 +25,7 @@ from .control import (
     WildcardPattern,
     field_types,
 )
+from .equality import Mismatch, alpha_equal, mismatch
 from .errors import CheckError, TypeCheckError, UnsupportedError
 from .exhaustive import missing_case
 from .expr import (
@@ -47,7 +48,7 @@ from .expr import (
     TupleGetItem,
     Var,
 )
-from .module import Definition, Module
+from .module import Definition, Module, globals_used
 from .operator import Op, OpKind, Static, Tensors, get_op, operator
 from .patterns import CallPattern, OpFamily, ScalarPattern, TensorPattern, constant, tensor
 from .relations import (
@@ -114,6 +115,7 @@ __all__ = [
     "Instantiate",
     "Match",
     "MatchCast",
+    "Mismatch",
     "Module",
     "Op",
     "OpFamily",
@@ -148,6 +150,7 @@ __all__ = [
     "Var",
     "VarBinding",
     "WildcardPattern",
+    "alpha_equal",
     "as_expr",
     "bind_sizes",
     "check",
@@ -161,9 +164,11 @@ __all__ = [
     "fit",
     "function",
     "get_op",
+    "globals_used",
     "is_subtype",
     "join",
     "let",
+    "mismatch",
     "missing_case",
     "operator",
     "same_type",

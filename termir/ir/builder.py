@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 from termir.term import brief, constructor
@@ -31,13 +32,12 @@ new_binding = constructor(VarBinding)
 
 
 def seq(blocks: Iterable[Block], body: Expr) -> Expr:
-    """A `SeqExpr` without empty blocks or adjacent plain ones, or just `body` if none is left."""
-    kept: list[Block] = []
-    for block in blocks:
-        if kept and type(block) is BindingBlock and type(kept[-1]) is BindingBlock:
-            kept[-1] = BindingBlock(kept[-1].bindings + block.bindings)
-        elif block.bindings:
-            kept.append(block)
+    """A `SeqExpr` without empty blocks or adjacent ones of a kind; `body` if none is left."""
+    kept = []
+    for kind, group in groupby((block for block in blocks if block.bindings), type):
+        first, *rest = group
+        merged = (binding for block in (first, *rest) for binding in block.bindings)
+        kept.append(kind(tuple(merged)) if rest else first)
     return SeqExpr(tuple(kept), body) if kept else body
 
 

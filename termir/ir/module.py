@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from pyrsistent import PMap, pmap
 
@@ -16,6 +17,17 @@ from .control import TypeDef
 from .expr import Constructor, ExternFunc, GlobalVar
 
 Definition: TypeAlias = Function | ExternFunc | PrimFunc
+
+_GLOBALS_USED: WeakKeyDictionary[Definition, tuple[str, ...]] = WeakKeyDictionary()
+
+
+def globals_used(definition: Definition) -> tuple[str, ...]:
+    """The names of the functions that a definition mentions, in order of first use."""
+    names = _GLOBALS_USED.get(definition)
+    if names is None:
+        names = tuple({used.name: None for used in find_all(definition, GlobalVar)})
+        _GLOBALS_USED[definition] = names
+    return names
 
 
 class Module(Mapping[str, Definition]):
@@ -150,7 +162,7 @@ class Module(Mapping[str, Definition]):
         callers = {
             name: transform(function, relink, memo)
             for name, function in result.functions()
-            if any(used.name in changed for used in find_all(function, GlobalVar))
+            if not changed.isdisjoint(globals_used(function))
         }
         return result.updated(callers)
 

@@ -45,8 +45,6 @@ class Walker:
         """Top-down, the terms whose right side is being visited; inside it they do not fire."""
         self.muted = run.is_over
         """Whether rules are held back, while a right side that is final is put in place."""
-        self.naming = False
-        """Whether each finished term goes through `name`."""
 
     def handler(self, term: Term) -> Any:
         """`LEAF`, a `Handler`, or None, for how terms of this one's kind are entered."""
@@ -57,11 +55,6 @@ class Walker:
         if not isinstance(after, Term):
             raise TermirError(f"expected a term or None, found {brief(after)}")
         return after
-
-    def name(self, term: Any) -> Task[Any]:
-        """What stands for a finished term while `naming` is on."""
-        yield from ()
-        return term
 
     def fire(self, term: Any) -> Any:
         """The result of the first rule that fires at the root of the term, or None."""
@@ -162,9 +155,9 @@ class Walker:
                     continue
             result = None if top_down else fire(new)
             if result is None:
-                memo[term] = result = (yield self.name(new)) if self.naming else new
+                memo[term] = new
                 if new is not term and self.innermost:
-                    memo[new] = result
+                    memo[new] = new
                 stack.pop()
                 continue
             changes.append((new, result, new.children()))
@@ -187,7 +180,7 @@ class Walker:
             new, is_rebuilt = yield handler(term)
             if not is_rebuilt:
                 return (yield self.visit(new))
-        return (yield self.name(new)) if self.naming else new
+        return new
 
     def place(self, result: Any) -> Task[Any]:
         """A right side that is not to be rewritten further, ready to stand in the output."""

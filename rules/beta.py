@@ -1,0 +1,108 @@
+"""Beta reduction, wherever it repeats no work and copies little code.
+
+    let %f = fn (%x) { g(%x) }; %f(%a)   ==>   let %x = %a; g(%x)
+
+A function with attributes is a unit that some backend wants, and stays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from termir import RuleSet, rule, wildcards
+from termir.ir import (
+    Apply,
+    Call,
+    Constant,
+    Constructor,
+    Expr,
+    Function,
+    GlobalVar,
+    Instantiate,
+    Tuple,
+    Type,
+    Var,
+    VarBinding,
+    bind_sizes,
+    let,
+)
+from termir.passes import Alias, Site, is_flat, operands
+from termir.term import Term, find_all, free_vars, refresh, substitute
+
+from .bindings import holds_function
+
+SMALL = 32
+"""A function of fewer nodes than this, which calls no other, is inlined at every call."""
+
+v, f, e, args, types, call = wildcards("v f e args types call")
+
+
+def applied(function: Function, args: Sequence[Expr], ctx: Site) -> Expr | None:
+    """The body with the parameters bound to `args`; None if that would lose a size or purity."""
+    if function.pure and function.body.effect:
+        return None
+    if not ctx.bound.isdisjoint(function.params):  # an argument might mention one
+        function = refresh(function)
+    if function.sizes:
+        known = bind_sizes(function.sizes, [(p.ty, a.ty) for p, a in zip(function.params, args)])
+        if None in known.values():
+            return None
+        function = substitute(function.replace(sizes=()), known)
+    return let(zip(function.params, args), function.body)
+
+
+def instantiated(function: Function, types: Sequence[Type]) -> Function:
+    """A polymorphic function at these types."""
+    return substitute(function.replace(type_params=()), dict(zip(function.type_params, types)))
+
+
+def is_small(function: Function) -> bool:
+    budget, stack = SMALL, [function.body]
+    while stack and (budget := budget - 1):
+        part: Any = stack.pop()
+        if type(part) is Apply and type(part.callee) is not Constructor:
+            return False
+        if part.interned and type(part) is not Constant:
+            stack += operands(part) if type(part) is Call else part.children()
+    return not stack
+
+
+@rule(Apply(f.is_a(Function), args).named(call))
+def beta(call: Apply, f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
+    if f.attrs.entries or (call.function is not f and not is_small(f)):
+        return None
+    return applied(f, args, ctx)
+
+
+@rule(Instantiate(f.is_a(Function), types).named(e))
+def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | None:
+    return instantiated(f, types) if e.function is f or is_small(f) else None
+
+
+def called(root: Term) -> set[Expr]:
+    return {call.callee for call in find_all(root, Apply)}
+
+
+@rule(VarBinding(v, f.is_a(Function)).named(e))
+def single_call(e: VarBinding, v: Var, f: Function, ctx: Site) -> Alias | None:
+    """A function that is only called, once, moves to its call."""
+    if e.value is not f or f.attrs.entries or v in free_vars(f):
+        return None
+    return Alias(f) if ctx.uses(v) == 1 and v in ctx.fact(called) else None
+
+
+@rule(VarBinding(v, f.is_a(GlobalVar, Constructor)))
+def name_alias(f: Expr) -> Alias:
+    return Alias(f)
+
+
+@rule(VarBinding(v, f.is_a(Tuple, Apply)).named(e))
+def name_stored_function(e: VarBinding, ctx: Site) -> Expr | None:
+    """A function inside a tuple or data value gets a name, so that it can be taken out."""
+    if is_flat(e.value) or not holds_function(e.value):
+        return None
+    return ctx.flatten(e.value)
+
+
+BETA = RuleSet(beta, instantiate, single_call, name_alias, name_stored_function)

@@ -1,0 +1,32 @@
+"""`canonicalize`: every clean-up, together, until none applies.
+
+let %f = fn (%x) { (%x + 1, %x) }; if (1 < 2) { %f(2).0 * %y } else { %y }   ==>   3 * %y
+"""
+
+from __future__ import annotations
+
+from termir import RuleSet
+
+from .beta import BETA
+from .bindings import BINDINGS
+from .branches import BRANCHES
+from .dead_code import unused_binding, unused_definitions
+from .folding import MAX_ELEMENTS, constant_calls
+from .normal_form import merge_blocks
+from .sharing import common_subexpression
+
+CANONICALIZE = RuleSet(
+    merge_blocks,
+    BINDINGS,
+    BRANCHES,
+    BETA,
+    constant_calls(MAX_ELEMENTS),
+    common_subexpression,
+    unused_binding,
+    unused_definitions(),
+)
+
+
+def canonicalize() -> RuleSet:
+    """Aliases, projections, known branches, beta, constants, common and dead code, to a fixpoint."""
+    return CANONICALIZE

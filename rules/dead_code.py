@@ -1,0 +1,69 @@
+"""`dead_code_elimination`: what nothing uses goes, unless it has an effect.
+
+let %a = f(%x); let %_ = ref_write(%r, %x); %x   ==>   let %_ = ref_write(%r, %x); %x
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from termir import Module, Rule, RuleSet, rule, wildcards
+from termir.analysis import reachable
+from termir.ir import Binding, Effect, Expr, Function, PrimType, ShapeType, Var, VarBinding
+from termir.passes import DROP, Alias, Define, Site
+from termir.term import Term, find_all, free_vars
+
+b, v, e, name = wildcards("b v e name")
+
+
+def entry_points(module: Module, *named: str) -> list[str]:
+    """`main`, the public functions and those named. A module with none is a library: all are."""
+    entries = [name for name in module if name == "main" or module.is_public(name)]
+    return [*named, *entries] or list(module)
+
+
+@rule(b.is_a(Binding), backward=True)
+def unused_binding(b: Binding, ctx: Site) -> Any:
+    """A cast stays while one of its sizes is used."""
+    if b.var in ctx.live or b.value.effect is Effect.EFFECTFUL:
+        return None
+    return None if any(map(ctx.is_live, b.sizes)) else DROP
+
+
+@lru_cache(maxsize=64)
+def unused_definitions(*entries: str) -> Rule:
+    def needed(module: Module) -> set[str]:
+        return set(reachable(module, *entry_points(module, *entries)))
+
+    @rule(Define(name, e))
+    def unused_definition(name: str, ctx: Site) -> Any:
+        return None if name in ctx.module_fact(needed) else DROP
+
+    return unused_definition
+
+
+def captured(root: Term) -> set[Any]:
+    return {var for function in find_all(root, Function) for var in free_vars(function)}
+
+
+@rule(VarBinding(v, e))
+def single_use(v: Var, e: Expr, ctx: Site) -> Alias | None:
+    """A pure value moves to its one use, unless that is in a function, which might run often."""
+    if e.effect or type(e.ty) in (ShapeType, PrimType):  # types may name such a variable
+        return None
+    return Alias(e) if ctx.uses(v) == 1 and v not in ctx.fact(captured) else None
+
+
+def dead_code_elimination(
+    entry_functions: Sequence[str] | None = None, inline_once: bool = False
+) -> RuleSet:
+    """Remove unused bindings, and the functions that no entry point reaches."""
+    names = [entry_functions] if isinstance(entry_functions, str) else entry_functions or ()
+    return _dead_code(tuple(names), bool(inline_once))
+
+
+@lru_cache(maxsize=64)
+def _dead_code(entries: tuple[str, ...], inline_once: bool) -> RuleSet:
+    return RuleSet(unused_binding, unused_definitions(*entries), *[single_use] * inline_once)

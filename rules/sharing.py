@@ -1,0 +1,43 @@
+"""`eliminate_common_subexpr`: a pure value that is in scope is not computed again.
+
+let %a = f(%x); let %b = f(%x); g(%b)   ==>   let %a = f(%x); let %b = %a; g(%a)
+"""
+
+from __future__ import annotations
+
+from termir import RuleSet, rule, wildcards
+from termir.ir import Apply, Call, Expr, Var, VarBinding
+from termir.passes import Alias, Site
+
+v, e = wildcards("v e")
+
+
+@rule(VarBinding(v, e))
+def repeated_binding(e: Expr, ctx: Site) -> Alias | None:
+    first = ctx.available.get(e)
+    return None if first is None else Alias(first, keep=True)
+
+
+repeated_call = rule(
+    "repeated_call",
+    VarBinding(v, e),
+    repeated_binding.rhs,
+    when=lambda e: type(e) is Call or type(e) is Apply,
+)
+
+
+@rule(e)
+def common_subexpression(e: Expr, ctx: Site) -> Var | None:
+    """As `repeated_binding`, wherever the value stands."""
+    return ctx.available.get(e)
+
+
+_SETS = {
+    False: RuleSet(repeated_binding, drop_orphans=False),
+    True: RuleSet(repeated_call, drop_orphans=False),
+}
+
+
+def eliminate_common_subexpr(call_only: bool = False) -> RuleSet:
+    """Bind a repeated pure value to the variable that first held it."""
+    return _SETS[bool(call_only)]

@@ -1,0 +1,74 @@
+"""Which functions of a module call which, and what calling them does."""
+
+from __future__ import annotations
+
+from termir.ir import Binding, Effect, Function, Module, globals_used
+from termir.term import Task, trampoline
+
+from .variables import Subject, bindings, roots
+
+
+def call_graph(module: Module) -> dict[str, tuple[str, ...]]:
+    """The functions that each one calls, or mentions as a value, in order of first use."""
+    return {name: globals_used(definition) for name, definition in module.definitions}
+
+
+def reachable(module: Module, *entries: str) -> list[str]:
+    """These functions and all that they may come to call, callees first."""
+    return [name for group in call_groups(module, *entries) for name in group]
+
+
+def call_groups(module: Module, *entries: str) -> list[tuple[str, ...]]:
+    """The groups of functions that call each other, callees first, by Tarjan's algorithm.
+
+    With `entries`, only the groups that these reach.
+    """
+    graph = call_graph(module)
+    groups: list[tuple[str, ...]] = []
+    path: list[str] = []
+    depth: dict[str, int] = {}
+    """Where each function is on the path; past its end, once the function has its group."""
+
+    def visit(name: str) -> Task[int]:
+        start = highest = depth[name] = len(path)
+        path.append(module.global_var(name).name)  # an unknown name is an error
+        for callee in graph[name]:
+            highest = min(highest, depth[callee] if callee in depth else (yield visit(callee)))
+        if highest == start:
+            groups.append(tuple(path[start:]))
+            depth.update(dict.fromkeys(groups[-1], len(graph)))
+            del path[start:]
+        return highest
+
+    for entry in entries or graph:
+        if entry not in depth:
+            trampoline(visit(entry))
+    return groups
+
+
+def recursive_groups(module: Module) -> list[tuple[str, ...]]:
+    """The groups of functions that may call themselves, directly or through each other."""
+    graph = call_graph(module)
+    return [group for group in call_groups(module) if len(group) > 1 or group[0] in graph[group[0]]]
+
+
+def is_pure(subject: Subject) -> bool:
+    """Whether evaluating an expression, or calling a function or all of a module's, has no effect.
+
+    A function is judged by its body, whatever it declares, unless it is marked `force_pure`.
+    """
+    for root in roots(subject):
+        if type(root) is Function:
+            if root.body.effect and not root.attrs.get("relax.force_pure"):
+                return False
+        elif isinstance(subject, Module):
+            if not getattr(root.ty, "pure", True):  # type: ignore[attr-defined]
+                return False
+        elif getattr(root, "effect", Effect.PURE):
+            return False
+    return True
+
+
+def effects(subject: Subject) -> list[Binding]:
+    """The bindings whose value is not pure; `binding.value.effect` says in what way."""
+    return [binding for binding in bindings(subject) if binding.value.effect]

@@ -1,0 +1,26 @@
+"""Check that programs are well formed and well typed."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from termir.formats import load
+from termir.ir import CheckError, check
+
+from .common import wrong
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE")
+
+
+def main(args: Namespace) -> int:
+    status = 0
+    for path in args.files:
+        try:
+            check(load(path))
+        except CheckError as error:
+            status = wrong(error if error.span else f"{path}: {error}")
+        else:
+            print(f"{path}: ok")
+    return status

@@ -1,0 +1,45 @@
+"""What several commands share."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from termir.passes import load_rules, parse_passes
+from termir.rewrite import Strategy
+from termir.term import TermirError
+
+
+def add_steps(parser: ArgumentParser) -> None:
+    """Add `-p` and `--rules`, which may be repeated and run in the order given."""
+    parser.add_argument(
+        "-p",
+        "--passes",
+        dest="steps",
+        action="append",
+        default=[],
+        type=lambda text: ("passes", text),
+        metavar="A,B",
+        help="passes to run, with any options: 'canonicalize,topological_sort(order=\"depth-first\")'",
+    )
+    parser.add_argument(
+        "--rules",
+        dest="steps",
+        action="append",
+        type=lambda path: ("rules", path),
+        metavar="FILE.py",
+        help="a Python file, which is run, whose rules are applied to a fixpoint",
+    )
+
+
+def chosen_steps(args: Namespace) -> list[Strategy]:
+    steps: list[Strategy] = []
+    for sort, text in args.steps:
+        steps += parse_passes(text) if sort == "passes" else [load_rules(text).described(text)]
+    return steps
+
+
+def wrong(error: TermirError | str) -> int:
+    """Report that what was examined is wrong, and give the exit status for that."""
+    print(f"error: {error}", file=sys.stderr)
+    return 1

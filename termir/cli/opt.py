@@ -1,0 +1,46 @@
+"""Apply passes and rules to a program, in the order given, and print or save the result."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from termir.formats import TEXT_FORMATS, dumps, format_of, load, save
+from termir.ir import Module
+from termir.passes import Pipeline
+
+from .common import add_steps, chosen_steps
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx or .json file")
+    add_steps(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
+    output.add_argument("--format", choices=TEXT_FORMATS, help="to print in; default: the input's")
+    parser.add_argument("--time", action="store_true", help="report the time of each pass")
+    parser.add_argument("--print-after-each", action="store_true", help="print after each pass")
+    parser.add_argument("--check-each", action="store_true", help="check after each pass")
+
+
+def main(args: Namespace) -> int:
+    own = format_of(args.file)
+    format = args.format or (own if own in TEXT_FORMATS else "relay")
+    if args.output is not None:
+        format_of(args.output)  # refuse it before the work is done
+
+    def show(name: str, module: Module) -> None:
+        print(f"--- after {name} ---\n{dumps(module, format)}", file=sys.stderr)
+
+    after = show if args.print_after_each else None
+    pipeline = Pipeline(*chosen_steps(args), check=args.check_each, after=after)
+    module = pipeline(load(args.file))
+    for name, seconds, changed in pipeline.timings if args.time else ():
+        print(
+            f"{seconds * 1000:10.1f} ms  {name}{'' if changed else ' (no change)'}", file=sys.stderr
+        )
+    if args.output is None:
+        print(dumps(module, format).rstrip("\n"))
+    else:
+        save(module, args.output)
+    return 0

@@ -1,0 +1,206 @@
+"""The `ctx` of a rule on tensor programs, and the blocks that a forward sweep is building."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from itertools import islice
+from typing import Any, TypeVar
+
+from termir.ir import (
+    Binding,
+    BindingBlock,
+    Block,
+    DataflowBlock,
+    DataflowVar,
+    Definition,
+    Expr,
+    Function,
+    GlobalVar,
+    If,
+    Match,
+    Module,
+    Tuple,
+    TypeDef,
+    UnsupportedError,
+    Var,
+    VarBinding,
+)
+from termir.rewrite import Context
+from termir.term import Task, trampoline
+
+from .forms import is_atom, is_value, operands, uses_dataflow_var, with_operands
+from .workspace import Workspace
+
+R = TypeVar("R")
+
+_WORK = frozenset({If, Match})
+
+
+def newest(table: dict[Any, Any], mark: int) -> list[tuple[Any, Any]]:
+    """Take out the entries made since the table had this length, oldest first."""
+    entries = list(islice(reversed(table.items()), len(table) - mark))[::-1]
+    for _ in entries:
+        table.popitem()
+    return entries
+
+
+class Frame:
+    """The blocks of one function body or branch. The last is still open."""
+
+    def __init__(self, is_branch: bool = False) -> None:
+        self.is_branch = is_branch
+        self.blocks: list[Block] = []
+        self.kind: type[Block] = BindingBlock
+        self.bindings: list[Binding] = []
+
+    def open(self, kind: type[Block]) -> None:
+        if self.bindings:
+            self.blocks.append(self.kind(tuple(self.bindings)))
+        self.kind, self.bindings = kind, []
+
+
+class Site(Context):
+    """Where a rule is being tried: what is in scope there, and the module around it."""
+
+    def __init__(self, root: Expr, workspace: Workspace | None) -> None:
+        super().__init__(root)
+        self.available: dict[Expr, Var] = {}
+        """The first variable in scope that holds each pure value."""
+        self.functions: list[Function] = []
+        """The functions around this place, as they were before the sweep, outermost first."""
+        self.in_dataflow = False
+        """Whether `DataflowVar`s may be in scope."""
+        self.frame = Frame()
+        self.bound: set[Any] = set()
+        """Every variable bound so far; the sweep binds none twice."""
+        self.values: dict[Var, Expr] = {}
+        """The definitions that may be looked at from inside another function too."""
+        self.made: set[Var] = set()
+        """The variables that the sweep introduced."""
+        self.inlined: set[Expr] = set()
+        """What a rule put in place of a variable, and so does not want named."""
+        self.live: dict[Any, Any] = {}
+        self._workspace = workspace
+        self._numbers: dict[Any, int] = {}
+
+    def is_live(self, var: Any) -> bool:
+        """In a backward rule, whether a variable or size is used after this binding."""
+        return var in self.live
+
+    def _same_terms(self, a: Any, b: Any) -> bool:
+        if self.value(a).head != self.value(b).head:
+            return False
+        return trampoline(self._number(a)) == trampoline(self._number(b))
+
+    def _number(self, term: Any) -> Task[int]:
+        """Equal for terms that are equal once variables are replaced by their definitions."""
+        numbers = self._numbers
+        if term not in numbers:
+            value = self.value(term)
+            key: Any = [value]
+            if parts := operands(value):
+                key = [value.label(), *value.children()[len(parts) :]]
+                for part in parts:
+                    key.append((yield self._number(part)))
+            numbers[term] = numbers.setdefault(tuple(key), len(numbers))
+        return numbers[term]
+
+    # Bindings
+
+    def emit(self, binding: Binding) -> None:
+        """Append a finished binding to the open block."""
+        self.frame.bindings.append(binding)
+        var, value = binding.var, binding.value
+        if type(binding) is not VarBinding or value.effect:
+            return
+        if value.interned:
+            self.available.setdefault(value, var)
+        else:
+            value = self.definitions.get(value, value)
+        self.definitions[var] = value
+        if type(var) is Var and is_value(value):
+            if not (self.in_dataflow and uses_dataflow_var(value)):
+                self.values[var] = value
+
+    def bind(self, value: Expr, name: str = "lv") -> Expr:
+        """An atom for a pure value. Each step of it that has no name yet gets one here."""
+        return trampoline(self._atom(value, name, {}, everything=True))
+
+    def flatten(self, value: Expr, everything: bool = True) -> Expr:
+        """The value with atoms for its operands; see `bind`."""
+        return trampoline(self._flat(value, {}, everything))
+
+    def _flat(self, value: Any, done: dict[Expr, Expr], everything: bool) -> Task[Expr]:
+        atoms = []
+        for part in operands(value):
+            atoms.append(
+                (yield self._atom(part, "lv", done, everything)) if part.interned else part
+            )
+        return with_operands(value, tuple(atoms))  # type: ignore[no-any-return]
+
+    def _atom(self, value: Any, name: str, done: dict[Expr, Expr], everything: bool) -> Task[Expr]:
+        kind, is_dataflow = type(value), self.frame.kind is DataflowBlock
+        if value in done or (kind is not Tuple and is_atom(value)):
+            return done.get(value, value)  # type: ignore[no-any-return]
+        if not everything and (kind is Function or value in self.inlined):
+            return value  # type: ignore[no-any-return]
+        if kind is not Tuple and value in self.available:
+            return self.available[value]
+        flat = yield self._flat(value, done, everything)
+        if kind is Tuple or (is_dataflow and kind in _WORK):
+            done[value] = flat
+        elif flat in self.available:
+            done[value] = self.available[flat]
+        else:
+            done[value] = var = (DataflowVar if is_dataflow else Var)(name, flat.ty)
+            self.made.add(var)
+            self.changes.append((value, var, None))
+            self.emit(VarBinding(var, flat))
+            self.available[value] = var
+        return done[value]
+
+    # The module
+
+    @property
+    def in_module(self) -> bool:
+        """False when the rules were given a bare term."""
+        return self._workspace is not None
+
+    @property
+    def _around(self) -> Workspace:
+        if self._workspace is None:
+            raise UnsupportedError("this pass takes a module, not a bare term")
+        self._workspace.touched = True
+        return self._workspace
+
+    @property
+    def name(self) -> str:
+        """The name of the module's function that is being rewritten."""
+        return self._around.current
+
+    @property
+    def module(self) -> Module:
+        """The module as it was when this round began. A round that changes it is repeated."""
+        return self._around.module
+
+    def lookup(self, function: GlobalVar | str) -> Definition | None:
+        """The latest definition of a global."""
+        name = function if isinstance(function, str) else function.name
+        return self._around.lookup(name) if self.in_module else None
+
+    def module_fact(self, analysis: Callable[[Module], R]) -> R:
+        """`analysis(ctx.module)`, computed once a round."""
+        return self._around.fact(analysis)  # type: ignore[no-any-return]
+
+    def fresh_name(self, hint: str, key: Hashable = None) -> str:
+        """A name that the module does not use. The same `key` gets the same name again."""
+        return self._around.fresh_name(hint, key)
+
+    def define(self, name: str, definition: Definition) -> GlobalVar:
+        """Add a function, which the rules then rewrite too. A second time changes nothing."""
+        return self._around.define(name, definition)
+
+    def define_type(self, definition: TypeDef) -> None:
+        """Add or replace a data type."""
+        if self._around.module.type_def(definition.name) is not definition:
+            self._around.added_types[definition.name] = definition

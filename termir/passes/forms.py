@@ -1,0 +1,78 @@
+"""The shapes of expressions that decide where they may be placed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir.ir import (
+    Apply,
+    Call,
+    Constructor,
+    DataflowVar,
+    Expr,
+    Function,
+    If,
+    Instantiate,
+    Match,
+    SeqExpr,
+    Tuple,
+    TupleGetItem,
+)
+from termir.term import free_vars, postorder
+
+_COMPUTED = frozenset({Call, Apply, TupleGetItem, If, Match, SeqExpr, Function})
+_WRAPPERS = frozenset({Tuple, Instantiate})
+
+
+def operands(expr: Any) -> tuple[Expr, ...]:
+    """The parts of an expression that are evaluated whenever it is. They lead its children."""
+    kind = type(expr)
+    if kind is Call:
+        return expr.args  # type: ignore[no-any-return]
+    if kind is If or kind is Match or kind is Instantiate:
+        return expr.children()[:1]  # type: ignore[no-any-return]
+    return expr.children() if kind is Apply or kind is Tuple or kind is TupleGetItem else ()
+
+
+def with_operands(expr: Any, new: tuple[Expr, ...]) -> Any:
+    """The expression over other operands."""
+    old = expr.children()
+    return expr if new == old[: len(new)] else expr.rebuild(new + old[len(new) :])
+
+
+def is_atom(expr: Expr) -> bool:
+    """Whether it computes nothing: a variable, a literal, a name, or a tuple of these."""
+    if type(expr) not in _WRAPPERS:
+        return type(expr) not in _COMPUTED
+    parts = postorder(expr, enter=lambda part: type(part) in _WRAPPERS)
+    return _COMPUTED.isdisjoint(map(type, parts))
+
+
+def is_flat(expr: Expr) -> bool:
+    """Whether it may be the value of a binding in A-normal form."""
+    return type(expr) is not SeqExpr and all(map(is_atom, operands(expr)))
+
+
+def is_value(expr: Expr) -> bool:
+    """Whether using it again, even inside a function, repeats no work."""
+    if type(expr) is Apply:
+        return type(expr.callee) is Constructor and is_flat(expr)
+    return type(expr) is Function or is_atom(expr)
+
+
+def uses_dataflow_var(expr: Expr) -> bool:
+    if not expr.interned:
+        return type(expr) is DataflowVar
+    return DataflowVar in map(type, expr.children()) or DataflowVar in map(type, free_vars(expr))
+
+
+def has_control_flow(expr: Expr) -> bool:
+    """Whether placing it in a block would bind an `if` or a `match` there."""
+    stack = [expr]
+    while stack:
+        part = stack.pop()
+        if type(part) is If or type(part) is Match:
+            return True
+        if type(part) is SeqExpr:
+            stack += [part.body, *(binding.value for binding in part.bindings())]
+    return False

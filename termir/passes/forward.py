@@ -1,0 +1,415 @@
+"""The forward sweep: one pass over a function, which builds each block once.
+
+Terms of the input are mapped to terms of the output. A right side is made of output terms, and is
+visited like input; this is sound because an output variable always stands for itself.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir.ir import (
+    Apply,
+    Binding,
+    BindingBlock,
+    Block,
+    Call,
+    Clause,
+    DataflowBlock,
+    DataflowVar,
+    Expr,
+    Function,
+    If,
+    Instantiate,
+    Match,
+    MatchCast,
+    PrimValue,
+    SeqExpr,
+    ShapeExpr,
+    Tuple,
+    TupleGetItem,
+    Type,
+    Var,
+    VarBinding,
+    conflicts,
+    seq,
+)
+from termir.ir.builder import new_binding
+from termir.rewrite import LEAF, Rule, Run, Walker
+from termir.term import Task, Term, binders, find_all, free_vars, refresh, substitute, transform
+
+from .context import Frame, Site, newest
+from .forms import is_atom, is_flat, operands, uses_dataflow_var
+from .law import lawful, may_alias
+from .sites import Alias, Nested, Rebind, Result
+
+_Visited = Task[tuple[Any, bool]]
+_LOOK_DEPTH = 4
+"""How many definitions deep a pattern inside a function sees the values outside it."""
+
+
+class Forward(Walker):
+    sort = Expr
+    ctx: Site
+
+    def __init__(self, run: Run, ctx: Site) -> None:
+        super().__init__(run, run.forward, ctx)
+        self.replaced: dict[Any, Any] = {}
+        """What stands for each variable of the input that the output does not bind."""
+        self.deferred: dict[Var, Expr] = {}
+        """Functions that are rewritten where they are used, and not where they were bound."""
+        self.renamed: dict[Var, Var] = {}
+        self.merging: Expr | None = None
+        """The blocks that a rule has just returned, which join the open block."""
+
+    def handler(self, term: Term) -> Any:
+        kind = type(term)
+        if kind in (Call, Tuple, TupleGetItem, Instantiate):
+            return None
+        if isinstance(term, (Type, ShapeExpr, PrimValue)):
+            return self.sized
+        cases = {SeqExpr: self.nested, Function: self.function, Apply: self.apply}
+        cases |= {If: self.branches, Match: self.branches}
+        return self.variable if isinstance(term, Var) else cases.get(kind, LEAF)
+
+    def accept(self, rule: Rule, before: Any, after: Any) -> Any:
+        after = lawful(before, after, self.ctx)
+        if type(after) is SeqExpr:
+            self.merging = after
+        return after
+
+    def place(self, result: Any) -> Task[Any]:
+        if type(result) is not SeqExpr:
+            return result
+        outer = self.memo, self.muted
+        self.memo, self.muted = {}, True
+        result = yield self.merge(result)
+        self.memo, self.muted = outer[0], outer[1] or self.run.is_over
+        return result
+
+    def rewritten(self, term: Any, result: Any) -> Task[Any]:
+        """The finished form of what a rule made of a term whose parts were finished."""
+        self.ctx.changes.append((term, result, term.children()))
+        return (yield self.visit(result) if self.innermost else self.place(result))
+
+    # Variables
+
+    def link(self, old: Any, new: Any) -> None:
+        self.memo[old] = new
+        if new is not old:
+            self.replaced[old] = self.memo[new] = new
+
+    def retyped(self, term: Any) -> Any:
+        """A type or a literal, with the variables in it replaced."""
+        if not self.replaced or not getattr(term, "is_open", True):
+            return term
+        known = self.replaced
+        return substitute(term, {var: known[var] for var in free_vars(term) if var in known})
+
+    def declare(self, var: Var, ty: Type | None = None) -> Var:
+        """The variable that the output binds in place of `var`."""
+        new = self.renamed.get(var, var)
+        ty = self.retyped(var.ty) if ty is None else ty
+        if type(new) is DataflowVar and self.ctx.frame.kind is not DataflowBlock:
+            new = Var(new.name, ty, new.span)
+        elif ty is not new.ty:
+            new = type(new)(new.name, ty, new.span)
+        if new is not var:
+            self.ctx.changes.append((var, new, None))
+        self.ctx.bound.add(new)
+        self.link(var, new)
+        return new
+
+    def unshared(self, scope: Any, variables: list[Any]) -> Any:
+        """A scope whose variables the output does not bind yet."""
+        if self.ctx.bound.isdisjoint(variables):
+            self.ctx.bound.update(variables)
+            return scope
+        scope = refresh(scope)
+        self.ctx.bound.update(binders(scope))
+        return scope
+
+    def variable(self, var: Var) -> _Visited:
+        """A variable that is free, or that was bound outside this function or dataflow block."""
+        yield from ()
+        if var in self.deferred:
+            return self.deferred[var], False
+        ctx, new = self.ctx, self.replaced.get(var, var)
+        reached = [new]
+        for _ in range(_LOOK_DEPTH):
+            found = {v: ctx.values[v] for v in reached if v in ctx.values}
+            ctx.definitions.update(found)
+            reached = [p for v in found.values() for p in operands(v) if p not in ctx.definitions]
+        if new is not var or var in ctx.bound:
+            self.memo[new] = new
+        return new, True
+
+    def sized(self, term: Any) -> _Visited:
+        yield from ()
+        return self.retyped(term), True
+
+    # Scopes
+
+    def scope(self, body: Expr, is_branch: bool = True) -> Task[Expr]:
+        """A function body or a branch, with the bindings that it has or comes to have."""
+        ctx = self.ctx
+        tables = (self.memo, ctx.definitions, ctx.available)
+        marks, outer = [len(table) for table in tables], ctx.frame
+        ctx.frame = frame = Frame(is_branch)
+        result = yield from self.blocks(body)
+        while (answer := self.fire(site := Result(result))) is not None:
+            result = yield self.rewritten(site, answer)
+            if not self.innermost:
+                break
+        frame.open(BindingBlock)
+        ctx.frame = outer
+        if frame.blocks or type(body) is SeqExpr:  # otherwise all that was learnt holds outside
+            for table, mark in zip(tables, marks):
+                newest(table, mark)
+        return seq(frame.blocks, result)
+
+    def nested(self, term: SeqExpr) -> _Visited:
+        if term is not self.merging:
+            answer = self.fire(Nested(term))
+            if answer is None:
+                return (yield self.scope(term)), True
+            if type(answer) is not SeqExpr:
+                return answer, False
+            term = answer
+        return (yield self.merge(term)), True
+
+    def merge(self, term: SeqExpr) -> Task[Expr]:
+        """Add the bindings to the open block, and give the result."""
+        ctx, self.merging = self.ctx, None
+        if not ctx.bound.isdisjoint(binders(term)):
+            term = refresh(term)
+        if ctx.frame.kind is DataflowBlock and not find_all(term, Function):
+            plain = [binding.var for binding in term.bindings() if type(binding.var) is Var]
+            self.renamed |= {var: DataflowVar(var.name, var.ty, var.span) for var in plain}
+        ctx.made.update(binding.var for binding in term.bindings())
+        return (yield from self.blocks(term))
+
+    def blocks(self, term: Any) -> Task[Expr]:
+        """Add a term's bindings, if it has any, to the open block, and give its result."""
+        is_named = False
+        while type(term) is SeqExpr:
+            term = self.whole(term)
+            if type(term) is not SeqExpr:
+                break
+            for block in term.blocks:
+                for part in self.whole_block(block):
+                    yield from self.block(part)
+            term, is_named = term.body, True
+        result = yield self.visit(term)
+        if is_named and result is not term and is_atom(term):
+            result = self.ctx.bind(result) if result not in self.ctx.inlined else result
+        return result  # type: ignore[no-any-return]
+
+    def whole(self, term: Any) -> Any:
+        """Rules for a whole `SeqExpr` see it before its bindings are rewritten."""
+        variables = [v for b in term.bindings() for v in (b.var, *b.sizes)]
+        if not self.ctx.bound.isdisjoint(variables):
+            term = refresh(term)
+        while type(term) is SeqExpr and (answer := self.early(term)) is not None:
+            term, self.merging = answer, None
+            if not self.innermost:
+                break
+        if type(term) is SeqExpr:
+            self.ctx.bound.update([v for b in term.bindings() for v in (b.var, *b.sizes)])
+        return term
+
+    def whole_block(self, block: Block) -> tuple[Block, ...]:
+        answer = self.early(block)
+        return (block,) if answer is None else answer  # type: ignore[no-any-return]
+
+    def early(self, term: Any) -> Any:
+        answer = self.fire(term)
+        if self.groups.get(term.head) is not None:
+            self.ctx.consulted = True  # these rules have not seen what this sweep makes
+        if type(answer) is Rebind:
+            self.renamed |= answer.variables
+            return None
+        if answer is not None:
+            self.ctx.changes.append((term, term, (term,)))
+        return answer
+
+    def block(self, block: Block) -> Task[None]:
+        ctx, frame = self.ctx, self.ctx.frame
+        opens = type(block) is DataflowBlock and frame.kind is not DataflowBlock
+        if opens:
+            frame.open(DataflowBlock)
+            was_in_dataflow, ctx.in_dataflow = ctx.in_dataflow, True
+            marks = len(self.memo), len(ctx.definitions), len(ctx.available)
+        rebuilt, fire, settle, quick = self.rebuilt, self.fire, self.settle, not self.top_down
+        for binding in block.bindings:
+            old = binding.value
+            if type(old) is not Call or not quick or (value := rebuilt(old)) is None:
+                yield self.bind(binding)
+            elif (result := fire(value)) is not None:
+                yield self.bind(binding, (value, result))
+            elif (answer := settle(binding, value)) is not None:
+                yield self.rebind(binding, answer)
+        if opens:
+            frame.open(BindingBlock)
+            ctx.in_dataflow = was_in_dataflow
+            newest(self.memo, marks[0])
+            for var, value in newest(ctx.definitions, marks[1]):
+                if type(var) is Var and not uses_dataflow_var(value):
+                    ctx.definitions[var] = value
+            for value, var in newest(ctx.available, marks[2]):
+                if type(var) is Var and var in ctx.definitions:
+                    ctx.available[value] = var
+
+    # Bindings
+
+    def bind(
+        self, binding: Binding, firing: tuple[Expr, Expr] | None = None, was: Expr | None = None
+    ) -> Task[None]:
+        """Rewrite a binding. `was` is its value in the input, if a rule has replaced that."""
+        var, old = binding.var, binding.value
+        was = old if was is None else was
+        if type(old) is Function and type(binding) is VarBinding:
+            answer = self.fire(binding) if self.innermost or was is old else None
+            if type(answer) is Alias:
+                self.deferred[var] = answer.value
+                self.ctx.changes.append((var, answer.value, ()))
+                return
+            if answer is not None:
+                return (yield self.rebind(binding, answer, finished=False))
+            self.declare(var)  # it may be recursive
+        mark = len(self.memo)
+        value = yield self.visit(old) if firing is None else self.rewritten(*firing)
+        if old.effect:  # each occurrence is another effect, so none may be remembered
+            kept = newest(self.memo, mark)
+            self.memo.update([entry for entry in kept if not getattr(entry[0], "effect", None)])
+        if value is not was and type(binding) is VarBinding and was.interned:
+            if not value.interned and may_alias(var, value, self.ctx):
+                return self.alias(binding, Alias(value))
+        if value is not was and is_flat(was) and not is_flat(value):
+            value = self.ctx.flatten(value, everything=False)
+        if (answer := self.settle(binding, value)) is not None:
+            yield self.rebind(binding, answer)
+
+    def settle(self, binding: Binding, value: Expr) -> Binding | None:
+        """Bind a finished value. If a rule answers with another binding, that is returned."""
+        ctx, var, old = self.ctx, binding.var, binding.value
+        if type(old) is Function and type(binding) is VarBinding:
+            new = self.replaced.get(var, var)
+        elif var.ty is old.ty and type(binding) is VarBinding:
+            new = self.declare(var, value.ty)
+        else:
+            new = self.declare(var)
+        if new is var and value is old:
+            result = binding
+        elif type(binding) is MatchCast:
+            result = MatchCast(new, value, binding.sizes)
+        else:
+            result = new_binding(new, value)
+        if value is not old:
+            ctx.changes.append((old, value, None))
+        answer = self.fire(result)
+        if answer is None:
+            ctx.emit(result)
+        elif type(answer) is not Alias:
+            ctx.changes.append((value, answer.value, value.children()))
+            return answer  # type: ignore[no-any-return]
+        else:
+            self.alias(result, answer)
+            self.link(var, self.replaced.get(new, new))
+        return None
+
+    def rebind(self, binding: Binding, answer: Binding, finished: bool = True) -> Task[None]:
+        """Put the binding that a rule gave in the place of one of the input."""
+        if self.innermost or not finished:
+            yield self.bind(answer, was=binding.value)
+        else:
+            value = yield self.place(answer.value)
+            muted, self.muted = self.muted, True
+            self.settle(answer, value)
+            self.muted = muted
+        if answer.var in self.deferred:
+            self.deferred[binding.var] = self.deferred[answer.var]
+            self.memo.pop(binding.var, None)
+        else:
+            self.link(binding.var, self.replaced.get(answer.var, answer.var))
+
+    def alias(self, binding: Binding, alias: Alias) -> None:
+        ctx, var, value = self.ctx, binding.var, alias.value
+        if type(binding) is MatchCast:  # it becomes a plain binding, which may then go too
+            self.replaced |= alias.sizes
+            var = self.declare(var, value.ty)
+            goes = is_atom(value) and may_alias(var, value, ctx)
+        else:
+            goes = not alias.keep or may_alias(var, value, ctx)
+        if alias.keep or not goes:
+            ctx.emit(new_binding(var, value))
+        if goes:
+            ctx.changes.append((var, value, (binding.value,)))
+            self.link(var, value)
+            self.link(binding.var, value)
+            if not is_atom(value):
+                ctx.inlined.add(value)
+
+    # Expressions with scopes in them
+
+    def function(self, term: Function) -> _Visited:
+        ctx = self.ctx
+        term = self.unshared(term, [*term.type_params, *term.sizes, *term.params])
+        outer = self.memo, ctx.definitions, ctx.available, ctx.in_dataflow
+        self.memo, ctx.definitions, ctx.available, ctx.in_dataflow = {}, {}, {}, False
+        ctx.functions.append(term)
+        params = tuple([self.declare(param) for param in term.params])
+        body = yield self.scope(term.body, is_branch=False)
+        ctx.functions.pop()
+        self.memo, ctx.definitions, ctx.available, ctx.in_dataflow = outer
+        ret_ty = self.retyped(term.ret_ty)
+        if term.ret_ty is term.body.ty and conflicts(body.ty, ret_ty):
+            ret_ty = body.ty
+        if params == term.params and body is term.body and ret_ty is term.ret_ty:
+            return term, True
+        return term.replace(params=params, body=body, ret_ty=ret_ty), True
+
+    def ahead(self, term: Expr) -> Any:
+        """Try rules before the scopes in a term are entered: most then need no second visit."""
+        result = self.fire(term) if self.innermost else None
+        if result is not None:
+            self.ctx.changes.append((term, result, term.children()))
+        return result
+
+    def apply(self, term: Apply) -> _Visited:
+        function, args = self.deferred.get(term.function, term.function), []  # type: ignore[call-overload]
+        if type(function) is not Function:
+            function = yield self.visit(function)
+        for arg in term.args:
+            args.append(self.memo[arg] if arg in self.memo else (yield self.visit(arg)))
+        if type(function) is Function and function not in self.memo:
+            if (result := self.ahead(Apply(function, tuple(args)))) is not None:
+                return result, False
+            function = yield self.visit(function)
+        elif type(function) is Function:
+            function = self.memo[function]
+        return Apply(function, tuple(args)), True
+
+    def branches(self, term: If | Match) -> _Visited:
+        old, *arms = term.children()
+        subject = yield self.visit(old)
+        if (result := self.ahead(term.rebuild((subject, *arms)))) is not None:
+            return result, False
+        new = []
+        for arm in arms:
+            new.append((yield self.clause(arm) if type(arm) is Clause else self.scope(arm)))
+        return term.rebuild((subject, *new)), True
+
+    def clause(self, clause: Clause) -> Task[Clause]:
+        clause = self.unshared(clause, binders(clause))
+        mark = len(self.memo)
+        variables = {var: self.declare(var) for var in binders(clause)}
+        body = yield self.scope(clause.body)
+        if variables:
+            newest(self.memo, mark)
+        same = all(new is old for old, new in variables.items())
+        return Clause(clause.pattern if same else transform(clause.pattern, _same, variables), body)
+
+
+def _same(term: Term) -> Term:
+    return term

@@ -1,0 +1,58 @@
+"""Places in a program that a rule can match, and answers other than a term that it can give."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from termir.ir import Expr, SeqExpr, Size, SizeVar, Var
+from termir.term import Term
+
+
+class Result(Term):
+    """The value of a function body or a branch, after its bindings. Answer with an expression."""
+
+    value: Expr
+
+
+class Nested(Term):
+    """Blocks as an operand or a binding's value. Answer with them to merge them into ours."""
+
+    blocks: SeqExpr
+
+
+class Define(Term):
+    """A definition of the module. Answer with a function, of any signature, or with `DROP`."""
+
+    name: str
+    function: Expr
+
+
+class Alias(NamedTuple):
+    """For a binding: use `value` in place of its variable, and `sizes` for those that it binds.
+
+    The binding goes, unless `keep`.
+    """
+
+    value: Expr
+    sizes: Mapping[SizeVar, Size] = MappingProxyType({})
+    keep: bool = False
+
+
+class Rebind(NamedTuple):
+    """For a block or a `SeqExpr`: bind these new variables in place of the old ones."""
+
+    variables: Mapping[Var, Var]
+
+
+class _Drop:
+    def __repr__(self) -> str:
+        return "DROP"
+
+    def __reduce__(self) -> str:
+        return "DROP"
+
+
+DROP: Any = _Drop()
+"""For a definition, or for a binding in a backward rule: remove it."""
