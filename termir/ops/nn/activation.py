@@ -138,10 +138,19 @@ softmax = _over_axis(
     "Exponentials, scaled to sum to one along an axis.",
     lambda x, axis: _normalized(np.exp(x), axis),
 )
+
+
+def _log_normalized(x: Array, axis: int) -> Any:
+    """The largest term is 1, and is left to `log1p` so that it does not swallow the others."""
+    others = np.where(x == 0, 0, np.exp(x)).sum(axis, keepdims=True)
+    ties = (x == 0).sum(axis, keepdims=True, dtype=x.dtype)
+    return x - np.log1p(others + (ties - 1))
+
+
 log_softmax = _over_axis(
     "nn.log_softmax",
     "The logarithm of `softmax`.",
-    lambda x, axis: x - np.log(np.exp(x).sum(axis, keepdims=True)),
+    _log_normalized,
 )
 
 
