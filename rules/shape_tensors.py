@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from termir import ops
+from termir.eval import EvalError, compute
 from termir.ir import (
     Call,
     Constant,
@@ -115,8 +116,8 @@ class _Look:
                 args = [first.data, *map(numbered, value.args[1:])]
             else:
                 args = [numbered(value.args[0]), *map(_literal, others)]
-            numbers = value.op.compute(*args, **value.attrs)  # type: ignore[misc]
-        except (LookupError, AttributeError):  # an operand is not known, or an index out of range
+            numbers = compute(value, args)
+        except (LookupError, AttributeError, EvalError):  # an operand is not known, or an index out of range
             return None
         return [table[number] for number in np.ravel(numbers).tolist()]
 

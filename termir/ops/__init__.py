@@ -3,7 +3,7 @@
 Calling one builds a typed `Call`, or a pattern if it is given one. See docs/operators.md.
 """
 
-from . import builtin, ccl, dist, grad, image, inspect, memory, nn, vision, vm
+from . import builtin, ccl, dist, grad, image, inspect, memory, nn, onnx, vision, vm
 from .binary import (
     add,
     atan2,
@@ -269,6 +269,7 @@ __all__ = [
     "one_hot",
     "ones",
     "ones_like",
+    "onnx",
     "opaque_op",
     "outer",
     "permute_dims",

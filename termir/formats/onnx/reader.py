@@ -1,0 +1,437 @@
+"""A `ModelProto` as a module: one binding for each node, and a function for each subgraph."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import ChainMap
+from collections.abc import Iterable, MutableMapping, Sequence
+from contextlib import nullcontext
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, helper
+
+from termir import ops
+from termir.ir import (
+    ANY,
+    Attrs,
+    BlockBuilder,
+    Call,
+    Constant,
+    DataflowVar,
+    Expr,
+    If,
+    Module,
+    SizeVar,
+    TensorType,
+    Tuple,
+    TupleGetItem,
+    Type,
+    UnsupportedError,
+    Var,
+    const,
+)
+from termir.ops.onnx import protos, reference
+from termir.ops.onnx.operands import Known
+from termir.term import ParseError, TermirError, collector_paused
+
+from . import envelope
+from .from_nodes import Site, read_node
+
+_RANDOM = frozenset(
+    {"Bernoulli", "Dropout", "Multinomial"}
+    | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
+)
+_LARGEST_SPARSE = 1 << 28
+_INVALID = (
+    onnx.checker.ValidationError,
+    OSError,
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
+"""What `onnx` and NumPy raise on a damaged message."""
+
+_Values = MutableMapping[str, Any]
+
+
+def read(model: onnx.ModelProto, source: str, folder: Any, freeze: bool) -> Module:
+    if not isinstance(model, onnx.ModelProto):
+        raise TermirError(f"expected an onnx.ModelProto, found a {type(model).__name__}")
+    reader = _Reader(model, None if folder is None else os.fspath(folder))
+    try:
+        with collector_paused():
+            return reader.module(freeze)
+    except (TermirError, *_INVALID) as error:
+        kind = UnsupportedError if isinstance(error, UnsupportedError) else ParseError
+        cause = " ".join(str(error).split())
+        raise kind(f"{source}: {reader.place()}{cause}") from error
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """The nodes, each after those that it reads from. Runtimes accept them in any order."""
+    producers = {name: i for i, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        i: [producers[x] for n in protos.nodes_within([node]) for x in n.input if x in producers]
+        for i, node in enumerate(nodes)
+    }
+    try:
+        return [nodes[i] for i in TopologicalSorter(needs).static_order()]
+    except CycleError as error:
+        raise ValueError(f"{nodes[error.args[1][0]].output[0]!r} depends on itself") from None
+
+
+class _Undefined(ValueError):
+    """A node reads a name that nothing before it defines."""
+
+
+class _Reader:
+    def __init__(self, model: onnx.ModelProto, folder: str | None) -> None:
+        self.model, self.folder = model, folder
+        self.opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
+        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.declared: dict[str, onnx.TypeProto] = {}
+        self.names = GraphProto()
+        self.constants: dict[bytes, Any] = {}
+        self.external = False
+        self.sorts = False
+        self.depth = 0
+        self.at: NodeProto | TensorProto | None = None
+
+    def place(self) -> str:
+        if isinstance(self.at, NodeProto):
+            return f"node {self.at.name or next(iter(self.at.output), '')!r} ({self.at.op_type}): "
+        return "" if self.at is None else f"tensor {self.at.name!r}: "
+
+    def module(self, freeze: bool) -> Module:
+        model, graph = self.model, self.model.graph
+        if not graph.output or not self.opsets:
+            raise ValueError(
+                f"the model has no {'opset' if graph.output else 'graph with outputs'}"
+            )
+        if self.opsets.get("", 1) > (newest := onnx.defs.onnx_opset_version()):
+            raise UnsupportedError(f"opset {self.opsets['']} is past the onnx package's {newest}")
+        if model.training_info:
+            raise UnsupportedError("a model with training graphs cannot be rewritten")
+        shell = envelope.without(model, "graph")
+        shell.graph.CopyFrom(envelope.signature(graph))
+        shell.ir_version = max(model.ir_version, 4)
+        for function in shell.functions:
+            self.embed(a for node in protos.nodes_within(function.node) for a in node.attribute)
+        self.functions = {(f.domain, f.name, f.overload): f for f in shell.functions}
+
+        weights = self.weights(graph)
+        if freeze or model.ir_version < 4:  # until then every weight had to be listed as an input
+            inputs = [info for info in graph.input if info.name not in weights]
+            shell.graph.ClearField("input")
+            shell.graph.input.extend(inputs)
+        defaults = {i.name: weights.pop(i.name) for i in shell.graph.input if i.name in weights}
+        shell.graph.initializer.extend(v for v in defaults.values() if type(v) is not Constant)
+        params = self.parameters(shell.graph.input)
+        try:
+            main = self.main(params, weights)
+        except _Undefined:
+            self.sorts, self.depth = True, 0
+            self.names.ClearField("node")
+            main = self.main(params, weights)
+
+        attrs: dict[str, Any] = {
+            envelope.MODEL: envelope.pack(shell),
+            envelope.NAMES: envelope.pack(self.names),
+            envelope.DEFAULTS: [pair for pair in defaults.items() if type(pair[1]) is Constant],
+            envelope.EXTERNAL: self.external,
+        }
+        return Module({"main": main}, attrs=Attrs.of({k: v for k, v in attrs.items() if v}))
+
+    def parameters(self, inputs: Iterable[onnx.ValueInfoProto]) -> list[Var]:
+        known: dict[str, SizeVar] = {}
+
+        def size(name: str) -> SizeVar:
+            if name == "None" or not any(map(str.isalpha, name)):  # exporters' words for "any"
+                return SizeVar("n")
+            return known.setdefault(name, SizeVar(name))
+
+        params = {}
+        for info in inputs:
+            if info.name in params or not info.type.WhichOneof("value"):
+                raise ValueError(f"the input {info.name!r} is listed twice, or has no type")
+            params[info.name] = Var(info.name, protos.read_type(info.type, size))
+        return list(params.values())
+
+    def main(self, params: list[Var], weights: dict[str, Any]) -> Any:
+        graph = self.model.graph
+        builder = BlockBuilder(params)
+        values = {param.name: param for param in params}
+        kinds = {node.op_type for node in graph.node}
+        has_control = any(self.may_branch(op_type) for op_type in kinds) and any(
+            attribute.type == AttributeProto.GRAPH for n in graph.node for attribute in n.attribute
+        )
+        with nullcontext() if has_control else builder.dataflow():
+            results = [
+                builder.output(value, info.name) if type(value) is DataflowVar else value
+                for value, info in zip(self.body(graph, builder, values, weights), graph.output)
+            ]
+        result = results[0] if len(results) == 1 else Tuple(tuple(results))
+        return builder.function(result, global_symbol="main")
+
+    def may_branch(self, op_type: str) -> bool:
+        schema = protos.schema_of(op_type, self.opsets.get("", 1))
+        return not schema or any(a.type.name == "GRAPH" for a in schema.attributes.values())
+
+    def weights(self, graph: GraphProto) -> dict[str, Any]:
+        found = {}
+        for tensor in graph.initializer:
+            self.at = tensor
+            if tensor.name in found:
+                raise ValueError("it is defined twice")
+            found[tensor.name] = value = self.tensor(tensor)
+            if type(value) is Constant:
+                self.names.initializer.add(name=tensor.name, doc_string=envelope.fingerprint(value))
+        for sparse in graph.sparse_initializer:
+            self.at = sparse.values
+            found[sparse.values.name] = self.dense(sparse)
+        self.at = None
+        return found
+
+    def tensor(self, tensor: TensorProto) -> Constant | TensorProto:
+        """A tensor of strings stays a message, since no constant holds one."""
+        self.external |= tensor.data_location == TensorProto.EXTERNAL
+        if tensor.data_type == TensorProto.STRING:
+            return tensor
+        return protos.read_tensor(tensor, self.folder)
+
+    def dense(self, sparse: onnx.SparseTensorProto) -> Constant:
+        shape = tuple(sparse.dims)
+        if math.prod(shape) > _LARGEST_SPARSE:
+            raise UnsupportedError(f"a sparse tensor may have {_LARGEST_SPARSE:,} elements at most")
+        values, at = (
+            protos.read_tensor(t, self.folder).data for t in (sparse.values, sparse.indices)
+        )
+        array = np.zeros(shape, values.dtype)
+        array.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), shape)] = values
+        return const(array)
+
+    def embed(self, attributes: Iterable[AttributeProto]) -> None:
+        """Bring the external data of these attributes inside them."""
+        for attribute in attributes:
+            for tensor in (attribute.t, *attribute.tensors, *attribute.g.initializer):
+                if tensor.data_location == TensorProto.EXTERNAL:
+                    data = protos.read_tensor(tensor, self.folder)
+                    tensor.CopyFrom(protos.write_tensor(data, tensor.name))
+
+    def body(
+        self, graph: GraphProto, builder: BlockBuilder, values: _Values, weights: dict[str, Any]
+    ) -> list[Any]:
+        """Emit the graph's nodes, and return its outputs."""
+        self.names.value_info.extend(graph.value_info)
+        self.declared |= {info.name: info.type for info in (*graph.value_info, *graph.output)}
+        own = values.maps[0] if isinstance(values, ChainMap) else values
+        for name, weight in weights.items():
+            if type(weight) is not Constant:
+                holder = helper.make_node("Constant", [], [name], value=weight)
+                weight = builder.emit(self.carried(holder, [], [name], values), name)
+            own.setdefault(name, weight)
+        public = {info.name for info in graph.output}
+        for node in _in_order(graph.node) if self.sorts else graph.node:
+            self.at = node
+            outputs = node.output[:]
+            while outputs and not outputs[-1]:
+                outputs.pop()
+            result = self.node(node, outputs, values)
+            named = [name for name in outputs if name] if "" in outputs else outputs
+            if len(named) == 1 and type(result) is not If:
+                parts = [result]
+            else:
+                whole = self.bound(result, "lv", builder.emit, builder)
+                parts = [TupleGetItem(whole, index) for index in range(len(named))]
+            for name, part in zip(named, parts):
+                if name in own:
+                    raise ValueError(f"{name!r} is defined twice")
+                own[name] = self.bound(
+                    part, name, builder.output if name in public else builder.emit, builder
+                )
+            if node.name and named and type(result) is not Constant:
+                self.note(node, named[0])
+        self.at = None
+        return self.operands([info.name for info in graph.output], values)
+
+    def note(self, node: NodeProto, output: str) -> None:
+        stub = self.names.node.add(name=node.name, output=(output,))
+        if node.doc_string or node.metadata_props:
+            stub.MergeFrom(
+                NodeProto(doc_string=node.doc_string, metadata_props=node.metadata_props)
+            )
+
+    def bound(self, value: Any, name: str, emit: Any, builder: BlockBuilder) -> Any:
+        """A variable or a constant for the value, whose inner calls are named too."""
+        if not value.interned or type(value) is Constant:
+            return value
+        if type(value) is not If and Call in map(type, parts := value.children()):
+            inner = [builder.emit(p, f"{name}_part") if type(p) is Call else p for p in parts]
+            value = value.rebuild(tuple(inner))
+        return emit(value, name)
+
+    def operands(self, names: Sequence[str], values: _Values) -> list[Any]:
+        try:
+            return [values[name] if name else None for name in names]
+        except KeyError as error:
+            raise _Undefined(f"nothing defines {error.args[0]!r}") from None
+
+    def node(self, node: NodeProto, outputs: list[str], values: _Values) -> Expr:
+        op_type = node.op_type
+        standard = not _domain(node.domain) and "" in self.opsets
+        if standard and self.functions:
+            standard = (node.domain, op_type, node.overload) not in self.functions
+        if standard and op_type == "Constant" and len(node.attribute) == len(outputs) == 1:
+            constant = self.constant(node.attribute[0])
+            if type(constant) is Constant:
+                return constant
+        inputs = self.operands(node.input[:], values)
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        if standard:
+            attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+            if op_type == "Identity" and len(inputs) == len(outputs) == 1:
+                return inputs[0]  # type: ignore[no-any-return]
+            if op_type == "If":
+                return self.branches(node, inputs, len(outputs), values)
+            found = read_node(op_type, Site(self.opsets[""], len(outputs)), inputs, attributes)
+            if found is not None:
+                return found  # type: ignore[no-any-return]
+        return self.carried(node, inputs, outputs, values)
+
+    def constant(self, attribute: AttributeProto) -> Any:
+        if attribute.type == AttributeProto.TENSOR and sum(attribute.t.dims) < 8:
+            key = attribute.SerializeToString()  # exporters repeat a few numbers thousands of times
+            if key not in self.constants:
+                self.constants[key] = self.tensor(attribute.t)
+            return self.constants[key]
+        value = helper.get_attribute_value(attribute)
+        if isinstance(value, TensorProto):
+            return self.tensor(value)
+        if isinstance(value, onnx.SparseTensorProto):
+            return self.dense(value)
+        dtype = {"value_int": "int64", "value_float": "float32"}.get(attribute.name.rstrip("s"))
+        return dtype and const(value, dtype)
+
+    def subgraph(self, graph: GraphProto, values: _Values) -> tuple[BlockBuilder, Tuple]:
+        """Its inputs are known by dtype only, since a loop may change their shapes."""
+        node = self.at
+        types = [protos.read_type(info.type) for info in graph.input]
+        params = [
+            Var(info.name, ty.replace(shape=None) if type(ty) is TensorType else ty)
+            for info, ty in zip(graph.input, types)
+        ]
+        builder = BlockBuilder(params)
+        inner = ChainMap({param.name: param for param in params}, values)
+        self.depth += 1
+        results = self.body(graph, builder, inner, self.weights(graph))
+        self.depth, self.at = self.depth - 1, node
+        return builder, Tuple(tuple(results))
+
+    def branches(self, node: NodeProto, inputs: list[Any], count: int, values: _Values) -> If:
+        graphs = {attribute.name: attribute.g for attribute in node.attribute}
+        if len(inputs) != 1 or sorted(graphs) != ["else_branch", "then_branch"]:
+            raise ValueError("expected one condition, a then_branch and an else_branch")
+        if any(len(graph.output) != count or graph.input for graph in graphs.values()):
+            raise ValueError(f"each branch must have no inputs and {count} outputs")
+        parts = [self.subgraph(graphs[name], values) for name in ("then_branch", "else_branch")]
+        return If(inputs[0], *[builder.finish(result) for builder, result in parts])
+
+    def needed_functions(self, node: NodeProto) -> list[onnx.FunctionProto]:
+        """The local functions that a node calls, directly or not, callees first."""
+        keys, calls = [(node.domain, node.op_type, node.overload)], {}
+        for key in keys:
+            if key in self.functions and key not in calls:
+                inside = protos.nodes_within(self.functions[key].node)
+                calls[key] = [(n.domain, n.op_type, n.overload) for n in inside]
+                keys += calls[key]
+        try:
+            order = list(TopologicalSorter(calls).static_order())
+        except CycleError:
+            raise ValueError("its local function calls itself") from None
+        return [self.functions[key] for key in order if key in calls]
+
+    def is_pure(self, node: NodeProto) -> bool:
+        """An operator that `onnx` does not know may be random."""
+        domain = _domain(node.domain)
+        if (node.domain, node.op_type, node.overload) in self.functions:
+            return True
+        if not domain and node.op_type in _RANDOM:
+            return node.op_type == "Dropout" and len(node.input) < 3 and self.opsets[""] >= 7
+        return protos.schema_of(node.op_type, self.opsets.get(domain, 1 << 20), domain) is not None
+
+    def carried(
+        self, node: NodeProto, inputs: list[Any], outputs: list[str], values: _Values
+    ) -> Expr:
+        domain = _domain(node.domain)
+        if domain not in self.opsets or not node.op_type:
+            raise ValueError(f"the model imports no opset that has {node.domain}.{node.op_type}")
+        if any(attribute.graphs for attribute in node.attribute):
+            raise UnsupportedError("an attribute that is a list of graphs cannot be read")
+        functions = self.needed_functions(node)
+        schema = None if functions else protos.schema_of(node.op_type, self.opsets[domain], domain)
+        graphs = {a.name: a.g for a in node.attribute if a.type == AttributeProto.GRAPH}
+        plain = envelope.without(node, "input", "output").attribute if not graphs else [
+            attribute for attribute in node.attribute if attribute.name not in graphs
+        ]  # fmt: skip
+        self.embed(plain if not graphs else ())
+        optional = {
+            "outputs": len(outputs) if len(outputs) != 1 else None,
+            "absent": [i for i, value in enumerate(inputs) if value is None] or None,
+            "skipped": [i for i, name in enumerate(outputs) if not name] or None,
+            "graphs": list(graphs) or None,
+            "functions": list(map(protos.encode, functions)) or None,
+            "overload": node.overload or None,
+        }
+        attrs = Attrs.of(
+            {name: value for name, value in optional.items() if value is not None},
+            **protos.read_attributes(plain),
+            op_type=node.op_type,
+            domain=domain,
+            opset=schema.since_version if schema else self.opsets[domain],
+        )
+        args = [value for value in inputs if value is not None]
+        pure = all(
+            map(self.is_pure, [node, *protos.nodes_within(n for f in functions for n in f.node)])
+        )
+        for graph in graphs.values():
+            builder, result = self.subgraph(graph, values)
+            signature = {envelope.SIGNATURE: envelope.pack(envelope.signature(graph))}
+            args.append(builder.function(result, None, **signature))
+            pure = pure and args[-1].pure
+        types, complaint = reference.infer(attrs, tuple(map(Known.of, args)))
+        if schema and not graphs and not self.depth:
+            self.validate(node, complaint if all(arg.ty is not ANY for arg in args) else None)
+        declared = tuple([self.declared_type(name) for name in outputs if name])
+        informs = any(ty is ANY and other is not ANY for ty, other in zip(types, declared))
+        op = ops.onnx.node if pure else ops.onnx.fresh_node
+        return Call(op, tuple(args), attrs, declared if informs else ())
+
+    def validate(self, node: NodeProto, complaint: str | None) -> None:
+        if complaint is not None:
+            raise ValueError(complaint)
+        schema = protos.schema_of(
+            node.op_type, self.opsets[_domain(node.domain)], _domain(node.domain)
+        )
+        if not schema.min_input <= len(node.input) <= schema.max_input:
+            raise ValueError(f"it cannot have {len(node.input)} inputs")
+        given = {attribute.name for attribute in node.attribute}
+        for name, attribute in schema.attributes.items():
+            if attribute.required and name not in given:
+                raise ValueError(f"it needs the attribute {name}")
+
+    def declared_type(self, name: str) -> Type:
+        """Only the dtype and rank: declared sizes are often those of one example input."""
+        ty = protos.read_type(self.declared[name]) if name in self.declared else ANY
+        if type(ty) is not TensorType or ty.shape is None:
+            return ty
+        return TensorType(None if self.depth else (None,) * len(ty.shape), ty.dtype)

@@ -1,0 +1,215 @@
+"""ONNX's operators that take sizes from int64 tensors, where Relax's take shapes and attributes.
+
+Once those tensors are constant, `settled` gives the call of Relax that means the same.
+"""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    Call,
+    Constant,
+    Expr,
+    OpKind,
+    Shape,
+    ShapeExpr,
+    TensorType,
+    Type,
+    operator,
+    sizes,
+)
+
+from .. import create, index, manipulate
+from ..common import Array, Axes, broadcast_size, common_dtype, positive_axes, require, unknown
+from .operands import Known, reading_constants
+
+_MAX_RANK = 64
+
+
+def _length(vector: Type) -> int | None:
+    require(
+        type(vector) is TensorType and vector.ndim in (None, 1) and vector.dtype in (None, "int64"),
+        "sizes must be given as a vector of int64",
+    )
+    length = vector.static_shape  # type: ignore[attr-defined]
+    require(length is None or length[0] <= _MAX_RANK, f"a tensor has at most {_MAX_RANK} axes")
+    return length and length[0]  # type: ignore[no-any-return]
+
+
+def _requested(target: Known, known: Shape | None) -> Shape | None:
+    """The numbers in a vector of sizes, as far as it or the attribute `known` tells."""
+    length = _length(target.ty)
+    if target.constant is not None:
+        return tuple(target.constant.data.tolist())
+    require(known is None or length in (None, len(known)), f"expected {length} known sizes")
+    return unknown(length) if known is None else known
+
+
+def _agreed(target: Array, known: Shape | None) -> list[int]:
+    numbers: list[int] = target.tolist()
+    if known is not None and any(k not in (None, n) for k, n in zip(known, numbers, strict=True)):
+        raise ValueError(f"expected the sizes {known}, found {numbers}")
+    return numbers
+
+
+@operator("onnx.shape")
+def shape(x: TensorType, *, start: int = 0, end: int | None = None) -> Type:
+    """The sizes of the axes from `start` to `end`, as a vector."""
+    return TensorType((None if x.shape is None else len(x.shape[start:end]),), "int64")
+
+
+shape.meaning(lambda x, *, start, end: np.array(x.shape[start:end], np.int64))
+
+
+def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shape:
+    require(all(size is None or size >= -1 for size in target), "a size is negative")
+    require(target.count(-1) <= 1, "only one size may be -1")
+    new = list(target)
+    for axis, size in enumerate(target):
+        if size == 0 and not allowzero:
+            require(old is None or axis < len(old), f"there is no size to copy at axis {axis}")
+            new[axis] = None if old is None else old[axis]
+    if -1 in new:
+        rest = sizes.product(size for size in new if size != -1)
+        whole = None if old is None else sizes.product(old)
+        new[new.index(-1)] = None if rest == 0 else sizes.apply("floordiv", whole, rest)
+    return tuple(new)
+
+
+@reading_constants("onnx.reshape", kind=OpKind.INJECTIVE)
+def reshape(
+    x: TensorType, target: Known, *, allowzero: bool = False, known: Shape | None = None
+) -> Type:
+    """The same elements in another shape, in which -1 stands for what is left over and, unless
+    `allowzero`, 0 for the size that `x` has there.
+
+    `known` has the numbers that `target` is certain to hold, and None for the others.
+    """
+    numbers = _requested(target, known)
+    return TensorType(None if numbers is None else _reshaped(x.shape, numbers, allowzero), x.dtype)
+
+
+@reshape.meaning
+def _(x: Array, target: Array, *, allowzero: bool, known: Shape | None) -> Array:
+    new: Any = _reshaped(x.shape, _agreed(target, known), allowzero)
+    return x.reshape(new)
+
+
+def _expanded(old: Shape, target: Shape) -> Shape:
+    require(not any(sizes.at_most(size, -1) for size in target), "a size is negative")
+    old, target = ((1,) * (max(len(old), len(target)) - len(s)) + s for s in (old, target))
+    return tuple(
+        [b if type(b) is int and type(a) is not int and b != 1 else broadcast_size(a, b)
+         for a, b in zip(old, target)]
+    )  # fmt: skip
+
+
+@reading_constants("onnx.expand", kind=OpKind.BROADCAST)
+def expand(x: TensorType, target: Known, *, known: Shape | None = None) -> Type:
+    """`x` broadcast against a tensor of shape `target`. For `known`, see `onnx.reshape`."""
+    numbers = _requested(target, known)
+    new = None if x.shape is None or numbers is None else _expanded(x.shape, numbers)
+    return TensorType(new, x.dtype)
+
+
+@expand.meaning
+def _(x: Array, target: Array, *, known: Shape | None) -> Array:
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, _agreed(target, known)))
+
+
+@reading_constants("onnx.full")
+def full(target: Known, value: TensorType, *, known: Shape | None = None) -> Type:
+    """A tensor of shape `target`, filled with a scalar. For `known`, see `onnx.reshape`."""
+    require(value.ndim in (None, 0), "the value must be a scalar")
+    numbers = _requested(target, known)
+    return TensorType(None if numbers is None else _expanded((), numbers), value.dtype)
+
+
+full.meaning(lambda target, value, *, known: np.full(_agreed(target, known), value))
+
+
+@operator("onnx.slice", kind=OpKind.INJECTIVE)
+def slice(x: TensorType, starts: TensorType, ends: TensorType, *, axes: Axes, steps: Axes) -> Type:
+    """Python's slices, with positive steps, along some axes."""
+    require({_length(starts), _length(ends), len(steps)} <= {None, len(axes)}, "the lengths differ")
+    require(all(step > 0 for step in steps), "the steps must be positive")
+    if x.shape is None:
+        return TensorType(None, x.dtype)
+    cut = positive_axes(axes, len(x.shape))
+    return TensorType(tuple(None if i in cut else size for i, size in enumerate(x.shape)), x.dtype)
+
+
+@slice.meaning
+def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array:
+    parts = [builtins.slice(None)] * x.ndim
+    for axis, *bounds in zip(axes, starts.tolist(), ends.tolist(), steps, strict=True):
+        parts[axis] = builtins.slice(*bounds)
+    return x[tuple(parts)]
+
+
+def _count(start: Any, limit: Any, step: Any) -> int:
+    require(step != 0, "the step is zero")
+    return max(0, -((start - limit) // step))  # type: ignore[no-any-return]
+
+
+@reading_constants("onnx.range")
+def range(start: Known, limit: Known, step: Known) -> Type:
+    """The integers from `start` up to but without `limit`."""
+    bounds = (start, limit, step)
+    require(all(type(b.ty) is TensorType for b in bounds), "the bounds must be tensors")
+    require(all(math.prod(b.ty.static_shape or ()) == 1 for b in bounds), "expected scalars")
+    dtype = common_dtype(*[bound.ty for bound in bounds])
+    require(dtype in (None, "int16", "int32", "int64"), "the bounds must be signed integers")
+    numbers = [bound.constant.data.item() for bound in bounds if bound.constant is not None]
+    return TensorType((_count(*numbers) if len(numbers) == 3 else None,), dtype)
+
+
+@range.meaning
+def _(start: Array, limit: Array, step: Array) -> Array:
+    count = _count(start.item(), limit.item(), step.item())
+    return (start.item() + step.item() * np.arange(count)).astype(start.dtype)
+
+
+def settled(call: Call) -> Expr | None:
+    """Relax's spelling of a reshape, expansion, fill or slice whose sizes are constant, if any."""
+    op, (x, *others) = call.op, call.args
+    ty: Any = call.ty
+    if not all(type(arg) is Constant for arg in ([x] if op is full else others)):
+        return None
+    if op is slice:
+        starts, ends = (bound.data.tolist() for bound in others)  # type: ignore[attr-defined]
+        return index.strided_slice(x, call.attrs["axes"], starts, ends, call.attrs["steps"])  # type: ignore[no-any-return]
+    if ty.shape is None or None in ty.shape:
+        return None
+    if op is full:
+        return create.full(ShapeExpr(ty.shape), others[0])  # type: ignore[no-any-return]
+    if op is expand:
+        return manipulate.broadcast_to(x, ShapeExpr(ty.shape))  # type: ignore[no-any-return]
+    if constant_target(x.ty.shape, ty.shape) is None:  # type: ignore[attr-defined]
+        return None
+    return manipulate.reshape(x, ShapeExpr(ty.shape))  # type: ignore[no-any-return]
+
+
+def constant_target(old: Sequence[Any] | None, new: Sequence[Any]) -> list[int] | None:
+    """The numbers with which `onnx.reshape` turns one shape into another, if there are any.
+
+    A size is a number, or anything that is equal only where the sizes are. -1 is written only
+    beside positive numbers, since beside an empty axis it would be ambiguous.
+    """
+    numbers: list[Any] = []
+    for axis, size in enumerate(new):
+        copied = old is not None and axis < len(old) and size is not None and size == old[axis]
+        numbers.append(size if type(size) is int and size else 0 if copied else None)
+    if None not in numbers:
+        return numbers
+    position = numbers.index(None)
+    others = numbers[:position] + numbers[position + 1 :]
+    if all(size is not None and size > 0 for size in others):
+        return [-1 if size is None else size for size in numbers]
+    return None

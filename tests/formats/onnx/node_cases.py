@@ -1,0 +1,116 @@
+"""ONNX's own node cases, through load, `simplify` and save.
+
+    python -m tests.formats.onnx.node_cases
+
+A case counts if onnx's reference evaluator passes it as it is. The saved model must pass the
+checker, have no more nodes than the original, and give the expected values in that evaluator.
+`termir.run` on the loaded module is held to the same values.
+"""
+
+import sys
+import warnings
+from collections import Counter
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
+
+import termir
+from termir.formats.onnx import from_proto, to_proto
+from termir.ops.onnx.protos import nodes_within
+
+STAGES = ("run", "load, save", "load, simplify, save")
+
+
+def all_cases():
+    with warnings.catch_warnings(action="ignore"):
+        return collect_testcases(None)
+
+
+def _plain(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def _agree(found, expected, case):
+    expected = _plain(expected)
+    if isinstance(expected, (list, tuple)):
+        pairs = zip(found, expected)
+        return len(found) == len(expected) and all(_agree(*pair, case) for pair in pairs)
+    if expected is None:
+        return found is None
+    found = np.asarray(found)
+    if found.shape != expected.shape:
+        return False
+    if expected.dtype.kind in "OUS":
+        return found.tolist() == expected.tolist()
+    rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+    wide = [x.astype(np.complex128) for x in (found, expected)]
+    close = np.allclose(*wide, rtol=rtol, atol=case.atol, equal_nan=True)
+    return found.dtype == expected.dtype and close
+
+
+def _passes(run, case):
+    with warnings.catch_warnings(action="ignore"):
+        return all(_agree(run(*map(_plain, xs)), ys, case) for xs, ys in case.data_sets)
+
+
+def _runner(model):
+    evaluator = ReferenceEvaluator(model)
+    return lambda *inputs: evaluator.run(None, dict(zip(evaluator.input_names, inputs)))
+
+
+def counts(case):
+    """Whether the reference evaluator passes the case."""
+    try:
+        return _passes(_runner(case.model), case)
+    except Exception:  # it raises whatever its NumPy code does
+        return False
+
+
+def node_count(model):
+    return sum(1 for _ in nodes_within(model.graph.node))
+
+
+def verdict(case, stage):
+    """ "passed", "wrong", "more nodes", or the error with which the case was refused."""
+    try:
+        module = from_proto(case.model)
+        termir.check(module)
+        if stage == "run":
+            single = len(case.model.graph.output) == 1
+            run = lambda *xs: [termir.run(module, *xs)] if single else termir.run(module, *xs)  # noqa: E731
+            return "passed" if _passes(run, case) else "wrong"
+        saved = to_proto(termir.get_pass("simplify")(module) if "simplify" in stage else module)
+    except termir.TermirError as error:
+        return f"refused: {error}"
+    onnx.checker.check_model(saved)
+    if not _passes(_runner(saved), case):
+        return "wrong"
+    return "more nodes" if node_count(saved) > node_count(case.model) else "passed"
+
+
+def main():
+    cases = all_cases()
+    counted = list(filter(counts, cases))
+    print(f"onnx {onnx.__version__}: its evaluator passes {len(counted)} of {len(cases)} cases\n")
+    columns, failed = ("passed", "refused", "more nodes", "wrong"), False
+    print(f"{'':22}" + "".join(f"{column:>12}" for column in columns))
+    details = []
+    for stage in STAGES:
+        verdicts = {case.name: verdict(case, stage) for case in counted}
+        tally = Counter(found.partition(":")[0] for found in verdicts.values())
+        print(f"{stage:22}" + "".join(f"{tally[column]:12}" for column in columns))
+        details += [f"{stage}: {name}: {v}" for name, v in verdicts.items() if v != "passed"]
+        saves = stage != "run"
+        failed |= tally["passed"] < 0.95 * len(counted)
+        failed |= saves and bool(tally["wrong"] or tally["more nodes"])
+    print("", *details, sep="\n")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
