@@ -1,0 +1,56 @@
+"""A program with its inputs, and what comes of running it."""
+
+from __future__ import annotations
+
+import io
+from contextlib import redirect_stdout
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from termir.eval import Event, Ref, run, show_value
+from termir.ir import Call, Module
+from termir.term import find_all
+
+LOG = "log"
+"""The extern function that generated programs call for its effect alone."""
+
+STEPS = 200_000
+
+
+class Outcome(NamedTuple):
+    value: Any
+    effects: tuple[Event, ...] = ()
+
+    def __str__(self) -> str:
+        effects = [f"\n  after {e.kind}{show_value(e.values)}" for e in self.effects[:10]]
+        return show_value(self.value) + "".join(effects)
+
+
+class Case(NamedTuple):
+    module: Module
+    inputs: tuple[Any, ...]
+    entry: str = "main"
+
+    def run(self, module: Module | None = None, steps: int = STEPS) -> Outcome:
+        """Run the program, or another on the same inputs. What it prints is only recorded."""
+        trace: list[Event] = []
+        inputs = [deepcopy(value) if type(value) is Ref else value for value in self.inputs]
+        with redirect_stdout(io.StringIO()):
+            value = run(
+                self.module if module is None else module,
+                *inputs,
+                entry=self.entry,
+                steps=steps,
+                externs={LOG: lambda *_: None},
+                trace=trace,
+            )
+        return Outcome(value, tuple(trace))
+
+    def operators(self) -> list[Call]:
+        """The program's distinct operator calls."""
+        return [call for _, f in self.module.functions() for call in find_all(f, Call)]
+
+    def __repr__(self) -> str:
+        params = getattr(self.module[self.entry], "params", ())
+        inputs = [f"{p.name} = {show_value(value)}" for p, value in zip(params, self.inputs)]
+        return "\n".join([repr(self.module).rstrip(), *inputs])

@@ -1,0 +1,208 @@
+"""Ways to change a program in the hope of a smaller one. Most results are ill typed or useless."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from termir.ir import (
+    Binding,
+    Block,
+    Constant,
+    DataType,
+    Effect,
+    Expr,
+    Function,
+    GlobalVar,
+    Module,
+    SeqExpr,
+    ShapeExpr,
+    ShapeType,
+    TensorType,
+    Tuple,
+    Var,
+    VarBinding,
+    const,
+    let,
+    seq,
+    sizes_bound_by,
+)
+from termir.term import TermirError, find_all, free_vars, postorder, transform
+
+from .case import Case
+from .generate.dice import Dice
+from .generate.inputs import Values
+
+Change = Callable[[Any], Any]
+
+
+def _same(term: Any) -> Any:
+    return term
+
+
+def rebuilt(function: Function, swaps: Mapping[Any, Any], change: Change = _same) -> Function:
+    """The function with terms swapped or changed. Variables follow their values' new types."""
+    memo = dict(swaps)
+    for binding in find_all(function.body, VarBinding):
+        var, value = binding.var, binding.value
+        if var not in memo and var.ty is value.ty and type(value) is not Function:
+            ty = transform(value, change, memo).ty
+            memo[var] = change(var if ty is var.ty else var.replace(ty=ty))
+    params = tuple([transform(param, change, memo) for param in function.params])
+    return with_body(function, transform(function.body, change, memo), params)
+
+
+def with_body(function: Function, body: Expr, params: Sequence[Var] | None = None) -> Function:
+    params = function.params if params is None else tuple(params)
+    if body is function.body and params == function.params:
+        return function
+    body = let((), body)
+    ret_ty = function.ret_ty if body.ty is function.body.ty else body.ty
+    sizes = sizes_bound_by([param.ty for param in params])
+    return function.replace(params=params, body=body, ret_ty=ret_ty, sizes=sizes)
+
+
+def with_function(case: Case, name: str, function: Function) -> Case:
+    return case._replace(module=case.module.relinked({name: function}))
+
+
+def without_bindings(function: Function, variables: Collection[Var]) -> Function:
+    """The function without these variables' bindings; their uses stay."""
+
+    def drop(term: Any) -> Any:
+        if isinstance(term, Block):
+            return type(term)(tuple([b for b in term.bindings if b.var not in variables]))
+        return seq(term.blocks, term.body) if type(term) is SeqExpr else term
+
+    return transform(function, drop)
+
+
+def inlined(function: Function, bindings: Iterable[Binding]) -> Function:
+    """The function with these bindings' values in place of their variables."""
+    swaps: dict[Any, Any] = {}
+    chosen = [b for b in bindings if not b.value.effect]
+    for binding in chosen:
+        swaps[binding.var] = transform(
+            binding.value, _same, dict(swaps) if binding.value.is_scope else swaps
+        )
+    variables = {binding.var for binding in chosen}
+    return rebuilt(without_bindings(function, variables), {v: swaps[v] for v in variables})
+
+
+def cut_off(case: Case, name: str, function: Function, terms: Sequence[Expr]) -> Case:
+    """The case with `function` as `name`, and new inputs, or else constants, for these terms."""
+    present = set(postorder(function))
+    terms = [term for term in terms if term in present]
+    if name != case.entry:
+        stand_ins = {term: const(_tame(case, term)) for term in terms}
+        return with_function(case, name, rebuilt(function, stand_ins))
+    params = {
+        t: Var(getattr(t, "name", f"x{len(function.params) + i}"), t.ty)
+        for i, t in enumerate(terms)
+    }
+    function = rebuilt(function, params)
+    function = with_body(function, function.body, (*function.params, *params.values()))
+    return with_function(case, name, function)._replace(inputs=_extended(case, terms))
+
+
+def _extended(case: Case, terms: Sequence[Expr]) -> tuple[Any, ...]:
+    """The inputs, then the values that these terms had, where they can be found out."""
+    entry: Any = case.module[case.entry]
+    if len(case.inputs) != len(entry.params):
+        return case.inputs
+    blocks = entry.body.blocks if type(entry.body) is SeqExpr else ()
+    probe = with_body(entry, seq(blocks, Tuple(tuple(terms))))
+    if not free_vars(probe):
+        try:
+            return *case.inputs, *with_function(case, case.entry, probe).run().value
+        except TermirError:
+            pass
+    return *case.inputs, *[_tame(case, term) for term in terms]
+
+
+def _tame(case: Case, term: Expr) -> Any:
+    return Values(Dice(), "positive", case.module, {}).of(term.ty)
+
+
+def tidied(case: Case) -> Case:
+    """The case without the bindings, parameters, functions and data types that nothing needs."""
+    module = case.module
+    module = module.relinked({name: _alive(function) for name, function in module.functions()})
+    if case.entry not in module:
+        return case._replace(module=module)
+    needed = [case.entry]
+    for name in needed:
+        called = [used.name for used in find_all(module[name], GlobalVar)]
+        needed += [other for other in dict.fromkeys(called) if other not in needed]
+    module = module.updated({name: None for name in module if name not in needed})
+    named = {ty.name for root in module.values() for ty in find_all(root, DataType)}
+    for definition in module.types[::-1] * 2:
+        if definition.name in named:
+            named.update(ty.name for ty in find_all(definition, DataType))
+    module = module.updated(types=[d for d in module.types if d.name in named])
+    return without_unused_inputs(case._replace(module=module))
+
+
+def _alive(function: Function) -> Function:
+    """The function without its dead bindings, as far as one backward sweep shows them."""
+    bindings = find_all(function, Binding)
+    roots = [b.value for b in bindings if b.value.effect is Effect.EFFECTFUL]
+    values = {b.var: b.value for b in bindings} | {s: b.var for b in bindings for s in b.sizes}  # type: ignore[attr-defined]
+    live: set[Any] = set()
+    stack: list[Any] = [function.body, *roots]
+    while stack:
+        term = stack.pop()
+        if term not in live:
+            live.add(term)
+            stack += [term.body] if type(term) is SeqExpr else term.children()
+            stack += [values[term]] if term in values else []
+    dead = {b.var for b in bindings if b.var not in live and b.value not in roots}
+    return without_bindings(function, dead)
+
+
+def without_unused_inputs(case: Case) -> Case:
+    entry = case.module.get(case.entry)
+    if type(entry) is not Function:
+        return case
+    used = set(free_vars(entry.body))
+    used_sizes = used.difference(*[free_vars(p.ty) for p in entry.params if p in used])
+    keep = [p in used or not used_sizes.isdisjoint(free_vars(p.ty)) for p in entry.params]
+    entry = with_body(entry, entry.body, list(compress(entry.params, keep)))
+    return with_function(case, case.entry, entry)._replace(
+        inputs=tuple(compress(case.inputs, keep))
+    )
+
+
+def resized(case: Case, select: Callable[[int, int, int], slice | int]) -> Case:
+    """Every tensor cut down. `select(axis, rank, size)` indexes an axis; an integer drops it."""
+
+    def index(shape: Sequence[Any]) -> list[Any]:
+        rank = len(shape)
+        return [select(i, rank, s) if type(s) is int else slice(None) for i, s in enumerate(shape)]
+
+    def shape(old: Any) -> Any:
+        kept = [(size, at) for size, at in zip(old or (), index(old or ())) if type(at) is slice]
+        return old and tuple([len(range(s)[at]) if type(s) is int else s for s, at in kept])
+
+    def value(old: Any) -> Any:
+        if isinstance(old, np.ndarray):
+            return np.array(old[tuple(index(old.shape))])
+        return tuple(map(value, old)) if type(old) is tuple else old
+
+    def change(term: Any) -> Any:
+        if type(term) is TensorType:
+            return term.replace(shape=shape(term.shape))
+        return type(term)(shape(term.values)) if type(term) in (ShapeExpr, ShapeType) else term
+
+    functions = {}
+    for name, function in case.module.functions():
+        swaps = {c: const(value(c.data)) for c in find_all(function, Constant)}
+        functions[name] = rebuilt(function, swaps, change)
+    return Case(case.module.updated(functions), value(case.inputs), case.entry)
+
+
+def with_swaps(module: Module, swaps: Mapping[Any, Any], change: Change = _same) -> Module:
+    return module.relinked({name: rebuilt(f, swaps, change) for name, f in module.functions()})

@@ -1,0 +1,1 @@
+"""Generators of well-typed programs, driven by dice that Hypothesis or a seed may roll."""

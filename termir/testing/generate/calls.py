@@ -1,0 +1,261 @@
+"""Calls of any operator, from its record alone.
+
+Operands and attributes are guessed from their names, annotations and defaults, and the type
+function throws out the guesses that make no sense.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from types import MappingProxyType
+from typing import Any
+
+from termir.eval import compute, evaluate
+from termir.ir import (
+    OPERATORS,
+    Attrs,
+    Call,
+    Constant,
+    Effect,
+    Expr,
+    Module,
+    Op,
+    OpKind,
+    PrimValue,
+    ShapeExpr,
+    TensorType,
+    Tuple,
+    TupleType,
+    Type,
+    Var,
+    dtypes,
+)
+from termir.term import TermirError, transform
+
+from .clues import Clues, clues_in
+from .dice import Dice
+from .draft import Draft
+from .hints import BY_NAME, BY_OPERATOR, Hint
+from .inputs import Values
+from .palette import Palette
+
+MAX_ELEMENTS = 2000
+
+
+def default_operators() -> list[Op]:
+    """The registered operators that are pure and have a meaning that needs no other function."""
+    return [
+        op
+        for _, op in sorted(OPERATORS.items())
+        if op.compute is not None and op.effect is Effect.PURE and _hints(op) is not None
+    ]
+
+
+def _hints(op: Op) -> Mapping[str, Hint] | None:
+    """None for an operator that is not to be drawn."""
+    if "examples" in op.facets:
+        return op.facets["examples"]  # type: ignore[no-any-return]
+    is_carrier = op.takes_types or op.name.startswith("onnx.")
+    return BY_OPERATOR.get(op.name, None if is_carrier else {})
+
+
+@cache
+def _clues(op: Op) -> Clues:
+    return clues_in(op.infer, op.compute)
+
+
+def arity(op: Op, dice: Dice) -> int:
+    """How many operands to try."""
+    required = sum(operand.required for operand in op.operands)
+    count = dice.between(required, len(op.operands))
+    return count + (dice.between(1, 3) if op.variadic and count == len(op.operands) else 0)
+
+
+def guess_operand(draft: Draft) -> Type | Expr | None:
+    """The next operand, or a type for it; None if there is to be no more."""
+    op, position = draft.op, len(draft.args)
+    name, sort, _ = op.operand(position)
+    hint = (_hints(op) or {}).get(name)
+    guess = hint(draft) if hint else _operand(draft, name, sort)
+    if guess is None or isinstance(guess, (Type, Expr)):
+        return guess
+    return op.coerce(position, guess, tuple(draft.args))
+
+
+def _operand(draft: Draft, name: str, sort: str) -> Any:
+    dice, palette = draft.dice, draft.palette
+    if sort == "ShapeType":
+        return palette.shape(dice)
+    if sort == "Static":
+        return _attribute(draft, name, "int", None)
+    if sort == "Tensors":
+        first = palette.tensor_type(dice)
+        return TupleType((first,) * dice.between(1, 3))
+    if not draft.tensors():
+        layout = _layout(draft.op)
+        return palette.tensor_type(dice, len(layout) if layout else None)
+    shape = next((ty.shape for ty in draft.tensors()[::-1] if ty.shape), ())
+    if not shape and dice.chance(0.6):
+        return draft.like(*palette.shape(dice))
+    if name in ("index", "indices") or dice.chance(0.02):
+        return TensorType(palette.shape(dice), "int64")
+    style = dice.below(10 if draft.op.kind <= OpKind.BROADCAST else 16)
+    if style < 5:
+        return draft.like(*shape)
+    if style < 7:
+        return draft.like()
+    if style < 10:
+        return draft.like(*(draft.narrower(shape) if style < 9 else draft.wider(shape)))
+    if style < 13 and shape:
+        return draft.like(dice.pick(shape[-1:] + shape), *palette.shape(dice, dice.below(2)))
+    return draft.like(*palette.shape(dice))
+
+
+def guess_attribute(draft: Draft, name: str, keep_default: float = 0.5) -> Any:
+    op = draft.op
+    if name in draft.notes:
+        return draft.notes[name]
+    hint = (_hints(op) or {}).get(name)
+    if hint:
+        return hint(draft)
+    if name in op.defaults and draft.dice.chance(keep_default):
+        return op.defaults[name]
+    return _attribute(draft, name, str(op.infer.__annotations__.get(name)), op.defaults.get(name))
+
+
+def _attribute(draft: Draft, name: str, annotation: str, default: Any) -> Any:
+    dice = draft.dice
+    words = {type(default).__name__, *re.findall(r"\w+", annotation)}
+    many = not words.isdisjoint(("tuple", "Sequence", "list", "Axes"))
+    if name == "axes" or (name == "axis" and many):
+        return draft.axes()
+    if name in BY_NAME:
+        return BY_NAME[name](draft)
+    if name.endswith("layout"):
+        return default
+    if choices := re.findall(r"['\"](\w+)['\"]", annotation.partition("Literal")[2]):
+        return dice.pick(choices)
+    if many:
+        base = default if isinstance(default, tuple) else (0,) * dice.pick((draft.rank, 1, 2))
+        return tuple(x + dice.pick((0, 1, 0, 1, 2)) if type(x) is int else x for x in base)
+    if "bool" in words:
+        return dice.chance(0.5)
+    if "str" in words:
+        return dice.pick([default, *_clues(draft.op).words])
+    number = draft.palette.number(dice)
+    return float(number) if "float" in words else int(number)
+
+
+def placeholder(ty: Type) -> Expr:
+    """Stands for an operand until the type function has accepted its type."""
+    if type(ty) is TupleType:
+        return Tuple(tuple(map(placeholder, ty.fields)))
+    return Var("_", ty)
+
+
+def draw_call(
+    dice: Dice,
+    op: Op,
+    palette: Palette,
+    first: Callable[[Type], Type] = lambda ty: ty,
+    tries: int = 12,
+    witness: Mapping[Any, Any] = MappingProxyType({}),
+) -> Call | None:
+    """A call on placeholders, or None if no guess was well typed.
+
+    `first` may replace the guessed type of the first operand.
+    """
+    for _ in range(tries):
+        draft = Draft(op, dice, palette)
+        try:
+            for position in range(arity(op, dice)):
+                guess = guess_operand(draft)
+                if guess is None:
+                    break
+                if isinstance(guess, Type):
+                    guess = placeholder(guess if position else first(guess))
+                draft.args.append(guess)
+            for name in op.attributes:
+                draft.attrs[name] = guess_attribute(draft, name)
+            call = op(*draft.args, **draft.attrs)
+        except BAD_GUESS:
+            continue
+        if is_small(call.ty) and will_run(call, witness):
+            return call  # type: ignore[no-any-return]
+    return None
+
+
+def takes(op: Op, dtype: str) -> bool:
+    """Whether guesses with a dtype of this sort ever work, so that they are worth making."""
+    sort = "float32" if dtypes.is_float(dtype) else "int32" if dtypes.is_integer(dtype) else dtype
+    return _takes(op, sort)
+
+
+@cache
+def _takes(op: Op, dtype: str) -> bool:
+    return draw_call(Dice(), op, Palette([2], [dtype], hostile=False), tries=20) is not None
+
+
+def minds_rank(op: Op) -> bool:
+    """Whether the first operand is guessed with a rank that the operator is likely to need."""
+    hinted = bool(op.operands) and op.operands[0].name in (_hints(op) or {})
+    return hinted or _layout(op) is not None
+
+
+def _layout(op: Op) -> str | None:
+    layout = op.defaults.get("data_layout") or op.defaults.get("layout")
+    return layout if isinstance(layout, str) else None
+
+
+BAD_GUESS = (TermirError, LookupError, TypeError, ValueError, ArithmeticError)
+"""A hint may take for granted what the type function demands, such as a rank or a static size."""
+
+
+def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
+    """Whether the call runs on tame operands, once its symbolic sizes have these values.
+
+    A type function refuses only what is certainly wrong, and leaves the rest to the meaning.
+    """
+    try:
+        if witness and any(arg.ty.is_open for arg in call.args):
+            call = transform(call, lambda part: part, dict(witness))
+    except TermirError:
+        return False
+    simple = call.op.kind <= OpKind.BROADCAST
+    return _runs(call.op, call.attrs, tuple([_sample(arg, simple) for arg in call.args]))
+
+
+def _sample(arg: Expr, simple: bool) -> Expr | Type:
+    """All that `_runs` needs of an operand. Elementwise operators do not mind about shapes."""
+    if type(arg.ty) is TensorType and simple:
+        return TensorType((), arg.ty.dtype)
+    return arg if isinstance(arg, (Constant, ShapeExpr, PrimValue)) or _spelled(arg) else arg.ty
+
+
+def _spelled(arg: Expr) -> bool:
+    return type(arg) is Tuple and all(type(field) is PrimValue for field in arg.fields)
+
+
+@lru_cache(maxsize=1 << 14)
+def _runs(op: Op, attrs: Attrs, operands: tuple[Expr | Type, ...]) -> bool:
+    values = Values(Dice(), "positive", Module(), {})
+    try:
+        args = [x if isinstance(x, Expr) else Var("_", x) for x in operands]
+        given = [evaluate(x) if isinstance(x, Expr) else values.of(x) for x in operands]
+        compute(op(*args, attrs=attrs), given)
+    except TermirError:
+        return False
+    return True
+
+
+def is_small(ty: Type) -> bool:
+    """Whether values of the type are quick to compute with."""
+    if type(ty) is TupleType:
+        return len(ty.fields) <= 8 and all(map(is_small, ty.fields))
+    shape = ty.shape or () if type(ty) is TensorType else ()
+    count = 1
+    for size in shape:
+        count *= max(size, 1) if type(size) is int else 4
+    return len(shape) <= 6 and count <= MAX_ELEMENTS

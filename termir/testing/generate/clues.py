@@ -1,0 +1,76 @@
+"""The numbers, words and operators that a piece of Python mentions.
+
+A guard such as `c.data == 42` or `x.ty.dtype == "int16"` is satisfied far sooner by trying what it
+names than by chance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from termir.ir import Op
+from termir.rewrite import Pattern
+
+_LIMIT = 2000
+
+
+class Clues(NamedTuple):
+    numbers: tuple[float, ...] = ()
+    words: tuple[str, ...] = ()
+    operators: tuple[Op, ...] = ()
+
+
+def clues_in(*sources: Any) -> Clues:
+    """Search functions and patterns, and the helpers and tables that their own files define."""
+    found: dict[int, Any] = {}
+    queue = list(sources)
+    homes = {getattr(source, "__module__", None) for source in sources}
+    for item in queue:
+        if id(item) not in found and len(found) < _LIMIT:
+            found[id(item)] = item
+            if isinstance(item, Pattern):
+                homes.add(getattr(vars(item).get("condition"), "__module__", None))
+            queue += _mentioned(item, homes)
+    items = found.values()
+    return Clues(
+        tuple({x: None for x in items if type(x) in (int, float) and abs(x) < 2.0**63}),
+        tuple({x: None for x in items if type(x) is str and x.isidentifier()}),
+        tuple(x for x in items if type(x) is Op),
+    )
+
+
+def _mentioned(item: Any, homes: set[Any]) -> Iterable[Any]:
+    match item:
+        case Pattern():
+            return (*item.parts(), vars(item).get("condition"), vars(item).get("value"))
+        case FunctionType() if item.__module__ in homes:
+            cells = [cell.cell_contents for cell in item.__closure__ or ()]
+            return (item.__code__, item.__defaults__, *cells, *_globals_of(item))
+        case CodeType():
+            return item.co_consts
+        case partial():
+            return item.func, item.args, item.keywords
+        case dict():
+            return (*item, *item.values())
+        case tuple() | list():
+            return item
+        case set() | frozenset():
+            return sorted(item, key=repr)
+    return ()
+
+
+def _globals_of(function: FunctionType) -> list[Any]:
+    """The globals that it names, and for `ops.nn.relu`, the operator."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    names = [name for code in codes for name in code.co_names]
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    for value in values:
+        if isinstance(value, ModuleType) and value.__name__.startswith("termir"):
+            inside = [vars(value)[name] for name in names if name in vars(value)]
+            values += [x for x in inside if not any(x is known for known in values)]
+    return values

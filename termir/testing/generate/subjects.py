@@ -1,0 +1,156 @@
+"""Programs on which given rules have something to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from termir.ir import (
+    BlockBuilder,
+    Call,
+    Expr,
+    If,
+    Module,
+    ShapeExpr,
+    SizeVar,
+    TensorType,
+    TupleGetItem,
+    Var,
+    dtypes,
+    function,
+)
+from termir.rewrite import Context, Rule
+from termir.term import TermirError, find_all, free_vars, transform
+
+from ..case import Case
+from ..edits import rebuilt, with_function
+from .clues import Clues, clues_in
+from .dice import Dice
+from .inputs import draw_inputs
+from .instances import can_grow, grow
+from .palette import DTYPES, Palette
+from .programs import Generator, Options
+from .scope import Scope
+from .terms import value_of
+
+
+class Subjects:
+    def __init__(self, rules: Iterable[Rule], options: Options) -> None:
+        self.clues = {rule: _clues(rule) for rule in rules}
+        self.growable = [rule for rule in self.clues if can_grow(rule.lhs)]
+        self.options = options
+        self.generator = Generator(options, [self.splice] * bool(self.growable))
+
+    def palette(self, rule: Rule, dice: Dice) -> Palette:
+        """One that also has, at times, the dtypes and sizes that a rule names, or long or many axes."""
+        palette, clues = self.generator.palette(dice), self.clues[rule]
+        named = _known_dtypes(clues.words)
+        if named and self.options.dtypes is DTYPES and dice.chance(0.4):
+            palette.dtypes = [dice.pick(named), *palette.dtypes[1:], dice.pick(named)]
+        sizes = [n for n in clues.numbers if type(n) is int and 1 < n <= 256] + [8, 17, 33]
+        if dice.chance(0.15):
+            palette.sizes = [*palette.sizes[:1], dice.pick(sizes) + dice.pick((0, 0, 1))]
+        elif dice.chance(0.3):
+            palette.sizes, palette.ranks = palette.sizes[:2], dice.pick(((3,), (3, 4), (4, 5)))
+        return replace(palette, clues=clues)
+
+    def term(
+        self, rule: Rule, dice: Dice, palette: Palette | None, tries: int, witness: Any = None
+    ) -> Expr | None:
+        """An instance of the left side on which the rule is not known to decline."""
+        for attempt in range(tries):
+            if palette is None and attempt % 3 == 0:
+                drawn = self.palette(rule, dice)
+            term = grow(rule.lhs, dice, palette or drawn, witness)
+            if term is not None and _may_fire(rule, term):
+                return term
+        return None
+
+    def instance(self, rule: Rule, dice: Dice, tries: int = 10) -> Case | None:
+        """A program that returns an instance of the left side, nested or named step by step."""
+        term = self.term(rule, dice, None, tries) if rule in self.growable else None
+        if term is None:
+            return None
+        try:
+            module = as_module(_named(term) if dice.chance(0.25) else term)
+            inputs = draw_inputs(
+                dice, module, self.generator.flavour(dice), suspects=self.clues[rule].numbers
+            )
+        except TermirError:
+            return None
+        return Case(module, inputs)
+
+    def splice(self, scope: Scope) -> None:
+        """The statement that applies some rule's left side to values in scope."""
+        rule, dice = scope.dice.pick(self.growable), scope.dice.fork()
+        palette = replace(scope.palette, clues=self.clues[rule])
+        term = self.term(rule, dice, palette, 4, scope.program.witness)
+        scope.program.budget -= 1
+        if term is None or (scope.outside is not None and find_all(term, If)):
+            return
+        if scope.pure and any(call.effect for call in find_all(term, Call)):
+            return
+        memo = {var: value_of(scope, var.ty) for var in free_vars(term) if isinstance(var, Var)}
+
+        def step(part: Any) -> Any:
+            return scope.use(scope.bind(part)) if type(part) in _STEPS else part
+
+        scope.program.unused[transform(term, step, memo)] = None
+
+
+_STEPS = (Call, TupleGetItem, If)
+
+
+def _clues(rule: Rule) -> Clues:
+    return clues_in(rule.lhs, rule.when, None if rule.is_equation else rule.rhs)
+
+
+def _known_dtypes(words: Sequence[str]) -> list[str]:
+    return [word for word in words if dtypes.is_dtype(word) and word not in ("handle", "string")]
+
+
+def _may_fire(rule: Rule, term: Expr) -> bool:
+    """A quick test without a program around the term. In doubt, the engine decides later."""
+    try:
+        context = Context(term)
+        return rule.matcher(term, context) is not None or context.consulted
+    except Exception:
+        return True
+
+
+def as_module(term: Expr) -> Module:
+    """The module whose `main` takes the free variables of the term, and returns it."""
+    params = [var for var in free_vars(term) if isinstance(var, Var)]
+    if any(call.effect for call in find_all(term, Call)):
+        term = _named(term)
+    return Module({"main": function(params, term, global_symbol="main")})
+
+
+def _named(term: Expr) -> Expr:
+    builder = BlockBuilder()
+    named = transform(term, lambda part: builder.emit(part) if type(part) in _STEPS else part)
+    return builder.finish(named)
+
+
+def with_dynamic_sizes(case: Case, dice: Dice) -> Case:
+    """The same program on the same inputs, but with some sizes symbolic or unknown in its types."""
+    main: Any = case.module[case.entry]
+    style = dice.below(3)
+    symbols: dict[Any, Any] = {}
+
+    def vague(size: Any, owner: Var) -> Any:
+        key = (size, owner if style == 1 else None)
+        if key not in symbols:
+            symbol = None if style == 2 else SizeVar(f"n{len(symbols)}")
+            symbols[key] = symbol if dice.chance(0.7) else size
+        return symbols[key]
+
+    swaps: dict[Any, Any] = {
+        param: param.replace(ty=param.ty.replace(shape=tuple(vague(s, param) for s in shape)))
+        for param in main.params
+        if type(param.ty) is TensorType and (shape := param.ty.shape)
+    }
+    for literal in find_all(main, ShapeExpr) if style == 0 else ():
+        swaps[literal] = ShapeExpr(tuple(symbols.get((s, None), s) for s in literal.values))
+    return with_function(case, case.entry, rebuilt(main, swaps))

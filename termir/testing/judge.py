@@ -1,0 +1,160 @@
+"""Whether a transformation kept what every pass must keep, on one case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from termir.eval import EvalError
+from termir.ir import Constant, Module, UnsupportedError, check, const, dtypes, is_subtype
+from termir.term import TermirError, brief, find_all, transform
+
+from .case import STEPS, Case, Outcome
+from .compare import Tolerance, difference
+from .generate.arrays import float_info
+from .reduce import reduce_case
+
+Kind = Literal["raises", "ill-formed", "type", "contract", "fails", "value", "effects"]
+SHRINK_TESTS = 600
+
+
+class Counterexample(NamedTuple):
+    kind: Kind
+    reason: str
+    case: Case
+    after: Module | None = None
+    expected: Outcome | None = None
+    actual: Outcome | None = None
+
+    def __str__(self) -> str:
+        parts = {
+            "program and inputs": self.case,
+            "rewritten to": self.after,
+            "result before": self.expected,
+            "result after": self.actual,
+        }
+        shown = [
+            f"{title}:\n{_indented(part)}" for title, part in parts.items() if part is not None
+        ]
+        return "\n".join([self.reason, *shown])
+
+
+def _indented(part: object) -> str:
+    return "\n".join(f"    {line}".rstrip() for line in str(part).rstrip().splitlines())
+
+
+@dataclass(frozen=True)
+class Judge:
+    transform: Callable[[Module], Module]
+    tolerance: Tolerance | None = None
+    contract: Callable[[Any], bool] | None = None
+
+    def __call__(self, case: Case) -> Counterexample | None:
+        after = self.transformed(case)
+        return after if isinstance(after, Counterexample) else self.compared(case, after)
+
+    def transformed(self, case: Case) -> Module | Counterexample:
+        """The output if it is fit to run. A pass may decline with an `UnsupportedError`."""
+        before = case.module
+        try:
+            after = self.transform(before)
+        except UnsupportedError:
+            return before
+        except Exception as error:
+            name = "" if isinstance(error, TermirError) else f"{type(error).__name__}: "
+            return Counterexample("raises", f"it raised an error: {name}{error}", case)
+        if not isinstance(after, Module):
+            return Counterexample("raises", f"it returned {brief(after)}, not a module", case)
+        if after is not before:
+            try:
+                check(after)
+                ty = after[case.entry].ty
+            except TermirError as error:
+                reason = f"the output is ill formed: {error}"
+                return Counterexample("ill-formed", reason, case, after)
+            if not is_subtype(ty, wanted := before[case.entry].ty):
+                reason = f"the type of @{case.entry} changed from {wanted} to {ty}"
+                return Counterexample("type", reason, case, after)
+        if self.contract is not None and not self.contract(after):
+            return Counterexample("contract", "the output breaks the contract", case, after)
+        return after
+
+    def compared(self, case: Case, after: Module) -> Counterexample | None:
+        """Nothing is promised for inputs on which the original fails."""
+        expected = None if after is case.module else outcome_of(case)
+        if expected is None:
+            return None
+        try:
+            actual = case.run(after, 20 * STEPS)
+        except EvalError as error:
+            return Counterexample("fails", f"the output fails: {error}", case, after, expected)
+        found = self.disagreement(expected, actual)
+        if found is None or (self.tolerance is not None and is_unstable(case, self.tolerance)):
+            return None
+        return Counterexample(*found, case, after, expected, actual)
+
+    def disagreement(self, expected: Outcome, actual: Outcome) -> tuple[Kind, str] | None:
+        if found := difference(expected.value, actual.value, self.tolerance):
+            return "value", found
+        counts = len(expected.effects), len(actual.effects)
+        if counts[0] != counts[1]:
+            return "effects", "there should be {} effects, but there are {}".format(*counts)
+        for number, events in enumerate(zip(expected.effects, actual.effects), 1):
+            if found := difference(*events, self.tolerance, f"effect {number}"):  # type: ignore[misc]
+                return "effects", found
+        return None
+
+    def shrunk(self, found: Counterexample) -> Counterexample:
+        """The smallest counterexample of the same kind that reduction leads to."""
+        best = [found]
+
+        def still_fails(case: Case) -> bool:
+            smaller = self(case)
+            if smaller is not None and smaller.kind == found.kind:
+                best.append(smaller)
+            return best[-1] is smaller
+
+        reduce_case(found.case, still_fails, SHRINK_TESTS)
+        return best[-1]
+
+
+def outcome_of(case: Case) -> Outcome | None:
+    """None if the program fails or runs too long."""
+    try:
+        return case.run()
+    except EvalError:
+        return None
+
+
+def is_unstable(case: Case, tolerance: Tolerance) -> bool:
+    """Whether rounding alone could explain a difference, since it moves the program's own result.
+
+    Cancellation, division by next to nothing and `floor` at a tie all magnify the last bit.
+    """
+    expected = outcome_of(case)
+    strict = Tolerance(tolerance.relative and tolerance.relative / 4)
+    return any(difference(expected, outcome_of(near), strict) for near in _neighbours(case))
+
+
+def _neighbours(case: Case) -> Iterator[Case]:
+    """The case with its float inputs and constants off by a few units in the last place."""
+    rng = np.random.default_rng(0)
+
+    def nudged(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(nudged, value))
+        if not isinstance(value, np.ndarray) or not dtypes.is_float(value.dtype.name):
+            return value
+        unit = float(float_info(value.dtype).eps) * rng.choice((-4, -2, 2, 4), value.shape)
+        with np.errstate(all="ignore"):
+            return np.asarray(value + unit * np.where(value == 0, 1, value)).astype(value.dtype)
+
+    for _ in range(12):
+        functions = {}
+        for name, function in case.module.functions():
+            swaps = {c: const(nudged(c.data)) for c in find_all(function, Constant)}
+            functions[name] = transform(function, lambda term: term, swaps)
+        yield Case(case.module.updated(functions), nudged(case.inputs), case.entry)

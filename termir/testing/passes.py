@@ -1,0 +1,109 @@
+"""Checking a pass against the evaluator on random programs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from typing import Any
+
+from termir.ir import Module
+from termir.passes import get_pass
+from termir.rewrite import Firing, Observer, Strategy, as_strategy
+from termir.term import TermirError
+
+from .case import Case
+from .compare import Tolerance
+from .generate.dice import Dice
+from .generate.inputs import draw_inputs, redraw
+from .generate.programs import Options
+from .generate.subjects import Subjects
+from .judge import Counterexample, Judge
+
+INEXACT_DTYPES = ("float32", "float64", "float32", "int32", "float32", "int8")
+"""Half precision leaves too little room between rounding and being wrong."""
+
+
+class Refuted(TermirError, AssertionError):
+    """A rule or a pass changed what a program means."""
+
+    def __init__(self, headline: str, counterexample: Counterexample, replay: str) -> None:
+        super().__init__(f"{headline}: {counterexample}\n{replay}")
+        self.counterexample = counterexample
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TermirError, (self.message,)
+
+
+@dataclass
+class PassReport(Observer):
+    """How much of a test it was."""
+
+    programs: int = 0
+    changed: int = 0
+    firings: Counter[str] = field(default_factory=Counter)
+    """By the name of the rule."""
+
+    def fired(self, firing: Firing) -> None:
+        self.firings[firing.rule.name] += 1
+
+
+def options_for(exact: bool, given: dict[str, Any]) -> Options:
+    """Tolerance means nothing next to infinities and NaN, so inexact code gets tame numbers."""
+    tame = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
+    return Options(**tame | given)
+
+
+def given_cases(programs: Iterable[Case | Module], dice: Dice) -> list[Case]:
+    return [p if isinstance(p, Case) else Case(p, draw_inputs(dice, p, "benign")) for p in programs]
+
+
+def check_pass(
+    the_pass: str | Strategy | Callable[[Module], Module],
+    /,
+    *,
+    examples: int = 200,
+    seed: int = 0,
+    exact: bool | None = None,
+    tolerance: float | None = None,
+    programs: Iterable[Case | Module] = (),
+    **options: Any,
+) -> PassReport:
+    """Raise `Refuted` with a small counterexample unless the pass keeps what passes must keep.
+
+    Its output must check, keep the type of `main`, meet the pass's contract, and give the same bits
+    and effects. If it has an inexact rule, or `exact` is False, floats may be off by `tolerance`.
+    `programs` are tried before the random ones. `options` are those of `Options`, and for a pass
+    that is given by name, its own.
+    """
+    ours = {f.name: options.pop(f.name) for f in fields(Options) if f.name in options}
+    if isinstance(the_pass, str):
+        strategy, name = as_strategy(get_pass(the_pass, **options)), the_pass
+    elif options:
+        raise TermirError(f"check_pass has no option {next(iter(options))!r}")
+    else:
+        strategy = as_strategy(the_pass)
+        name = strategy.name or getattr(the_pass, "__name__", "under test")
+    if exact is None:
+        exact = tolerance is None and all(rule.exact for rule in strategy.rules)
+    report = PassReport()
+    judge = Judge(
+        lambda module: strategy(module, report),
+        None if exact else Tolerance(tolerance),
+        strategy.contract,
+    )
+    generator = Subjects(strategy.rules, options_for(exact, ours)).generator
+    dice, size = Dice(seed), generator.options.size
+    drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
+    for case in chain(given_cases(programs, dice), drawn):
+        report.programs += 1
+        found = after = judge.transformed(case)
+        if not isinstance(after, Counterexample):
+            report.changed += after is not case.module
+            other = case._replace(inputs=redraw(dice, case.inputs, generator.flavour(dice)))
+            found = judge.compared(case, after) or judge.compared(other, after)
+        if isinstance(found, Counterexample):
+            replay = f"This was program {report.programs} with seed={seed}."
+            raise Refuted(f"the pass {name} is wrong", judge.shrunk(found), replay)
+    return report

@@ -1,0 +1,320 @@
+"""Shrinking a program and its inputs while they stay well typed and still show a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+
+from termir.ir import (
+    Apply,
+    Binding,
+    BindingBlock,
+    Call,
+    Constant,
+    DataflowBlock,
+    DataflowVar,
+    Expr,
+    Function,
+    GlobalVar,
+    Match,
+    Module,
+    SeqExpr,
+    SizeVar,
+    TensorType,
+    Tuple,
+    Type,
+    Var,
+    bind_sizes,
+    check,
+    const,
+    seq,
+)
+from termir.term import TermirError, find_all, postorder, refresh, substitute
+
+from . import edits
+from .case import Case
+
+T = TypeVar("T")
+Weight = tuple[int, ...]
+
+
+def reduce_case(case: Case, still_fails: Callable[[Case], bool], tests: int | None = None) -> Case:
+    """A smaller case that passes `check` and for which `still_fails` holds, as it must of `case`.
+
+    `still_fails` is called at most `tests` times, and only on smaller cases than the best so far.
+    """
+    return _Reducer(case, still_fails, tests).run()
+
+
+def reduce_module(
+    module: Module, still_fails: Callable[[Module], bool], tests: int | None = None
+) -> Module:
+    """As `reduce_case`, for a test that needs no inputs. The entry's signature may change."""
+    names = [name for name, _ in module.functions()]
+    entry = "main" if "main" in names or not names else names[-1]
+    return reduce_case(Case(module, (), entry), lambda c: still_fails(c.module), tests).module
+
+
+def weight(case: Case) -> Weight:
+    """What reduction lowers: calls, then other nodes, then elements, then odd numbers."""
+    terms = postorder(*case.module.values(), *case.module.types)
+    calls = sum(type(term) in (Call, Apply) for term in terms)
+    nodes = sum(not isinstance(term, Type) for term in terms) + len(case.module)
+    nodes += sum(type(term) in (DataflowBlock, DataflowVar, Tuple) for term in terms)
+    nodes += sum(len(term.fields) for term in terms if type(term) is Tuple)
+    shapes = [getattr(term.ty, "shape", None) or () for term in terms if isinstance(term, Expr)]
+    elements = sum(len(s) + prod(n or 1 if type(n) is int else 9 for n in s) for s in shapes)
+    arrays = [term.data for term in terms if type(term) is Constant] + _arrays(case.inputs)
+    odd = sum(np.count_nonzero(a) + np.count_nonzero((a != 0) & (a != 1)) for a in arrays)
+    return calls, nodes, elements + sum(a.size for a in arrays), int(odd)
+
+
+def _arrays(value: Any) -> list[Any]:
+    if type(value) is tuple:
+        return [array for part in value for array in _arrays(part)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+class _Reducer:
+    def __init__(self, case: Case, still_fails: Callable[[Case], bool], tests: int | None) -> None:
+        self.best, self.weight = case, weight(case)
+        self.still_fails, self.tests = still_fails, tests
+
+    def run(self) -> Case:
+        steps = (self.results, self.bindings, self.terms, self.names, self.forms, self.sizes)
+        before = None
+        while before is not self.best and self.tests != 0:
+            before = self.best
+            self.chunks(lambda: list(self.best.module), self.without_functions)
+            for step in steps:
+                for name, _ in self.best.module.functions()[::-1]:
+                    if name in self.best.module:
+                        step(name)
+            if before is self.best:
+                self.numbers()
+        return self.best
+
+    def accepts(self, make: Callable[[], Case], tidy: bool = True) -> bool:
+        """Whether the case that is made, with or without its dead code, is the new best."""
+        if self.tests == 0:
+            return False
+        try:
+            case = make()
+            options = [edits.tidied(case), case] if tidy else [case]
+        except TermirError:
+            return False
+        return any(map(self.improves, options[: 1 + (options[0].module != case.module)]))
+
+    def improves(self, case: Case) -> bool:
+        if self.tests == 0 or (measured := weight(case)) >= self.weight:
+            return False
+        try:
+            check(case.module)
+        except TermirError:
+            return False
+        self.tests = None if self.tests is None else self.tests - 1
+        if not self.still_fails(case):
+            return False
+        self.best, self.weight = case, measured
+        return True
+
+    def chunks(self, items: Callable[[], Sequence[T]], edit: Callable[[Sequence[T]], Case]) -> None:
+        """Try the edit on runs of items, from all of them down to single ones, last first."""
+        current = items()
+        length = len(current)
+        while length and self.tests != 0:
+            end = len(current)
+            while end > 0:
+                if self.accepts(partial(edit, current[max(end - length, 0) : end])):
+                    current = items()
+                end = min(end - length, len(current))
+            length = min(length // 2, len(current))
+
+    def function(self, name: str) -> Function:
+        """One that has been dropped has nothing left to reduce."""
+        found = self.best.module.get(name)
+        return found if type(found) is Function else Function((), Tuple())
+
+    def with_function(self, name: str, function: Function) -> Case:
+        return edits.with_function(self.best, name, function)
+
+    def without_functions(self, names: Sequence[str]) -> Case:
+        kept = self.best.entry
+        return self.best._replace(
+            module=self.best.module.updated({n: None for n in names if n != kept})
+        )
+
+    def results(self, name: str) -> None:
+        """Return an earlier value instead."""
+
+        def stop_at(function: Function, var: Var) -> Case:
+            assert type(function.body) is SeqExpr
+            later = list(function.body.bindings())
+            later = later[[binding.var for binding in later].index(var) + 1 :]
+            function = edits.with_body(function, seq(function.body.blocks, var))
+            function = edits.without_bindings(function, {binding.var for binding in later})
+            return self.with_function(name, edits.rebuilt(function, {var: Var(var.name, var.ty)}))
+
+        self.accepts(lambda: self.best)
+        stride = None
+        while stride != 1 and type(body := self.function(name).body) is SeqExpr:
+            variables = [binding.var for binding in body.bindings()]
+            stride = max(min(stride or len(variables), len(variables)) // 2, 1)
+            function = self.function(name)
+            any(
+                self.accepts(partial(stop_at, function, v)) for v in variables[stride - 1 :: stride]
+            )
+
+    def bindings(self, name: str) -> None:
+        def dropped(bindings: Sequence[Binding]) -> Case:
+            variables = [binding.var for binding in bindings]
+            function = edits.without_bindings(self.function(name), set(variables))
+            return edits.cut_off(self.best, name, function, variables)
+
+        self.chunks(lambda: find_all(self.function(name), Binding), dropped)
+
+    def names(self, name: str) -> None:
+        def inlined(bindings: Sequence[Binding]) -> Case:
+            return self.with_function(name, edits.inlined(self.function(name), bindings))
+
+        self.chunks(lambda: find_all(self.function(name), Binding), inlined)
+
+    def terms(self, name: str) -> None:
+        """Replace each expression, outermost first, by a part of it or by a new input."""
+        tried: set[Expr] = set()
+        while self.tests != 0:
+            function = self.function(name)
+            found = [
+                t for t in find_all(function.body, Expr)[::-1] if t.interned and t not in tried
+            ]
+            for term in found:
+                tried.add(term)
+                if any(map(self.accepts, self.replacements(name, function, term))):
+                    break
+            else:
+                return
+
+    def replacements(
+        self, name: str, function: Function, term: Any
+    ) -> Iterator[Callable[[], Case]]:
+        def swapped(make: Callable[[], Expr]) -> Callable[[], Case]:
+            return lambda: self.with_function(name, edits.rebuilt(function, {term: make()}))
+
+        parts = [c.body for c in term.clauses] if type(term) is Match else term.children()
+        for part in parts:
+            if isinstance(part, Expr):
+                yield swapped(partial(_itself, part))
+        if type(term) is Tuple and len(term.fields) > 2:
+            for index in range(len(term.fields)):
+                yield swapped(partial(Tuple, term.fields[:index] + term.fields[index + 1 :]))
+        if type(term) is not Constant and type(term.ty) is TensorType:
+            yield partial(edits.cut_off, self.best, name, function, [term])
+        if type(term) is Apply:
+            yield swapped(partial(self.unfolded, function, term))
+
+    def unfolded(self, function: Function, call: Apply) -> Expr:
+        """The callee's body in place of a call."""
+        callee: Any = call.callee
+        values = {binding.var: binding.value for binding in find_all(function, Binding)}
+        callee = (
+            self.best.module[callee.name]
+            if type(callee) is GlobalVar
+            else values.get(callee, callee)
+        )
+        if type(callee) is not Function:
+            return call
+        callee = refresh(callee)
+        known = dict(zip(callee.type_params, getattr(call.function, "type_args", ())))
+        known |= bind_sizes(callee.sizes, [(p.ty, a.ty) for p, a in zip(callee.params, call.args)])
+        return substitute(callee.body, known | dict(zip(callee.params, call.args)))
+
+    def forms(self, name: str) -> None:
+        """Plain blocks for dataflow blocks, and numbers for symbolic sizes."""
+
+        def plain(term: Any) -> Any:
+            if type(term) is DataflowVar:
+                return Var(term.name, term.ty)
+            if type(term) is SeqExpr:
+                return seq([BindingBlock(block.bindings) for block in term.blocks], term.body)
+            return term
+
+        def changed(swaps: dict[Any, Any], *change: Any) -> Case:
+            return self.with_function(name, edits.rebuilt(self.function(name), swaps, *change))
+
+        self.accepts(partial(changed, {}, plain))
+        params = self.function(name).params
+        known = dict(zip(params, self.best.inputs if name == self.best.entry else ()))
+        for param in params:
+            shape = getattr(param.ty, "shape", None) or ()
+            actual = getattr(known.get(param), "shape", (2,) * len(shape))
+            for size, number in zip(shape, actual):
+                if type(size) is SizeVar:
+                    self.accepts(partial(changed, {size: number}))
+            if None in shape:
+                exact = param.replace(ty=param.ty.replace(shape=actual))
+                self.accepts(partial(changed, {param: exact}))
+
+    def sizes(self, name: str) -> None:
+        if name != self.best.entry:
+            return
+        while any(self.accepts(partial(edits.resized, self.best, s), False) for s in self.cuts()):
+            pass
+
+    def cuts(self) -> Iterator[Callable[[int, int, int], slice | int]]:
+        whole = slice(None)
+        types = [ty for root in self.best.module.values() for ty in find_all(root, TensorType)]
+        shapes = [ty.shape or () for ty in types] + [a.shape for a in _arrays(self.best.inputs)]
+        found = sorted({size for shape in shapes for size in shape if type(size) is int})
+        ranks = range(max(map(len, shapes), default=0), 0, -1)
+        for back in ranks:
+            sizes = [s[-back] for s in shapes if len(s) >= back and type(s[-back]) is int]
+            for at in range(min(max(sizes, default=0), 6)):  # type: ignore[type-var]
+                yield (
+                    lambda i, rank, n, b=back, at=at: (
+                        min(at, n - 1) if rank - i == b and n else whole
+                    )
+                )
+        for old in found[::-1]:
+            for part in (
+                slice(1),
+                slice(2),
+                slice(old // 2),
+                slice(old // 2, None),
+                slice(1, None),
+            ):
+                yield lambda i, rank, n, old=old, part=part: part if n == old else whole
+        for axis in range(len(ranks)):
+            for part in (slice(1), slice(-1, None), slice(2)):
+                yield lambda i, rank, n, axis=axis, part=part: part if i == axis else whole
+
+    def numbers(self) -> None:
+        """Zeros and ones, for whole tensors and then for parts of them."""
+        for _, function in self.best.module.functions():
+            for constant in find_all(function, Constant):
+                any(self.accepts(partial(self.with_constant, constant, n), False) for n in (0, 1))
+        for index, value in enumerate(self.best.inputs):
+            if isinstance(value, np.ndarray):
+                count = value.size
+                runs = [slice(None), slice(count // 2), slice(count // 2, None)]
+                for run in runs + [slice(at, at + 1) for at in range(count if count <= 16 else 0)]:
+                    any(
+                        self.accepts(partial(self.with_input, index, run, n), False) for n in (0, 1)
+                    )
+
+    def with_constant(self, constant: Constant, number: int) -> Case:
+        swaps = {constant: const(np.full_like(constant.data, number))}
+        return self.best._replace(module=edits.with_swaps(self.best.module, swaps))
+
+    def with_input(self, index: int, run: slice, number: int) -> Case:
+        inputs = list(self.best.inputs)
+        inputs[index] = inputs[index].copy()
+        inputs[index].flat[run] = number
+        return self.best._replace(inputs=tuple(inputs))
+
+
+def _itself(term: Expr) -> Expr:
+    return term

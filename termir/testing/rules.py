@@ -1,0 +1,187 @@
+"""Checking a rule against the evaluator, on instances of its left side and inside programs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from termir.ir import Expr, Module, ShapeType, SizeVar, TensorType
+from termir.rewrite import Rule, RuleSet, bottom_up, once
+from termir.term import TermirError, alpha_hash, postorder
+
+from .case import Case
+from .compare import Tolerance
+from .generate.arrays import FLAVOURS
+from .generate.dice import Dice
+from .generate.inputs import redraw
+from .generate.subjects import Subjects, as_module, with_dynamic_sizes
+from .judge import Counterexample, Judge, outcome_of
+from .passes import Refuted, given_cases, options_for
+from .reduce import weight
+
+EXAMPLES = 150
+_REPEATS = 2
+"""How often one instance counts. The simplest would otherwise crowd out the rest."""
+_SMOOTH = ("add", "subtract", "negative", "reshape", "permute_dims", "sum", "tanh")
+"""What surrounds an inexact rule, so that nothing magnifies its rounding."""
+
+
+class NeverFired(TermirError, AssertionError):
+    """No program was found that a rule changes, so nothing is known about it."""
+
+
+@dataclass
+class RuleReport:
+    rule: Rule
+    seed: int = 0
+    firings: int = 0
+    """How many programs it changed that then ran."""
+    counterexample: Counterexample | None = None
+    warnings: list[Counterexample] = field(default_factory=list)
+    """An error that it raises only where sizes are symbolic or unknown."""
+
+    @property
+    def verdict(self) -> Literal["passed", "refuted", "never fired"]:
+        return "refuted" if self.counterexample else "passed" if self.firings else "never fired"
+
+
+def check_rule(rules: Rule | RuleSet, /, **options: Any) -> list[RuleReport]:
+    """Raise `Refuted` or `NeverFired` unless each rule passes `examine_rule`."""
+    if not isinstance(rules, (Rule, RuleSet)):
+        raise TermirError(f"expected a rule or a rule set, found {rules!r}")
+    reports = []
+    for rule in [rules] if isinstance(rules, Rule) else rules:
+        report = examine_rule(rule, **options)
+        if report.counterexample is not None:
+            replay = f"This was found with seed={report.seed}."
+            raise Refuted(f"the rule {rule.name} is wrong", report.counterexample, replay)
+        if not report.firings:
+            raise NeverFired(f"the rule {rule.name} never fired: {NEVER_FIRED}")
+        reports.append(report)
+    return reports
+
+
+NEVER_FIRED = "check its guard, or give it terms to fire on with `examples=` in its definition"
+
+
+def examine_rule(
+    rule: Rule,
+    *,
+    examples: int = EXAMPLES,
+    seed: int = 0,
+    tolerance: float | None = None,
+    programs: Iterable[Case | Module] = (),
+    **options: Any,
+) -> RuleReport:
+    """Apply the rule to about `examples` programs, and run each before and after.
+
+    The same seed gives the same report. `options` are those of `Options`.
+    """
+    tame = {} if rule.exact else {"operators": _SMOOTH, "without": ("branches", "recursion")}
+    subjects = Subjects([rule], options_for(rule.exact, {"size": 8, **tame, **options}))
+    trial = _Trial(RuleReport(rule, seed), subjects, Dice(f"{rule.name} {seed}"), tolerance)
+    own = [as_module(p) if isinstance(p, Expr) else p for p in rule.examples()]
+    for case in given_cases([*programs, *own], trial.dice):
+        trial.attempt(case, runs=12)
+    trial.search(examples)
+    return trial.report
+
+
+class _Trial:
+    def __init__(
+        self, report: RuleReport, subjects: Subjects, dice: Dice, tolerance: float | None
+    ) -> None:
+        self.report, self.rule, self.subjects, self.dice = report, report.rule, subjects, dice
+        self.tolerance = tolerance
+        self.seen: Counter[Any] = Counter()
+        self.once, self.everywhere = once(self.rule), bottom_up(self.rule)
+
+    def search(self, examples: int) -> None:
+        report, dice = self.report, self.dice
+        start = report.firings
+        for case in self.instances(3 * examples):
+            if report.counterexample or report.firings - start >= examples:
+                break
+            self.attempt(case, runs=4)
+            if dice.chance(0.25):
+                try:
+                    dynamic = with_dynamic_sizes(case, dice)
+                except TermirError:
+                    continue
+                self.attempt(dynamic, runs=1)
+        grown, start = report.firings - start, report.firings
+        wanted, tries = (examples // 8, examples // 6) if grown else (examples // 2, 3 * examples)
+        for _ in range(tries):
+            if report.counterexample or report.firings - start >= wanted:
+                break
+            case = self.subjects.generator.case(dice, None if grown else dice.between(5, 25))
+            self.attempt(case, runs=2, rules=dice.pick((self.once, self.everywhere)))
+        self.look_for_smaller()
+
+    def instances(self, count: int) -> Iterator[Case]:
+        for _ in range(count if self.subjects.growable else 0):
+            case = self.subjects.instance(self.rule, self.dice)
+            if case is not None:
+                self.seen[key := alpha_hash(case.module[case.entry])] += 1
+                if self.seen[key] <= _REPEATS:
+                    yield case
+
+    def attempt(self, case: Case, runs: int, rules: RuleSet | None = None) -> None:
+        if self.report.counterexample is not None:
+            return
+        found = self.refutation(case, runs, rules or self.once)
+        if found is not None and found.kind == "raises" and not _is_static(found.case):
+            self.report.warnings = self.report.warnings or [found]
+        else:
+            self.report.counterexample = found
+
+    def refutation(self, case: Case, runs: int, rules: RuleSet) -> Counterexample | None:
+        judge = self.judge(rules, "benign")
+        after = judge.transformed(case)
+        if isinstance(after, Counterexample):
+            known = self.report.warnings and after.kind == "raises" and not _is_static(case)
+            return None if known else judge.shrunk(after)
+        if after is case.module:
+            return None
+        self.report.firings += outcome_of(case) is not None
+        suspects = self.subjects.clues[self.rule].numbers
+        flavours = FLAVOURS if self.subjects.options.hostile else FLAVOURS[::2]
+        flavour, first = "benign", self.dice.below(len(flavours))
+        for run in range(runs):
+            judge = self.judge(rules, flavour)
+            if (found := judge.compared(case, after)) is not None:
+                return judge.shrunk(found)
+            flavour = flavours[(first + run) % len(flavours)]
+            case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))  # type: ignore[arg-type]
+        return None
+
+    def judge(self, rules: RuleSet, flavour: str) -> Judge:
+        exact = self.rule.exact and self.tolerance is None
+        return Judge(rules, None if exact else Tolerance(self.tolerance, whole=flavour == "whole"))
+
+    def look_for_smaller(self) -> None:
+        """Reduction cannot change attributes and shapes together, but another instance may."""
+        best = self.report.counterexample
+        if best is None or weight(best.case)[2] <= 4 * weight(best.case)[1]:
+            return
+        for case in self.instances(60):
+            if weight(case) < weight(best.case):
+                found = self.refutation(case, 3, self.once)
+                if found is not None and found.kind == best.kind:
+                    best = self.report.counterexample = found
+
+
+def _is_static(case: Case) -> bool:
+    for term in postorder(*case.module.values()):
+        shape = (
+            term.shape
+            if type(term) is TensorType
+            else term.values
+            if type(term) is ShapeType
+            else ()
+        )
+        if type(term) is SizeVar or shape is None or None in shape:
+            return False
+    return True

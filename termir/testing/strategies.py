@@ -1,0 +1,99 @@
+"""Hypothesis strategies for types, values, expressions and programs, well typed by construction.
+
+`**options` are those of `Options`. Hypothesis makes each structural choice, and so can shrink it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from termir.ir import Expr, Module, TensorType, Type
+from termir.rewrite import Rule
+
+from .case import Case
+from .generate.arrays import draw_flavour
+from .generate.dice import Dice, DrawnDice
+from .generate.inputs import Values, draw_inputs
+from .generate.programs import Generator, Options
+from .generate.subjects import Subjects
+from .generate.terms import LIST, OPTION, draw_tensor_type, draw_type, result_of
+
+T = TypeVar("T")
+
+_NEED_A_MODULE = ("data", "functions", "polymorphism", "recursion")
+
+
+@cache
+def _below(limit: int) -> st.SearchStrategy[int]:
+    return st.integers(0, limit - 1)
+
+
+@st.composite
+def _rolled(draw: st.DrawFn, make: Callable[[Dice], T]) -> T:
+    return make(DrawnDice(lambda limit: draw(_below(limit))))
+
+
+def tensor_types(**options: Any) -> st.SearchStrategy[TensorType]:
+    """Static types of rank 0 to 4, with empty, unit and equal axes among them."""
+    generator = Generator(Options(**options))
+    return _rolled(lambda dice: generator.palette(dice).tensor_type(dice))
+
+
+def types(**options: Any) -> st.SearchStrategy[Type]:
+    """Types of tensors, tuples, functions and references, and `List` and `Option` of them."""
+    generator = Generator(Options(**options))
+
+    def make(dice: Dice) -> Type:
+        scope = generator.scope(dice, 0)
+        scope.program.own_types = False
+        return draw_type(scope)
+
+    return _rolled(make)
+
+
+def values(ty: Type, hostile: bool = False, module: Module | None = None) -> st.SearchStrategy[Any]:
+    """Run-time values of a type without functions. `module` defines its data types."""
+    known = Module(types=(LIST, OPTION)) if module is None else module
+    return _rolled(lambda dice: Values(dice, draw_flavour(dice, hostile), known, {}).of(ty))
+
+
+def inputs(module: Module, hostile: bool = False, entry: str = "main") -> st.SearchStrategy[Any]:
+    """Tuples of arguments for a function of a module, which agree on its symbolic sizes."""
+    return _rolled(lambda dice: draw_inputs(dice, module, draw_flavour(dice, hostile), entry=entry))
+
+
+def expressions(ty: Type | None = None, **options: Any) -> st.SearchStrategy[Expr]:
+    """Closed, pure expressions of a type, or of any tensor type."""
+    without = (*options.pop("without", ()), *_NEED_A_MODULE, "references", "effects")
+    generator = Generator(Options(**{"size": 8, **options}, without=without))
+
+    def make(dice: Dice) -> Expr:
+        scope = generator.scope(dice, dice.between(0, generator.options.size))
+        scope.in_main = False
+        scope.fill(2 * scope.program.budget)
+        wanted = draw_tensor_type(scope) if ty is None else ty
+        return scope.builder.finish(result_of(scope, wanted))
+
+    return _rolled(make)
+
+
+def cases(**options: Any) -> st.SearchStrategy[Case]:
+    """Programs with inputs to their `main`: `case.module`, `case.inputs`, `case.run()`."""
+    generator = Generator(Options(**options))
+    size = generator.options.size
+    return _rolled(lambda dice: generator.case(dice, dice.between(1, size + size // 2)))
+
+
+def modules(**options: Any) -> st.SearchStrategy[Module]:
+    return cases(**options).map(lambda case: case.module)
+
+
+def instances(rule: Rule, **options: Any) -> st.SearchStrategy[Case]:
+    """Programs that are just an instance of a rule's left side, on which its guard holds."""
+    subjects = Subjects([rule], Options(**options))
+    found = _rolled(lambda dice: subjects.instance(rule, dice.fork(), tries=200))
+    return found.filter(lambda case: case is not None)  # type: ignore[return-value]
