@@ -34,6 +34,7 @@ from .rewrite import (
     top_down,
     wildcards,
 )
+from .term import Term as _Term
 from .term import TermirError
 
 __all__ = [
@@ -76,6 +77,14 @@ __all__ = [
     "var",
     "wildcards",
 ]
+
+
+def _notebook_html(subject: Any) -> Any:
+    return _import_module("termir.tools").to_html(subject)
+
+
+for _shown in (Module, _Term):
+    _shown._repr_html_ = _notebook_html  # type: ignore[union-attr]
 
 if TYPE_CHECKING:
     from . import analysis as analysis

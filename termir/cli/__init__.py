@@ -15,6 +15,8 @@ COMMANDS = {
     "run": "evaluate a program",
     "check": "check that programs are well formed and well typed",
     "equal": "compare two programs",
+    "explain": "say why rules fire or do not",
+    "draw": "draw a program, or what passes change in it",
     "passes": "list the passes",
 }
 

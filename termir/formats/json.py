@@ -22,7 +22,20 @@ from typing import Any
 
 import numpy as np
 
-from termir.ir import Attrs, Effect, Expr, Module, Op, TypeDef, check, dtypes, get_op
+from termir.ir import (
+    Attrs,
+    Effect,
+    Expr,
+    Function,
+    Module,
+    Op,
+    TypeDef,
+    Var,
+    check,
+    dtypes,
+    function,
+    get_op,
+)
 from termir.ops.opaque import OpaqueOp, opaque_op
 from termir.term import (
     Field,
@@ -34,6 +47,7 @@ from termir.term import (
     TermirError,
     brief,
     collector_paused,
+    free_vars,
     postorder,
 )
 
@@ -84,7 +98,7 @@ class _Writer:
     def module(self, module: Module) -> dict[str, Any]:
         return {
             "types": list(map(self.add, module.types)),
-            "functions": [[name, self.add(function)] for name, function in module.definitions],
+            "functions": [[name, self.add(value)] for name, value in module.definitions],
             "attrs": self.add(module.attrs),
             "global_infos": self.add(module.global_infos),
         }
@@ -136,8 +150,21 @@ class _Writer:
         raise TypeError(f"JSON has no form for {brief(value)}, a {kind.__name__}")
 
 
-def parse(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Any:
-    """The module or term that `dumps` wrote.
+def parse(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Module:
+    """The module that `dumps` wrote. A lone expression becomes `main`; see also `loads`."""
+    found = loads(text, source, kinds=kinds)
+    if isinstance(found, Module):
+        return found
+    if not isinstance(found, Expr):
+        kind = type(found).__name__
+        raise ParseError(f"{source}: expected a program, found a {kind}: see formats.json.loads")
+    if not isinstance(found, Function):
+        found = function([var for var in free_vars(found) if isinstance(var, Var)], found)
+    return Module().add(found.attrs.get("global_symbol", "main"), found)
+
+
+def loads(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Any:
+    """The module, or the term of any language, that `dumps` wrote.
 
     A kind is found by the module and name that it had then; those in `kinds`, by name alone.
     A module whose file has no digest, such as one that another program wrote, is checked.

@@ -87,7 +87,14 @@ def test_version_one_is_still_read():
 @given(terms)
 def test_terms_of_any_language_come_back(term):
     closed = Lam(X, Lam(Y, Lam(Z, term)))
-    assert alpha_equal(stored.parse(stored.dumps(closed)), closed)
+    assert alpha_equal(stored.loads(stored.dumps(closed)), closed)
+
+
+def test_a_lone_expression_is_read_as_main():
+    x = var("x")
+    assert alpha_equal(stored.parse(stored.dumps(-x))["main"], function([x], -x))
+    with pytest.raises(ParseError, match="expected a program, found a Num"):
+        stored.parse(stored.dumps(Num(1)))
 
 
 def test_data_keeps_its_type_and_bits():
@@ -105,20 +112,20 @@ def test_data_keeps_its_type_and_bits():
         None,
     )
     term = Datum((*values, "\ud800\n", (Num(1), ())))
-    assert stored.parse(stored.dumps(term)) is term
+    assert stored.loads(stored.dumps(term)) is term
     with pytest.raises(TermirError, match=r"Datum\.value: JSON has no form for .* a frozenset"):
         stored.dumps(Datum(frozenset()))
 
 
 def test_variables_keep_their_identity_and_not_their_names():
-    first, second, third = stored.parse(stored.dumps(Seq([X, Symbol("x"), X]))).items
+    first, second, third = stored.loads(stored.dumps(Seq([X, Symbol("x"), X]))).items
     assert first is third
     assert len({first, second, *SYMBOLS}) == 5
 
 
 def test_depth_and_sharing_cost_nothing():
     term = tower(lambda half: Add(half, half), 200, tower(Neg, 30_000, Num(0)))
-    assert stored.parse(stored.dumps(term)) is term
+    assert stored.loads(stored.dumps(term)) is term
 
 
 def test_a_kind_may_move_and_gain_a_field():
@@ -129,7 +136,7 @@ def test_a_kind_may_move_and_gain_a_field():
             value: int
             unit: str = "m"
 
-    assert stored.parse(text, kinds=[Moved.Num]) is Moved.Num(3, "m")
+    assert stored.loads(text, kinds=[Moved.Num]) is Moved.Num(3, "m")
 
 
 def test_the_text_does_not_depend_on_the_hash_seed():

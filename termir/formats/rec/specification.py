@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from termir.rewrite import Conditions, Equations, Observer, Pattern, Rule, Wildcard, differs, joins
 from termir.term import ParseError, Span, TermirError, collector_paused
 
+from ..files import read_text
 from .syntax import File, Line, split
 from .terms import Application, symbol
 
@@ -42,7 +43,7 @@ class Specification(NamedTuple):
 
 def load(path: str | PathLike[str]) -> Specification:
     """Read a file. What it imports is in the same folder, under its name in lower case."""
-    return parse(_read(Path(path)), str(path), Path(path).parent)
+    return parse(read_text(path), str(path), Path(path).parent)
 
 
 def parse(
@@ -57,13 +58,11 @@ def parse(
         return Specification(files[-1].name, Equations(*rules, max_steps=MAX_STEPS), terms)
 
 
-def _read(path: Path, span: Span | None = None) -> str:
+def _imported(path: Path, span: Span) -> File:
     try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise TermirError(f"cannot read {path}: {error.strerror}", span) from None
-    except UnicodeDecodeError as error:
-        raise ParseError(f"{path} is not UTF-8 text: {error.reason}", span) from None
+        return split(read_text(path), str(path))
+    except TermirError as error:
+        raise error.at(span) from None
 
 
 def _with_imports(main: File, folder: str | PathLike[str] | None) -> list[File]:
@@ -81,7 +80,7 @@ def _with_imports(main: File, folder: str | PathLike[str] | None) -> list[File]:
         else:
             seen.add(name.lower())
             path = Path(folder, f"{name.lower()}.rec")
-            stack.append(split(_read(path, imports[name]), str(path)))
+            stack.append(_imported(path, imports[name]))
     return files
 
 

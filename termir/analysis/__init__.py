@@ -1,0 +1,30 @@
+"""Facts about modules and terms, for tools that read programs. See docs/embedding.md."""
+
+from .calls import call_graph, call_groups, effects, is_pure, reachable, recursive_groups
+from .cost import Estimate, flops, peak_memory
+from .operations import count_ops
+from .places import Place, occurrences
+from .search import Found, find
+from .variables import bindings, bound_vars, def_use, free_vars, var_to_value
+
+__all__ = [
+    "Estimate",
+    "Found",
+    "Place",
+    "bindings",
+    "bound_vars",
+    "call_graph",
+    "call_groups",
+    "count_ops",
+    "def_use",
+    "effects",
+    "find",
+    "flops",
+    "free_vars",
+    "is_pure",
+    "occurrences",
+    "peak_memory",
+    "reachable",
+    "recursive_groups",
+    "var_to_value",
+]

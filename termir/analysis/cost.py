@@ -1,0 +1,259 @@
+"""Estimates of the arithmetic and the memory that one run of a function takes.
+
+A block is laid out as steps, in the order in which they run. A tensor lives from the step that
+makes it to the last that uses it. A call costs what its callee does at the caller's sizes, and a
+choice what its dearest branch does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+from termir.ir import (
+    Apply,
+    Call,
+    Constructor,
+    Expr,
+    Function,
+    FuncType,
+    GlobalVar,
+    If,
+    Match,
+    MatchCast,
+    Module,
+    SeqExpr,
+    SizeVar,
+    TensorType,
+    TupleType,
+    Type,
+    TypeCheckError,
+    bind_sizes,
+    dtypes,
+)
+from termir.ops.opaque import OpaqueOp
+from termir.term import (
+    Task,
+    TermirError,
+    brief,
+    find_all,
+    free_vars,
+    postorder,
+    substitute,
+    trampoline,
+)
+
+from .operations import call_flops
+from .variables import var_to_value
+
+_Sizes = dict[Any, Any]
+
+
+class Estimate(NamedTuple):
+    amount: int
+    unknown: tuple[str, ...]
+    """What could not be counted, and so is left out of the amount."""
+
+
+def flops(
+    subject: Module | Expr, entry: str = "main", sizes: Mapping[str, int] | None = None
+) -> Estimate:
+    """The arithmetic operations in one run. `sizes` gives the symbolic sizes by name."""
+    cost, unknown = _estimate(subject, entry, sizes or {})
+    return Estimate(cost.flops, unknown)
+
+
+def peak_memory(
+    subject: Module | Expr, entry: str = "main", sizes: Mapping[str, int] | None = None
+) -> Estimate:
+    """The most bytes that computed tensors hold at once; parameters and constants are extra."""
+    cost, unknown = _estimate(subject, entry, sizes or {})
+    return Estimate(cost.peak, unknown)
+
+
+class _Cost(NamedTuple):
+    flops: int = 0
+    peak: int = 0
+
+
+class _Step(NamedTuple):
+    inputs: list[int]
+    cost: _Cost = _Cost()
+    kept: int | None = None
+    """The bytes of the result; None if it only refers to its inputs, as a tuple does."""
+
+
+def _estimate(
+    subject: Module | Expr, entry: str, sizes: Mapping[str, int]
+) -> tuple[_Cost, tuple[str, ...]]:
+    module, root = (subject, subject[entry]) if isinstance(subject, Module) else (Module(), subject)
+    if not isinstance(root, Expr):
+        raise TermirError(f"expected a module or an expression, found {brief(root)}")
+    variables = find_all(root, SizeVar)
+    for name, size in sizes.items():
+        if all(name != var.name for var in variables):
+            names = ", ".join({var.name: None for var in variables}) or "none"
+            raise TermirError(f"there is no size {name!r}; there are: {names}")
+        if not isinstance(size, int) or size < 0:
+            raise TermirError(f"the size {name} must be a natural number, found {size!r}")
+    known = {var: sizes[var.name] for var in variables if var.name in sizes}
+    estimator = _Estimator(module, var_to_value(subject))
+    is_function = isinstance(subject, Module) or type(root) is Function
+    task = (
+        estimator.function(root, known, f"@{entry}")
+        if is_function
+        else estimator.block(root, known)
+    )
+    return trampoline(task), tuple(estimator.unknown)
+
+
+def _is_plain(term: Any) -> bool:
+    """Whether evaluating a term evaluates each of its children once."""
+    return isinstance(term, Expr) and term.interned and type(term) not in _NESTING
+
+
+_NESTING = (SeqExpr, If, Match, Function)
+
+
+def _tensors(types: list[Type]) -> list[TensorType]:
+    found, stack = [], types[::-1]
+    while stack:
+        ty = stack.pop()
+        if type(ty) is TupleType:
+            stack += ty.fields[::-1]
+        elif type(ty) is TensorType:
+            found.append(ty)
+    return found
+
+
+class _Estimator:
+    def __init__(self, module: Module, values: Mapping[Any, Expr]) -> None:
+        self.module = module
+        self.values = values
+        self.unknown: dict[str, None] = {}
+        self.costs: dict[Any, _Cost] = {}
+        self.running: set[Function] = set()
+
+    def skip(self, what: str) -> _Cost:
+        self.unknown[what] = None
+        return _Cost()
+
+    def function(self, function: Any, sizes: _Sizes, name: str) -> Task[_Cost]:
+        if type(function) is not Function:
+            return self.skip(f"the body of {name}")
+        if function in self.running:
+            return self.skip(f"recursive calls of {name}")
+        self.running.add(function)
+        cost: _Cost = yield self.block(function.body, sizes)
+        self.running.remove(function)
+        return cost
+
+    def block(self, body: Expr, sizes: _Sizes) -> Task[_Cost]:
+        key = (body, *sizes.items())
+        if key in self.costs:
+            return self.costs[key]
+        steps: list[_Step] = []
+        place: dict[Any, int] = {}
+        """The step that gives each variable or shared subterm."""
+        bindings = list(body.bindings()) if type(body) is SeqExpr else []
+        result = body.body if type(body) is SeqExpr else body
+        for binding in (*bindings, None):
+            value = result if binding is None else binding.value
+            if binding is not None and value.interned:
+                place.pop(value, None)  # a binding runs, even if an earlier one has its value
+            for term in postorder(value, enter=lambda t: t not in place and _is_plain(t)):
+                if term not in place and isinstance(term, Expr):
+                    steps.append((yield from self.step(term, place, sizes)))
+                    place[term] = len(steps) - 1
+            if binding is not None:
+                place[binding.var] = place[value]
+            if type(binding) is MatchCast and binding.sizes:
+                sizes = self.bound(binding.sizes, [binding.ty], [value], sizes)
+        cost = _Cost(sum(step.cost.flops for step in steps), _peak(steps, place[result]))
+        return self.costs.setdefault(key, cost)
+
+    def bound(self, new: Any, types: Any, values: Any, sizes: _Sizes) -> _Sizes:
+        """`sizes` with what passing these values at these types tells of the `new` ones."""
+        found = bind_sizes(new, zip(types, [substitute(value.ty, sizes) for value in values]))
+        return sizes | {var: size for var, size in found.items() if type(size) is int}
+
+    def step(self, term: Any, place: dict[Any, int], sizes: _Sizes) -> Task[_Step]:
+        kind = type(term)
+        parts = term.children() if kind not in _NESTING else ()
+        if kind is If or kind is Match:
+            head = term.children()[0]
+            branches = [term.then, term.otherwise] if kind is If else [c.body for c in term.clauses]
+            first, costs = (yield self.block(head, sizes)), []
+            for branch in branches:
+                costs.append((yield self.block(branch, sizes)))
+            dearest = _Cost(*map(max, zip(*costs)))
+            cost = _Cost(first.flops + dearest.flops, max(first.peak, dearest.peak))
+        elif kind is SeqExpr:
+            cost = yield self.block(term, sizes)
+        elif kind is Apply and type(term.callee) is not Constructor:
+            cost = yield self.apply(term, sizes)
+        elif kind is Call:
+            cost = self.call(term, sizes)
+        else:
+            cost = None
+        inputs = [place[p] for p in (free_vars(term) if kind in _NESTING else parts) if p in place]
+        if cost is None:
+            return _Step(inputs)
+        return _Step(inputs, cost, self.bytes(term.ty, sizes))
+
+    def apply(self, call: Apply, sizes: _Sizes) -> Task[_Cost]:
+        callee: Any = call.callee
+        name = getattr(callee, "name", None) or getattr(callee, "symbol", "a function value")
+        if type(callee) is GlobalVar:
+            name, callee = f"@{name}", self.module.get(name)
+        else:
+            callee = self.values.get(callee, callee)
+        if type(callee) is Function:
+            inner = self.bound(callee.sizes, [p.ty for p in callee.params], call.args, sizes)
+            sizes = {var: inner[var] for var in (*callee.sizes, *free_vars(callee)) if var in inner}
+        return (yield from self.function(callee, sizes, name))
+
+    def call(self, call: Call, sizes: _Sizes) -> _Cost:
+        hidden = type(call.op) is OpaqueOp or any(type(arg.ty) is FuncType for arg in call.args)
+        if hidden and "flops" not in call.op.facets:
+            return self.skip(f"the work inside {call.op.name}")
+        operands = [self.shape(ty, sizes) for ty in _tensors([arg.ty for arg in call.args])]
+        results = [self.shape(ty, sizes) for ty in _tensors([call.ty])]
+        if None in operands or None in results or not results:
+            return _Cost()
+        return _Cost(call_flops(call, operands, results))
+
+    def shape(self, ty: TensorType, sizes: _Sizes) -> Any:
+        ty = substitute(ty, sizes) if ty.is_open else ty
+        if ty.static_shape is None:
+            names = [f"the size {var.name}" for var in free_vars(ty)]
+            self.unknown |= dict.fromkeys(names or ["tensors of unknown shape"])
+        return ty.static_shape
+
+    def bytes(self, ty: Type, sizes: _Sizes) -> int:
+        total = 0
+        for tensor in _tensors([ty]):
+            if (shape := self.shape(tensor, sizes)) is not None:
+                try:
+                    total += prod(shape) * dtypes.to_numpy(tensor.dtype or "").itemsize
+                except TypeCheckError:
+                    self.skip("tensors of unknown element size")
+        return total
+
+
+def _peak(steps: list[_Step], result: int) -> int:
+    last = list(range(len(steps)))
+    last[result] = len(steps) - 1
+    for index in reversed(range(len(steps))):
+        until = last[index] if steps[index].kept is None else index
+        for source in steps[index].inputs:
+            last[source] = max(last[source], until)
+    freed = [0] * len(steps)
+    live = peak = 0
+    for index, step in enumerate(steps):
+        kept = step.kept or 0
+        peak = max(peak, live + max(kept, step.cost.peak))
+        freed[last[index]] += kept
+        live += kept - freed[index]
+    return peak

@@ -1,0 +1,39 @@
+"""Draw a program as a graph, in DOT or, with Graphviz installed, SVG.
+
+With passes or rules, the program is drawn before and after them: what is gone is red, and what is
+new is green.
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from termir.formats import load
+from termir.formats.files import write_text
+from termir.rewrite import sequence
+from termir.term import TermirError
+from termir.tools import to_dot, to_svg
+
+from .common import add_steps, chosen_steps
+
+_WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    add_steps(parser)
+    parser.add_argument("-o", "--output", metavar="OUT", help="a .dot or .svg file; default: print")
+
+
+def main(args: Namespace) -> int:
+    write = to_dot if args.output is None else _WRITERS.get(Path(args.output).suffix.lower())
+    if write is None:
+        raise TermirError(f"{args.output}: expected a name that ends in {', '.join(_WRITERS)}")
+    steps, module = chosen_steps(args), load(args.file)
+    text = write(sequence(*steps)(module), before=module if steps else None)
+    if args.output is None:
+        print(text, end="")
+    else:
+        write_text(args.output, text)
+    return 0
