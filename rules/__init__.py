@@ -5,6 +5,8 @@ _FILES = {
     "canonicalize": "canonicalize",
     "dataflow": "convert_to_dataflow to_non_dataflow topological_sort",
     "dead_code": "dead_code_elimination",
+    "defunctionalize": "defunctionalize",
+    "monomorphize": "monomorphize",
     "folding": "fold_constant",
     "normal_form": "normalize",
     "param_types": "update_param_type",

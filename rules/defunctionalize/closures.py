@@ -1,0 +1,167 @@
+"""The rules of defunctionalization, all of which keep types.
+
+A function value becomes a constructor applied to what it captures, and a call of one a call of
+`apply`. Both still have the types of before; they are defined when those change.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from termir import RuleSet, rule, wildcards
+from termir.ir import (
+    Apply,
+    Binding,
+    Call,
+    Constructor,
+    Expr,
+    ExternFunc,
+    Function,
+    FuncType,
+    GlobalVar,
+    Instantiate,
+    RefType,
+    ShapeExpr,
+    ShapeType,
+    SizeVar,
+    Tuple,
+    Type,
+    TypeVar,
+    UnsupportedError,
+    Var,
+    VarBinding,
+    erase,
+    let,
+)
+from termir.passes import Result, Site, operands, with_operands
+from termir.term import brief, free_vars
+
+v, b, e, f, args = wildcards("v b e f args")
+
+
+class Closure(NamedTuple):
+    """The value of `constructor(*captures)` is `target` with these as its first arguments."""
+
+    constructor: Constructor
+    target: Expr
+
+
+def is_name(expr: Expr) -> bool:
+    """Whether it names a function, so that calling it is first order."""
+    inner = expr.function if type(expr) is Instantiate else expr
+    return type(inner) in (GlobalVar, Constructor, ExternFunc)
+
+
+def captures(
+    function: Function, itself: Var | None = None
+) -> tuple[list[Var], tuple[SizeVar, ...]]:
+    """The variables that a function uses from outside, those that types name first; and sizes."""
+    free = [var for var in free_vars(function) if var is not itself]
+    in_types = {named for var in free for part in var.children() for named in free_vars(part)}
+    variables = [var for var in free if isinstance(var, Var)]
+    sizes = tuple(var for var in free if type(var) is SizeVar)
+    return sorted(variables, key=lambda var: var not in in_types), sizes
+
+
+def _require_monomorphic(term: Expr) -> None:
+    ty: Any = term.ty
+    if ty.type_params or any(type(var) is TypeVar for var in free_vars(ty)):
+        raise UnsupportedError(
+            f"the function value {brief(term, 60)} has the polymorphic type {ty}; "
+            "only its instances at known types can become data"
+        )
+
+
+def _closed(ty: Type) -> Type:
+    return erase(ty, free_vars(ty))
+
+
+class Closures:
+    """The rules for one module, and the constructors and `apply`s that they have promised."""
+
+    def __init__(self) -> None:
+        self.closures: dict[str, Closure] = {}
+        self.applies: dict[FuncType, GlobalVar] = {}
+        self.rules = RuleSet(
+            rule(VarBinding(v, f.is_a(Function)).named(b))(self.lift_bound_lambda),
+            rule(f.is_a(Function))(self.lift_lambda),
+            rule(Apply(f, args))(self.call_through_apply),
+            rule(e.is_a(Apply, Tuple, Call))(self.close_operands),
+            rule(b.is_a(Binding))(self.close_bound_name),
+            rule(Result(e))(self.close_result),
+            drop_orphans=False,
+        )
+
+    def closure(self, ty: Type, target: Expr, captured: list[Expr], ctx: Site) -> Expr:
+        hint = getattr(getattr(target, "function", target), "name", "extern")
+        name = ctx.fresh_name(f"Fn_{hint}", target)
+        constructor = Constructor(name, FuncType(tuple(_closed(c.ty) for c in captured), ty))
+        self.closures[name] = Closure(constructor, target)
+        return Apply(constructor, tuple(captured))
+
+    def lift(self, function: Function, itself: Var | None, ctx: Site) -> Expr:
+        """fn (x) { body }  ==>  Fn_g(captures), with  def @g(captures, x) { body }"""
+        _require_monomorphic(function)
+        variables, sizes = captures(function, itself)
+        if any(type(var) is TypeVar for var in free_vars(function)):
+            raise UnsupportedError(f"{brief(function, 60)} uses a type parameter of an entry point")
+        shape = [Var("sizes", ShapeType(sizes))] if sizes else []
+        lifted = function.replace(
+            params=(*shape, *variables, *function.params),
+            sizes=(*sizes, *function.sizes),
+            attrs=function.attrs.without("global_symbol"),
+        )
+        name = ctx.fresh_name(itself.name if itself is not None else "lambda", (function, itself))
+        captured: list[Expr] = [*[ShapeExpr(sizes)] * len(shape), *variables]
+        closure = self.closure(function.ty, GlobalVar(name, lifted.ty), captured, ctx)
+        if itself in free_vars(function):
+            lifted = lifted.replace(body=let([(itself, closure)], function.body))
+        ctx.define(name, lifted)
+        return closure
+
+    def lift_bound_lambda(self, b: Binding, v: Var, f: Function, ctx: Site) -> Expr | None:
+        return self.lift(f, v, ctx) if b.value is f else None
+
+    def lift_lambda(self, f: Function, ctx: Site) -> Expr | None:
+        return self.lift(f, None, ctx) if ctx.functions else None
+
+    def call_through_apply(self, f: Expr, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
+        """f(x)  ==>  @apply(f, x), with an `apply` for each type of `f`"""
+        if is_name(f) or type(f) is Function:
+            return None
+        _require_monomorphic(f)
+        ty: Any = f.ty
+        if ty.params is None:
+            ty = ty.replace(params=tuple(arg.ty for arg in args))
+        ty = erase(ty, [var for var in free_vars(ty) if isinstance(var, Var)])
+        sizes = free_vars(ty)
+        if ty not in self.applies:
+            params = (ty, *[ShapeType(sizes)] * bool(sizes), *ty.params)
+            signature = FuncType(params, ty.ret, ty.pure, sizes=(*sizes, *ty.sizes))
+            self.applies[ty] = GlobalVar(ctx.fresh_name("apply"), signature)
+        return Apply(self.applies[ty], (f, *[ShapeExpr(sizes)] * bool(sizes), *args))
+
+    def close(self, value: Expr, ctx: Site) -> Expr:
+        """@g  ==>  Fn_g(), and likewise for constructors and extern functions"""
+        if not is_name(value):
+            return value
+        _require_monomorphic(value)
+        return self.closure(value.ty, value, [], ctx)
+
+    def close_operands(self, e: Expr, ctx: Site) -> Expr | None:
+        """An operator such as `call_tir` takes a name as it is; only a cell stores one."""
+        parts = operands(e)
+        if type(e) is Call and RefType not in map(type, (e.ty, *(part.ty for part in parts))):
+            for part in parts:
+                if type(part.ty) is FuncType and not is_name(part):
+                    raise UnsupportedError(f"{e.op.name} takes a function, which cannot be data")
+            return None
+        start = int(type(e) is Apply)
+        closed = [self.close(part, ctx) for part in parts[start:]]
+        return with_operands(e, (*parts[:start], *closed))  # type: ignore[no-any-return]
+
+    def close_bound_name(self, b: Binding, ctx: Site) -> Expr:
+        return self.close(b.value, ctx)
+
+    def close_result(self, e: Expr, ctx: Site) -> Expr:
+        return self.close(e, ctx)
