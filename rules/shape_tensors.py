@@ -31,12 +31,13 @@ from termir.ir import (
     Tuple,
     const,
     constant,
-    sizes,
     static_value,
     var,
 )
 from termir.ops import onnx
 from termir.rewrite import RuleSet, rule, wildcards
+
+from .carried import CARRIED
 
 x, xs, s, k, attrs = wildcards("x xs s k attrs")
 
@@ -117,7 +118,11 @@ class _Look:
             else:
                 args = [numbered(value.args[0]), *map(_literal, others)]
             numbers = compute(value, args)
-        except (LookupError, AttributeError, EvalError):  # an operand is not known, or an index out of range
+        except (
+            LookupError,
+            AttributeError,
+            EvalError,
+        ):  # an operand is not known, or an index out of range
             return None
         return [table[number] for number in np.ravel(numbers).tolist()]
 
@@ -286,11 +291,12 @@ def note_known_sizes(call: Any, ctx: Any) -> Any:
     return call.op(*call.args, attrs=call.attrs, known=known)
 
 
-shape_tensors = RuleSet(
+SHAPE_TENSORS = RuleSet(
     gather_sizes,
     size_is_not_negative,
     settle_sizes,
     constant_reshape,
     constant_expand,
     note_known_sizes,
+    CARRIED,
 )

@@ -12,6 +12,7 @@ import onnx
 
 from termir.ir import Constant, Expr, Size, UnsupportedError, const
 from termir.ops.onnx import protos
+from termir.ops.onnx.carried import FIRST_OPSET
 
 from .graph import SMALL, Graph, Node, Value
 
@@ -111,7 +112,7 @@ class Emitter(ABC):
         given = {name: value for name, value in settings.items() if value is not None}
         dtypes = tuple([getattr(x.ty, "dtype", None) if x is not None else None for x in inputs])
         kinds = tuple([(name, type(value) is Value) for name, value in given.items()])
-        opset = _first_opset(op_type, self.opset, dtypes, kinds)
+        opset = _first_opset(op_type, max(self.opset, FIRST_OPSET), dtypes, kinds)
         if opset is None:
             found = ", ".join(filter(None, dtypes))
             raise UnsupportedError(f"no opset from {self.opset} has such a {op_type} of {found}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from termir.ir import ANY, Constant, Type, conflicts
+from termir.ir import ANY, Constant, Size, Type, conflicts
 from termir.ops.onnx import protos
 
 from . import envelope
@@ -38,6 +38,8 @@ class Node:
     domain: str | None = None
     overload: str | None = None
     graphs: Sequence[tuple[str, Graph]] = ()
+    channels: Size = None
+    """Of a convolution that has no bias yet."""
     unfused: Node | None = None
     """The node to write instead if its first input is computed anyway."""
 

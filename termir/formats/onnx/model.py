@@ -20,6 +20,7 @@ from termir.ir import (
     size_pairs,
 )
 from termir.ops.onnx import protos
+from termir.ops.onnx.carried import FIRST_OPSET
 from termir.term import TermirError, collector_paused
 
 from . import envelope
@@ -29,7 +30,6 @@ from .to_carried import same_definition
 from .writer import Writer, leaves
 
 _DEFAULT_OPSET = 18
-_FIRST_OPSET = 7
 
 
 def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Value]]:
@@ -40,8 +40,8 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
     if "main" not in names and len(names) != 1:
         raise UnsupportedError("an ONNX model needs a function `main`, or only one function")
     entry = "main" if "main" in names else names[0]
-    if opset is not None and opset not in range(_FIRST_OPSET, onnx.defs.onnx_opset_version() + 1):
-        raise UnsupportedError(f"opsets go from {_FIRST_OPSET} to {onnx.defs.onnx_opset_version()}")
+    if opset is not None and opset not in range(FIRST_OPSET, onnx.defs.onnx_opset_version() + 1):
+        raise UnsupportedError(f"opsets go from {FIRST_OPSET} to {onnx.defs.onnx_opset_version()}")
     later = opset
     with collector_paused():
         while True:

@@ -35,11 +35,12 @@ from termir.ir import (
     const,
 )
 from termir.ops.onnx import protos, reference
+from termir.ops.onnx.carried import FIRST_OPSET
 from termir.ops.onnx.operands import Known
+from termir.ops.onnx.recognize import Site, read_node
 from termir.term import ParseError, TermirError, collector_paused
 
 from . import envelope
-from .from_nodes import Site, read_node
 
 _RANDOM = frozenset(
     {"Bernoulli", "Dropout", "Multinomial"}
@@ -397,7 +398,9 @@ class _Reader:
             **protos.read_attributes(plain),
             op_type=node.op_type,
             domain=domain,
-            opset=schema.since_version if schema else self.opsets[domain],
+            opset=min(self.opsets[domain], max(schema.since_version, FIRST_OPSET))
+            if schema
+            else self.opsets[domain],
         )
         args = [value for value in inputs if value is not None]
         pure = all(

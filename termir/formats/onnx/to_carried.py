@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import onnx
@@ -15,8 +14,6 @@ from termir.ops.onnx.operands import Known
 
 from .emitter import Emitter
 from .graph import Graph, Node, Value
-
-_attributes = lru_cache(maxsize=1024)(protos.attributes_of)
 
 
 def same_definition(op_type: str, first: int, second: int) -> bool:
@@ -34,12 +31,12 @@ def write_carried(g: Emitter, call: Call, inputs: list[Value], graphs: Sequence[
         only_types_changed = op_type == "Constant" or (graphs and attrs["opset"] > 8)
         if not only_types_changed and not same_definition(op_type, attrs["opset"], g.opset):
             return _converted(g, call, inputs)
-        if op_type == "Constant" and (tensor := _attributes(attrs)[0].t).data_type:
+        if op_type == "Constant" and (tensor := protos.attributes_of(attrs)[0].t).data_type:
             return Value(weight=tensor)
     node = Node(
         op_type,
         protos.with_gaps(inputs, attrs.get("absent", ()), None),
-        attributes=_attributes(attrs),
+        attributes=protos.attributes_of(attrs),
         domain=attrs["domain"],
         overload=attrs.get("overload"),
         graphs=list(zip(attrs.get("graphs", ()), graphs)),

@@ -12,8 +12,8 @@ from termir.ir import Call, Constant, ShapeExpr, Tuple, const, dtypes
 from termir.ops import nn
 from termir.ops.common import positive_axes
 from termir.ops.nn.layout import channels_first, permutation
+from termir.ops.onnx import table
 
-from . import table
 from .emitter import Emitter
 from .graph import Node, Value
 from .to_nodes import WRITERS, cast, need, rank_of, spell_out, writes
@@ -198,7 +198,9 @@ def _spatial(op_type: str, rank: int, g: Emitter, call: Any, x: Any, *w: Any, **
             g.at_least(22, op_type)  # until then a last window could start in the padding
     elif w[0].ty.static_shape:
         settings["kernel_shape"] = w[0].ty.shape[2:]
-    return g.node(op_type, x, *w, **settings)
+    result = g.node(op_type, x, *w, **settings)
+    result.node.channels = table.channels(call) if w else None
+    return result
 
 
 def _adaptive(g: Emitter, x: Any, rank: int, cells: Any) -> Any:
@@ -222,26 +224,21 @@ def _(g: Emitter, call: Any, a: Any, b: Any) -> Any:
     for product, term in ((a, b), (b, a)):
         value = g.value(product)
         node = value.node
-        if node and node.op_type in ("Conv", "ConvTranspose") and len(node.inputs) == 2:
-            bias = None if node.domain else _bias(g, term, product.ty)
-            if bias is not None:
-                plain = Node("Add", [value, g.value(term)])
-                return g.add(
-                    Node(node.op_type, [*node.inputs, bias], (), node.attributes, unfused=plain)
-                )
+        if node and node.channels and (bias := _bias(g, term, node.channels, product.ty.ndim)):
+            plain = Node("Add", [value, g.value(term)])
+            return g.add(
+                Node(node.op_type, [*node.inputs, bias], (), node.attributes, unfused=plain)
+            )
     return _plain_add(g, call, a, b)
 
 
-def _bias(g: Emitter, term: Any, product: Any) -> Value | None:
+def _bias(g: Emitter, term: Any, channels: Any, rank: int) -> Value | None:
     """The vector of which `term` is a reshaping, if it adds one number to each channel."""
-    shape, rank = term.ty.static_shape, product.ndim
-    if shape is None or rank is None:
-        return None
-    channels = shape[1 - rank] if rank - 1 <= len(shape) <= rank else None
-    if channels is None or channels != np.prod(shape) or product.shape[1] != channels:
+    shape = (channels, *[1] * (rank - 2))
+    if term.ty.shape not in (shape, (1, *shape)):
         return None
     value = g.value(term)
-    if type(value.weight) is Constant and value.name is None and value.hint is None:
+    if type(value.weight) is Constant and value.hint is None:
         return g.constant(const(value.weight.data.reshape(-1)))
     source = value.node
     if source and source.op_type in ("Reshape", "Unsqueeze") and not source.domain:

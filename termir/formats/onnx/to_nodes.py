@@ -26,9 +26,8 @@ from termir.ir import (
     sizes,
     static_value,
 )
-from termir.ops.onnx import protos
+from termir.ops.onnx import protos, table
 
-from . import table
 from .emitter import Emitter
 
 F = TypeVar("F", bound=Callable[..., Any])

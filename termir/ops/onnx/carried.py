@@ -5,7 +5,7 @@
 Besides the node's own attributes, a call has these, of which the last six are often left out:
 
     op_type, domain   the operator
-    opset             the version of its domain in which this definition of it appeared
+    opset             a version of its domain that has this definition of it
     outputs           how many outputs the node lists; more than one makes the result a tuple
     absent, skipped   the positions of the optional inputs and outputs that it leaves out
     graphs            the attributes that are subgraphs: the last operands, which are functions
@@ -22,7 +22,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from termir.ir import ANY, Attrs, Call, Effect, Op, TupleType, Type, UnsupportedError
+from termir.ir import ANY, Attrs, Call, Effect, Expr, Op, TupleType, Type, UnsupportedError
 
 from .operands import Known, reading_constants
 
@@ -30,6 +30,9 @@ RESERVED = frozenset(
     {"op_type", "domain", "opset", "outputs", "absent", "skipped", "graphs", "encoded"}
     | {"functions", "overload", "attrs", "ty_args", "machine"}
 )
+
+FIRST_OPSET = 7
+"""Earlier ones broadcast by other rules, so their nodes are only ever carried."""
 
 _FOLDED = frozenset(
     """Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat ConstantOfShape CumSum Div
@@ -81,10 +84,15 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
     return op
 
 
+def recognized(call: Call) -> Expr | None:
+    """Our own operators for a carried node, if some now mean exactly the same."""
+    return needing_onnx(f"{__package__}.recognize").recognize(call)  # type: ignore[no-any-return]
+
+
 def _foldable(call: Call) -> bool:
     attrs = call.attrs
-    legacy = "broadcast" in attrs
-    return not attrs["domain"] and attrs["op_type"] in _FOLDED and not legacy and call.ty is not ANY
+    standard = not attrs["domain"] and attrs["opset"] >= FIRST_OPSET and "functions" not in attrs
+    return standard and attrs["op_type"] in _FOLDED and call.ty is not ANY
 
 
 node = _carrier("onnx.node", Effect.PURE, "An ONNX node that always gives the same result.")

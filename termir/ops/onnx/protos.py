@@ -127,6 +127,7 @@ def write_attribute(name: str, value: Any, schema: Any) -> AttributeProto:
     return helper.make_attribute(name, value, attr_type=kind)  # type: ignore[arg-type]
 
 
+@lru_cache(maxsize=1024)
 def attributes_of(attrs: Attrs) -> list[AttributeProto]:
     """The attributes of a carried call's node, but for its subgraphs."""
     schema = schema_of(attrs["op_type"], attrs["opset"], attrs["domain"])

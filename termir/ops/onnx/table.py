@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from termir import ops
-from termir.ir import Op
+from termir.ir import Op, Size, sizes
 from termir.ops import nn
-from termir.ops.onnx.protos import PLAIN_DTYPES
+
+from .protos import PLAIN_DTYPES
 
 BOOL = frozenset({"bool"})
 FLOATS = frozenset({"float16", "float32", "float64"})
@@ -107,3 +108,11 @@ WINDOW = {
     "count_include_pad": "count_include_pad",
 }
 """The attributes of convolutions and pools."""
+
+
+def channels(convolution: Any) -> Size:
+    """How many channels a convolution in the plain layout gives, even if its type does not say."""
+    weight = convolution.args[1].ty.shape or (None, None)
+    if "output_padding" in convolution.attrs:
+        return sizes.product([weight[1], convolution.attrs["groups"]])
+    return weight[0]

@@ -13,19 +13,20 @@ from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
+from onnx import helper
+
 from termir import ops
-from termir.ir import Constant, Expr, Op, Tuple, TypeCheckError, const, sizes
+from termir.ir import Call, Constant, Expr, Op, Tuple, TypeCheckError, const, sizes
 from termir.ops import nn
 from termir.ops.common import positive_axis, require
-from termir.ops.onnx import protos, settled
 
-from . import table
+from . import protos, table
+from .carried import FIRST_OPSET
+from .sized import constant_target, settled
 from .table import FLOATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 _READERS: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)
-_FIRST_OPSET = 7
-"""Earlier ones broadcast by other rules."""
 
 
 class Site(NamedTuple):
@@ -41,7 +42,7 @@ def read_node(op_type: str, site: Site, inputs: list[Any], attributes: dict[str,
     for x in inputs:
         if x is not None and getattr(x.ty, "dtype", None) not in plain:
             return None
-    if site.opset < _FIRST_OPSET or (site.outputs != 1 and op_type != "Split"):
+    if site.opset < FIRST_OPSET or (site.outputs != 1 and op_type != "Split"):
         return None
     for reader in _READERS.get(op_type, ()):
         try:
@@ -50,6 +51,17 @@ def read_node(op_type: str, site: Site, inputs: list[Any], attributes: dict[str,
         except (TypeCheckError, TypeError, ValueError, LookupError, AttributeError):
             continue  # if the node is invalid, `onnx` says why when it is carried
     return None
+
+
+def recognize(call: Call) -> Any:
+    """What `read_node` makes of a carried call, whose operands may be better known by now."""
+    attrs = call.attrs
+    if attrs["domain"] or attrs["op_type"] not in _READERS or {"functions", "skipped"} & {*attrs}:
+        return None
+    inputs = protos.with_gaps(call.args, attrs.get("absent", ()), None)
+    attributes = {a.name: helper.get_attribute_value(a) for a in protos.attributes_of(attrs)}
+    site = Site(attrs["opset"], attrs.get("outputs", 1))
+    return read_node(attrs["op_type"], site, inputs, attributes)
 
 
 def _reads(*op_types: str) -> Callable[[F], F]:
@@ -185,7 +197,7 @@ def _(site: Site, x: Any, *, axis: int = 1) -> Any:
     old = x.ty.shape
     require(abs(axis) <= len(old) and None not in old, "the sizes are not known")
     new = sizes.product(old[:axis]), sizes.product(old[axis:])
-    target = ops.onnx.constant_target(old, new)
+    target = constant_target(old, new)
     return None if target is None else settled(ops.onnx.reshape(x, _vector(target)))
 
 
@@ -329,7 +341,7 @@ def _convolution(
     if bias is None:
         return result
     channels = _number_of(bias.ty.shape[0])
-    require(bias.ty.ndim == 1 and result.ty.shape[1] in (None, channels), "a wrong bias")
+    require(bias.ty.ndim == 1 and table.channels(result) == channels, "a wrong bias")
     shape = (1, channels, *[1] * len(taps))
     if type(bias) is Constant:
         return result + const(bias.data.reshape(shape))

@@ -1,0 +1,49 @@
+"""Rules for the ONNX nodes that are carried as they are.
+
+onnx.node(x, [0, 1, 0, 1], op_type="Pad", opset=13)   ==>   nn.pad(x, pad_width=[0, 0, 1, 1])
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+from termir import RuleSet, const, rule, var, wildcards
+from termir.ir import Expr, TupleGetItem, is_subtype
+from termir.ops import onnx
+
+x, xs, attrs = wildcards("x xs attrs")
+
+
+def _examples() -> Iterator[Expr]:
+    """For `termir test`. Only the onnx package can type a carried node."""
+    if find_spec("onnx") is not None:
+        data = var("data", (2, 1, 3))
+        for op_type, numbers in (
+            ("Pad", [0, 1, 2, 1, 0, 0]),
+            ("Squeeze", [1]),
+            ("Tile", [2, 1, 2]),
+        ):
+            yield onnx.node(data, const(numbers, "int64"), op_type=op_type, opset=13)
+        yield onnx.node(data, op_type="Dropout", opset=10, outputs=2, ratio=0.5)[0]
+        yield onnx.node(data, const(0.5), op_type="Dropout", opset=13, outputs=2)[0]
+
+
+@rule(onnx.node(*xs, attrs=attrs).named("call"), examples=_examples)
+def recognize_node(call: Any) -> Expr | None:
+    """Folding may have made an input constant, or a shape known, since the model was read."""
+    found = onnx.recognized(call)
+    return found if found is not None and is_subtype(found.ty, call.ty) else None
+
+
+@rule(
+    TupleGetItem(onnx.node(x, *xs, op_type="Dropout", domain="", attrs=attrs), 0),
+    examples=_examples,
+)
+def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Any) -> Expr | None:
+    """Without a third input it cannot be in training. Before opset 7 that was the default."""
+    return x if len(xs) < 2 and attrs["opset"] >= 7 and "absent" not in attrs else None
+
+
+CARRIED = RuleSet(recognize_node, dropout_at_inference)
