@@ -7,7 +7,19 @@ from os import PathLike, fspath
 from os.path import splitext
 from typing import Any
 
-from termir.ir import Binding, Block, Clause, Expr, Module, SizeExpr, Type, TypeDef
+from termir.ir import (
+    Binding,
+    Block,
+    Clause,
+    ConstructorPattern,
+    Expr,
+    Module,
+    SizeExpr,
+    TuplePattern,
+    Type,
+    TypeDef,
+    WildcardPattern,
+)
 from termir.term import TermirError, brief, show
 
 __all__ = ["TEXT_FORMATS", "dumps", "format_of", "load", "parse", "save"]
@@ -83,5 +95,6 @@ def save(module: Module, path: str | PathLike[str], **options: Any) -> None:
 
 
 show.register(Module, dumps)
-for _kind in (Expr, Type, SizeExpr, Binding, Block, Clause, TypeDef):
+_PATTERNS = (ConstructorPattern, TuplePattern, WildcardPattern)
+for _kind in (Expr, Type, SizeExpr, Binding, Block, Clause, TypeDef, *_PATTERNS):
     show.register(_kind, lambda term: _part("relay").show_term(term))

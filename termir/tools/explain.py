@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from termir.analysis import Place, occurrences
+from termir.passes import DROP, Alias, Define, Nested, Rebind, Result
 from termir.rewrite import (
     Context,
     Firing,
@@ -134,7 +135,7 @@ class Explanation(Observer):
         if self._rivals and not record.fired and not record.misses:
             yield "  nothing that the rules reached has the root of this pattern"
         for miss in record.nearest():
-            yield f"  missed{self._at(miss.term)}: {brief(miss.term)}"
+            yield f"  missed{self._at(miss.term)}: {brief(_shown(miss.term))}"
             yield f"    {miss.reason}"
         if len(record.misses) > NEAREST:
             yield f"  and {len(record.misses) - NEAREST} more, none nearer"
@@ -143,7 +144,7 @@ class Explanation(Observer):
         shown = self.firings[:_TRACED_BEFORE_A_LOOP] if self.loop else self.firings
         for number, (rule, before, after) in enumerate(shown, 1):
             yield f"{number}. {rule.name}{self._at(before)}"
-            old, new = repr(before).splitlines(), repr(after).splitlines()
+            old, new = _text(before).splitlines(), _text(after).splitlines()
             lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
             # Two terms print alike if they differ only in which variables they use.
             for line in lines or [f"-{brief(before)}", f"+{brief(after)}"]:
@@ -231,6 +232,25 @@ def _quoted(guard: Any) -> str:
     if not ranges or not text:
         return f"at {code.co_filename}:{line}"
     return f"`{text[min(a for a, _ in ranges) : max(b for _, b in ranges)].decode()}`"
+
+
+def _shown(subject: Any) -> Any:
+    """The part of the program that one of the engine's sites stands for."""
+    return subject.children()[0] if isinstance(subject, (Define, Nested, Result)) else subject
+
+
+def _text(side: Any) -> str:
+    """What a rule matched, or what it answered, for a diff."""
+    match side:
+        case Define(name, function):
+            return f"@{name} = {function!r}"
+        case Alias(value):
+            return f"(in place of its variable) {value!r}"
+        case Rebind(variables):
+            return "\n".join(f"(bound anew) {new!r}: {new.ty!r}" for new in variables.values())
+        case tuple():
+            return "\n".join(map(repr, side))
+    return "" if side is DROP else repr(_shown(side))
 
 
 def _count(number: int, noun: str) -> str:

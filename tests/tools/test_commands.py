@@ -30,6 +30,7 @@ def files(tmp_path, monkeypatch):
         ("explain m.rly --rules mine.py --rule log_exp", 0, "expected a call of exp", "mul_one"),
         ("explain m.rly --rules mine.py --trace", 0, "1. mul_one at @main, a", "tried"),
         ("explain m.rly -p canonicalize", 0, "fired", "never fired"),
+        ("explain m.rly -p canonicalize --trace", 0, "- let %b = %a;", "Alias("),
         ("explain m.rly -p canonicalize --stats", 0, "tried", "pattern"),
         ("explain m.rly --rules loop.py", 1, "--swap-->", "is changed"),
         ("explain m.rly --rules mine.py --rule mul_on", 2, "mul_one", "fired"),

@@ -49,7 +49,8 @@ def test_arrows_follow_the_data_whether_or_not_it_is_named():
 
 def test_each_scope_has_a_frame():
     frames = [item for item in Graph(CONTROL).items if isinstance(item, str)]
-    assert [frame.split()[0] for frame in frames] == "@total case case @main fn then else".split()  # noqa: SIM905
+    assert frames[:3] == ["@total", "case Link(%head, %rest)", "case End"]
+    assert frames[3:] == ["@main", "fn scale", "then", "else"]
 
 
 def test_a_shared_subterm_is_one_box_at_any_depth():
