@@ -274,12 +274,12 @@ def _(g: Emitter, call: Any, x: Any, shape: Any) -> Any:
 
 
 @writes(ops.onnx.reshape)
-def _(g: Emitter, call: Call, x: Any, target: Any, *, allowzero: bool, known: Any) -> Any:
+def _(g: Emitter, call: Call, x: Any, target: Any, *, allowzero: bool) -> Any:
     return g.node("Reshape", x, target, allowzero=1 if allowzero else None)
 
 
 @writes(ops.onnx.expand)
-def _(g: Emitter, call: Call, x: Any, target: Any, *, known: Any) -> Any:
+def _(g: Emitter, call: Call, x: Any, target: Any) -> Any:
     return g.node("Expand", x, target)
 
 

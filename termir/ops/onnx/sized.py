@@ -1,6 +1,7 @@
 """ONNX's operators that take sizes from int64 tensors, where Relax's take shapes and attributes.
 
-Once those tensors are constant, `settled` gives the call of Relax that means the same.
+Once those tensors are constant, `settled` gives the call of Relax that means the same. Until
+then, a `ShapeType` in `ty_args` may note what they hold, which the result's type then says.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from termir.ir import (
     OpKind,
     Shape,
     ShapeExpr,
+    ShapeType,
     TensorType,
     Type,
     operator,
@@ -30,6 +32,7 @@ from ..common import Array, Axes, broadcast_size, common_dtype, positive_axes, r
 from .operands import Known, reading_constants
 
 _MAX_RANK = 64
+_Noted: TypeAlias = tuple[ShapeType, ...]
 
 
 def _length(vector: Type) -> int | None:
@@ -42,20 +45,21 @@ def _length(vector: Type) -> int | None:
     return length and length[0]  # type: ignore[no-any-return]
 
 
-def _requested(target: Known, known: Shape | None) -> Shape | None:
-    """The numbers in a vector of sizes, as far as it or the attribute `known` tells."""
+def _requested(target: Known, ty_args: _Noted) -> Shape | None:
+    """The sizes in a vector, as far as it or the call's type argument tells."""
     length = _length(target.ty)
     if target.constant is not None:
         return tuple(target.constant.data.tolist())
-    require(known is None or length in (None, len(known)), f"expected {length} known sizes")
-    return unknown(length) if known is None else known
+    noted = ty_args[0].values if ty_args else None
+    require(noted is None or length in (None, len(noted)), f"expected {length} sizes")
+    return unknown(length) if noted is None else noted
 
 
-def _agreed(target: Array, known: Shape | None) -> list[int]:
-    numbers: list[int] = target.tolist()
-    if known is not None and any(k not in (None, n) for k, n in zip(known, numbers, strict=True)):
-        raise ValueError(f"expected the sizes {known}, found {numbers}")
-    return numbers
+def _agreed(found: list[int], ty_args: _Noted) -> list[int]:
+    noted = ty_args[0].values if ty_args else None
+    if noted is not None and any(k not in (None, n) for k, n in zip(noted, found, strict=True)):
+        raise ValueError(f"expected the sizes {noted}, found {found}")
+    return found
 
 
 @operator("onnx.shape")
@@ -68,13 +72,17 @@ shape.meaning(lambda x, *, start, end: np.array(x.shape[start:end], np.int64))
 
 
 def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shape:
-    require(all(size is None or size >= -1 for size in target), "a size is negative")
+    require(not any(type(size) is int and size < -1 for size in target), "a size is negative")
     require(target.count(-1) <= 1, "only one size may be -1")
     new = list(target)
     for axis, size in enumerate(target):
+        copies = not allowzero and (old is None or axis < len(old))
+        copied = old[axis] if copies and old else None
         if size == 0 and not allowzero:
-            require(old is None or axis < len(old), f"there is no size to copy at axis {axis}")
-            new[axis] = None if old is None else old[axis]
+            require(copies, f"there is no size to copy at axis {axis}")
+            new[axis] = copied
+        elif type(size) is not int and not sizes.at_most(int(copies and size != copied), size):
+            new[axis] = None  # it may turn out to be 0 or -1
     if -1 in new:
         rest = sizes.product(size for size in new if size != -1)
         whole = None if old is None else sizes.product(old)
@@ -83,26 +91,21 @@ def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shap
 
 
 @reading_constants("onnx.reshape", kind=OpKind.INJECTIVE)
-def reshape(
-    x: TensorType, target: Known, *, allowzero: bool = False, known: Shape | None = None
-) -> Type:
+def reshape(x: TensorType, target: Known, *, allowzero: bool = False, ty_args: _Noted = ()) -> Type:
     """The same elements in another shape, in which -1 stands for what is left over and, unless
-    `allowzero`, 0 for the size that `x` has there.
-
-    `known` has the numbers that `target` is certain to hold, and None for the others.
-    """
-    numbers = _requested(target, known)
+    `allowzero`, 0 for the size that `x` has there."""
+    numbers = _requested(target, ty_args)
     return TensorType(None if numbers is None else _reshaped(x.shape, numbers, allowzero), x.dtype)
 
 
 @reshape.meaning
-def _(x: Array, target: Array, *, allowzero: bool, known: Shape | None) -> Array:
-    new: Any = _reshaped(x.shape, _agreed(target, known), allowzero)
+def _(x: Array, target: Array, *, allowzero: bool, ty_args: _Noted) -> Array:
+    new: Any = _reshaped(x.shape, _agreed(target.tolist(), ty_args), allowzero)
     return x.reshape(new)
 
 
 def _expanded(old: Shape, target: Shape) -> Shape:
-    require(not any(sizes.at_most(size, -1) for size in target), "a size is negative")
+    require(not any(type(size) is int and size < 0 for size in target), "a size is negative")
     old, target = ((1,) * (max(len(old), len(target)) - len(s)) + s for s in (old, target))
     return tuple(
         [b if type(b) is int and type(a) is not int and b != 1 else broadcast_size(a, b)
@@ -111,27 +114,27 @@ def _expanded(old: Shape, target: Shape) -> Shape:
 
 
 @reading_constants("onnx.expand", kind=OpKind.BROADCAST)
-def expand(x: TensorType, target: Known, *, known: Shape | None = None) -> Type:
-    """`x` broadcast against a tensor of shape `target`. For `known`, see `onnx.reshape`."""
-    numbers = _requested(target, known)
+def expand(x: TensorType, target: Known, *, ty_args: _Noted = ()) -> Type:
+    """`x` broadcast against a tensor of shape `target`."""
+    numbers = _requested(target, ty_args)
     new = None if x.shape is None or numbers is None else _expanded(x.shape, numbers)
     return TensorType(new, x.dtype)
 
 
 @expand.meaning
-def _(x: Array, target: Array, *, known: Shape | None) -> Array:
-    return np.broadcast_to(x, np.broadcast_shapes(x.shape, _agreed(target, known)))
+def _(x: Array, target: Array, *, ty_args: _Noted) -> Array:
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, _agreed(target.tolist(), ty_args)))
 
 
 @reading_constants("onnx.full")
-def full(target: Known, value: TensorType, *, known: Shape | None = None) -> Type:
-    """A tensor of shape `target`, filled with a scalar. For `known`, see `onnx.reshape`."""
+def full(target: Known, value: TensorType, *, ty_args: _Noted = ()) -> Type:
+    """A tensor of shape `target`, filled with a scalar."""
     require(value.ndim in (None, 0), "the value must be a scalar")
-    numbers = _requested(target, known)
+    numbers = _requested(target, ty_args)
     return TensorType(None if numbers is None else _expanded((), numbers), value.dtype)
 
 
-full.meaning(lambda target, value, *, known: np.full(_agreed(target, known), value))
+full.meaning(lambda target, value, *, ty_args: np.full(_agreed(target.tolist(), ty_args), value))
 
 
 @operator("onnx.slice", kind=OpKind.INJECTIVE)
@@ -159,20 +162,22 @@ def _count(start: Any, limit: Any, step: Any) -> int:
 
 
 @reading_constants("onnx.range")
-def range(start: Known, limit: Known, step: Known) -> Type:
-    """The integers from `start` up to but without `limit`."""
+def range(start: Known, limit: Known, step: Known, *, ty_args: _Noted = ()) -> Type:
+    """The integers from `start` up to but without `limit`. `ty_args` may note how many."""
     bounds = (start, limit, step)
     require(all(type(b.ty) is TensorType for b in bounds), "the bounds must be tensors")
     require(all(math.prod(b.ty.static_shape or ()) == 1 for b in bounds), "expected scalars")
     dtype = common_dtype(*[bound.ty for bound in bounds])
     require(dtype in (None, "int16", "int32", "int64"), "the bounds must be signed integers")
     numbers = [bound.constant.data.item() for bound in bounds if bound.constant is not None]
-    return TensorType((_count(*numbers) if len(numbers) == 3 else None,), dtype)
+    if len(numbers) == 3:
+        return TensorType((_count(*numbers),), dtype)
+    return TensorType(_requested(Known(TensorType((1,)), None), ty_args), dtype)
 
 
 @range.meaning
-def _(start: Array, limit: Array, step: Array) -> Array:
-    count = _count(start.item(), limit.item(), step.item())
+def _(start: Array, limit: Array, step: Array, *, ty_args: _Noted) -> Array:
+    (count,) = _agreed([_count(start.item(), limit.item(), step.item())], ty_args)
     return (start.item() + step.item() * np.arange(count)).astype(start.dtype)
 
 
