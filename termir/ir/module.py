@@ -23,6 +23,8 @@ _GLOBALS_USED: WeakKeyDictionary[Definition, tuple[str, ...]] = WeakKeyDictionar
 
 def globals_used(definition: Definition) -> tuple[str, ...]:
     """The names of the functions that a definition mentions, in order of first use."""
+    if type(definition) is PrimFunc:
+        return tuple(definition.attrs.get("tir.calls", ()))
     names = _GLOBALS_USED.get(definition)
     if names is None:
         names = tuple({used.name: None for used in find_all(definition, GlobalVar)})

@@ -230,10 +230,16 @@ for _op in (call_tir, call_tir_with_grad, call_tir_inplace):
     _op.facets["check"] = _check_signature
 for _op in (call_tir, call_tir_with_grad, call_tir_inplace, call_dps_packed):
     _op.meaning(_fill)
-for _op in (call_packed, call_pure_packed, call_inplace_packed):
+for _op in (call_pure_packed, call_inplace_packed):
     _op.meaning(_call)
 for _op in (call_builtin_with_ctx, call_py_func, invoke_closure, invoke_pure_closure):
     _op.meaning(lambda func, args, *, machine: machine.call(func, *args))
+
+
+@call_packed.meaning
+def _(func: Any, *args: Any, machine: Any, **attrs: Any) -> Any:
+    machine.record("call", getattr(func, "symbol", func), *args)
+    return machine.call(func, *args)
 
 
 @make_closure.meaning

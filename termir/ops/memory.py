@@ -11,6 +11,7 @@ from termir.ir import (
     UNIT,
     DataTypeImm,
     Effect,
+    ShapeExpr,
     ShapeType,
     Static,
     TensorType,
@@ -66,10 +67,10 @@ def view(
     relative_byte_offset: Static = _SAME,
 ) -> Type:
     """A tensor's bytes under another shape or dtype. An empty tuple leaves a part as it is."""
-    result = TensorType(
-        shape.values if type(shape) is ShapeType else data.shape,
-        dtype if isinstance(dtype, str) else data.dtype,
-    )
+    if type(shape) is not ShapeType and shape not in (UNIT, ANY):
+        raise TypeCheckError("shape must be a shape, or the empty tuple")
+    values = data.shape if shape is UNIT else getattr(shape, "values", None)
+    result = TensorType(values, data.dtype if dtype == () else dtype)
     offset = 0 if relative_byte_offset == () else relative_byte_offset
     if sizes.at_most(sizes.total((_bytes(data), 1)), sizes.total((offset, _bytes(result)))):
         raise TypeCheckError("the view reaches past the end of the tensor")
@@ -87,7 +88,16 @@ def name_dtype(*, dtype: Any, **others: Any) -> dict[str, Any]:
     return {"dtype": DataTypeImm(dtype)} if isinstance(dtype, str) else {}
 
 
-for _op in (alloc_storage, alloc_tensor, view):
+@view.normalize
+def _(*, shape: Any, **others: Any) -> dict[str, Any]:
+    """A shape may be given as a sequence of sizes, and a part that stays as None."""
+    parts = {name: () for name, value in {"shape": shape, **others}.items() if value is None}
+    if isinstance(shape, (tuple, list)) and shape:
+        parts["shape"] = ShapeExpr(tuple(shape))
+    return parts | name_dtype(**others)
+
+
+for _op in (alloc_storage, alloc_tensor):
     _op.normalize(name_dtype)
 
 
@@ -97,9 +107,10 @@ def _(storage: Any, offset: int, shape: tuple[int, ...], dtype: str, device: int
 
 
 @view.meaning
-def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = ()) -> Any:
+def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = (), *, ty: Any) -> Any:
     element = dtypes.to_numpy(dtype) if dtype else data.dtype
-    return np.ndarray(shape or data.shape, element, np.ascontiguousarray(data), offset or 0)
+    shape = shape if shape or ty.shape == () else data.shape
+    return np.ndarray(shape, element, np.ascontiguousarray(data), offset or 0)
 
 
 alloc_storage.meaning(lambda size, *where: np.zeros(size, np.uint8))

@@ -37,7 +37,8 @@ def _each_text(check):
 def _through(record, side, format):
     """The module, printed in a format and read again."""
     text = termir.dumps(module_of(record, side), format)
-    options = {} if record.get(f"{side}_well_formed", True) else {"check": False}
+    unchecked = format == "tvmscript" and not record.get(f"{side}_well_formed", True)
+    options = {"check": False} if unchecked else {}
     return termir.parse(text, format, **options)
 
 

@@ -23,6 +23,8 @@ class CallWriter:
 
     def text(self, call: Call, args: list[Any]) -> str:
         op = call.op
+        if op is ops.copy:  # Relax has none, and its values are immutable
+            return str(args[0])
         attrs = self._known.get((op, call.attrs))
         if attrs is None:
             attrs = self._attributes(call)
@@ -36,8 +38,8 @@ class CallWriter:
 
     def _attributes(self, call: Call) -> list[str]:
         op, values, data = call.op, call.attrs, self.speller.data
-        if op in _NOT_IN_RELAX or op.infer.__module__.endswith(".relay"):
-            what = "references" if op in _NOT_IN_RELAX else f"operator {op.name}"
+        if op.infer.__module__.startswith(_NOT_IN_RELAX):
+            what = "references" if op.name.startswith("ref") else f"operator {op.name}"
             raise UnsupportedError(f"TVMScript has no {what}")
         for word in (*op.name.split("."), *values):
             if not word.isidentifier() or keyword.iskeyword(word):
@@ -69,5 +71,5 @@ class CallWriter:
         return f"R.{name}({', '.join(args + attrs)})"
 
 
-_NOT_IN_RELAX = (ops.ref, ops.ref_read, ops.ref_write)
+_NOT_IN_RELAX = ("termir.ops.reference", "termir.ops.relay", "termir.ops.onnx")
 _DESTINATION_PASSING = {*TIR_CALLS, "call_dps_packed", "call_py_func"}

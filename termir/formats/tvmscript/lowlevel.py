@@ -42,6 +42,8 @@ def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool)
     scope.signature = set()
     for name in reader.source.type_parameters.get(node.lineno, ()):
         scope.declare_size(name)
+    if callees := _callees(reader, node):
+        attrs["tir.calls"] = callees
     args = parameters(node)
     types = {arg.arg: _type(scope.annotation, arg.annotation) for arg in args}
     for statement in node.body:
@@ -56,6 +58,16 @@ def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool)
     sizes = sizes_bound_by(types.values())
     ty = FuncType(tuple(types.values()), ret, pure, sizes=sizes)
     return PrimFunc(text, erase(ty, free_vars(ty)), Attrs.of(attrs))
+
+
+def _callees(reader: FunctionReader, function: ast.FunctionDef) -> list[str]:
+    """The module's functions that the text names, so that passes keep them."""
+    names = {}
+    for node in ast.walk(function):
+        match node:
+            case ast.Attribute(ast.Name(owner), name) if reader.scope.names.get(owner) is MODULE:
+                names[name] = None
+    return list(names)
 
 
 def _type(evaluate: Callable[[Any], Type], node: ast.expr | None) -> Type:

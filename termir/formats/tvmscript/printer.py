@@ -190,6 +190,8 @@ class _Printer(Speller):
         if function.type_params:
             raise UnsupportedError("TVMScript has no polymorphism")
         attrs = function.attrs.without(DECLARED_RETURN)
+        if symbol is None and "global_symbol" in attrs:
+            raise UnsupportedError("TVMScript has no local function with a global_symbol")
         options = ["pure=False"] * (not function.pure)
         if symbol is not None and "global_symbol" not in attrs:
             options.append("private=True")
@@ -259,6 +261,16 @@ class _Printer(Speller):
             )  # refused if it nests too deeply or unfolds too far, as the text would
         return tupled(fields) if fields else "R.tuple()"
 
+    def as_term(self, term: Any, text: str) -> str:
+        """A written operand, where TVM makes a term of neither a Python number nor a tuple."""
+        if type(term) is SeqExpr and text.startswith("("):
+            self.write(f"{(name := self.names.fresh('lv'))} = {text}")
+            return name
+        if type(term) is not Tuple:
+            return _alone(term, text)
+        fields = [self.as_term(field, self.atom(field) or "") for field in term.fields]
+        return f"R.tuple({', '.join(fields)})"
+
     def spliced(self, term: SeqExpr, is_body: bool) -> Task[str]:
         mark = len(self.shared)
         if not is_body:
@@ -291,7 +303,7 @@ class _Printer(Speller):
             try:
                 if type(binding) is MatchCast:
                     text, ty = (yield self.operand(value)), self.type(var.ty)
-                    text = f"R.match_cast({_as_term(value, text)}, {ty})"
+                    text = f"R.match_cast({self.as_term(value, text)}, {ty})"
                     self.write(f"{self.bind(var)}: {ty} = {text}")
                     continue
                 if type(value) is Call:
@@ -326,11 +338,11 @@ class _Printer(Speller):
                 callee = "R.call_packed" if value.effect else "R.call_pure_packed"
                 args = [quoted(extern.symbol), *args, *(declared or ["ty_args=[]"])]
             else:
-                args = [_alone(arg, text) for arg, text in zip(value.args, args)]
+                args = [self.as_term(arg, text) for arg, text in zip(value.args, args)]
             text = f"{callee}({', '.join(args)})"
         elif kind is TupleGetItem:
             whole = yield self.operand(value.value)
-            text = f"R.TupleGetItem({_as_term(value.value, whole)}, {value.index})"
+            text = f"R.TupleGetItem({self.as_term(value.value, whole)}, {value.index})"
             text = f"{whole}[{value.index}]" if whole.isidentifier() else text
         elif kind.__name__ in _MISSING:
             raise UnsupportedError(f"TVMScript has no {_MISSING[kind.__name__]}")
@@ -363,12 +375,6 @@ def _ends_by_computing(branch: Any) -> bool:
         return False
     last = branch.blocks[-1].bindings[-1:]
     return any(b.var is branch.body and not isinstance(b.value, (Var, Function)) for b in last)
-
-
-def _as_term(term: Any, text: str) -> str:
-    """As `_alone`, where TVM does not make a term of a Python tuple either."""
-    text = _alone(term, text)
-    return f"R.tuple{text}" if text.startswith("(") else text
 
 
 def _alone(term: Any, text: str) -> str:

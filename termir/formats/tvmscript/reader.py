@@ -16,6 +16,7 @@ from termir.ir import (
     GlobalVar,
     Module,
     check_definition,
+    globals_used,
 )
 from termir.term import ParseError, Span, TermirError, collector_paused, transform
 
@@ -153,6 +154,9 @@ class _ModuleReader(FunctionReader):
                     kind, options = self.decorator(node)
                     if kind == "T.prim_func":
                         done[name] = read_prim_func(self, node, options.get("private") is True)
+                        for callee in globals_used(done[name]):
+                            if callee not in self.nodes:
+                                raise ParseError(f"the module has no function {callee}")
                     else:
                         pending.append((node, self.signature(node)))
         for name, known in [*done.items(), *((node.name, sig) for node, sig in pending)]:

@@ -46,6 +46,7 @@ _RESERVED = frozenset({*PRELUDE, *keyword.kwlist, "Module", "cls", "metadata", "
 _INLINE_DTYPES = frozenset({"bool", "int32", "int64", "float16", "float32", "float64"}) | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+_MAX_EMPTY_ROWS = 1024
 _ATOM = 9
 _INFIX = {
     **{"add": ("+", 5), "sub": ("-", 5), "mul": ("*", 6)},
@@ -235,6 +236,8 @@ class Speller:
             for candidate in (float(str(data[()])), value) if type(value) is float else (value,):
                 if const(candidate, ty.dtype).raw == constant.raw and candidate == value:
                     return f'R.const({number(candidate)}, "{ty.dtype}")'
+        if data.shape[-1:] == (0,) and 0 < math.prod(data.shape[:-1]) <= _MAX_EMPTY_ROWS:
+            return f'R.const({data.tolist()}, "{ty.dtype}")'  # TVM cannot load these from metadata
         index = self.constants.setdefault(constant, len(self.constants))
         return f'metadata["{KEY}"][{index}]'
 

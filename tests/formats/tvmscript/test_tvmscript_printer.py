@@ -24,11 +24,11 @@ from termir.ir import (
     function,
     let,
 )
-from tests.conformance.programs import check_same_in_tvm, read_with_tvm
+from tests.conformance.programs import read_with_tvm
 from tests.support.outside import needs_tvm
 
 x, flag = var("x", (2,)), var("flag", (), "bool")
-INPUTS = np.float32([0.5, -2]), np.bool_(True)
+INPUTS = {"float32": np.float32([0.5, -2]), "bool": np.bool_(True)}
 
 
 def main(body, params=(x, flag)):
@@ -105,20 +105,24 @@ def as_bytes(value):
     return [*map(as_bytes, value)] if isinstance(value, tuple) else (value.dtype, value.tobytes())
 
 
+def result(module):
+    return as_bytes(termir.run(module, *(INPUTS[p.ty.dtype] for p in module["main"].params)))
+
+
 @pytest.mark.parametrize("make", PROGRAMS)
 def test_the_text_computes_the_same_and_is_in_normal_form(make):
     module = make()
     again = parse(dumps(module))
-    inputs = (INPUTS[0],) * 2 if make is sizes_of_one_name else INPUTS
-    assert as_bytes(termir.run(again, *inputs)) == as_bytes(termir.run(module, *inputs))
+    assert result(again) == result(module)
     assert termir.alpha_equal(parse(dumps(again)), again)
 
 
 @needs_tvm
 @pytest.mark.parametrize("make", PROGRAMS)
 def test_tvm_reads_the_text_and_we_read_what_it_prints(make):
-    text = dumps(make())
-    check_same_in_tvm(dumps(parse(read_with_tvm(text).script(show_meta=True))), text)
+    module = make()
+    printed_by_tvm = read_with_tvm(dumps(module)).script(show_meta=True)
+    assert result(parse(printed_by_tvm)) == result(module)
 
 
 def test_a_deep_shared_term_takes_a_line_for_each_node():
