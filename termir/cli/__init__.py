@@ -18,6 +18,9 @@ COMMANDS = {
     "explain": "say why rules fire or do not",
     "draw": "draw a program, or what passes change in it",
     "passes": "list the passes",
+    "test": "test rules on random programs",
+    "fuzz": "run random programs through a compiler's passes",
+    "reduce": "shrink a program on which a command fails",
 }
 
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import TypeVar
 
 from termir.passes import load_rules, parse_passes
 from termir.rewrite import Strategy
 from termir.term import TermirError
+
+N = TypeVar("N", int, float)
 
 
 def add_steps(parser: ArgumentParser) -> None:
@@ -37,6 +41,17 @@ def chosen_steps(args: Namespace) -> list[Strategy]:
     for sort, text in args.steps:
         steps += parse_passes(text) if sort == "passes" else [load_rules(text).described(text)]
     return steps
+
+
+def positive(kind: type[N]) -> Callable[[str], N]:
+    """The type of an argument that is a number above zero."""
+
+    def positive_number(text: str) -> N:
+        if not (number := kind(text)) > 0:
+            raise ValueError(text)
+        return number
+
+    return positive_number
 
 
 def wrong(error: TermirError | str) -> int:

@@ -1,4 +1,7 @@
-"""Compare two programs up to the names of bound variables, and show the first difference."""
+"""Compare two programs up to the names of bound variables, and show the first difference.
+
+With --by-running, compare their results on random inputs instead.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,36 @@ from argparse import ArgumentParser, Namespace
 from termir.formats import load
 from termir.ir import mismatch
 
+from .common import positive
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("left", metavar="A")
     parser.add_argument("right", metavar="B")
+    add = parser.add_argument_group("comparing results").add_argument
+    add("--by-running", action="store_true", help="on ordinary, zero and tiny inputs")
+    add("--exact", action="store_true", help="bit for bit, and on NaN and infinities too")
+    add("--tolerance", type=positive(float), help="as a share of a result's largest element")
+    add("--runs", type=positive(int), default=30)
+    add("--seed", type=int, default=0)
+    add("--entry", default="main")
 
 
 def main(args: Namespace) -> int:
+    if args.by_running or args.exact or args.tolerance:
+        return _by_running(args)
     found = mismatch(load(args.left), load(args.right))
     print("equal" if found is None else f"they differ in {found}")
+    return int(found is not None)
+
+
+def _by_running(args: Namespace) -> int:
+    from termir.testing import compare_by_running
+
+    options = {name: vars(args)[name] for name in ("runs", "seed", "exact", "tolerance", "entry")}
+    found = compare_by_running(load(args.left), load(args.right), **options)
+    if found is None:
+        print(f"no difference{'' if args.exact else ' beyond rounding'} on random inputs")
+    else:
+        print(f"they differ: {found.reason}", *found.case.shown_inputs(), sep="\n")
     return int(found is not None)

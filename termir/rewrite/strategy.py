@@ -19,11 +19,14 @@ class Strategy:
     name: str | None = None
     contract: Callable[[Any], bool] | None = None
     """What holds of every result; the tests check it."""
+    keeps_meaning = True
+    """False if it changes what `main` takes or computes, so that it needs tests of its own."""
     rules: tuple[Rule, ...] = ()
 
     def __init__(self, apply: Callable[[Any, Observer | None], Any], *parts: Strategy) -> None:
         self._apply = apply
         self.rules = tuple({rule: None for part in parts for rule in part.rules})
+        self.keeps_meaning = all(part.keeps_meaning for part in parts)
 
     def __call__(self, subject: S, observer: Observer | None = None) -> S:
         return self._apply(subject, observer)  # type: ignore[no-any-return]
@@ -35,6 +38,12 @@ class Strategy:
         """The same strategy under a name, and with a contract if one is given."""
         result = copy(self)
         result.name, result.contract = name, contract or self.contract
+        return result
+
+    def changing_meaning(self) -> Self:
+        """The same strategy, marked as one whose output is not meant to equal its input."""
+        result = copy(self)
+        result.keeps_meaning = False
         return result
 
     def __repr__(self) -> str:

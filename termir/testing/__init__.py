@@ -2,6 +2,8 @@
 
 from .case import Case, Outcome
 from .compare import Tolerance, difference, same_value
+from .discovery import plain_passes, registered_rules, rules_in_file
+from .equivalence import compare_by_running
 from .generate.dice import Dice
 from .generate.draft import Draft
 from .generate.instances import can_grow, grow
@@ -34,6 +36,7 @@ __all__ = [
     "cases",
     "check_pass",
     "check_rule",
+    "compare_by_running",
     "difference",
     "examine_rule",
     "expressions",
@@ -41,8 +44,11 @@ __all__ = [
     "inputs",
     "instances",
     "modules",
+    "plain_passes",
     "reduce_case",
     "reduce_module",
+    "registered_rules",
+    "rules_in_file",
     "same_value",
     "tensor_types",
     "types",

@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from termir.eval import Event, Ref, run, show_value
+from termir.formats import dumps
 from termir.ir import Call, Module
 from termir.term import find_all
 
@@ -50,7 +51,14 @@ class Case(NamedTuple):
         """The program's distinct operator calls."""
         return [call for _, f in self.module.functions() for call in find_all(f, Call)]
 
-    def __repr__(self) -> str:
+    def shown_inputs(self) -> list[str]:
         params = getattr(self.module[self.entry], "params", ())
-        inputs = [f"{p.name} = {show_value(value)}" for p, value in zip(params, self.inputs)]
-        return "\n".join([repr(self.module).rstrip(), *inputs])
+        return [f"{param.name} = {show_value(value)}" for param, value in zip(params, self.inputs)]
+
+    def __repr__(self) -> str:
+        return "\n".join([shown(self.module), *self.shown_inputs()])
+
+
+def shown(module: Module) -> str:
+    """Its text, without the header."""
+    return dumps(module).removeprefix('#[version = "0.0.5"]').strip()

@@ -14,13 +14,14 @@ from .generate.arrays import float_info
 
 
 class Tolerance(NamedTuple):
-    """How far floats may be off, as a share of the largest element, or of 1 if that is smaller.
+    """How far floats may be off, as a share of the largest element, or of `floor` if that is more.
 
     By default it is the square root of the dtype's precision. Where the expected element is not
     finite, anything goes.
     """
 
     relative: float | None = None
+    floor: float = 1.0
     whole: bool = False
     """Whether small whole numbers must still be equal, as they are after reassociation."""
 
@@ -97,7 +98,7 @@ def mismatches(a: NDArray[Any], b: NDArray[Any], tolerance: Tolerance | None) ->
             return np.asarray(unequal & ~(np.isnan(x) & np.isnan(y)))
         precision, finite = float(float_info(a.dtype).eps), np.isfinite(x)
         relative = precision**0.5 if tolerance.relative is None else tolerance.relative
-        wrong = ~(np.abs(x - y) <= relative * np.abs(x).max(where=finite, initial=1.0))
+        wrong = ~(np.abs(x - y) <= relative * np.abs(x).max(where=finite, initial=tolerance.floor))
         if tolerance.whole:
             wrong |= (x != y) & (x % 1 == 0) & (y % 1 == 0) & (np.abs(x) < 0.03 / precision)
         return np.asarray(wrong & finite)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -69,40 +71,39 @@ def with_function(case: Case, name: str, function: Function) -> Case:
     return case._replace(module=case.module.relinked({name: function}))
 
 
+def _dropping(variables: Collection[Var], term: Any) -> Any:
+    if isinstance(term, Block):
+        return type(term)(tuple([b for b in term.bindings if b.var not in variables]))
+    return seq(term.blocks, term.body) if type(term) is SeqExpr else term
+
+
 def without_bindings(function: Function, variables: Collection[Var]) -> Function:
     """The function without these variables' bindings; their uses stay."""
-
-    def drop(term: Any) -> Any:
-        if isinstance(term, Block):
-            return type(term)(tuple([b for b in term.bindings if b.var not in variables]))
-        return seq(term.blocks, term.body) if type(term) is SeqExpr else term
-
-    return transform(function, drop)
+    return transform(function, partial(_dropping, variables))
 
 
 def inlined(function: Function, bindings: Iterable[Binding]) -> Function:
-    """The function with these bindings' values in place of their variables."""
-    swaps: dict[Any, Any] = {}
-    chosen = [b for b in bindings if not b.value.effect]
+    """The function with the values of these bindings, given in order, for their variables."""
+    chosen = [b for b in bindings if not b.value.effect and not _is_recursive(b)]
+    drop = partial(_dropping, {binding.var for binding in chosen})
+    memo: dict[Any, Any] = {binding: binding for binding in chosen}
     for binding in chosen:
-        swaps[binding.var] = transform(
-            binding.value, _same, dict(swaps) if binding.value.is_scope else swaps
-        )
-    variables = {binding.var for binding in chosen}
-    return rebuilt(without_bindings(function, variables), {v: swaps[v] for v in variables})
+        memo[binding.var] = transform(binding.value, drop, memo)
+    return with_body(function, transform(function.body, drop, memo))
+
+
+def _is_recursive(binding: Binding) -> bool:
+    return type(binding.value) is Function and binding.var in free_vars(binding.value)
 
 
 def cut_off(case: Case, name: str, function: Function, terms: Sequence[Expr]) -> Case:
-    """The case with `function` as `name`, and new inputs, or else constants, for these terms."""
+    """The case with `function` as `name`, and new inputs, or else constants, for these tensors."""
     present = set(postorder(function))
-    terms = [term for term in terms if term in present]
+    terms = [term for term in terms if term in present and type(term.ty) is TensorType]
     if name != case.entry:
         stand_ins = {term: const(_tame(case, term)) for term in terms}
         return with_function(case, name, rebuilt(function, stand_ins))
-    params = {
-        t: Var(getattr(t, "name", f"x{len(function.params) + i}"), t.ty)
-        for i, t in enumerate(terms)
-    }
+    params = {term: Var(getattr(term, "name", "x"), term.ty) for term in terms}
     function = rebuilt(function, params)
     function = with_body(function, function.body, (*function.params, *params.values()))
     return with_function(case, name, function)._replace(inputs=_extended(case, terms))
@@ -111,16 +112,17 @@ def cut_off(case: Case, name: str, function: Function, terms: Sequence[Expr]) ->
 def _extended(case: Case, terms: Sequence[Expr]) -> tuple[Any, ...]:
     """The inputs, then the values that these terms had, where they can be found out."""
     entry: Any = case.module[case.entry]
-    if len(case.inputs) != len(entry.params):
+    if len(case.inputs) != len(entry.params) or not terms:
         return case.inputs
     blocks = entry.body.blocks if type(entry.body) is SeqExpr else ()
-    probe = with_body(entry, seq(blocks, Tuple(tuple(terms))))
-    if not free_vars(probe):
-        try:
-            return *case.inputs, *with_function(case, case.entry, probe).run().value
-        except TermirError:
-            pass
-    return *case.inputs, *[_tame(case, term) for term in terms]
+    known = {*entry.params, *entry.sizes}
+    known.update(var for block in blocks for b in block.bindings for var in (b.var, *b.sizes))
+    visible = [term for term in terms if not term.effect and known.issuperset(free_vars(term))]
+    found = {}
+    with suppress(TermirError):
+        probe = with_body(entry, seq(blocks, Tuple(tuple(visible))))
+        found = dict(zip(visible, with_function(case, case.entry, probe).run().value))
+    return *case.inputs, *[found[t] if t in found else _tame(case, t) for t in terms]
 
 
 def _tame(case: Case, term: Expr) -> Any:

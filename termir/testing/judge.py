@@ -12,12 +12,14 @@ from termir.eval import EvalError
 from termir.ir import Constant, Module, UnsupportedError, check, const, dtypes, is_subtype
 from termir.term import TermirError, brief, find_all, transform
 
-from .case import STEPS, Case, Outcome
+from .case import STEPS, Case, Outcome, shown
 from .compare import Tolerance, difference
 from .generate.arrays import float_info
 from .reduce import reduce_case
 
-Kind = Literal["raises", "ill-formed", "type", "contract", "fails", "value", "effects"]
+Kind = Literal[
+    "raises", "ill-formed", "type", "contract", "fails", "value", "effects", "crash", "hang"
+]
 SHRINK_TESTS = 600
 
 
@@ -32,14 +34,14 @@ class Counterexample(NamedTuple):
     def __str__(self) -> str:
         parts = {
             "program and inputs": self.case,
-            "rewritten to": self.after,
+            "rewritten to": None if self.after is None else shown(self.after),
             "result before": self.expected,
             "result after": self.actual,
         }
-        shown = [
+        blocks = [
             f"{title}:\n{_indented(part)}" for title, part in parts.items() if part is not None
         ]
-        return "\n".join([self.reason, *shown])
+        return "\n".join([self.reason, *blocks])
 
 
 def _indented(part: object) -> str:
@@ -91,21 +93,10 @@ class Judge:
             actual = case.run(after, 20 * STEPS)
         except EvalError as error:
             return Counterexample("fails", f"the output fails: {error}", case, after, expected)
-        found = self.disagreement(expected, actual)
+        found = disagreement(expected, actual, self.tolerance)
         if found is None or (self.tolerance is not None and is_unstable(case, self.tolerance)):
             return None
         return Counterexample(*found, case, after, expected, actual)
-
-    def disagreement(self, expected: Outcome, actual: Outcome) -> tuple[Kind, str] | None:
-        if found := difference(expected.value, actual.value, self.tolerance):
-            return "value", found
-        counts = len(expected.effects), len(actual.effects)
-        if counts[0] != counts[1]:
-            return "effects", "there should be {} effects, but there are {}".format(*counts)
-        for number, events in enumerate(zip(expected.effects, actual.effects), 1):
-            if found := difference(*events, self.tolerance, f"effect {number}"):  # type: ignore[misc]
-                return "effects", found
-        return None
 
     def shrunk(self, found: Counterexample) -> Counterexample:
         """The smallest counterexample of the same kind that reduction leads to."""
@@ -119,6 +110,20 @@ class Judge:
 
         reduce_case(found.case, still_fails, SHRINK_TESTS)
         return best[-1]
+
+
+def disagreement(
+    expected: Outcome, actual: Outcome, tolerance: Tolerance | None
+) -> tuple[Kind, str] | None:
+    if found := difference(expected.value, actual.value, tolerance):
+        return "value", found
+    counts = len(expected.effects), len(actual.effects)
+    if counts[0] != counts[1]:
+        return "effects", "there should be {} effects, but there are {}".format(*counts)
+    for number, (a, b) in enumerate(zip(expected.effects, actual.effects), 1):
+        if found := difference(a, b, tolerance, f"effect {number}"):
+            return "effects", found
+    return None
 
 
 def outcome_of(case: Case) -> Outcome | None:
@@ -135,11 +140,12 @@ def is_unstable(case: Case, tolerance: Tolerance) -> bool:
     Cancellation, division by next to nothing and `floor` at a tie all magnify the last bit.
     """
     expected = outcome_of(case)
-    strict = Tolerance(tolerance.relative and tolerance.relative / 4)
-    return any(difference(expected, outcome_of(near), strict) for near in _neighbours(case))
+    plain = Tolerance(tolerance.relative, tolerance.floor)
+    nearby = _neighbours(case, tolerance.floor)
+    return any(difference(expected, outcome_of(near), plain) for near in nearby)
 
 
-def _neighbours(case: Case) -> Iterator[Case]:
+def _neighbours(case: Case, floor: float) -> Iterator[Case]:
     """The case with its float inputs and constants off by a few units in the last place."""
     rng = np.random.default_rng(0)
 
@@ -150,7 +156,7 @@ def _neighbours(case: Case) -> Iterator[Case]:
             return value
         unit = float(float_info(value.dtype).eps) * rng.choice((-4, -2, 2, 4), value.shape)
         with np.errstate(all="ignore"):
-            return np.asarray(value + unit * np.where(value == 0, 1, value)).astype(value.dtype)
+            return np.asarray(value + unit * np.where(value == 0, floor, value)).astype(value.dtype)
 
     for _ in range(12):
         functions = {}

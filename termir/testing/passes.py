@@ -43,7 +43,7 @@ class PassReport(Observer):
     programs: int = 0
     changed: int = 0
     firings: Counter[str] = field(default_factory=Counter)
-    """By the name of the rule."""
+    """How often each rule fired, by name."""
 
     def fired(self, firing: Firing) -> None:
         self.firings[firing.rule.name] += 1

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from math import prod
+from math import inf, prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,21 +44,29 @@ T = TypeVar("T")
 Weight = tuple[int, ...]
 
 
-def reduce_case(case: Case, still_fails: Callable[[Case], bool], tests: int | None = None) -> Case:
+def reduce_case(
+    case: Case, still_fails: Callable[[Case], bool], tests: float = inf, deadline: float = inf
+) -> Case:
     """A smaller case that passes `check` and for which `still_fails` holds, as it must of `case`.
 
-    `still_fails` is called at most `tests` times, and only on smaller cases than the best so far.
+    `still_fails` is called only on smaller cases than the best so far: at most `tests` times, and
+    not after `deadline`, by `time.monotonic`.
     """
-    return _Reducer(case, still_fails, tests).run()
+    reducer = _Reducer(case, still_fails, tests, deadline)
+    with suppress(_Exhausted):
+        reducer.run()
+    return reducer.best
 
 
-def reduce_module(
-    module: Module, still_fails: Callable[[Module], bool], tests: int | None = None
-) -> Module:
+class _Exhausted(Exception):
+    pass
+
+
+def reduce_module(module: Module, still_fails: Callable[[Module], bool], **limits: float) -> Module:
     """As `reduce_case`, for a test that needs no inputs. The entry's signature may change."""
     names = [name for name, _ in module.functions()]
     entry = "main" if "main" in names or not names else names[-1]
-    return reduce_case(Case(module, (), entry), lambda c: still_fails(c.module), tests).module
+    return reduce_case(Case(module, (), entry), lambda c: still_fails(c.module), **limits).module
 
 
 def weight(case: Case) -> Weight:
@@ -80,14 +90,16 @@ def _arrays(value: Any) -> list[Any]:
 
 
 class _Reducer:
-    def __init__(self, case: Case, still_fails: Callable[[Case], bool], tests: int | None) -> None:
+    def __init__(
+        self, case: Case, still_fails: Callable[[Case], bool], tests: float, deadline: float
+    ) -> None:
         self.best, self.weight = case, weight(case)
-        self.still_fails, self.tests = still_fails, tests
+        self.still_fails, self.tests, self.deadline = still_fails, tests, deadline
 
-    def run(self) -> Case:
+    def run(self) -> None:
         steps = (self.results, self.bindings, self.terms, self.names, self.forms, self.sizes)
         before = None
-        while before is not self.best and self.tests != 0:
+        while before is not self.best:
             before = self.best
             self.chunks(lambda: list(self.best.module), self.without_functions)
             for step in steps:
@@ -96,12 +108,11 @@ class _Reducer:
                         step(name)
             if before is self.best:
                 self.numbers()
-        return self.best
 
     def accepts(self, make: Callable[[], Case], tidy: bool = True) -> bool:
         """Whether the case that is made, with or without its dead code, is the new best."""
-        if self.tests == 0:
-            return False
+        if self.tests <= 0 or time.monotonic() > self.deadline:
+            raise _Exhausted
         try:
             case = make()
             options = [edits.tidied(case), case] if tidy else [case]
@@ -110,13 +121,13 @@ class _Reducer:
         return any(map(self.improves, options[: 1 + (options[0].module != case.module)]))
 
     def improves(self, case: Case) -> bool:
-        if self.tests == 0 or (measured := weight(case)) >= self.weight:
+        if self.tests <= 0 or (measured := weight(case)) >= self.weight:
             return False
         try:
             check(case.module)
         except TermirError:
             return False
-        self.tests = None if self.tests is None else self.tests - 1
+        self.tests -= 1
         if not self.still_fails(case):
             return False
         self.best, self.weight = case, measured
@@ -126,7 +137,7 @@ class _Reducer:
         """Try the edit on runs of items, from all of them down to single ones, last first."""
         current = items()
         length = len(current)
-        while length and self.tests != 0:
+        while length:
             end = len(current)
             while end > 0:
                 if self.accepts(partial(edit, current[max(end - length, 0) : end])):
@@ -186,7 +197,7 @@ class _Reducer:
     def terms(self, name: str) -> None:
         """Replace each expression, outermost first, by a part of it or by a new input."""
         tried: set[Expr] = set()
-        while self.tests != 0:
+        while True:
             function = self.function(name)
             found = [
                 t for t in find_all(function.body, Expr)[::-1] if t.interned and t not in tried

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from termir.ir import Expr, Module, ShapeType, SizeVar, TensorType
-from termir.rewrite import Rule, RuleSet, bottom_up, once
+from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
 from termir.term import TermirError, alpha_hash, postorder
 
 from .case import Case
@@ -18,7 +19,7 @@ from .generate.dice import Dice
 from .generate.inputs import redraw
 from .generate.subjects import Subjects, as_module, with_dynamic_sizes
 from .judge import Counterexample, Judge, outcome_of
-from .passes import Refuted, given_cases, options_for
+from .passes import Refuted, check_pass, given_cases, options_for
 from .reduce import weight
 
 EXAMPLES = 150
@@ -39,7 +40,7 @@ class RuleReport:
     firings: int = 0
     """How many programs it changed that then ran."""
     counterexample: Counterexample | None = None
-    warnings: list[Counterexample] = field(default_factory=list)
+    warning: Counterexample | None = None
     """An error that it raises only where sizes are symbolic or unknown."""
 
     @property
@@ -73,11 +74,13 @@ def examine_rule(
     seed: int = 0,
     tolerance: float | None = None,
     programs: Iterable[Case | Module] = (),
+    within: Strategy | None = None,
     **options: Any,
 ) -> RuleReport:
     """Apply the rule to about `examples` programs, and run each before and after.
 
-    The same seed gives the same report. `options` are those of `Options`.
+    A rule that never fires by itself is tried as a part of the pass `within`, whose other steps may
+    prepare for it. The same seed gives the same report. `options` are those of `Options`.
     """
     tame = {} if rule.exact else {"operators": _SMOOTH, "without": ("branches", "recursion")}
     subjects = Subjects([rule], options_for(rule.exact, {"size": 8, **tame, **options}))
@@ -86,7 +89,18 @@ def examine_rule(
     for case in given_cases([*programs, *own], trial.dice):
         trial.attempt(case, runs=12)
     trial.search(examples)
-    return trial.report
+    report = trial.report
+    if within is not None and report.verdict == "never fired":
+        try:
+            report.firings = _firings(within, 2 * examples, seed)[rule.name]
+        except Refuted as refuted:
+            report.counterexample = refuted.counterexample
+    return report
+
+
+@lru_cache(maxsize=4)
+def _firings(strategy: Strategy, examples: int, seed: int) -> Counter[str]:
+    return check_pass(strategy, examples=examples, seed=seed).firings
 
 
 class _Trial:
@@ -133,7 +147,7 @@ class _Trial:
             return
         found = self.refutation(case, runs, rules or self.once)
         if found is not None and found.kind == "raises" and not _is_static(found.case):
-            self.report.warnings = self.report.warnings or [found]
+            self.report.warning = self.report.warning or found
         else:
             self.report.counterexample = found
 
@@ -141,7 +155,7 @@ class _Trial:
         judge = self.judge(rules, "benign")
         after = judge.transformed(case)
         if isinstance(after, Counterexample):
-            known = self.report.warnings and after.kind == "raises" and not _is_static(case)
+            known = self.report.warning and after.kind == "raises" and not _is_static(case)
             return None if known else judge.shrunk(after)
         if after is case.module:
             return None

@@ -14,9 +14,9 @@ from termir.ir import dtypes
 
 from .dice import SEEDS, Dice
 
-Flavour: TypeAlias = Literal["whole", "benign", "positive", "hostile", "corners"]
-"""Small whole numbers; numbers of modest size; the same above zero; all sorts of awkward ones; or
-only the few most awkward, so that each pair of them meets."""
+Flavour: TypeAlias = Literal["whole", "benign", "positive", "hostile", "corners", "tiny"]
+"""Small whole numbers; numbers of modest size; the same above zero; all sorts of awkward ones; only
+the few most awkward, so that each pair of them meets; or zero and what is next to it."""
 
 FLAVOURS: tuple[Flavour, ...] = ("benign", "hostile", "whole", "corners", "positive", "hostile")
 
@@ -75,6 +75,9 @@ def draw_array(
         corners = _corners(dtype)
         return np.asarray(corners[rng.integers(len(corners), size=shape)])
     tame = _tame(rng, shape, dtype, flavour)
+    if flavour == "tiny" and not dtypes.is_integer(dtype):
+        scales = rng.choice((0, 1e-12, 1e-8, 1e-6, 1e-4, 1), dice.pick((shape, ())))
+        return cast(tame * scales, dtype)
     if flavour != "hostile":
         return tame
     edges = edge_values(dtype)

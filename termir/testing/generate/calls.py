@@ -30,9 +30,10 @@ from termir.ir import (
     TupleType,
     Type,
     Var,
+    conflicts,
     dtypes,
 )
-from termir.term import TermirError, transform
+from termir.term import TermirError, substitute, transform
 
 from .clues import Clues, clues_in
 from .dice import Dice
@@ -220,7 +221,12 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
     """
     try:
         if witness and any(arg.ty.is_open for arg in call.args):
-            call = transform(call, lambda part: part, dict(witness))
+            claimed, call = (
+                substitute(call.ty, witness),
+                transform(call, lambda t: t, dict(witness)),
+            )
+            if conflicts(call.ty, claimed):  # as where `squeeze` takes a symbol to be above 1
+                return False
     except TermirError:
         return False
     simple = call.op.kind <= OpKind.BROADCAST

@@ -16,7 +16,9 @@ from termir.ir import (
     SizeVar,
     TensorType,
     TupleGetItem,
+    TypeCheckError,
     Var,
+    conflicts,
     dtypes,
     function,
 )
@@ -153,4 +155,8 @@ def with_dynamic_sizes(case: Case, dice: Dice) -> Case:
     }
     for literal in find_all(main, ShapeExpr) if style == 0 else ():
         swaps[literal] = ShapeExpr(tuple(symbols.get((s, None), s) for s in literal.values))
-    return with_function(case, case.entry, rebuilt(main, swaps))
+    general = rebuilt(main, swaps)
+    calls = zip(find_all(main, Call), find_all(general, Call))
+    if any(conflicts(old.ty, new.ty) for old, new in calls):
+        raise TypeCheckError("an operator's type does not allow for the sizes that it will meet")
+    return with_function(case, case.entry, general)

@@ -1,0 +1,65 @@
+"""Test rules against the evaluator on random programs. A wrong one gets a small counterexample.
+
+With no file, the rules of all registered passes are tested. The exit status is 1 if a rule is
+refuted or never fires.
+"""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from fnmatch import fnmatchcase
+from typing import Any
+
+from termir.term import TermirError
+from termir.testing import RuleReport, examine_rule, registered_rules, rules_in_file
+from termir.testing.rules import EXAMPLES, NEVER_FIRED
+
+from .common import positive
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE.py", help="a Python file, which is run")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a rule")
+    parser.add_argument("-k", "--only", default="*", metavar="GLOB", help="rules with such a name")
+    parser.add_argument("--examples", type=positive(int), default=EXAMPLES, help="programs a rule")
+    parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same run")
+
+
+def main(args: Namespace) -> int:
+    found = registered_rules() if args.file is None else rules_in_file(args.file)
+    chosen = {rule: within for rule, within in found.items() if fnmatchcase(rule.name, args.only)}
+    if not chosen:
+        raise TermirError(f"no rule's name matches {args.only!r}")
+    verdicts: Counter[str] = Counter()
+    for rule, within in chosen.items():
+        report = examine_rule(rule, examples=args.examples, seed=args.seed, within=within)
+        verdicts[report.verdict] += 1
+        print(json.dumps(_record(report)) if args.json else _text(report), flush=True)
+    if not args.json:
+        print(", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())))
+    return int(verdicts["passed"] < len(chosen))
+
+
+def _record(report: RuleReport) -> dict[str, Any]:
+    record = {"rule": report.rule.name, "verdict": report.verdict}
+    record |= {"programs": report.firings, "seed": report.seed}
+    if found := report.counterexample:
+        record |= {"reason": found.reason, "counterexample": str(found)}
+    return record | ({"warning": report.warning.reason} if report.warning else {})
+
+
+def _text(report: RuleReport) -> str:
+    head = f"{report.rule.name}: {report.verdict}"
+    if report.counterexample:
+        replay = f"to replay: --only {report.rule.name} --seed {report.seed}"
+        return f"{head}: {report.counterexample}\n{replay}\n"
+    if not report.firings:
+        return f"{head}: {NEVER_FIRED}"
+    warning = (
+        f"\n  warning: where sizes are not static, {report.warning.reason}"
+        if report.warning
+        else ""
+    )
+    return f"{head} on {report.firings} programs{warning}"

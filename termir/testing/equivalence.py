@@ -1,0 +1,102 @@
+"""Comparing two programs by running both on random inputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from termir.eval import EvalError
+from termir.ir import Module, TupleType, conflicts, erase
+from termir.term import TermirError, free_vars
+
+from .case import Case, Outcome
+from .compare import Tolerance
+from .generate.arrays import FLAVOURS, Flavour
+from .generate.dice import Dice
+from .generate.inputs import draw_inputs
+from .judge import Counterexample, disagreement, is_unstable
+
+_TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
+_STEPS = 10_000_000
+
+
+def compare_by_running(
+    left: Module,
+    right: Module,
+    *,
+    runs: int = 30,
+    seed: int = 0,
+    exact: bool = False,
+    tolerance: float | None = None,
+    entry: str = "main",
+) -> Counterexample | None:
+    """Inputs on which two programs differ, or None if `runs` tries found none.
+
+    Unless `exact`, floats may differ by rounding, and the inputs are finite, though some are zero
+    or tiny. If the two take the same names in another order, the inputs go by name.
+    """
+    order = _positions(left[entry], right[entry])
+    signatures = [[p.ty for p in getattr(m[entry], "params", ())] for m in (left, right)]
+    ours, theirs = TupleType(tuple(signatures[0])), TupleType(tuple(signatures[1]))
+    if order is None or conflicts(
+        _vague(TupleType(tuple(ours.fields[i] for i in order))), _vague(theirs)
+    ):
+        return Counterexample(
+            "type", f"one takes {ours}, the other {theirs}", Case(left, (), entry)
+        )
+    allowed = None if exact else Tolerance(tolerance, floor=0.0)
+    flavours = (*_TAME, *FLAVOURS) if exact else _TAME
+    dice, failures = Dice(seed), []
+    for number in range(runs):
+        inputs = draw_inputs(dice, left, flavours[number % len(flavours)], entry=entry)
+        for given in (inputs, tuple(map(_as_index, inputs))):
+            case = Case(left, given, entry)
+            expected = _attempt(case)
+            if isinstance(expected, Outcome):
+                break
+        else:
+            failures.append(expected)
+            continue
+        other = Case(right, tuple(given[i] for i in order), entry)
+        actual = _attempt(other)
+        if not isinstance(actual, Outcome):
+            return Counterexample(
+                "fails", f"only the second fails: {actual}", case, right, expected
+            )
+        found = disagreement(expected, actual, allowed)
+        found = found or (
+            disagreement(actual, expected, allowed) and disagreement(expected, actual, None)
+        )
+        if found and not (allowed and is_unstable(case, allowed)):
+            return Counterexample(*found, case, right, expected, actual)
+    if len(failures) >= runs:
+        raise TermirError(
+            f"the first program ran on no input{f': {failures[0]}' if failures else ''}"
+        )
+    return None
+
+
+def _positions(left: Any, right: Any) -> list[int] | None:
+    """For each parameter on the right, which input of the left it takes."""
+    ours, theirs = ([param.name for param in getattr(f, "params", ())] for f in (left, right))
+    if sorted(set(ours)) == sorted(theirs):
+        return [ours.index(name) for name in theirs]
+    return list(range(len(ours))) if len(ours) == len(theirs) else None
+
+
+def _vague(ty: TupleType) -> TupleType:
+    return erase(ty, free_vars(ty))
+
+
+def _as_index(value: Any) -> Any:
+    """Integers are often indices or masks, for which 0 and 1 are the safest values."""
+    is_integer = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+    return np.asarray(value % 2) if is_integer else value
+
+
+def _attempt(case: Case) -> Outcome | EvalError:
+    try:
+        return case.run(steps=_STEPS)
+    except EvalError as error:
+        return error

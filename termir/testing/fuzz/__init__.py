@@ -1,0 +1,7 @@
+"""Campaigns of random programs and pass orders against a target. See docs/fuzzing.md."""
+
+from .campaign import Campaign, Group
+from .target import Target, Verdict
+from .trial import Job, replay
+
+__all__ = ["Campaign", "Group", "Job", "Target", "Verdict", "replay"]

@@ -1,0 +1,116 @@
+"""The target that is Apache TVM: its Relax passes, and what it compiles for the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from termir import ops
+from termir.formats import dumps, parse
+from termir.ir import OpFamily, OpKind, Tuple, UnsupportedError
+from termir.rewrite import wildcards
+from termir.term import TermirError
+
+from ..case import Case
+from ..compare import Tolerance
+from ..generate.calls import default_operators
+from ..generate.dice import Dice
+from ..generate.programs import Options
+from .target import Target, Verdict
+
+COMPILE = "compile"
+"""As a last pass: build and run the result, even if the evaluator could run it."""
+
+_FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "relay.", "vision.", "null_value", "wrap_")
+_OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
+_MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
+
+x, y, z, w, rest, attrs = wildcards("x y z w rest attrs")
+_image = ops.nn.conv2d(x, w)
+
+
+class TVMTarget(Target):
+    passes = (
+        *("AdjustMatmulOrder", "CanonicalizeBindings", "CombineParallelMatmul", "ConvertLayout"),
+        *("ConvertToDataflow", "DataflowUseInplaceCalls", "DeadCodeElimination"),
+        *("DecomposeOpsForInference", "EliminateCommonSubexpr", "ExpandMatmulOfSum"),
+        *("ExpandTupleArguments", "FoldConstant", "Fuse", "InlinePrivateFunctions", "LegalizeOps"),
+        *("Normalize", "RemoveRedundantReshape", "RemoveUnusedOutputs", "RemoveUnusedParameters"),
+        *("ReorderPermuteDimsAfterConcat", "ReorderTakeAfterMatmul", "ToNonDataflow", COMPILE),
+    )
+    options = Options(
+        features=(
+            *("tuples", "branches", "dataflow", "match_cast"),
+            *("symbolic", "nesting", "functions", "redundancy"),
+        ),
+        operators=_OPERATORS,
+        dtypes=("float32", "float32", "int32", "float32", "float64", "int64"),
+        size=8,
+        hostile=False,
+        empty=False,
+    )
+    tolerance = Tolerance()
+    baits = {  # noqa: RUF012
+        "AdjustMatmulOrder": [(x @ y) @ z, x @ (y @ z), ops.permute_dims(x @ y, attrs=attrs) @ z],
+        "CombineParallelMatmul": [Tuple((x @ y, x @ z)), Tuple((x @ y + w, x @ z + w))],
+        "ConvertLayout": [OpFamily("f", *_MOVERS)(_image, *rest, attrs=attrs), _image + y],
+        "ExpandMatmulOfSum": [x @ (y + z)],
+        "RemoveRedundantReshape": [ops.reshape(ops.reshape(x, y), z)],
+        "ReorderPermuteDimsAfterConcat": [
+            ops.concat([ops.permute_dims(x), ops.permute_dims(y)], attrs=attrs)
+        ],
+        "ReorderTakeAfterMatmul": [x @ ops.take(y, z, attrs=attrs)],
+    }
+
+    def start(self) -> None:
+        self.driver = import_module(f"{__package__}.tvm_driver")
+
+    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
+        """Most of TVM's passes see only dataflow blocks."""
+        chosen = sorted(super().order(dice, passes), key=COMPILE.__eq__)
+        return ["ConvertToDataflow"] * dice.chance(0.85) + list(dict.fromkeys(chosen))
+
+    def loaded(self, case: Case) -> Any:
+        try:
+            return self.driver.read(dumps(case.module, "tvmscript"))
+        except Exception as error:
+            raise UnsupportedError(f"TVM does not take the program: {error}") from error
+
+    def run(self, case: Case, passes: Sequence[str]) -> Any:
+        after = self.driver.optimise(self.loaded(case), passes)
+        return self.driver.execute(after, case.inputs)
+
+    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+        """Building is slow, so the evaluator first tries the output of the passes by itself."""
+        expected, before = self.expected(case), self.loaded(case)
+        try:
+            after = self.driver.optimise(before, passes)
+            verdict = None if COMPILE in passes else self.evaluated(case, expected, after)
+            if verdict is None or verdict.is_fault:
+                verdict = self.verdict(case, expected, self.driver.execute(after, case.inputs))
+        except Exception:
+            try:
+                self.driver.execute(self.loaded(case), case.inputs)
+            except Exception as error:
+                raise UnsupportedError(
+                    f"TVM cannot run it without passes either: {error}"
+                ) from None
+            raise
+        return verdict
+
+    def evaluated(self, case: Case, expected: Any, after: Any) -> Verdict | None:
+        try:
+            module = parse(after.script(show_meta=True), "tvmscript")
+            return self.verdict(case, expected, case.run(module).value)
+        except TermirError:  # it holds low-level functions
+            return None
+
+    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        return {
+            "program.tvmscript": dumps(case.module, "tvmscript"),
+            "passes.txt": "\n".join(passes) + "\n",
+            "expected.txt": f"{case.run()}\n",
+            "with_tvm_alone.py": Path(__file__).with_name("tvm_driver.py").read_text("utf-8"),
+        }

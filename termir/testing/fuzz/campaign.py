@@ -1,0 +1,184 @@
+"""A campaign: trials on an executor, and a folder that always holds what they have found."""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import islice
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from termir.formats.files import read_text, replacing, write_text
+from termir.term import TermirError
+
+from .registry import load_target
+from .trial import Batch, Finding, Job, Signature, run_batch
+
+_BATCH = 100
+_PATIENCE = 60.0
+_GRACE = 10.0
+"""How long past the end of a campaign a reduction may go on."""
+
+
+@dataclass
+class Group:
+    """The findings that are taken for one fault. The first is saved in a folder of this name."""
+
+    name: str
+    signature: Signature
+    reason: str
+    count: int = 0
+
+
+class Campaign:
+    """If the folder holds an earlier run of the same job, this one carries on from there."""
+
+    def __init__(self, folder: str | os.PathLike[str], job: Job | None = None) -> None:
+        job = job or Job()
+        self.folder = Path(folder)
+        self.job = job._replace(target=os.path.abspath(job.target)) if ".py" in job.target else job
+        self.target = load_target(self.job.target)
+        self.target.validate(job.passes)
+        self.verdicts: Counter[str] = Counter()
+        self.coverage: Counter[str] = Counter()
+        """In how many trials each operator, pass and rule took part."""
+        self.groups: dict[Signature, Group] = {}
+        self._begun = 0
+        self._unfinished: set[int] = set()
+        if (self.folder / "state.json").exists():
+            self._load()
+
+    @property
+    def trials(self) -> int:
+        return self.verdicts.total()
+
+    def run(
+        self,
+        seconds: float = inf,
+        trials: float = inf,
+        executor: Executor | None = None,
+        workers: int | None = None,
+        progress: Callable[[Campaign], object] = lambda campaign: None,
+    ) -> list[Group]:
+        """Go on for this long, or until there have been this many trials, earlier runs included.
+
+        `workers` batches are under way at a time, by default in as many local processes as cores.
+        """
+        workers, end = workers or os.cpu_count() or 1, time.monotonic() + seconds
+        waiting = sorted(self._unfinished)
+        running: dict[Future[Batch], list[int]] = {}
+        self._save()
+        with nullcontext(executor) if executor else _local_processes(workers) as pool:
+            while True:
+                while len(running) < workers and (left := end - time.monotonic()) > 0:
+                    share = min(_BATCH, max(1, (trials - self.trials) / workers))
+                    numbers = list(islice(self._numbers(waiting, trials), int(share)))
+                    if not numbers:
+                        break
+                    patience = min(_PATIENCE, left + _GRACE)
+                    future = pool.submit(run_batch, self.job, numbers, list(self.groups), patience)
+                    running[future] = numbers
+                if not running:
+                    return list(self.groups.values())
+                for future in wait(running, 1.0, FIRST_COMPLETED).done:
+                    batch = future.result()
+                    waiting += batch.left
+                    self._record(set(running.pop(future)) - set(batch.left), batch)
+                progress(self)
+
+    def _numbers(self, waiting: list[int], limit: float) -> Iterator[int]:
+        while waiting and waiting[0] < limit:
+            yield waiting.pop(0)
+        while self._begun < limit:
+            self._unfinished.add(self._begun)
+            self._begun += 1
+            yield self._begun - 1
+
+    def _record(self, finished: set[int], batch: Batch) -> None:
+        for finding in batch.findings:
+            if finding.signature not in self.groups:
+                self._keep(finding)
+            self.groups[finding.signature].count += 1
+        self.verdicts += batch.verdicts
+        self.coverage += batch.coverage
+        self._unfinished -= finished
+        self._save()
+
+    def _keep(self, finding: Finding) -> None:
+        name = str(finding.signature)
+        _make(self.folder / name)
+        for file, content in finding.files.items():
+            with replacing(self.folder / name / file) as draft:
+                draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        self.groups[finding.signature] = Group(name, finding.signature, finding.reason)
+
+    def _identity(self) -> dict[str, Any]:
+        job = self.job
+        return {"target": job.target, "passes": [*job.passes], "seed": job.seed, "size": job.size}
+
+    def _save(self) -> None:
+        state = {
+            "job": self._identity(),
+            "begun": self._begun,
+            "unfinished": sorted(self._unfinished),
+            "verdicts": dict(sorted(self.verdicts.items())),
+            "groups": [vars(group) for group in self.groups.values()],
+            "coverage": dict(sorted(self.coverage.items())),
+        }
+        _make(self.folder)
+        write_text(self.folder / "state.json", json.dumps(state, indent=1) + "\n")
+
+    def _load(self) -> None:
+        path = self.folder / "state.json"
+        try:
+            state = json.loads(read_text(path))
+            earlier = state["job"]
+            self._begun, self._unfinished = int(state["begun"]), set(map(int, state["unfinished"]))
+            self.verdicts, self.coverage = Counter(state["verdicts"]), Counter(state["coverage"])
+            for group in state["groups"]:
+                kind, passes, clue = group["signature"]
+                signature = Signature(kind, tuple(passes), tuple(clue))
+                self.groups[signature] = Group(**{**group, "signature": signature})
+        except (ValueError, LookupError, TypeError) as error:
+            raise TermirError(f"{path} is not the state of a campaign: {error!r}") from None
+        if earlier != self._identity():
+            raise TermirError(f"{self.folder} holds another campaign, {earlier}: name a new folder")
+
+    def summary(self) -> str:
+        """One line on how far it has come."""
+        covered = Counter(name.partition(" ")[0] for name in self.coverage)
+        parts = [f"{covered['pass']} of {len(self.job.passes or self.target.passes)} passes"]
+        parts += [f"{covered[sort]} {sort}s" for sort in ("operator", "rule") if covered[sort]]
+        asides = [f"{self.verdicts[k]} {k}" for k in ("declined", "rounding") if self.verdicts[k]]
+        repeats = sum(group.count for group in self.groups.values())
+        aside = f" ({', '.join(asides)})" if asides else ""
+        return (
+            f"{self.trials} trials{aside}; "
+            f"covered {', '.join(parts)}; {len(self.groups)} findings from {repeats} failures"
+        )
+
+
+def _make(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TermirError(f"cannot make the folder {folder}: {error.strerror}") from None
+
+
+def _local_processes(workers: int) -> Executor:
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would otherwise wait for ever after a campaign is killed."""
+    parent: Any = multiprocessing.parent_process()
+    threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()

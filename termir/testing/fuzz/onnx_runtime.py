@@ -1,0 +1,79 @@
+"""The target that is onnxruntime: a model's results with its optimiser on, against it off."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from termir import ops
+from termir.formats.onnx import to_proto
+from termir.ir import UnsupportedError, constant
+from termir.rewrite import wildcards
+
+from ..case import Case
+from ..compare import Tolerance
+from ..generate.dice import Dice
+from ..generate.programs import Options
+from .target import Target
+
+x, y, z, w, c, d, p, q = wildcards("x y z w c d p q")
+
+_BAITS = [
+    ops.permute_dims(ops.permute_dims(x, axes=p) + y, axes=q),
+    ops.permute_dims(x, axes=p) @ y,
+    x @ y + z,
+    (x * constant(c)) @ y,
+    (x @ y) / constant(c),
+    (constant(c) / x) * y,
+    x + constant(c),
+    ops.astype(ops.astype(x, dtype=p), dtype=q),
+    ops.reshape(ops.reshape(x, p), q),
+    ops.clip(ops.nn.relu(x), p, q),
+    ops.where(ops.logical_not(x), y, z),
+    ops.nn.conv2d(x, constant(w), attrs=p) * constant(c) + constant(d),
+    ops.nn.conv2d(ops.nn.pad(x, attrs=q), constant(w), attrs=p),
+    ops.nn.max_pool2d(ops.nn.pad(x, attrs=q), attrs=p),
+]
+
+
+class OnnxRuntimeTarget(Target):
+    passes = ("basic", "extended", "all")
+    """Its levels of optimisation."""
+    options = Options(
+        features=("tuples", "symbolic", "nesting", "redundancy"),
+        dtypes=("float32", "float32", "int32", "float32", "float64", "int64"),
+        size=8,
+        hostile=False,
+        empty=False,
+    )
+    tolerance = Tolerance()
+    baits = dict.fromkeys(passes, _BAITS)
+
+    def start(self) -> None:
+        self.runtime = import_module("onnxruntime")
+        self.runtime.set_default_logger_severity(4)
+
+    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
+        return [dice.pick(passes)]
+
+    def run(self, case: Case, passes: Sequence[str]) -> Any:
+        model = to_proto(case.module)
+        settings = self.runtime.SessionOptions()
+        level = f"ORT_ENABLE_{passes[0].upper()}" if passes else "ORT_DISABLE_ALL"
+        settings.graph_optimization_level = getattr(self.runtime.GraphOptimizationLevel, level)
+        settings.intra_op_num_threads = 1
+        session = self.runtime.InferenceSession(
+            model.SerializeToString(), settings, ["CPUExecutionProvider"]
+        )
+        feed = {value.name: array for value, array in zip(model.graph.input, case.inputs)}
+        return tuple(session.run(None, feed))
+
+    def expected(self, case: Case) -> Any:
+        try:
+            return self.run(case, ())
+        except Exception as error:
+            raise UnsupportedError(f"it does not run unoptimised: {error}") from error
+
+    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        return {"model.onnx": to_proto(case.module).SerializeToString()}

@@ -1,0 +1,61 @@
+"""The target that is termir itself, or a user's passes written on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from termir.passes import parse_passes
+from termir.rewrite import Rule, Strategy, sequence
+
+from ..case import Case
+from ..compare import Tolerance
+from ..discovery import plain_passes
+from ..generate.programs import Options
+from ..judge import Counterexample, Judge
+from ..passes import PassReport, options_for
+from .target import Target, Verdict
+
+
+class TermirTarget(Target):
+    """Each pass's output is checked, and run against its input."""
+
+    def __init__(self, own: Mapping[str, Strategy] | None = None) -> None:
+        self.strategies = dict(own or {})
+        self.passes = list(own or plain_passes())
+
+    def strategy(self, name: str) -> Strategy:
+        if name not in self.strategies:
+            self.strategies[name] = parse_passes(name)[0]
+        return self.strategies[name]
+
+    def validate(self, passes: Sequence[str]) -> None:
+        """Any registered pass will do, with options too."""
+        for name in passes:
+            self.strategy(name)
+
+    def rules(self, name: str) -> Sequence[Rule]:
+        return self.strategy(name).rules
+
+    def is_exact(self, passes: Sequence[str]) -> bool:
+        return all(rule.exact for name in passes for rule in self.rules(name))
+
+    def options_for(self, passes: Sequence[str]) -> Options:
+        return options_for(self.is_exact(passes), {})
+
+    def run(self, case: Case, passes: Sequence[str]) -> Any:
+        return case.run(sequence(*map(self.strategy, passes))(case.module)).value
+
+    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+        report = PassReport()
+        for name in passes:
+            strategy = self.strategy(name)
+            tolerance = None if self.is_exact([name]) else Tolerance()
+            judge = Judge(partial(strategy, observer=report), tolerance, strategy.contract)
+            after = judge.transformed(case)
+            found = after if isinstance(after, Counterexample) else judge.compared(case, after)
+            if found is not None:
+                return Verdict.of(found._replace(reason=f"{name}: {found.reason}"))
+            case = case._replace(module=after)  # type: ignore[arg-type]
+        return Verdict(covered=tuple(report.firings))

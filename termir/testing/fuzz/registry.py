@@ -1,0 +1,64 @@
+"""Targets by name, so that each process can make its own."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.util import find_spec
+from inspect import isabstract, isclass
+from pkgutil import resolve_name
+from typing import Any
+
+from termir.passes import run_rules_file
+from termir.rewrite import Rule, Strategy, as_strategy
+from termir.term import TermirError
+
+from .own import TermirTarget
+from .target import Target
+
+BUILT_IN = {
+    "termir": "own:TermirTarget",
+    "tvm": "apache_tvm:TVMTarget",
+    "onnxruntime": "onnx_runtime:OnnxRuntimeTarget",
+}
+
+
+@cache
+def load_target(name: str) -> Target:
+    """A built-in target; or what `FILE.py` defines, or its `FILE.py:NAME`, which is run."""
+    if name in BUILT_IN:
+        if find_spec(name) is None:
+            raise TermirError(f"the target {name} needs the package {name}, which is not installed")
+        return resolve_name(f"{__package__}.{BUILT_IN[name]}")()  # type: ignore[no-any-return]
+    path, suffix, chosen = name.rpartition(".py")
+    if not suffix or chosen[:1] not in ("", ":"):
+        raise TermirError(
+            f"expected {', '.join(BUILT_IN)} or FILE.py as the target, found {name!r}"
+        )
+    found = run_rules_file(path + suffix)
+    if chosen and not (
+        callable(found.get(chosen[1:])) or isinstance(found.get(chosen[1:]), (Rule, Target))
+    ):
+        raise TermirError(f"{path}{suffix} defines no target, pass or rule named {chosen[1:]!r}")
+    return _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
+
+
+def _target_in(values: dict[str, Any], source: str, is_named: bool) -> Target:
+    """The last target; otherwise the passes, and the rules that are in none of them."""
+    targets = [v for v in values.values() if isinstance(v, Target)]
+    kinds = [
+        v for v in values.values() if isclass(v) and issubclass(v, Target) and not isabstract(v)
+    ]
+    if targets or kinds:
+        return targets[-1] if targets else kinds[-1]()
+    passes = {k: v for k, v in values.items() if isinstance(v, Strategy)}
+    inside = {rule for strategy in passes.values() for rule in strategy.rules}
+    passes |= {
+        name: as_strategy(value)
+        for name, value in values.items()
+        if name not in passes and (is_named or (isinstance(value, Rule) and value not in inside))
+    }
+    if not passes:
+        raise TermirError(
+            f"{source} defines no target, pass or rule; for a plain function write {source}:NAME"
+        )
+    return TermirTarget(passes)

@@ -1,0 +1,51 @@
+"""Reads, optimises and runs a program with TVM. It needs only TVM and NumPy.
+
+Run as a script in the folder of a finding, it prints the results without and with the passes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tvm
+from tvm import relax
+
+_FUSION = ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")
+_ARGUMENTS: dict[str, tuple[Any, ...]] = {
+    "ConvertLayout": ({"relax.nn.conv2d": ["NHWC", "OHWI"]},),
+    "ConvertToDataflow": (1,),
+}
+
+
+def read(text: str) -> Any:
+    return tvm.script.from_source(text)
+
+
+def optimise(module: Any, passes: Sequence[str]) -> Any:
+    steps = {"Fuse": _FUSION, "compile": ()}
+    for name in (step for name in passes for step in steps.get(name, (name,))):
+        module = getattr(relax.transform, name)(*_ARGUMENTS.get(name, ()))(module)
+    return module
+
+
+def execute(module: Any, inputs: Sequence[Any]) -> Any:
+    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
+    return _plain(machine["main"](*map(tvm.runtime.tensor, inputs)))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "numpy"):
+        return value.numpy()
+    return tuple(map(_plain, value)) if hasattr(value, "__len__") else value
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent
+    program = (folder / "program.tvmscript").read_text()
+    arrays = list(np.load(folder / "inputs.npz").values())
+    print("expected:", (folder / "expected.txt").read_text(), end="")
+    for chosen in ([], (folder / "passes.txt").read_text().split()):
+        print(f"after {chosen}:", execute(optimise(read(program), chosen), arrays))
