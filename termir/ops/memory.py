@@ -91,7 +91,8 @@ def name_dtype(*, dtype: Any, **others: Any) -> dict[str, Any]:
 @view.normalize
 def _(*, shape: Any, **others: Any) -> dict[str, Any]:
     """A shape may be given as a sequence of sizes, and a part that stays as None."""
-    parts = {name: () for name, value in {"shape": shape, **others}.items() if value is None}
+    given = {"shape": shape, **others}
+    parts: dict[str, Any] = {name: () for name, value in given.items() if value is None}
     if isinstance(shape, (tuple, list)) and shape:
         parts["shape"] = ShapeExpr(tuple(shape))
     return parts | name_dtype(**others)

@@ -208,7 +208,9 @@ class FunctionReader:
         if self.body is None:
             raise ParseError("nothing can be computed outside the body of a function")
         outputs = self.body.outputs
-        make = new_var if outputs is None or node in outputs else new_dataflow_var
+        make: Callable[..., Var] = (
+            new_var if outputs is None or node in outputs else new_dataflow_var
+        )
         return make(name, ty, self.source.span(node))
 
     def add(self, binding: Binding) -> Var:

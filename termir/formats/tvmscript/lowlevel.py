@@ -62,7 +62,7 @@ def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool)
 
 def _callees(reader: FunctionReader, function: ast.FunctionDef) -> list[str]:
     """The module's functions that the text names, so that passes keep them."""
-    names = {}
+    names: dict[str, None] = {}
     for node in ast.walk(function):
         match node:
             case ast.Attribute(ast.Name(owner), name) if reader.scope.names.get(owner) is MODULE:
@@ -198,4 +198,4 @@ def write_prim_func(function: PrimFunc, name: str) -> tuple[str, list[str], set[
     used += [word for text in quoted for word in re.findall(r"\w+", str(text)) if word in known]
     text = _shifted(lines, node, 1, lambda line: line and "    " + line)
     assigned = {n.id for n in ast.walk(node) if type(n) is ast.Name and type(n.ctx) is ast.Store}
-    return text, [name for name in used if name not in (*PRELUDE, "Module")], assigned
+    return text, [name for name in used if name not in {*PRELUDE, "Module", *assigned}], assigned
