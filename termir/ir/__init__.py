@@ -50,7 +50,16 @@ from .expr import (
 )
 from .module import Definition, Module, globals_used
 from .operator import Op, OpKind, Static, Tensors, get_op, operator
-from .patterns import CallPattern, OpFamily, ScalarPattern, TensorPattern, constant, tensor
+from .patterns import (
+    CallPattern,
+    OpFamily,
+    ScalarPattern,
+    TensorPattern,
+    UniformPattern,
+    constant,
+    tensor,
+    uniform,
+)
 from .relations import (
     Fit,
     bind_sizes,
@@ -146,6 +155,7 @@ __all__ = [
     "TypeCheckError",
     "TypeDef",
     "TypeVar",
+    "UniformPattern",
     "UnsupportedError",
     "Var",
     "VarBinding",
@@ -178,5 +188,6 @@ __all__ = [
     "sizes_bound_by",
     "static_value",
     "tensor",
+    "uniform",
     "var",
 ]

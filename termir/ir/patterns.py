@@ -9,6 +9,7 @@ from termir.rewrite import (
     Alternatives,
     Code,
     Exact,
+    Guarded,
     ListPattern,
     OfKind,
     Pattern,
@@ -53,6 +54,35 @@ class ScalarPattern(Pattern):
         return repr(self.value)
 
 
+class UniformPattern(ScalarPattern):
+    """See `uniform`."""
+
+    def match(self, code: Code, subject: str) -> None:
+        value = code.look(subject)
+        expected = f"a constant whose elements are all exactly {self.value}"
+        code.require(f"{code.constant(self.holds)}({value})", self, expected, value)
+
+    def holds(self, term: Any) -> bool:
+        if term.head is not Constant:
+            return bool(term.head == self.key)
+        data = term.data
+        starts_so = data.size > 0 and scalar_key(data.item(0)) == self.key
+        return bool(starts_so and term.raw == term.raw[: data.itemsize] * data.size)
+
+    build = Pattern.build
+
+    def admits(self, term: Term) -> bool:
+        return term.head is Constant or super().admits(term)
+
+    def __repr__(self) -> str:
+        return f"uniform({self.value!r})"
+
+
+def uniform(value: int | float) -> Any:
+    """Match a constant of any shape that holds this number only. It may broadcast its neighbour."""
+    return UniformPattern(value)
+
+
 class TensorPattern(Refinement):
     """See `tensor`."""
 
@@ -77,8 +107,15 @@ class TensorPattern(Refinement):
             pattern.match(code, part)
 
     def __repr__(self) -> str:
-        constraints = "".join(f", {name}={value!r}" for name, value in self.constraints.items())
+        constraints = "".join(f", {name}={_spelled(p)}" for name, p in self.constraints.items())
         return f"tensor({self.inner!r}{constraints})"
+
+
+def _spelled(constraint: Pattern) -> str:
+    """A predicate is shown by its name, as it was written."""
+    if type(constraint) is Guarded and not constraint.names():
+        return getattr(constraint.condition, "__name__", "...")
+    return repr(constraint)
 
 
 def _constraint(value: Any) -> Pattern:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, singledispatchmethod
 from typing import Any
 
+import numpy as np
+
 from termir.ir import (
     Call,
     CallPattern,
@@ -22,6 +24,7 @@ from termir.ir import (
     TupleGetItem,
     TupleType,
     Type,
+    UniformPattern,
     Var,
     const,
 )
@@ -174,6 +177,11 @@ class _Grower:
     def _(self, pattern: ScalarPattern, wish: Any) -> Any:
         dtype = (wish if isinstance(wish, Type) else wish.ty).dtype  # type: ignore[attr-defined]
         return const(pattern.value, dtype)
+
+    @grown.register
+    def _(self, pattern: UniformPattern, wish: Any) -> Any:
+        like = self.constant(wish if isinstance(wish, Type) else wish.ty)
+        return const(np.full(like.data.shape, pattern.value).tolist(), like.ty.dtype)
 
     @grown.register
     def _(self, pattern: Alternatives, wish: Any) -> Any:
