@@ -10,6 +10,7 @@ _FILES = {
     "folding": "fold_constant",
     "normal_form": "normalize",
     "param_types": "update_param_type",
+    "simplify": "simplify fast_math",
     "sharing": "eliminate_common_subexpr",
 }
 

@@ -1,0 +1,41 @@
+"""`simplify` and `fast_math`: the algebra of the operators, on top of `canonicalize`.
+
+reshape(reshape(%x * 1, [6]), [2, 3]) + 0.0   ==>   %x + 0.0   ==>   %x, with `fast_math` only
+"""
+
+from __future__ import annotations
+
+from termir import RuleSet
+
+from ..canonicalize import CANONICALIZE
+from ..folding import constant_calls
+from ..shape_tensors import SHAPE_TENSORS
+from .arithmetic import ARITHMETIC
+from .broadcasts import BROADCASTS
+from .casts import CASTS
+from .joins import JOINS
+from .logic import LOGIC
+from .reals import REALS
+from .reductions import REDUCTIONS
+from .reshapes import RESHAPES
+from .slices import SLICES
+from .weights import WEIGHTS
+
+MAX_WEIGHTS = 1 << 24
+"""`fast_math` computes constants of up to this many elements, to fold others into them."""
+
+EXACT = RuleSet(ARITHMETIC, LOGIC, CASTS, RESHAPES, BROADCASTS, SLICES, JOINS, REDUCTIONS)
+INEXACT = RuleSet(REALS, WEIGHTS)
+
+SIMPLIFY = RuleSet(CANONICALIZE, SHAPE_TENSORS, EXACT)
+FAST_MATH = RuleSet(SIMPLIFY, constant_calls(MAX_WEIGHTS), INEXACT)
+
+
+def simplify() -> RuleSet:
+    """`canonicalize`, and the identities of the operators that keep every bit of every result."""
+    return SIMPLIFY
+
+
+def fast_math() -> RuleSet:
+    """`simplify`, and rules that hold over the reals, such as folding batch_norm into weights."""
+    return FAST_MATH

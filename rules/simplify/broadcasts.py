@@ -1,0 +1,88 @@
+"""Tensors that repeat their elements are not made where broadcasting does as well.
+
+%x * broadcast_to(%row, [2, 3]) + full_like(%x, 2.0)   ==>   %x * %row + 2.0
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from termir import RuleSet, const, ops, rule, wildcards
+from termir.ir import Op, OpFamily, ShapeExpr, TensorType
+
+from .guards import fits, in_place_of, keeps_shape, ordered
+from .reshapes import BINARY
+
+x, s, t, n, xs, before, after, call, attrs = wildcards("x s t n xs before after call attrs")
+
+_UNIFORM = {ops.zeros: 0, ops.zeros_like: 0, ops.ones: 1, ops.ones_like: 1}
+_SHAPED = {ops.zeros_like: ops.zeros, ops.ones_like: ops.ones, ops.full_like: ops.full}
+
+elementwise = OpFamily("f", *BINARY, ops.power, ops.where)
+like = OpFamily("f", *_SHAPED)
+
+
+def _with_operand(pattern: Any) -> Any:
+    return elementwise(*before, pattern.named("wide"), *after).named(call)
+
+
+def _narrowed(call: Any, before: Any, wide: Any, after: Any, narrow: Any) -> Any:
+    """The call with one operand smaller, if another gives the result its shape anyway."""
+    if not any(fits(wide, other) for other in (*before, *after) if other is not wide):
+        return None
+    return in_place_of(call, call.op(*before, narrow, *after))
+
+
+@rule(_with_operand(ops.broadcast_to(x, s)))
+def implicit_broadcast(call: Any, before: Any, wide: Any, after: Any, x: Any) -> Any:
+    return _narrowed(call, before, wide, after, x)
+
+
+@rule(_with_operand(ordered(OpFamily("g", *_UNIFORM)(s, attrs=attrs))))
+def scalar_for_uniform(call: Any, before: Any, wide: Any, after: Any, g: Op) -> Any:
+    return _narrowed(call, before, wide, after, const(_UNIFORM[g], wide.ty.dtype))
+
+
+@rule(_with_operand(ordered(OpFamily("g", ops.full, ops.full_like)(s, x, attrs=attrs))))
+def scalar_for_full(call: Any, before: Any, wide: Any, after: Any, x: Any) -> Any:
+    return _narrowed(call, before, wide, after, x) if x.ty.dtype == wide.ty.dtype else None
+
+
+@rule(like(ordered(x), *xs, attrs=attrs).named(call))
+def like_static(f: Op, xs: Any, call: Any) -> Any:
+    """A tensor that only lends its shape need not be computed, if the shape is known."""
+    ty: TensorType = call.ty
+    if ty.static_shape is None:
+        return None
+    return in_place_of(call, _SHAPED[f](ShapeExpr(ty.static_shape), *xs, dtype=ty.dtype))
+
+
+@rule(ops.size(x))
+def static_size(x: Any) -> Any:
+    shape = x.ty.static_shape
+    return None if shape is None else const(prod(shape), "int64")
+
+
+@rule(ops.shape_of(x))
+def known_shape(x: Any) -> Any:
+    shape = getattr(x.ty, "shape", None)
+    return None if shape is None or None in shape else ShapeExpr(shape)
+
+
+def _repeats_once(x: Any, n: tuple[int, ...]) -> bool:
+    return len(n) == x.ty.ndim and set(n) <= {1}
+
+
+BROADCASTS = RuleSet(
+    rule("broadcast_same", ops.broadcast_to(x, s).named(call), x, when=keeps_shape),
+    rule("broadcast_again", ops.broadcast_to(ops.broadcast_to(x, s), t), ops.broadcast_to(x, t)),
+    rule("tile_once", ops.tile(x, repeats=n), x, when=_repeats_once),
+    rule("repeat_once", ops.repeat(x, repeats=1, axis=n), x, when=lambda n: n is not None),
+    implicit_broadcast,
+    scalar_for_uniform,
+    scalar_for_full,
+    like_static,
+    static_size,
+    known_shape,
+)

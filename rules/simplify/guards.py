@@ -1,0 +1,88 @@
+"""The patterns and conditions that the algebraic rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from termir import wildcards
+from termir.ir import Constant, Expr, Size, TensorType, is_subtype, sizes, tensor, uniform
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+SIGNED = ("int8", "int16", "int32", "int64")
+INTEGERS = (*SIGNED, "uint8", "uint16", "uint32", "uint64")
+"""Other dtypes break the usual laws: `(inf + 0j) * 1` has a NaN, and some float8 have no -0.0."""
+
+
+def _of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
+    def accepts(dtype: str) -> bool:
+        return dtype in dtypes
+
+    accepts.__name__ = name
+    return lambda pattern: tensor(pattern, dtype=accepts)
+
+
+real = _of_dtype("real", *FLOATS)
+integer = _of_dtype("integer", *INTEGERS)
+signed = _of_dtype("signed", *FLOATS, *SIGNED)
+number = _of_dtype("number", *FLOATS, *INTEGERS)
+discrete = _of_dtype("discrete", *INTEGERS, "bool")
+ordered = _of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
+
+
+def boolean(pattern: Any) -> Any:
+    return tensor(pattern, dtype="bool")
+
+
+(k,) = wildcards("k")
+
+
+def all_are(value: float) -> Any:
+    """A constant of any shape that holds only this value, bound to `k` for `fits` to look at."""
+    return uniform(value).named(k)
+
+
+ZERO, MINUS_ZERO, ONE, MINUS_ONE = map(all_are, (0, -0.0, 1, -1))
+FALSE, TRUE = ZERO, ONE
+
+
+def fits(k: Any, x: Any) -> bool:
+    """Whether `k` broadcast with `x` has the shape of `x`, whatever the sizes turn out to be."""
+    if type(k.ty) is not TensorType or type(x.ty) is not TensorType:
+        return False
+    small, large = k.ty.shape, x.ty.shape
+    if k is x or small == ():
+        return True
+    if small is None or large is None or len(small) > len(large):
+        return False
+    return all(
+        a == 1 or (type(b) is int and b != 1) or sizes.equal(a, b)
+        for a, b in zip(small[::-1], large[::-1])
+    )
+
+
+def y_fits(x: Any, y: Any) -> bool:
+    return fits(y, x)
+
+
+def one_fits(x: Any, y: Any) -> bool:
+    """Whether an operation on the two is no larger than both of them."""
+    return fits(x, y) or fits(y, x)
+
+
+def can_merge(x: Any, a: Any, b: Any, ctx: Any) -> bool:
+    """Whether two constants beside `x` make one that is sure to be folded."""
+    return type(ctx.value(x)) is not Constant and one_fits(a, b)
+
+
+def same_sizes(a: tuple[Size, ...] | None, b: tuple[Size, ...] | None) -> bool:
+    return a is not None and b is not None and len(a) == len(b) and all(map(sizes.equal, a, b))
+
+
+def keeps_shape(call: Any, x: Any) -> bool:
+    return same_sizes(call.ty.shape, x.ty.shape)
+
+
+def in_place_of(call: Expr, result: Expr) -> Expr | None:
+    """The result, unless its sizes cannot be shown to be those of the call."""
+    return result if is_subtype(result.ty, call.ty) else None

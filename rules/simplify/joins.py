@@ -1,0 +1,147 @@
+"""Tensors that are joined only to be taken apart, and the other way round.
+
+let %parts = split(%x, 2); concat((%parts.0, %parts.1))   ==>   %x
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import accumulate, groupby
+from typing import Any
+
+from termir import RuleSet, const, ops, rule, var, wildcards
+from termir.ir import Constant, Expr, SizeVar, Tuple, TupleGetItem, constant, sizes, tensor
+
+from .guards import in_place_of
+from .slices import is_forward, slice_of, sliced, window
+
+x, xs, k, n, axis, parts, call = wildcards("x xs k n axis parts call")
+
+joined = ops.concat(Tuple(xs), axis=axis)
+
+
+def _examples() -> Iterator[Expr]:
+    """For `termir test`, which would seldom make the sizes agree."""
+    for rows in (2, SizeVar("n")):
+        a, b, empty = (var(name, (rows, size)) for name, size in (("a", 3), ("b", 4), ("e", 0)))
+        both, pieces = ops.concat([a, b], axis=1), ops.split(b, [1, 3], axis=-1)
+        yield ops.concat([a, empty, both], axis=-1)
+        yield ops.concat([pieces[i] for i in range(3)], axis=1)
+        yield ops.split(both, [3], axis=1)
+        yield ops.strided_slice(both, [1], [3], [7])
+        yield ops.strided_slice(both, [1, 0], [0, 1], [3, 2], [2, 1])
+        yield ops.concat([slice_of(b, {1: (0, 1, 1)}), slice_of(b, {1: (1, 3, 1)})], axis=1)
+        yield ops.take(ops.stack([a, -a], axis=1), const(-1, "int64"), axis=1)
+    yield ops.concat([var("v", (2,)), const([1.0]), const([2.0, 3.0])])
+
+
+def _length(operand: Any, axis: int) -> Any:
+    return operand.ty.shape and operand.ty.shape[axis]
+
+
+@rule(joined.named(call), examples=_examples)
+def concat_empty(xs: Any, axis: int, call: Any) -> Any:
+    kept = [part for part in xs if _length(part, axis) != 0]
+    return in_place_of(call, ops.concat(kept, axis=axis)) if 0 < len(kept) < len(xs) else None
+
+
+def _pieces(part: Any, axis: int, ctx: Any) -> Any:
+    """What an operand joins along this axis, if nothing else needs it joined."""
+    value = ctx.value(part)
+    if value.head is ops.concat and type(fields := ctx.value(value.args[0])) is Tuple:
+        view = ops.concat.canonical_attrs(value, value.attrs)
+        if view is not None and view["axis"] == axis and ctx.uses(part) == 1:
+            return fields.fields
+    return (part,)
+
+
+@rule(joined.named(call), examples=_examples)
+def concat_nested(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+    flat = tuple([piece for part in xs for piece in _pieces(part, axis, ctx)])
+    return None if flat == xs else in_place_of(call, ops.concat(flat, axis=axis))
+
+
+@rule(joined, examples=_examples)
+def concat_constants(xs: Any, axis: int, ctx: Any) -> Any:
+    """Neighbouring constants are joined first, so that they fold."""
+    runs = groupby(xs, lambda part: type(ctx.value(part)) is Constant)
+    groups = [(is_constant, list(run)) for is_constant, run in runs]
+    if len(groups) == 1 or not any(is_constant and run[1:] for is_constant, run in groups):
+        return None
+    merged = [[ops.concat(run, axis=axis)] if known and run[1:] else run for known, run in groups]
+    return ops.concat([part for run in merged for part in run], axis=axis)
+
+
+_split = ops.split(x, indices_or_sections=n, axis=axis).named(parts)
+
+
+@rule(ops.concat([TupleGetItem(_split, 0), *xs], axis=axis).named(call), examples=_examples)
+def concat_split(x: Any, xs: Any, n: Any, parts: Any, call: Any, ctx: Any) -> Any:
+    """Indices that go backward give pieces that overlap."""
+    if len(xs) + 1 != len(parts.ty.fields) or (type(n) is tuple and list(n) != sorted(n)):
+        return None
+    in_order = all(ctx.same(part, parts[i]) for i, part in enumerate(xs, 1))
+    return in_place_of(call, x) if in_order else None
+
+
+@rule(
+    ops.concat([sliced(x, "left"), sliced(x, "right"), *xs], axis=axis).named(call),
+    examples=_examples,
+)
+def concat_slices(x: Any, left: Any, right: Any, xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+    """x[a:b] ++ x[b:c] = x[a:c]"""
+    first, second = window(left, ctx) or {}, window(right, ctx) or {}
+    cuts = first.pop(axis, None), second.pop(axis, None)
+    if cuts[0] is None or cuts[1] is None or first != second or not all(map(is_forward, cuts)):
+        return None
+    (a, b, s), (c, d, t) = cuts
+    if not (a <= b == c <= d and s == t == 1 and ctx.uses(left) == ctx.uses(right) == 1):
+        return None
+    whole = slice_of(x, first | {axis: (a, d, 1)})
+    return in_place_of(call, ops.concat([whole, *xs], axis=axis) if xs else whole)
+
+
+@rule(ops.split(joined, indices_or_sections=n, axis=axis).named(call), examples=_examples)
+def split_concat(xs: Any, axis: int, call: Any) -> Any:
+    pieces = getattr(call.ty, "fields", ())
+    if len(pieces) != len(xs) or any(piece.shape is None for piece in pieces):
+        return None
+    agree = all(sizes.equal(_length(a, axis), b.shape[axis]) for a, b in zip(xs, pieces))
+    return in_place_of(call, Tuple(xs)) if agree else None
+
+
+@rule(sliced(joined, "call"), examples=_examples)
+def slice_concat(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+    """A slice that lies within one of the joined tensors is a slice of that one."""
+    cuts, lengths = window(call, ctx) or {}, [_length(part, axis) for part in xs]
+    if axis not in cuts or not is_forward(cuts[axis]) or any(type(n) is not int for n in lengths):
+        return None
+    begin, end, stride = cuts[axis]
+    for part, start, length in zip(xs, accumulate(lengths, initial=0), lengths):
+        if start <= begin <= end <= start + length:
+            cut = begin - start, end - start, stride
+            return in_place_of(call, slice_of(part, cuts | {axis: cut}))
+    return None
+
+
+@rule(
+    ops.take(ops.stack(Tuple(xs), axis=axis), tensor(constant(k), ndim=0), axis=axis).named(call),
+    examples=_examples,
+)
+def take_stacked(xs: Any, k: Any, call: Any) -> Any:
+    index = k.data.item()
+    return in_place_of(call, xs[index]) if -len(xs) <= index < len(xs) else None
+
+
+JOINS = RuleSet(
+    rule("concat_one", ops.concat([x], axis=axis), x),
+    rule("stack_one", ops.stack([x], axis=axis), ops.expand_dims(x, axis=axis)),
+    concat_empty,
+    concat_nested,
+    concat_constants,
+    concat_split,
+    concat_slices,
+    split_concat,
+    slice_concat,
+    take_stacked,
+)

@@ -1,0 +1,57 @@
+"""Reductions of a single element, and reductions that can be one.
+
+    max(max(%x, axis=[2]), axis=[0])   ==>   max(%x, axis=[0, 2])
+
+A sum of floats starts from 0.0, so even that of one element changes -0.0.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from termir import RuleSet, ops, rule, wildcards
+from termir.ir import Op, OpFamily
+
+from .guards import integer, number
+from .reshapes import Axes, remaining
+
+x, p, q, keep = wildcards("x p q keep")
+
+extremum = OpFamily("f", ops.max, ops.min)
+total = OpFamily("f", ops.sum, ops.prod)
+reduction = OpFamily("f", ops.sum, ops.prod, ops.mean, ops.max, ops.min)
+
+
+def once(f: OpFamily, operand: Any) -> Any:
+    return f(operand, axis=p, keepdims=keep)
+
+
+def twice(f: OpFamily, operand: Any) -> Any:
+    return f(once(f, operand).single_use(), axis=q, keepdims=keep)
+
+
+def sole_element(x: Any, p: Axes, keep: bool) -> Any:
+    """The reduction of one element is that element."""
+    if any(x.ty.shape[axis] != 1 for axis in p):
+        return None
+    return x if keep or not p else ops.squeeze(x, axis=p)
+
+
+def merged(f: Op, x: Any, p: Axes, q: Axes, keep: bool) -> Any:
+    """One reduction over the axes of both."""
+    old = remaining(x.ty.ndim, () if keep else p)
+    return f(x, axis=sorted({*p, *(old[axis] for axis in q)}), keepdims=keep)
+
+
+def _reduced(keepdims: bool) -> Any:
+    return reduction(x, axis=p, keepdims=keepdims)
+
+
+REDUCTIONS = RuleSet(
+    rule("extremum_of_one", once(extremum, number(x)), sole_element),
+    rule("total_of_one", once(total, integer(x)), sole_element),
+    rule("merge_extrema", twice(extremum, number(x)), merged),
+    rule("merge_totals", twice(total, integer(x)), merged),
+    rule("squeeze_reduced", ops.squeeze(_reduced(True).single_use(), axis=p), _reduced(False)),
+    rule("expand_reduced", ops.expand_dims(_reduced(False).single_use(), axis=p), _reduced(True)),
+)

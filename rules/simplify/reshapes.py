@@ -1,0 +1,151 @@
+"""Chains of operators that only renumber elements: reshapes and permutations.
+
+permute_dims(permute_dims(reshape(flatten(%x), [2, 3])))   ==>   reshape(%x, [2, 3])
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from termir import RuleSet, ops, rule, wildcards
+from termir.ir import Op, OpFamily, ShapeExpr, constant, tensor
+
+from .guards import in_place_of, keeps_shape, one_fits
+
+x, y, k, s, p, q, inner, call, attrs = wildcards("x y k s p q inner call attrs")
+
+Axes = tuple[int, ...]
+
+_REGROUPINGS = ops.flatten, ops.expand_dims, ops.squeeze, ops.nn.batch_flatten
+BINARY = (
+    *(ops.add, ops.subtract, ops.multiply, ops.divide, ops.maximum, ops.minimum),
+    *(ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal),
+    *(ops.logical_and, ops.logical_or),
+)
+
+binary = OpFamily("f", *BINARY)
+unary = OpFamily(
+    "f", ops.negative, ops.abs, ops.astype, ops.nn.relu, ops.sqrt, ops.exp, ops.tanh, ops.sigmoid
+)
+reshape, permute, expand, squeeze = ops.reshape, ops.permute_dims, ops.expand_dims, ops.squeeze
+
+
+def _keeps_order(call: Any) -> bool:
+    """Whether a permutation moves only axes of size 1."""
+    shape, axes = call.ty.shape, call.op.canonical_attrs(call, call.attrs)
+    if shape is None or axes is None:
+        return False
+    moved = [axis for axis, size in zip(axes["axes"], shape) if size != 1]
+    return moved == sorted(moved)
+
+
+def reshaping(operand: Any, name: str) -> Any:
+    """Any call that keeps the elements of its operand in their order."""
+    (rest,) = wildcards(f"{name}_rest")
+    (its_attrs,) = wildcards(f"{name}_attrs")
+    family = OpFamily(f"{name}_op", reshape, permute, *_REGROUPINGS)
+    return family(operand, *rest, attrs=its_attrs).where(_only_reshapes).named(name)
+
+
+def _only_reshapes(term: Any, ctx: Any) -> bool:
+    value = ctx.value(term)
+    return value.op is not permute or _keeps_order(value)
+
+
+def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
+    return sorted(set(range(ndim)).difference(gone))
+
+
+def _computed_sizes(shape: Any, operand: Any) -> int:
+    """How many sizes of a reshape are neither numbers nor those of the operand's same axis."""
+    old = operand.ty.shape or ()
+    return sum(type(n) is not int and (n,) != old[i : i + 1] for i, n in enumerate(shape or ()))
+
+
+@rule(reshape(reshaping(x, "inner"), s))
+def reshape_reshaped(x: Any, s: Any, inner: Any) -> Any:
+    """One size can be left to follow from the others; ONNX needs nodes to compute any more."""
+    before, after = (_computed_sizes(s.ty.values, operand) for operand in (inner, x))
+    return reshape(x, s) if after <= max(before, 1) else None
+
+
+@rule(reshaping(reshaping(x, "inner"), "call"))
+def merge_static_reshapes(x: Any, call: Any) -> Any:
+    shape = call.ty.static_shape
+    return None if shape is None else reshape(x, ShapeExpr(shape))
+
+
+@rule(expand(expand(x, axis=p), axis=q).named(call))
+def expand_expanded(x: Any, p: Axes, q: Axes, call: Any) -> Any:
+    old = remaining(call.ty.ndim, q)
+    return expand(x, axis=sorted([*q, *(old[axis] for axis in p)]))
+
+
+@rule(squeeze(squeeze(x, axis=p), axis=q))
+def squeeze_squeezed(x: Any, p: Axes, q: Axes) -> Any:
+    old = remaining(x.ty.ndim, p)
+    return squeeze(x, axis=sorted([*p, *(old[axis] for axis in q)]))
+
+
+@rule(squeeze(expand(x, axis=p).named(inner), axis=q))
+def squeeze_expanded(x: Any, p: Axes, q: Axes, inner: Any) -> Any:
+    """Axes that are added and then removed cancel, where that leaves a single call."""
+    if set(q) <= set(p):
+        kept = remaining(inner.ty.ndim, q)
+        return x if p == q else expand(x, axis=[kept.index(axis) for axis in p if axis not in q])
+    old = remaining(inner.ty.ndim, p)
+    return squeeze(x, axis=[old.index(a) for a in q if a not in p]) if set(p) < set(q) else None
+
+
+@rule(expand(squeeze(x, axis=p), axis=p).named(call))
+def expand_squeezed(x: Any, call: Any) -> Any:
+    return in_place_of(call, x)
+
+
+@rule(permute(permute(x, axes=p), axes=q))
+def permute_permuted(x: Any, p: Axes, q: Axes) -> Any:
+    return permute(x, axes=[p[axis] for axis in q])
+
+
+@rule(permute(unary(permute(x, axes=p).single_use(), attrs=attrs).single_use(), axes=q))
+def permute_across_unary(f: Op, x: Any, p: Axes, q: Axes, attrs: Any) -> Any:
+    return f(permute(x, axes=[p[axis] for axis in q]), attrs=attrs)
+
+
+@rule(
+    permute(
+        binary(permute(x, axes=p).single_use(), tensor(constant(k), ndim=0)).single_use(), axes=q
+    )
+)
+def permute_across_scalar(f: Op, x: Any, k: Any, p: Axes, q: Axes) -> Any:
+    return f(permute(x, axes=[p[axis] for axis in q]), k)
+
+
+RESHAPES = RuleSet(
+    rule("reshape_same", reshaping(x, "call"), x, when=keeps_shape),
+    rule("flatten_vector", ops.flatten(tensor(x, ndim=1)), x),
+    rule("squeeze_nothing", squeeze(x, axis=p), x, when=lambda p: not p),
+    rule("permute_nothing", permute(x, axes=p), x, when=lambda p: list(p) == sorted(p)),
+    rule(
+        "flatten_reshaped",
+        ops.flatten(reshaping(x, "inner")).named(call),
+        lambda x, call: in_place_of(call, ops.flatten(x)),
+    ),
+    reshape_reshaped,
+    expand_expanded,
+    squeeze_squeezed,
+    squeeze_expanded,
+    expand_squeezed,
+    permute_permuted,
+    merge_static_reshapes,
+    permute_across_unary,
+    permute_across_scalar,
+    rule(
+        "permute_operands",
+        binary(permute(x, axes=p).single_use(), permute(y, axes=p).single_use()),
+        permute(binary(x, y), axes=p),
+        when=one_fits,
+    ),
+    rule("flip_flip", ops.flip(ops.flip(x, axis=p), axis=p), x),
+)

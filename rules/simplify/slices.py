@@ -1,0 +1,174 @@
+"""Slices, gathers and padding.
+
+%x[1:9][2:4]   ==>   %x[3:5], where each slice is a `strided_slice`
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from termir import RuleSet, const, ops, rule, var, wildcards
+from termir.ir import Expr, OpFamily, SizeVar, constant, sizes, static_value, tensor
+from termir.term import payload_key
+
+from .guards import in_place_of, real
+
+x, w, k, j, p, q, u, axis, mode, call, attrs = wildcards("x w k j p q u axis mode call attrs")
+
+END = 2**63 - 1
+"""The end of a slice that runs to the end of any axis."""
+
+Window = dict[int, tuple[Any, Any, Any]]
+"""The begin, end and stride of each axis that a slice cuts."""
+
+
+def sliced(operand: Any, name: str) -> Any:
+    """Any `strided_slice` of the operand; `window` reads it."""
+    bounds, its_attrs = wildcards(f"{name}_bounds {name}_attrs")
+    return OpFamily(f"{name}_op", ops.strided_slice)(operand, *bounds, attrs=its_attrs).named(name)
+
+
+def window(term: Any, ctx: Any) -> Window | None:
+    """What a slice keeps, without the axes that it keeps whole; None if that is not known."""
+    operand, *bounds = ctx.value(term).args
+    shape, parts = operand.ty.shape, [static_value(ctx.value(bound)) for bound in bounds]
+    if shape is None or any(part is None or None in part for part in parts):
+        return None
+    axes, begins, ends, strides = (*parts, (1,) * len(parts[0]))[:4]
+    cuts = {}
+    for axis, begin, end, stride in zip(axes, begins, ends, strides):
+        size = shape[axis]
+        if all(type(n) is int for n in (size, begin, end, stride)) and stride > 0:
+            begin, end, _ = slice(begin, end).indices(size)
+        if (begin, stride) != (0, 1) or not (end == END or sizes.at_most(size, end)):
+            cuts[axis % len(shape)] = begin, end, stride
+    return cuts
+
+
+def slice_of(operand: Expr, cuts: Window) -> Any:
+    if not cuts:
+        return operand
+    begins, ends, strides = zip(*cuts.values())
+    steps = () if set(strides) == {1} else (strides,)
+    return ops.strided_slice(operand, tuple(cuts), begins, ends, *steps)
+
+
+def is_forward(cut: tuple[Any, Any, Any]) -> bool:
+    """Whether a cut is given by numbers that count from the front."""
+    return all(type(n) is int and n >= 0 for n in cut)
+
+
+def _examples() -> Iterator[Expr]:
+    """For `termir test`, which would seldom make the numbers agree."""
+    for rows in (5, SizeVar("n")):
+        data = var("data", (rows, 6))
+        yield ops.strided_slice(data, [0, -1], [0, -6], [END, 7])
+        padded = ops.nn.pad(data, pad_width=[0, 0, 1, 2])
+        yield ops.strided_slice(padded, [1], [1], [7])
+        yield ops.strided_slice(padded, [1, 0], [2, 1], [-3, 3], [2, 1])
+        yield ops.nn.pad(padded, pad_width=[1, 0, 2, 1])
+        yield ops.take(data, list(range(6)), axis=1)
+        yield ops.take(ops.take(data, [5, 0, -2], axis=1), const([[2], [-3]], "int64"), axis=-1)
+        yield ops.take(ops.expand_dims(data, axis=1), const(0, "int64"), axis=1)
+    image = ops.nn.pad(var("image", (1, 2, 3, 3)), pad_width=[0, 0, 0, 0, 1, 0, 2, 1])
+    yield ops.nn.conv2d(image, var("weight", (2, 2, 2, 2)), padding=(0, 1), strides=(2, 1))
+
+
+@rule(sliced(x, "call"), examples=_examples)
+def slice_whole(x: Any, call: Any, ctx: Any) -> Any:
+    return in_place_of(call, x) if window(call, ctx) == {} else None
+
+
+@rule(sliced(sliced(x, "inner"), "call"))
+def slice_sliced(x: Any, inner: Any, call: Any, ctx: Any) -> Any:
+    """x[a:b:s][c:d:t] = x[a + c * s : min(b, a + d * s) : s * t]"""
+    cuts, outer = window(inner, ctx), window(call, ctx)
+    if cuts is None or outer is None:
+        return None
+    for axis, cut in outer.items():
+        if axis in cuts:
+            if not is_forward(cuts[axis]) or not is_forward(cut):
+                return None
+            (a, b, s), (c, d, t) = cuts[axis], cut
+            cut = min(a + c * s, END), min(b, a + d * s), min(s * t, END)
+        cuts[axis] = cut
+    return in_place_of(call, slice_of(x, cuts))
+
+
+@rule(sliced(ops.nn.pad(x, pad_width=p, attrs=attrs), "call"), examples=_examples)
+def slice_padded(x: Any, p: Any, call: Any, ctx: Any) -> Any:
+    """A slice that keeps none of the padding is a slice of what was padded."""
+    cuts = window(call, ctx)
+    if cuts is None or x.ty.shape is None or min(p, default=0) < 0:
+        return None
+    for axis, (size, left, right) in enumerate(zip(x.ty.shape, p[::2], p[1::2])):
+        if left or right:
+            begin, end, stride = cut = cuts.get(axis, (0, END, 1))
+            if not is_forward(cut) or min(begin, end) < left or not sizes.at_most(end - left, size):
+                return None
+            cuts[axis] = begin - left, end - left, stride
+    return in_place_of(call, slice_of(x, cuts))
+
+
+@rule(ops.take(x, tensor(constant(k), ndim=1), axis=axis, mode=mode), examples=_examples)
+def take_all(x: Any, k: Any, axis: int | None) -> Any:
+    has_size = x.ty.shape is not None and x.ty.shape[axis or 0] == len(k.data)
+    return x if has_size and np.array_equal(k.data, np.arange(len(k.data))) else None
+
+
+@rule(
+    ops.take(ops.take(x, tensor(constant(j), ndim=1), axis=axis), constant(k), axis=axis),
+    examples=_examples,
+)
+def take_taken(x: Any, j: Any, k: Any, axis: int | None) -> Any:
+    """x[j][k] = x[j[k]]"""
+    return ops.take(x, ops.take(j, k, axis=0), axis=axis)
+
+
+@rule(ops.take(ops.expand_dims(x, axis=[axis]), 0, axis=axis, mode=mode), examples=_examples)
+def take_expanded(x: Any) -> Any:
+    return x
+
+
+@rule(
+    ops.nn.pad(ops.nn.pad(x, pad_width=p, pad_value=u), pad_width=q, pad_value=u),
+    when=lambda p, q: min((0, *p, *q)) == 0,
+    examples=_examples,
+)
+def pad_padded(x: Any, p: Any, q: Any, u: float) -> Any:
+    return ops.nn.pad(x, pad_width=[a + b for a, b in zip(p, q)], pad_value=u)
+
+
+convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
+
+
+@rule(
+    convolution(ops.nn.pad(real(x), pad_width=p, pad_value=u), w, attrs=attrs).named(call),
+    when=lambda u: payload_key(u) == payload_key(0.0),
+    examples=_examples,
+)
+def pad_in_convolution(f: Any, x: Any, w: Any, p: Any, attrs: Any, call: Any) -> Any:
+    """A convolution pads with 0.0 by itself, but only along its spatial axes."""
+    widths = dict(zip(attrs["data_layout"], zip(p[::2], p[1::2])))
+    if not attrs["data_layout"].isalpha() or min(p) < 0 or any(widths["N"] + widths["C"]):
+        return None
+    spatial = f.defaults["data_layout"][2:]
+    more = [widths[name][side] for side in (0, 1) for name in spatial]
+    padding = [a + b for a, b in zip(attrs["padding"], more)]
+    return in_place_of(call, f(x, w, attrs=attrs, padding=padding))
+
+
+SLICES = RuleSet(
+    slice_whole,
+    slice_sliced,
+    slice_padded,
+    take_all,
+    take_taken,
+    take_expanded,
+    rule("pad_nothing", ops.nn.pad(x, pad_width=p, attrs=attrs), x, when=lambda p: not any(p)),
+    pad_padded,
+    pad_in_convolution,
+)
