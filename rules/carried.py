@@ -38,12 +38,14 @@ def recognize_node(call: Any) -> Expr | None:
 
 
 @rule(
-    TupleGetItem(onnx.node(x, *xs, op_type="Dropout", domain="", attrs=attrs), 0),
+    TupleGetItem(onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs), 0),
     examples=_examples,
 )
 def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Any) -> Expr | None:
     """Without a third input it cannot be in training. Before opset 7 that was the default."""
-    return x if len(xs) < 2 and attrs["opset"] >= 7 and "absent" not in attrs else None
+    return (
+        x if len(xs) < 2 and attrs["opset"] >= 7 and not {"absent", "skipped"} & {*attrs} else None
+    )
 
 
 CARRIED = RuleSet(recognize_node, dropout_at_inference)

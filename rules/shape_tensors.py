@@ -188,11 +188,11 @@ def note_sizes(call: Any, ctx: Any) -> Any:
     return _noted(call, tuple([entry.size for entry in found])) if found else None
 
 
-@rule(onnx.range(x, s, 1).named("call"), examples=_examples)
-def note_length(call: Any, x: Any, s: Any, ctx: Any) -> Any:
+@rule(onnx.range(x, s, constant(k)).named("call"), examples=_examples)
+def note_length(call: Any, x: Any, s: Any, k: Any, ctx: Any) -> Any:
     look = Look(ctx)
     start, limit = (look.entries(bound) for bound in (x, s))
-    if not start or not limit:
+    if not start or not limit or k.data.item() != 1:
         return None
     length = sizes.apply("sub", limit[0].size, start[0].size)
     return _noted(call, (sizes.apply("max", length, 0),))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Constant, ShapeExpr, Tuple, const, dtypes
+from termir.ir import Call, Constant, ShapeExpr, Tuple, const, dtypes, sizes
 from termir.ops import nn
 from termir.ops.common import positive_axes
 from termir.ops.nn.layout import channels_first, permutation
@@ -42,6 +42,7 @@ def _widened(function: Any) -> Any:
 
     def run(*args: Any, **attrs: Any) -> Any:
         dtype = args[0].ty.dtype
+        need(dtypes.is_float(dtype), "for floats")
         wide = "float64" if dtype == "float64" else "float32"
         return cast(function(*[cast(x, wide) for x in args], **attrs), dtype)
 
@@ -74,10 +75,49 @@ def _group_norm(
     return _affine(whole, gamma, beta, [at], **attrs)
 
 
+def _size(x: Any, axis: int) -> Any:
+    size = x.ty.shape and x.ty.shape[axis]
+    return (
+        const(size, "int64")
+        if type(size) is int
+        else ops.take(ops.onnx.shape(x), const(axis, "int64"))
+    )
+
+
+@_widened
+def _attention(query: Any, key: Any, value: Any, *bias: Any, scale: Any, **mask: Any) -> Any:
+    heads, shared = query.ty.shape[2], key.ty.shape[2]
+    if not sizes.equal(heads, shared):
+        need(type(heads) is type(shared) is int, "for known numbers of heads")
+        groups = const(np.arange(heads) // (heads // shared), "int64")
+        key, value = (ops.take(x, groups, axis=2) for x in (key, value))
+    scores = ops.permute_dims(query, axes=[0, 2, 1, 3]) @ ops.permute_dims(key, axes=[0, 2, 3, 1])
+    depth = cast(_size(query, 3), query.ty.dtype)
+    scores = sum(bias, scores / ops.sqrt(depth) if scale is None else scores * scale)
+    if mask["causal_mask"] is not None:
+        counts, (zero, one) = (_size(query, 1), _size(key, 1)), (const(i, "int64") for i in (0, 1))
+        rows, columns = (ops.onnx.range(zero, count, one) for count in counts)
+        offset = ops.abs(counts[1] - counts[0]) if mask["causal_mask"] == "BottomRight" else zero
+        age = ops.expand_dims(rows + offset, axis=1) - columns
+        seen = ops.logical_and(age >= 0, age < (mask["window_size"] or 2**62))
+        scores = ops.where(seen, scores, -np.inf)
+    result = nn.softmax(scores) @ ops.permute_dims(value, axes=[0, 2, 1, 3])
+    return ops.permute_dims(result, axes=[0, 2, 1, 3])
+
+
+@_widened
+def _cross_entropy(x: Any, labels: Any) -> Any:
+    total = -ops.sum(x * labels)
+    return total / cast(_size(x, 0), x.ty.dtype) if rank_of(x) > 1 else total
+
+
 spell_out(
     {
         nn.silu: lambda x: x * ops.sigmoid(x),
         nn.dropout: lambda x, rate: Tuple((x, ops.ones_like(x))),
+        nn.attention: _attention,
+        nn.attention_bias: _attention,
+        nn.cross_entropy_with_logits: _cross_entropy,
         nn.rms_norm: _rms_norm,
         nn.group_norm: _group_norm,
     }
@@ -87,6 +127,12 @@ spell_out(
 @writes(nn.prelu)
 def _(g: Emitter, call: Call, x: Any, alpha: Any, *, axis: int) -> Any:
     return g.node("PRelu", x, _along(alpha, [axis], x))
+
+
+@writes(nn.nll_loss)
+def _(g: Emitter, call: Call, x: Any, targets: Any, *weights: Any, **attrs: Any) -> Any:
+    need(rank_of(x) > 1, "for a batch")
+    return g.node("NegativeLogLikelihoodLoss", x, cast(targets, "int64"), *weights, **attrs)
 
 
 @writes(nn.batch_flatten)

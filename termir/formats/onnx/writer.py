@@ -42,7 +42,7 @@ from termir.ir import (
 from termir.ops.onnx import protos
 from termir.term import Task, TermirError, brief, postorder, trampoline
 
-from . import envelope, to_layers  # noqa: F401 (registers its writers)
+from . import envelope, to_layers, to_layout  # noqa: F401 (they register their writers)
 from .emitter import Emitter
 from .graph import Graph, Names, Node, Value
 from .to_carried import write_carried

@@ -114,6 +114,7 @@ def _type_of(value: Any) -> Type:
 
 
 def _run(model: onnx.ModelProto, inputs: Sequence[Any], calls: list[Any]) -> list[Any]:
+    from onnx.inliner import inline_local_functions
     from onnx.reference import ReferenceEvaluator
     from onnx.reference.op_run import OpRun
 
@@ -123,12 +124,14 @@ def _run(model: onnx.ModelProto, inputs: Sequence[Any], calls: list[Any]) -> lis
         def _run(self, *args: Any, number: int) -> Any:  # type: ignore[override]
             return calls[number](*map(_operand, args))
 
+    op_type = model.graph.node[0].op_type
     feeds = dict(zip(_names("x", len(inputs)), inputs))
     try:
         with warnings.catch_warnings(action="ignore"):
+            model = inline_local_functions(model) if model.functions else model
             return list(ReferenceEvaluator(model, new_ops=[Body]).run(None, feeds))
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"onnx cannot evaluate {model.graph.node[0].op_type}: {error}") from error
+        raise ValueError(f"onnx cannot evaluate {op_type}: {error}") from error
 
 
 def _operand(value: Any) -> Any:
