@@ -28,6 +28,7 @@ from termir.ir import (
     let,
 )
 from termir.passes import Alias, Site, is_flat, operands
+from termir.rewrite import Named
 from termir.term import Term, find_all, free_vars, refresh, substitute
 
 from .bindings import holds_function
@@ -68,14 +69,17 @@ def is_small(function: Function) -> bool:
     return not stack
 
 
-@rule(Apply(f.is_a(Function), args).named(call))
-def beta(call: Apply, f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
-    if f.attrs.entries or (call.function is not f and not is_small(f)):
-        return None
-    return applied(f, args, ctx)
+@rule(Named(Apply(f.is_a(Function), args), call))
+def beta_literal(call: Apply, f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
+    return applied(f, args, ctx) if call.function is f and not f.attrs.entries else None
 
 
-@rule(Instantiate(f.is_a(Function), types).named(e))
+@rule(Apply(f.is_a(Function), args))
+def beta_small(f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
+    return applied(f, args, ctx) if is_small(f) and not f.attrs.entries else None
+
+
+@rule(Named(Instantiate(f.is_a(Function), types), e))
 def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | None:
     return instantiated(f, types) if e.function is f or is_small(f) else None
 
@@ -84,7 +88,7 @@ def called(root: Term) -> set[Expr]:
     return {call.callee for call in find_all(root, Apply)}
 
 
-@rule(VarBinding(v, f.is_a(Function)).named(e))
+@rule(Named(VarBinding(v, f.is_a(Function)), e))
 def single_call(e: VarBinding, v: Var, f: Function, ctx: Site) -> Alias | None:
     """A function that is only called, once, moves to its call."""
     if e.value is not f or f.attrs.entries or v in free_vars(f):
@@ -97,7 +101,7 @@ def name_alias(f: Expr) -> Alias:
     return Alias(f)
 
 
-@rule(VarBinding(v, f.is_a(Tuple, Apply)).named(e))
+@rule(Named(VarBinding(v, f.is_a(Tuple, Apply)), e))
 def name_stored_function(e: VarBinding, ctx: Site) -> Expr | None:
     """A function inside a tuple or data value gets a name, so that it can be taken out."""
     if is_flat(e.value) or not holds_function(e.value):
@@ -105,4 +109,4 @@ def name_stored_function(e: VarBinding, ctx: Site) -> Expr | None:
     return ctx.flatten(e.value)
 
 
-BETA = RuleSet(beta, instantiate, single_call, name_alias, name_stored_function)
+BETA = RuleSet(beta_literal, beta_small, instantiate, single_call, name_alias, name_stored_function)

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from termir import RuleSet, bottom_up, rule, wildcards
+from termir import RuleSet, rule, wildcards
+from termir.analysis import var_to_value
 from termir.ir import (
     Apply,
     Constant,
@@ -30,6 +31,7 @@ from termir.ir import (
     is_subtype,
 )
 from termir.passes import Alias, Rebind, Site
+from termir.rewrite import Named
 from termir.term import find_all, free_vars, postorder, substitute
 
 v, x, t, i, fields, sizes, code = wildcards("v x t i fields sizes code")
@@ -54,7 +56,10 @@ def constant_alias(x: Constant) -> Alias:
     return Alias(x)
 
 
-@rule(TupleGetItem(Tuple(fields).named(t), i))
+known_tuple: Any = Named(Tuple(fields), t)
+
+
+@rule(TupleGetItem(known_tuple, i))
 def project(t: Expr, fields: tuple[Expr, ...], i: int) -> Expr | None:
     """(a, b).0 = a"""
     return fields[i] if t.interned or not holds_function(fields[i]) else None
@@ -121,14 +126,43 @@ def _outputs(block: DataflowBlock, used: set[Any]) -> dict[Var, Var]:
     return changes
 
 
-BINDINGS = RuleSet(
-    alias, constant_alias, project, repack, settled_cast, settle_outputs, drop_orphans=False
+BINDINGS = RuleSet(alias, constant_alias, project, repack, settled_cast, settle_outputs)
+
+
+@rule(Named(VarBinding(v, x.is_a(Constant) | TupleGetItem(Tuple(fields), i)), code))
+def inline_constant(code: VarBinding, x: Any, fields: Any, i: int, ctx: Site) -> Alias | None:
+    """As `constant_alias`, but only a binding that was an alias goes."""
+    value = fields[i] if x is None else x
+    written = ctx.fact(var_to_value).get(code.var) if type(value) is Constant else None
+    if written is None:
+        return None
+    return Alias(value, keep=code.value if written.interned else None)
+
+
+@rule(x.is_a(Function))
+def refine_result(x: Function, ctx: Site) -> Function | None:
+    """A definition whose body has changed declares all that is now known of its result."""
+    is_sharper = x.body.ty is not x.ret_ty and is_subtype(x.body.ty, x.ret_ty)
+    has_changed = not ctx.functions and x is not ctx.root
+    return x.replace(ret_ty=x.body.ty) if is_sharper and has_changed else None
+
+
+_ONE_ROUND = RuleSet(
+    alias,
+    inline_constant,
+    rule(
+        project.lhs, name="project_variable", when=lambda fields, i: type(fields[i]) is not Constant
+    )(project.rhs),
+    repack,
+    settled_cast,
+    impossible_cast,
+    settle_outputs,
+    refine_result,
+    drop_orphans=False,
+    order="bottom_up",
 )
 
 
 def canonicalize_bindings() -> RuleSet:
     """Remove aliases, projections of known tuples and settled casts, in one round as TVM does."""
     return _ONE_ROUND
-
-
-_ONE_ROUND = bottom_up(BINDINGS + impossible_cast)

@@ -13,7 +13,7 @@ from .branches import BRANCHES
 from .dead_code import unused_binding, unused_definitions
 from .folding import MAX_ELEMENTS, constant_calls
 from .normal_form import merge_blocks
-from .sharing import common_subexpression
+from .sharing import common_subexpression, repeated_cast
 
 CANONICALIZE = RuleSet(
     merge_blocks,
@@ -22,6 +22,7 @@ CANONICALIZE = RuleSet(
     BETA,
     constant_calls(MAX_ELEMENTS),
     common_subexpression,
+    repeated_cast,
     unused_binding,
     unused_definitions(),
 )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
-from termir.ir import Binding, BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Var, seq
+from termir.ir import BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow
 from termir.term import binders, free_vars
 
@@ -55,37 +55,76 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
     if direction not in ("from-inputs", "from-outputs"):
         raise TermirError(f'direction is "from-inputs" or "from-outputs", found {direction!r}')
 
-    @rule(DataflowBlock(bindings))
-    def sort_block(bindings: tuple[Binding, ...], ctx: Site) -> Block:
-        params = [param for function in ctx.functions for param in function.params]
-        forward = direction == "from-inputs"
-        return DataflowBlock(sorted_bindings(bindings, order == "depth-first", forward, params))
+    depth_first, forward = order == "depth-first", direction == "from-inputs"
 
-    return bottom_up(RuleSet(sort_block, drop_orphans=False))
+    @rule(code.is_a(SeqExpr))
+    def sort_dataflow(code: SeqExpr, ctx: Site) -> Expr:
+        if forward:
+            starts = [param for function in ctx.functions for param in function.params]
+        else:
+            plain = [b.value for k in code.blocks if type(k) is BindingBlock for b in k.bindings]
+            starts = list(free_vars(Tuple((*plain, code.body))))
+        rank = {var: number for number, var in enumerate(starts)}
+        blocks = [
+            sorted_block(block, depth_first, forward, rank)
+            if type(block) is DataflowBlock
+            else block
+            for block in code.blocks
+        ]
+        return SeqExpr(tuple(blocks), code.body)
+
+    return bottom_up(RuleSet(sort_dataflow, drop_orphans=False))
 
 
-def sorted_bindings(
-    bindings: tuple[Binding, ...], depth_first: bool, forward: bool, inputs: list[Var]
-) -> tuple[Binding, ...]:
-    """Kahn's algorithm, over the bindings and the outer variables that they use."""
-    owners = {var: binding for binding in bindings for var in binders(binding)}
-    needs: dict[Any, list[Any]] = {var: [] for var in inputs}
-    for binding in bindings:
-        needs[binding] = list({owners.get(var, var): None for var in free_vars(binding)})
-    users: dict[Any, list[Any]] = {node: [] for node in needs}
-    for binding in bindings:
-        for need in needs[binding]:
+def sorted_block(
+    block: Block, depth_first: bool, forward: bool, rank: Mapping[Any, int]
+) -> DataflowBlock:
+    """A search over the bindings and the outer variables that they use.
+
+    `rank` orders the variables that it starts from: the inputs, or the outputs.
+    """
+    owners = {var: binding for binding in block.bindings for var in binders(binding)}
+    needs = {b: list({owners.get(var, var): None for var in free_vars(b)}) for b in block.bindings}
+    users: dict[Any, list[Any]] = {binding: [] for binding in needs}
+    for binding, needed in needs.items():
+        for need in needed:
             users.setdefault(need, []).append(binding)
     before, after = (needs, users) if forward else (users, needs)
-    waiting = {node: len(before.get(node, ())) for node in users}
-    # Going backward the list is reversed at the end, so the last operand must come first.
-    step = -1 if depth_first == forward else 1
-    ready = deque([node for node in users if not waiting[node]][::step])
-    done = []
-    while ready:
-        done.append(ready.pop() if depth_first else ready.popleft())
-        for node in after.get(done[-1], [])[::step]:
+    if not forward:
+        users = {binding: users[binding] for binding in needs}
+    starts = [node for node in users if not before.get(node)]
+    if forward:  # what needs nothing comes first
+        starts.sort(key=lambda node: -1 if node in needs else rank.get(node, len(rank)))
+    else:  # the list is reversed at the end, so the last operand must come first
+        starts.sort(key=lambda binding: rank.get(binding.var, -1))
+        starts, after = starts[::-1], {b: [n for n in needs[b][::-1] if n in needs] for b in needs}
+    done = (_depth_first if depth_first else _breadth_first)(starts, before, after)
+    return DataflowBlock(tuple(node for node in done[:: 1 if forward else -1] if node in needs))
+
+
+_Edges = Mapping[Any, list[Any]]
+
+
+def _breadth_first(starts: list[Any], before: _Edges, after: _Edges) -> list[Any]:
+    waiting = {node: len(needed) for node, needed in before.items()}
+    order = list(starts)
+    for done in order:
+        for node in after.get(done, ()):
             waiting[node] -= 1
             if not waiting[node]:
-                ready.append(node)
-    return tuple(node for node in done[:: 1 if forward else -1] if isinstance(node, Binding))
+                order.append(node)
+    return order
+
+
+def _depth_first(starts: list[Any], before: _Edges, after: _Edges) -> list[Any]:
+    """A node that is reached too soon waits only for what it lacks."""
+    order: dict[Any, None] = {}
+    stack = starts[::-1]
+    while stack:
+        node = stack.pop()
+        if node not in order:
+            lacking = [n for n in before.get(node, ()) if n not in order and n in before]
+            if not lacking:
+                order[node] = None
+            stack += [node, *lacking[::-1]] if lacking else after.get(node, [])[::-1]
+    return list(order)

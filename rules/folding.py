@@ -31,6 +31,7 @@ from termir.ir import (
     static_value,
 )
 from termir.passes import Site
+from termir.rewrite import Named
 
 from .bindings import constant_alias, project
 
@@ -82,7 +83,7 @@ def _elements(ty: Type) -> int:
 
 @lru_cache(maxsize=16)
 def constant_calls(max_elements: float) -> Rule:
-    @rule(Call(op, (first.is_a(*_LITERALS), *rest), attrs, ty_args).named(call))
+    @rule(Named(Call(op, (first.is_a(*_LITERALS), *rest), attrs, ty_args), call))
     def constant_call(call: Call, ctx: Site) -> Expr | None:
         """A call that would fail is left to fail when it is run, if it ever is."""
         values = None if call.effect else _known_values(call.args, ctx)

@@ -11,6 +11,7 @@ from typing import Any
 
 from termir import Module, RuleSet, Strategy, rule, sequence, wildcards
 from termir.ir import (
+    NO_ATTRS,
     Binding,
     Expr,
     Function,
@@ -23,10 +24,12 @@ from termir.ir import (
     let,
 )
 from termir.passes import DROP, Site
+from termir.rewrite import Named
 from termir.term import brief, find_all, free_vars, postorder, refresh, transform
 
-from .beta import instantiated, name_alias
+from .beta import beta_literal, instantiated, name_alias
 from .bindings import alias, project
+from .captures import closed_over
 from .dead_code import unused_definitions
 
 b, f, types, use = wildcards("b f types use")
@@ -42,24 +45,21 @@ def specialize_global(f: GlobalVar, types: tuple[Type, ...], ctx: Site) -> Expr 
     if type(function) is not Function or has_type_variables(*types):
         return None
     copy = instantiated(function, types)
-    copy = copy.replace(attrs=copy.attrs.without("global_symbol"))
-    if free_vars(copy):  # the types mention the caller's sizes, so the copy must stay with it
-        return _local_copy(Instantiate(f, types), copy, f.name)
+    closed, captured = closed_over(copy)
     spelling = "_".join(re.findall(r"\w+", " ".join(brief(ty, 40) for ty in types)))
-    return ctx.define(ctx.fresh_name(f"{f.name}_{spelling}"[:60], (f.name, types)), copy)
+    name = ctx.define(ctx.fresh_name(f"{f.name}_{spelling}"[:60], (f.name, types)), closed)
+    if not captured:
+        return name
+    # The types mention sizes of the caller, which it must pass.
+    return copy.replace(body=let((), name(*captured, *copy.params)), attrs=NO_ATTRS)
 
 
-@rule(Instantiate(f.is_a(Function), types).named(use))
+@rule(Named(Instantiate(f.is_a(Function), types), use))
 def specialize_local(use: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | None:
     if has_type_variables(*types):
         return None
-    return _local_copy(use, instantiated(f, types), getattr(use.function, "name", "f"))
-
-
-def _local_copy(use: Instantiate, copy: Function, name: str) -> Expr:
-    """The copy, in which `use` again is a recursive call."""
-    itself = Var(name, use.ty)
-    tied = transform(refresh(copy), lambda part: part, {use: itself})
+    copy, itself = instantiated(f, types), Var(getattr(use.function, "name", "f"), use.ty)
+    tied = transform(refresh(copy), lambda part: part, {use: itself})  # `use` again is recursion
     return let([(itself, tied)], itself) if itself in free_vars(tied) else copy
 
 
@@ -108,6 +108,7 @@ _PASS = sequence(
         project,
         specialize_global,
         specialize_local,
+        beta_literal,
         unused_polymorphic,
         unused_definitions(),
     ),

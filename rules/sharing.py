@@ -6,7 +6,7 @@ let %a = f(%x); let %b = f(%x); g(%b)   ==>   let %a = f(%x); let %b = %a; g(%a)
 from __future__ import annotations
 
 from termir import RuleSet, rule, wildcards
-from termir.ir import Apply, Call, Expr, Var, VarBinding
+from termir.ir import Apply, Call, Expr, MatchCast, Var, VarBinding
 from termir.passes import Alias, Site
 
 v, e = wildcards("v e")
@@ -15,7 +15,13 @@ v, e = wildcards("v e")
 @rule(VarBinding(v, e))
 def repeated_binding(e: Expr, ctx: Site) -> Alias | None:
     first = ctx.available.get(e)
-    return None if first is None else Alias(first, keep=True)
+    return None if first is None else Alias(first, keep=first)
+
+
+@rule(MatchCast(v, e, ()))
+def repeated_cast(v: Var, e: Expr, ctx: Site) -> Alias | None:
+    first = ctx.available.get((e, v.ty))
+    return None if first is None else Alias(first, keep=first)
 
 
 repeated_call = rule(
@@ -33,7 +39,7 @@ def common_subexpression(e: Expr, ctx: Site) -> Var | None:
 
 
 _SETS = {
-    False: RuleSet(repeated_binding, drop_orphans=False),
+    False: RuleSet(repeated_binding, repeated_cast, drop_orphans=False),
     True: RuleSet(repeated_call, drop_orphans=False),
 }
 

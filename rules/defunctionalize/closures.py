@@ -23,7 +23,6 @@ from termir.ir import (
     RefType,
     ShapeExpr,
     ShapeType,
-    SizeVar,
     Tuple,
     Type,
     TypeVar,
@@ -34,7 +33,10 @@ from termir.ir import (
     let,
 )
 from termir.passes import Result, Site, operands, with_operands
+from termir.rewrite import Named
 from termir.term import brief, free_vars
+
+from ..captures import closed_over
 
 v, b, e, f, args = wildcards("v b e f args")
 
@@ -50,17 +52,6 @@ def is_name(expr: Expr) -> bool:
     """Whether it names a function, so that calling it is first order."""
     inner = expr.function if type(expr) is Instantiate else expr
     return type(inner) in (GlobalVar, Constructor, ExternFunc)
-
-
-def captures(
-    function: Function, itself: Var | None = None
-) -> tuple[list[Var], tuple[SizeVar, ...]]:
-    """The variables that a function uses from outside, those that types name first; and sizes."""
-    free = [var for var in free_vars(function) if var is not itself]
-    in_types = {named for var in free for part in var.children() for named in free_vars(part)}
-    variables = [var for var in free if isinstance(var, Var)]
-    sizes = tuple(var for var in free if type(var) is SizeVar)
-    return sorted(variables, key=lambda var: var not in in_types), sizes
 
 
 def _require_monomorphic(term: Expr) -> None:
@@ -83,7 +74,7 @@ class Closures:
         self.closures: dict[str, Closure] = {}
         self.applies: dict[FuncType, GlobalVar] = {}
         self.rules = RuleSet(
-            rule(VarBinding(v, f.is_a(Function)).named(b))(self.lift_bound_lambda),
+            rule(Named(VarBinding(v, f.is_a(Function)), b))(self.lift_bound_lambda),
             rule(f.is_a(Function))(self.lift_lambda),
             rule(Apply(f, args))(self.call_through_apply),
             rule(e.is_a(Apply, Tuple, Call))(self.close_operands),
@@ -102,19 +93,12 @@ class Closures:
     def lift(self, function: Function, itself: Var | None, ctx: Site) -> Expr:
         """fn (x) { body }  ==>  Fn_g(captures), with  def @g(captures, x) { body }"""
         _require_monomorphic(function)
-        variables, sizes = captures(function, itself)
         if any(type(var) is TypeVar for var in free_vars(function)):
             raise UnsupportedError(f"{brief(function, 60)} uses a type parameter of an entry point")
-        shape = [Var("sizes", ShapeType(sizes))] if sizes else []
-        lifted = function.replace(
-            params=(*shape, *variables, *function.params),
-            sizes=(*sizes, *function.sizes),
-            attrs=function.attrs.without("global_symbol"),
-        )
+        lifted, captured = closed_over(function, itself)
         name = ctx.fresh_name(itself.name if itself is not None else "lambda", (function, itself))
-        captured: list[Expr] = [*[ShapeExpr(sizes)] * len(shape), *variables]
         closure = self.closure(function.ty, GlobalVar(name, lifted.ty), captured, ctx)
-        if itself in free_vars(function):
+        if itself is not None and itself in free_vars(function):
             lifted = lifted.replace(body=let([(itself, closure)], function.body))
         ctx.define(name, lifted)
         return closure

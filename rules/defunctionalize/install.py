@@ -41,9 +41,9 @@ from termir.term import postorder, transform
 from .closures import Closure, Closures, is_name
 
 
-def _value_types(module: Module) -> list[FuncType]:
+def _value_types(module: Module, *more: Expr) -> list[FuncType]:
     """The function types that values have, as opposed to the signatures of names."""
-    terms = postorder(*module.values(), *module.types, enter=lambda term: not is_name(term))
+    terms = postorder(*module.values(), *module.types, *more, enter=lambda term: not is_name(term))
     names = [term for term in terms if is_name(term)]
     parts = [part for name in names for part in (*name.ty.children(), *name.children()[1:])]
     in_names = [part for part in postorder(*parts) if type(part) is FuncType]
@@ -94,26 +94,31 @@ def _apply(name: GlobalVar, ty: FuncType, closures: list[Closure]) -> Function:
     signature: Any = name.ty
     params = tuple(Var("x" if i else "f", param) for i, param in enumerate(signature.params))
     args = params[len(params) - len(ty.params or ()) :]
+
+    def bound(value: Expr) -> Expr:
+        result = Var("result", ty.ret)  # the call's own type might be one that has no family
+        return let([(result, value)], result) if value.effect else value
+
     clauses = []
     for constructor, target in closures:
         if not conflicts(constructor.ty.ret, ty):
             fields = tuple(Var("c", field) for field in constructor.ty.params or ())
-            call = Apply(target, (*fields, *args))
-            clauses.append(Clause(ConstructorPattern(constructor, fields), let((), call)))
+            call = bound(Apply(target, (*fields, *args)))
+            clauses.append(Clause(ConstructorPattern(constructor, fields), call))
     body: Expr = Apply(name, params)  # no function has this type, so none is ever called
     if clauses:
         body = Match(params[0], tuple(clauses), partial=len(clauses) < len(closures))
-    return Function(params, let((), body), ty.ret, ty.pure, sizes=signature.sizes)
+    return Function(params, bound(body), ty.ret, ty.pure, sizes=signature.sizes)
 
 
 def install(module: Module, promised: Closures) -> Module:
     closures = list(promised.closures.values())
-    families = _families([*_value_types(module), *promised.applies])
+    families = _families(_value_types(module, *(c.target for c in closures)))
     free_names = (n for i in count() if module.type_def(n := f"Closure{i or ''}") is None)
-    data = {
+    data: dict[Type, DataType] = {
         ty: name for members, name in zip(families, map(DataType, free_names)) for ty in members
     }
-    members: dict[Type, list[Closure]] = {ty: [] for ty in data.values()}
+    members: dict[DataType, list[Closure]] = {ty: [] for ty in data.values()}
     for closure in closures:
         members[data[closure.constructor.ty.ret]].append(closure)
     applies = {

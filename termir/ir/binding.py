@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from termir.term import Term, binds, brief, derived, free_vars, opaque
 
@@ -18,6 +18,12 @@ from .types import FuncType, Type, TypeVar
 class Binding(Term, abstract=True):
     var: Var = binds("value", outward=True)
     value: Expr
+
+    if TYPE_CHECKING:
+
+        @property
+        def sizes(self) -> tuple[SizeVar, ...]:
+            """The size variables that it binds."""
 
 
 class VarBinding(Binding):

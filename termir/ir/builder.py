@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
@@ -26,9 +26,9 @@ from .relations import sizes_bound_by
 from .sizes import SizeVar
 from .types import Type
 
-new_var = constructor(Var)
-new_dataflow_var = constructor(DataflowVar)
-new_binding = constructor(VarBinding)
+new_var: Callable[..., Var] = constructor(Var)
+new_dataflow_var: Callable[..., Var] = constructor(DataflowVar)
+new_binding: Callable[..., Binding] = constructor(VarBinding)
 
 
 def seq(blocks: Iterable[Block], body: Expr) -> Expr:

@@ -35,7 +35,7 @@ def to_numpy(dtype: str) -> np.dtype[Any]:
         import ml_dtypes
 
         if hasattr(ml_dtypes, dtype):
-            return np.dtype(getattr(ml_dtypes, dtype))
+            return np.dtype(getattr(ml_dtypes, dtype))  # type: ignore[no-any-return]
     raise TypeCheckError(f"there are no values of dtype {dtype!r}")
 
 

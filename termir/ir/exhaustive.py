@@ -25,7 +25,9 @@ def _uncovered(rows: list[Any], width: int, type_def: Any) -> Task[list[str] | N
     """Patterns for `width` values that no row takes, last first."""
     if not rows or not width:
         return None if rows else ["_"] * width
-    shapes = [first for first, _ in rows if isinstance(first, (ConstructorPattern, TuplePattern))]
+    shapes: list[Any] = [
+        first for first, _ in rows if isinstance(first, (ConstructorPattern, TuplePattern))
+    ]
     cases: dict[str, int] = {}
     if shapes and type(shapes[0]) is TuplePattern:
         cases = {"": len(shapes[0].fields)}

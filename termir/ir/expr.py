@@ -50,7 +50,7 @@ def _infix(name: str) -> Callable[[Any, Any], Expr]:
         op = OPERATORS[name]
         if type(other) in _OPERANDS and type(self) in _OPERANDS:
             return new_call(op, (self, other), op.default_attrs)
-        return op(self, other)
+        return op(self, other)  # type: ignore[no-any-return]
 
     return method
 
@@ -59,10 +59,18 @@ def _reflected(name: str) -> Callable[[Any, Any], Expr]:
     return lambda self, other: OPERATORS[name](other, self)
 
 
-class Expr(Term, abstract=True):
+class _Typed:
+    """Tells type checkers of `ty` without making it the first field of every kind."""
+
+    __slots__ = ()
+    ty: Type
+
+
+class Expr(Term, _Typed, abstract=True):
     """An expression. Python's operators build calls, except `==`, which is identity."""
 
-    ty: Type = derived()
+    if not TYPE_CHECKING:
+        ty: Type = derived()
 
     __add__, __radd__ = _infix("add"), _reflected("add")
     __sub__, __rsub__ = _infix("subtract"), _reflected("subtract")
@@ -78,7 +86,7 @@ class Expr(Term, abstract=True):
     __array_ufunc__: ClassVar[None] = None
 
     def __neg__(self) -> Expr:
-        return OPERATORS["negative"](self)
+        return OPERATORS["negative"](self)  # type: ignore[no-any-return]
 
     def __getitem__(self, index: int) -> Expr:
         return TupleGetItem(self, index)

@@ -148,11 +148,10 @@ def _operand(op: Op, position: int, value: Any) -> Pattern:
         return Exact(op.coerce(position, value))
     if sort == "ShapeType":
         return pattern_of(ShapeExpr(tuple(value)))
-    return pattern_of(
-        Tuple(
-            tuple(v if isinstance(v, (Pattern, Term)) else _operand(op, position, v) for v in value)
-        )
-    )
+    fields: Any = [
+        v if isinstance(v, (Pattern, Term)) else _operand(op, position, v) for v in value
+    ]
+    return pattern_of(Tuple(tuple(fields)))
 
 
 def _scalars(pattern: Pattern) -> Pattern:

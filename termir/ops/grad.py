@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from termir.ir import Call, CheckError, Constant, Op, TensorType, Type, operator
+from termir.ir import Op, TensorType, Type, operator
 
 from .common import Array, cast, check_axis, require_choice
 from .nn.kernels import divide, lowest, wide
@@ -32,13 +32,6 @@ def _marker(name: str, doc: str) -> Op:
 no_grad = _marker("no_grad", "The operand, through which no gradient flows.")
 start_checkpoint = _marker("start_checkpoint", "The operand, where recomputation starts.")
 end_checkpoint = _marker("end_checkpoint", "The operand, where recomputation ends.")
-
-
-@start_checkpoint.define("check")
-@end_checkpoint.define("check")
-def _(call: Call, module: Any) -> None:
-    if isinstance(call.args[0], Constant):
-        raise CheckError(f"{call.op.name} marks a variable, not a constant")
 
 
 @operator("grad.nll_loss_backward")

@@ -72,7 +72,7 @@ class Backward(Walker):
         body = yield self.visit(term.body)
         blocks = []
         for block in reversed(term.blocks):
-            kept = []
+            kept: list[Binding] = []
             for binding in reversed(block.bindings):
                 if binding.var not in live and self.is_orphan(binding):
                     continue

@@ -64,8 +64,8 @@ class Site(Context):
 
     def __init__(self, root: Expr, workspace: Workspace | None) -> None:
         super().__init__(root)
-        self.available: dict[Expr, Var] = {}
-        """The first variable in scope that holds each pure value."""
+        self.available: dict[Any, Var] = {}
+        """The first variable in scope that holds each pure value, or `(value, type)` cast."""
         self.functions: list[Function] = []
         """The functions around this place, as they were before the sweep, outermost first."""
         self.in_dataflow = False
@@ -111,7 +111,10 @@ class Site(Context):
         """Append a finished binding to the open block."""
         self.frame.bindings.append(binding)
         var, value = binding.var, binding.value
-        if type(binding) is not VarBinding or value.effect:
+        if value.effect:
+            return
+        if type(binding) is not VarBinding:
+            self.available.setdefault((value, var.ty), var)
             return
         if value.interned:
             self.available.setdefault(value, var)
@@ -141,7 +144,7 @@ class Site(Context):
     def _atom(self, value: Any, name: str, done: dict[Expr, Expr], everything: bool) -> Task[Expr]:
         kind, is_dataflow = type(value), self.frame.kind is DataflowBlock
         if value in done or (kind is not Tuple and is_atom(value)):
-            return done.get(value, value)  # type: ignore[no-any-return]
+            return done.get(value, value)
         if not everything and (kind is Function or value in self.inlined):
             return value  # type: ignore[no-any-return]
         if kind is not Tuple and value in self.available:

@@ -32,6 +32,7 @@ from termir.ir import (
     Var,
     VarBinding,
     conflicts,
+    is_subtype,
     seq,
 )
 from termir.ir.builder import new_binding
@@ -220,7 +221,7 @@ class Forward(Walker):
 
     def whole_block(self, block: Block) -> tuple[Block, ...]:
         answer = self.early(block)
-        return (block,) if answer is None else answer  # type: ignore[no-any-return]
+        return (block,) if answer is None else answer
 
     def early(self, term: Any) -> Any:
         answer = self.fire(term)
@@ -275,7 +276,8 @@ class Forward(Walker):
                 self.ctx.changes.append((var, answer.value, ()))
                 return
             if answer is not None:
-                return (yield self.rebind(binding, answer, finished=False))
+                yield self.rebind(binding, answer, finished=False)
+                return
             self.declare(var)  # it may be recursive
         mark = len(self.memo)
         value = yield self.visit(old) if firing is None else self.rewritten(*firing)
@@ -295,7 +297,9 @@ class Forward(Walker):
         ctx, var, old = self.ctx, binding.var, binding.value
         if type(old) is Function and type(binding) is VarBinding:
             new = self.replaced.get(var, var)
-        elif var.ty is old.ty and type(binding) is VarBinding:
+        elif type(binding) is MatchCast:
+            new = self.declare(var)
+        elif var.ty is old.ty or (value is not old and is_subtype(value.ty, var.ty)):
             new = self.declare(var, value.ty)
         else:
             new = self.declare(var)
@@ -340,9 +344,9 @@ class Forward(Walker):
             var = self.declare(var, value.ty)
             goes = is_atom(value) and may_alias(var, value, ctx)
         else:
-            goes = not alias.keep or may_alias(var, value, ctx)
-        if alias.keep or not goes:
-            ctx.emit(new_binding(var, value))
+            goes = alias.keep is None or may_alias(var, value, ctx)
+        if alias.keep is not None or not goes:
+            ctx.emit(new_binding(var, value if alias.keep is None else alias.keep))
         if goes:
             ctx.changes.append((var, value, (binding.value,)))
             self.link(var, value)

@@ -105,7 +105,7 @@ def _binding(before: Binding, after: Any, ctx: Site) -> Any:
     if type(after) is Alias:
         if after.value.effect:
             raise TermirError(f"{brief(after.value)} is not pure, so it cannot be an alias")
-        changes = type(before) is MatchCast or (after.keep and after.value is not before.value)
+        changes = type(before) is MatchCast or after.keep not in (None, before.value)
         return after if changes or may_alias(before.var, after.value, ctx) else None
     if _IS_BINDING[type(after)]:
         return after

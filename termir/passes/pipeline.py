@@ -24,7 +24,7 @@ def parse_passes(text: str) -> list[Strategy]:
     """The passes in a text such as `canonicalize, dead_code_elimination(inline_once=True)`."""
     try:
         items: Any = ast.parse(f"[{text}]", mode="eval").body
-        calls = [
+        calls: list[Any] = [
             (i.func, i.args, i.keywords) if type(i) is ast.Call else (i, [], []) for i in items.elts
         ]
         if any(args for _, args, _ in calls):

@@ -32,12 +32,12 @@ class Define(Term):
 class Alias(NamedTuple):
     """For a binding: use `value` in place of its variable, and `sizes` for those that it binds.
 
-    The binding goes, unless `keep`.
+    The binding goes; or, with `keep`, it stays with that as its value.
     """
 
     value: Expr
     sizes: Mapping[SizeVar, Size] = MappingProxyType({})
-    keep: bool = False
+    keep: Expr | None = None
 
 
 class Rebind(NamedTuple):

@@ -216,7 +216,9 @@ class Refinement(Pattern):
 
 
 class Named(Refinement):
-    def __init__(self, inner: Pattern, wildcard: Wildcard) -> None:
+    """`pattern.named(wildcard)`, in the spelling that type checkers accept on a kind's pattern."""
+
+    def __init__(self, inner: Any, wildcard: Wildcard) -> None:
         super().__init__(inner)
         self.wildcard = wildcard
 

@@ -19,7 +19,7 @@ class _Text(str):
 
 
 @singledispatch
-def show(term: Term) -> str:
+def show(term: Any) -> str:
     """A term as text."""
     return show_constructors(term)
 
