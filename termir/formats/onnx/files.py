@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,7 +14,7 @@ from termir.ops.onnx import protos
 from termir.term import ParseError, TermirError
 
 from ..files import replacing
-from . import envelope
+from . import envelope, wire
 from .graph import SMALL, Value, tensor_of
 from .model import build
 from .reader import read
@@ -27,12 +26,13 @@ _ALIGNMENT = 4096
 
 def load(path: Any, freeze: bool) -> Module:
     try:
-        model = onnx.ModelProto.FromString(Path(path).read_bytes())
+        with Path(path).open("rb") as file:
+            model, data = wire.read_model(file)
     except OSError as error:
         raise TermirError(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
         raise ParseError(f"{path}: this is not an ONNX model, or it is cut short") from None
-    return read(model, str(path), Path(path).parent, freeze)
+    return read(model, str(path), Path(path).parent, freeze, data)
 
 
 def to_proto(module: Module, opset: int | None) -> onnx.ModelProto:
@@ -45,25 +45,13 @@ def to_proto(module: Module, opset: int | None) -> onnx.ModelProto:
 def _split(weight: Value) -> tuple[onnx.TensorProto, bytes]:
     """A weight without its raw data, and that."""
     constant = weight.weight
-    plain = type(constant) is Constant and constant.ty.dtype in protos.PLAIN_DTYPES
-    if plain and sys.byteorder == "little":
+    if type(constant) is Constant and constant.ty.dtype in protos.RAW_DTYPES:
         code = protos.dtype_code(constant.ty.dtype)
         return onnx.TensorProto(
             name=weight.name, data_type=code, dims=constant.ty.shape
         ), constant.raw
     tensor = tensor_of(weight)
     return envelope.without(tensor, "raw_data"), tensor.raw_data
-
-
-def _field(message: Any, name: str, chunks: list[bytes]) -> list[bytes]:
-    """The wire format of a field whose content is these chunks: a tag and a length go first."""
-    header = bytearray()
-    for number in (message.DESCRIPTOR.fields_by_name[name].number << 3 | 2, sum(map(len, chunks))):
-        while number > 0x7F:
-            header.append(number & 0x7F | 0x80)
-            number >>= 7
-        header.append(number)
-    return [bytes(header), *chunks]
 
 
 def _store(tensor: onnx.TensorProto, raw: bytes, file: BinaryIO, location: str) -> None:
@@ -91,14 +79,14 @@ def save(module: Module, path: Any, opset: int | None, external: bool | None) ->
         drafts = [files.enter_context(replacing(p)) for p in (path, beside)[: 1 + external]]
         file, *data = [files.enter_context(draft.open("wb")) for draft in drafts]
         for tensor, raw in parts:
-            chunks = _field(tensor, "raw_data", [raw]) if not tensor.string_data else []
+            chunks = wire.field(wire.RAW_DATA, [raw]) if not tensor.string_data else []
             if data and len(raw) >= SMALL:
                 _store(tensor, raw, data[0], beside.name)
                 chunks = []
-            graph += _field(model.graph, "initializer", [tensor.SerializeToString(), *chunks])
+            graph += wire.field(wire.INITIALIZER, [tensor.SerializeToString(), *chunks])
         chunks = [
             envelope.without(model, "graph").SerializeToString(),
-            *_field(model, "graph", graph),
+            *wire.field(wire.GRAPH, graph),
         ]
         if sum(map(len, chunks)) > _LARGEST_FILE:
             raise UnsupportedError("a model of more than 2 GB needs external data")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections import ChainMap
 from collections.abc import Iterable, MutableMapping, Sequence
@@ -10,9 +9,8 @@ from contextlib import nullcontext
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
 import onnx
-from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, helper
+from onnx import AttributeProto, GraphProto, NodeProto, helper
 
 from termir import ops
 from termir.ir import (
@@ -25,6 +23,9 @@ from termir.ir import (
     Expr,
     If,
     Module,
+    Op,
+    PrimValue,
+    ShapeExpr,
     SizeVar,
     TensorType,
     Tuple,
@@ -32,7 +33,6 @@ from termir.ir import (
     Type,
     UnsupportedError,
     Var,
-    const,
 )
 from termir.ops.onnx import protos, reference
 from termir.ops.onnx.carried import FIRST_OPSET
@@ -41,33 +41,30 @@ from termir.ops.onnx.recognize import Site, read_node
 from termir.term import ParseError, TermirError, collector_paused
 
 from . import envelope
+from .weights import INVALID, Weights
 
 _RANDOM = frozenset(
     {"Bernoulli", "Dropout", "Multinomial"}
     | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
 )
-_LARGEST_SPARSE = 1 << 28
-_INVALID = (
-    onnx.checker.ValidationError,
-    OSError,
-    ArithmeticError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
-"""What `onnx` and NumPy raise on a damaged message."""
 
 _Values = MutableMapping[str, Any]
 
 
-def read(model: onnx.ModelProto, source: str, folder: Any, freeze: bool) -> Module:
+def read(
+    model: onnx.ModelProto,
+    source: str,
+    folder: Any,
+    freeze: bool,
+    data: Iterable[bytes | None] = (),
+) -> Module:
     if not isinstance(model, onnx.ModelProto):
         raise TermirError(f"expected an onnx.ModelProto, found a {type(model).__name__}")
     reader = _Reader(model, None if folder is None else os.fspath(folder))
     try:
         with collector_paused():
-            return reader.module(freeze)
-    except (TermirError, *_INVALID) as error:
+            return reader.module(freeze, data)
+    except (TermirError, *INVALID) as error:
         kind = UnsupportedError if isinstance(error, UnsupportedError) else ParseError
         cause = " ".join(str(error).split())
         raise kind(f"{source}: {reader.place()}{cause}") from error
@@ -90,29 +87,38 @@ def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
         raise ValueError(f"{nodes[error.args[1][0]].output[0]!r} depends on itself") from None
 
 
+def _is_literal(term: Any) -> bool:
+    """Whether it is the same for all operands of the same types."""
+    if type(term) is Tuple:
+        return all(map(_is_literal, term.fields))
+    return type(term) in (Constant, PrimValue, ShapeExpr)
+
+
 class _Undefined(ValueError):
     """A node reads a name that nothing before it defines."""
 
 
 class _Reader:
     def __init__(self, model: onnx.ModelProto, folder: str | None) -> None:
-        self.model, self.folder = model, folder
+        self.model = model
         self.opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names = GraphProto()
-        self.constants: dict[bytes, Any] = {}
-        self.external = False
+        self.weights = Weights(folder, self.names)
+        self.recognized: dict[tuple[Any, ...], tuple[Op, Attrs, list[Any]]] = {}
+        """For a kind of node on operands of some types, its call, with positions for variables."""
         self.sorts = False
         self.depth = 0
-        self.at: NodeProto | TensorProto | None = None
+        self.at: NodeProto | None = None
 
     def place(self) -> str:
-        if isinstance(self.at, NodeProto):
-            return f"node {self.at.name or next(iter(self.at.output), '')!r} ({self.at.op_type}): "
-        return "" if self.at is None else f"tensor {self.at.name!r}: "
+        node = self.at
+        return (
+            f"node {node.name or next(iter(node.output), '')!r} ({node.op_type}): " if node else ""
+        )
 
-    def module(self, freeze: bool) -> Module:
+    def module(self, freeze: bool, data: Iterable[bytes | None]) -> Module:
         model, graph = self.model, self.model.graph
         if not graph.output or not self.opsets:
             raise ValueError(
@@ -126,10 +132,12 @@ class _Reader:
         shell.graph.CopyFrom(envelope.signature(graph))
         shell.ir_version = max(model.ir_version, 4)
         for function in shell.functions:
-            self.embed(a for node in protos.nodes_within(function.node) for a in node.attribute)
+            self.weights.embed(
+                a for node in protos.nodes_within(function.node) for a in node.attribute
+            )
         self.functions = {(f.domain, f.name, f.overload): f for f in shell.functions}
 
-        weights = self.weights(graph)
+        weights = self.weights.of(graph, data)
         if freeze or model.ir_version < 4:  # until then every weight had to be listed as an input
             inputs = [info for info in graph.input if info.name not in weights]
             shell.graph.ClearField("input")
@@ -148,7 +156,7 @@ class _Reader:
             envelope.MODEL: envelope.pack(shell),
             envelope.NAMES: envelope.pack(self.names),
             envelope.DEFAULTS: [pair for pair in defaults.items() if type(pair[1]) is Constant],
-            envelope.EXTERNAL: self.external,
+            envelope.EXTERNAL: self.weights.external,
         }
         return Module({"main": main}, attrs=Attrs.of({k: v for k, v in attrs.items() if v}))
 
@@ -186,47 +194,6 @@ class _Reader:
     def may_branch(self, op_type: str) -> bool:
         schema = protos.schema_of(op_type, self.opsets.get("", 1))
         return not schema or any(a.type.name == "GRAPH" for a in schema.attributes.values())
-
-    def weights(self, graph: GraphProto) -> dict[str, Any]:
-        found = {}
-        for tensor in graph.initializer:
-            self.at = tensor
-            if tensor.name in found:
-                raise ValueError("it is defined twice")
-            found[tensor.name] = value = self.tensor(tensor)
-            if type(value) is Constant:
-                self.names.initializer.add(name=tensor.name, doc_string=envelope.fingerprint(value))
-        for sparse in graph.sparse_initializer:
-            self.at = sparse.values
-            found[sparse.values.name] = self.dense(sparse)
-        self.at = None
-        return found
-
-    def tensor(self, tensor: TensorProto) -> Constant | TensorProto:
-        """A tensor of strings stays a message, since no constant holds one."""
-        self.external |= tensor.data_location == TensorProto.EXTERNAL
-        if tensor.data_type == TensorProto.STRING:
-            return tensor
-        return protos.read_tensor(tensor, self.folder)
-
-    def dense(self, sparse: onnx.SparseTensorProto) -> Constant:
-        shape = tuple(sparse.dims)
-        if math.prod(shape) > _LARGEST_SPARSE:
-            raise UnsupportedError(f"a sparse tensor may have {_LARGEST_SPARSE:,} elements at most")
-        values, at = (
-            protos.read_tensor(t, self.folder).data for t in (sparse.values, sparse.indices)
-        )
-        array = np.zeros(shape, values.dtype)
-        array.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), shape)] = values
-        return const(array)
-
-    def embed(self, attributes: Iterable[AttributeProto]) -> None:
-        """Bring the external data of these attributes inside them."""
-        for attribute in attributes:
-            for tensor in (attribute.t, *attribute.tensors, *attribute.g.initializer):
-                if tensor.data_location == TensorProto.EXTERNAL:
-                    data = protos.read_tensor(tensor, self.folder)
-                    tensor.CopyFrom(protos.write_tensor(data, tensor.name))
 
     def body(
         self, graph: GraphProto, builder: BlockBuilder, values: _Values, weights: dict[str, Any]
@@ -292,36 +259,38 @@ class _Reader:
         if standard and self.functions:
             standard = (node.domain, op_type, node.overload) not in self.functions
         if standard and op_type == "Constant" and len(node.attribute) == len(outputs) == 1:
-            constant = self.constant(node.attribute[0])
+            constant = self.weights.constant(node.attribute[0])
             if type(constant) is Constant:
                 return constant
         inputs = self.operands(node.input[:], values)
         while inputs and inputs[-1] is None:
             inputs.pop()
         if standard:
-            attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
             if op_type == "Identity" and len(inputs) == len(outputs) == 1:
                 return inputs[0]  # type: ignore[no-any-return]
             if op_type == "If":
                 return self.branches(node, inputs, len(outputs), values)
-            found = read_node(op_type, Site(self.opsets[""], len(outputs)), inputs, attributes)
-            if found is not None:
+            if (found := self.counterpart(node, inputs, len(outputs))) is not None:
                 return found  # type: ignore[no-any-return]
         return self.carried(node, inputs, outputs, values)
 
-    def constant(self, attribute: AttributeProto) -> Any:
-        if attribute.type == AttributeProto.TENSOR and sum(attribute.t.dims) < 8:
-            key = attribute.SerializeToString()  # exporters repeat a few numbers thousands of times
-            if key not in self.constants:
-                self.constants[key] = self.tensor(attribute.t)
-            return self.constants[key]
-        value = helper.get_attribute_value(attribute)
-        if isinstance(value, TensorProto):
-            return self.tensor(value)
-        if isinstance(value, onnx.SparseTensorProto):
-            return self.dense(value)
-        dtype = {"value_int": "int64", "value_float": "float32"}.get(attribute.name.rstrip("s"))
-        return dtype and const(value, dtype)
+    def counterpart(self, node: NodeProto, inputs: list[Any], outputs: int) -> Any:
+        """`read_node`, remembered: a model repeats a few kinds of node many times."""
+        attributes = node.attribute[:]
+        operands = [x if x is None or x.interned else x.ty for x in inputs]
+        key = (node.op_type, outputs, *map(AttributeProto.SerializeToString, attributes), *operands)
+        if key in self.recognized:
+            op, attrs, args = self.recognized[key]
+            return Call(
+                op, tuple([inputs[arg] if type(arg) is int else arg for arg in args]), attrs
+            )
+        values = {attribute.name: helper.get_attribute_value(attribute) for attribute in attributes}
+        found = read_node(node.op_type, Site(self.opsets[""], outputs), inputs, values)
+        if type(found) is Call and len(set(inputs)) == len(inputs):
+            args = [arg if arg.interned else inputs.index(arg) for arg in found.args]
+            if all(type(arg) is int or _is_literal(arg) for arg in args):
+                self.recognized[key] = found.op, found.attrs, args
+        return found
 
     def subgraph(self, graph: GraphProto, values: _Values) -> tuple[BlockBuilder, Tuple]:
         """Its inputs are known by dtype only, since a loop may change their shapes."""
@@ -334,7 +303,7 @@ class _Reader:
         builder = BlockBuilder(params)
         inner = ChainMap({param.name: param for param in params}, values)
         self.depth += 1
-        results = self.body(graph, builder, inner, self.weights(graph))
+        results = self.body(graph, builder, inner, self.weights.of(graph))
         self.depth, self.at = self.depth - 1, node
         return builder, Tuple(tuple(results))
 
@@ -384,7 +353,7 @@ class _Reader:
         plain = envelope.without(node, "input", "output").attribute if not graphs else [
             attribute for attribute in node.attribute if attribute.name not in graphs
         ]  # fmt: skip
-        self.embed(plain if not graphs else ())
+        self.weights.embed(plain if not graphs else ())
         optional = {
             "outputs": len(outputs) if len(outputs) != 1 else None,
             "absent": [i for i, value in enumerate(inputs) if value is None] or None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import keyword
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -29,7 +30,9 @@ PLAIN_DTYPES = frozenset(
     {"bool", "float16", "float32", "float64"}
     | {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 )
-"""Those that NumPy computes with by itself, and that ONNX stores as NumPy does."""
+"""Those that NumPy computes with by itself."""
+RAW_DTYPES = PLAIN_DTYPES if sys.byteorder == "little" else frozenset()
+"""Those whose bytes are the same in a constant and in a file."""
 
 
 def dtype_code(dtype: str | None) -> int:
@@ -63,12 +66,18 @@ def write_tensor(constant: Constant, name: str = "") -> TensorProto:
     return numpy_helper.from_array(constant.data, name)
 
 
-def read_tensor(tensor: TensorProto, folder: str | None = None) -> Constant:
-    """The constant, without a second copy of its bytes. External data must lie within `folder`."""
+def read_tensor(
+    tensor: TensorProto, folder: str | None = None, raw: bytes | None = None
+) -> Constant:
+    """External data must lie within `folder`. `raw` is the raw data, if that was read apart."""
     if tensor.data_type not in DTYPES or min(tensor.dims, default=0) < 0:
         raise ValueError(f"no tensor has data type {tensor.data_type} and shape {tensor.dims}")
     if tensor.data_location == TensorProto.EXTERNAL and folder is None:
         raise ValueError("its data is in another file, and no folder is given")
+    if raw is not None and tensor.data_location != TensorProto.EXTERNAL:
+        if DTYPES[tensor.data_type] in RAW_DTYPES:
+            return Constant(raw, TensorType(tuple(tensor.dims), DTYPES[tensor.data_type]))
+        tensor.raw_data = raw
     return const(numpy_helper.to_array(tensor, folder or ""))
 
 

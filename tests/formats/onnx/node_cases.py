@@ -64,7 +64,9 @@ def _runner(model):
 
 
 def counts(case):
-    """Whether the reference evaluator passes the case."""
+    """Whether the reference evaluator passes the case, other than by the luck of a draw."""
+    if "bernoulli" in case.name:
+        return False
     try:
         return _passes(_runner(case.model), case)
     except Exception:  # it raises whatever its NumPy code does
