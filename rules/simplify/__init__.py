@@ -8,7 +8,7 @@ from __future__ import annotations
 from termir import RuleSet
 
 from ..canonicalize import CANONICALIZE
-from ..folding import constant_calls
+from ..folding import MAX_ELEMENTS, constant_calls
 from ..shape_tensors import SHAPE_TENSORS
 from .arithmetic import ARITHMETIC
 from .broadcasts import BROADCASTS
@@ -28,7 +28,8 @@ EXACT = RuleSet(ARITHMETIC, LOGIC, CASTS, RESHAPES, BROADCASTS, SLICES, JOINS, R
 INEXACT = RuleSet(REALS, WEIGHTS)
 
 SIMPLIFY = RuleSet(CANONICALIZE, SHAPE_TENSORS, EXACT)
-FAST_MATH = RuleSet(SIMPLIFY, constant_calls(MAX_WEIGHTS), INEXACT)
+_LARGER = {constant_calls(MAX_ELEMENTS): constant_calls(MAX_WEIGHTS)}
+FAST_MATH = RuleSet(*[_LARGER.get(rule, rule) for rule in SIMPLIFY], INEXACT)
 
 
 def simplify() -> RuleSet:

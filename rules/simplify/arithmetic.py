@@ -21,6 +21,7 @@ from .guards import (
     can_merge,
     fits,
     integer,
+    is_variable,
     number,
     ordered,
     real,
@@ -67,7 +68,7 @@ SIGNS = RuleSet(
     rule("mul_negs", -number(x) * -y, x * y),
     # Not for integers, where the negative of the smallest is itself.
     rule("div_negs", -real(x) / -y, x / y),
-    rule("neg_mul_constant", (-signed(x)).single_use() * A, x * -a),
+    rule("neg_mul_constant", (-signed(x)).single_use() * A, x * -a, when=is_variable),
     rule("neg_sub", -(integer(x) - y).single_use(), y - x),
     rule("even_of_sign", even(sign_only(signed(x))), even(x)),
 )

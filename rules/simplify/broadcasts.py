@@ -14,39 +14,34 @@ from termir.ir import Op, OpFamily, ShapeExpr, TensorType
 from .guards import fits, in_place_of, keeps_shape, ordered
 from .reshapes import BINARY
 
-x, s, t, n, xs, before, after, call, attrs = wildcards("x s t n xs before after call attrs")
+x, s, t, n, xs, call, attrs = wildcards("x s t n xs call attrs")
+before, wide, after = wildcards("before wide after")
 
 _UNIFORM = {ops.zeros: 0, ops.zeros_like: 0, ops.ones: 1, ops.ones_like: 1}
 _SHAPED = {ops.zeros_like: ops.zeros, ops.ones_like: ops.ones, ops.full_like: ops.full}
 
 elementwise = OpFamily("f", *BINARY, ops.power, ops.where)
 like = OpFamily("f", *_SHAPED)
+repeating = OpFamily("g", ops.broadcast_to, *_UNIFORM, ops.full, ops.full_like)
 
 
-def _with_operand(pattern: Any) -> Any:
-    return elementwise(*before, pattern.named("wide"), *after).named(call)
+def _repeated(wide: Any) -> Any:
+    """The smallest tensor that broadcasts to the result of a `repeating` call, if it is at hand."""
+    if wide.op in _UNIFORM:
+        return const(_UNIFORM[wide.op], wide.ty.dtype)
+    source = wide.args[0 if wide.op is ops.broadcast_to else 1]
+    return source if source.ty.dtype == wide.ty.dtype else None
 
 
-def _narrowed(call: Any, before: Any, wide: Any, after: Any, narrow: Any) -> Any:
-    """The call with one operand smaller, if another gives the result its shape anyway."""
-    if not any(fits(wide, other) for other in (*before, *after) if other is not wide):
+@rule(elementwise(*before, ordered(repeating(*xs, attrs=attrs)).named(wide), *after).named(call))
+def implicit_broadcast(call: Any, before: Any, wide: Any, after: Any, ctx: Any) -> Any:
+    """An operand need not be expanded if another gives the result its shape anyway."""
+    value = ctx.value(wide)
+    shaped = value.args[0] if value.op in _SHAPED else wide
+    if not any(fits(shaped, other) for other in (*before, *after) if other is not wide):
         return None
-    return in_place_of(call, call.op(*before, narrow, *after))
-
-
-@rule(_with_operand(ops.broadcast_to(x, s)))
-def implicit_broadcast(call: Any, before: Any, wide: Any, after: Any, x: Any) -> Any:
-    return _narrowed(call, before, wide, after, x)
-
-
-@rule(_with_operand(ordered(OpFamily("g", *_UNIFORM)(s, attrs=attrs))))
-def scalar_for_uniform(call: Any, before: Any, wide: Any, after: Any, g: Op) -> Any:
-    return _narrowed(call, before, wide, after, const(_UNIFORM[g], wide.ty.dtype))
-
-
-@rule(_with_operand(ordered(OpFamily("g", ops.full, ops.full_like)(s, x, attrs=attrs))))
-def scalar_for_full(call: Any, before: Any, wide: Any, after: Any, x: Any) -> Any:
-    return _narrowed(call, before, wide, after, x) if x.ty.dtype == wide.ty.dtype else None
+    narrow = _repeated(value)
+    return None if narrow is None else in_place_of(call, call.op(*before, narrow, *after))
 
 
 @rule(like(ordered(x), *xs, attrs=attrs).named(call))
@@ -80,8 +75,6 @@ BROADCASTS = RuleSet(
     rule("tile_once", ops.tile(x, repeats=n), x, when=_repeats_once),
     rule("repeat_once", ops.repeat(x, repeats=1, axis=n), x, when=lambda n: n is not None),
     implicit_broadcast,
-    scalar_for_uniform,
-    scalar_for_full,
     like_static,
     static_size,
     known_shape,

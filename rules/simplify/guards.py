@@ -70,9 +70,13 @@ def one_fits(x: Any, y: Any) -> bool:
     return fits(x, y) or fits(y, x)
 
 
+def is_variable(x: Any, ctx: Any) -> bool:
+    return type(ctx.value(x)) is not Constant
+
+
 def can_merge(x: Any, a: Any, b: Any, ctx: Any) -> bool:
     """Whether two constants beside `x` make one that is sure to be folded."""
-    return type(ctx.value(x)) is not Constant and one_fits(a, b)
+    return is_variable(x, ctx) and one_fits(a, b)
 
 
 def same_sizes(a: tuple[Size, ...] | None, b: tuple[Size, ...] | None) -> bool:

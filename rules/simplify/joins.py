@@ -9,13 +9,18 @@ from collections.abc import Iterator
 from itertools import accumulate, groupby
 from typing import Any
 
+import numpy as np
+
 from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Constant, Expr, SizeVar, Tuple, TupleGetItem, constant, sizes, tensor
+from termir.ir import Constant, Expr, SizeVar, Tuple, constant, sizes, tensor
 
 from .guards import in_place_of
 from .slices import is_forward, slice_of, sliced, window
 
-x, xs, k, n, axis, parts, call = wildcards("x xs k n axis parts call")
+x, xs, k, n, axis, call = wildcards("x xs k n axis call")
+
+_WIDEST = 64
+"""Without a limit, a chain of appends would copy ever longer lists of operands."""
 
 joined = ops.concat(Tuple(xs), axis=axis)
 
@@ -26,7 +31,7 @@ def _examples() -> Iterator[Expr]:
         a, b, empty = (var(name, (rows, size)) for name, size in (("a", 3), ("b", 4), ("e", 0)))
         both, pieces = ops.concat([a, b], axis=1), ops.split(b, [1, 3], axis=-1)
         yield ops.concat([a, empty, both], axis=-1)
-        yield ops.concat([pieces[i] for i in range(3)], axis=1)
+        yield ops.concat(pieces, axis=1)
         yield ops.split(both, [3], axis=1)
         yield ops.strided_slice(both, [1], [3], [7])
         yield ops.strided_slice(both, [1, 0], [0, 1], [3, 2], [2, 1])
@@ -58,30 +63,30 @@ def _pieces(part: Any, axis: int, ctx: Any) -> Any:
 @rule(joined.named(call), examples=_examples)
 def concat_nested(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
     flat = tuple([piece for part in xs for piece in _pieces(part, axis, ctx)])
-    return None if flat == xs else in_place_of(call, ops.concat(flat, axis=axis))
-
-
-@rule(joined, examples=_examples)
-def concat_constants(xs: Any, axis: int, ctx: Any) -> Any:
-    """Neighbouring constants are joined first, so that they fold."""
-    runs = groupby(xs, lambda part: type(ctx.value(part)) is Constant)
-    groups = [(is_constant, list(run)) for is_constant, run in runs]
-    if len(groups) == 1 or not any(is_constant and run[1:] for is_constant, run in groups):
+    if flat == xs or len(flat) > _WIDEST:
         return None
-    merged = [[ops.concat(run, axis=axis)] if known and run[1:] else run for known, run in groups]
-    return ops.concat([part for run in merged for part in run], axis=axis)
+    return in_place_of(call, ops.concat(flat, axis=axis))
 
 
-_split = ops.split(x, indices_or_sections=n, axis=axis).named(parts)
+@rule(joined.named(call), examples=_examples)
+def concat_constants(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+    """Neighbouring constants become one."""
+    merged = []
+    for is_constant, group in groupby(xs, lambda part: type(ctx.value(part)) is Constant):
+        run = list(group)
+        if is_constant and len(run) > 1:
+            run = [const(np.concatenate([ctx.value(part).data for part in run], axis))]
+        merged += run
+    return in_place_of(call, ops.concat(merged, axis=axis)) if len(merged) < len(xs) else None
 
 
-@rule(ops.concat([TupleGetItem(_split, 0), *xs], axis=axis).named(call), examples=_examples)
-def concat_split(x: Any, xs: Any, n: Any, parts: Any, call: Any, ctx: Any) -> Any:
+@rule(
+    ops.concat(ops.split(x, indices_or_sections=n, axis=axis), axis=axis).named(call),
+    examples=_examples,
+)
+def concat_split(x: Any, n: Any, call: Any) -> Any:
     """Indices that go backward give pieces that overlap."""
-    if len(xs) + 1 != len(parts.ty.fields) or (type(n) is tuple and list(n) != sorted(n)):
-        return None
-    in_order = all(ctx.same(part, parts[i]) for i, part in enumerate(xs, 1))
-    return in_place_of(call, x) if in_order else None
+    return in_place_of(call, x) if type(n) is int or list(n) == sorted(n) else None
 
 
 @rule(
@@ -91,10 +96,11 @@ def concat_split(x: Any, xs: Any, n: Any, parts: Any, call: Any, ctx: Any) -> An
 def concat_slices(x: Any, left: Any, right: Any, xs: Any, axis: int, call: Any, ctx: Any) -> Any:
     """x[a:b] ++ x[b:c] = x[a:c]"""
     first, second = window(left, ctx) or {}, window(right, ctx) or {}
-    cuts = first.pop(axis, None), second.pop(axis, None)
-    if cuts[0] is None or cuts[1] is None or first != second or not all(map(is_forward, cuts)):
+    if axis not in first or axis not in second:
         return None
-    (a, b, s), (c, d, t) = cuts
+    (a, b, s), (c, d, t) = cuts = first.pop(axis), second.pop(axis)
+    if first != second or not all(map(is_forward, cuts)):
+        return None
     if not (a <= b == c <= d and s == t == 1 and ctx.uses(left) == ctx.uses(right) == 1):
         return None
     whole = slice_of(x, first | {axis: (a, d, 1)})

@@ -23,6 +23,8 @@ from .reductions import merged, once, sole_element, twice
 
 x, y, z, a, b = wildcards("x y z a b")
 
+_MAX_EXPONENT = {"float16": 14, "bfloat16": 126, "float32": 126, "float64": 1022}
+
 inexact = partial(rule, exact=False)
 X, A, B = real(x), constant(a), constant(b)
 additive = OpFamily("f", ops.add, ops.subtract)
@@ -57,8 +59,10 @@ def _can_multiply(x: Any, a: Any, b: Any, ctx: Any) -> bool:
 
 
 def _is_invertible(a: Any) -> bool:
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(a.data).all() and np.isfinite(np.reciprocal(a.data)).all())
+    """Whether the reciprocal is a normal number: a subnormal one has lost digits."""
+    largest = 2.0 ** _MAX_EXPONENT[a.ty.dtype]
+    size = np.abs(a.data.astype(np.float64))
+    return bool(((1 / largest <= size) & (size <= largest)).all())
 
 
 def _divisors_fit(y: Any, z: Any) -> bool:

@@ -31,26 +31,24 @@ unary = OpFamily(
 reshape, permute, expand, squeeze = ops.reshape, ops.permute_dims, ops.expand_dims, ops.squeeze
 
 
-def _keeps_order(call: Any) -> bool:
-    """Whether a permutation moves only axes of size 1."""
-    shape, axes = call.ty.shape, call.op.canonical_attrs(call, call.attrs)
-    if shape is None or axes is None:
+def _keeps_order(term: Any, ctx: Any) -> bool:
+    """False for a permutation, unless it moves only axes of size 1."""
+    call = ctx.value(term)
+    if call.op is not permute:
+        return True
+    shape = call.ty.shape or ()
+    view = permute.canonical_attrs(call, call.attrs) if 1 in shape else None
+    if view is None:
         return False
-    moved = [axis for axis, size in zip(axes["axes"], shape) if size != 1]
+    moved = [axis for axis, size in zip(view["axes"], shape) if size != 1]
     return moved == sorted(moved)
 
 
 def reshaping(operand: Any, name: str) -> Any:
     """Any call that keeps the elements of its operand in their order."""
-    (rest,) = wildcards(f"{name}_rest")
-    (its_attrs,) = wildcards(f"{name}_attrs")
+    rest, its_attrs = wildcards(f"{name}_rest {name}_attrs")
     family = OpFamily(f"{name}_op", reshape, permute, *_REGROUPINGS)
-    return family(operand, *rest, attrs=its_attrs).where(_only_reshapes).named(name)
-
-
-def _only_reshapes(term: Any, ctx: Any) -> bool:
-    value = ctx.value(term)
-    return value.op is not permute or _keeps_order(value)
+    return family(operand, *rest, attrs=its_attrs).where(_keeps_order).named(name)
 
 
 def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
@@ -68,6 +66,11 @@ def reshape_reshaped(x: Any, s: Any, inner: Any) -> Any:
     """One size can be left to follow from the others; ONNX needs nodes to compute any more."""
     before, after = (_computed_sizes(s.ty.values, operand) for operand in (inner, x))
     return reshape(x, s) if after <= max(before, 1) else None
+
+
+@rule(ops.flatten(reshaping(x, "inner")).named(call))
+def flatten_reshaped(x: Any, call: Any) -> Any:
+    return in_place_of(call, ops.flatten(x))
 
 
 @rule(reshaping(reshaping(x, "inner"), "call"))
@@ -127,11 +130,7 @@ RESHAPES = RuleSet(
     rule("flatten_vector", ops.flatten(tensor(x, ndim=1)), x),
     rule("squeeze_nothing", squeeze(x, axis=p), x, when=lambda p: not p),
     rule("permute_nothing", permute(x, axes=p), x, when=lambda p: list(p) == sorted(p)),
-    rule(
-        "flatten_reshaped",
-        ops.flatten(reshaping(x, "inner")).named(call),
-        lambda x, call: in_place_of(call, ops.flatten(x)),
-    ),
+    flatten_reshaped,
     reshape_reshaped,
     expand_expanded,
     squeeze_squeezed,

@@ -125,7 +125,8 @@ def take_all(x: Any, k: Any, axis: int | None) -> Any:
 )
 def take_taken(x: Any, j: Any, k: Any, axis: int | None) -> Any:
     """x[j][k] = x[j[k]]"""
-    return ops.take(x, ops.take(j, k, axis=0), axis=axis)
+    in_range = ((-len(j.data) <= k.data) & (k.data < len(j.data))).all()
+    return ops.take(x, ops.take(j, k, axis=0), axis=axis) if in_range else None
 
 
 @rule(ops.take(ops.expand_dims(x, axis=[axis]), 0, axis=axis, mode=mode), examples=_examples)
@@ -146,18 +147,20 @@ convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
 
 
 @rule(
-    convolution(ops.nn.pad(real(x), pad_width=p, pad_value=u), w, attrs=attrs).named(call),
+    convolution(ops.nn.pad(real(x), pad_width=p, pad_value=u), w, padding=q, attrs=attrs).named(
+        call
+    ),
     when=lambda u: payload_key(u) == payload_key(0.0),
     examples=_examples,
 )
-def pad_in_convolution(f: Any, x: Any, w: Any, p: Any, attrs: Any, call: Any) -> Any:
+def pad_in_convolution(f: Any, x: Any, w: Any, p: Any, q: Any, attrs: Any, call: Any) -> Any:
     """A convolution pads with 0.0 by itself, but only along its spatial axes."""
     widths = dict(zip(attrs["data_layout"], zip(p[::2], p[1::2])))
     if not attrs["data_layout"].isalpha() or min(p) < 0 or any(widths["N"] + widths["C"]):
         return None
     spatial = f.defaults["data_layout"][2:]
     more = [widths[name][side] for side in (0, 1) for name in spatial]
-    padding = [a + b for a, b in zip(attrs["padding"], more)]
+    padding = [a + b for a, b in zip(q, more)]
     return in_place_of(call, f(x, w, attrs=attrs, padding=padding))
 
 

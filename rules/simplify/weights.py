@@ -1,8 +1,8 @@
 """Constant scales and shifts go into the constant weights of the layer beside them.
 
-    batch_norm(conv2d(%x, W), gamma, beta, mean, var).0   ==>   conv2d(%x, W * s) + (beta - mean * s)
+    batch_norm(conv2d(%x, W), gain, b, mean, var).0   ==>   conv2d(%x, W * s) + (b - mean * s)
 
-where s = gamma / sqrt(var + epsilon). The rules write such products as calls, which constant folding computes.
+where s = gain / sqrt(var + epsilon). The rules write such products as calls, which are then folded.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Constant, Expr, Op, OpFamily, ShapeExpr, TupleGetItem, constant, tensor
+from termir.ir import Constant, Expr, Op, OpFamily, ShapeExpr, constant, tensor
 
-from .guards import fits, one_fits, real, same_sizes
+from .guards import fits, is_variable, one_fits, real, same_sizes
 from .reals import additive, is_safe_product
 
 x, w, v, k, b, axis, layer, attrs = wildcards("x w v k b axis layer attrs")
@@ -146,7 +146,7 @@ def _is_scaled(term: Any, k: Any, ctx: Any) -> bool:
 
 _PARAMETERS = [constant(parameter) for parameter in (gamma, beta, mean, variance)]
 _batch_norm = nn.batch_norm(X, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
-NORMALIZED = TupleGetItem(_batch_norm.single_use(), 0)
+NORMALIZED = _batch_norm.single_use()[0]
 
 
 def _without_bias(term: Any, ctx: Any) -> Any:
@@ -162,7 +162,7 @@ def _without_bias(term: Any, ctx: Any) -> Any:
 def fold_batch_norm(
     x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, axis: int, attrs: Any, ctx: Any
 ) -> Any:
-    """At inference it is a scale and a shift. Those are two calls, unless the scale is free."""
+    """At inference it is a scale and a shift: two calls, unless a layer takes the scale."""
     if _takes_scale(_without_bias(x, ctx), ctx) != axis or x.ty.shape[axis] != len(mean.data):
         return None
     dtype = x.ty.dtype
@@ -192,7 +192,7 @@ def affine_into_batch_norm(
 def _is_cheaper(x: Any, w: Any, v: Any, ctx: Any) -> bool:
     """Two thin matrices are often there because their product would be large."""
     (rows, middle), (_, columns) = w.ty.shape, v.ty.shape
-    return type(ctx.value(x)) is not Constant and rows * columns <= middle * (rows + columns)
+    return is_variable(x, ctx) and rows * columns <= middle * (rows + columns)
 
 
 def _layer(name: str, lhs: Any, rhs: Any, **options: Any) -> Any:

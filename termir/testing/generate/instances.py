@@ -180,7 +180,7 @@ class _Grower:
 
     @grown.register
     def _(self, pattern: UniformPattern, wish: Any) -> Any:
-        like = self.constant(wish if isinstance(wish, Type) else wish.ty)
+        like = self.constant(getattr(wish, "ty", wish))
         return const(np.full(like.data.shape, pattern.value).tolist(), like.ty.dtype)
 
     @grown.register
