@@ -40,6 +40,7 @@ class Rule:
         when: Callable[..., Any] | None = None,
         exact: bool = True,
         backward: bool = False,
+        alone: bool = True,
         examples: Callable[[], Iterable[Any]] = tuple,
         span: Span | None = None,
     ) -> None:
@@ -54,6 +55,8 @@ class Rule:
         """False if the rule reassociates, or holds only over the reals."""
         self.backward = backward
         """Whether it runs from the end of a block to its start, where liveness is known."""
+        self.alone = alone
+        """False if it is right only as a step of its pass, and so is tested through that."""
         self.examples = examples
         """Makes terms or modules to test it on, for a left side that chance would hardly meet."""
         self.span = span
