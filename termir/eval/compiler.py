@@ -154,7 +154,11 @@ class _Compiler:
         if term in self.registers or not term.interned:
             return self.variables([term])[0]
         kind = type(term)
-        if kind is Call:
+        if kind is Call and "invokes" in term.op.facets and type(term.args[1].ty) is TupleType:
+            callee, args = yield from self.values(term.args)
+            sources = [self.field(args, index) for index in range(len(term.args[1].ty.fields))]
+            self.emit(Action.CALL, target := self.register(), None, [callee, *sources])
+        elif kind is Call:
             kernel, variables = operator_kernel(term)
             sources = yield from self.values(term.args)
             target = self.compute(kernel, sources + self.variables(variables))

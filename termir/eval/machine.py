@@ -13,7 +13,7 @@ from termir.ir import Constructor, ExternFunc, Function, GlobalVar, Module
 from termir.term import TermirError, brief
 
 from .compiler import Action, Code, compile_function
-from .values import BudgetError, Closure, Data, EvalError, Event, Ref
+from .values import BudgetError, Closure, Data, EvalError, Event, Partial, Ref
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -68,6 +68,9 @@ class Machine:
         cell.value = value
         if self.trace is not None:
             self.record("write", self._cells.setdefault(cell, len(self._cells)), value)
+
+    def partial(self, function: Any, last: tuple[Any, ...]) -> Partial:
+        return Partial(self.call, function, last)
 
     def call(self, function: Any, *args: Any) -> Any:
         """Call a function value, or the extern function with this symbol."""
@@ -137,6 +140,9 @@ class Machine:
                         stack.append((instructions, registers, position, target))
                         if len(stack) > MAX_DEPTH:
                             raise BudgetError(f"the program recursed over {MAX_DEPTH:,} calls deep")
+                    if type(result) is Partial:
+                        values += result.last
+                        result = result.function
                     callee = self._resolve(result)
                     if type(callee) is Closure:
                         (instructions, registers), position = self._enter(callee, values[1:]), 0

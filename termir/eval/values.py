@@ -75,6 +75,23 @@ class Closure:
         return "<function>"
 
 
+class Partial:
+    """A function with its last arguments given. `call` runs it when Python code calls it."""
+
+    __slots__ = ("call", "function", "last")
+
+    def __init__(self, call: Any, function: Any, last: tuple[Any, ...]) -> None:
+        self.call = call
+        self.function = function
+        self.last = last
+
+    def __call__(self, *args: Any) -> Any:
+        return self.call(self.function, *args, *self.last)
+
+    def __repr__(self) -> str:
+        return "<function>"
+
+
 class Event(NamedTuple):
     """One effect in a trace. A write has the cell's number, in order of first write."""
 

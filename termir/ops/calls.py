@@ -234,6 +234,8 @@ for _op in (call_pure_packed, call_inplace_packed):
     _op.meaning(_call)
 for _op in (call_builtin_with_ctx, call_py_func, invoke_closure, invoke_pure_closure):
     _op.meaning(lambda func, args, *, machine: machine.call(func, *args))
+for _op in (invoke_closure, invoke_pure_closure):
+    _op.facets["invokes"] = True  # the evaluator makes the call itself, so it may be recursive
 
 
 @call_packed.meaning
@@ -244,4 +246,4 @@ def _(func: Any, *args: Any, machine: Any, **attrs: Any) -> Any:
 
 @make_closure.meaning
 def _(func: Any, captured: Any, *, machine: Any) -> Any:
-    return lambda *args: machine.call(func, *args, *captured)
+    return machine.partial(func, captured)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import reduce
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -47,8 +48,13 @@ def newest(table: dict[Any, Any], mark: int) -> list[tuple[Any, Any]]:
 class Frame:
     """The blocks of one function body or branch. The last is still open."""
 
-    def __init__(self, is_branch: bool = False) -> None:
-        self.is_branch = is_branch
+    def __init__(self, outer: Frame | None = None) -> None:
+        self.outer = outer
+        """For a branch, the frame that it is in."""
+        self.is_branch = outer is not None
+        self.effects: list[Binding] = []
+        self.states: dict[Any, tuple[int, Any]] = {}
+        """For each fold over the effects, how many it has taken in and what it has come to."""
         self.blocks: list[Block] = []
         self.kind: type[Block] = BindingBlock
         self.bindings: list[Binding] = []
@@ -68,6 +74,8 @@ class Site(Context):
         """The first variable in scope that holds each pure value, or `(value, type)` cast."""
         self.functions: list[Function] = []
         """The functions around this place, as they were before the sweep, outermost first."""
+        self.itself: Var | None = None
+        """In a rule for a function literal, the variable by which it may call itself."""
         self.in_dataflow = False
         """Whether `DataflowVar`s may be in scope."""
         self.frame = Frame()
@@ -112,6 +120,7 @@ class Site(Context):
         self.frame.bindings.append(binding)
         var, value = binding.var, binding.value
         if value.effect:
+            self.frame.effects.append(binding)
             return
         if type(binding) is not VarBinding:
             self.available.setdefault((value, var.ty), var)
@@ -124,6 +133,21 @@ class Site(Context):
         if type(var) is Var and is_value(value):
             if not (self.in_dataflow and uses_dataflow_var(value)):
                 self.values[var] = value
+
+    def after_effects(self, step: Callable[[R, Binding], R], start: R) -> R:
+        """`step` folded over the bindings with effects that lead here from the function's start.
+
+        Each is taken in once, and branches share the state before them: `step` must not change it.
+        """
+        frames = [self.frame]
+        while step not in frames[-1].states and frames[-1].outer is not None:
+            frames.append(frames[-1].outer)
+        state = start
+        for frame in reversed(frames):
+            taken, state = frame.states.get(step, (0, state))
+            state = reduce(step, frame.effects[taken:], state)
+            frame.states[step] = len(frame.effects), state
+        return state
 
     def bind(self, value: Expr, name: str = "lv") -> Expr:
         """An atom for a pure value. Each step of it that has no name yet gets one here."""

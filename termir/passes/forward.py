@@ -156,7 +156,7 @@ class Forward(Walker):
         ctx = self.ctx
         tables = (self.memo, ctx.definitions, ctx.available)
         marks, outer = [len(table) for table in tables], ctx.frame
-        ctx.frame = frame = Frame(is_branch)
+        ctx.frame = frame = Frame(outer if is_branch else None)
         result = yield from self.blocks(body)
         while (answer := self.fire(site := Result(result))) is not None:
             result = yield self.rewritten(site, answer)
@@ -278,9 +278,10 @@ class Forward(Walker):
             if answer is not None:
                 yield self.rebind(binding, answer, finished=False)
                 return
-            self.declare(var)  # it may be recursive
+            self.ctx.itself = self.declare(var)  # it may be recursive
         mark = len(self.memo)
         value = yield self.visit(old) if firing is None else self.rewritten(*firing)
+        self.ctx.itself = None
         if old.effect:  # each occurrence is another effect, so none may be remembered
             kept = newest(self.memo, mark)
             self.memo.update([entry for entry in kept if not getattr(entry[0], "effect", None)])
@@ -362,9 +363,11 @@ class Forward(Walker):
         outer = self.memo, ctx.definitions, ctx.available, ctx.in_dataflow
         self.memo, ctx.definitions, ctx.available, ctx.in_dataflow = {}, {}, {}, False
         ctx.functions.append(term)
+        itself, ctx.itself = ctx.itself, None
         params = tuple([self.declare(param) for param in term.params])
         body = yield self.scope(term.body, is_branch=False)
         ctx.functions.pop()
+        ctx.itself = itself
         self.memo, ctx.definitions, ctx.available, ctx.in_dataflow = outer
         ret_ty = self.retyped(term.ret_ty)
         if term.ret_ty is term.body.ty and conflicts(body.ty, ret_ty):
