@@ -74,12 +74,12 @@ class Closures:
         self.closures: dict[str, Closure] = {}
         self.applies: dict[FuncType, GlobalVar] = {}
         self.rules = RuleSet(
-            rule(Named(VarBinding(v, f.is_a(Function)), b))(self.lift_bound_lambda),
-            rule(f.is_a(Function))(self.lift_lambda),
-            rule(Apply(f, args))(self.call_through_apply),
-            rule(e.is_a(Apply, Tuple, Call))(self.close_operands),
-            rule(b.is_a(Binding))(self.close_bound_name),
-            rule(Result(e))(self.close_result),
+            rule(Named(VarBinding(v, f.is_a(Function)), b), alone=False)(self.lift_bound_lambda),
+            rule(f.is_a(Function), alone=False)(self.lift_lambda),
+            rule(Apply(f, args), alone=False)(self.call_through_apply),
+            rule(e.is_a(Apply, Tuple, Call), alone=False)(self.close_operands),
+            rule(b.is_a(Binding), alone=False)(self.close_bound_name),
+            rule(Result(e), alone=False)(self.close_result),
             drop_orphans=False,
         )
 
