@@ -29,6 +29,8 @@ from termir.ir import (
     bind_sizes,
     conflicts,
     is_subtype,
+    let,
+    var,
 )
 from termir.passes import Alias, Rebind, Site
 from termir.rewrite import Named
@@ -86,7 +88,12 @@ class ImpossibleCast(TypeCheckError):
     blames_input = True
 
 
-@rule(MatchCast(v, x, sizes))
+def _cast_to_another_dtype() -> list[Expr]:
+    cast = MatchCast(var("y", (), "int8"), var("x", (), "float32"))
+    return [let([cast], cast.var)]
+
+
+@rule(MatchCast(v, x, sizes), examples=_cast_to_another_dtype)
 def impossible_cast(v: Var, x: Expr, ctx: Site) -> None:
     if conflicts(x.ty, v.ty) and len(ctx.functions) == 1 and not ctx.frame.is_branch:
         raise ImpossibleCast(f"the cast of a {x.ty} to {v.ty} can never succeed", v.span)
