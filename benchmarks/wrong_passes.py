@@ -212,7 +212,7 @@ def project_from_the_end(term, function, slip):
     if type(source) is not Tuple:
         return term
     field = source.fields[-1 - term.index if slip else term.index]
-    return field if type(field) is Constant and field.ty is term.ty else term
+    return field if type(field) in (Var, Constant) and field.ty is term.ty else term
 
 
 @sabotaged("rounding")

@@ -18,12 +18,15 @@ from termir.testing.rules import EXAMPLES, NEVER_FIRED
 
 from .common import positive
 
+_MANY = 100
+"""More rules than this get fewer programs each, so that the run takes a minute or two."""
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE.py", help="a Python file, which is run")
     parser.add_argument("--json", action="store_true", help="print one JSON object a rule")
     parser.add_argument("-k", "--only", default="*", metavar="GLOB", help="rules with such a name")
-    parser.add_argument("--examples", type=positive(int), default=EXAMPLES, help="programs a rule")
+    parser.add_argument("--examples", type=positive(int), help="how many programs a rule gets")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same run")
 
 
@@ -32,9 +35,10 @@ def main(args: Namespace) -> int:
     chosen = {rule: within for rule, within in found.items() if fnmatchcase(rule.name, args.only)}
     if not chosen:
         raise TermirError(f"no rule's name matches {args.only!r}")
+    examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 5)
     verdicts: Counter[str] = Counter()
     for rule, within in chosen.items():
-        report = examine_rule(rule, examples=args.examples, seed=args.seed, within=within)
+        report = examine_rule(rule, examples=examples, seed=args.seed, within=within)
         verdicts[report.verdict] += 1
         print(json.dumps(_record(report)) if args.json else _text(report), flush=True)
     if not args.json:

@@ -59,13 +59,15 @@ class Judge:
         return after if isinstance(after, Counterexample) else self.compared(case, after)
 
     def transformed(self, case: Case) -> Module | Counterexample:
-        """The output if it is fit to run. A pass may decline with an `UnsupportedError`."""
+        """The output if it is fit to run. A pass may refuse what it does not support, or what fails."""
         before = case.module
         try:
             after = self.transform(before)
-        except UnsupportedError:
-            return before
         except Exception as error:
+            if isinstance(error, UnsupportedError) or (
+                getattr(error, "blames_input", False) and outcome_of(case) is None
+            ):
+                return before
             name = "" if isinstance(error, TermirError) else f"{type(error).__name__}: "
             return Counterexample("raises", f"it raised an error: {name}{error}", case)
         if not isinstance(after, Module):

@@ -79,20 +79,23 @@ def examine_rule(
 ) -> RuleReport:
     """Apply the rule to about `examples` programs, and run each before and after.
 
-    A rule that never fires by itself is tried as a part of the pass `within`, whose other steps may
+    A rule that cannot fire by itself is tried as a part of the pass `within`, whose other steps may
     prepare for it. The same seed gives the same report. `options` are those of `Options`.
     """
     tame = {} if rule.exact else {"operators": _SMOOTH, "without": ("branches", "recursion")}
     subjects = Subjects([rule], options_for(rule.exact, {"size": 8, **tame, **options}))
     trial = _Trial(RuleReport(rule, seed), subjects, Dice(f"{rule.name} {seed}"), tolerance)
-    own = [as_module(p) if isinstance(p, Expr) else p for p in rule.examples()]
-    for case in given_cases([*programs, *own], trial.dice):
-        trial.attempt(case, runs=12)
-    trial.search(examples)
     report = trial.report
+    own = [as_module(p) if isinstance(p, Expr) else p for p in rule.examples()]
+    given = given_cases([*programs, *own], trial.dice)
+    if rule.alone or within is None:
+        for case in given:
+            trial.attempt(case, runs=12)
+        trial.search(examples)
     if within is not None and report.verdict == "never fired":
         try:
-            report.firings = _firings(within, 2 * examples, seed)[rule.name]
+            report.firings = check_pass(within, examples=0, programs=given).firings[rule.name]
+            report.firings += _firings(within, 4 * examples, seed)[rule.name]
         except Refuted as refuted:
             report.counterexample = refuted.counterexample
     return report
@@ -158,6 +161,7 @@ class _Trial:
             known = self.report.warning and after.kind == "raises" and not _is_static(case)
             return None if known else judge.shrunk(after)
         if after is case.module:
+            self.report.firings += self.rightly_refuses(case)
             return None
         self.report.firings += outcome_of(case) is not None
         suspects = self.subjects.clues[self.rule].numbers
@@ -170,6 +174,16 @@ class _Trial:
             flavour = flavours[(first + run) % len(flavours)]
             case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))  # type: ignore[arg-type]
         return None
+
+    def rightly_refuses(self, case: Case) -> bool:
+        """Some rules only ever raise, to report a program that could not run."""
+        if self.report.firings or self.rule.examples is tuple:
+            return False
+        try:
+            self.once(case.module)
+        except TermirError:
+            return outcome_of(case) is None
+        return False
 
     def judge(self, rules: RuleSet, flavour: str) -> Judge:
         exact = self.rule.exact and self.tolerance is None

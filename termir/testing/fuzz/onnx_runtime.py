@@ -13,6 +13,7 @@ from termir.rewrite import wildcards
 
 from ..case import Case
 from ..compare import Tolerance
+from ..generate.calls import default_operators
 from ..generate.dice import Dice
 from ..generate.programs import Options
 from .target import Target
@@ -42,7 +43,8 @@ class OnnxRuntimeTarget(Target):
     """Its levels of optimisation."""
     options = Options(
         features=("tuples", "symbolic", "nesting", "redundancy"),
-        dtypes=("float32", "float32", "int32", "float32", "float64", "int64"),
+        operators=[op for op in default_operators() if op.name.count(".") == op.name.count("nn.")],
+        dtypes=(*["float32"] * 5, "int32", "int64"),
         size=8,
         hostile=False,
         empty=False,

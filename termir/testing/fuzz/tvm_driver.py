@@ -26,8 +26,9 @@ def read(text: str) -> Any:
 
 def optimise(module: Any, passes: Sequence[str]) -> Any:
     steps = {"Fuse": _FUSION, "compile": ()}
-    for name in (step for name in passes for step in steps.get(name, (name,))):
-        module = getattr(relax.transform, name)(*_ARGUMENTS.get(name, ()))(module)
+    for name in passes:
+        for step in steps.get(name, (name,)):
+            module = getattr(relax.transform, step)(*_ARGUMENTS.get(step, ()))(module)
     return module
 
 

@@ -58,8 +58,8 @@ def _hints(op: Op) -> Mapping[str, Hint] | None:
     """None for an operator that is not to be drawn."""
     if "examples" in op.facets:
         return op.facets["examples"]  # type: ignore[no-any-return]
-    is_carrier = op.takes_types or op.name.startswith("onnx.")
-    return BY_OPERATOR.get(op.name, None if is_carrier else {})
+    needs_context = op.takes_types or "check" in op.facets or op.name.startswith("onnx.")
+    return BY_OPERATOR.get(op.name, None if needs_context else {})
 
 
 @cache
@@ -229,8 +229,25 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
                 return False
     except TermirError:
         return False
+    if not _is_bounded(call):
+        return False
     simple = call.op.kind <= OpKind.BROADCAST
     return _runs(call.op, call.attrs, tuple([_sample(arg, simple) for arg in call.args]))
+
+
+def _is_bounded(call: Call) -> bool:
+    """False if an operand that chance fills may say how large the result is."""
+    if type(call.ty) is not TensorType or is_settled(call.ty):
+        return True
+    shapes = {arg: arg.ty.shape or () for arg in call.args if type(arg.ty) is TensorType}
+    lists = [arg for arg, shape in shapes.items() if set(shape[:-1]) <= {1}]
+    return all(type(a) is Constant and (abs(a.data.astype(float)) < 9).all() for a in lists)
+
+
+def is_settled(ty: TensorType) -> bool:
+    """Whether the dtype and every size are known, if only as symbols."""
+    known = ty.dtype is not None and ty.shape is not None and None not in ty.shape
+    return known and ty.shape_var is None
 
 
 def _sample(arg: Expr, simple: bool) -> Expr | Type:

@@ -103,7 +103,7 @@ def polymorphic_function(scope: Scope) -> None:
         callee = scope.program.define(scope.program.name("poly"), function)
     else:
         callee = scope.builder.emit(function, scope.program.name("poly"))
-    for _ in range(dice.between(1, 2)):
+    for _ in range(dice.pick((1, 2, 1, 2, 0))):
         chosen = Instantiate(callee, tuple(draw_type(scope, 1, pure=True) for _ in "ab"))
         scope.bind(Apply(chosen, values_of(scope, chosen.ty.params)))  # type: ignore[attr-defined]
 

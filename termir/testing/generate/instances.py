@@ -51,6 +51,7 @@ from .calls import (
     draw_call,
     guess_attribute,
     guess_operand,
+    is_settled,
     is_small,
     will_run,
 )
@@ -116,6 +117,8 @@ class _Grower:
             return Tuple(tuple([self.leaf(field, name) for field in wish.fields]))
         if not isinstance(wish, Type):
             return wish
+        if type(wish) is TensorType and not is_settled(wish):
+            raise NoInstance("the operand's type is too vague to make a value for")
         twins = [leaf for leaf in self.leaves if leaf.ty is wish]
         if twins and dice.chance(0.08):
             return dice.pick(twins)

@@ -28,6 +28,7 @@ from termir.ir import (
 )
 from termir.term import free_vars
 
+from .calls import is_settled
 from .dice import Dice
 from .palette import Palette
 
@@ -210,9 +211,3 @@ class Scope:
     def variable(self, ty: Type) -> Var:
         """A variable for a binding at this place."""
         return (Var if self.outside is None else DataflowVar)(self.program.local_name("v"), ty)
-
-
-def is_settled(ty: TensorType) -> bool:
-    """Whether the dtype and every size are known, if only as symbols."""
-    known = ty.dtype is not None and ty.shape is not None and None not in ty.shape
-    return known and ty.shape_var is None

@@ -120,8 +120,9 @@ def introduce(kind: str) -> Statement:
 
 def project(scope: Scope) -> None:
     value = scope.find(TupleType)
-    if value is None:
-        value = scope.bind(Tuple((scope.any_tensor(), scope.any_tensor())))
+    if value is None or scope.dice.chance(0.3):
+        first = scope.any_tensor()
+        value = scope.bind(Tuple((first, value_of(scope, first.ty))))
     if scope.has("data") and scope.outside is None and scope.dice.chance(0.2):
         take_apart(scope, value, draw_tensor_type(scope))
     else:
@@ -220,7 +221,10 @@ def match_cast(scope: Scope) -> None:
         new = {size: program.new_size(witness(scope, size)) for size in named}
     ty = ty.replace(shape=tuple(new.get(size, size) for size in ty.shape))
     cast = scope.offer(scope.builder.add(MatchCast(scope.variable(ty), value, tuple(new.values()))))
-    if new and dice.chance(0.3):  # the cast then lives on through its sizes alone
+    if scope.has("redundancy") and dice.chance(0.3):
+        for _ in range(2):
+            scope.offer(scope.builder.add(MatchCast(scope.variable(ty), value)))
+    elif new and dice.chance(0.3):  # the cast then lives on through its sizes alone
         scope.use(cast)
         scope.values.pop()
         scope.bind(ShapeExpr(tuple(new.values())))

@@ -45,7 +45,7 @@ class Subjects:
         self.generator = Generator(options, [self.splice] * bool(self.growable))
 
     def palette(self, rule: Rule, dice: Dice) -> Palette:
-        """One that also has, at times, the dtypes and sizes that a rule names, or long or many axes."""
+        """At times it has the dtypes and sizes that a rule names, or long or many axes."""
         palette, clues = self.generator.palette(dice), self.clues[rule]
         named = _known_dtypes(clues.words)
         if named and self.options.dtypes is DTYPES and dice.chance(0.4):

@@ -35,7 +35,8 @@ from termir.ir import (
 )
 from termir.term import TermirError, find_all
 
-from .scope import MAX_DEPTH, Scope, is_settled
+from .calls import is_settled
+from .scope import MAX_DEPTH, Scope
 
 _A, _B = TypeVar("A"), TypeVar("B")
 LIST = TypeDef.of("List", {"Nil": (), "Cons": (_A, DataType("List", (_A,)))}, (_A,))
