@@ -374,7 +374,8 @@ class Forward(Walker):
             ret_ty = body.ty
         if params == term.params and body is term.body and ret_ty is term.ret_ty:
             return term, True
-        return term.replace(params=params, body=body, ret_ty=ret_ty), True
+        attrs = self.retyped(term.attrs)
+        return term.replace(params=params, body=body, ret_ty=ret_ty, attrs=attrs), True
 
     def ahead(self, term: Expr) -> Any:
         """Try rules before the scopes in a term are entered: most then need no second visit."""

@@ -8,7 +8,16 @@ import numpy as np
 
 import termir
 from termir.eval import Data
-from termir.ir import Apply, FuncType, GlobalVar, Module, TensorType, field_types
+from termir.ir import (
+    Apply,
+    FuncType,
+    GlobalVar,
+    Module,
+    TensorType,
+    TupleType,
+    field_types,
+    same_type,
+)
 from termir.term import find_all
 from tests.support.outside import CORPUS
 
@@ -51,7 +60,26 @@ def _output(record):
     found = _apply(record)
     if record["input_well_formed"] or record["output_well_formed"]:
         termir.check(found)
-    check_same_output(found, module_of(record, "output"))
+    if record["pass"] == "Gradient":
+        return _same_gradients(record, found)
+    return check_same_output(found, module_of(record, "output"))
+
+
+def _same_gradients(record, found):
+    """Derivatives can be spelled in many ways, so both adjoints are run instead."""
+    expected, entry = module_of(record, "output"), f"{record['args']['func_name']}_adjoint"
+    if not same_type(found[entry].ty, expected[entry].ty) or set(found) != set(expected):
+        raise Differs(f"expected a {expected[entry].ty}, found {found[entry].ty}")
+    random = np.random.default_rng(0)
+
+    def draw(ty):
+        if type(ty) is TupleType:
+            return tuple(map(draw, ty.fields))
+        shape = [size if type(size) is int else 3 for size in ty.shape]
+        return random.uniform(0.5, 1.05, shape).astype(ty.dtype)
+
+    inputs = [draw(param.ty) for param in found[entry].params]
+    compare_values(*(termir.run(module, *inputs, entry=entry) for module in (found, expected)))
 
 
 def _values(record):

@@ -23,7 +23,7 @@ from .checks import shape_of_rank
 from .kernels import along, widened
 
 _erf: Any = erf.compute
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 @operator("nn.relu", kind=OpKind.ELEMENTWISE)
@@ -67,7 +67,7 @@ gelu_tanh = _activation(
 selu = _activation(
     "nn.selu",
     "The scaled exponential linear unit.",
-    lambda x: _SELU_SCALE * np.where(x > 0, x, _SELU_ALPHA * np.expm1(x)),
+    lambda x: SELU_SCALE * np.where(x > 0, x, SELU_ALPHA * np.expm1(x)),
 )
 silu = _activation("nn.silu", "`x * sigmoid(x)`.", lambda x: x * (1 / (1 + np.exp(-x))))
 

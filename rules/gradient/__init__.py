@@ -1,0 +1,81 @@
+"""`gradient`: reverse-mode differentiation, which adds `<name>_adjoint` to the module.
+
+    def @main(%x, %w) { sum(%x * %w) }
+        ==>   def @main_adjoint(%x, %w) { (sum(%x * %w), (%w, %x)) }
+
+Function values become data first (`first_order`). What is left is differentiated one binding at a
+time (`adjoint`, `tape`), with each operator's derivative from its record, and then simplified.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from termir import Module, RuleSet, Strategy, TermirError, bottom_up, ops, rule, wildcards
+from termir.analysis import reachable
+from termir.ir import DataflowBlock, Function, Var
+from termir.passes import Define, Site
+from termir.rewrite import Observer
+from termir.term import brief, find_all
+
+from ..bindings import alias, constant_alias, project, repack, settled_cast
+from ..dataflow import convert_to_dataflow
+from ..dead_code import unused_binding
+from ..folding import constant_calls
+from ..normal_form import NORMAL_FORM
+from ..params.signatures import function_named
+from ..simplify import EXACT
+from .adjoint import Request, adjoint
+from .first_order import with_first_order_copy
+
+x, name, f = wildcards("x name f")
+
+# No common subexpressions: they would undo the checkpoints.
+SIMPLIFY = RuleSet(
+    rule("drop_start_checkpoint", ops.grad.start_checkpoint(x), x),
+    rule("drop_end_checkpoint", ops.grad.end_checkpoint(x), x),
+    rule("drop_no_grad", ops.grad.no_grad(x), x),
+    *(alias, constant_alias, project, repack, settled_cast),
+    constant_calls(1),
+    EXACT,
+    NORMAL_FORM,
+    unused_binding,
+)
+
+
+def _adding(source: str, request: Request) -> Strategy:
+    @rule(Define(name, f.is_a(Function)))
+    def add_adjoint(name: str, f: Function, ctx: Site) -> None:
+        if name == source:
+            ctx.define(request.name, adjoint(f, request, ctx))
+
+    return bottom_up(add_adjoint)
+
+
+def gradient(
+    func_name: str = "main",
+    require_grads: Var | str | Sequence[Var | str] | None = None,
+    target_index: int = 0,
+) -> Strategy:
+    """Add `<func_name>_adjoint`, which returns the function's result and its gradients."""
+    if type(target_index) is not int:
+        raise TermirError(f"target_index is an integer, found {brief(target_index)}")
+    keys: Any = require_grads
+    keys = keys if keys is None or isinstance(keys, (list, tuple)) else [keys]
+
+    def differentiate(module: Module, observer: Observer | None) -> Module:
+        function = function_named(module, func_name)
+        request = Request.of(func_name, function, keys, target_index)
+        if request.name in module:
+            raise TermirError(f"the module already has a function @{request.name}")
+        result, source = with_first_order_copy(module, func_name, observer)
+        result = _adding(source, request)(result, observer)
+        tidy: Strategy = SIMPLIFY
+        if find_all(function, DataflowBlock):
+            tidy >>= convert_to_dataflow(1)
+        new = [name for name in reachable(result, request.name) if name not in module]
+        added = {name: tidy(result[name], observer) for name in new}
+        return module.updated(added, types=result.types)
+
+    return Strategy(differentiate, SIMPLIFY).described("gradient")

@@ -1,0 +1,241 @@
+"""`lift_transform_params`: what depends on the weights alone is computed once, ahead of time.
+
+def @main(%x, %w) { %x @ transpose(%w) }
+    ==>   def @main(%x, %t) { %x @ %t }
+          def @main_transform_params(%p) { (transpose(%p.0),) }
+
+As in TVM, only the bindings of a function's own dataflow blocks move.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from termir import Module, RuleSet, Strategy, TermirError, ops, rule, sequence, wildcards
+from termir.ir import (
+    ANY,
+    Attrs,
+    Binding,
+    Call,
+    DataflowBlock,
+    Expr,
+    Function,
+    MatchCast,
+    SeqExpr,
+    ShapeExpr,
+    ShapeType,
+    Tuple,
+    Var,
+    VarBinding,
+    bind_sizes,
+    conflicts,
+    erase,
+    let,
+    same_type,
+    seq,
+    sizes_bound_by,
+)
+from termir.passes import propagate
+from termir.rewrite import staged
+from termir.term import brief, free_vars, postorder, refresh, substitute
+
+from ..bindings import canonicalize_bindings
+from ..dead_code import unused_binding
+from ..normal_form import normalize
+from .bundle import bundled, has_weights
+from .signatures import TRANSFORM, function_named, sparing_callers, split_params, with_signature
+
+(x,) = wildcards("x")
+
+_UNMARK = RuleSet(rule("drop_stop_lift", ops.builtin.stop_lift_params(x), x), drop_orphans=False)
+_TIDY = canonicalize_bindings() >> RuleSet(unused_binding)
+
+
+def _blocks(function: Function) -> tuple[Any, ...]:
+    return function.body.blocks if type(function.body) is SeqExpr else ()
+
+
+def _stays(value: Expr) -> bool:
+    parts = postorder(value, enter=lambda part: isinstance(part, Expr))
+    return bool(value.effect) or any(
+        type(part) is Function or (type(part) is Call and part.op is ops.builtin.stop_lift_params)
+        for part in parts
+    )
+
+
+def liftable(function: Function) -> Iterator[tuple[Binding, bool]]:
+    """The bindings that need no input, and whether each needs a weight."""
+    inputs, weights = split_params(function)
+    told = sizes_bound_by(param.ty for param in inputs)
+    needs: dict[Any, bool] = {s: s not in told for s in sizes_bound_by(w.ty for w in weights)}
+    needs |= dict.fromkeys(weights, True)
+    for block in _blocks(function):
+        for binding in block.bindings if type(block) is DataflowBlock else ():
+            used = [needs.get(var) for var in free_vars(binding)]
+            if None not in used and not _stays(binding.value):
+                needs |= dict.fromkeys((binding.var, *binding.sizes), any(used))
+                yield binding, any(used)
+
+
+def over_weights(function: Function, first: Function) -> Function:
+    """The function with the very weights, and sizes in them, that `first` has."""
+    (inputs, own), (_, weights) = split_params(function), split_params(first)
+    if len(own) != len(weights):
+        raise TermirError(f"expected {len(weights)} weights, found {len(own)}")
+    told = bind_sizes(function.sizes, [(a.ty, b.ty) for a, b in zip(own, weights)])
+    known: dict[Any, Any] = {size: new for size, new in told.items() if new in first.sizes}
+    if len(set(known.values())) < len(known):
+        raise TermirError("the weights have sizes that may differ here, and not there")
+    known |= dict(zip(own, weights))
+    for ours, theirs in zip(own, weights):
+        if not same_type(substitute(ours.ty, known), theirs.ty):
+            raise TermirError(f"expected {ours.name} to be a {theirs.ty}, found {ours.ty}")
+    sizes = tuple(size for size in function.sizes if size not in known)
+    renamed = propagate(function.replace(params=inputs, sizes=sizes), known)
+    all_sizes = tuple(known.get(size, size) for size in function.sizes)
+    return renamed.replace(params=(*renamed.params, *weights), sizes=all_sizes)  # type: ignore[no-any-return]
+
+
+class Lifted(NamedTuple):
+    transform: Function
+    """From the weights, one a parameter, to what the functions take after their inputs."""
+    functions: list[Function]
+
+
+def _common(functions: Sequence[Function]) -> tuple[list[Binding], list[dict[Var, Var]]]:
+    """The first function's liftable bindings that all have; and in each function, the variables
+    that need a weight, with the first's variable for the same value."""
+    first = list(liftable(functions[0]))
+    if len(functions) == 1:
+        return [b for b, _ in first], [{b.var: b.var for b, needs in first if needs}]
+    shared: dict[Any, Var] = {}
+    tables: list[dict[Var, Var]] = []
+    for function in functions:
+        table: dict[Var, Var] = {}
+        seen: Counter[Any] = Counter()
+        for binding, _ in liftable(function) if tables else first:
+            known = {var: table[var] for var in free_vars(binding) if var in table}
+            key = type(binding), *(substitute(p, known) for p in (binding.value, binding.var.ty))
+            seen[key] += 1
+            table[binding.var] = shared.setdefault((key, seen[key]), binding.var)
+        tables.append(table)
+    everywhere = set.intersection(*(set(table.values()) for table in tables))
+    moved = {b.var for b, needs in first if needs and b.var in everywhere}
+    return [b for b, _ in first if b.var in everywhere], [
+        {own: var for own, var in table.items() if var in moved} for table in tables
+    ]
+
+
+def _without(function: Function, moved: dict[Var, Var]) -> Expr:
+    blocks = [
+        type(block)(tuple(b for b in block.bindings if b.var not in moved))
+        for block in _blocks(function)
+    ]
+    return seq(blocks, function.body.body) if blocks else function.body  # type: ignore[attr-defined]
+
+
+def lifted(functions: Sequence[Function]) -> Lifted:
+    """Split functions that have the same weights."""
+    weights = split_params(functions[0])[1]
+    bindings, tables = _common(functions)
+    bodies = list(map(_without, functions, tables))
+    uses = [[*free_vars(body), *free_vars(f.ret_ty)] for f, body in zip(functions, bodies)]
+    used = {table.get(var, var) for table, free in zip(tables, uses) for var in free}
+    outputs = [var for var in (*weights, *(b.var for b in bindings)) if var in used]
+
+    # A size that only a weight told is handed over in a shape.
+    told = sizes_bound_by(weight.ty for weight in weights)
+    missing: set[Any] = set()
+    for function, free in zip(functions, uses):
+        types = [var.ty for var in (*split_params(function)[0], *outputs)]
+        wanted = {*free, *(var for ty in types for var in free_vars(ty))}
+        missing |= wanted.difference(sizes_bound_by(types))
+    sizes = tuple(s for s in (*told, *(s for b in bindings for s in b.sizes)) if s in missing)
+
+    params: dict[Any, Var] = {}
+    for var in outputs:
+        known = {named: params[named] for named in free_vars(var.ty) if named in params}
+        params[var] = Var(var.name, substitute(var.ty, known), var.span)
+    shape = [Var("vars_from_compile_time_params", ShapeType(sizes))] if sizes else []
+    results = []
+    for function, body, table in zip(functions, bodies, tables):
+        known = params | {own: params[var] for own, var in table.items() if var in params}
+        signature = (*split_params(function)[0], *shape, *params.values())
+        ret_ty = substitute(function.ret_ty, known)
+        results.append(with_signature(function, signature, propagate(body, known), ret_ty=ret_ty))
+    handed = Tuple((*[ShapeExpr(sizes)] * bool(sizes), *outputs))
+    return Lifted(_transform(functions[0], bindings, handed), results)
+
+
+def _transform(function: Function, bindings: list[Binding], handed: Tuple) -> Function:
+    """A weight's type forgets the sizes that only the inputs tell."""
+    inputs, weights = split_params(function)
+    sizes = sizes_bound_by(weight.ty for weight in weights)
+    unknown = {*inputs, *function.sizes}.difference(sizes)
+    known = {w: w.replace(ty=ty) for w in weights if (ty := erase(w.ty, unknown)) is not w.ty}
+    result = Var("output_tuple", handed.ty)
+    body = seq([DataflowBlock((*bindings, VarBinding(result, handed)))], result)
+    body = propagate(body, known) if known else body
+    params = tuple(known.get(weight, weight) for weight in weights)
+    return Function(params, body if handed.fields else handed, attrs=_NO_INPUTS, sizes=sizes)
+
+
+_NO_INPUTS = Attrs.of(num_input=0)
+
+
+def _after(earlier: Any, transform: Function, name: str) -> Function:
+    """A transform that a module already has runs first."""
+    (bundle,) = transform.params
+    if type(earlier) is not Function or conflicts(earlier.ret_ty, bundle.ty):
+        raise TermirError(f"the module already has a @{name}, which does not give the weights")
+    earlier = refresh(earlier)
+    first = Var("transformed", earlier.body.ty)
+    steps = [(first, earlier.body), MatchCast(bundle, first, transform.sizes)]
+    result = normalize()(earlier.replace(body=let(steps, transform.body), ret_ty=ANY))
+    result = _TIDY(result)
+    return result.replace(ret_ty=result.body.ty)  # type: ignore[no-any-return]
+
+
+def _lifting(names: Sequence[str], transform_name: str) -> Strategy:
+    """Split these functions, which are to share one transform."""
+
+    def split(module: Module) -> Module:
+        first = function_named(module, names[0])
+        group = [first]
+        for name in names[1:]:
+            try:
+                group.append(over_weights(refresh(function_named(module, name)), first))
+            except TermirError as error:
+                message = f"@{name} cannot share a transform with @{names[0]}: {error.message}"
+                raise TermirError(message) from None
+        transform, functions = lifted(group)
+        transform = bundled(transform)
+        if transform_name in module:
+            transform = _after(module[transform_name], transform, transform_name)
+        changed = dict(zip(names, map(_UNMARK >> canonicalize_bindings(), functions)))
+        transform = _TIDY(transform).with_attrs(global_symbol=transform_name)
+        return module.updated(changed | {transform_name: transform})
+
+    return sparing_callers({*names, transform_name}) >> split
+
+
+def lift_transform_params(shared_transform: bool | Sequence[str] = False) -> Strategy:
+    """Move the work on weights alone, by `num_input`, to a `transform_params` function."""
+    is_list = isinstance(shared_transform, (list, tuple))
+    if not is_list and not isinstance(shared_transform, int):
+        found = brief(shared_transform)
+        raise TermirError(f"shared_transform is a bool or a list of names, found {found}")
+
+    def plan(module: Module) -> Strategy:
+        names = [n for n, f in module.definitions if has_weights(f) and not n.endswith(TRANSFORM)]
+        if not (is_list or shared_transform):
+            return sequence(*(_lifting([name], f"{name}_{TRANSFORM}") for name in names))
+        group = list(dict.fromkeys(shared_transform)) if is_list else []  # type: ignore[arg-type]
+        for name in group:
+            if not has_weights(function_named(module, name)):
+                raise TermirError(f"@{name} has no num_input attribute to tell its weights by")
+        return _lifting(group or sorted(names), TRANSFORM) if group or names else sequence()
+
+    return staged(plan, _UNMARK, _TIDY).described("lift_transform_params")
