@@ -14,7 +14,8 @@ from .registry import (
     run_rules_file,
 )
 from .retype import retype
-from .sites import DROP, Alias, Define, Nested, Rebind, Result
+from .sites import DROP, Alias, Define, Nested, Rebind, Result, Roots
+from .together import Several, Together, several, together
 
 __all__ = [
     "DROP",
@@ -24,8 +25,11 @@ __all__ = [
     "Pipeline",
     "Rebind",
     "Result",
+    "Roots",
+    "Several",
     "Site",
     "Timing",
+    "Together",
     "get_pass",
     "has_control_flow",
     "is_atom",
@@ -41,5 +45,7 @@ __all__ = [
     "register_pass",
     "retype",
     "run_rules_file",
+    "several",
+    "together",
     "with_operands",
 ]

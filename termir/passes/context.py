@@ -27,7 +27,7 @@ from termir.ir import (
     VarBinding,
 )
 from termir.rewrite import Context
-from termir.term import Task, trampoline
+from termir.term import Task, Term, payload_key, trampoline
 
 from .forms import is_atom, is_value, operands, uses_dataflow_var, with_operands
 from .workspace import Workspace
@@ -100,6 +100,13 @@ class Site(Context):
             return False
         return trampoline(self._number(a)) == trampoline(self._number(b))
 
+    def key(self, matched: Any) -> Hashable:
+        """Equal for matched things that are `same`, so that they can be looked up."""
+        if type(matched) is tuple:
+            return tuple(map(self.key, matched))
+        is_term = isinstance(matched, Term)
+        return (Term, trampoline(self._number(matched))) if is_term else payload_key(matched)
+
     def _number(self, term: Any) -> Task[int]:
         """Equal for terms that are equal once variables are replaced by their definitions."""
         numbers = self._numbers
@@ -153,6 +160,17 @@ class Site(Context):
         """An atom for a pure value. Each step of it that has no name yet gets one here."""
         return trampoline(self._atom(value, name, {}, everything=True))
 
+    def bind_anew(self, value: Expr, name: str = "lv") -> Var:
+        """A new variable for the value, as it is, even if another already holds it."""
+        return self._named(value, value, name)
+
+    def _named(self, value: Expr, flat: Expr, name: str) -> Var:
+        var = (DataflowVar if self.frame.kind is DataflowBlock else Var)(name, flat.ty)
+        self.made.add(var)
+        self.changes.append((value, var, None))
+        self.emit(VarBinding(var, flat))
+        return var
+
     def flatten(self, value: Expr, everything: bool = True) -> Expr:
         """The value with atoms for its operands; see `bind`."""
         return trampoline(self._flat(value, {}, everything))
@@ -179,11 +197,7 @@ class Site(Context):
         elif flat in self.available:
             done[value] = self.available[flat]
         else:
-            done[value] = var = (DataflowVar if is_dataflow else Var)(name, flat.ty)
-            self.made.add(var)
-            self.changes.append((value, var, None))
-            self.emit(VarBinding(var, flat))
-            self.available[value] = var
+            done[value] = self.available[value] = self._named(value, flat, name)
         return done[value]
 
     # The module

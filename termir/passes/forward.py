@@ -42,7 +42,9 @@ from termir.term import Task, Term, binders, find_all, free_vars, refresh, subst
 from .context import Frame, Site, newest
 from .forms import is_atom, is_flat, operands, uses_dataflow_var
 from .law import lawful, may_alias
+from .roots import Region
 from .sites import Alias, Nested, Rebind, Result
+from .together import Together
 
 _Visited = Task[tuple[Any, bool]]
 _LOOK_DEPTH = 4
@@ -62,6 +64,7 @@ class Forward(Walker):
         self.renamed: dict[Var, Var] = {}
         self.merging: Expr | None = None
         """The blocks that a rule has just returned, which join the open block."""
+        self.rooted = run.forward.of_sort(Together)
 
     def handler(self, term: Term) -> Any:
         kind = type(term)
@@ -192,15 +195,21 @@ class Forward(Walker):
 
     def blocks(self, term: Any) -> Task[Expr]:
         """Add a term's bindings, if it has any, to the open block, and give its result."""
-        is_named = False
+        is_named, grouped = False, None
         while type(term) is SeqExpr:
             term = self.whole(term)
             if type(term) is not SeqExpr:
                 break
+            body = term.body
             for block in term.blocks:
                 for part in self.whole_block(block):
-                    yield from self.block(part)
-            term, is_named = term.body, True
+                    if self.rooted and part is term.blocks[-1] and type(part) is BindingBlock:
+                        body = grouped = yield from self.regrouped(part.bindings, body)
+                    else:
+                        yield from self.block(part)
+            term, is_named = body, True
+        if self.rooted and term is not grouped:
+            term = yield from self.regrouped((), term)
         result = yield self.visit(term)
         if is_named and result is not term and is_atom(term):
             result = self.ctx.bind(result) if result not in self.ctx.inlined else result
@@ -242,7 +251,9 @@ class Forward(Walker):
             was_in_dataflow, ctx.in_dataflow = ctx.in_dataflow, True
             marks = len(self.memo), len(ctx.definitions), len(ctx.available)
         rebuilt, fire, settle, quick = self.rebuilt, self.fire, self.settle, not self.top_down
-        for binding in block.bindings:
+        if self.rooted:
+            yield from self.regrouped(block.bindings)
+        for binding in () if self.rooted else block.bindings:
             old = binding.value
             if type(old) is not Call or not quick or (value := rebuilt(old)) is None:
                 yield self.bind(binding)
@@ -260,6 +271,13 @@ class Forward(Walker):
             for value, var in newest(ctx.available, marks[2]):
                 if type(var) is Var and var in ctx.definitions:
                     ctx.available[value] = var
+
+    def regrouped(self, bindings: tuple[Binding, ...], result: Expr | None = None) -> Task[Any]:
+        """Add bindings, and give the result after them, once rules with several roots have fired."""
+        pairs, result = Region(self, bindings, result).rewritten()
+        for was, binding in pairs:
+            yield self.bind(binding, was=was)
+        return result
 
     # Bindings
 

@@ -32,7 +32,7 @@ from termir.term import TermirError, brief
 
 from .context import Site
 from .forms import has_control_flow, uses_dataflow_var
-from .sites import DROP, Alias, Define, Nested, Rebind, Result
+from .sites import DROP, Alias, Define, Nested, Rebind, Result, Roots
 
 _IS_EXPR, _IS_BINDING, _IS_BLOCK = KindTest(Expr), KindTest(Binding), KindTest(Block)
 
@@ -49,6 +49,8 @@ def lawful(before: Any, after: Any, ctx: Site) -> Any:
     if kind is Result or kind is Nested:
         (old,) = before.children()
         return None if after is old and kind is Result else _replacement(old, after, ctx)
+    if kind is Roots:
+        return _roots(before, after, ctx)
     if kind is Define:
         if after is not DROP and not isinstance(after, (Function, ExternFunc, PrimFunc)):
             raise _unexpected("a function or DROP", after)
@@ -78,6 +80,18 @@ def _replacement(before: Expr, after: Any, ctx: Site) -> Expr | None:
     if after.effect > before.effect:
         raise TermirError(f"its result {brief(after)} has an effect that the term did not")
     return None if ctx.frame.kind is DataflowBlock and has_control_flow(after) else after
+
+
+def _roots(before: Roots, after: Any, ctx: Site) -> Roots | None:
+    answers = after.values if type(after) is Roots else after
+    if not isinstance(answers, (tuple, list)) or len(answers) != len(before.values):
+        raise _unexpected(f"{len(before.values)} expressions, one for each root", after)
+    values = [
+        old if new is None or new is old else _replacement(old, new, ctx)
+        for old, new in zip(before.values, answers)
+    ]
+    result = tuple([value for value in values if value is not None])
+    return Roots(result) if len(result) == len(values) and result != before.values else None
 
 
 @lru_cache(maxsize=1024)

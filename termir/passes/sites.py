@@ -29,6 +29,12 @@ class Define(Term):
     function: Expr
 
 
+class Roots(Term):
+    """Values that `together` or `several` may match. Answer with an expression or None for each."""
+
+    values: tuple[Expr, ...]
+
+
 class Alias(NamedTuple):
     """For a binding: use `value` in place of its variable, and `sizes` for those that it binds.
 

@@ -1,0 +1,259 @@
+"""Fires rules with several roots on a block, just before the forward sweep enters it.
+
+The block's terms are finished in order. At the first root of a group, whatever the other roots are
+computed from is finished too, which moves its bindings up. If that would take an effect or one of
+the roots, the group is not formed; so there is never a cycle. Partners are found by hashing the
+wildcards that they share, and the two limits below keep failed searches linear.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap, Counter, deque
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from termir.ir import Binding, Constant, DataflowBlock, DataflowVar, Expr, Var, VarBinding
+from termir.rewrite import Rule
+from termir.term import TermirError, binders, free_vars
+
+from .context import newest
+from .forms import is_atom, operands, with_operands
+from .sites import Roots
+from .together import Several, Together
+
+if TYPE_CHECKING:
+    from .forward import Forward
+
+MAX_MISSES = 64
+"""How many unsuitable partners are tried for a root."""
+MAX_MOVED = 128
+"""How many terms and bindings may move up for the sake of one root."""
+
+_Way = dict[str, Any]
+_Queue = deque[tuple[Expr, _Way]]
+
+
+class Region:
+    """A block, and the result after it if that may share new bindings with it."""
+
+    def __init__(self, sweep: Forward, bindings: Sequence[Binding], result: Expr | None) -> None:
+        self.sweep, self.ctx = sweep, sweep.ctx
+        self.bindings, self.result = bindings, result
+        self.owners = {var: binding for binding in bindings for var in binders(binding)}
+        self.order: dict[Any, None] = {}
+        """The bindings, and the terms that they always evaluate, each after its parts."""
+        self.done: dict[Any, Any] = {}
+        """What each finished term or binding has become."""
+        self.finished: list[tuple[Expr, Binding]] = []
+        self._queues: dict[tuple[Rule, tuple[str, ...]], dict[Any, _Queue]] = {}
+        self._offered: set[tuple[Rule, Expr]] = set()
+        for binding in bindings:
+            self.order |= dict.fromkeys([*_computed(binding.value, self.order), binding])
+        self.order |= dict.fromkeys(_computed(result, self.order))
+        self.values = {term: None for term in self.order if operands(term) and not term.effect}
+
+    def rewritten(self) -> tuple[list[tuple[Expr, Binding]], Any]:
+        """The bindings in their new order, each after the value that it had; and the result."""
+        ctx, rules = self.ctx, self.sweep.rooted
+        ctx.consulted = True  # these rules have not seen what this sweep makes
+        mark = len(ctx.definitions)
+        for binding in self.bindings:
+            if type(binding) is VarBinding and not binding.value.effect:
+                value = binding.value
+                ctx.definitions.setdefault(binding.var, ctx.definitions.get(value, value))
+        for rule, pattern in rules.items():
+            if rule in self.sweep.index.by_root_only:
+                self.show_misses(rule, pattern)
+        for node in self.order:
+            if node not in self.done and node in self.values and not self.sweep.muted:
+                groups = (g for pair in rules.items() for g in self.groups(*pair, node))
+                any(self.fire(*group) for group in groups)
+            self.finish(node)
+        newest(ctx.definitions, mark)
+        return self.finished, self.done.get(self.result, self.result)
+
+    def finish(self, node: Any) -> None:
+        done = self.done
+        if node in done:
+            return
+        if isinstance(node, Binding):
+            value = done.get(node.value, node.value)
+            done[node] = node if value is node.value else node.replace(value=value)
+            self.finished.append((node.value, done[node]))
+        else:
+            done[node] = _over(node, done)
+
+    def fire(self, roots: Sequence[Expr], moved: Iterable[Any]) -> bool:
+        ctx = self.ctx
+        emitted = len(ctx.frame.bindings)
+        answer = self.sweep.fire(Roots(tuple(roots)))
+        if len(ctx.frame.bindings) != emitted:
+            raise TermirError("a rule with several roots cannot bind values: it answers with them")
+        if answer is None:
+            return False
+        for node in moved:
+            self.finish(node)
+        changed = {old: new for old, new in zip(roots, answer.values) if new is not old}
+        for old, new in zip(changed, self.placed(list(changed.values()), roots[0])):
+            self.done[old] = new
+            ctx.changes.append((old, new, old.children()))
+        return True
+
+    def placed(self, values: list[Expr], root: Expr) -> list[Expr]:
+        """A right side's values over finished parts. In a block, what they share is named."""
+        new: dict[Any, Any] = {}
+        results = ChainMap(new, self.done)
+        for value in values:
+            new |= dict.fromkeys(_computed(value, results))
+        uses = Counter([*values, *[part for term in new for part in operands(term)]])
+        kind = DataflowVar if self.ctx.frame.kind is DataflowBlock else Var
+        for term in new:
+            new[term] = value = _over(term, results)
+            if self.bindings and uses[term] > 1 and not is_atom(value):
+                new[term] = var = kind("lv", value.ty)
+                self.ctx.made.add(var)
+                self.ctx.changes.append((value, var, None))
+                self.finished.append((root, VarBinding(var, value)))
+        return [results.get(value, value) for value in values]
+
+    # Which terms may be roots together
+
+    def needs(self, node: Any) -> list[Any]:
+        """The unfinished terms and bindings that a term or a binding is directly made from."""
+        if isinstance(node, Binding):
+            parts, others = (node.value,), (node.var.ty,)
+        else:
+            parts = operands(node)
+            others = node.children()[len(parts) :]
+        found = []
+        for part in (*parts, *others):
+            if operands(part):
+                found.append(part)
+            elif type(part) is not Constant and getattr(part, "is_open", True):
+                found += [self.owners[var] for var in free_vars(part) if var in self.owners]
+        return [part for part in found if part not in self.done and part is not node]
+
+    def joins(self, root: Expr, group: dict[Expr, None], moved: dict[Any, None]) -> bool:
+        """Add a root to the group, and to `moved` what it needs, if that can all move up."""
+        if root in group or root in moved:
+            return False
+        entered, needed = {root}, []
+        stack = [(root, iter(self.needs(root)))]
+        while stack:
+            node = next(stack[-1][1], None)
+            if node is None:
+                needed.append(stack.pop()[0])
+            elif node not in entered and node not in moved:
+                value = node.value if isinstance(node, Binding) else node
+                if node in group or value.effect or len(entered) > MAX_MOVED:
+                    return False
+                entered.add(node)
+                stack.append((node, iter(self.needs(node))))
+        group[root] = None
+        moved.update(dict.fromkeys(needed[:-1]))
+        return True
+
+    def groups(self, rule: Rule, pattern: Together, first: Expr) -> Iterator[tuple[Any, Any]]:
+        """The roots that the rule may take with `first`, and what must move up for them."""
+        for position, alone in enumerate(pattern.alone):
+            if not alone.lhs.admits(first):
+                continue
+            for way in alone.matches(first, self.ctx):
+                if isinstance(pattern, Several):
+                    yield from self.all_like(rule, pattern, first, way)
+                    continue
+                for roots in islice(self.completed(pattern, {position: first}, way), MAX_MISSES):
+                    group: dict[Expr, None] = {first: None}
+                    moved: dict[Any, None] = {}
+                    others = [root for root in roots if root is not first]
+                    if roots and all(self.joins(root, group, moved) for root in others):
+                        yield roots, moved
+
+    def completed(
+        self, pattern: Together, chosen: dict[int, Expr], known: _Way
+    ) -> Iterator[list[Expr]]:
+        """Each way to choose the remaining roots, and an empty list for each dead end."""
+        remaining = {i: alone for i, alone in enumerate(pattern.alone) if i not in chosen}
+        if not remaining:
+            yield [chosen[i] for i in sorted(chosen)]
+            return
+        shared = {
+            i: tuple(n for n, sure in alone.lhs.names().items() if sure and known.get(n) is not None)
+            for i, alone in remaining.items()
+        }
+        position = max(shared, key=lambda i: len(shared[i]))
+        queue = self.queue(remaining[position], shared[position], known)
+        partners = list(islice(self.drained(queue), MAX_MISSES))
+        queue.extendleft(reversed(partners))
+        for root, way in partners:
+            if root not in chosen.values():
+                yield from self.completed(pattern, chosen | {position: root}, way | known)
+        yield []
+
+    def all_like(
+        self, rule: Rule, pattern: Several, first: Expr, way: _Way
+    ) -> Iterator[tuple[Any, Any]]:
+        """The largest group, once: a rule that declines it is not offered its parts."""
+        if (rule, first) in self._offered:
+            return
+        queue = self.queue(pattern.alone[0], pattern.shared, way, rule)
+        group: dict[Expr, None] = {first: None}
+        moved: dict[Any, None] = {}
+        misses = []
+        for root, its_way in self.drained(queue):
+            if root not in group and not self.joins(root, group, moved):
+                misses.append((root, its_way))
+                if len(misses) == MAX_MISSES:
+                    break
+        queue.extendleft(reversed(misses))
+        if len(group) > 1:
+            self._offered.update((rule, root) for root in group)
+            yield list(group), moved
+
+    def queue(
+        self, alone: Rule, shared: tuple[str, ...], known: _Way, owner: Rule | None = None
+    ) -> _Queue:
+        """The terms that match a root with these values for the wildcards that it shares."""
+        ctx, name = self.ctx, (owner or alone, shared)
+        if name not in self._queues:
+            table = self._queues[name] = {}
+            for term in filter(alone.lhs.admits, self.values):
+                for way in alone.matches(term, ctx):
+                    key = ctx.key(tuple(way[n] for n in shared))
+                    table.setdefault(key, deque()).append((term, way))
+        return self._queues[name].get(ctx.key(tuple(known[n] for n in shared)), deque())
+
+    def drained(self, queue: _Queue) -> Iterator[tuple[Expr, _Way]]:
+        while queue:
+            if (entry := queue.popleft())[0] not in self.done:
+                yield entry
+
+    def show_misses(self, rule: Rule, pattern: Together) -> None:
+        """Let an observer see the rule tried on neighbours that have the right operators."""
+        parts = pattern.roots * (2 if isinstance(pattern, Several) else 1)
+        columns = [list(filter(part.admits, self.values)) for part in parts]
+        for start in range(min(max(map(len, columns)), MAX_MISSES)):
+            roots: list[Expr] = []
+            for column in columns:
+                near = column[start : start + len(parts)] + column[: len(parts)]
+                roots += [term for term in near if term not in roots][:1]
+            self.sweep.index.matcher_of(rule)(Roots(tuple(roots)), self.ctx)
+
+
+def _computed(value: Any, known: Container[Any]) -> list[Expr]:
+    """The terms with operands that a value always evaluates, and that are new."""
+    stack, found, seen = [(value, False)], [], set()
+    while stack:
+        term, is_ready = stack.pop()
+        if is_ready:
+            found.append(term)
+        elif term not in seen and (inner := operands(term)) and term not in known:
+            seen.add(term)
+            stack += [(term, True), *[(part, False) for part in inner[::-1]]]
+    return found
+
+
+def _over(term: Expr, results: Mapping[Any, Any]) -> Any:
+    parts = operands(term)
+    return with_operands(term, tuple([results.get(p, p) for p in parts])) if parts else term

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+import termir
+from termir.cli import main
+from tests.support.outside import ROOT
+
+EXAMPLE = str(ROOT / "examples" / "continuations.rly")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in a scratch folder, after writing the files given as `a_rly="text"`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, **files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(text)
+        status = main(words)
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("out", ["out.rly", "out.json"])
+def test_the_main_job(cli, out):
+    assert cli("opt", EXAMPLE, "-p", "defunctionalize,canonicalize", "-o", out) == (0, "")
+    assert cli("run", out, "10") == cli("run", EXAMPLE, "10") == (0, "110\n")
+    assert "fn (" not in termir.dumps(termir.load(out))
+
+
+def test_opt_reports_each_pass(cli):
+    status, text = cli("opt", EXAMPLE, "-p", "normalize", "--time", "--print-after-each")
+    assert (status, text.count("def @main"), text.count("ms  normalize")) == (0, 2, 1)
+
+
+def test_opt_applies_a_rules_file(cli):
+    rules = str(ROOT / "examples" / "my_rules.py")
+    status, text = cli("opt", "a.rly", "--rules", rules, a_rly="def @main(%x: int32) { %x * 1 }")
+    assert (status, "multiply" in text) == (0, False)
+
+
+def test_a_failed_save_leaves_the_old_file(cli, tmp_path):
+    status, text = cli("opt", EXAMPLE, "-p", "defunctionalize", "-o", "a.py", a_py="precious")
+    assert (status, text[:6]) == (2, "error:")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.py", "precious")]
+
+
+def test_run_takes_literals_and_arrays(cli):
+    text = (
+        "def @main(%a: Tensor[(2), float32], %k: float32, %l: List[int32]) { (%a * %k, @sum(%l)) }"
+    )
+    np.save("a.npy", np.float32([1, 2]))
+    np.savez("k.npz", k=np.float32(-2))
+    expected = (0, "([-2., -4.], 3)\n")
+    assert cli("run", "f.rly", "[1, 2]", "-2", "Cons(1, Cons(2, Nil))", f_rly=text) == expected
+    assert cli("run", "f.rly", "k.npz", "a.npy", "Cons(3, Nil)") == expected
+    assert cli("run", "f.rly", "a.npy", "2", "Nil", "-o", "out.npz") == (0, "")
+    assert np.load("out.npz")["arr_0"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["check", EXAMPLE], 0, "ok"),
+        (["check", "ill.rly"], 1, "ill.rly:1:"),
+        (["check", "cut.rly"], 2, "cut.rly:1:"),
+        (["check", "absent.rly"], 2, "No such file"),
+        (["check", "a.txt"], 2, "expected a name that ends in .rly"),
+        (["equal", "one.rly", "one.rly"], 0, "equal"),
+        (["equal", "one.rly", "two.rly"], 1, "- 1\n  + 2"),
+        (["opt", "one.rly", "-p", "nonsense"], 2, "no pass named"),
+        (["opt", "one.rly", "-o", "absent/out.rly"], 2, "cannot write"),
+        (["run", EXAMPLE], 2, "expected 1 arguments (n)"),
+        (["run", EXAMPLE, "1.5"], 2, "no tensor of int32"),
+        (["run", EXAMPLE, "open('x').read()"], 2, "cannot read the argument"),
+        (["run", EXAMPLE, "-1", "--steps", "100"], 1, "within 100 steps"),
+        (["passes"], 0, "topological_sort(order="),
+        (["passes", "canonicalize"], 0, "known_match"),
+    ],
+)
+def test_exit_status_and_message(cli, words, status, message):
+    found = cli(*words, ill_rly="1 + 1f", cut_rly="def @main(", one_rly="1", two_rly="2")
+    assert found[0] == status
+    assert message in found[1]
+
+
+def test_files_as_people_save_them(cli, tmp_path):
+    text = "// größe\r\ndef @main() {\r\n\t1\r\n}\r\n"
+    (tmp_path / "a.rly").write_bytes(text.encode("utf-8-sig"))
+    (tmp_path / "b.rly").write_bytes(text.encode("latin-1"))
+    assert cli("run", "a.rly") == (0, "1\n")
+    assert cli("run", "b.rly") == (
+        2,
+        "error: b.rly:1:6: the file is not UTF-8 text; save it as UTF-8\n",
+    )

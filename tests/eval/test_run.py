@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+
+import termir
+from termir import Data, ops
+from termir.eval import ArgumentError, BudgetError, EvalError, evaluate, show_value
+
+
+def run(text, *args, **options):
+    return termir.run(termir.parse(text), *args, **options)
+
+
+def test_tensors_in_and_out():
+    text = "def @main(%x: Tensor[(2), float32], %k: int32) { (%x * 2f, (%k + 1,)) }"
+    doubled, (following,) = run(text, np.float32([1, 2]), 4)
+    assert doubled.tolist() == [2, 4]
+    assert (type(following), following.dtype, following) == (np.ndarray, np.int32, 5)
+
+
+def test_integer_division_truncates():
+    assert run("(-7 / 2, mod(-7, 2))") == (-3, -1)
+
+
+def test_recursion_is_not_on_pythons_stack():
+    text = "def @main(%n: int32) -> int32 { if (%n == 0) { 0 } else { 1 + @main(%n - 1) } }"
+    assert run(text, 100_000) == 100_000
+
+
+def test_tail_calls_with_effects_take_no_stack(monkeypatch):
+    monkeypatch.setattr("termir.eval.machine.MAX_DEPTH", 10)
+    text = """
+    let %total = ref(0);
+    let %loop = fn (%n: int32) {
+      if (%n == 0) { () } else { ref_write(%total, ref_read(%total) + %n); %loop(%n - 1) }
+    };
+    %loop(100);
+    ref_read(%total)
+    """
+    assert run(text) == 5050
+    with pytest.raises(BudgetError, match="calls deep"):
+        run("def @main() -> int32 { 1 + @main() }")
+
+
+def test_an_endless_loop_exhausts_the_budget():
+    with pytest.raises(BudgetError, match="1,000 steps"):
+        run("def @main() -> int32 { @main() }", steps=1000)
+
+
+def test_the_trace_has_each_write_in_order():
+    trace = []
+    text = "let %a = ref(0); let %b = ref(0); ref_write(%b, 1); ref_write(%a, 2); ref_write(%b, 3)"
+    run(text, trace=trace)
+    assert [event.values for event in trace] == [(0, 1), (1, 2), (0, 3)]
+
+
+def test_closures_capture_values():
+    text = "let %add = fn (%a: int32) { fn (%b: int32) { %a + %b } }; (%add(1)(2), %add(10)(2))"
+    assert run(text) == (3, 12)
+
+
+def test_data_in_and_out():
+    given = Data("Cons", (1, Data("Cons", (2, Data("Nil")))))
+    result = run("def @main(%l: List[int32]) { @rev(@map(fn (%x) { %x * 3 }, %l)) }", given)
+    assert result == Data("Cons", (6, Data("Cons", (3, Data("Nil")))))
+    assert show_value(result) == "Cons(6, Cons(3, Nil))"
+
+
+def test_a_partial_match_fails_at_its_place():
+    text = "def @main(%l: List[int32]) {\n let %h = match? (%l) { Cons(%h, _) => %h };\n %h }"
+    with pytest.raises(EvalError, match=r":2:\d+: no clause matches Nil"):
+        run(text, Data("Nil"))
+
+
+def test_a_shared_term_is_computed_once():
+    total = termir.const(1.0, "float64")
+    for _ in range(1000):
+        total = total + total
+    assert evaluate(total, steps=2000) == 2.0**1000
+
+
+SIZED = """
+def @main<n>(%x: Tensor[(n, 2), int8], %y: Tensor[(?), int8]) {
+  match_cast %z: Tensor[(n * 2), int8] = %y;
+  shape(n + 1)
+}
+"""
+
+
+def test_sizes_are_bound_by_parameters_and_checked_by_casts():
+    assert run(SIZED, np.zeros((3, 2), "int8"), np.zeros(6, "int8")) == (4,)
+    with pytest.raises(EvalError, match=r"cast to z: expected Tensor\[\(6\), int8\]"):
+        run(SIZED, np.zeros((3, 2), "int8"), np.zeros(5, "int8"))
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (np.zeros((3, 3), "int8"), "parameter x: expected"),
+        (np.zeros((3, 2), "float32"), "parameter x: expected"),
+        ([[1.5, 2]], "value would change"),
+        ([[300, 2]], "no tensor of int8"),
+        ("text", "not made of numbers"),
+    ],
+)
+def test_arguments_are_checked(x, message):
+    with pytest.raises(ArgumentError, match=message):
+        run(SIZED, x, [1, 2])
+
+
+def test_extern_functions_run_their_python_implementation():
+    text = 'def @main(%x: int32) { extern[impure fn (int32) -> int32]("halve")(%x) }'
+    trace = []
+    assert run(text, 8, externs={"halve": lambda x: x // 2}, trace=trace) == 4
+    assert [event.kind for event in trace] == ["call"]
+    with pytest.raises(EvalError, match="halve has no implementation"):
+        run(text, 8)
+
+
+def test_an_open_expression_has_no_value():
+    with pytest.raises(EvalError, match="it uses x"):
+        evaluate(ops.exp(termir.var("x")))

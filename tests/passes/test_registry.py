@@ -1,0 +1,57 @@
+import pytest
+
+import termir
+from termir import Pipeline, TermirError, function, get_pass, var
+from termir.passes import load_rules, pass_names, pass_summary
+
+MODULE = termir.parse("def @main(%x: int32) { let %a = %x; let %b = 1; %a }")
+
+
+def test_every_pass_has_a_summary():
+    assert [name for name in pass_names() if not pass_summary(name)] == []
+
+
+def test_mistaken_names_get_a_hint():
+    with pytest.raises(TermirError, match="did you mean canonicalize"):
+        get_pass("canonicalise")
+    with pytest.raises(TermirError, match="its options are: call_only"):
+        get_pass("eliminate_common_subexpr", calls_only=True)
+
+
+def test_a_pipeline_times_and_shows_each_pass():
+    seen = []
+    steps = "normalize, dead_code_elimination(inline_once=True)"
+    pipeline = Pipeline(steps, after=lambda name, module: seen.append(name))
+    assert termir.alpha_equal(pipeline(MODULE), termir.parse("def @main(%x: int32) { %x }"))
+    assert seen == ["normalize", "dead_code_elimination"]
+    assert [(t.name, t.changed) for t in pipeline.timings] == list(zip(seen, (False, True)))
+
+
+def test_a_checking_pipeline_blames_the_pass():
+    def spoil(module):
+        return module.updated({"main": function([], var("lost"))})
+
+    with pytest.raises(TermirError, match="step 2 left the module ill formed"):
+        Pipeline("normalize", spoil, check=True)(MODULE)
+
+
+@pytest.mark.parametrize("text", ["a b", "canonicalize(1)", "f(x=open('y'))", "a.b", "]+["])
+def test_a_list_of_passes_is_not_code(text):
+    with pytest.raises(TermirError, match="expected passes"):
+        Pipeline(text)
+
+
+def test_a_rules_file_gives_its_sets_and_its_loose_rules(tmp_path):
+    (path := tmp_path / "mine.py").write_text(
+        "from termir import *\n"
+        "x, = wildcards('x')\n"
+        "a, b = rule('a', x * 1, x), rule('b', x / 1, x)\n"
+        "only_b = RuleSet(b)\n"
+    )
+    assert [rule.name for rule in load_rules(path)] == ["b", "a"]
+
+
+def test_an_error_in_a_rules_file_has_its_line(tmp_path):
+    (path := tmp_path / "mine.py").write_text("import termir\n\ntermir.rules\n")
+    with pytest.raises(TermirError, match=r"mine.py:3:1: AttributeError"):
+        load_rules(path)

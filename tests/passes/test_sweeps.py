@@ -1,0 +1,159 @@
+import pytest
+
+import termir
+from termir import RuleSet, bottom_up, once, ops, rule, var, wildcards
+from termir.ir import Var, VarBinding, let
+from termir.passes import DROP, Define, propagate
+from termir.rewrite import LoopError, RuleError
+from tests.support.passes import rewrites
+
+x, y, v, name = wildcards("x y v name")
+double_negation = RuleSet(rule("double_negation", ops.negative(ops.negative(x)), x))
+doubling = RuleSet(rule("doubling", x * 2, ops.abs(x + x)))
+
+
+def main(body):
+    return f"def @main(%x: int32, %c: bool) {{ {body} }}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "abs(negative(negative(%x)))",
+        "let %a = negative(%x); let %b = negative(%a); abs(%b)",
+        "let %a = negative(%x); abs(negative(%a))",
+    ],
+)
+def test_a_pattern_sees_through_bindings_and_orphans_go(body):
+    rewrites(double_negation, main(body), main("abs(%x)"))
+
+
+def test_a_binding_that_was_dead_already_stays():
+    before = "let %dead = abs(%x); let %a = negative(%x); negative(%a)"
+    rewrites(double_negation, main(before), main("let %dead = abs(%x); %x"))
+
+
+def test_nothing_fired_gives_the_input_itself():
+    rewrites(double_negation, main("let %a = (let %b = abs(%x); %b); %a"))
+
+
+def test_new_subterms_are_named_only_in_named_code():
+    rewrites(doubling, main("let %a = %x * 2; %a"), main("let %s = %x + %x; let %a = abs(%s); %a"))
+    rewrites(doubling, main("%x * 2"), main("abs(%x + %x)"))
+
+
+def test_no_work_is_pulled_into_a_function():
+    rewrites(double_negation, main("let %a = negative(%x); fn () { negative(%a) }"))
+
+
+def test_no_dataflow_variable_leaks():
+    body = "dataflow { let %a = abs(%x); output %b = negative(%a); } negative(%b)"
+    rewrites(double_negation, main(body))
+
+
+def test_a_repeated_wildcard_compares_values():
+    rules = RuleSet(rule("same", ops.maximum(x, x), x))
+    before = "let %a = abs(%x); let %b = abs(%x); maximum(%a, %b)"
+    result = rules(termir.parse(main(before)))
+    assert termir.alpha_equal(result, termir.parse(main("let %a = abs(%x); %a")))
+    rewrites(rules, main("let %r = ref(1); let %a = ref_read(%r); maximum(%a, ref_read(%r))"))
+
+
+def test_single_use():
+    rules = RuleSet(rule("flip", ops.abs(ops.negative(x).single_use()), ops.abs(x)))
+    rewrites(rules, main("let %a = negative(%x); abs(%a)"), main("abs(%x)"))
+    rewrites(rules, main("let %a = negative(%x); (abs(%a), %a)"))
+
+
+def test_a_binder_placed_twice_is_renamed():
+    shared = Var("t", var("t", (), "int32").ty)
+
+    @rule(ops.abs(x))
+    def named(x):
+        return let([(shared, -x)], ops.maximum(shared, x))
+
+    after = (
+        "let %a = negative(%x); let %b = negative(%x + 1); (maximum(%a, %x), maximum(%b, %x + 1))"
+    )
+    rewrites(RuleSet(named), main("(abs(%x), abs(%x + 1))"), main(after))
+
+
+def test_a_bare_term():
+    a = var("a")
+    assert double_negation(ops.exp(ops.negative(-a))) is ops.exp(a)
+
+
+def test_a_change_of_type_names_the_rule():
+    rules = RuleSet(rule("widen", ops.abs(x), ops.astype(x, dtype="int64")))
+    with pytest.raises(RuleError, match=r"rule widen.*changes the type from int32 to int64"):
+        rules(termir.parse(main("abs(%x)")))
+
+
+def test_a_new_effect_names_the_rule():
+    rules = RuleSet(rule("boxed", ops.abs(x), ops.ref_read(ops.ref(x))))
+    with pytest.raises(RuleError, match=r"rule boxed.*effect"):
+        rules(termir.parse(main("abs(%x)")))
+
+
+def test_only_an_unused_binding_may_be_dropped():
+    rules = RuleSet(rule("eager", VarBinding(v, x), lambda: DROP, backward=True))
+    with pytest.raises(RuleError, match="only an unused one"):
+        rules(termir.parse(main("let %a = abs(%x); %a")))
+
+
+@pytest.mark.parametrize("body", ["%x * 2", "let %a = %x * 2; %a"])
+def test_rules_that_undo_each_other_are_named(body):
+    rules = RuleSet(rule("expand", x * 2, x + x), rule("collect", x + x, x * 2))
+    with pytest.raises(LoopError) as raised:
+        rules(termir.parse(main(body)))
+    assert {found.name for found in raised.value.rules} == {"expand", "collect"}
+
+
+def test_runaway_growth_is_named():
+    with pytest.raises(LoopError, match="grow"):
+        RuleSet(rule("grow", ops.abs(x), ops.abs(-x)))(termir.parse(main("abs(%x)")))
+
+
+def test_orders():
+    swap = rule("swap", x - y, y - x)
+    before = main("let %a = %x - 1; let %b = %a - 2; %b")
+    rewrites(bottom_up(swap), before, main("let %a = 1 - %x; let %b = 2 - %a; %b"))
+    rewrites(once(swap), before, main("let %a = 1 - %x; let %b = %a - 2; %b"))
+
+
+def test_rules_define_functions_once():
+    @rule(ops.abs(x))
+    def outline(x, ctx):
+        if ctx.name == "main":
+            param = Var("p", x.ty)
+            return ctx.define(
+                ctx.fresh_name("abs", x.ty), termir.function([param], ops.abs(param))
+            )(x)
+
+    after = main("@abs(@abs(%x))") + " def @abs(%p: int32) { abs(%p) }"
+    rewrites(RuleSet(outline), main("abs(abs(%x))"), after)
+
+
+def test_a_rule_drops_definitions():
+    rules = RuleSet(rule("debug", Define(name, x), lambda name: DROP if name == "debug" else None))
+    rewrites(rules, main("%x") + " def @debug() { 0 }", main("%x"))
+
+
+def test_unchanged_functions_are_not_rewritten_again():
+    tried = []
+    rules = RuleSet(rule("watch", ops.abs(x), lambda x: tried.append(x.name)))
+    module = termir.parse("def @f(%a: int32) { abs(%a) } def @g(%b: int32) { abs(%b) }")
+    rules(module)
+    rules(module.add("g", termir.function([c := var("c")], ops.abs(c))))
+    assert tried == ["a", "b", "c"]
+
+
+def test_a_new_type_reaches_definitions_and_uses():
+    function = termir.parse(
+        "def @main(%x: Tensor[(?), int8]) { dataflow { let %a = abs(%x); output %b = %a; } %b }"
+    )["main"]
+    sharper = var("x", (3,), "int8")
+    body = propagate(function.body, {function.params[0]: sharper})
+    termir.check(termir.function([sharper], body))
+    assert [type(b.var) for b in body.bindings()] == [type(b.var) for b in function.body.bindings()]
+    assert body.ty is sharper.ty

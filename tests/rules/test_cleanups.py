@@ -1,0 +1,82 @@
+import pytest
+
+import termir
+from termir import TermirError, get_pass
+from termir.ir import TensorType
+from termir.testing import check_pass
+from tests.support.passes import rewrites
+
+
+def main(body):
+    return f"def @main(%x: Tensor[(2), int8]) {{ {body} }}"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        (
+            "canonicalize_bindings",
+            "dataflow { let %a = abs(%x); let %b = %a; output %c = %b; } %c",
+            "dataflow { output %c = abs(%x); } %c",
+        ),
+        (
+            "canonicalize_bindings",
+            "match_cast<n> %y: Tensor[(n), int8] = %x; let %s = shape(n + 1); %y",
+            "let %s = shape(3); %x",
+        ),
+        (
+            "eliminate_common_subexpr",
+            "let %a = abs(%x); let %b = abs(%x); (%a, %b)",
+            "let %a = abs(%x); let %b = %a; (%a, %a)",
+        ),
+        ("dead_code_elimination", "let %a = abs(%x); let %b = abs(%a); %x", "%x"),
+        ("dead_code_elimination", "match_cast<n> %y: Tensor[(n), int8] = %x; shape(n)", None),
+        ("fold_constant", "let %a = 2i8 * 3i8; %x + %a", "%x + 6i8"),
+        ("fold_constant", 'relax.zeros(shape(1000, 1000), dtype="int8")', None),
+        ("normalize", "abs(%x + %x)", "let %a = %x + %x; let %b = abs(%a); %b"),
+        (
+            "to_non_dataflow",
+            "dataflow { let %a = abs(%x); output %b = abs(%a); } %b",
+            "let %a = abs(%x); let %b = abs(%a); %b",
+        ),
+        (
+            "convert_to_dataflow",
+            "let %a = abs(%x); let %b = abs(%a); %b",
+            "dataflow { let %a = abs(%x); output %b = abs(%a); } %b",
+        ),
+        (
+            "topological_sort",
+            "dataflow { let %a = abs(%x); let %b = %x * %x; let %c = abs(%a); output %d = %b + %c; } %d",
+            "dataflow { let %a = abs(%x); let %c = abs(%a); let %b = %x * %x; output %d = %b + %c; } %d",
+        ),
+    ],
+)
+def test_examples(name, before, after):
+    rewrites(name, main(before), after and main(after))
+
+
+def test_update_param_type_infers_the_rest():
+    body = "dataflow { let %a = abs(%x); output %b = %a + %a; } %b"
+    update = get_pass("update_param_type", ty_func={"x": TensorType((5, 1), "float32")})
+    rewrites(update, main(body), f"def @main(%x: Tensor[(5, 1), float32]) {{ {body} }}")
+
+
+def test_update_param_type_reports_what_no_longer_checks():
+    update = get_pass("update_param_type", ty_func={"x": TensorType((2,), "float32")})
+    with pytest.raises(TermirError, match="add"):
+        update(termir.parse(main("%x + 1i8")))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("dead_code_elimination", {"inline_once": True}),
+        ("eliminate_common_subexpr", {"call_only": True}),
+        ("convert_to_dataflow", {"min_size": 1}),
+        ("topological_sort", {"order": "breadth-first"}),
+        ("topological_sort", {"direction": "from-outputs"}),
+        ("topological_sort", {"order": "breadth-first", "direction": "from-outputs"}),
+    ],
+)
+def test_options_keep_meaning(name, options):
+    assert check_pass(name, examples=100, **options).changed

@@ -1,0 +1,98 @@
+"""What holds of the package as a whole."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.outside import ROOT
+
+LAYERS = ["term", "rewrite", "ir", "ops", "eval", "passes", "analysis", "formats", "tools", "testing", "prove", "cli"]
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def imports(path):
+    """The dotted name of everything that a file imports, at its top or in a function."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            module = node.module.split(".") if node.module else ()
+            yield from ([*base, *module, alias.name] for alias in node.names)
+
+
+def test_imports_point_toward_terms():
+    folders = {path.parent.name for path in ROOT.glob("termir/*/__init__.py")}
+    assert folders == set(LAYERS)
+    wrong = [
+        (str(path), ".".join(name))
+        for height, layer in enumerate(LAYERS)
+        for path in (ROOT / "termir" / layer).rglob("*.py")
+        for name in imports(path)
+        if name[0] == "termir_rules"
+        or (name[0] == "termir" and name[1:] and name[1] not in LAYERS[: height + 1])
+    ]
+    assert wrong == []
+
+
+def test_built_in_passes_use_only_public_names():
+    private = [
+        (str(path), ".".join(name))
+        for path in (ROOT / "rules").rglob("*.py")
+        for name in imports(path)
+        if name[0] == "termir" and any(part.startswith("_") for part in name)
+    ]
+    assert private == []
+
+
+def test_importing_is_light_and_changes_nothing():
+    python("""
+import gc, sys, warnings, numpy
+state = lambda: (gc.isenabled(), sys.getrecursionlimit(), numpy.geterr(), list(warnings.filters))
+before = state()
+import termir
+assert state() == before
+assert not {"hypothesis", "z3", "onnx", "tvm", "termir_rules"} & set(sys.modules)
+""")
+
+
+def test_output_does_not_depend_on_the_hash_seed():
+    code = """
+import termir
+from termir.testing import Dice, Generator, Options
+passes = termir.Pipeline("defunctionalize,simplify,lambda_lift,convert_to_dataflow,topological_sort")
+for seed in range(25):
+    module = passes(Generator(Options()).case(Dice(seed)).module)
+    print(termir.dumps(module), termir.dumps(module, "json"))
+"""
+    assert python(code, PYTHONHASHSEED="1") == python(code, PYTHONHASHSEED="2")
+
+
+PAGES = {
+    path.name: blocks
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (blocks := re.findall(r"^```python\n(.*?)^```", path.read_text("utf-8"), re.S | re.M))
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_in_the_docs_run(page, tmp_path):
+    code = "\n".join(PAGES[page])
+    if "onnx" in code:
+        pytest.importorskip("onnxruntime")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "page.py").write_text(code, encoding="utf-8")
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
