@@ -286,7 +286,8 @@ class CallPattern(Pattern):
             *map(repr, self.written),
             *(f"{k}={p!r}" for k, p in named.items() if p is not None),
         ]
-        return f"{self.only_op or self.family!r}({', '.join(parts)})"
+        head = self.only_op or f"{self.family!r}[{'|'.join(op.name for op in self.ops)}]"
+        return f"{head}({', '.join(parts)})"
 
 
 def _template(code: Code, value: Any) -> str:
