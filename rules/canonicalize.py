@@ -29,5 +29,5 @@ CANONICALIZE = RuleSet(
 
 
 def canonicalize() -> RuleSet:
-    """Aliases, projections, known branches, beta, constants, common and dead code, to a fixpoint."""
+    """Aliases, projections, known branches, beta, folding, common and dead code, to a fixpoint."""
     return CANONICALIZE

@@ -1,4 +1,4 @@
-"""`update_param_type`: parameters get new types, and all that follows from them is inferred again."""
+"""`update_param_type`: parameters get new types, and the rest is inferred again."""
 
 from __future__ import annotations
 

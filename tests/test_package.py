@@ -11,7 +11,8 @@ import pytest
 
 from tests.support.outside import ROOT
 
-LAYERS = ["term", "rewrite", "ir", "ops", "eval", "passes", "analysis", "formats", "tools", "testing", "prove", "cli"]
+LAYERS = ["term", "rewrite", "ir", "ops", "eval", "passes", "analysis", "formats", "tools"]
+LAYERS += ["testing", "prove", "cli"]
 
 
 def python(code, **environment):
@@ -72,7 +73,7 @@ def test_output_does_not_depend_on_the_hash_seed():
     code = """
 import termir
 from termir.testing import Dice, Generator, Options
-passes = termir.Pipeline("defunctionalize,simplify,lambda_lift,convert_to_dataflow,topological_sort")
+passes = termir.Pipeline("defunctionalize,simplify,lambda_lift,convert_to_dataflow,fuse_ops")
 for seed in range(25):
     module = passes(Generator(Options()).case(Dice(seed)).module)
     print(termir.dumps(module), termir.dumps(module, "json"))

@@ -24,7 +24,7 @@ def add_steps(parser: ArgumentParser) -> None:
         default=[],
         type=lambda text: ("passes", text),
         metavar="A,B",
-        help="passes to run, with any options: 'canonicalize,topological_sort(order=\"depth-first\")'",
+        help="passes to run, with any options: 'normalize,convert_to_dataflow(min_size=1)'",
     )
     parser.add_argument(
         "--rules",

@@ -44,6 +44,7 @@ class Action(Enum):
     CALL = "target = sources[0](*sources[1:])"
     TAIL_CALL = "return sources[0](*sources[1:])"
     RETURN = "return sources[0]"
+    SWITCH = "jump to kernel[the constructor of sources[0]], if that is there"
     UNLESS = "jump to target unless kernel(machine, *sources)"
 
 
@@ -213,7 +214,13 @@ class _Compiler:
             )
         elif type(term) is Match:
             subject, exits = (yield self.value(term.value)), []
+            starts: dict[str, int] = {}
+            leading = type(term.clauses[0].pattern) is ConstructorPattern
+            if leading:  # an `apply` may have thousands of clauses
+                self.emit(Action.SWITCH, None, starts, [subject])
             for clause in term.clauses:
+                if leading := leading and type(clause.pattern) is ConstructorPattern:
+                    starts.setdefault(clause.pattern.constructor.name, len(self.out))  # type: ignore[attr-defined]
                 mark = len(self.registers)
                 tests = self.pattern(clause.pattern, subject)
                 exits.append((yield from self.branch(clause.body, target, tests, mark)))

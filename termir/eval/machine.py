@@ -135,6 +135,9 @@ class Machine:
                     position = position if kernel(self, *values) else target
                     continue
                 result = values[0]
+                if action is Action.SWITCH:
+                    position = kernel.get(result.constructor, position)
+                    continue
                 if action is not leave:
                     if action is call:
                         stack.append((instructions, registers, position, target))

@@ -78,6 +78,9 @@ class Module(Mapping[str, Definition]):
             known = ", ".join(self._names[:20]) or "none"
             raise UnknownFunction(f"there is no function {name!r}; there are: {known}") from None
 
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._functions.get(name, default)
+
     def __contains__(self, name: object) -> bool:
         return name in self._functions
 

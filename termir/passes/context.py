@@ -75,7 +75,7 @@ class Site(Context):
         self.functions: list[Function] = []
         """The functions around this place, as they were before the sweep, outermost first."""
         self.itself: Var | None = None
-        """In a rule for a function literal, the variable by which it may call itself."""
+        """The variable of a bound function whose body has just been swept; otherwise None."""
         self.in_dataflow = False
         """Whether `DataflowVar`s may be in scope."""
         self.frame = Frame()
@@ -137,9 +137,9 @@ class Site(Context):
         else:
             value = self.definitions.get(value, value)
         self.definitions[var] = value
-        if type(var) is Var and is_value(value):
-            if not (self.in_dataflow and uses_dataflow_var(value)):
-                self.values[var] = value
+        is_local = type(var) is not Var or not is_value(value)
+        if not (is_local or (self.in_dataflow and uses_dataflow_var(value))):
+            self.values[var] = value
 
     def after_effects(self, step: Callable[[R, Binding], R], start: R) -> R:
         """`step` folded over the bindings with effects that lead here from the function's start.
@@ -156,9 +156,12 @@ class Site(Context):
             frame.states[step] = len(frame.effects), state
         return state
 
-    def bind(self, value: Expr, name: str = "lv") -> Expr:
-        """An atom for a pure value. Each step of it that has no name yet gets one here."""
-        return trampoline(self._atom(value, name, {}, everything=True))
+    def bind(self, value: Expr, name: str = "lv", everything: bool = True) -> Expr:
+        """An atom for a pure value. Each step of it that has no name yet gets one here.
+
+        Without `everything`, functions and what a rule has inlined stay where they are.
+        """
+        return trampoline(self._atom(value, name, {}, everything))
 
     def bind_anew(self, value: Expr, name: str = "lv") -> Var:
         """A new variable for the value, as it is, even if another already holds it."""

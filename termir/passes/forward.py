@@ -212,7 +212,7 @@ class Forward(Walker):
             term = yield from self.regrouped((), term)
         result = yield self.visit(term)
         if is_named and result is not term and is_atom(term):
-            result = self.ctx.bind(result) if result not in self.ctx.inlined else result
+            result = self.ctx.bind(result, everything=False)
         return result  # type: ignore[no-any-return]
 
     def whole(self, term: Any) -> Any:
@@ -299,16 +299,17 @@ class Forward(Walker):
             self.ctx.itself = self.declare(var)  # it may be recursive
         mark = len(self.memo)
         value = yield self.visit(old) if firing is None else self.rewritten(*firing)
-        self.ctx.itself = None
         if old.effect:  # each occurrence is another effect, so none may be remembered
             kept = newest(self.memo, mark)
             self.memo.update([entry for entry in kept if not getattr(entry[0], "effect", None)])
-        if value is not was and type(binding) is VarBinding and was.interned:
-            if not value.interned and may_alias(var, value, self.ctx):
-                return self.alias(binding, Alias(value))
+        became_variable = was.interned and not value.interned and type(binding) is VarBinding
+        if became_variable and may_alias(var, value, self.ctx):
+            self.ctx.itself = None
+            return self.alias(binding, Alias(value))
         if value is not was and is_flat(was) and not is_flat(value):
             value = self.ctx.flatten(value, everything=False)
-        if (answer := self.settle(binding, value)) is not None:
+        answer, self.ctx.itself = self.settle(binding, value), None
+        if answer is not None:
             yield self.rebind(binding, answer)
 
     def settle(self, binding: Binding, value: Expr) -> Binding | None:

@@ -15,6 +15,9 @@ class Result(Term):
 
     value: Expr
 
+    def __repr__(self) -> str:
+        return f"the result {self.value!r}"
+
 
 class Nested(Term):
     """Blocks as an operand or a binding's value. Answer with them to merge them into ours."""

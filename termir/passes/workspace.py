@@ -28,7 +28,7 @@ class Workspace:
     def lookup(self, name: str) -> Definition | None:
         if name in self.changed:
             return self.changed[name]
-        return self.module[name] if name in self.module else None
+        return self.module.get(name)
 
     def fact(self, analysis: Callable[[Module], Any]) -> Any:
         if analysis not in self._facts:

@@ -46,8 +46,8 @@ def main(body):
         ),
         (
             "topological_sort",
-            "dataflow { let %a = abs(%x); let %b = %x * %x; let %c = abs(%a); output %d = %b + %c; } %d",
-            "dataflow { let %a = abs(%x); let %c = abs(%a); let %b = %x * %x; output %d = %b + %c; } %d",
+            "dataflow { let %a = abs(%x); let %b = %x * %x; let %c = abs(%a); } %x",
+            "dataflow { let %a = abs(%x); let %c = abs(%a); let %b = %x * %x; } %x",
         ),
     ],
 )

@@ -70,7 +70,8 @@ def test_sizes_are_captured():
     ("text", "message"),
     [
         (
-            "def @f[A](%a: A, %n: int32) -> int32 { if (%n == 0) { 0 } else { @f((%a, %a), %n - 1) } }"
+            "def @f[A](%a: A, %n: int32) -> int32 {"
+            "  if (%n == 0) { 0 } else { @f((%a, %a), %n - 1) } }"
             "def @main() { @f(1, 3) }",
             "polymorphic recursion: @f",
         ),
