@@ -26,6 +26,7 @@ from .guards import (
     ordered,
     real,
     signed,
+    signed_integer,
     y_fits,
 )
 
@@ -58,7 +59,8 @@ IDENTITIES = RuleSet(
 )
 
 SIGNS = RuleSet(
-    rule("zero_sub", ZERO - integer(x), -x, when=fits),
+    # ONNX has no negative of an unsigned integer.
+    rule("zero_sub", ZERO - signed_integer(x), -x, when=fits),
     rule("minus_zero_sub", MINUS_ZERO - real(x), -x, when=fits),
     rule("mul_minus_one", signed(x) * MINUS_ONE, -x, when=fits),
     rule("div_minus_one", signed(x) / MINUS_ONE, -x, when=fits),

@@ -25,6 +25,7 @@ def _of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
 real = _of_dtype("real", *FLOATS)
 integer = _of_dtype("integer", *INTEGERS)
 signed = _of_dtype("signed", *FLOATS, *SIGNED)
+signed_integer = _of_dtype("signed_integer", *SIGNED)
 number = _of_dtype("number", *FLOATS, *INTEGERS)
 discrete = _of_dtype("discrete", *INTEGERS, "bool")
 ordered = _of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
