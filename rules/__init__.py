@@ -9,10 +9,16 @@ _FILES = {
     "gradient": "gradient",
     "monomorphize": "monomorphize",
     "folding": "fold_constant",
+    "functional": "to_a_normal_form to_graph_normal_form eta_expand inline_functions "
+    "inline_private_functions lambda_lift to_cps partial_evaluate remove_unused_parameters "
+    "remove_unused_outputs expand_tuple_arguments",
     "normal_form": "normalize",
     "param_types": "update_param_type",
     "params": "bind_params bind_symbolic_vars bundle_model_params lift_transform_params "
     "lazy_transform_params",
+    "partition": "fuse_ops fuse_ops_by_pattern merge_composite_functions "
+    "outline_compiler_functions outline_compiler_functions_with_existing_global_symbols "
+    "mark_compiler_functions_as_extern inline_compiler_functions_bound_to",
     "simplify": "simplify fast_math",
     "sharing": "eliminate_common_subexpr",
 }

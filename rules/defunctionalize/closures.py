@@ -15,15 +15,11 @@ from termir.ir import (
     Call,
     Constructor,
     Expr,
-    ExternFunc,
     Function,
     FuncType,
     GlobalVar,
-    Instantiate,
-    RefType,
     ShapeExpr,
     ShapeType,
-    Tuple,
     Type,
     TypeVar,
     UnsupportedError,
@@ -32,11 +28,12 @@ from termir.ir import (
     erase,
     let,
 )
-from termir.passes import Result, Site, operands, with_operands
+from termir.passes import Site
 from termir.rewrite import Named
 from termir.term import brief, free_vars
 
 from ..captures import closed_over
+from ..function_values import is_name, uses_cell, value_rules
 
 v, b, e, f, args = wildcards("v b e f args")
 
@@ -46,12 +43,6 @@ class Closure(NamedTuple):
 
     constructor: Constructor
     target: Expr
-
-
-def is_name(expr: Expr) -> bool:
-    """Whether it names a function, so that calling it is first order."""
-    inner = expr.function if type(expr) is Instantiate else expr
-    return type(inner) in (GlobalVar, Constructor, ExternFunc)
 
 
 def _require_monomorphic(term: Expr) -> None:
@@ -67,6 +58,13 @@ def _closed(ty: Type) -> Type:
     return erase(ty, free_vars(ty))
 
 
+def refuse_function_operands(e: Call) -> None:
+    """An operator such as `call_tir` takes a name as it is; only a cell stores a function."""
+    for part in () if uses_cell(e) else e.args:
+        if type(part.ty) is FuncType and not is_name(part):
+            raise UnsupportedError(f"{e.op.name} takes a function, which cannot be data")
+
+
 class Closures:
     """The rules for one module, and the constructors and `apply`s that they have promised."""
 
@@ -77,9 +75,8 @@ class Closures:
             rule(Named(VarBinding(v, f.is_a(Function)), b), alone=False)(self.lift_bound_lambda),
             rule(f.is_a(Function), alone=False)(self.lift_lambda),
             rule(Apply(f, args), alone=False)(self.call_through_apply),
-            rule(e.is_a(Apply, Tuple, Call), alone=False)(self.close_operands),
-            rule(b.is_a(Binding), alone=False)(self.close_bound_name),
-            rule(Result(e), alone=False)(self.close_result),
+            rule(e.is_a(Call), alone=False)(refuse_function_operands),
+            value_rules("close", self.close, alone=False),
             drop_orphans=False,
         )
 
@@ -131,21 +128,3 @@ class Closures:
             return value
         _require_monomorphic(value)
         return self.closure(value.ty, value, [], ctx)
-
-    def close_operands(self, e: Expr, ctx: Site) -> Expr | None:
-        """An operator such as `call_tir` takes a name as it is; only a cell stores one."""
-        parts = operands(e)
-        if type(e) is Call and RefType not in map(type, (e.ty, *(part.ty for part in parts))):
-            for part in parts:
-                if type(part.ty) is FuncType and not is_name(part):
-                    raise UnsupportedError(f"{e.op.name} takes a function, which cannot be data")
-            return None
-        start = int(type(e) is Apply)
-        closed = [self.close(part, ctx) for part in parts[start:]]
-        return with_operands(e, (*parts[:start], *closed))  # type: ignore[no-any-return]
-
-    def close_bound_name(self, b: Binding, ctx: Site) -> Expr:
-        return self.close(b.value, ctx)
-
-    def close_result(self, e: Expr, ctx: Site) -> Expr:
-        return self.close(e, ctx)

@@ -38,7 +38,8 @@ from termir.ir import (
 from termir.passes import operands, retype
 from termir.term import postorder, transform
 
-from .closures import Closure, Closures, is_name
+from ..function_values import has_function_type, is_name
+from .closures import Closure, Closures
 
 
 def _value_types(module: Module, *more: Expr) -> list[FuncType]:
@@ -128,26 +129,13 @@ def install(module: Module, promised: Closures) -> Module:
     return retype(module.updated(applies, types=(*module.types, *types)), data) if data else module
 
 
-def _holds_function(ty: Type, module: Module) -> bool:
-    seen, stack = set(), [ty]
-    while stack:
-        for part in postorder(stack.pop()):
-            if type(part) is FuncType:
-                return True
-            if type(part) is DataType and part.name not in seen:
-                seen.add(part.name)
-                cases = getattr(module.type_def(part.name), "constructors", ())
-                stack += [field for case in cases for field in case.ty.params]
-    return False
-
-
 def require_first_order_entries(module: Module) -> Module:
     """A caller from outside could neither make the new data nor call it."""
     for name, function in module.functions():
         if name == "main" or module.is_public(name):
             places = [(f"parameter {p.name}", p.ty) for p in function.params]
             for place, ty in (*places, ("result", function.ret_ty)):
-                if _holds_function(ty, module):
+                if has_function_type(ty, module):
                     raise UnsupportedError(
                         f"cannot defunctionalize the entry point @{name}: "
                         f"its {place} has the type {ty}, which holds a function"

@@ -40,9 +40,18 @@ _WORK = frozenset({If, Match})
 def newest(table: dict[Any, Any], mark: int) -> list[tuple[Any, Any]]:
     """Take out the entries made since the table had this length, oldest first."""
     entries = list(islice(reversed(table.items()), len(table) - mark))[::-1]
-    for _ in entries:
-        table.popitem()
+    truncate(table, mark)
     return entries
+
+
+def truncate(table: dict[Any, Any], mark: int) -> None:
+    """Undo the entries made since the table had this length."""
+    if len(table) > 4 * mark:
+        oldest = list(islice(table.items(), mark))
+        table.clear()
+        table.update(oldest)
+    while len(table) > mark:
+        table.popitem()
 
 
 class Frame:
@@ -57,12 +66,15 @@ class Frame:
         """For each fold over the effects, how many it has taken in and what it has come to."""
         self.blocks: list[Block] = []
         self.kind: type[Block] = BindingBlock
+        self.allows: tuple[type[Var], ...] = (Var,)
+        """The kinds of variable that the open block may bind."""
         self.bindings: list[Binding] = []
 
     def open(self, kind: type[Block]) -> None:
         if self.bindings:
             self.blocks.append(self.kind(tuple(self.bindings)))
         self.kind, self.bindings = kind, []
+        self.allows = (DataflowVar, Var) if kind is DataflowBlock else (Var,)
 
 
 class Site(Context):
@@ -140,6 +152,17 @@ class Site(Context):
         is_local = type(var) is not Var or not is_value(value)
         if not (is_local or (self.in_dataflow and uses_dataflow_var(value))):
             self.values[var] = value
+
+    def keep_only(self, outputs: list[Var], definitions: int, available: int) -> None:
+        """A dataflow block that began when the tables had these lengths has ended."""
+        known = [(var, self.definitions[var]) for var in outputs if var in self.definitions]
+        truncate(self.definitions, definitions)
+        truncate(self.available, available)
+        for var, value in known:
+            if not uses_dataflow_var(value):
+                self.definitions[var] = value
+                if value.interned:
+                    self.available.setdefault(value, var)
 
     def after_effects(self, step: Callable[[R, Binding], R], start: R) -> R:
         """`step` folded over the bindings with effects that lead here from the function's start.

@@ -39,14 +39,15 @@ from termir.ir.builder import new_binding
 from termir.rewrite import LEAF, Rule, Run, Walker
 from termir.term import Task, Term, binders, find_all, free_vars, refresh, substitute, transform
 
-from .context import Frame, Site, newest
-from .forms import is_atom, is_flat, operands, uses_dataflow_var
+from .context import Frame, Site, newest, truncate
+from .forms import is_atom, is_flat, operands
 from .law import lawful, may_alias
 from .roots import Region
 from .sites import Alias, Nested, Rebind, Result
 from .together import Together
 
 _Visited = Task[tuple[Any, bool]]
+_PLAIN = frozenset({Call, Tuple, TupleGetItem, Instantiate})
 _LOOK_DEPTH = 4
 """How many definitions deep a pattern inside a function sees the values outside it."""
 
@@ -68,7 +69,7 @@ class Forward(Walker):
 
     def handler(self, term: Term) -> Any:
         kind = type(term)
-        if kind in (Call, Tuple, TupleGetItem, Instantiate):
+        if kind in _PLAIN:
             return None
         if isinstance(term, (Type, ShapeExpr, PrimValue)):
             return self.sized
@@ -114,7 +115,7 @@ class Forward(Walker):
         """The variable that the output binds in place of `var`."""
         new = self.renamed.get(var, var)
         ty = self.retyped(var.ty) if ty is None else ty
-        if type(new) is DataflowVar and self.ctx.frame.kind is not DataflowBlock:
+        if type(new) not in self.ctx.frame.allows:
             new = Var(new.name, ty, new.span)
         elif ty is not new.ty:
             new = type(new)(new.name, ty, new.span)
@@ -169,7 +170,7 @@ class Forward(Walker):
         ctx.frame = outer
         if frame.blocks or type(body) is SeqExpr:  # otherwise all that was learnt holds outside
             for table, mark in zip(tables, marks):
-                newest(table, mark)
+                truncate(table, mark)
         return seq(frame.blocks, result)
 
     def nested(self, term: SeqExpr) -> _Visited:
@@ -185,7 +186,7 @@ class Forward(Walker):
     def merge(self, term: SeqExpr) -> Task[Expr]:
         """Add the bindings to the open block, and give the result."""
         ctx, self.merging = self.ctx, None
-        if not ctx.bound.isdisjoint(binders(term)):
+        if not ctx.bound.isdisjoint(_bound_by(term)):
             term = refresh(term)
         if ctx.frame.kind is DataflowBlock and not find_all(term, Function):
             plain = [binding.var for binding in term.bindings() if type(binding.var) is Var]
@@ -217,7 +218,7 @@ class Forward(Walker):
 
     def whole(self, term: Any) -> Any:
         """Rules for a whole `SeqExpr` see it before its bindings are rewritten."""
-        variables = [v for b in term.bindings() for v in (b.var, *b.sizes)]
+        variables = _bound_by(before := term)
         if not self.ctx.bound.isdisjoint(variables):
             term = refresh(term)
         while type(term) is SeqExpr and (answer := self.early(term)) is not None:
@@ -225,7 +226,7 @@ class Forward(Walker):
             if not self.innermost:
                 break
         if type(term) is SeqExpr:
-            self.ctx.bound.update([v for b in term.bindings() for v in (b.var, *b.sizes)])
+            self.ctx.bound.update(variables if term is before else _bound_by(term))
         return term
 
     def whole_block(self, block: Block) -> tuple[Block, ...]:
@@ -250,27 +251,25 @@ class Forward(Walker):
             frame.open(DataflowBlock)
             was_in_dataflow, ctx.in_dataflow = ctx.in_dataflow, True
             marks = len(self.memo), len(ctx.definitions), len(ctx.available)
-        rebuilt, fire, settle, quick = self.rebuilt, self.fire, self.settle, not self.top_down
         if self.rooted:
             yield from self.regrouped(block.bindings)
+        rebuilt, fire, settle, groups = self.rebuilt, self.fire, self.settle, self.groups
+        quick = () if self.top_down else _PLAIN
         for binding in () if self.rooted else block.bindings:
+            # Most values are one step over operands that are done, and need no task of their own.
             old = binding.value
-            if type(old) is not Call or not quick or (value := rebuilt(old)) is None:
+            if type(old) not in quick or (value := rebuilt(old)) is None:
                 yield self.bind(binding)
-            elif (result := fire(value)) is not None:
+            elif groups.get(old.head, old) is not None and (result := fire(value)) is not None:
                 yield self.bind(binding, (value, result))
             elif (answer := settle(binding, value)) is not None:
                 yield self.rebind(binding, answer)
         if opens:
+            outputs = [binding.var for binding in frame.bindings if type(binding.var) is Var]
             frame.open(BindingBlock)
             ctx.in_dataflow = was_in_dataflow
-            newest(self.memo, marks[0])
-            for var, value in newest(ctx.definitions, marks[1]):
-                if type(var) is Var and not uses_dataflow_var(value):
-                    ctx.definitions[var] = value
-            for value, var in newest(ctx.available, marks[2]):
-                if type(var) is Var and var in ctx.definitions:
-                    ctx.available[value] = var
+            truncate(self.memo, marks[0])
+            ctx.keep_only(outputs, *marks[1:])
 
     def regrouped(self, bindings: tuple[Binding, ...], result: Expr | None = None) -> Task[Any]:
         """Add bindings, and give the result after them, once rules with several roots have fired."""
@@ -317,6 +316,8 @@ class Forward(Walker):
         ctx, var, old = self.ctx, binding.var, binding.value
         if type(old) is Function and type(binding) is VarBinding:
             new = self.replaced.get(var, var)
+        elif var.ty is value.ty and type(var) in ctx.frame.allows and var not in self.renamed:
+            new = self.memo[var] = var
         elif type(binding) is MatchCast:
             new = self.declare(var)
         elif var.ty is old.ty or (value is not old and is_subtype(value.ty, var.ty)):
@@ -331,7 +332,7 @@ class Forward(Walker):
             result = new_binding(new, value)
         if value is not old:
             ctx.changes.append((old, value, None))
-        answer = self.fire(result)
+        answer = None if self.groups.get(result.head, var) is None else self.fire(result)
         if answer is None:
             ctx.emit(result)
         elif type(answer) is not Alias:
@@ -436,6 +437,12 @@ class Forward(Walker):
             newest(self.memo, mark)
         same = all(new is old for old, new in variables.items())
         return Clause(clause.pattern if same else transform(clause.pattern, _same, variables), body)
+
+
+def _bound_by(term: SeqExpr) -> list[Any]:
+    bindings = [binding for block in term.blocks for binding in block.bindings]
+    sizes = [size for binding in bindings if binding.sizes for size in binding.sizes]
+    return [binding.var for binding in bindings] + sizes
 
 
 def _same(term: Term) -> Term:

@@ -1,0 +1,175 @@
+"""`inline_functions`: a call of a global becomes the global's body.
+
+def @twice(%x) { %x + %x }  def @main(%a) { @twice(%a) }   ==>   def @main(%a) { %a + %a }
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from termir import Module, RuleSet, Strategy, TermirError, rule, sequence, wildcards
+from termir.analysis import call_groups, recursive_groups
+from termir.ir import (
+    Apply,
+    DataflowBlock,
+    Expr,
+    Function,
+    GlobalVar,
+    If,
+    Match,
+    MatchCast,
+    Tuple,
+    TupleType,
+    TypeCheckError,
+    UnsupportedError,
+    Var,
+    conflicts,
+    erase,
+    let,
+)
+from termir.passes import Site
+from termir.term import brief, find_all, postorder, refresh
+
+from ..beta import applied, instantiated
+from .common import (
+    annotated,
+    belongs_to_backend,
+    callee_name,
+    internal_functions,
+    new_alias,
+    planned,
+    terms_of,
+)
+
+MAX_NODES = 10_000_000
+"""Inlining can double a program with each function, so a larger result is refused."""
+
+call, g = wildcards("call g")
+
+
+def can_unfold(function: Any) -> bool:
+    """A pure function may hide effects, such as allocation, that its callers must not have."""
+    is_ordinary = type(function) is Function and not belongs_to_backend(function)
+    return is_ordinary and not (function.pure and function.body.effect)
+
+
+def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
+    """(fn (x) { e })(a)  ==>  let x = a; e
+
+    Sizes that the arguments' types do not settle are read from their values, by a cast.
+    """
+    if function.type_params:
+        function = instantiated(function, getattr(call.function, "type_args", ()))
+    if function.body.effect > call.effect:
+        return None
+    try:
+        body = applied(function, call.args, ctx)
+    except TypeCheckError:  # in a branch that these sizes never take
+        body = None
+    if body is None:
+        function = refresh(function)
+        types = tuple(erase(param.ty, function.params) for param in function.params)
+        args = Var("args", TupleType(types))
+        fields = [(param, args[index]) for index, param in enumerate(function.params)]
+        body = let([MatchCast(args, Tuple(call.args), function.sizes), *fields], function.body)
+    return annotated(body, call.ty)
+
+
+def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
+    recursive = {name for group in recursive_groups(module) for name in group}
+    found: dict[str, Any] = {name: module[name] for name in names if name not in recursive}
+    return {name: f for name, f in found.items() if can_unfold(f)}
+
+
+def _require_bounded(module: Module, chosen: Mapping[str, Function]) -> None:
+    sizes: dict[str | None, int] = {}
+    for name in (name for group in call_groups(module) for name in group):
+        terms = postorder(module[name])
+        calls = [callee_name(part) for term in terms for part in term.children()]
+        size = len(terms) + sum(sizes[callee] for callee in calls if callee in chosen)
+        if size > max(MAX_NODES, len(terms)):
+            raise UnsupportedError(f"inlining would give @{name} over {MAX_NODES:,} nodes")
+        sizes[name] = size
+
+
+def _inlining(module: Module, chosen: Mapping[str, Function]) -> Strategy:
+    """The internal ones leave the module first, so that no time goes into their own calls."""
+    _require_bounded(module, chosen)
+    removed = {name: None for name in internal_functions(module) if name in chosen}
+
+    @rule(call.is_a(Apply), when=lambda call: callee_name(call) in chosen)
+    def inline_call(call: Any, ctx: Site) -> Expr | None:
+        return unfolded(chosen[call.callee.name], call, ctx)
+
+    @rule(g.is_a(GlobalVar), when=lambda g: g.name in removed, backward=True)
+    def keep_mentioned(g: GlobalVar, ctx: Site) -> Expr:
+        """One that is still mentioned, as a value perhaps, comes back."""
+        ctx.define(g.name, chosen[g.name])
+        return g
+
+    rules = RuleSet(inline_call, new_alias, keep_mentioned, max_firings=2 * MAX_NODES)
+    return sequence(lambda m: m.updated(removed), rules) if chosen else sequence()
+
+
+def _all_inlined(module: Module, chosen: Mapping[str, Function]) -> bool:
+    """Whether none is called, but for one with a branch, which no dataflow block could hold."""
+    terms = terms_of(module)
+    blocks = [term for term in terms if type(term) is DataflowBlock]
+    held = set(postorder(*blocks))
+    left = [term for term in terms if callee_name(term) in chosen]
+    return all(term in held and _branches(chosen[term.callee.name]) for term in left)
+
+
+def _branches(function: Function) -> bool:
+    return bool(find_all(function, If) or find_all(function, Match))
+
+
+def _replacements(module: Module, wanted: Mapping[str, Any]) -> Module:
+    """A name's function in the map, if it has one, is inlined in place of the module's."""
+    given = {name: function for name, function in wanted.items() if function is not None}
+    for name, function in given.items():
+        if type(function) is not Function or conflicts(function.ty, module[name].ty):
+            raise TermirError(f"expected a {module[name].ty} for @{name}, found {brief(function)}")
+    return module.updated(given)
+
+
+def inline_functions(
+    function_map: Sequence[str] | Mapping[str, Function] | None = None,
+) -> Strategy:
+    """Inline the functions named, or by default every one that is not recursive."""
+    names = [function_map] if isinstance(function_map, str) else function_map
+    if not isinstance(names, (Mapping, Sequence, set, type(None))):
+        raise TermirError(f"function_map holds names of functions, found {brief(function_map)}")
+    wanted = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names or ())
+    wanted = {getattr(name, "name", name): function for name, function in wanted.items()}
+
+    def plan(module: Module) -> Strategy:
+        source = _replacements(module, wanted)
+        chosen = _inlinable(source, module if names is None else wanted)
+        if refused := wanted.keys() - chosen.keys():
+            raise UnsupportedError(
+                f"cannot inline @{min(refused)}: "
+                "it is recursive, forced to be pure, or not an ordinary function"
+            )
+        return _inlining(source, chosen)
+
+    def contract(module: Module) -> bool:
+        left = [name for name in module if names is None or name in wanted]
+        return _all_inlined(module, _inlinable(module, left))
+
+    return planned(plan).described("inline_functions", contract)
+
+
+def _private(module: Module) -> dict[str, Function]:
+    return _inlinable(module, internal_functions(module))
+
+
+_PRIVATE = planned(lambda module: _inlining(module, _private(module))).described(
+    "inline_private_functions", lambda module: _all_inlined(module, _private(module))
+)
+
+
+def inline_private_functions() -> Strategy:
+    """Inline and remove the private functions that are not recursive."""
+    return _PRIVATE
