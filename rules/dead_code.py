@@ -35,7 +35,8 @@ def unused_binding(b: Binding, ctx: Site) -> Any:
 @lru_cache(maxsize=64)
 def unused_definitions(*entries: str) -> Rule:
     def needed(module: Module) -> set[str]:
-        return set(reachable(module, *entry_points(module, *entries)))
+        roots = entry_points(module, *entries)
+        return set(roots if module.keys() == set(roots) else reachable(module, *roots))
 
     @rule(Define(name, e))
     def unused_definition(name: str, ctx: Site) -> Any:

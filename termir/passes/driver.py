@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from termir.ir import Expr, Function, Module, Var
-from termir.rewrite import Observer, RuleSet, Run, rewrite
+from termir.rewrite import Observer, Rule, RuleSet, Run, rewrite
 from termir.term import TermirError, collector_paused, postorder, trampoline
 
 from .backward import Backward, Orphans
@@ -20,15 +20,20 @@ _NO_RULES = RuleSet()
 _UNKNOWN: Any = object()
 
 
+def _is_for_definitions(rule: Rule) -> bool:
+    return rule.lhs.language is Define
+
+
 def _swept(sweep: Forward, term: Expr) -> Any:
     return trampoline(sweep.visit(term) if type(term) is Function else sweep.scope(term))
 
 
 def _sweeps(term: Any, run: Run, workspace: Workspace | None) -> Any:
     """Forward, then backward, and again while a rule may have missed something."""
+    goes_forward = not all(map(_is_for_definitions, run.forward.rules))
     for rounds in count(1):
         start, orphans, stale = run.firings, None, False
-        if run.forward.rules:
+        if goes_forward:
             forward = Forward(run, ctx := Site(term, workspace))
             result = _swept(forward, term)
             if run.firings > start and result is not term:
@@ -37,7 +42,7 @@ def _sweeps(term: Any, run: Run, workspace: Workspace | None) -> Any:
         if run.backward.rules or orphans:
             middle, ctx = run.firings, Site(term, workspace)
             term = trampoline(Backward(run, ctx, orphans).visit(term))
-            stale |= run.firings > middle and (ctx.consulted or bool(run.forward.rules))
+            stale |= run.firings > middle and (ctx.consulted or goes_forward)
         if not (stale and run.repeats(rounds)):
             break
     return term
@@ -72,7 +77,7 @@ def _function(name: str, function: Function, run: Run, workspace: Workspace) -> 
 
 def _definitions(run: Run, workspace: Workspace) -> None:
     """Try the rules for whole definitions, all on the same module."""
-    if not any(rule.lhs.plain().language is Define for rule in run.forward.rules):
+    if not any(map(_is_for_definitions, run.forward.rules)):
         return
     for name, function in workspace.module.definitions:
         workspace.current = name

@@ -272,7 +272,7 @@ class Forward(Walker):
             ctx.keep_only(outputs, *marks[1:])
 
     def regrouped(self, bindings: tuple[Binding, ...], result: Expr | None = None) -> Task[Any]:
-        """Add bindings, and give the result after them, once rules with several roots have fired."""
+        """Add bindings and give the result after them, once rules with several roots fired."""
         pairs, result = Region(self, bindings, result).rewritten()
         for was, binding in pairs:
             yield self.bind(binding, was=was)
