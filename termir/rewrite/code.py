@@ -29,6 +29,8 @@ class Code:
         """The local variable that holds each wildcard bound so far."""
         self.tests: list[Test] = []
         self.root = "term"
+        self.trail: str | None = None
+        """If it is wanted, the expression for all that has been looked into below the root."""
         self._passed = 0
         self._furthest = 0
         self._explaining = explaining
@@ -57,7 +59,10 @@ class Code:
 
     def look(self, subject: str) -> str:
         """The value of a term that may be a variable with a known definition."""
-        return subject if subject == self.root else self.let(f"look({subject}, {subject})")
+        if subject == self.root:
+            return subject
+        self.trail = self.trail and self.let(f"(*{self.trail}, {subject})")
+        return self.let(f"look({subject}, {subject})")
 
     def require(self, condition: str, source: Any, expected: str, subject: str) -> None:
         if self._explaining:
@@ -85,11 +90,16 @@ class Code:
     @contextmanager
     def branch(self, function: str) -> Iterator[None]:
         """Write a nested function, whose choices and wildcards stay inside it."""
-        saved = self._depth, self._fail, self._passed, dict(self.names)
+        saved = self._depth, self._fail, self._passed, dict(self.names), self.trail
         self.line(f"def {function}():")
         self._depth, self._fail = self._depth + 1, "return"
         yield
-        self._depth, self._fail, self._passed, self.names = saved
+        self._depth, self._fail, self._passed, self.names, self.trail = saved
+
+    def outcome(self, names: list[str]) -> str:
+        """What a nested function hands back, as items: these wildcards, and the trail if any."""
+        items = [*map(self.names.get, names), *filter(None, [self.trail])]
+        return "".join(f"{item}, " for item in items)
 
     def call(self, function: Callable[..., Any], parameters: tuple[str, ...]) -> str:
         """A call that passes the wildcards, and `ctx`, that the function names."""

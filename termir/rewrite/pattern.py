@@ -322,9 +322,10 @@ class Alternatives(Pattern):
         for function, option in zip(functions, self.options):
             with code.branch(function):
                 option.match(code, subject)
-                code.line(f"yield ({''.join(f'{code.names.get(name)}, ' for name in new)})")
+                code.line(f"yield ({code.outcome(new)})")
         code.names |= {name: code.fresh() for name in new}
-        targets = "".join(f"{code.names[name]}, " for name in new)
+        code.trail = code.trail and code.fresh()
+        targets = code.outcome(new)
         code.choose(f"({targets})", f"(m for f in ({', '.join(functions)}) for m in f())")
 
     def admits(self, term: Term) -> bool:

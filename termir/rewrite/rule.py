@@ -86,8 +86,9 @@ class Rule:
             except RuleError as error:
                 raise RuleError(f"rule {self.name}: {error.message}", self.span) from None
 
-    def _matching(self, explaining: bool = False) -> Code:
+    def _matching(self, explaining: bool = False, tracing: bool = False) -> Code:
         code = Code(explaining)
+        code.trail = "()" if tracing else None
         self.lhs.match(code, code.root)
         if self.when is not None:
             code.require(self._call(code, self.when), self.when, "the guard to hold", code.root)
@@ -113,9 +114,16 @@ class Rule:
     @cached_property
     def matches(self) -> Callable[[Any, Any], Iterator[dict[str, Any]]]:
         """The function from a term and a context to the wildcards of each way it matches."""
-        code = self._matching()
+        return self._yielding(self._matching())
+
+    @cached_property
+    def traces(self) -> Callable[[Any, Any], Iterator[tuple[dict[str, Any], tuple[Any, ...]]]]:
+        """As `matches`, each with the terms and variables below the root that it looked into."""
+        return self._yielding(self._matching(tracing=True))
+
+    def _yielding(self, code: Code) -> Callable[..., Any]:
         pairs = ", ".join(f"{code.constant(name)}: {local}" for name, local in code.names.items())
-        code.line(f"yield {{{pairs}}}")
+        code.line(f"yield {{{pairs}}}" + (f", {code.trail}" if code.trail else ""))
         return code.compile(f"<rule {self.name}>")
 
     @cached_property
@@ -142,7 +150,7 @@ class Rule:
         return certain and self.lhs.covers(later.lhs, {})
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("matcher", "matches", "_explainer", "unguarded")
+        compiled = ("matcher", "matches", "traces", "_explainer", "unguarded")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def __repr__(self) -> str:
