@@ -1,6 +1,6 @@
 """Hash-consed terms with binders. Nothing here knows of tensors."""
 
-from .alpha import Difference, alpha_equal, alpha_hash, first_difference
+from .alpha import AlphaKey, Difference, alpha_equal, alpha_hash, first_difference
 from .errors import ParseError, Span, TermirError
 from .fields import Field, Role, binds, derived, hint, opaque
 from .node import Kind, Symbol, Term, Variable, constructor
@@ -20,6 +20,7 @@ from .walk import (
 )
 
 __all__ = [
+    "AlphaKey",
     "Difference",
     "Field",
     "Hole",

@@ -108,6 +108,19 @@ def alpha_hash(term: Term) -> int:
     return hash((trampoline(_shape([term], {})), free_vars(term)))
 
 
+class AlphaKey:
+    """A term as a key of a dict, in which alpha-equal terms are one."""
+
+    def __init__(self, term: Term) -> None:
+        self.term, self._hash = term, alpha_hash(term)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AlphaKey) and alpha_equal(self.term, other.term)
+
+
 def _shape(flat: list[Any], scopes: dict[Any, int]) -> Task[int]:
     """Hash a scope's steps, with each variable numbered by its first appearance in them."""
     hashes: dict[Any, int] = {}
