@@ -59,7 +59,7 @@ class Judge:
         return after if isinstance(after, Counterexample) else self.compared(case, after)
 
     def transformed(self, case: Case) -> Module | Counterexample:
-        """The output if it is fit to run. A pass may refuse what it does not support, or what fails."""
+        """The output if it is fit to run. A pass may refuse what is unsupported or cannot run."""
         before = case.module
         try:
             after = self.transform(before)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
-from termir.ir import Module
+from termir.ir import Expr, Module
 from termir.passes import get_pass
-from termir.rewrite import Firing, Observer, Strategy, as_strategy
+from termir.rewrite import Firing, Observer, Rule, Strategy, as_strategy
 from termir.term import TermirError
 
 from .case import Case
@@ -18,8 +18,10 @@ from .compare import Tolerance
 from .generate.dice import Dice
 from .generate.inputs import draw_inputs, redraw
 from .generate.programs import Options
-from .generate.subjects import Subjects
+from .generate.subjects import Subjects, as_module
 from .judge import Counterexample, Judge
+
+Program: TypeAlias = Case | Module | Expr
 
 INEXACT_DTYPES = ("float32", "float64", "float32", "int32", "float32", "int8")
 """Half precision leaves too little room between rounding and being wrong."""
@@ -55,8 +57,14 @@ def options_for(exact: bool, given: dict[str, Any]) -> Options:
     return Options(**tame | given)
 
 
-def given_cases(programs: Iterable[Case | Module], dice: Dice) -> list[Case]:
-    return [p if isinstance(p, Case) else Case(p, draw_inputs(dice, p, "benign")) for p in programs]
+def given_cases(programs: Iterable[Program], rules: Iterable[Rule], dice: Dice) -> Iterator[Case]:
+    """These programs, and the rules' own examples, with inputs."""
+    for program in chain(programs, *(rule.examples() for rule in rules)):
+        if isinstance(program, Case):
+            yield program
+        else:
+            module = program if isinstance(program, Module) else as_module(program)
+            yield Case(module, draw_inputs(dice, module, "benign"))
 
 
 def check_pass(
@@ -67,14 +75,14 @@ def check_pass(
     seed: int = 0,
     exact: bool | None = None,
     tolerance: float | None = None,
-    programs: Iterable[Case | Module] = (),
+    programs: Iterable[Program] = (),
     **options: Any,
 ) -> PassReport:
     """Raise `Refuted` with a small counterexample unless the pass keeps what passes must keep.
 
     Its output must check, keep the type of `main`, meet the pass's contract, and give the same bits
     and effects. If it has an inexact rule, or `exact` is False, floats may be off by `tolerance`.
-    `programs` are tried before the random ones. `options` are those of `Options`, and for a pass
+    `programs` and its rules' examples come first. `options` are those of `Options`, and for a pass
     that is given by name, its own.
     """
     ours = {f.name: options.pop(f.name) for f in fields(Options) if f.name in options}
@@ -96,7 +104,7 @@ def check_pass(
     generator = Subjects(strategy.rules, options_for(exact, ours)).generator
     dice, size = Dice(seed), generator.options.size
     drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
-    for case in chain(given_cases(programs, dice), drawn):
+    for case in chain(given_cases(programs, strategy.rules, dice), drawn):
         report.programs += 1
         found = after = judge.transformed(case)
         if not isinstance(after, Counterexample):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from termir.ir import Expr, Module, ShapeType, SizeVar, TensorType
+from termir.ir import ShapeType, SizeVar, TensorType
 from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
 from termir.term import TermirError, alpha_hash, postorder
 
@@ -17,12 +17,14 @@ from .compare import Tolerance
 from .generate.arrays import FLAVOURS
 from .generate.dice import Dice
 from .generate.inputs import redraw
-from .generate.subjects import Subjects, as_module, with_dynamic_sizes
+from .generate.subjects import Subjects, with_dynamic_sizes
 from .judge import Counterexample, Judge, outcome_of
-from .passes import Refuted, check_pass, given_cases, options_for
+from .passes import Program, Refuted, check_pass, given_cases, options_for
 from .reduce import weight
 
 EXAMPLES = 150
+_PATIENCE = 800
+"""How many programs are tried before a rule counts as never firing."""
 _REPEATS = 2
 """How often one instance counts. The simplest would otherwise crowd out the rest."""
 _SMOOTH = ("add", "subtract", "negative", "reshape", "permute_dims", "sum", "tanh")
@@ -73,7 +75,7 @@ def examine_rule(
     examples: int = EXAMPLES,
     seed: int = 0,
     tolerance: float | None = None,
-    programs: Iterable[Case | Module] = (),
+    programs: Iterable[Program] = (),
     within: Strategy | None = None,
     **options: Any,
 ) -> RuleReport:
@@ -86,24 +88,22 @@ def examine_rule(
     subjects = Subjects([rule], options_for(rule.exact, {"size": 8, **tame, **options}))
     trial = _Trial(RuleReport(rule, seed), subjects, Dice(f"{rule.name} {seed}"), tolerance)
     report = trial.report
-    own = [as_module(p) if isinstance(p, Expr) else p for p in rule.examples()]
-    given = given_cases([*programs, *own], trial.dice)
     if rule.alone or within is None:
-        for case in given:
+        for case in given_cases(programs, [rule], trial.dice):
             trial.attempt(case, runs=12)
         trial.search(examples)
-    if within is not None and report.verdict == "never fired":
-        try:
-            report.firings = check_pass(within, examples=0, programs=given).firings[rule.name]
-            report.firings += _firings(within, 4 * examples, seed)[rule.name]
-        except Refuted as refuted:
-            report.counterexample = refuted.counterexample
+    for turn in range(0 if within is None else _PATIENCE // 100):
+        if report.verdict == "never fired":
+            try:
+                report.firings = _firings(within, seed + turn)[rule.name]
+            except Refuted as refuted:
+                report.counterexample = refuted.counterexample
     return report
 
 
-@lru_cache(maxsize=4)
-def _firings(strategy: Strategy, examples: int, seed: int) -> Counter[str]:
-    return check_pass(strategy, examples=examples, seed=seed).firings
+@lru_cache(maxsize=16)
+def _firings(strategy: Strategy, seed: int) -> Counter[str]:
+    return check_pass(strategy, examples=100, seed=seed).firings
 
 
 class _Trial:
@@ -117,10 +117,12 @@ class _Trial:
 
     def search(self, examples: int) -> None:
         report, dice = self.report, self.dice
-        start = report.firings
-        for case in self.instances(3 * examples):
-            if report.counterexample or report.firings - start >= examples:
+        for tried, case in enumerate(self.instances(max(_PATIENCE, 3 * examples))):
+            enough = report.firings >= examples or tried > 3 * examples
+            if report.counterexample or (report.firings and enough):
                 break
+            if case is None:
+                continue
             self.attempt(case, runs=4)
             if dice.chance(0.25):
                 try:
@@ -128,22 +130,23 @@ class _Trial:
                 except TermirError:
                     continue
                 self.attempt(dynamic, runs=1)
-        grown, start = report.firings - start, report.firings
-        wanted, tries = (examples // 8, examples // 6) if grown else (examples // 2, 3 * examples)
-        for _ in range(tries):
-            if report.counterexample or report.firings - start >= wanted:
+        start = report.firings
+        wanted = examples // (8 if start else 2)
+        for tried in range(max(_PATIENCE, 3 * examples)):
+            enough = report.firings - start >= wanted or tried > (1.5 if start else 6) * wanted
+            if report.counterexample or (report.firings and enough):
                 break
-            case = self.subjects.generator.case(dice, None if grown else dice.between(5, 25))
+            case = self.subjects.generator.case(dice, None if start else dice.between(5, 25))
             self.attempt(case, runs=2, rules=dice.pick((self.once, self.everywhere)))
         self.look_for_smaller()
 
-    def instances(self, count: int) -> Iterator[Case]:
+    def instances(self, count: int) -> Iterator[Case | None]:
+        """None for each try that gives nothing new."""
         for _ in range(count if self.subjects.growable else 0):
             case = self.subjects.instance(self.rule, self.dice)
-            if case is not None:
-                self.seen[key := alpha_hash(case.module[case.entry])] += 1
-                if self.seen[key] <= _REPEATS:
-                    yield case
+            key = None if case is None else alpha_hash(case.module[case.entry])
+            self.seen[key] += 1
+            yield case if self.seen[key] <= _REPEATS else None
 
     def attempt(self, case: Case, runs: int, rules: RuleSet | None = None) -> None:
         if self.report.counterexample is not None:
@@ -195,7 +198,7 @@ class _Trial:
         if best is None or weight(best.case)[2] <= 4 * weight(best.case)[1]:
             return
         for case in self.instances(60):
-            if weight(case) < weight(best.case):
+            if case is not None and weight(case) < weight(best.case):
                 found = self.refutation(case, 3, self.once)
                 if found is not None and found.kind == best.kind:
                     best = self.report.counterexample = found

@@ -9,7 +9,7 @@ from typing import Any
 
 from termir import ops
 from termir.formats import dumps, parse
-from termir.ir import OpFamily, OpKind, Tuple, UnsupportedError
+from termir.ir import Call, Constant, OpFamily, OpKind, Tuple, UnsupportedError, dtypes
 from termir.rewrite import wildcards
 from termir.term import TermirError
 
@@ -24,11 +24,20 @@ COMPILE = "compile"
 """As a last pass: build and run the result, even if the evaluator could run it."""
 
 _FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "relay.", "vision.", "null_value", "wrap_")
+_PARTIAL = ("divide", "mod", "floor_divide", "floor_mod", "left_shift", "right_shift")
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
 x, y, z, w, rest, attrs = wildcards("x y z w rest attrs")
 _image = ops.nn.conv2d(x, w)
+
+
+def _is_undefined(call: Call) -> bool:
+    """Whether C would leave the result open, as TVM does."""
+    if call.op.name not in _PARTIAL or not dtypes.is_integer(getattr(call.ty, "dtype", None)):
+        return False
+    by = call.args[1]
+    return type(by) is not Constant or not ((by.data > 0) & (by.data < 16)).all()
 
 
 class TVMTarget(Target):
@@ -84,6 +93,8 @@ class TVMTarget(Target):
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """Building is slow, so the evaluator first tries the output of the passes by itself."""
+        if any(map(_is_undefined, case.operators())):
+            raise UnsupportedError("the program may divide integers by zero, or shift too far")
         expected, before = self.expected(case), self.loaded(case)
         try:
             after = self.driver.optimise(before, passes)

@@ -1,7 +1,8 @@
 """A process in which a target may crash or hang without harm.
 
 It is a plain subprocess, since the workers of some executors may not start a `multiprocessing`
-one. It times itself, so it ends even if it hangs after whoever started it has been killed.
+one. It loads the target once and forks a child to do the work, so a crash costs only a new fork.
+The child times itself, so it ends even if it hangs after the campaign has been killed.
 """
 
 from __future__ import annotations
@@ -17,73 +18,56 @@ import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 from termir.ir import UnsupportedError
 from termir.term import TermirError
 
 from ..case import Case
 from .registry import load_target
-from .target import Verdict
+from .target import Target, Verdict
 
 _START = f"from {__name__} import serve; serve()"
 
 
 class Sandbox:
     def __init__(self, target: str, timeout: float) -> None:
-        self.target, self.timeout = target, timeout
-        self.process: Any = None
-
-    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
-        if self.process is None:
-            self._start()
-        self.log.seek(0)
-        self.log.truncate()
-        try:
-            return self._ask((case, passes))  # type: ignore[no-any-return]
-        except (EOFError, OSError, pickle.UnpicklingError):
-            return self._death(case)
-
-    def _start(self) -> None:
+        self.timeout = timeout
         self.log = TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _START],
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-c", _START, target, repr(timeout)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
         )
-        self.close = weakref.finalize(self, _end, self.process, self.log)
+        weakref.finalize(self, _end, self.process, self.log)
+
+    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         try:
-            self._ask((self.target, self.timeout))
+            pickle.dump((case, passes), self.process.stdin)
+            self.process.stdin.flush()
+            answer: Verdict | int = pickle.load(self.process.stdout)
         except (EOFError, OSError):
-            raise TermirError(
-                f"the target {self.target} did not start:\n{self._last_words()}"
-            ) from None
-
-    def _ask(self, question: Any) -> Any:
-        pickle.dump(question, self.process.stdin)
-        self.process.stdin.flush()
-        return pickle.load(self.process.stdout)
-
-    def _last_words(self) -> str:
-        self.process.wait()
-        self.log.seek(0)
-        text = self.log.read().decode(errors="replace")
-        self.close()
-        self.process = None
-        return text[-20_000:]
-
-    def _death(self, case: Case) -> Verdict:
-        status, log = self.process.wait(), self._last_words()
-        if "Timeout (" in log:
+            raise TermirError(f"the target's process has ended:\n{self._output()}") from None
+        output = self._output()
+        if isinstance(answer, Verdict):
+            return answer
+        if "Timeout (" in output:
             kind, reason = "hang", f"it did not end within {self.timeout:g} s"
         else:
-            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            cause = signal.strsignal(-answer) if answer < 0 else f"exit status {answer}"
             kind, reason = "crash", f"the process died: {cause}"
-        return Verdict(kind, reason, f"{reason}\n{case}\n{log}")
+        return Verdict(kind, reason, f"{reason}\n{case}\n{output}")
+
+    def _output(self) -> str:
+        """The end of what has been printed since the last call."""
+        self.log.seek(max(self.log.seek(0, os.SEEK_END) - 20_000, 0))
+        text = self.log.read().decode(errors="replace")
+        self.log.truncate(0)
+        return text
 
 
-def _end(process: Any, log: Any) -> None:
+def _end(process: Any, log: IO[bytes]) -> None:
     process.kill()
     process.wait()
     for stream in (process.stdin, process.stdout, log):
@@ -92,26 +76,31 @@ def _end(process: Any, log: Any) -> None:
 
 
 def serve() -> None:
-    """Answer each case on standard input with a verdict. What the target prints goes to the log."""
-    questions, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    """Answer each case on standard input with a verdict, or with the status of a child's death."""
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     faulthandler.enable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    name, timeout = pickle.load(questions)
-    target = load_target(name)
+    target = load_target(sys.argv[1])
     target.start()
-    answer = None
     with suppress(EOFError, BrokenPipeError):
-        while True:
-            pickle.dump(answer, answers)
+        while child := os.fork():
+            pickle.dump(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), answers)
             answers.flush()
-            case, passes = pickle.load(questions)
-            faulthandler.dump_traceback_later(timeout, exit=True)
-            try:
-                answer = target.examine(case, passes)
-            except UnsupportedError as error:
-                answer = Verdict("declined", str(error))
-            except Exception as error:
-                reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-                answer = Verdict("raises", reason, f"{case}\n{traceback.format_exc()}")
+        while True:
+            case, passes = pickle.load(sys.stdin.buffer)
+            faulthandler.dump_traceback_later(float(sys.argv[2]), exit=True)
+            verdict = _examined(target, case, passes)
             faulthandler.cancel_dump_traceback_later()
+            pickle.dump(verdict, answers)
+            answers.flush()
+
+
+def _examined(target: Target, case: Case, passes: Sequence[str]) -> Verdict:
+    try:
+        return target.examine(case, passes)
+    except UnsupportedError as error:
+        return Verdict("declined", str(error))
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+        return Verdict("raises", reason, f"{case}\n{traceback.format_exc()}")

@@ -52,7 +52,7 @@ class Target(ABC):
         """The program's result after these passes. Raise `UnsupportedError` to decline it."""
 
     def start(self) -> None:  # noqa: B027
-        """Called once in each such process, off the clock: the place for slow imports."""
+        """Called off the clock, before that process is forked: the place for slow imports."""
 
     def validate(self, passes: Sequence[str]) -> None:
         """Refuse a campaign's choice of passes before any work is done."""

@@ -47,11 +47,11 @@ MAX_ELEMENTS = 2000
 
 def default_operators() -> list[Op]:
     """The registered operators that are pure and have a meaning that needs no other function."""
-    return [
-        op
-        for _, op in sorted(OPERATORS.items())
-        if op.compute is not None and op.effect is Effect.PURE and _hints(op) is not None
-    ]
+    return [op for _, op in sorted(OPERATORS.items()) if is_drawn(op)]
+
+
+def is_drawn(op: Op) -> bool:
+    return op.compute is not None and op.effect is Effect.PURE and _hints(op) is not None
 
 
 def _hints(op: Op) -> Mapping[str, Hint] | None:

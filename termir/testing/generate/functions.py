@@ -91,7 +91,7 @@ def polymorphic_function(scope: Scope) -> None:
         scope.program.types[LIST.name] = LIST
         results.append(DataType(LIST.name, (a,)))
     params = parameters(scope, [a, b, *dice.subset(offered, 0.4)])
-    closed = not dice.chance(0.3)
+    closed = not dice.chance(0.4)
     inner = scope.inner(*params, pure=True, closed=closed)
     for param in [*params, *params[::-1]]:
         if type(param.ty) is FuncType:

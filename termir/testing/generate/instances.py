@@ -28,6 +28,7 @@ from termir.ir import (
     Var,
     const,
 )
+from termir.passes import Several, Together
 from termir.rewrite import (
     Alternatives,
     Exact,
@@ -189,6 +190,18 @@ class _Grower:
     @grown.register
     def _(self, pattern: Alternatives, wish: Any) -> Any:
         return self.grown(self.dice.pick(pattern.options), wish)
+
+    @grown.register
+    def _(self, pattern: Together, wish: Any) -> Any:
+        return Tuple(tuple([self.grown(root, wish) for root in pattern.roots]))
+
+    @grown.register
+    def _(self, pattern: Several, wish: Any) -> Any:
+        roots = []
+        for _ in range(self.dice.between(2, 4)):
+            roots.append(self.grown(pattern.roots[0], wish))
+            self.bound = {name: self.bound[name] for name in pattern.shared if name in self.bound}
+        return Tuple(tuple(roots))
 
     @grown.register
     def _(self, pattern: Named, wish: Any) -> Any:

@@ -27,6 +27,7 @@ from termir.term import TermirError, find_all, free_vars, transform
 
 from ..case import Case
 from ..edits import rebuilt, with_function
+from .calls import is_drawn
 from .clues import Clues, clues_in
 from .dice import Dice
 from .inputs import draw_inputs
@@ -40,7 +41,7 @@ from .terms import value_of
 class Subjects:
     def __init__(self, rules: Iterable[Rule], options: Options) -> None:
         self.clues = {rule: _clues(rule) for rule in rules}
-        self.growable = [rule for rule in self.clues if can_grow(rule.lhs)]
+        self.growable = [rule for rule in self.clues if _is_grown(rule)]
         self.options = options
         self.generator = Generator(options, [self.splice] * bool(self.growable))
 
@@ -102,6 +103,15 @@ class Subjects:
 
 
 _STEPS = (Call, TupleGetItem, If)
+
+
+def _is_grown(rule: Rule) -> bool:
+    """Not if it brings examples because chance does badly with one of its operators."""
+    patterns = [rule.lhs]
+    for pattern in patterns:
+        patterns += pattern.parts()
+    awkward = not all(is_drawn(op) for pattern in patterns for op in getattr(pattern, "ops", ()))
+    return can_grow(rule.lhs) and not (awkward and rule.examples is not tuple)
 
 
 def _clues(rule: Rule) -> Clues:
