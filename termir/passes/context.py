@@ -25,6 +25,7 @@ from termir.ir import (
     UnsupportedError,
     Var,
     VarBinding,
+    is_subtype,
 )
 from termir.rewrite import Context
 from termir.term import Task, Term, payload_key, trampoline
@@ -144,10 +145,10 @@ class Site(Context):
         if type(binding) is not VarBinding:
             self.available.setdefault((value, var.ty), var)
             return
-        if value.interned:
-            self.available.setdefault(value, var)
-        else:
+        if not value.interned:
             value = self.definitions.get(value, value)
+        elif var.ty is value.ty or is_subtype(var.ty, value.ty):
+            self.available.setdefault(value, var)
         self.definitions[var] = value
         is_local = type(var) is not Var or not is_value(value)
         if not (is_local or (self.in_dataflow and uses_dataflow_var(value))):
@@ -161,7 +162,7 @@ class Site(Context):
         for var, value in known:
             if not uses_dataflow_var(value):
                 self.definitions[var] = value
-                if value.interned:
+                if value.interned and is_subtype(var.ty, value.ty):
                     self.available.setdefault(value, var)
 
     def after_effects(self, step: Callable[[R, Binding], R], start: R) -> R:
@@ -215,16 +216,21 @@ class Site(Context):
             return done.get(value, value)
         if not everything and (kind is Function or value in self.inlined):
             return value  # type: ignore[no-any-return]
-        if kind is not Tuple and value in self.available:
+        if kind is not Tuple and self._has_name(value):
             return self.available[value]
         flat = yield self._flat(value, done, everything)
         if kind is Tuple or (is_dataflow and kind in _WORK):
             done[value] = flat
-        elif flat in self.available:
+        elif self._has_name(flat):
             done[value] = self.available[flat]
         else:
             done[value] = self.available[value] = self._named(value, flat, name)
         return done[value]
+
+    def _has_name(self, value: Expr) -> bool:
+        """Whether a variable holds the value, and is not declared to say less than its type."""
+        var = self.available.get(value)
+        return var is not None and (var.ty is value.ty or is_subtype(var.ty, value.ty))
 
     # The module
 
