@@ -12,6 +12,7 @@ from termir.formats import tvmscript
 from termir.ir import dtypes, get_op
 
 from .cases import Absent
+from .patterns import fusion_patterns
 
 
 def _tensor(node, decode):
@@ -70,5 +71,8 @@ ADAPTERS = {"UpdateParamType": _update_param_type, "FuseOps": _fuse_ops}
 
 
 def options_of(record):
-    options = {name: decode(value) for name, value in record["args"].items()}
+    options = {
+        name: (fusion_patterns if name == "patterns" else decode)(value)
+        for name, value in record["args"].items()
+    }
     return ADAPTERS.get(record["pass"], lambda options, record: options)(options, record)

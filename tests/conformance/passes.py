@@ -8,8 +8,10 @@ import numpy as np
 
 import termir
 from termir.eval import Data
+from termir.formats import relay
 from termir.ir import (
     Apply,
+    Attrs,
     FuncType,
     GlobalVar,
     Module,
@@ -18,7 +20,7 @@ from termir.ir import (
     field_types,
     same_type,
 )
-from termir.term import find_all
+from termir.term import find_all, transform
 from tests.support.outside import CORPUS
 
 from .arguments import options_of
@@ -60,9 +62,20 @@ def _output(record):
     found = _apply(record)
     if record["input_well_formed"] or record["output_well_formed"]:
         termir.check(found)
+    if record["pass"] == "FuseOpsByPattern":
+        found = _as_relax_labels_composites(found)
     if record["pass"] == "Gradient":
         return _same_gradients(record, found)
     return check_same_output(found, module_of(record, "output"))
+
+
+def _as_relax_labels_composites(module):
+    """Without `PartitionedFromPattern`, which Relay adds and Relax does not."""
+
+    def unlabelled(term):
+        return term.without("PartitionedFromPattern") if type(term) is Attrs else term
+
+    return module.updated({name: transform(f, unlabelled) for name, f in module.functions()})
 
 
 def _same_gradients(record, found):
@@ -102,7 +115,17 @@ def _keeps_signature(record):
 
 @cache
 def _relay_program(name):
-    return termir.load(RELAY / f"{name}.rly")
+    """Where the index gives the types of its constants, each is filled with its number."""
+    (record,) = (record for record in _relay_records() if record["id"] == name)
+    listed = enumerate(record["meta_constants"] or ())
+    constants = [np.full(constant["shape"], i, constant["dtype"]) for i, constant in listed]
+    meta = {"relay.Constant": constants} if constants else None
+    return relay.parse((RELAY / f"{name}.rly").read_text("utf-8"), f"{name}.rly", meta)
+
+
+@cache
+def _relay_records():
+    return [json.loads(line) for line in (RELAY / "index.jsonl").read_text("utf-8").splitlines()]
 
 
 def _first_order(module):
@@ -119,7 +142,8 @@ def _relay(program, check):
     names = [_name(step["name"]) for step in steps]
     found = before = _relay_program(program)
     for name, step in zip(names, steps):
-        found = termir.get_pass(name, **step["kwargs"])(found)
+        options = dict(zip(termir.passes.pass_options(name).parameters, step["args"] or ()))
+        found = termir.get_pass(name, **options, **step["kwargs"])(found)
     termir.check(found)
     if check["compare"] == "behaviour":
         if not _first_order(found):
@@ -154,7 +178,7 @@ def _plain(value):
 
 
 def _relay_cases():
-    for record in map(json.loads, (RELAY / "index.jsonl").read_text("utf-8").splitlines()):
+    for record in _relay_records():
         for check in record["passes"] or ():
             (name, *_) = (step["name"] for step in check["run"] if step["name"] != "InferType")
             run = partial(_relay, record["id"], check)

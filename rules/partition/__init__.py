@@ -1,0 +1,26 @@
+"""Partitioning: an analysis chooses groups of bindings, and one rule makes each a function.
+
+`patterns`, `kinds` and `regions` are the analyses, over the `Graph` of `graph`; `outline` is the
+rule. `external` moves the functions that are meant for another compiler. See docs/partitioning.md.
+"""
+
+from .external import (
+    inline_compiler_functions_bound_to,
+    mark_compiler_functions_as_extern,
+    outline_compiler_functions,
+    outline_compiler_functions_with_existing_global_symbols,
+)
+from .kinds import fuse_ops
+from .patterns import FusionPattern, fuse_ops_by_pattern
+from .regions import merge_composite_functions
+
+__all__ = [
+    "FusionPattern",
+    "fuse_ops",
+    "fuse_ops_by_pattern",
+    "inline_compiler_functions_bound_to",
+    "mark_compiler_functions_as_extern",
+    "merge_composite_functions",
+    "outline_compiler_functions",
+    "outline_compiler_functions_with_existing_global_symbols",
+]
