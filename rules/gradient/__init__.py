@@ -78,4 +78,4 @@ def gradient(
         added = {name: tidy(result[name], observer) for name in new}
         return module.updated(added, types=result.types)
 
-    return Strategy(differentiate, SIMPLIFY).described("gradient")
+    return Strategy(differentiate, SIMPLIFY).described("gradient").changing_meaning()

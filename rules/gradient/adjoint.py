@@ -37,16 +37,18 @@ from termir.ir import (
     Type,
     UnsupportedError,
     Var,
+    bind_sizes,
     field_types,
 )
 from termir.passes import Site, operands
-from termir.term import Task, binders, brief, free_vars, trampoline
+from termir.term import Task, binders, brief, free_vars, substitute, trampoline
 
 from ..dataflow import to_non_dataflow
 from ..normal_form import normalize
 from ..params.signatures import find_variable
 from .cotangents import Cotangents, is_float_tensor, is_opaque
-from .tape import Step, Tape, parts_of
+from .pullbacks import pullbacks_for
+from .tape import Step, Tape, parts_of, variables_in
 
 _FLAT = to_non_dataflow() >> normalize()
 _HARMLESS = (ops.print, ops.assert_op)
@@ -105,7 +107,9 @@ class Forward:
             callee = self.cotangents.ctx.lookup(callee) if type(callee) is GlobalVar else None
             if is_branch:
                 sources = tuple(var for var in used if var in self.active)
-                step = _unpacked(binding, (yield self.branches(value, sources)), sources, builder)
+                ty = _pullback_type(self.cotangents, value.ty, [var.ty for var in sources])
+                pair = yield self.branches(value, sources, ty)
+                step = self.unpacked(binding, pair, sources, ty.ret, builder)
             elif type(callee) is Function:
                 step = self.call(binding, callee, tape, builder)
             else:
@@ -124,17 +128,17 @@ class Forward:
         tape.send(result, seed)
         tape.unwind()
         pullback = Function((seed,), tape.builder.finish(Tuple(tuple(collect(tape)))), ty.ret)
-        return builder.finish(Tuple((result, builder.emit(pullback, "pullback"))))
+        held = builder.emit(self.cotangents.pullbacks.make(pullback), "pullback")
+        return builder.finish(Tuple((result, held)))
 
-    def branches(self, value: Any, sources: tuple[Var, ...]) -> Task[Expr]:
-        ty = _pullback_type(self.cotangents, value.ty, [var.ty for var in sources])
+    def branches(self, value: Any, sources: tuple[Var, ...], ty: FuncType) -> Task[Expr]:
         subject, *arms = value.children()
         new = []
         for arm in arms:
             pattern = None
             if type(arm) is Clause:
                 pattern, arm = (yield _without_wildcards(arm.pattern, subject.ty)), arm.body
-                if Tape(self.cotangents, self.active).varies(subject):
+                if not self.active.isdisjoint(variables_in(subject)):
                     variables = binders(Clause(pattern, arm))
                     self.active.update(v for v in variables if self.cotangents.can_vary(v.ty))
 
@@ -153,15 +157,26 @@ class Forward:
         places = tuple(i for i, arg in enumerate(value.args) if tape.varies(arg))
         sources = tuple(value.args[i] for i in places)
         call = forward_function(self.cotangents, value.callee.name, callee, places)(*value.args)
+        old: Any = callee.ty
+        shares = self.cotangents.type_of(TupleType(tuple(old.params[i] for i in places)))
+        told = bind_sizes(old.sizes, zip(old.params, [arg.ty for arg in value.args]))
+        shares = substitute(shares, told)
         if tape.transient.get(binding.var) is None:
-            return _unpacked(binding, call, sources, builder)
-        return Step(builder.add(binding), value, lambda tape: tape.saved(call)[1], sources)
+            return self.unpacked(binding, call, sources, shares, builder)
 
+        def again(tape: Tape, cotangent: Expr) -> Expr:
+            return self.cotangents.pullbacks.call(tape.saved(call)[1], cotangent, shares)
 
-def _unpacked(binding: Binding, pair: Expr, sources: Any, builder: BlockBuilder) -> Step:
-    both = builder.emit(pair, f"{binding.var.name}_and_pullback")
-    builder.add(binding.replace(value=both[0]))
-    return Step(binding.var, binding.value, lambda _: both[1], sources)
+        return Step(builder.add(binding), value, again, sources)
+
+    def unpacked(
+        self, binding: Binding, pair: Expr, sources: Any, shares: Type, builder: BlockBuilder
+    ) -> Step:
+        """Bind the value from `pair`. Its pullback returns a tuple of the type `shares`."""
+        both = builder.emit(pair, f"{binding.var.name}_and_pullback")
+        call = self.cotangents.pullbacks.call
+        builder.add(binding.replace(value=both[0]))
+        return Step(binding.var, binding.value, lambda _, d: call(both[1], d, shares), sources)
 
 
 def _refuse_escape(binding: Binding) -> None:
@@ -218,7 +233,7 @@ def forward_function(
     """The function that also returns the pullback to the parameters at `places`."""
     old: Any = function.ty
     pullback = _pullback_type(cotangents, old.ret, [old.params[i] for i in places])
-    signature = old.replace(ret=TupleType((old.ret, pullback)))
+    signature = old.replace(ret=TupleType((old.ret, cotangents.pullbacks.type_of(pullback))))
 
     def make() -> Function:
         flat = _FLAT(function)
@@ -237,7 +252,8 @@ def _kept(attrs: Attrs) -> Attrs:
 
 def adjoint(function: Function, request: Request, ctx: Site) -> Function:
     """The function that returns `(result, gradients)`. What it calls is defined through `ctx`."""
-    flat, cotangents, builder = _FLAT(function), Cotangents(ctx), BlockBuilder()
+    flat, builder = _FLAT(function), BlockBuilder()
+    cotangents = Cotangents(ctx, pullbacks_for(ctx, request.is_public))
     bindings, result = parts_of(flat.body)
     wanted = _variables(flat, request, cotangents)
     active = [var for var in wanted if cotangents.type_of(var.ty) is not UNIT]

@@ -43,6 +43,8 @@ from termir.ops.gradients import zeros_for
 from termir.passes import Site
 from termir.term import Task, postorder, trampoline, transform
 
+from .pullbacks import Functions
+
 MAX_TYPES = 1000
 """A data type that holds itself at ever larger arguments would need twins without end."""
 
@@ -90,8 +92,9 @@ def _variables(types: Any, name: str) -> tuple[Var, ...]:
 class Cotangents:
     """The cotangent types of one module, and the functions that the adjoint comes to need."""
 
-    def __init__(self, ctx: Site) -> None:
+    def __init__(self, ctx: Site, pullbacks: Functions) -> None:
         self.ctx = ctx
+        self.pullbacks = pullbacks
         self._varies: dict[Type, bool] = {}
         self._types: dict[Type, Type] = {}
         self._twins: dict[Type, DataType] = {}
@@ -166,7 +169,7 @@ class Cotangents:
         if constructor is not None:
             fields = tuple(map(self.type_of, field_types(constructor, ty)))  # type: ignore[assignment]
             hint = f"{constructor.name}Cotangent"
-        name = self.ctx.fresh_name(hint, (ty, hint))
+        name = self.ctx.fresh_name(hint, (ty, getattr(constructor, "name", None)))
         return Constructor(name, FuncType(fields, self._twin(ty)))
 
     # Values

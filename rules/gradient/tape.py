@@ -42,8 +42,8 @@ class Step(NamedTuple):
 
     var: Var
     value: Expr
-    pullback: Callable[[Tape], Expr] | None = None
-    """For a call or a branch: gives the function from its cotangent to those of `sources`."""
+    pullback: Callable[[Tape, Expr], Expr] | None = None
+    """For a call or a branch: from its cotangent, makes the tuple of those of `sources`."""
     sources: tuple[Expr, ...] = ()
 
 
@@ -107,8 +107,9 @@ class Tape:
                 parts.append((yield self._again(part)))
             return with_operands(value, tuple(parts))  # type: ignore[no-any-return]
         if value not in self._copies and (source := self.transient.get(value)) is not None:
-            copy = Var(f"{value.name}_cp", value.ty)
-            self._copies[value] = self.builder.add(VarBinding(copy, (yield self._again(source))))
+            again = yield self._again(source)
+            copy = Var(f"{value.name}_cp", again.ty if value.ty is source.ty else value.ty)
+            self._copies[value] = self.builder.add(VarBinding(copy, again))
         return self._copies.get(value, value)  # type: ignore[no-any-return]
 
     # Cotangents
@@ -177,7 +178,7 @@ class Tape:
             return
         if step.pullback is None:
             return pull_back(step.value, step.var, cotangent, self)
-        self.send(Tuple(step.sources), step.pullback(self)(self.dense(step.var)))
+        self.send(Tuple(step.sources), step.pullback(self, self.dense(step.var)))
 
 
 @singledispatch

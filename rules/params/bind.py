@@ -107,7 +107,11 @@ def bind_params(func_name: str = "main", params: Mapping[Any, Any] | None = None
         function_named(module, func_name)
         return redefining("bind_params", [func_name] if given else [], bind)
 
-    return staged(checked, redefining("bind_params", [], bind)).described("bind_params")
+    return (
+        staged(checked, redefining("bind_params", [], bind))
+        .described("bind_params")
+        .changing_meaning()
+    )
 
 
 def _table(option: Any, name: str) -> dict[Any, Any]:
@@ -172,4 +176,8 @@ def bind_symbolic_vars(binding_map: Mapping[Any, Any], func_name: str | None = N
             raise TypeCheckError(f"@{name} cannot have these sizes: {error.message}") from None
         return result
 
-    return sequence(require_sizes, bottom_up(bind_size)).described("bind_symbolic_vars")
+    return (
+        sequence(require_sizes, bottom_up(bind_size))
+        .described("bind_symbolic_vars")
+        .changing_meaning()
+    )

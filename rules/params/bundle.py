@@ -64,7 +64,7 @@ def bundle_model_params(param_tuple_name: str | None = None) -> Strategy:
         lambdas = (f for _, g in module.functions() for f in find_all(g.body, Function))
         return inner >> outer if any(map(has_weights, lambdas)) else outer
 
-    return staged(plan, inner, plan(Module())).described("bundle_model_params")
+    return staged(plan, inner, plan(Module())).described("bundle_model_params").changing_meaning()
 
 
 def _unused(root: Any) -> set[Var]:

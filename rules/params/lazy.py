@@ -186,4 +186,4 @@ def lazy_transform_params(
         names = {name for name, _ in module.functions() if name.endswith(TRANSFORM)}
         return redefining("load_lazily", names, lambda _, function: lazy(function, get, put))
 
-    return staged(plan, plan(Module())).described("lazy_transform_params")
+    return staged(plan, plan(Module())).described("lazy_transform_params").changing_meaning()

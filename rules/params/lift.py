@@ -238,4 +238,4 @@ def lift_transform_params(shared_transform: bool | Sequence[str] = False) -> Str
                 raise TermirError(f"@{name} has no num_input attribute to tell its weights by")
         return _lifting(group or sorted(names), TRANSFORM) if group or names else sequence()
 
-    return staged(plan, _UNMARK, _TIDY).described("lift_transform_params")
+    return staged(plan, _UNMARK, _TIDY).described("lift_transform_params").changing_meaning()

@@ -1,4 +1,4 @@
-"""What TVM lowers a program to for its virtual machine. These have types and no meaning."""
+"""What TVM lowers a program to for its virtual machine. Most have types and no meaning."""
 
 from __future__ import annotations
 
@@ -32,5 +32,6 @@ def call_tir_dyn(func: Type, args: Type) -> Type:
     return UNIT
 
 
+kill_object.meaning(lambda obj: ())
 alloc_tensor.normalize(memory.name_dtype)
 alloc_storage.normalize(memory.name_dtype)

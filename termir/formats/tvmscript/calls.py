@@ -66,6 +66,8 @@ class CallWriter:
             if op is ops.call_tir and any(getattr(ty, "sharding", None) for ty in types):
                 name = "dist.call_tir"
         declared = ", ".join(map(self.speller.type, types))
+        if op in (ops.invoke_closure, ops.invoke_pure_closure) and declared == "R.Any":
+            declared = "R.Any()"  # TVM's wrappers of these two take no type that is not called
         if op.takes_types:
             attrs = [*attrs, f"{key}={declared if len(types) == 1 else f'[{declared}]'}"]
         return f"R.{name}({', '.join(args + attrs)})"

@@ -52,10 +52,11 @@ def is_known(shape: Any) -> bool:
     return shape is not None and None not in shape
 
 
-def dims(x: Any) -> tuple[Any, ...]:
-    """The sizes, as numbers or symbols."""
-    require(is_known(x.ty.shape), "it needs a number or a name for each size of its operands")
-    return x.ty.shape  # type: ignore[no-any-return]
+def dims(x: Any, start: int = 0) -> tuple[Any, ...]:
+    """The sizes from an axis on, as numbers or symbols."""
+    shape = x.ty.shape and x.ty.shape[start:]
+    require(is_known(shape), "it needs a number or a name for each size of its operands")
+    return shape  # type: ignore[no-any-return]
 
 
 def shape_of(x: Any) -> Any:
@@ -95,8 +96,10 @@ def summed_to(grad: Any, x: Any) -> Any:
         return grad
     if x.ty.shape == ():
         return ops.sum(grad)
-    if is_known(x.ty.shape):
-        return ops.collapse_sum_to(grad, x.ty.shape)
+    if is_known(shape := x.ty.shape):
+        # Sizes that only a run shows to be equal are spelled as the gradient has them.
+        own = (*shape, *grad.ty.shape)[-len(shape) :] if is_known(grad.ty.shape) else shape
+        return ops.collapse_sum_to(grad, [1 if a == 1 else b for a, b in zip(shape, own)])
     return ops.collapse_sum_like(grad, x)
 
 

@@ -168,7 +168,7 @@ def _mixed(x: Any, layout: str, out_layout: str, target: Any, resample: Any) -> 
     """
     x = relaid(x, layout, plain := channels_first(len(target)))
     for axis, new in enumerate(target, 2):
-        old = dims(x)[axis]
+        old = dims(x, 2)[axis - 2]
         require(type(old) is type(new) is int, "it needs static spatial sizes")
         units = np.repeat(np.eye(old)[None, :, :, None], 2, 3)
         matrix = const(resample(units, (new, 2))[0, :, :, 0], x.ty.dtype)

@@ -90,24 +90,24 @@ def _cropped(x: Any, wanted: Any) -> Any:
 
 def _toward_data(g: Any, x: Any, w: Any, window: dict[str, Any]) -> Any:
     """Where the stride skipped the end of an axis, `output_padding` puts it back."""
-    axes = windows(dims(w)[2:], window["strides"], window["padding"], window["dilation"])
+    axes = windows(dims(w, 2), window["strides"], window["padding"], window["dilation"])
     extra = []
-    for axis, size, places in zip(axes, dims(x)[2:], dims(g)[2:]):
+    for axis, size, places in zip(axes, dims(x, 2), dims(g, 2)):
         missing = sizes.apply("sub", size, axis.extent(places))
         extra.append(missing if type(missing) is int else axis.stride - 1)
     transposed = get_op(f"nn.conv{len(axes)}d_transpose")
-    return _cropped(transposed(g, w, output_padding=extra, **window), dims(x)[2:])
+    return _cropped(transposed(g, w, output_padding=extra, **window), dims(x, 2))
 
 
 def _toward_weight(g: Any, x: Any, w: Any, window: dict[str, Any]) -> Any:
     """The data, convolved over its batch with the gradient. Stride and dilation change places."""
-    (batch, _, *space), (_, depth, *taps), groups = dims(x), dims(w), window["groups"]
-    data = swapped(x, 0, 1)
+    data, taps, groups = swapped(x, 0, 1), dims(w, 2), window["groups"]
     if groups > 1:
+        (batch, _, *space), depth = dims(x), dims(w, 1)[0]
         data = swapped(ops.reshape(x, (batch, groups, depth, *space)), 0, 2)
         data = ops.reshape(data, (depth, sizes.product((groups, batch)), *space))
     exchanged = window | {"strides": window["dilation"], "dilation": window["strides"]}
-    total = get_op(f"nn.conv{len(space)}d")(data, swapped(g, 0, 1), **exchanged)
+    total = get_op(f"nn.conv{len(taps)}d")(data, swapped(g, 0, 1), **exchanged)
     return swapped(_cropped(total, taps), 0, 1)
 
 
