@@ -10,29 +10,36 @@ from collections.abc import Iterator
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, rule, sequence, wildcards
+from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
     Binding,
     Expr,
     Function,
+    FuncType,
     GlobalVar,
     Instantiate,
+    Tuple,
+    TupleGetItem,
     Type,
     TypeVar,
     UnsupportedError,
     Var,
+    VarBinding,
     let,
 )
-from termir.passes import DROP, Site
+from termir.passes import DROP, Alias, Define, Site
 from termir.rewrite import Named
 from termir.term import brief, find_all, free_vars, postorder, refresh, transform
 
-from .beta import beta_literal, instantiated, name_alias
-from .bindings import alias, project
+from .beta import beta_literal, instantiated
 from .captures import closed_over
-from .dead_code import unused_definitions
 
-b, f, types, use = wildcards("b f types use")
+b, f, types, use, name, fields, index = wildcards("b f types use name fields index")
+
+
+def _is_polymorphic(ty: Type) -> bool:
+    return type(ty) is FuncType and bool(ty.type_params)
 
 
 def has_type_variables(*types: Type) -> bool:
@@ -65,8 +72,8 @@ def specialize_local(use: Instantiate, f: Function, types: tuple[Type, ...]) -> 
 
 @rule(b.is_a(Binding), backward=True)
 def unused_polymorphic(b: Binding, ctx: Site) -> Any:
-    is_polymorphic = getattr(b.var.ty, "type_params", ()) and not b.value.effect
-    return DROP if is_polymorphic and not ctx.is_live(b.var) else None
+    is_unused = not b.value.effect and not any(map(ctx.is_live, (b.var, *b.sizes)))
+    return DROP if is_unused and any(map(_is_polymorphic, find_all(b.var.ty, FuncType))) else None
 
 
 def _flows(module: Module) -> Iterator[tuple[TypeVar, TypeVar, Instantiate, bool]]:
@@ -99,22 +106,41 @@ def refuse_polymorphic_recursion(module: Module) -> Module:
     return module
 
 
+def _needed(module: Module) -> set[str]:
+    roots = [name for name in module if name == "main" or not _is_polymorphic(module[name].ty)]
+    return set(reachable(module, *roots, *filter(module.is_public, module)))
+
+
+@rule(Define(name, f))
+def unused_polymorphic_definition(name: str, f: Any, ctx: Site) -> Any:
+    return DROP if _is_polymorphic(f.ty) and name not in ctx.module_fact(_needed) else None
+
+
+@rule(VarBinding(b, f.is_a(Var)))
+def polymorphic_alias(f: Var) -> Alias | None:
+    return Alias(f) if _is_polymorphic(f.ty) else None
+
+
+@rule(TupleGetItem(Tuple(fields), index))
+def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
+    return fields[index] if _is_polymorphic(fields[index].ty) else None
+
+
 _PASS = sequence(
-    RuleSet(unused_definitions()),
+    unused_polymorphic_definition,
     refuse_polymorphic_recursion,
     RuleSet(
-        alias,
-        name_alias,
-        project,
+        polymorphic_alias,
+        polymorphic_field,
         specialize_global,
         specialize_local,
         beta_literal,
         unused_polymorphic,
-        unused_definitions(),
+        unused_polymorphic_definition,
     ),
 )
 
 
 def monomorphize() -> Strategy:
-    """Copy each polymorphic function for the types that it is used at, and drop what is unused."""
+    """Copy each polymorphic function for the types that it is used at."""
     return _PASS

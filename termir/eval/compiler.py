@@ -100,6 +100,7 @@ class _Compiler:
     def __init__(self, given: list[Any]) -> None:
         self.registers: dict[Any, int] = {var: index for index, var in enumerate(given)}
         """Where each variable and each pure term computed in this scope is, oldest first."""
+        self.emitted: set[Expr] = set()
         self.count = len(given)
         self.out: list[list[Any]] = []
         self.span: Span | None = None
@@ -203,6 +204,10 @@ class _Compiler:
 
     def result(self, term: Expr, target: int | None) -> Task[None]:
         """Emit what puts a term's value in `target`, or returns it if that is None."""
+        if type(term) in (If, Match, SeqExpr):
+            if term in self.emitted:  # shared between branches: more copies could be exponential
+                term = Apply(Function((), term, pure=not term.effect))
+            self.emitted.add(term)
         if type(term) is SeqExpr:
             yield from self.seq(term, target)
         elif type(term) is If:

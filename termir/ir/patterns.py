@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from termir.rewrite import (
@@ -198,6 +199,12 @@ class CallPattern(Pattern):
         parts = (self.family, self.args, *self.attrs.values(), self.other_attrs, self.ty_args)
         return tuple(part for part in parts if part is not None)
 
+    def in_order(self) -> CallPattern:
+        """Match the operands only as written, though the operator is commutative."""
+        result = copy(self)
+        result.swaps = False
+        return result
+
     def fixed_attrs(self, op: Op) -> dict[str, Any]:
         """The attributes whose value the pattern states or leaves at the default."""
         defaults = op.defaults if self.other_attrs is None else {}
@@ -261,6 +268,8 @@ class CallPattern(Pattern):
             return False
         its_op = Exact(other.only_op) if other.family is None else other.family
         if self.family is not None and not self.family.covers(its_op, seen):
+            return False
+        if other.swaps and not self.swaps:
             return False
         swaps = self.swaps and all(op.commutative for op in other.ops)
         for items in (other.args.items, other.args.items[::-1])[: 1 + swaps]:

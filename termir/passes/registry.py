@@ -13,6 +13,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from termir.ir import Module
 from termir.rewrite import Rule, RuleSet, Strategy, as_strategy
 from termir.term import Span, TermirError
 
@@ -64,7 +65,8 @@ def get_pass(name: str, /, **options: Any) -> Strategy:
         known = ", ".join(pass_options(name).parameters) or "none"
         raise TermirError(f"the pass {name}: {error}; its options are: {known}") from None
     make = _maker(name)
-    return as_strategy(make if isinstance(make, Strategy) else make(**options)).described(name)
+    made = as_strategy(make if isinstance(make, Strategy) else make(**options)).described(name)
+    return made if isinstance(made, RuleSet) else made.only_for(Module)
 
 
 def run_rules_file(path: str | PathLike[str]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, Self, TypeVar
 
+from termir.term import TermirError, brief
+
 from .errors import Firing, LoopError, RuleError
 from .rule import Rule
 from .run import MAX_ROUNDS, Observer
@@ -44,6 +46,18 @@ class Strategy:
         """The same strategy, marked as one whose output is not meant to equal its input."""
         result = copy(self)
         result.keeps_meaning = False
+        return result
+
+    def only_for(self, kind: type) -> Self:
+        """The same strategy, refusing any other input. A rule set has its own way to do so."""
+
+        def apply(subject: Any, observer: Observer | None) -> Any:
+            if not isinstance(subject, kind):
+                raise TermirError(f"{self.name} takes a {kind.__name__}, found {brief(subject)}")
+            return self(subject, observer)
+
+        result = copy(self)
+        result._apply = apply
         return result
 
     def __repr__(self) -> str:

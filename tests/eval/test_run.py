@@ -4,6 +4,7 @@ import pytest
 import termir
 from termir import Data, ops
 from termir.eval import ArgumentError, BudgetError, EvalError, evaluate, show_value
+from termir.ir import If
 
 
 def run(text, *args, **options):
@@ -119,3 +120,10 @@ def test_extern_functions_run_their_python_implementation():
 def test_an_open_expression_has_no_value():
     with pytest.raises(EvalError, match="it uses x"):
         evaluate(ops.exp(termir.var("x")))
+
+
+def test_a_term_that_branches_share_is_not_unfolded():
+    total = termir.const(0)
+    for _ in range(100):
+        total = If(termir.const(False), total + 1, total + 2)
+    assert evaluate(total) == 200

@@ -157,3 +157,8 @@ def test_a_new_type_reaches_definitions_and_uses():
     termir.check(termir.function([sharper], body))
     assert [type(b.var) for b in body.bindings()] == [type(b.var) for b in function.body.bindings()]
     assert body.ty is sharper.ty
+
+
+def test_operands_in_order():
+    rules = RuleSet(rule("rightward", ((x + y).in_order() + v).in_order(), x + (y + v)))
+    rewrites(rules, main("%x + 1 + 2 + 3"), main("%x + (1 + (2 + 3))"))
