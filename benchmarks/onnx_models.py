@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-REPEATS = 3
+REPEATS, ENOUGH_SECONDS = 3, 6
 MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math"}
 """Each model, and the pass of ours that it is given."""
 
@@ -112,8 +112,11 @@ def _peak_megabytes():
 
 def _measure(*arguments):
     command = [sys.executable, __file__, "--work", *map(str, arguments)]
-    runs = [subprocess.run(command, capture_output=True, check=True) for _ in range(REPEATS)]
-    return min(json.loads(run.stdout.splitlines()[-1]) for run in runs)
+    runs = []
+    while len(runs) < REPEATS and sum(seconds for seconds, _ in runs) < ENOUGH_SECONDS:
+        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        runs.append(json.loads(printed.splitlines()[-1]))
+    return min(runs)
 
 
 def _nodes(path):

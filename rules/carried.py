@@ -38,7 +38,9 @@ def recognize_node(call: Any) -> Expr | None:
 
 
 @rule(
-    TupleGetItem(onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs).single_use(), 0),
+    TupleGetItem(
+        onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs).single_use(), 0
+    ),
     examples=_examples,
 )
 def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Any) -> Expr | None:

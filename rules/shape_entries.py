@@ -117,9 +117,10 @@ class Look:
             return [Entry((term, at), term, at) for at in range(count)]
         return found
 
-    def _moved(self, call: Call, depth: int) -> list[Entry] | None:
+    def _moved(self, call: Any, depth: int) -> list[Entry] | None:
         """The operator's own meaning, run on the numbers of its operands' elements."""
         op, literals = call.op, list(map(self.ctx.value, call.args))
+        data: Any
         if op is ops.concat:
             data = literals[0].fields if type(literals[0]) is Tuple else ()
         else:
@@ -131,7 +132,7 @@ class Look:
                 return None
             starts.append(len(table))
             table += found
-        if op is ops.concat and (not data or call.ty.ndim == 1):  # type: ignore[attr-defined]
+        if op is ops.concat and (not data or call.ty.ndim == 1):
             return table
         numbers = [
             np.arange(start, end).reshape(operand.ty.shape)

@@ -3,10 +3,11 @@
     s = onnx.shape(x)                                   # x: (batch, length, 384)
     n = expand_dims(take(s, 0), axis=0)
     t = expand_dims(take(s, 1), axis=0)
-    y = onnx.reshape(x, concat([n, t, [12], [32]]))     =>     y = reshape(x, (batch, length, 12, 32))
+    y = onnx.reshape(x, concat([n, t, [12], [32]]))
+    ==>   y = reshape(x, (batch, length, 12, 32))
 
-One analysis, `Look.entries`, says where each element of such a tensor comes from. Each rule then puts at
-most one call in the place of one, so that no model grows.
+One analysis, `Look.entries`, says where each element of such a tensor comes from. Each rule then
+puts at most one call in the place of one, so that no model grows.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from termir.ir import (
     ShapeType,
     SizeVar,
     Tuple,
+    TypeCheckError,
     const,
     constant,
     is_subtype,
@@ -41,7 +43,7 @@ from .shape_entries import MOVES, Entry, Look, is_small
 x, xs, s, k, attrs = wildcards("x xs s k attrs")
 
 
-def _numbers(entries: list[Entry]) -> tuple[int | None, ...]:
+def _numbers(entries: list[Entry]) -> tuple[Any, ...]:
     return tuple([entry.value if type(entry.value) is int else None for entry in entries])
 
 
@@ -140,13 +142,13 @@ def constant_reshape(call: Any, x: Any, s: Any, attrs: Any, ctx: Any) -> Any:
     old, new = look.shape(x), [entry.value for entry in found]
     if 0 in new and attrs["allowzero"]:
         return None
-    kept = [
+    kept: list[Any] = [
         size if type(size) is int else 0 if old and old[axis : axis + 1] == [size] else None
         for axis, size in enumerate(new)
     ]
     if None in kept and not {0, -1} & {*new}:
         kept = onnx.constant_target(old, new) or kept
-    return None if None in kept else _refining(call, onnx.reshape(x, const(kept, "int64")))
+    return None if None in kept else _refining(call, x, const(kept, "int64"))
 
 
 @rule(onnx.expand(x, s).named("call"), examples=_examples)
@@ -164,19 +166,27 @@ def constant_expand(call: Any, x: Any, s: Any, ctx: Any) -> Any:
     if len(new) <= len(old) and all(size == 1 for size in new):
         return x
     if type(s) is not Constant and all(type(size) is int for size in new):
-        return _refining(call, onnx.expand(x, const(new, "int64")))
+        return _refining(call, x, const(new, "int64"))
     return None
 
 
 _filled = OpFamily("op", onnx.reshape, onnx.expand, onnx.full)
 
 
-def _refining(call: Call, result: Any) -> Any:
-    return result if result is not None and is_subtype(result.ty, call.ty) else None
+def _refining(call: Call, *args: Expr, **named: Any) -> Any:
+    """The operator on these operands, if that says more. A call that must fail is left to."""
+    try:
+        result = call.op(*args, **named)
+    except TypeCheckError:
+        return None
+    return result if is_subtype(result.ty, call.ty) else None
 
 
 def _noted(call: Call, shape: tuple[Any, ...]) -> Any:
-    result = _refining(call, call.replace(ty_args=(ShapeType(shape),)))
+    noted = (ShapeType(shape),)
+    if noted == call.ty_args or all(size is None for size in shape):
+        return None
+    result = _refining(call, *call.args, attrs=call.attrs, ty_args=noted)
     return None if result is None or result.ty is call.ty else result
 
 

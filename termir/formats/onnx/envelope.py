@@ -35,7 +35,8 @@ def unpack(kind: type[M], attrs: Attrs, key: str) -> M:
     """The message under this key, which is empty if there is none."""
     try:
         packed = base64.b64decode(attrs.get(key, ""))
-        return kind.FromString(zlib.decompressobj().decompress(packed, _LARGEST))
+        message: M = kind.FromString(zlib.decompressobj().decompress(packed, _LARGEST))
+        return message
     except (DecodeError, zlib.error, TypeError, ValueError) as error:
         raise TermirError(f"the attribute {key} is damaged: {error}") from None
 

@@ -48,7 +48,7 @@ def _split(weight: Value) -> tuple[onnx.TensorProto, bytes]:
     if type(constant) is Constant and constant.ty.dtype in protos.RAW_DTYPES:
         code = protos.dtype_code(constant.ty.dtype)
         return onnx.TensorProto(
-            name=weight.name, data_type=code, dims=constant.ty.shape
+            name=weight.name, data_type=code, dims=constant.data.shape
         ), constant.raw
     tensor = tensor_of(weight)
     return envelope.without(tensor, "raw_data"), tensor.raw_data

@@ -17,6 +17,7 @@ from termir.ir import (
     Type,
     UnsupportedError,
     conflicts,
+    is_subtype,
     size_pairs,
 )
 from termir.ops.onnx import protos
@@ -111,7 +112,11 @@ def _inputs(function: Function, signature: onnx.GraphProto) -> list[Value]:
 
 
 def _outputs(function: Function, root: Graph) -> None:
-    types, old = leaves(function.ret_ty), list(root.signature.output)
+    found, promised = function.body.ty, function.ret_ty
+    types, old = (
+        leaves(found if is_subtype(found, promised) else promised),
+        [*root.signature.output],
+    )
     if len(types) != len(root.outputs) or not types:
         raise UnsupportedError("a graph needs at least one output, and a type for each")
     if len(old) != len(types):
@@ -148,9 +153,11 @@ def _imports(model: onnx.ModelProto, writer: Writer, own: int | None) -> None:
     """Declare the opsets and local functions that the nodes need, and an IR version for them."""
     imports = {"" if e.domain == "ai.onnx" else e.domain: e for e in model.opset_import}
     functions = {(f.domain, f.name, f.overload) for f in model.functions}
-    wanted = {"": writer.opset}
+    standard = any(not node.domain for node in protos.nodes_within(model.graph.node))
+    wanted = {"": writer.opset} if standard or own or not imports else {}
     for attrs in writer.carried:
-        wanted[attrs["domain"]] = max(wanted.get(attrs["domain"], 0), attrs["opset"])
+        if domain := attrs["domain"]:
+            wanted[domain] = max(wanted.get(domain, 0), attrs["opset"])
         for function in protos.functions_of(attrs):
             if (key := (function.domain, function.name, function.overload)) not in functions:
                 functions.add(key)
@@ -158,7 +165,7 @@ def _imports(model: onnx.ModelProto, writer: Writer, own: int | None) -> None:
     for domain, version in wanted.items():
         entry = imports.get(domain) or model.opset_import.add(domain=domain)
         entry.version = max(entry.version, version) if domain else writer.opset
-    if writer.opset == own:
+    if writer.opset == own or "" not in wanted:
         return
     for function in model.functions:
         for entry in (entry for entry in function.opset_import if not entry.domain):

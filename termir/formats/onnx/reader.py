@@ -35,18 +35,14 @@ from termir.ir import (
     Var,
 )
 from termir.ops.onnx import protos, reference
-from termir.ops.onnx.carried import FIRST_OPSET
+from termir.ops.onnx.carried import FIRST_OPSET, RANDOM
 from termir.ops.onnx.operands import Known
 from termir.ops.onnx.recognize import Site, read_node
 from termir.term import ParseError, TermirError, collector_paused
 
 from . import envelope
+from .graph import check_nesting
 from .weights import INVALID, Weights
-
-_RANDOM = frozenset(
-    {"Bernoulli", "Dropout", "Multinomial"}
-    | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
-)
 
 _Values = MutableMapping[str, Any]
 
@@ -204,10 +200,12 @@ class _Reader:
         own = values.maps[0] if isinstance(values, ChainMap) else values
         for name, weight in weights.items():
             if type(weight) is not Constant:
-                holder = helper.make_node("Constant", [], [name], value=weight)
-                weight = builder.emit(self.carried(holder, [], [name], values), name)
+                strings = protos.read_attributes([helper.make_attribute("value", weight)])
+                weight = builder.emit(ops.onnx.node(op_type="Constant", opset=1, **strings), name)
             own.setdefault(name, weight)
         public = {info.name for info in graph.output}
+        if "" in public:
+            raise ValueError("an output of the graph has no name")
         for node in _in_order(graph.node) if self.sorts else graph.node:
             self.at = node
             outputs = node.output[:]
@@ -302,6 +300,7 @@ class _Reader:
         ]
         builder = BlockBuilder(params)
         inner = ChainMap({param.name: param for param in params}, values)
+        check_nesting(self.depth)
         self.depth += 1
         results = self.body(graph, builder, inner, self.weights.of(graph))
         self.depth, self.at = self.depth - 1, node
@@ -335,7 +334,7 @@ class _Reader:
         domain = _domain(node.domain)
         if (node.domain, node.op_type, node.overload) in self.functions:
             return True
-        if not domain and node.op_type in _RANDOM:
+        if not domain and node.op_type in RANDOM:
             return node.op_type == "Dropout" and len(node.input) < 3 and self.opsets[""] >= 7
         return protos.schema_of(node.op_type, self.opsets.get(domain, 1 << 20), domain) is not None
 

@@ -1,4 +1,4 @@
-"""The node of a carried call, converted if the graph is written in another opset than it came in."""
+"""The node of a carried call, converted if the graph is in another opset than it came in."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def write_carried(g: Emitter, call: Call, inputs: list[Value], graphs: Sequence[
         if not only_types_changed and not same_definition(op_type, attrs["opset"], g.opset):
             return _converted(g, call, inputs)
         if op_type == "Constant" and (tensor := protos.attributes_of(attrs)[0].t).data_type:
-            return Value(weight=tensor)
+            return Value(tensor.name or None, weight=tensor)
     node = Node(
         op_type,
         protos.with_gaps(inputs, attrs.get("absent", ()), None),

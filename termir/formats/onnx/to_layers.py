@@ -205,7 +205,7 @@ def _(g: Emitter, call: Call, x: Any, *, pad_width: Any, pad_mode: str, pad_valu
     fill = (
         np.asarray(pad_value).astype(dtypes.to_numpy(x.ty.dtype)) if mode == b"constant" else None
     )
-    value = {"value" if g.opset < 11 else "constant_value": fill}
+    value: dict[str, Any] = {"value" if g.opset < 11 else "constant_value": fill}
     return g.node("Pad", x, pads=pad_width[::2] + pad_width[1::2], mode=mode, **value)
 
 

@@ -1,4 +1,4 @@
-"""The nodes for operators that make, move and index tensors. See `to_nodes` for what a writer is."""
+"""The nodes for operators that make, move and index tensors. For writers, see `to_nodes`."""
 
 from __future__ import annotations
 

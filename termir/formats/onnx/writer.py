@@ -44,16 +44,14 @@ from termir.term import Task, TermirError, brief, postorder, trampoline
 
 from . import envelope, to_layers, to_layout  # noqa: F401 (they register their writers)
 from .emitter import Emitter
-from .graph import Graph, Names, Node, Value
+from .graph import Graph, Names, Node, Value, check_nesting
 from .to_carried import write_carried
 from .to_nodes import WRITERS
 
-_MAX_NESTING = 30
-"""Of subgraphs. Protocol buffers nest 100 deep, and each subgraph takes three levels."""
 _MAX_CALLS = 1_000_000
 _CARRIED = (ops.onnx.node, ops.onnx.fresh_node)
 _LITERALS = (Constant, ShapeExpr, PrimValue)
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Any] = {
     "add": ops.add,
     "sub": ops.subtract,
     "mul": ops.multiply,
@@ -347,8 +345,7 @@ class Writer(Emitter):
 
     def _subgraph(self, closure: _Closure, signature: onnx.GraphProto) -> Task[Graph]:
         function, outer = closure.function, self.graph
-        if self._nesting == _MAX_NESTING:
-            raise UnsupportedError(f"ONNX's subgraphs nest at most {_MAX_NESTING} deep")
+        check_nesting(self._nesting)
         self.graph = graph = Graph(signature, [Value(p.name, p.ty) for p in function.params])
         self._nesting += 1
         graph.outputs = _flat((yield self._apply(closure, list(graph.inputs))))
@@ -373,7 +370,7 @@ class Writer(Emitter):
             condition = self.node("Cast", condition, to=protos.dtype_code("bool"))
         graphs = []
         for name, branch in (("then_branch", expr.then), ("else_branch", expr.otherwise)):
-            closure = _Closure(Function((), branch, None, False), scope)
+            closure = _Closure(Function((), branch, branch.ty, False), scope)
             graphs.append((name, (yield self._subgraph(closure, onnx.GraphProto(name=name)))))
         count = len(leaves(expr.ty))
         if any(len(graph.outputs) != count for _, graph in graphs):

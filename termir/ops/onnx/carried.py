@@ -34,6 +34,11 @@ RESERVED = frozenset(
 FIRST_OPSET = 7
 """Earlier ones broadcast by other rules, so their nodes are only ever carried."""
 
+RANDOM = frozenset(
+    {"Bernoulli", "Dropout", "Multinomial"}
+    | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
+)
+
 _FOLDED = frozenset(
     """Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat ConstantOfShape CumSum Div
     Einsum Equal Expand EyeLike Flatten Floor Gather GatherElements GatherND Gemm Greater
@@ -72,7 +77,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
         if ty_args:
             pairs = zip(types, ty_args, strict=True)
             types = tuple([declared if found is ANY else found for found, declared in pairs])
-        return types[0] if len(types) == 1 else TupleType(types)  # type: ignore[no-any-return]
+        return types[0] if len(types) == 1 else TupleType(types)
 
     def compute(*inputs: Any, machine: Any, **attrs: Any) -> Any:
         return needing_onnx(f"{__package__}.reference").evaluate(Attrs.of(attrs), inputs, machine)

@@ -47,9 +47,11 @@ def read_type(proto: onnx.TypeProto, size_named: Callable[[str], Size] = lambda 
     if tensor.elem_type not in DTYPES:
         return ANY
     shape = [
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else size_named(dim.dim_param)
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else size_named(dim.dim_param)
         for dim in tensor.shape.dim
-    ]  # fmt: skip
+    ]
     return TensorType(tuple(shape) if tensor.HasField("shape") else None, DTYPES[tensor.elem_type])
 
 
@@ -57,7 +59,8 @@ def value_info(name: str, ty: Type, size_name: Callable[[Any], str | None]) -> o
     """A name with its type, or alone if ONNX cannot say the type."""
     if type(ty) is not TensorType or ty.dtype is None:
         return onnx.ValueInfoProto(name=name)
-    shape = ty.shape and [s if s is None or type(s) is int else size_name(s) for s in ty.shape]
+    sizes = [s if s is None or type(s) is int else size_name(s) for s in ty.shape or ()]
+    shape = None if ty.shape is None else sizes
     return helper.make_tensor_value_info(name, dtype_code(ty.dtype), shape)
 
 
@@ -86,7 +89,8 @@ def encode(message: M) -> str:
 
 
 def decode(kind: type[M], text: str) -> M:
-    return kind.FromString(base64.b64decode(text))
+    message: M = kind.FromString(base64.b64decode(text))
+    return message
 
 
 @lru_cache(maxsize=4096)
@@ -133,7 +137,7 @@ def write_attribute(name: str, value: Any, schema: Any) -> AttributeProto:
         value = float(value) if kind == AttributeProto.FLOAT else list(map(float, value))
     if type(value) is Constant:
         value = write_tensor(value)
-    return helper.make_attribute(name, value, attr_type=kind)  # type: ignore[arg-type]
+    return helper.make_attribute(name, value, attr_type=kind)
 
 
 @lru_cache(maxsize=1024)

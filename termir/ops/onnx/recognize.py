@@ -93,7 +93,7 @@ def _vector(value: Any) -> Expr:
 
 def _settle(call: Any) -> Expr:
     found = settled(call)
-    return call if found is None else found  # type: ignore[no-any-return]
+    return call if found is None else found
 
 
 _UNSTATED = {"fmod": 0, "approximate": b"none"}
@@ -317,7 +317,8 @@ def _window(op_type: str, x: Any, taps: Any, attributes: dict[str, Any]) -> tupl
             for size, k, step in zip(x.ty.shape[2:], map(_number_of, taps), strides)
         ]
         halves = [total // 2 for total in totals], [total - total // 2 for total in totals]
-        attributes["pads"] = sum(halves if padding == b"SAME_UPPER" else halves[::-1], [])
+        before, after = halves if padding == b"SAME_UPPER" else halves[::-1]
+        attributes["pads"] = before + after
     else:
         require(padding in (b"NOTSET", b"VALID"), "automatic padding")
     for name, count in (("strides", rank), ("dilations", rank), ("pads", 2 * rank)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -15,6 +16,7 @@ from onnx import helper
 from termir.ir import ANY, Attrs, FuncType, TensorType, TupleType, Type
 
 from . import protos
+from .carried import RANDOM
 from .operands import Known
 
 _DOMAIN = "termir"
@@ -97,14 +99,23 @@ def evaluate(attrs: Attrs, values: Sequence[Any], machine: Any) -> Any:
     graphs = attrs.get("graphs", ())
     inputs, bodies = values[: len(values) - len(graphs)], values[len(values) - len(graphs) :]
     calls = [partial(machine.call, body) for body in bodies]
-    if attrs["op_type"] == "Loop" and not attrs["domain"]:
+    op_type = None if attrs["domain"] or "functions" in attrs else attrs["op_type"]
+    if op_type in RANDOM and "seed" not in attrs and (op_type != "Dropout" or len(inputs) > 2):
+        attrs = Attrs.of(attrs, seed=int(machine.rng.integers(1 << 24)))
+    if op_type == "DequantizeLinear":  # later opsets only extend it, and only those are evaluated
+        attrs = Attrs.of(attrs, opset=max(attrs["opset"], 19))
+    if op_type in ("Softmax", "LogSoftmax", "Hardmax") and attrs["opset"] < 13:
+        (x,), axis = inputs, attrs.get("axis", 1)  # it ran over this axis and all that follow
+        rows = x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+        return evaluate(Attrs.of(attrs, axis=1, opset=13), [rows], machine).reshape(x.shape)
+    if op_type == "Loop":
         inputs = protos.with_gaps(inputs, attrs.get("absent", ()), None)
         results = _loop(calls[0], protos.output_count(attrs), *inputs)
     else:
         known = [Known(_type_of(value), None) for value in inputs]
         known += [Known(getattr(body, "function", body).ty, None) for body in bodies]
         results = _run(_with_subgraphs(attrs, known, str), inputs, calls)
-    results = [np.asarray(r) if isinstance(r, np.generic) else r for r in results]
+    results = list(map(_operand, results))
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -121,7 +132,7 @@ def _run(model: onnx.ModelProto, inputs: Sequence[Any], calls: list[Any]) -> lis
     class Body(OpRun):
         op_domain = _DOMAIN
 
-        def _run(self, *args: Any, number: int) -> Any:  # type: ignore[override]
+        def _run(self, *args: Any, number: int) -> Any:
             return calls[number](*map(_operand, args))
 
     op_type = model.graph.node[0].op_type

@@ -158,7 +158,7 @@ def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array
 
 def _count(start: Any, limit: Any, step: Any) -> int:
     require(step != 0, "the step is zero")
-    return max(0, -((start - limit) // step))  # type: ignore[no-any-return]
+    return max(0, -((start - limit) // step))
 
 
 @reading_constants("onnx.range")
@@ -178,7 +178,8 @@ def range(start: Known, limit: Known, step: Known, *, ty_args: _Noted = ()) -> T
 @range.meaning
 def _(start: Array, limit: Array, step: Array, *, ty_args: _Noted) -> Array:
     (count,) = _agreed([_count(start.item(), limit.item(), step.item())], ty_args)
-    return (start.item() + step.item() * np.arange(count)).astype(start.dtype)
+    numbers: Array = start.item() + step.item() * np.arange(count)
+    return numbers.astype(start.dtype)
 
 
 def settled(call: Call) -> Expr | None:

@@ -4,12 +4,16 @@
 
 A case counts if onnx's reference evaluator passes it as it is. The saved model must pass the
 checker, have no more nodes than the original, and give the expected values in that evaluator.
-`termir.run` on the loaded module is held to the same values.
+`termir.run` on the loaded module is held to the same values. The cases are also tried with
+inputs turned into weights, since only then are most operators recognized, or folded.
 """
 
 import sys
 import warnings
 from collections import Counter
+from copy import deepcopy
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import onnx
@@ -21,6 +25,8 @@ import termir
 from termir.formats.onnx import from_proto, to_proto
 from termir.ops.onnx.protos import nodes_within
 
+TWO_STEPS = {"bfloat16": 2**-6, "float16": 2**-9}
+"""Two units in the last place: the cases' own tolerance can be less than one."""
 STAGES = ("run", "load, save", "load, simplify, save")
 
 
@@ -47,7 +53,7 @@ def _agree(found, expected, case):
         return False
     if expected.dtype.kind in "OUS":
         return found.tolist() == expected.tolist()
-    rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+    rtol = max(case.rtol, TWO_STEPS.get(expected.dtype.name, 0))
     wide = [x.astype(np.complex128) for x in (found, expected)]
     close = np.allclose(*wide, rtol=rtol, atol=case.atol, equal_nan=True)
     return found.dtype == expected.dtype and close
@@ -71,6 +77,29 @@ def counts(case):
         return _passes(_runner(case.model), case)
     except Exception:  # it raises whatever its NumPy code does
         return False
+
+
+def _with_weights(case, kept):
+    """The case with all but its first `kept` inputs as weights, and their sizes dynamic."""
+    model, (inputs, outputs) = deepcopy(case.model), case.data_sets[0]
+    inputs, graph = list(map(_plain, inputs)), model.graph
+    if not all(info.type.HasField("tensor_type") for info in graph.input):
+        return case
+    model.ir_version = max(model.ir_version, 4)
+    for info, value in list(zip(graph.input, inputs))[kept:]:
+        graph.initializer.append(numpy_helper.from_array(value, info.name))
+    del graph.input[kept:]
+    for info in graph.input:
+        for axis, dim in enumerate(info.type.tensor_type.shape.dim):
+            dim.dim_param = f"size{axis}"
+    return replace(case, model=model, data_sets=[(inputs[:kept], outputs)])
+
+
+FORMS = {
+    "as given": lambda case: case,
+    "one dynamic input": lambda case: _with_weights(case, 1),
+    "only weights": lambda case: _with_weights(case, 0),
+}
 
 
 def node_count(model):
@@ -100,13 +129,15 @@ def main():
     counted = list(filter(counts, cases))
     print(f"onnx {onnx.__version__}: its evaluator passes {len(counted)} of {len(cases)} cases\n")
     columns, failed = ("passed", "refused", "more nodes", "wrong"), False
-    print(f"{'':22}" + "".join(f"{column:>12}" for column in columns))
+    print(f"{'':42}" + "".join(f"{column:>12}" for column in columns))
     details = []
-    for stage in STAGES:
-        verdicts = {case.name: verdict(case, stage) for case in counted}
+    for form, stage in product(FORMS, STAGES):
+        verdicts = {case.name: verdict(FORMS[form](case), stage) for case in counted}
         tally = Counter(found.partition(":")[0] for found in verdicts.values())
-        print(f"{stage:22}" + "".join(f"{tally[column]:12}" for column in columns))
-        details += [f"{stage}: {name}: {v}" for name, v in verdicts.items() if v != "passed"]
+        print(f"{form:20}{stage:22}" + "".join(f"{tally[column]:12}" for column in columns))
+        details += [
+            f"{form}; {stage}: {name}: {v}" for name, v in verdicts.items() if v != "passed"
+        ]
         saves = stage != "run"
         failed |= tally["passed"] < 0.95 * len(counted)
         failed |= saves and bool(tally["wrong"] or tally["more nodes"])

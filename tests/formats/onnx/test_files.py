@@ -58,7 +58,7 @@ def test_external_weights_must_be_whole_and_within_the_folder(external, tmp_path
         str(outside) if place == "absolute" else place
     )
     external.write_bytes(proto.SerializeToString())
-    with pytest.raises(TermirError, match="model.onnx: tensor 'w'"):
+    with pytest.raises(TermirError, match=r"model\.onnx: tensor 'w'"):
         termir.load(external)
 
 

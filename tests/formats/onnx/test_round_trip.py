@@ -57,7 +57,13 @@ Inner<k>(a) => (r) { r = LeakyRelu<alpha: float = @k>(a) }
 Outer<k>(a) => (r) { s = local.Inner<k: float = @k>(a)  r = Neg(s) }
 """
 
+OLD = """
+net (float[n,2,3] x) => (float[n,2,3] y) <int8[3] w = {1, 2, 3}, float s = {0.5}> {
+    v = DequantizeLinear(w, s)  h = Mul(x, v)  y = Softmax(h)
+}"""
+
 EXAMPLES = {
+    "old": (model(OLD, opset=11), [floats(2, 2, 3)]),
     "mixed": (model(MIXED), [floats(5, 3)]),
     "loop": (model(LOOP), [floats(2), np.array(3), np.array(True)]),
     "local": (model(LOCAL, imports=', "local": 1'), [floats(4)]),
@@ -182,6 +188,16 @@ def test_what_may_be_random_is_never_merged(node):
     )
     assert calls(from_proto(proto))[0].effect is Effect.FRESH
     assert len(simplified(proto).graph.node) == 3
+
+
+def test_random_nodes_draw_the_same_numbers_on_every_run():
+    module = from_proto(
+        model("""net (float[3] x) => (float[3] y) {
+        a = RandomNormalLike(x)  b = RandomNormalLike(x)  y = Sub(a, b)
+    }""")
+    )
+    first, second = (termir.run(module, floats(3)) for _ in range(2))
+    assert first.all() and (first == second).all()
 
 
 def test_attributes_of_every_kind_are_carried():
