@@ -19,7 +19,7 @@ from .ir import (
     tensor,
     var,
 )
-from .passes import Pipeline, get_pass, register_pass
+from .passes import Pipeline, get_pass, register_pass, several, together
 from .rewrite import (
     Rule,
     RuleSet,
@@ -72,7 +72,9 @@ __all__ = [
     "run",
     "save",
     "sequence",
+    "several",
     "tensor",
+    "together",
     "top_down",
     "var",
     "wildcards",

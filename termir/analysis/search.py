@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from termir.passes import Roots
 from termir.rewrite import Matcher, Observer, Rule, RuleSet
 from termir.term import Term
 
@@ -35,6 +36,7 @@ def find(pattern: Any, subject: Subject, when: Callable[..., Any] | None = None)
     """Each place where a rule with this pattern and guard would match, in program order.
 
     A rule may be given for both. A value that several bindings have is found at each of them.
+    Several roots are found once, in one order, as `Roots` at the place of the first.
     """
     probe = pattern if isinstance(pattern, Rule) else Rule("find", pattern, lambda: None, when=when)
     search = _Search()
@@ -43,5 +45,10 @@ def find(pattern: Any, subject: Subject, when: Callable[..., Any] | None = None)
     places = [pair for pair in occurrences(subject) if pair[0] in hits] if hits else []
     located = dict(places)
     # The sweep renames a variable that is bound twice, so its terms may not be the subject's.
-    places += [(term, Place()) for term in hits if term not in located]
+    places += [(term, Place()) for term in hits if term not in located and type(term) is not Roots]
+    groups = {frozenset(term.values): term for term in reversed(hits) if type(term) is Roots}
+    if groups:
+        roots = dict(reversed(list(occurrences(subject))))
+        ordered = [term for term in hits if groups.get(frozenset(term.children())) is term]
+        places += [(term, roots.get(term.children()[0], Place())) for term in ordered]
     return [Found(term, hits[term], place) for term, place in places]

@@ -3,7 +3,7 @@
 The block's terms are finished in order. At the first root of a group, whatever the other roots are
 computed from is finished too, which moves its bindings up. If that would take an effect or one of
 the roots, the group is not formed; so there is never a cycle. Partners are found by hashing the
-wildcards that they share, and the two limits below keep failed searches linear.
+wildcards that they share, and the limits below keep failed searches linear.
 """
 
 from __future__ import annotations
@@ -25,8 +25,10 @@ from .together import Several, Together
 if TYPE_CHECKING:
     from .forward import Forward
 
-MAX_MISSES = 64
-"""How many unsuitable partners are tried for a root."""
+MAX_PARTNERS = 64
+"""How many partners are tried for a root, by a rule that declines them."""
+MAX_STUCK = 8
+"""How many partners that cannot move up end the search for a root."""
 MAX_MOVED = 128
 """How many terms and bindings may move up for the sake of one root."""
 
@@ -47,6 +49,7 @@ class Region:
         """What each finished term or binding has become."""
         self.finished: list[tuple[Expr, Binding]] = []
         self._queues: dict[tuple[Rule, tuple[str, ...]], dict[Any, _Queue]] = {}
+        self._needs: dict[Any, list[Any]] = {}
         self._offered: set[tuple[Rule, Expr]] = set()
         for binding in bindings:
             self.order |= dict.fromkeys([*_computed(binding.value, self.order), binding])
@@ -119,37 +122,35 @@ class Region:
 
     # Which terms may be roots together
 
-    def needs(self, node: Any) -> list[Any]:
-        """The unfinished terms and bindings that a term or a binding is directly made from."""
-        if isinstance(node, Binding):
-            parts, others = (node.value,), (node.var.ty,)
-        else:
-            parts = operands(node)
-            others = node.children()[len(parts) :]
-        found = []
-        for part in (*parts, *others):
-            if operands(part):
-                found.append(part)
-            elif type(part) is not Constant and getattr(part, "is_open", True):
-                found += [self.owners[var] for var in free_vars(part) if var in self.owners]
-        return [part for part in found if part not in self.done and part is not node]
+    def needs(self, node: Any) -> Iterator[Any]:
+        """The terms and bindings of the region that a term or a binding is directly made from."""
+        if node not in self._needs:
+            is_binding = isinstance(node, Binding)
+            parts = (node.value, node.var.ty) if is_binding else node.children()
+            found = self._needs[node] = []
+            for position, part in enumerate(parts):
+                if operands(part) and (is_binding or position < len(operands(node))):
+                    found.append(part)
+                elif type(part) is not Constant and getattr(part, "is_open", True):
+                    found += [self.owners[var] for var in free_vars(part) if var in self.owners]
+        return iter(self._needs[node])
 
     def joins(self, root: Expr, group: dict[Expr, None], moved: dict[Any, None]) -> bool:
         """Add a root to the group, and to `moved` what it needs, if that can all move up."""
         if root in group or root in moved:
             return False
         entered, needed = {root}, []
-        stack = [(root, iter(self.needs(root)))]
+        stack = [(root, self.needs(root))]
         while stack:
             node = next(stack[-1][1], None)
             if node is None:
                 needed.append(stack.pop()[0])
-            elif node not in entered and node not in moved:
+            elif node not in entered and node not in moved and node not in self.done:
                 value = node.value if isinstance(node, Binding) else node
                 if node in group or value.effect or len(entered) > MAX_MOVED:
                     return False
                 entered.add(node)
-                stack.append((node, iter(self.needs(node))))
+                stack.append((node, self.needs(node)))
         group[root] = None
         moved.update(dict.fromkeys(needed[:-1]))
         return True
@@ -162,13 +163,18 @@ class Region:
             for way in alone.matches(first, self.ctx):
                 if isinstance(pattern, Several):
                     yield from self.all_like(rule, pattern, first, way)
-                    continue
-                for roots in islice(self.completed(pattern, {position: first}, way), MAX_MISSES):
-                    group: dict[Expr, None] = {first: None}
-                    moved: dict[Any, None] = {}
-                    others = [root for root in roots if root is not first]
-                    if roots and all(self.joins(root, group, moved) for root in others):
-                        yield roots, moved
+                else:
+                    yield from self.movable(first, self.completed(pattern, {position: first}, way))
+
+    def movable(self, first: Expr, choices: Iterator[list[Expr]]) -> Iterator[tuple[Any, Any]]:
+        stuck = 0
+        for roots in filter(None, islice(choices, MAX_PARTNERS)):
+            group: dict[Expr, None] = {first: None}
+            moved: dict[Any, None] = {}
+            if all(self.joins(root, group, moved) for root in roots if root is not first):
+                yield roots, moved
+            elif (stuck := stuck + 1) == MAX_STUCK:
+                return
 
     def completed(
         self, pattern: Together, chosen: dict[int, Expr], known: _Way
@@ -179,12 +185,14 @@ class Region:
             yield [chosen[i] for i in sorted(chosen)]
             return
         shared = {
-            i: tuple(n for n, sure in alone.lhs.names().items() if sure and known.get(n) is not None)
+            i: tuple(
+                n for n, sure in alone.lhs.names().items() if sure and known.get(n) is not None
+            )
             for i, alone in remaining.items()
         }
         position = max(shared, key=lambda i: len(shared[i]))
         queue = self.queue(remaining[position], shared[position], known)
-        partners = list(islice(self.drained(queue), MAX_MISSES))
+        partners = list(islice(self.drained(queue), MAX_PARTNERS))
         queue.extendleft(reversed(partners))
         for root, way in partners:
             if root not in chosen.values():
@@ -204,7 +212,7 @@ class Region:
         for root, its_way in self.drained(queue):
             if root not in group and not self.joins(root, group, moved):
                 misses.append((root, its_way))
-                if len(misses) == MAX_MISSES:
+                if len(misses) == MAX_STUCK:
                     break
         queue.extendleft(reversed(misses))
         if len(group) > 1:
@@ -233,7 +241,7 @@ class Region:
         """Let an observer see the rule tried on neighbours that have the right operators."""
         parts = pattern.roots * (2 if isinstance(pattern, Several) else 1)
         columns = [list(filter(part.admits, self.values)) for part in parts]
-        for start in range(min(max(map(len, columns)), MAX_MISSES)):
+        for start in range(min(max(map(len, columns)), MAX_PARTNERS)):
             roots: list[Expr] = []
             for column in columns:
                 near = column[start : start + len(parts)] + column[: len(parts)]

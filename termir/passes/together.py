@@ -1,7 +1,7 @@
 """Patterns with several roots: values of one block of which none is computed from another.
 
-    @rule(together(ops.sin(x), ops.cos(x)))
-    def sincos(x): ...   # one replacement for each root
+@rule(together(ops.sin(x), ops.cos(x)))
+def sincos(x): ...   # one replacement for each root
 """
 
 from __future__ import annotations

@@ -55,6 +55,14 @@ class Index:
         self.rules = tuple(rules)
         self.matcher_of = matcher_of
         self.groups: dict[Any, Group | None] = {}
+        self._sorts: dict[type, dict[Rule, Any]] = {}
+
+    def of_sort(self, sort: type) -> dict[Rule, Any]:
+        """The rules whose left side is a pattern of this class, each with that pattern."""
+        if sort not in self._sorts:
+            sides = {rule: rule.lhs.plain() for rule in self.rules}
+            self._sorts[sort] = {rule: lhs for rule, lhs in sides.items() if isinstance(lhs, sort)}
+        return self._sorts[sort]
 
     def group(self, term: Term, sort: type) -> Group | None:
         """The rules for terms with this head. A bare wildcard takes only those of this sort."""

@@ -11,7 +11,8 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from termir.analysis import Place, occurrences
-from termir.passes import DROP, Alias, Define, Nested, Rebind, Result
+from termir.ir import Tuple
+from termir.passes import DROP, Alias, Define, Nested, Rebind, Result, Roots
 from termir.rewrite import (
     Context,
     Firing,
@@ -112,7 +113,7 @@ class Explanation(Observer):
         return places
 
     def _at(self, term: Any) -> str:
-        place = str(self._places.get(term, ""))
+        place = str(self._places.get(term.values[0] if type(term) is Roots else term, ""))
         return f" at {place}" if place else ""
 
     def report(self, trace: bool = False, stats: bool = False) -> str:
@@ -236,6 +237,8 @@ def _quoted(guard: Any) -> str:
 
 def _shown(subject: Any) -> Any:
     """The part of the program that one of the engine's sites stands for."""
+    if type(subject) is Roots:
+        return Tuple(subject.values)
     return subject.children()[0] if isinstance(subject, (Define, Nested, Result)) else subject
 
 
