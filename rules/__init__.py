@@ -20,6 +20,13 @@ _FILES = {
     "outline_compiler_functions outline_compiler_functions_with_existing_global_symbols "
     "mark_compiler_functions_as_extern inline_compiler_functions_bound_to",
     "simplify": "simplify fast_math",
+    "tensor.devices": "realize_vdevice",
+    "tensor.inference": "decompose_ops_for_inference",
+    "tensor.layout": "convert_layout",
+    "tensor.matmuls": "combine_parallel_matmul adjust_matmul_order expand_matmul_of_sum",
+    "tensor.precision": "to_mixed_precision",
+    "tensor.quantization": "quantize",
+    "tensor.sharding": "propagate_sharding",
     "sharing": "eliminate_common_subexpr",
 }
 

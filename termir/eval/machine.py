@@ -20,7 +20,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 STEPS = 100_000_000
 MAX_DEPTH = 5_000_000
 
-_IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
+_IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
+    "vm.builtin.tensor_to_shape": lambda x: tuple(x.tolist())
+}
 _COMPILED: WeakKeyDictionary[Function, Code] = WeakKeyDictionary()
 
 

@@ -1,4 +1,4 @@
-"""Tensors distributed over a mesh of devices. These have types and no meaning."""
+"""Tensors distributed over a mesh of devices. What concerns one worker has no meaning here."""
 
 from __future__ import annotations
 
@@ -18,6 +18,10 @@ def annotate_sharding(input: TensorType, *, device_mesh: str, placement: str) ->
 def redistribute(input: TensorType, *, device_mesh: str, placement: str) -> Type:
     """The same elements, distributed in another way."""
     return input.replace(sharding=(device_mesh, placement))
+
+
+annotate_sharding.meaning(lambda x, **where: x)
+redistribute.meaning(lambda x, **where: x)
 
 
 @operator("dist.redistribute_replica_to_shard")

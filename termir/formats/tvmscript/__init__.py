@@ -2,5 +2,10 @@
 
 from .printer import dumps
 from .reader import parse
+from .vocabulary import virtual_devices
 
-__all__ = ["dumps", "parse"]
+__all__ = [
+    "dumps",
+    "parse",
+    "virtual_devices",
+]

@@ -5,7 +5,8 @@ Each is a plain function of values that are already evaluated. A text can call n
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from termir.ir import (
@@ -98,6 +99,18 @@ def as_data(value: Any) -> Any:
 def target_kind(vdevice: Attrs) -> str:
     target = vdevice["target"]
     return str(target.get("kind") if isinstance(target, Attrs) else target.split()[0])
+
+
+def virtual_devices(global_infos: Mapping[str, Any]) -> dict[str, tuple[int | None, int, str]]:
+    """Each virtual device by the name that types give it: its DLPack type, index and scope."""
+    found = {}
+    earlier: Counter[str] = Counter()
+    for device in global_infos.get("vdevice", ()):
+        kind, scope = target_kind(device), device["memory_scope"]
+        number = DEVICE_TYPES.get({"llvm": "cpu", "c": "cpu", "nvptx": "cuda"}.get(kind, kind))
+        found[f"{kind}:{earlier[kind]}:{scope}"] = number, device["vdevice_id"], scope
+        earlier[kind] += 1
+    return found
 
 
 class Vocabulary:
@@ -215,10 +228,7 @@ class Vocabulary:
         places = [i for i, device in enumerate(known) if kind in ("vdevice", target_kind(device))]
         if not index.isdecimal() or int(index) >= len(places):
             raise ParseError(f"the module's global infos have no virtual device {name!r}")
-        place = places[int(index)]
-        kind = target_kind(known[place])
-        earlier = sum(target_kind(device) == kind for device in known[:place])
-        return f"{kind}:{earlier}:{known[place]['memory_scope']}"
+        return list(virtual_devices(self.global_infos))[places[int(index)]]
 
 
 def _constant(value: Any, dtype: str | None = None) -> Constant:

@@ -1,0 +1,113 @@
+"""`convert_layout`: chosen operators work in another layout, and their neighbours follow.
+
+relu(conv2d(x, w))   ==>   to_nchw(relu(conv2d(to_nhwc(x), to_ohwi(w), data_layout="NHWC", ...)))
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from termir import Strategy, TermirError, rule, wildcards
+from termir.ir import (
+    Call,
+    Expr,
+    Op,
+    OpKind,
+    TensorType,
+    TypeCheckError,
+    UnsupportedError,
+    Var,
+    VarBinding,
+    get_op,
+)
+from termir.ops.placement import in_layouts, plain_layout, relaid, same_axes
+from termir.passes import Site
+
+from .stored import Storage, forms
+
+v, e = wildcards("v e")
+
+Layouts = Mapping[Any, Sequence[str]]
+
+
+def _converted(x: Expr, have: str | None, want: str | None, ty: TensorType) -> Any:
+    plain = plain_layout(sum(map(str.isupper, have or want or "")))
+    return relaid(x, have or plain, want or plain)
+
+
+LAYOUTS = Storage(_converted, shares=False)
+
+
+def _form(layout: Any) -> Any:
+    """A layout as a form: the plain one is None."""
+    if type(layout) is tuple:
+        return tuple(map(_form, layout))
+    return None if layout is None or layout == plain_layout(len(layout)) else layout
+
+
+def _laid(operand: Expr, layout: str | None) -> Any:
+    return LAYOUTS.view(operand, _form(layout))
+
+
+def _moved(var: Var, move: Callable[[], Any], ctx: Site) -> Any:
+    try:
+        found = move()
+    except TypeCheckError:  # an operand does not split into the layout's blocks
+        return None
+    return found and LAYOUTS.keep(var, found[0], _form(found[1]), ctx)
+
+
+@rule(VarBinding(v, e), when=lambda e: type(e) is Call and "layout" in e.op.facets, exact=False)
+def follow_layout(v: Var, e: Call, ctx: Site) -> Any:
+    """A call works in the layout of the first operand that has one."""
+    leading = e.args if e.op.kind <= OpKind.BROADCAST else e.args[:1]
+    layout = next((form for arg in leading for form in forms(arg) if form), None)
+    return layout and _moved(v, lambda: e.op.facets["layout"](e, layout, _laid), ctx)
+
+
+def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
+    if not isinstance(layouts, Mapping):
+        raise TermirError(f"expected layouts by operator name, found {layouts!r}")
+    checked = {}
+    for key, wanted in layouts.items():
+        op = key if isinstance(key, Op) else get_op(str(key).removeprefix("relax."))
+        if "layout_attrs" not in op.facets:
+            raise UnsupportedError(f"{op.name} has no layout to choose")
+        names = op.facets["layout_attrs"]
+        models = [op.defaults[name] for name in (*names, names[0])]
+        most = len(names) + ("out_layout" in op.attributes)
+        if not isinstance(wanted, (list, tuple)) or not len(names) <= len(wanted) <= most:
+            raise TermirError(f"{op.name} takes a list of {', '.join(names)}, found {wanted!r}")
+        for model, layout in zip(models, wanted):
+            if not same_axes(model, layout):
+                raise TermirError(f"{op.name}: expected a layout of {model}, found {layout!r}")
+        checked[op] = wanted
+    return checked
+
+
+def convert_layout(
+    desired_layouts: Layouts | None, layout_cb: Callable[[Call], Layouts] | None = None
+) -> Strategy:
+    """Give operators the layouts asked for, and convert tensors only where that is needed."""
+    if desired_layouts is None and layout_cb is None:
+        raise TermirError(
+            'convert_layout needs desired_layouts, as {"nn.conv2d": ["NHWC", "OHWI"]}'
+        )
+    desired = _checked(desired_layouts or {})
+
+    @rule(VarBinding(v, e), when=_has_layouts, exact=False)
+    def choose_layout(v: Var, e: Call, ctx: Site) -> Any:
+        wanted = (_checked(layout_cb(e) or {}) if layout_cb else desired).get(e.op)
+        if wanted is None:
+            return None
+        own = [e.attrs[name] for name in e.op.facets["layout_attrs"]]
+        if own != list(wanted[: len(own)]) and not "".join(own).isalpha():
+            raise UnsupportedError(f"{e.op.name} is in {own[0]}, whose blocks cannot be laid anew")
+        return _moved(v, lambda: in_layouts(e, wanted, _laid), ctx)
+
+    return LAYOUTS.strategy(choose_layout, follow_layout)
+
+
+def _has_layouts(e: Expr) -> bool:
+    return type(e) is Call and "layout_attrs" in e.op.facets

@@ -1,0 +1,216 @@
+"""Passes that regroup matrix products. They change the order of sums, and so the rounding.
+
+combine_parallel_matmul   x @ a, x @ b   ==>   split(x @ concat(a, b))
+adjust_matmul_order       x @ (a @ b)    <=>   (x @ a) @ b, whichever takes fewer products
+expand_matmul_of_sum      x @ (a + b)    ==>   x @ a + x @ b
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, product
+from typing import Any
+
+from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
+from termir.ir import Call, Constant, Expr, Function, Size, SizeExpr, TupleGetItem, sizes
+from termir.passes import Site, operands
+from termir.term import Task, free_vars, substitute, trampoline
+
+x, y, w, a, b, c, i, parts = wildcards("x y w a b c i parts")
+rank, dtype, attrs, cuts, _ = wildcards("rank dtype attrs cuts _")
+
+# Parallel products
+
+activation = OpFamily("activation", ops.nn.relu, ops.nn.gelu, ops.nn.gelu_tanh, ops.nn.silu)
+
+_joined = ops.matmul(_, ops.concat(_, attrs=_), attrs=_)
+_split = ops.split((_joined | _joined + ops.concat(_)).named(y), attrs=_).named(parts)
+_part = TupleGetItem(_split, i).single_use()
+"""One of the products that were combined, with its bias if those were too."""
+
+
+def _combining(check: Callable[..., bool] | None) -> RuleSet:
+    branch = ops.matmul(x, tensor(w, ndim=rank, dtype=dtype), out_dtype=c)
+
+    @rule(several(branch, sharing=[x, rank, dtype, c]), exact=False)
+    def combine_matmuls(x: Any, w: Sequence[Any], rank: int, c: str | None, ctx: Site) -> Any:
+        """The last part of a split may have any width, so one symbolic weight can go there."""
+        shapes = [each.ty.shape for each in w]
+        if rank < 2 or x.ty.ndim is None or not all(_same(s[:-1], shapes[0][:-1]) for s in shapes):
+            return None
+        chosen = [n for n, shape in enumerate(shapes) if type(shape[-1]) is int and shape[-1]]
+        chosen += [n for n, shape in enumerate(shapes) if isinstance(shape[-1], SizeExpr)][:1]
+        weights = [w[n] for n in chosen]
+        if len(chosen) < 2 or len({each.ty.vdevice for each in weights}) > 1:
+            return None
+        if check is not None and not check(x, weights, [], dict(ctx.definitions)):
+            return None
+        whole = ops.matmul(x, ops.concat(weights, axis=rank - 1), out_dtype=c or x.ty.dtype)
+        cuts = list(accumulate(shapes[n][-1] for n in chosen[:-1]))
+        split = ops.split(whole, cuts, axis=whole.ty.ndim - 1)
+        results = {n: split[position] for position, n in enumerate(chosen)}
+        return [results.get(n) for n in range(len(w))]
+
+    return RuleSet(combine_matmuls, combine_biases, combine_activations)
+
+
+def _same(first: Sequence[Size], second: Sequence[Size]) -> bool:
+    return len(first) == len(second) and all(map(sizes.equal, first, second))
+
+
+def _split_again(whole: Any, split: Any, indices: Sequence[int]) -> list[Expr] | None:
+    """Another tensor cut as `split` cuts its own, if the roots have one part each and leave none."""
+    if sorted(indices) != list(range(len(split.ty.fields))):
+        return None
+    return [split.replace(args=(whole,))[index] for index in indices]
+
+
+@rule(several(_part + tensor(b, ndim=1), sharing=[parts, y]), exact=False)
+def combine_biases(parts: Any, y: Any, i: Sequence[int], b: Sequence[Any], ctx: Site) -> Any:
+    split = ctx.value(parts)
+    if not y.ty.ndim or split.attrs["axis"] % y.ty.ndim != y.ty.ndim - 1:
+        return None
+    biases = dict(sorted(zip(i, b), key=lambda pair: pair[0]))
+    widths = [field.shape[-1] for field in split.ty.fields]
+    if not _same([bias.ty.shape[0] for bias in biases.values()], widths):
+        return None
+    return _split_again(y + ops.concat(list(biases.values()), axis=0), split, i)
+
+
+@rule(several(activation(_part), sharing=[activation.wildcard, parts, y]), exact=False)
+def combine_activations(activation: Any, parts: Any, y: Any, i: Sequence[int], ctx: Site) -> Any:
+    return _split_again(activation(y), ctx.value(parts), i)
+
+
+_COMBINE = _combining(None)
+
+
+def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet:
+    """Make one product of those that share their left operand, with their biases and activations."""
+    return _COMBINE if check is None else _combining(check)
+
+
+# What is known before the inputs are
+
+
+def _weights(root: Expr) -> dict[Any, bool]:
+    first = root.attrs.get("num_input") if type(root) is Function else None
+    return {} if first is None else dict.fromkeys(root.params[first:], True)  # type: ignore[attr-defined]
+
+
+def are_weights(ctx: Site, *values: Expr) -> bool:
+    """Whether they are computed from constants, and from the parameters after `num_input`."""
+    known = ctx.fact(_weights)
+
+    def visit(term: Any) -> Task[bool]:
+        if term not in known:
+            value = ctx.value(term)
+            result = not free_vars(value) if not operands(value) and not known.get(value) else True
+            for part in operands(value):
+                result = result and (yield visit(part))
+            known[term] = result
+        return known[term]
+
+    return all(type(value) is Constant or trampoline(visit(value)) for value in values)
+
+
+# The order of two products
+
+
+def _cost(call: Any) -> Size:
+    return sizes.product((*call.ty.shape, call.args[0].ty.shape[-1]))
+
+
+def _is_less(new: Size, old: Size, ctx: Site) -> bool:
+    """Whether `new < old` at each corner of the ranges that the function states for its sizes."""
+    saved = sizes.apply("sub", old, new)
+    given = ctx.functions[0].attrs if ctx.functions else {}
+    low, high = (given.get(f"tir_var_{end}_bound", {}) for end in ("lower", "upper"))
+    bounded = [n for n in free_vars(saved) if n.name in high] if isinstance(saved, SizeExpr) else []
+    corners = product(*[(low.get(n.name, 0), high[n.name]) for n in bounded[:_MAX_BOUNDED]])
+    values = (substitute(saved, dict(zip(bounded, at))) if at else saved for at in corners)
+    return all(sizes.at_most(1, value) for value in values)
+
+
+_MAX_BOUNDED = 6
+
+
+def _better(a: Any, b: Any, c: Any, is_left: bool, ctx: Site) -> Expr | None:
+    """`a @ b @ c` grouped the other way, if that joins two weights or takes fewer products."""
+    ranks = [each.ty.ndim for each in (a, b, c)]
+    if None in ranks or ranks[1] < 2 or (1 in ranks and ranks[1] > 2):
+        return None  # next to a vector, a batch of `b` would be taken for rows
+    pairs = [(a, b), (b, c)][:: 1 if is_left else -1]
+    if are_weights(ctx, *pairs[0]):
+        return None
+    old, new = [(a @ b, (a @ b) @ c), (b @ c, a @ (b @ c))][:: 1 if is_left else -1]
+    costs = [sizes.total(map(_cost, calls)) for calls in (new, old)]
+    return new[1] if are_weights(ctx, *pairs[1]) or _is_less(*costs, ctx) else None  # type: ignore[call-arg]
+
+
+def _are_matrices(a: Any, b: Any) -> bool:
+    return bool(a.ty.ndim == b.ty.ndim == 2)
+
+
+_transposed = ops.permute_dims((a @ b).single_use()).single_use()
+_flip = ops.permute_dims
+
+ORDER = RuleSet(
+    rule(
+        "multiply_right_first",
+        (a @ b).single_use() @ c,
+        lambda a, b, c, ctx: _better(a, b, c, True, ctx),
+        exact=False,
+    ),
+    rule(
+        "multiply_left_first",
+        a @ (b @ c).single_use(),
+        lambda a, b, c, ctx: _better(a, b, c, False, ctx),
+        exact=False,
+    ),
+    rule(
+        "transposed_right_first",
+        _transposed @ c,
+        lambda a, b, c, ctx: _better(_flip(b), _flip(a), c, True, ctx),
+        when=_are_matrices,
+        exact=False,
+    ),
+    rule(
+        "transposed_left_first",
+        c @ _transposed,
+        lambda a, b, c, ctx: _better(c, _flip(b), _flip(a), False, ctx),
+        when=_are_matrices,
+        exact=False,
+    ),
+)
+
+
+def adjust_matmul_order() -> RuleSet:
+    """Regroup chains of matrix products where that provably takes less work at run time."""
+    return ORDER
+
+
+# Products of sums
+
+
+def _expands(a: Any, b: Any, ctx: Site) -> bool:
+    """A sum of weights is better computed once; one that broadcasts has no product by itself."""
+    shapes = a.ty.shape, b.ty.shape
+    return None not in shapes and _same(*shapes) and not are_weights(ctx, a, b)
+
+
+@rule(x @ ops.permute_dims(a + b, axes=c).named(y), when=_expands, exact=False)
+def expand_transposed_sum(x: Any, y: Any, a: Expr, b: Expr, ctx: Site) -> Any:
+    flip: Call = ctx.value(y)
+    return x @ flip.replace(args=(a,)) + x @ flip.replace(args=(b,))
+
+
+EXPAND = RuleSet(
+    rule("expand_sum", x @ (a + b), x @ a + x @ b, when=_expands, exact=False),
+    expand_transposed_sum,
+)
+
+
+def expand_matmul_of_sum() -> RuleSet:
+    """Distribute a product over a sum on its right, as a low-rank update of a weight is."""
+    return EXPAND
