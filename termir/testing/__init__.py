@@ -1,5 +1,8 @@
 """Property-based tests of rules and passes, fuzzing, and the reduction of failing programs."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .case import Case, Outcome
 from .compare import Tolerance, difference, same_value
 from .discovery import plain_passes, registered_rules, rules_in_file
@@ -10,14 +13,27 @@ from .generate.instances import can_grow, grow
 from .generate.palette import Palette
 from .generate.programs import Generator, Options
 from .generate.statements import FEATURES
+from .generate.terms import LIBRARY_TYPES
 from .judge import Counterexample, Judge
 from .passes import PassReport, Refuted, check_pass
 from .reduce import reduce_case, reduce_module
 from .rules import NeverFired, RuleReport, check_rule, examine_rule
-from .strategies import cases, expressions, inputs, instances, modules, tensor_types, types, values
+
+if TYPE_CHECKING:
+    from .strategies import (
+        cases,
+        expressions,
+        inputs,
+        instances,
+        modules,
+        tensor_types,
+        types,
+        values,
+    )
 
 __all__ = [
     "FEATURES",
+    "LIBRARY_TYPES",
     "Case",
     "Counterexample",
     "Dice",
@@ -54,3 +70,10 @@ __all__ = [
     "types",
     "values",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The strategies are imported on first use: Hypothesis takes longer to load than termir."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.strategies"), name)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from termir.ir import ShapeType, SizeVar, TensorType
+from termir.ir import SizeVar, TensorType
 from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
 from termir.term import TermirError, alpha_hash, postorder
 
@@ -17,7 +18,7 @@ from .compare import Tolerance
 from .generate.arrays import FLAVOURS
 from .generate.dice import Dice
 from .generate.inputs import redraw
-from .generate.subjects import Subjects, with_dynamic_sizes
+from .generate.subjects import Subjects
 from .judge import Counterexample, Judge, outcome_of
 from .passes import Program, Refuted, check_pass, given_cases, options_for
 from .reduce import weight
@@ -43,7 +44,7 @@ class RuleReport:
     """How many programs it changed that then ran."""
     counterexample: Counterexample | None = None
     warning: Counterexample | None = None
-    """An error that it raises only where sizes are symbolic or unknown."""
+    """A fault that shows only where sizes are unknown, or an error only where they are symbolic."""
 
     @property
     def verdict(self) -> Literal["passed", "refuted", "never fired"]:
@@ -62,6 +63,10 @@ def check_rule(rules: Rule | RuleSet, /, **options: Any) -> list[RuleReport]:
             raise Refuted(f"the rule {rule.name} is wrong", report.counterexample, replay)
         if not report.firings:
             raise NeverFired(f"the rule {rule.name} never fired: {NEVER_FIRED}")
+        if report.warning is not None:
+            warnings.warn(
+                f"the rule {rule.name} needs static sizes: {report.warning}", stacklevel=2
+            )
         reports.append(report)
     return reports
 
@@ -124,11 +129,9 @@ class _Trial:
             if case is None:
                 continue
             self.attempt(case, runs=4)
-            if dice.chance(0.25):
-                try:
-                    dynamic = with_dynamic_sizes(case, dice)
-                except TermirError:
-                    continue
+            if dice.chance(0.4) and (
+                dynamic := self.subjects.dynamic_instance(self.rule, dice, case)
+            ):
                 self.attempt(dynamic, runs=1)
         start = report.firings
         wanted = examples // (8 if start else 2)
@@ -152,7 +155,7 @@ class _Trial:
         if self.report.counterexample is not None:
             return
         found = self.refutation(case, runs, rules or self.once)
-        if found is not None and found.kind == "raises" and not _is_static(found.case):
+        if found is not None and _is_a_warning(found):
             self.report.warning = self.report.warning or found
         else:
             self.report.counterexample = found
@@ -161,7 +164,7 @@ class _Trial:
         judge = self.judge(rules, "benign")
         after = judge.transformed(case)
         if isinstance(after, Counterexample):
-            known = self.report.warning and after.kind == "raises" and not _is_static(case)
+            known = self.report.warning and _is_a_warning(after)
             return None if known else judge.shrunk(after)
         if after is case.module:
             self.report.firings += self.rightly_refuses(case)
@@ -173,7 +176,7 @@ class _Trial:
         for run in range(runs):
             judge = self.judge(rules, flavour)
             if (found := judge.compared(case, after)) is not None:
-                return judge.shrunk(found)
+                return None if self.report.warning and _is_a_warning(found) else judge.shrunk(found)
             flavour = flavours[(first + run) % len(flavours)]
             case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))  # type: ignore[arg-type]
         return None
@@ -200,19 +203,15 @@ class _Trial:
         for case in self.instances(60):
             if case is not None and weight(case) < weight(best.case):
                 found = self.refutation(case, 3, self.once)
-                if found is not None and found.kind == best.kind:
+                if found is not None and found.kind == best.kind and not _is_a_warning(found):
                     best = self.report.counterexample = found
 
 
-def _is_static(case: Case) -> bool:
-    for term in postorder(*case.module.values()):
-        shape = (
-            term.shape
-            if type(term) is TensorType
-            else term.values
-            if type(term) is ShapeType
-            else ()
-        )
-        if type(term) is SizeVar or shape is None or None in shape:
-            return False
-    return True
+def _is_a_warning(found: Counterexample) -> bool:
+    """Whether it takes a size that is not known, or for an error, one that is not a number."""
+    case = found.case
+    roots = case.module.values() if found.kind == "raises" else case.module[case.entry].ty.params  # type: ignore[attr-defined]
+    terms = postorder(*roots)
+    shapes = [term.shape for term in terms if type(term) is TensorType]
+    is_unknown = any(shape is None or None in shape for shape in shapes)
+    return is_unknown or (found.kind == "raises" and SizeVar in map(type, terms))

@@ -20,7 +20,7 @@ from .generate.dice import Dice, DrawnDice
 from .generate.inputs import Values, draw_inputs
 from .generate.programs import Generator, Options
 from .generate.subjects import Subjects
-from .generate.terms import LIST, OPTION, draw_tensor_type, draw_type, result_of
+from .generate.terms import LIBRARY_TYPES, draw_tensor_type, draw_type, result_of
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ def types(**options: Any) -> st.SearchStrategy[Type]:
 
 def values(ty: Type, hostile: bool = False, module: Module | None = None) -> st.SearchStrategy[Any]:
     """Run-time values of a type without functions. `module` defines its data types."""
-    known = Module(types=(LIST, OPTION)) if module is None else module
+    known = Module(types=LIBRARY_TYPES) if module is None else module
     return _rolled(lambda dice: Values(dice, draw_flavour(dice, hostile), known, {}).of(ty))
 
 

@@ -91,7 +91,7 @@ class Campaign:
                     return list(self.groups.values())
                 for future in wait(running, 1.0, FIRST_COMPLETED).done:
                     batch = future.result()
-                    waiting += batch.left
+                    waiting = sorted(waiting + batch.left)
                     self._record(set(running.pop(future)) - set(batch.left), batch)
                 progress(self)
 

@@ -73,16 +73,29 @@ class Subjects:
     def instance(self, rule: Rule, dice: Dice, tries: int = 10) -> Case | None:
         """A program that returns an instance of the left side, nested or named step by step."""
         term = self.term(rule, dice, None, tries) if rule in self.growable else None
+        return self.returning(term, rule, dice)
+
+    def returning(self, term: Expr | None, rule: Rule, dice: Dice) -> Case | None:
         if term is None:
             return None
+        flavour, suspects = self.generator.flavour(dice), self.clues[rule].numbers
         try:
             module = as_module(_named(term) if dice.chance(0.25) else term)
-            inputs = draw_inputs(
-                dice, module, self.generator.flavour(dice), suspects=self.clues[rule].numbers
-            )
+            return Case(module, draw_inputs(dice, module, flavour, suspects=suspects))
         except TermirError:
             return None
-        return Case(module, inputs)
+
+    def dynamic_instance(self, rule: Rule, dice: Dice, static: Case) -> Case | None:
+        """That instance with vaguer types; or one that a guard may take only once they are."""
+        case: Case | None = static
+        if dice.chance(0.5):
+            known = static.operators()[0].ty if static.operators() else None
+            palette = Palette([1, 2], [getattr(known, "dtype", None) or "float32"], ranks=(1, 2))
+            case = self.returning(grow(rule.lhs, dice, palette), rule, dice)
+        try:
+            return case and _with_dynamic_sizes(case, dice)
+        except TermirError:
+            return None
 
     def splice(self, scope: Scope) -> None:
         """The statement that applies some rule's left side to values in scope."""
@@ -145,7 +158,7 @@ def _named(term: Expr) -> Expr:
     return builder.finish(named)
 
 
-def with_dynamic_sizes(case: Case, dice: Dice) -> Case:
+def _with_dynamic_sizes(case: Case, dice: Dice) -> Case:
     """The same program on the same inputs, but with some sizes symbolic or unknown in its types."""
     main: Any = case.module[case.entry]
     style = dice.below(3)
@@ -155,7 +168,7 @@ def with_dynamic_sizes(case: Case, dice: Dice) -> Case:
         key = (size, owner if style == 1 else None)
         if key not in symbols:
             symbol = None if style == 2 else SizeVar(f"n{len(symbols)}")
-            symbols[key] = symbol if dice.chance(0.7) else size
+            symbols[key] = symbol if dice.chance(0.85) else size
         return symbols[key]
 
     swaps: dict[Any, Any] = {

@@ -41,6 +41,7 @@ from .scope import MAX_DEPTH, Scope
 _A, _B = TypeVar("A"), TypeVar("B")
 LIST = TypeDef.of("List", {"Nil": (), "Cons": (_A, DataType("List", (_A,)))}, (_A,))
 OPTION = TypeDef.of("Option", {"Nothing": (), "Just": (_B,)}, (_B,))
+LIBRARY_TYPES = (LIST, OPTION)
 _MIXERS = ("add", "subtract", "multiply")
 
 
@@ -89,7 +90,7 @@ def _draw_data_type(scope: Scope, element: Type) -> DataType:
     program = scope.program
     fits = program.own_types and not element.is_open and not has_cells(element)
     if not fits or not scope.dice.chance(0.3):
-        definition = scope.dice.pick((LIST, OPTION))
+        definition = scope.dice.pick(LIBRARY_TYPES)
         program.types[definition.name] = definition
         return DataType(definition.name, (element,))
     name = program.name("Tree")

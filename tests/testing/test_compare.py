@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import termir
+from termir.eval import Data, Ref
+from termir.testing import Tolerance, compare_by_running, difference, same_value
+
+
+def f32(*numbers):
+    return np.array(numbers, np.float32)
+
+
+def test_any_nan_stands_for_a_nan():
+    assert same_value(f32(np.nan), -f32(np.nan))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "words"),
+    [
+        (f32(1, 0), f32(1, -0.0), "at [1] should be 0.0, but is -0.0"),
+        (f32(1), np.array([1.0]), "dtype float32"),
+        (f32(1), f32(1, 1), "shape (1,)"),
+        ((f32(1), f32(2)), (f32(1), f32(3)), "the result[1] at [0]"),
+        ((1, 2), (1, 2, 3), "should be (1, 2)"),
+        (Data("Nil"), Data("Cons", (f32(1),)), "should be Nil"),
+        (Ref(f32(1)), Ref(f32(2)), "should be 1.0"),
+        (f32(1), (f32(1),), "should be [1.]"),
+        (1, True, "should be 1"),
+    ],
+)
+def test_differences(a, b, words):
+    assert words in difference(a, b)
+
+
+def test_a_long_list_needs_no_stack():
+    lists = [Data("Nil"), Data("Nil")]
+    for _ in range(20_000):
+        lists = [Data("Cons", (1, tail)) for tail in lists]
+    assert same_value(*lists)
+
+
+def test_tolerance():
+    assert same_value(f32(100, np.inf), f32(100.001, 3), Tolerance())
+    assert not same_value(f32(100), f32(101), Tolerance())
+    assert not same_value(f32(1), f32(np.nan), Tolerance())
+    assert not same_value(f32(10_000), f32(10_001), Tolerance(whole=True))
+    assert not same_value(np.array(10**6), np.array(10**6 + 1), Tolerance())
+
+
+def program(body, params="%x: Tensor[(4), float32], %y: Tensor[(4), float32]"):
+    return termir.parse(f"def @main({params}) {{ {body} }}")
+
+
+def test_a_dropped_epsilon_is_found_in_either_order():
+    safe, unsafe = program("%x / (%x + 1e-8f)"), program("%x / %x")
+    assert compare_by_running(safe, unsafe).kind == "value"
+    assert compare_by_running(unsafe, safe).kind == "value"
+
+
+def test_rounding_is_a_difference_only_if_exact():
+    a, b = program("(%x + %y) * 3f"), program("%x * 3f + %y * 3f")
+    assert compare_by_running(a, b) is None
+    assert compare_by_running(a, b, exact=True).kind == "value"
+
+
+def test_inputs_go_by_name():
+    swapped = program("%x - %y", "%y: Tensor[(4), float32], %x: Tensor[(4), float32]")
+    assert compare_by_running(program("%x - %y"), swapped, exact=True) is None
+
+
+def test_other_parameters_are_a_difference():
+    assert compare_by_running(program("%x"), program("%x", "%x: float32")).kind == "type"
+
+
+def test_a_program_that_never_runs_is_not_called_equal():
+    failing = program('take(%x, 7, axis=0, mode="fast")')
+    with pytest.raises(termir.TermirError, match="ran on no input"):
+        compare_by_running(failing, failing)

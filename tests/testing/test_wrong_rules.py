@@ -1,0 +1,26 @@
+import pytest
+
+from benchmarks.wrong_passes import PASSES
+from benchmarks.wrong_rules import RULES
+from termir.testing import Refuted, check_pass, check_rule
+
+
+def test_there_are_enough():
+    assert len(RULES) >= 50
+
+
+@pytest.mark.parametrize("pair", RULES, ids=lambda pair: pair.wrong.name)
+def test_a_wrong_rule_is_refuted_and_its_twin_passes(pair):
+    with pytest.raises(Refuted) as refuted:
+        check_rule(pair.wrong)
+    assert len(refuted.value.counterexample.case.operators()) <= 4
+    check_rule(pair.right, examples=20)
+
+
+@pytest.mark.parametrize("pair", PASSES, ids=lambda pair: pair.wrong.name)
+def test_a_sabotaged_pass_is_refuted_and_its_twin_passes(pair):
+    with pytest.raises(Refuted) as refuted:
+        check_pass(pair.wrong)
+    found = refuted.value.counterexample
+    assert len(found.case.operators()) <= 5
+    check_pass(pair.right, examples=20, programs=[found.case])
