@@ -30,6 +30,7 @@ from termir.ir import (
     SizeVar,
     TensorType,
     Tuple,
+    TupleType,
     Var,
     VarBinding,
     seq,
@@ -37,7 +38,7 @@ from termir.ir import (
 )
 from termir.passes import Site, operands, with_operands
 from termir.rewrite import Observer, Rule
-from termir.term import free_vars, refresh, transform
+from termir.term import free_vars, postorder, refresh, transform
 
 from ..normal_form import NORMAL_FORM
 from .graph import VARIABLES, Graph, graphs, is_static_literal, parts
@@ -124,7 +125,9 @@ class _Outliner(NamedTuple):
         if form not in library.forms:
             function, sizes = _function(graph.kind, steps, inputs, results, group.attrs)
             function = self.finish(function, self.ctx) if self.finish else function
-            library.forms[form] = library.add(function, _title(steps), self.ctx), sizes
+            # Forms tell sizes apart by identity, so two of them may yet give one function.
+            define = library.share if function.sizes else library.add
+            library.forms[form] = define(function, _title(steps), self.ctx), sizes
         callee, sizes = library.forms[form]
         call = Apply(callee, (*inputs.values(), *sizes))
         if len(results) == 1:
@@ -196,7 +199,8 @@ def _function(
     function = Function(params, seq([kind(tuple(bindings))], result), attrs=attrs)
     if not (free := free_vars(function)):
         return function, ()
-    given = sizes_bound_by(p.ty for p in params if type(p.ty) in (TensorType, ShapeType))
+    fields = postorder(*(param.ty for param in params), enter=lambda ty: type(ty) is TupleType)
+    given = sizes_bound_by(ty for ty in fields if type(ty) in (TensorType, ShapeType))
     missing = tuple(size for size in free if type(size) is SizeVar and size not in given)
     shape = [Var("sizes", ShapeType(missing))] if missing else []
     closed = function.replace(params=(*params, *shape), sizes=(*given, *missing))

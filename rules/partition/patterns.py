@@ -16,7 +16,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from termir import Rule, Strategy, TermirError, wildcards
-from termir.ir import Apply, Attrs, Call, Function, Var, VarBinding, get_op, let
+from termir.ir import Apply, Attrs, Call, Function, OpFamily, Var, VarBinding, get_op, let
 from termir.passes import Site
 from termir.rewrite import Guarded, Pattern, parameters_of
 from termir.term import brief, refresh
@@ -219,7 +219,7 @@ def _chain(names: str) -> Any:
     pattern = anything
     for op in map(get_op, names.split()):
         rest = [anything] if op.commutative else [*anything]
-        pattern = op(pattern, *rest, attrs=anything)
+        pattern = OpFamily("_", op)(pattern, *rest, attrs=anything)
     if pattern is anything:
         raise TermirError(f"expected a pattern or the names of operators, found {names!r}")
     return pattern

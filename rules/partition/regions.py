@@ -132,7 +132,7 @@ def lift_composite(f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | Non
     if f not in library.forms:
         closed, captured = closed_over(f)
         words = [str(f.attrs["Composite"]).rpartition(".")[2]]
-        library.forms[f] = library.add(refresh(closed), words, ctx), tuple(captured)
+        library.forms[f] = library.share(refresh(closed), words, ctx), tuple(captured)
     callee, extra = library.forms[f]
     return Apply(callee, (*extra, *args))
 
@@ -150,7 +150,9 @@ def unused_composite(name: str, ctx: Site) -> Any:
     return None if name in ctx.module_fact(_needed) else DROP
 
 
-_OUTLINE = partitioning(outlining("outline_regions", regions, finish=_self_contained))
+_OUTLINE = partitioning(
+    outlining("outline_regions", regions, lift_constants=True, finish=_self_contained)
+)
 _MERGE = (RuleSet(lift_composite) >> _OUTLINE >> bottom_up(unused_composite)).described(
     "merge_composite_functions", exhaustive(_OUTLINE)
 )

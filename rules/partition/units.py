@@ -55,18 +55,21 @@ class Library:
         """Whether each function is a unit or lies in one."""
         self.forms: dict[Any, tuple[GlobalVar, tuple[Expr, ...]]] = {}
         """For whatever settles a function, its global and the further arguments that it takes."""
-        self._made: dict[AlphaKey, GlobalVar] = {}
+        self._shared: dict[AlphaKey, GlobalVar] = {}
         self._tries: Counter[str] = Counter()
 
     def add(self, function: Function, words: list[str], ctx: Site) -> GlobalVar:
-        """Define the function, unless its like has been. One for a code generator is public."""
-        if (key := AlphaKey(function)) not in self._made:
-            backend = function.attrs.get("Codegen")
-            stem = identifier("_".join(["fused", *words[:_WORDS_IN_NAME]]))
-            name = self._name(stem, f"_{identifier(backend)}" if backend else "", ctx)
-            public = function.with_attrs(global_symbol=name) if backend else function
-            self._made[key] = ctx.define(name, public)
-        return self._made[key]
+        """Define the function under a name made of these words; for a code generator, publicly."""
+        backend = function.attrs.get("Codegen")
+        stem = identifier("_".join(["fused", *words[:_WORDS_IN_NAME]]))
+        name = self._name(stem, f"_{identifier(backend)}" if backend else "", ctx)
+        return ctx.define(name, function.with_attrs(global_symbol=name) if backend else function)
+
+    def share(self, function: Function, words: list[str], ctx: Site) -> GlobalVar:
+        """As `add`, unless an alpha-equal function has been shared."""
+        if (key := AlphaKey(function)) not in self._shared:
+            self._shared[key] = self.add(function, words, ctx)
+        return self._shared[key]
 
     def _name(self, stem: str, suffix: str, ctx: Site) -> str:
         """Numbered as TVM numbers them, since a public name is part of the module's interface."""
