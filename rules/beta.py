@@ -8,6 +8,7 @@ A function with attributes is a unit that some backend wants, and stays.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from termir import RuleSet, rule, wildcards
@@ -25,6 +26,7 @@ from termir.ir import (
     Var,
     VarBinding,
     bind_sizes,
+    is_subtype,
     let,
 )
 from termir.passes import Alias, Site, is_flat, operands
@@ -43,14 +45,38 @@ def applied(function: Function, args: Sequence[Expr], ctx: Site) -> Expr | None:
     """The body with the parameters bound to `args`; None if that would lose a size or purity."""
     if function.pure and function.body.effect:
         return None
-    if not ctx.bound.isdisjoint(function.params):  # an argument might mention one
+    has_literal = Function in map(type, args)
+    if has_literal or not ctx.bound.isdisjoint(function.params):  # an argument might mention one
         function = refresh(function)
     if function.sizes:
         known = bind_sizes(function.sizes, [(p.ty, a.ty) for p, a in zip(function.params, args)])
         if None in known.values():
             return None
         function = substitute(function.replace(sizes=()), known)
-    return let(zip(function.params, args), function.body)
+    pairs = list(zip(function.params, args))
+    moved = [_goes_to_call(param, arg, function) for param, arg in pairs]
+    body = substitute(function.body, dict(compress(pairs, moved)))
+    return let([pair for pair, is_moved in zip(pairs, moved) if not is_moved], body)
+
+
+def _goes_to_call(param: Var, arg: Expr, function: Function) -> bool:
+    """A literal that is only called, once, needs no name. A continuation is mostly such."""
+    if type(arg) is not Function or not is_subtype(arg.ty, param.ty):
+        return False
+    parts = tree_of(function.body, 8 * SMALL) or []
+    calls = [part for part in parts if type(part) is Apply and part.function is param]
+    return len(calls) == 1 == parts.count(param)
+
+
+def tree_of(root: Term, limit: int) -> list[Any] | None:
+    """The nodes of a term written out in full, without types; None if there are more than this."""
+    parts = [root]
+    for part in parts:
+        if len(parts) > limit:
+            return None
+        if part.interned:
+            parts += [child for child in part.children() if not isinstance(child, Type)]
+    return parts
 
 
 def instantiated(function: Function, types: Sequence[Type]) -> Function:

@@ -22,7 +22,7 @@ from termir.ir import (
     is_subtype,
     seq,
 )
-from termir.passes import Alias
+from termir.passes import Alias, Site
 from termir.rewrite import staged
 from termir.term import Term, brief, postorder
 
@@ -100,6 +100,19 @@ def new_alias(x: Var) -> Alias:
     return Alias(x)
 
 
+def on_demand(functions: Mapping[str, Function], rules: RuleSet) -> Strategy:
+    """The rules, with these functions out of the module until rewritten code mentions them.
+
+    So one whose every call is unfolded is gone, and no time went into its own calls.
+    """
+
+    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True)
+    def keep_mentioned(x: GlobalVar, ctx: Site) -> None:
+        ctx.define(x.name, functions[x.name])
+
+    return sequence(lambda m: m.updated(dict.fromkeys(functions)), rules + keep_mentioned)
+
+
 class Convention(NamedTuple):
     """A function with a new signature, and the arguments that it takes for those of before."""
 
@@ -111,8 +124,8 @@ class Conventions(dict[str, Convention]):
     """New signatures by name. A call is stale while it still has the old one."""
 
     def is_stale(self, call: Any) -> bool:
-        name = callee_name(call)
-        return name in self and call.callee.ty is not self[name].function.ty
+        new = self.get(callee_name(call) or "")
+        return new is not None and call.callee.ty is not new.function.ty
 
     def call(self, stale: Any) -> Apply:
         function, arguments = self[name := stale.callee.name]

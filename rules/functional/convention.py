@@ -33,7 +33,7 @@ from termir.ir import (
     globals_used,
     let,
 )
-from termir.term import Task, collector_paused, substitute, trampoline, visitor
+from termir.term import Task, binders, collector_paused, substitute, trampoline, visitor
 
 from ..dead_code import entry_points
 from ..function_values import (
@@ -70,7 +70,8 @@ class Translation:
         seen += [
             used for name in module if name in self.foreign for used in globals_used(module[name])
         ]
-        self.wrapped = {n: module[n] for n in entry_points(module) + seen if n not in self.foreign}
+        names = [name for name in entry_points(module) + seen if name not in self.foreign]
+        self.wrapped: dict[str, Any] = {name: module[name] for name in names}
         """The functions that something calls in direct style."""
         crossing = {part.ty for call in outward for part in (call, *call.args) if not is_name(part)}
         crossing.update([part for f in self.wrapped.values() for part in f.ty.children()])
@@ -82,7 +83,7 @@ class Translation:
         self.pure = self.first_order and all(
             f.pure and "relax.force_pure" not in f.attrs for f in functions
         )
-        """A continuation has all the effects that are to come, so one impure function makes all so."""
+        """A continuation has all the effects to come, so one impure function makes all so."""
         self.names = {name: self.inner_name(name) for name in self.wrapped}
         self.done: dict[Any, Any] = {}
         self.translate = visitor(self.any_term)
@@ -128,7 +129,7 @@ class Translation:
         new = Function((*params, k), body, self.answer, self.pure, NO_ATTRS)
         return new.replace(type_params=function.type_params, sizes=function.sizes)
 
-    def name(self, name: Any) -> Task[Expr]:
+    def name(self, name: Any) -> Task[Any]:
         if type(name) is Constructor:
             return name.replace(ty=name.ty.rebuild(tuple((yield name.ty.children()))))
         if type(name) is ExternFunc or name.name in self.foreign:
@@ -209,11 +210,7 @@ class Translation:
         return module.updated(functions, types=types)
 
 
-def _like(wrapper: Function, entry: Any) -> Function:
-    """The wrapper with the names that the entry point has for its parameters, and its attributes."""
-    names = dict(zip(wrapper.type_params, entry.type_params)) | dict(
-        zip(wrapper.sizes, entry.sizes)
-    )
-    names |= dict(zip(wrapper.params, entry.params))
-    body = substitute(wrapper.body, names)
+def _like(wrapper: Function, entry: Function) -> Function:
+    """The wrapper with the entry point's own parameters and attributes."""
+    body = substitute(wrapper.body, dict(zip(binders(wrapper), binders(entry))))
     return entry.replace(body=body, attrs=Attrs.of({**entry.attrs, **wrapper.attrs}))

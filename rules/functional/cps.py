@@ -119,7 +119,8 @@ def pass_the_rest(code: SeqExpr, ctx: Site) -> Expr:
         var = binding.var
         if type(binding) is not VarBinding:
             value: Any = binding.value
-            var = Var(var.name, value.args[-1].ty.params[0] if type(value) is Apply else value.ty)
+            hole: Any = value.args[-1] if type(value) is Apply else None
+            var = Var(var.name, value.ty if hole is None else hole.ty.params[0])
             after.append(binding.replace(value=var))
         rest = _continued(binding.value, _continuation(var, let(after[::-1], rest), pure))
         after = []

@@ -6,16 +6,17 @@ def @twice(%x) { %x + %x }  def @main(%a) { @twice(%a) }   ==>   def @main(%a) {
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from sys import maxsize
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, TermirError, rule, sequence, wildcards
-from termir.analysis import call_groups, recursive_groups
+from termir.analysis import call_graph, recursive_groups
 from termir.ir import (
     Apply,
     DataflowBlock,
     Expr,
     Function,
-    GlobalVar,
     If,
     Match,
     MatchCast,
@@ -38,6 +39,7 @@ from .common import (
     callee_name,
     internal_functions,
     new_alias,
+    on_demand,
     planned,
     terms_of,
 )
@@ -45,7 +47,7 @@ from .common import (
 MAX_NODES = 10_000_000
 """Inlining can double a program with each function, so a larger result is refused."""
 
-call, g = wildcards("call g")
+(call,) = wildcards("call")
 
 
 def can_unfold(function: Any) -> bool:
@@ -79,37 +81,37 @@ def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
 def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
     recursive = {name for group in recursive_groups(module) for name in group}
     found: dict[str, Any] = {name: module[name] for name in names if name not in recursive}
-    return {name: f for name, f in found.items() if can_unfold(f)}
+    return {name: function for name, function in found.items() if can_unfold(function)}
 
 
 def _require_bounded(module: Module, chosen: Mapping[str, Function]) -> None:
-    sizes: dict[str | None, int] = {}
-    for name in (name for group in call_groups(module) for name in group):
-        terms = postorder(module[name])
-        calls = [callee_name(part) for term in terms for part in term.children()]
-        size = len(terms) + sum(sizes[callee] for callee in calls if callee in chosen)
-        if size > max(MAX_NODES, len(terms)):
-            raise UnsupportedError(f"inlining would give @{name} over {MAX_NODES:,} nodes")
-        sizes[name] = size
+    graph = {name: [n for n in used if n in chosen] for name, used in call_graph(module).items()}
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        raise UnsupportedError(f"cannot inline @{error.args[1][0]}: it is recursive") from None
+    sizes: dict[Any, int] = {}
+    for name in order:
+        if name in chosen or graph[name]:
+            terms = postorder(module[name])
+            calls = [callee_name(part) for term in terms for part in term.children()]
+            added = sum(sizes[callee] for callee in calls if callee in chosen)
+            if added > MAX_NODES:
+                raise UnsupportedError(f"inlining would add over {MAX_NODES:,} nodes to @{name}")
+            sizes[name] = len(terms) + added
 
 
 def _inlining(module: Module, chosen: Mapping[str, Function]) -> Strategy:
-    """The internal ones leave the module first, so that no time goes into their own calls."""
+    if not chosen:
+        return sequence()
     _require_bounded(module, chosen)
-    removed = {name: None for name in internal_functions(module) if name in chosen}
 
     @rule(call.is_a(Apply), when=lambda call: callee_name(call) in chosen)
     def inline_call(call: Any, ctx: Site) -> Expr | None:
         return unfolded(chosen[call.callee.name], call, ctx)
 
-    @rule(g.is_a(GlobalVar), when=lambda g: g.name in removed, backward=True)
-    def keep_mentioned(g: GlobalVar, ctx: Site) -> Expr:
-        """One that is still mentioned, as a value perhaps, comes back."""
-        ctx.define(g.name, chosen[g.name])
-        return g
-
-    rules = RuleSet(inline_call, new_alias, keep_mentioned, max_firings=2 * MAX_NODES)
-    return sequence(lambda m: m.updated(removed), rules) if chosen else sequence()
+    internal = {name: f for name, f in internal_functions(module).items() if name in chosen}
+    return on_demand(internal, RuleSet(inline_call, new_alias, max_firings=maxsize))
 
 
 def _all_inlined(module: Module, chosen: Mapping[str, Function]) -> bool:
@@ -144,19 +146,21 @@ def inline_functions(
     wanted = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names or ())
     wanted = {getattr(name, "name", name): function for name, function in wanted.items()}
 
+    def chosen_in(module: Module) -> dict[str, Any]:
+        named = {name: module[name] for name in wanted if name in module}
+        return _inlinable(module, module) if names is None else named
+
     def plan(module: Module) -> Strategy:
         source = _replacements(module, wanted)
-        chosen = _inlinable(source, module if names is None else wanted)
-        if refused := wanted.keys() - chosen.keys():
-            raise UnsupportedError(
-                f"cannot inline @{min(refused)}: "
-                "it is recursive, forced to be pure, or not an ordinary function"
-            )
-        return _inlining(source, chosen)
+        for name in wanted:
+            if not can_unfold(source[name]):
+                raise UnsupportedError(
+                    f"cannot inline @{name}: it is extern, low-level, a backend's, or forced pure"
+                )
+        return _inlining(source, chosen_in(source))
 
     def contract(module: Module) -> bool:
-        left = [name for name in module if names is None or name in wanted]
-        return _all_inlined(module, _inlinable(module, left))
+        return _all_inlined(module, chosen_in(module))
 
     return planned(plan).described("inline_functions", contract)
 

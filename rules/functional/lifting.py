@@ -54,9 +54,9 @@ def _taking_captures(function: Function, itself: Var | None) -> tuple[Function, 
     """Captures go last. Sizes need no parameter of their own if the others bind them."""
     closed, passed = closed_over(function, itself)
     extra, own = closed.params[: len(passed)], function.params
-    if passed and type(passed[0]) is ShapeExpr:
-        if {*free_vars(passed[0])} <= {*sizes_bound_by(p.ty for p in (*own, *extra[1:]))}:
-            extra, passed = extra[1:], passed[1:]
+    bound = sizes_bound_by(param.ty for param in (*own, *extra[1:]))
+    if passed and type(passed[0]) is ShapeExpr and {*free_vars(passed[0])} <= {*bound}:
+        extra, passed = extra[1:], passed[1:]
     body = function.body
     if any(erase(param.ty, extra) is not param.ty for param in own):  # it would come too early
         own = tuple(Var(p.name, erase(p.ty, (*own, *extra))) for p in own)
@@ -76,7 +76,7 @@ def lifted(function: Function, itself: Var | None, ctx: Site) -> Expr:
     else:  # the closure is as polymorphic as the function was, whatever stands in here
         callee = at_types(value, (*types, *[ANY] * len(function.type_params)))
         value = ops.make_closure(callee, Tuple(tuple(passed)))
-    if itself in free_vars(function):
+    if itself is not None and itself in free_vars(function):
         new = new.replace(body=let([(itself, value)], new.body))
     ctx.define(name, new)
     return value
@@ -108,10 +108,10 @@ def _untyped_results(module: Module) -> Strategy:
     """A function that returns the closure that it makes says no more of it than Relax would."""
     new = Conventions()
     for name, function in known_functions(module).items():
-        body = function.body
-        if type(body) is SeqExpr and function.ret_ty is not ANY:
-            if any(b.var is body.body and _is_closure(b) for b in body.bindings()):
-                new[name] = Convention(function.replace(ret_ty=ANY))
+        body: Any = function.body
+        bindings = body.bindings() if type(body) is SeqExpr and function.ret_ty is not ANY else ()
+        if any(binding.var is body.body and _is_closure(binding) for binding in bindings):
+            new[name] = Convention(function.replace(ret_ty=ANY))
     return new.installed(new.calls())
 
 
@@ -132,7 +132,7 @@ def only_called(root: Term) -> dict[Var, bool]:
     e.is_a(Apply),
     when=lambda e, ctx: not e.function.interned and e.function in ctx.fact(only_called),
 )
-def invoke(e: Apply) -> Expr:
+def invoke(e: Apply) -> Any:
     op = ops.invoke_closure if e.effect else ops.invoke_pure_closure
     return op(e.function, Tuple(e.args), ty_args=(e.ty,))
 

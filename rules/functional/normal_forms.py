@@ -12,9 +12,11 @@ from termir.ir import (
     Binding,
     BindingBlock,
     Clause,
+    Constant,
     DataflowBlock,
     Expr,
     Function,
+    GlobalVar,
     If,
     Match,
     PrimType,
@@ -70,9 +72,11 @@ def to_a_normal_form() -> Strategy:
     return _A_NORMAL
 
 
-def _can_move(binding: Binding) -> bool:
+def _can_move(binding: Binding, in_functions: set[Any]) -> bool:
     """Types may name a shape or a primitive value, and a declared type may say more."""
     var, value = binding.var, binding.value
+    if var in in_functions and type(value) not in (Var, Constant, GlobalVar):
+        return False  # a function might run often
     is_plain = type(binding) is VarBinding and type(var.ty) not in (ShapeType, PrimType)
     return is_plain and not value.effect and is_subtype(value.ty, var.ty)
 
@@ -87,10 +91,9 @@ def movable(root: Term) -> set[Var]:
     size: dict[Any, int] = {}
     free: set[Binding] = set()
     for term in order:
-        if isinstance(term, Binding) and _can_move(term):
-            if term.var not in in_functions or not term.value.interned:
-                free.add(term)
-                size[term.var] = size[term.value]
+        if isinstance(term, Binding) and _can_move(term, in_functions):
+            free.add(term)
+            size[term.var] = size[term.value]
         parts = term.children() if term.interned and not isinstance(term, Type) else ()
         own = not isinstance(term, Type)
         size.setdefault(term, min(SMALL + 1, own + sum([size[part] for part in parts])))

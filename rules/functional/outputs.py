@@ -53,11 +53,10 @@ def read_outputs(module: Module) -> dict[str, list[int]]:
     read: dict[str, set[int]] = defaultdict(set)
     whole = set()
     for term in terms:
-        if type(term) is VarBinding and term.value.interned and term.value in source:
-            if source.setdefault(term.var, source[term.value]) == source[term.value]:
-                read[source[term.var]] |= set()
-                continue
-        if type(term) is TupleGetItem and term.value in source:
+        name = callee_name(term.value) if type(term) is VarBinding else None
+        if name in known and source.setdefault(term.var, name) == name:
+            read.setdefault(name, set())
+        elif type(term) is TupleGetItem and term.value in source:
             read[source[term.value]].add(term.index)
         elif source:
             whole.update([source[part] for part in term.children() if part in source])

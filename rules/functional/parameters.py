@@ -52,7 +52,7 @@ def needed(module: Module, known: dict[str, Function]) -> set[Any]:
         elif (name := callee_name(term)) in known:
             for param, arg in zip(known[name].params, term.args):
                 sources[param].append(arg)
-    stack = [f for name, f in module.functions() if name not in known]
+    stack: list[Any] = [f for name, f in module.functions() if name not in known]
     stack += [part for f in known.values() for part in (f.body, f.ret_ty)]
     found: set[Any] = set()
     while stack:

@@ -11,7 +11,7 @@ A recursive call is unfolded only if that decides its first branch, and fuel bou
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from functools import partial
+from functools import cache, partial
 from sys import maxsize
 from typing import Any
 
@@ -38,13 +38,16 @@ from termir.passes import Site, is_value, operands
 from termir.rewrite import Observer
 from termir.term import brief, free_vars, postorder
 
+from ..beta import tree_of
 from ..canonicalize import CANONICALIZE
 from ..function_values import reopen_closure
-from .common import annotated, planned, terms_of
+from .common import annotated, internal_functions, on_demand, planned, terms_of
 from .inline import can_unfold, unfolded
 from .store import STORE, known_content
 
 FUEL = 100_000
+LARGE = 64
+"""A local function of more nodes than this is copied only for a call with a known argument."""
 MAX_SWEEPS = 50
 """After this many sweeps over one function, no more of its calls are unfolded."""
 
@@ -127,8 +130,9 @@ class Unfolding:
         self.spent: Counter[str | None] = Counter()
         self.exhausted: set[str] = set()
         self.sweeps: dict[str, set[Expr]] = defaultdict(set)
-        self.facts: dict[Function, tuple[int, list[Var] | None]] = {}
-        self.rules = RuleSet(
+        self.cost = cache(lambda function: len(postorder(function)))
+        self.deciders = cache(deciders)
+        rules = RuleSet(
             CANONICALIZE,
             STORE,
             reopen_closure,
@@ -136,6 +140,7 @@ class Unfolding:
             rule(call.is_a(Apply), alone=False)(self.unfold_call),
             max_firings=maxsize,
         )
+        self.rules = on_demand(internal_functions(module), rules)
 
     def unfold_call(self, call: Apply, ctx: Site) -> Expr | None:
         callee: Any = call.callee
@@ -146,26 +151,33 @@ class Unfolding:
             function = ctx.value(callee)
             name = getattr(callee, "name", "fn")
             is_recursive = type(function) is Function and callee in free_vars(function)
-        if not can_unfold(function) or name in self.barred or _is_unit(function):
+        if not can_unfold(function) or _is_unit(function) or name in self.barred:
             return None
-        if function not in self.facts:
-            self.facts[function] = len(postorder(function)), deciders(function)
-        cost, needs = self.facts[function]
+        has_static = any(is_static(arg, ctx) for arg in call.args)
         if is_recursive:
-            given = dict(zip(function.params, call.args))
-            if needs is None and not any(is_static(arg, ctx) for arg in call.args):
-                return None
-            if not all(is_static(given.get(var, var), ctx) for var in needs or ()):
-                return None
-        return unfolded(function, call, ctx) if self.pays(name, cost, ctx) else None
+            needs, given = self.deciders(function), dict(zip(function.params, call.args))
+            is_worth_it = (
+                has_static
+                if needs is None
+                else all(is_static(given.get(var, var), ctx) for var in needs)
+            )
+        else:
+            is_worth_it = (
+                has_static or type(callee) is GlobalVar or tree_of(function.body, LARGE) is not None
+            )
+        return (
+            unfolded(function, call, ctx)
+            if is_worth_it and self.pays(name, function, ctx)
+            else None
+        )
 
-    def pays(self, name: str, cost: int, ctx: Site) -> bool:
+    def pays(self, name: str, function: Function, ctx: Site) -> bool:
         self.sweeps[ctx.name].add(ctx.root)
         has_fuel = self.spent[name] < self.allowance and self.spent[None] < 4 * self.allowance
         if not has_fuel or len(self.sweeps[ctx.name]) > MAX_SWEEPS:
             self.exhausted.add(name)
             return False
-        self.spent.update({name: cost, None: cost})
+        self.spent.update(dict.fromkeys((name, None), self.cost(function)))
         return True
 
 

@@ -19,7 +19,7 @@ b, cell = wildcards("b cell")
 class Store(NamedTuple):
     made: PSet[Expr] = pset()
     """The cells that this function made. No two are the same, but any other may be one of them."""
-    contents: PMap[Expr, Expr] = pmap()
+    contents: PMap[Any, Expr] = pmap()
     stranger: Expr | None = None
     """The one cell in `contents` that is not in `made`, if there is any."""
 

@@ -363,7 +363,7 @@ class Forward(Walker):
         if type(binding) is MatchCast:  # it becomes a plain binding, which may then go too
             self.replaced |= alias.sizes
             var = self.declare(var, value.ty)
-            goes = is_atom(value) and may_alias(var, value, ctx)
+            goes = (is_atom(value) or value in ctx.inlined) and may_alias(var, value, ctx)
         else:
             goes = alias.keep is None or may_alias(var, value, ctx)
         if alias.keep is not None or not goes:
@@ -405,18 +405,24 @@ class Forward(Walker):
         return result
 
     def apply(self, term: Apply) -> _Visited:
-        function, args = self.deferred.get(term.function, term.function), []  # type: ignore[call-overload]
+        function = self.deferred.get(term.function, term.function)  # type: ignore[call-overload]
         if type(function) is not Function:
             function = yield self.visit(function)
-        for arg in term.args:
-            args.append(self.memo[arg] if arg in self.memo else (yield self.visit(arg)))
-        if type(function) is Function and function not in self.memo:
-            if (result := self.ahead(Apply(function, tuple(args)))) is not None:
+        parts, waiting = [function], [0] * (type(function) is Function)
+        for index, arg in enumerate(term.args, 1):
+            if type(arg) is Function:
+                waiting.append(index)
+            elif arg in self.memo:
+                arg = self.memo[arg]
+            else:
+                arg = yield self.visit(arg)
+            parts.append(arg)
+        if any(parts[index] not in self.memo for index in waiting):
+            if (result := self.ahead(term.rebuild(tuple(parts)))) is not None:
                 return result, False
-            function = yield self.visit(function)
-        elif type(function) is Function:
-            function = self.memo[function]
-        return Apply(function, tuple(args)), True
+        for index in waiting:
+            parts[index] = yield self.visit(parts[index])
+        return term.rebuild(tuple(parts)), True
 
     def branches(self, term: If | Match) -> _Visited:
         old, *arms = term.children()
