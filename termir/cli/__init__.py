@@ -19,6 +19,7 @@ COMMANDS = {
     "draw": "draw a program, or what passes change in it",
     "passes": "list the passes",
     "test": "test rules on random programs",
+    "prove": "prove rules with Z3",
     "fuzz": "run random programs through a compiler's passes",
     "reduce": "shrink a program on which a command fails",
 }

@@ -12,6 +12,7 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Any
 
+from termir.rewrite import Rule, Strategy
 from termir.term import TermirError
 from termir.testing import RuleReport, examine_rule, registered_rules, rules_in_file
 from termir.testing.rules import EXAMPLES, NEVER_FIRED
@@ -22,19 +23,28 @@ _MANY = 100
 """More rules than this get fewer programs each, so that the run takes a minute or two."""
 
 
-def arguments(parser: ArgumentParser) -> None:
+def add_rule_choice(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE.py", help="a Python file, which is run")
     parser.add_argument("--json", action="store_true", help="print one JSON object a rule")
     parser.add_argument("-k", "--only", default="*", metavar="GLOB", help="rules with such a name")
+
+
+def chosen_rules(args: Namespace) -> dict[Rule, Strategy | None]:
+    found = registered_rules() if args.file is None else rules_in_file(args.file)
+    chosen = {rule: within for rule, within in found.items() if fnmatchcase(rule.name, args.only)}
+    if not chosen:
+        raise TermirError(f"no rule's name matches {args.only!r}")
+    return chosen
+
+
+def arguments(parser: ArgumentParser) -> None:
+    add_rule_choice(parser)
     parser.add_argument("--examples", type=positive(int), help="how many programs a rule gets")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same run")
 
 
 def main(args: Namespace) -> int:
-    found = registered_rules() if args.file is None else rules_in_file(args.file)
-    chosen = {rule: within for rule, within in found.items() if fnmatchcase(rule.name, args.only)}
-    if not chosen:
-        raise TermirError(f"no rule's name matches {args.only!r}")
+    chosen = chosen_rules(args)
     examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 5)
     verdicts: Counter[str] = Counter()
     for rule, within in chosen.items():

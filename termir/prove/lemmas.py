@@ -1,0 +1,68 @@
+"""The facts about floats that the theories use without asking Z3 each time.
+
+Each is stated in Z3's own operations, and proved for each format at which that is within reach.
+proofs/lemmas.md has the arguments for the wider formats, and the lemmas that are not formulas.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, NamedTuple
+
+import z3
+
+from .solver import satisfy
+from .theories import FORMATS, World
+
+TINY = "an 8-bit float"
+_SORTS = {TINY: (4, 4), **FORMATS}
+_SHORT = TINY, "float16", "bfloat16"
+
+
+class Lemma(NamedTuple):
+    name: str
+    claim: Callable[..., Any]
+    formats: tuple[str, ...]
+    """Those in which Z3 checks it."""
+
+    def holds(self, format: str) -> bool:
+        sort = z3.FPSort(*_SORTS[format])
+        values = [z3.FP(name, sort) for name in signature(self.claim).parameters]
+        return satisfy(z3.Not(self.claim(*values))) == z3.unsat  # type: ignore[no-any-return]
+
+
+def _powers_of_two(a: Any) -> Any:
+    largest = 2 ** (a.sort().ebits() - 1) - 2
+    exponents = sorted({-largest, -1, 0, 1, 2, largest})
+    return z3.And(
+        [a / z3.FPVal(2.0**e, a.sort()) == a * z3.FPVal(2.0**-e, a.sort()) for e in exponents]
+    )
+
+
+def _extrema(a: Any, b: Any, c: Any) -> Any:
+    floats, laws = World(exact=True)["float32"], []
+    for largest in (True, False):
+
+        def f(x: Any, y: Any, largest: bool = largest) -> Any:
+            return z3.If(floats.exceeds(x, y, largest), x, y)
+
+        laws += [f(a, a) == a, f(a, b) == f(b, a), f(f(a, b), c) == f(a, f(b, c))]
+    return z3.And(laws)
+
+
+LEMMAS = (
+    Lemma("addition commutes", lambda a, b: a + b == b + a, (TINY,)),
+    Lemma("multiplication commutes", lambda a, b: a * b == b * a, (TINY,)),
+    Lemma("subtraction adds the negation", lambda a, b: a - b == a + -b, (TINY, *FORMATS)),
+    Lemma("negation is an involution", lambda a: z3.fpNeg(z3.fpNeg(a)) == a, (TINY, *FORMATS)),
+    Lemma("a sign leaves a product", lambda a, b: -a * b == -(a * b), _SHORT),
+    Lemma(
+        "a sign leaves a quotient",
+        lambda a, b: z3.And(-a / b == -(a / b), a / -b == -(a / b)),
+        (TINY,),
+    ),
+    Lemma("a square ignores the sign", lambda a: z3.fpAbs(a) * z3.fpAbs(a) == a * a, _SHORT),
+    Lemma("a power of two has an exact reciprocal", _powers_of_two, _SHORT),
+    Lemma("maximum and minimum are semilattices", _extrema, (TINY, *FORMATS)),
+)

@@ -1,0 +1,243 @@
+"""What the theories of all dtypes share, and those of booleans and integers.
+
+Methods are named as the operators are, and mean what the evaluator does, which is not always
+what Z3's function of that name does.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+import z3
+
+from termir.ir import dtypes
+
+
+FORMATS = {"float16": (5, 11), "bfloat16": (8, 8), "float32": (8, 24), "float64": (11, 53)}
+FLOATS = tuple(FORMATS)
+INTEGERS = tuple(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64))
+DTYPES = ("bool", *INTEGERS, *FLOATS)
+
+MAX_POWER = 16
+
+
+class Numbers:
+    """What all theories share. Each also has `literal`, `add`, `multiply`, `less` and so on."""
+
+    sort: Any
+
+    def __init__(self, world: Any, dtype: str) -> None:
+        self.world, self.dtype = world, dtype
+        self._extrema: dict[tuple[bool, int], tuple[Any, list[Any]]] = {}
+
+    def function(self, name: str, *args: Any, sort: Any = None) -> Any:
+        """A function of which nothing is known but that equal arguments give equal results."""
+        sorts = [*(arg.sort() for arg in args), self.sort if sort is None else sort]
+        return z3.Function(f"{name}.{self.dtype}", *sorts)(*args)
+
+    def copy(self, a: Any) -> Any:
+        return a
+
+    def equal(self, a: Any, b: Any) -> Any:
+        return a == b
+
+    def not_equal(self, a: Any, b: Any) -> Any:
+        return z3.Not(self.equal(a, b))
+
+    def less(self, a: Any, b: Any) -> Any:
+        return a < b
+
+    def less_equal(self, a: Any, b: Any) -> Any:
+        return a <= b
+
+    def greater(self, a: Any, b: Any) -> Any:
+        return self.less(b, a)
+
+    def greater_equal(self, a: Any, b: Any) -> Any:
+        return self.less_equal(b, a)
+
+    def literal(self, number: Any) -> Any:
+        return self.sort.cast(number)
+
+    def value(self, found: Any) -> Any:
+        """The Python number that a value in a model stands for."""
+        return z3.is_true(found)
+
+    def truth(self, a: Any) -> Any:
+        return self.not_equal(a, self.literal(0))
+
+    def of_truth(self, condition: Any) -> Any:
+        return z3.If(condition, self.literal(1), self.literal(0))
+
+    def add(self, a: Any, b: Any) -> Any:
+        return a + b
+
+    def subtract(self, a: Any, b: Any) -> Any:
+        return self.add(a, self.negative(b))
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        return a * b
+
+    def negative(self, a: Any) -> Any:
+        return -a
+
+    def square(self, a: Any) -> Any:
+        return self.multiply(a, a)
+
+    def abs(self, a: Any) -> Any:
+        return z3.If(self.less(a, self.literal(0)), self.negative(a), a)
+
+    def sign(self, a: Any) -> Any:
+        zero, one = self.literal(0), self.literal(1)
+        return z3.If(self.less(zero, a), one, z3.If(self.less(a, zero), self.negative(one), zero))
+
+    def exceeds(self, a: Any, b: Any, largest: bool) -> Any:
+        """Whether `a` is the one that `maximum`, or else `minimum`, gives."""
+        return self.less(b, a) if largest else self.less(a, b)
+
+    def _extremum(self, largest: bool, *operands: Any) -> Any:
+        """Nested ones are flattened and sorted, which spares Z3 a proof of associativity."""
+        known = self._extrema
+        flat = [y for x in operands for y in known.get((largest, x.get_id()), (x, [x]))[1]]
+        distinct = sorted({x.get_id(): x for x in flat}.values(), key=lambda x: x.hash())
+        result = reduce(lambda a, b: z3.If(self.exceeds(a, b, largest), a, b), distinct)
+        known[largest, result.get_id()] = result, distinct
+        return result
+
+    def maximum(self, *operands: Any) -> Any:
+        return self._extremum(True, *operands)
+
+    def minimum(self, *operands: Any) -> Any:
+        return self._extremum(False, *operands)
+
+    def isnan(self, a: Any) -> Any:
+        return z3.BoolVal(False)
+
+    isinf = isnan
+
+    def isfinite(self, a: Any) -> Any:
+        return z3.Not(z3.Or(self.isnan(a), self.isinf(a)))
+
+    def astype(self, a: Any, dtype: str) -> Any:
+        if dtype in (self.dtype, "bool"):
+            return a if dtype == self.dtype else self.truth(a)
+        return self.converted(a, self.world[dtype])
+
+    def converted(self, a: Any, to: Any) -> Any:
+        return to.of_truth(a)
+
+    def repeated_product(self, a: Any, count: int) -> Any:
+        result = self.literal(1)
+        for _ in range(count):
+            result = self.multiply(result, a)
+        return result
+
+
+class Booleans(Numbers):
+    """As in the evaluator, arithmetic on them goes through int8: see `meanings.scalars`."""
+
+    def __init__(self, world: Any, dtype: str) -> None:
+        super().__init__(world, dtype)
+        self.sort = z3.BoolSort()
+
+    def literal(self, number: Any) -> Any:
+        return z3.BoolVal(bool(number))
+
+    def truth(self, a: Any) -> Any:
+        return a
+
+    of_truth = truth
+
+    def add(self, a: Any, b: Any) -> Any:
+        return z3.Or(a, b)
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        return z3.And(a, b)
+
+    def less(self, a: Any, b: Any) -> Any:
+        return z3.And(z3.Not(a), b)
+
+    def bitwise_not(self, a: Any) -> Any:
+        return z3.Not(a)
+
+
+class Integers(Numbers):
+    """They wrap, and a quotient or remainder by zero is 0."""
+
+    def __init__(self, world: Any, dtype: str) -> None:
+        super().__init__(world, dtype)
+        self.bits = dtypes.to_numpy(dtype).itemsize * 8
+        self.signed = dtype.startswith("int")
+        self.sort = z3.BitVecSort(self.bits)
+
+    def literal(self, number: Any) -> Any:
+        return z3.BitVecVal(int(number), self.sort)
+
+    def value(self, found: Any) -> Any:
+        return found.as_signed_long() if self.signed else found.as_long()
+
+    def less(self, a: Any, b: Any) -> Any:
+        return a < b if self.signed else z3.ULT(a, b)
+
+    def less_equal(self, a: Any, b: Any) -> Any:
+        return z3.Not(self.less(b, a))
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        self.world.is_wide |= self.bits > 8 and not (z3.is_bv_value(a) or z3.is_bv_value(b))
+        return a * b
+
+    def _unless_zero(self, divisor: Any, result: Any) -> Any:
+        self.world.is_wide |= self.bits > 8
+        return z3.If(divisor == 0, self.literal(0), result)
+
+    def divide(self, a: Any, b: Any) -> Any:
+        return self._unless_zero(b, a / b if self.signed else z3.UDiv(a, b))
+
+    def mod(self, a: Any, b: Any) -> Any:
+        return self._unless_zero(b, z3.SRem(a, b) if self.signed else z3.URem(a, b))
+
+    def floor_divide(self, a: Any, b: Any) -> Any:
+        if not self.signed:
+            return self.divide(a, b)
+        inexact = z3.And(self.mod(a, b) != 0, (a < 0) != (b < 0))
+        return self.divide(a, b) - self.of_truth(inexact)
+
+    def floor_mod(self, a: Any, b: Any) -> Any:
+        return self._unless_zero(b, a % b) if self.signed else self.mod(a, b)
+
+    def power(self, a: Any, b: Any) -> Any:
+        if z3.is_bv_value(b) and 0 <= b.as_long() <= MAX_POWER:
+            return self.repeated_product(a, b.as_long())
+        return self.function("power", a, b)
+
+    floor = ceil = round = trunc = Numbers.copy
+
+    def bitwise_not(self, a: Any) -> Any:
+        return ~a
+
+    def bitwise_and(self, a: Any, b: Any) -> Any:
+        return a & b
+
+    def bitwise_or(self, a: Any, b: Any) -> Any:
+        return a | b
+
+    def bitwise_xor(self, a: Any, b: Any) -> Any:
+        return a ^ b
+
+    def left_shift(self, a: Any, b: Any) -> Any:
+        return a << b
+
+    def right_shift(self, a: Any, b: Any) -> Any:
+        return a >> b if self.signed else z3.LShR(a, b)
+
+    def converted(self, a: Any, to: Any) -> Any:
+        if to.dtype in FLOATS and not self.world.exact:
+            return z3.ToReal(z3.BV2Int(a, self.signed))
+        if to.dtype == "bfloat16" and self.bits > 16:  # ml_dtypes rounds twice
+            return self.world["float32"].astype(self.astype(a, "float32"), to.dtype)
+        if to.dtype in FLOATS:
+            return (z3.fpSignedToFP if self.signed else z3.fpUnsignedToFP)(z3.RNE(), a, to.sort)
+        if to.bits <= self.bits:
+            return z3.Extract(to.bits - 1, 0, a)
+        return (z3.SignExt if self.signed else z3.ZeroExt)(to.bits - self.bits, a)
