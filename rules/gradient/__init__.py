@@ -14,10 +14,10 @@ from typing import Any
 
 from termir import Module, RuleSet, Strategy, TermirError, bottom_up, ops, rule, wildcards
 from termir.analysis import reachable
-from termir.ir import DataflowBlock, Function, Var
+from termir.ir import DataflowBlock, Function, TensorType, UnsupportedError, Var
 from termir.passes import Define, Site
 from termir.rewrite import Observer
-from termir.term import brief, find_all
+from termir.term import bound_vars, brief, find_all
 
 from ..bindings import alias, constant_alias, project, repack, settled_cast
 from ..dataflow import convert_to_dataflow
@@ -26,8 +26,9 @@ from ..folding import constant_calls
 from ..normal_form import NORMAL_FORM
 from ..params.signatures import function_named
 from ..simplify import EXACT
-from .adjoint import Request, adjoint
+from .adjoint import adjoint
 from .first_order import with_first_order_copy
+from .request import Request, requested
 
 x, name, f = wildcards("x name f")
 
@@ -53,6 +54,14 @@ def _adding(source: str, request: Request) -> Strategy:
     return bottom_up(add_adjoint)
 
 
+def _require_tensors(function: Function, request: Request) -> None:
+    """The first-order copy takes known tuples apart, so no gradient would reach them."""
+    wanted = set(request.wanted or ())
+    for var in bound_vars(function):
+        if var.name in wanted and type(var.ty) is not TensorType:
+            raise UnsupportedError(f"in a function with closures, {var.name} must be a tensor")
+
+
 def gradient(
     func_name: str = "main",
     require_grads: Var | str | Sequence[Var | str] | None = None,
@@ -65,11 +74,15 @@ def gradient(
     keys = keys if keys is None or isinstance(keys, (list, tuple)) else [keys]
 
     def differentiate(module: Module, observer: Observer | None) -> Module:
-        function = function_named(module, func_name)
-        request = Request.of(func_name, function, keys, target_index)
+        original = function_named(module, func_name)
+        function, request = requested(func_name, original, keys, target_index)
         if request.name in module:
             raise TermirError(f"the module already has a function @{request.name}")
-        result, source = with_first_order_copy(module, func_name, observer)
+        result, source = with_first_order_copy(
+            module.updated({func_name: function}), func_name, observer
+        )
+        if source != func_name:
+            _require_tensors(function, request)
         result = _adding(source, request)(result, observer)
         tidy: Strategy = SIMPLIFY
         if find_all(function, DataflowBlock):

@@ -11,9 +11,9 @@ pullback with its value, as a closure (Pearlmutter and Siskind, 2008), so nothin
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from termir import TermirError, const, ops
+from termir import RuleSet, const, ops, rule, wildcards
 from termir.ir import (
     UNIT,
     Apply,
@@ -37,53 +37,34 @@ from termir.ir import (
     Type,
     UnsupportedError,
     Var,
+    VarBinding,
     bind_sizes,
     field_types,
+    is_subtype,
 )
 from termir.passes import Site, operands
 from termir.term import Task, binders, brief, free_vars, substitute, trampoline
 
 from ..dataflow import to_non_dataflow
-from ..normal_form import normalize
-from ..params.signatures import find_variable
-from .cotangents import Cotangents, is_float_tensor, is_opaque
+from ..normal_form import NORMAL_FORM
+from .cotangents import Cotangents, is_opaque
 from .pullbacks import pullbacks_for
+from .request import Request
 from .tape import Step, Tape, parts_of, variables_in
 
-_FLAT = to_non_dataflow() >> normalize()
+(b,) = wildcards("b")
+
+
+@rule(b.is_a(Binding))
+def keep_known_type(b: Binding) -> Binding | None:
+    """An annotation such as `Any` would hide that a value has a cotangent."""
+    if not is_opaque(b.var.ty) or is_opaque(b.value.ty) or not is_subtype(b.value.ty, b.var.ty):
+        return None
+    return VarBinding(b.var.replace(ty=b.value.ty), b.value)
+
+
+_FLAT = to_non_dataflow() >> RuleSet(NORMAL_FORM, keep_known_type, drop_orphans=False)
 _HARMLESS = (ops.print, ops.assert_op)
-
-
-class Request(NamedTuple):
-    name: str
-    is_public: bool
-    wanted: tuple[int | str, ...] | None
-    """Parameters by position, and variables of the function's own blocks by name."""
-    target_index: int
-
-    @staticmethod
-    def of(name: str, function: Function, keys: Sequence[Any] | None, index: int) -> Request:
-        result: Any = function.body.ty
-        results = result.fields if type(result) is TupleType else (result,)
-        if not 0 <= index < len(results):
-            raise TermirError(f"target_index is {index}, but @{name} has {len(results)} results")
-        if not is_float_tensor(target := results[index]) or target.shape != ():
-            raise TermirError(f"the target in @{name} must be a float scalar, found {target}")
-        places: dict[Var, int | str] = {b.var: b.var.name for b in parts_of(function.body)[0]}
-        places |= {param: position for position, param in enumerate(function.params)}
-        named: dict[str, list[Var]] = {}
-        for var in function.params:
-            named.setdefault(var.name, []).append(var)
-        found: dict[Var, None] = {}
-        for key in keys or ():
-            hint = key if isinstance(key, str) else getattr(key, "name", "")
-            is_local = isinstance(key, Var) and isinstance(places.get(key), str)
-            among = list(places)[::-1] if is_local or hint not in named else named[hint]
-            if (var := find_variable(key, among, name, "variable")) in found:
-                raise TermirError(f"require_grads has {var.name} twice")
-            found[var] = None
-        wanted = None if keys is None else tuple(places[var] for var in found)
-        return Request(f"{name}_adjoint", "global_symbol" in function.attrs, wanted, index)
 
 
 class Forward:
@@ -131,7 +112,7 @@ class Forward:
         held = builder.emit(self.cotangents.pullbacks.make(pullback), "pullback")
         return builder.finish(Tuple((result, held)))
 
-    def branches(self, value: Any, sources: tuple[Var, ...], ty: FuncType) -> Task[Expr]:
+    def branches(self, value: Any, sources: tuple[Expr, ...], ty: FuncType) -> Task[Expr]:
         subject, *arms = value.children()
         new = []
         for arm in arms:
@@ -276,7 +257,7 @@ def _variables(function: Function, request: Request, cotangents: Cotangents) -> 
     else:
         local = {b.var.name: b.var for b in parts_of(function.body)[0]}
         for key in (key for key in request.wanted if isinstance(key, str) and key not in local):
-            raise UnsupportedError(f"{key} is a function or an alias, which has no gradient")
+            raise UnsupportedError(f"{key} has no gradient: it is a function, an alias or unused")
         wanted = [local[k] if isinstance(k, str) else function.params[k] for k in request.wanted]
     for var in wanted:
         is_asked = request.wanted is not None

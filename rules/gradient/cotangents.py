@@ -182,7 +182,7 @@ class Cotangents:
                 return Tuple()
             if cotangent is not None:
                 return cotangent
-            return Apply(self.case(ty, None)) if type(ty) is DataType else zeros_for(value)  # type: ignore[no-any-return]
+            return Apply(self.case(ty, None)) if type(ty) is DataType else zeros_for(value)
 
         return fieldwise(ty, leaf, value, cotangent)
 
@@ -190,7 +190,7 @@ class Cotangents:
         """Of two cotangents of a value whose type is no tuple."""
         twin = self.type_of(ty)
         if type(twin) is not DataType:
-            return a if twin is UNIT else a + b  # type: ignore[no-any-return]
+            return a if twin is UNIT else a + b
         signature, general = FuncType((twin, twin), twin), transform(ty, _shapeless)
         return self.promise(twin, f"add_{twin.name}", signature, lambda: self._adder(general))(a, b)
 
@@ -215,7 +215,7 @@ class Cotangents:
             if type(ty) is TensorType:
                 return (
                     cotangent if is_float_tensor(ty) and cotangent is not None else zeros_for(value)
-                )  # type: ignore[no-any-return]
+                )
             if type(ty) is not DataType or not self.can_vary(ty) or not self._cases(ty):
                 return value
             if ty.is_open:

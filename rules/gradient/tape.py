@@ -57,6 +57,10 @@ def variables_in(*atoms: Expr) -> list[Any]:
     return postorder(*atoms, enter=lambda part: type(part) is Tuple)
 
 
+def _is_empty(value: Expr) -> bool:
+    return type(value.ty) is TensorType and 0 in (value.ty.shape or ())
+
+
 class Tape:
     """The steps of a block, and the code that undoes them, last first."""
 
@@ -110,7 +114,7 @@ class Tape:
             again = yield self._again(source)
             copy = Var(f"{value.name}_cp", again.ty if value.ty is source.ty else value.ty)
             self._copies[value] = self.builder.add(VarBinding(copy, again))
-        return self._copies.get(value, value)  # type: ignore[no-any-return]
+        return self._copies.get(value, value)
 
     # Cotangents
 
@@ -174,10 +178,12 @@ class Tape:
 
     def undo(self, step: Step) -> None:
         cotangent = self.adjoints.get(step.var)
-        if cotangent is None:
+        if cotangent is None or _is_empty(step.var):
             return
         if step.pullback is None:
             return pull_back(step.value, step.var, cotangent, self)
+        if conflicts(*map(self.cotangents.type_of, (step.var.ty, step.value.ty))):
+            raise UnsupportedError(f"it has the type {step.value.ty}, which has no gradient")
         self.send(Tuple(step.sources), step.pullback(self, self.dense(step.var)))
 
 
@@ -219,7 +225,7 @@ def _(value: Call, var: Var, cotangent: Any, tape: Tape) -> None:
     if not isinstance(shares, (tuple, list)) or len(shares) != len(value.args):
         raise UnsupportedError(f"expected a gradient for each operand, found {brief(shares)}")
     for arg, share in zip(value.args, shares):
-        if share is not None and tape.varies(arg):
+        if share is not None and tape.varies(arg) and not _is_empty(arg):
             tape.send(arg, share if isinstance(share, Expr) else share())
 
 

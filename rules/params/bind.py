@@ -38,7 +38,7 @@ from termir.passes import Define, propagate
 from termir.rewrite import sequence, staged
 from termir.term import bound_vars, brief, find_all, free_vars, substitute
 
-from .signatures import find_variable, function_named, redefining
+from .signatures import Variables, function_named, redefining
 
 name, f, v, x, sizes = wildcards("name f v x sizes")
 
@@ -91,13 +91,10 @@ def bind_params(func_name: str = "main", params: Mapping[Any, Any] | None = None
     given = _table(params or {}, "params")
 
     def bind(name: str, function: Function) -> Function:
-        by_name: dict[str, list[Var]] = {}
-        for param in function.params:
-            by_name.setdefault(param.name, []).append(param)
+        variables = Variables(function.params, name)
         values: dict[Var, Expr] = {}
         for key, value in given.items():
-            candidates = by_name.get(getattr(key, "name", key), function.params)
-            param = find_variable(key, candidates, name)
+            param = variables.find(key, "parameter")
             if param in values:
                 raise TermirError(f"the parameter {param.name} is given two values")
             values[param] = literal(value, param.ty)

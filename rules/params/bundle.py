@@ -15,7 +15,7 @@ from termir.term import brief, find_all, free_vars, postorder
 
 from .signatures import redefining, split_params, with_signature
 
-v, f, b = wildcards("v f b")
+v, b = wildcards("v b")
 
 DEFAULT_NAME = "model_params"
 
@@ -48,13 +48,13 @@ def bundle_model_params(param_tuple_name: str | None = None) -> Strategy:
     if not isinstance(name, str):
         raise TermirError(f"param_tuple_name is a string, found {brief(name)}")
 
-    @rule(VarBinding(v, f.is_a(Function)).named(b))
-    def bundle_inner(b: VarBinding, v: Var, f: Function, ctx: Site) -> VarBinding | None:
+    @rule(b.is_a(VarBinding))
+    def bundle_inner(b: Any, ctx: Site) -> VarBinding | None:
         """An inner function that is in use keeps the signature that its users expect."""
-        if b.value is not f or not has_weights(f) or v not in ctx.fact(_unused):
+        if not has_weights(b.value) or b.var not in ctx.fact(_unused):
             return None
-        new = bundled(f, name)
-        return VarBinding(v.replace(ty=new.ty), new)
+        new = bundled(b.value, name)
+        return VarBinding(b.var.replace(ty=new.ty), new)
 
     inner = bottom_up(RuleSet(bundle_inner, drop_orphans=False))
 

@@ -192,7 +192,7 @@ def _after(earlier: Any, transform: Function, name: str) -> Function:
         raise TermirError(f"the module already has a @{name}, which does not give the weights")
     earlier = refresh(earlier)
     first = Var("transformed", earlier.body.ty)
-    steps = [(first, earlier.body), MatchCast(bundle, first, transform.sizes)]
+    steps: list[Any] = [(first, earlier.body), MatchCast(bundle, first, transform.sizes)]
     result = normalize()(earlier.replace(body=let(steps, transform.body), ret_ty=ANY))
     result = _TIDY(result)
     return result.replace(ret_ty=result.body.ty)  # type: ignore[no-any-return]

@@ -38,20 +38,29 @@ def function_named(module: Module, name: str) -> Function:
     return function
 
 
-def find_variable(key: Any, variables: Sequence[Var], owner: str, noun: str = "parameter") -> Var:
-    """The one of `variables` that an option means, by being it or by having its name."""
-    if not isinstance(key, (str, Var)):
-        raise TermirError(f"expected a {noun} or its name, found {brief(key)}")
-    hint = key if isinstance(key, str) else key.name
-    found = [var for var in variables if var.name == hint]
-    if isinstance(key, Var) and key in found:
-        return key
-    if len(found) > 1:
-        raise TermirError(f"@{owner} has {len(found)} {noun}s named {hint!r}")
-    if not found:
-        known = ", ".join(var.name for var in variables[:20]) or "none"
-        raise TermirError(f"@{owner} has no {noun} {hint!r}; it has: {known}")
-    return found[0]
+class Variables:
+    """Some variables of the function `owner`, for options to pick from."""
+
+    def __init__(self, variables: Sequence[Var], owner: str) -> None:
+        self.owner = owner
+        self.by_name: dict[str, dict[Var, None]] = {}
+        for var in variables:
+            self.by_name.setdefault(var.name, {})[var] = None
+
+    def find(self, key: Any, noun: str) -> Var:
+        """The one that is `key`, or else the one that has its name."""
+        if not isinstance(key, (str, Var)):
+            raise TermirError(f"expected a {noun} or its name, found {brief(key)}")
+        hint = key if isinstance(key, str) else key.name
+        found = self.by_name.get(hint, {})
+        if isinstance(key, Var) and key in found:
+            return key
+        if len(found) > 1:
+            raise TermirError(f"@{self.owner} has {len(found)} {noun}s named {hint!r}")
+        if not found:
+            known = ", ".join(list(self.by_name)[:20]) or "none"
+            raise TermirError(f"@{self.owner} has no {noun} {hint!r}; it has: {known}")
+        return next(iter(found))
 
 
 def split_params(function: Function) -> tuple[tuple[Var, ...], tuple[Var, ...]]:

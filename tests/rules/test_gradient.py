@@ -29,6 +29,7 @@ TWO = "(%x: float64, %y: float64)"
 
 PROGRAMS = {
     "branch": "if (%x > %y) { let %z = exp(%x); %z * %y } else { %y }",
+    "annotated": "let %a: Any = %x * %y; match_cast %b: float64 = %a; %b",
     "closure": "let %f = fn (%a: float64) { sin(%a * %x) }; %f(%f(%y))",
     "returned": "let %k = fn (%a: float64) { fn (%b: float64) { %a * %b } }; %k(%x)(%k(%y)(%x))",
     "chosen": "let %f = if (%x > %y) { fn (%a: float64) { %a * %x } } else { @id }; %f(%y)",
@@ -152,6 +153,17 @@ def test_require_grads_and_target_index():
     assert adjoint(module, X, Y, require_grads=["p", "x"], target_index=1)[1] == (2 * p, 2 * p * Y)
 
 
+def test_a_variable_is_not_confused_with_a_new_one_of_its_name():
+    module = parsed("let %lv = %x * %y; sin(%x) + %lv * %lv")
+    assert adjoint(module, X, Y, require_grads="lv")[1] == (2 * X * Y,)
+
+
+def test_a_mean_in_half_precision_may_count_beyond_it():
+    module = parsed("mean(%x)", "(%x: Tensor[(131072,), float16])")
+    _, (found,) = adjoint(module, np.zeros(131072, "float16"))
+    assert (found == 2.0**-17).all()
+
+
 def test_what_is_not_asked_for_needs_no_derivative():
     module = parsed('%x * call_pure_packed[float64](extern("f"), %y)')
     result = termir.get_pass("gradient", require_grads="x")(module)
@@ -221,7 +233,7 @@ def test_an_operator_of_ones_own(is_composite):
         ("let %r = ref(%x); ref_read(%r)", {}, "cannot differentiate ref: it may store"),
         ("let %r = ref(0f64); ref_write(%r, %x); ref_read(%r)", {}, "differentiate ref_write"),
         ("let %r = ref(fn () { %x }); ref_read(%r)()", {}, "cannot differentiate ref"),
-        ("let %a: Any = %x; match_cast %b: float64 = %a; %b", {}, "type Any"),
+        ("match_cast %b: float64 = @vague(%x); %b", {}, "has the type Any"),
         ("%x", {"func_name": "f"}, "no function 'f'"),
         ("%x", {"target_index": 1}, "target_index is 1"),
         ("%x", {"target_index": "0"}, "is an integer"),
@@ -233,7 +245,7 @@ def test_an_operator_of_ones_own(is_composite):
     ],
 )
 def test_refusals(body, options, message):
-    module = parsed(body)
+    module = parsed(body, before="def @vague(%a: float64) -> Any { %a }")
     with pytest.raises(TermirError, match=message):
         termir.get_pass("gradient", **options)(module)
 

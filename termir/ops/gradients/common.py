@@ -112,16 +112,22 @@ def masked(condition: Any, value: Any) -> Any:
     return ops.where(condition, value, scalar(0, value))
 
 
-def count(x: Any, axes: Sequence[int]) -> Any:
-    """The product of some sizes, as a scalar of the tensor's dtype."""
+def count(x: Any, axes: Sequence[int], dtype: str) -> Any:
+    """The product of some sizes, as a tensor that broadcasts with `x`."""
     size: Any = sizes.product(x.ty.shape[axis] for axis in axes)
     if type(size) is int:
-        return scalar(size, x)
-    ones = ops.ones_like(x, dtype="int64")
-    total = ops.sum(ones, axis=tuple(axes), keepdims=True)
+        return const(size, dtype)
+    total = ops.sum(ops.ones_like(x, dtype="int64"), axis=tuple(axes), keepdims=True)
     if size is not None:
         total = ops.sum(ops.ones((size,), dtype="int64"))
-    return as_dtype_of(total, x)
+    return ops.astype(total, dtype=dtype)
+
+
+def per_element(grad: Any, x: Any, axes: Sequence[int]) -> Any:
+    """The gradient divided by `count`, which may be more than half precision can hold."""
+    wide = "float64" if grad.ty.dtype == "float64" else "float32"
+    divisor = count(x, axes, wide)
+    return as_dtype_of(as_dtype_of(grad, divisor) / divisor, grad)
 
 
 def along(values: Any, axes: Sequence[int], x: Any) -> Any:

@@ -20,11 +20,13 @@ from .common import (
     count,
     dims,
     gradient,
+    per_element,
     rank,
     relaid,
     require,
     scalar,
     shape_of,
+    summed_to,
     swapped,
 )
 
@@ -43,7 +45,7 @@ def _log_softmax(g: Any, y: Any, x: Any, *, axis: int) -> Any:
 
 @gradient(nn.cross_entropy_with_logits)
 def _cross_entropy(g: Any, y: Any, x: Any, labels: Any) -> Any:
-    share = -(g / count(x, (0,)) if rank(x) > 1 else g)
+    share = -(per_element(g, x, (0,)) if rank(x) > 1 else g)
     return share * labels, share * x
 
 
@@ -64,6 +66,13 @@ def _nll_loss(g: Any, y: Any, x: Any, targets: Any, *weights: Any, **attrs: Any)
 
     toward_x = ops.grad.nll_loss_backward(g, x, targets, *weights, **attrs)
     return toward_x, None, *[toward_weights] * len(weights)
+
+
+@gradient(ops.grad.nll_loss_backward)
+def _nll_loss_backward(g: Any, y: Any, seed: Any, x: Any, *rest: Any, **attrs: Any) -> Any:
+    """It is linear in the gradient that it is given, and the adjoint of the loss."""
+    require(len(rest) == 1, "it has none with weights")
+    return summed_to(nn.nll_loss(g, *rest, **attrs), seed), None, None
 
 
 def _moments(x: Any, axes: Any) -> tuple[Any, Any]:
@@ -125,7 +134,9 @@ def _attention(
         require(type(heads) is type(shared) is int, "it needs the numbers of heads")
         key, value = (ops.repeat(x, repeats=heads // shared, axis=2) for x in (key, value))
     scores = swapped(query, 1, 2) @ ops.permute_dims(key, axes=(0, 2, 3, 1))
-    scores = scores / ops.sqrt(count(query, (3,))) if scale is None else scores * scale
+    scores = (
+        scores / ops.sqrt(count(query, (3,), query.ty.dtype)) if scale is None else scores * scale
+    )
     scores = scores + as_dtype_of(bias[0], scores) if bias else scores
     if causal_mask is not None:
         gap = sizes.apply("max", columns - rows, rows - columns)
@@ -139,6 +150,11 @@ def _attention(
 
 def _pool2d(backward: Op, g: Any, y: Any, x: Any, **attrs: Any) -> Any:
     return (backward(g, x, **attrs),)
+
+
+@gradient(ops.grad.avg_pool2d_backward)
+def _avg_pool2d_backward(g: Any, y: Any, seed: Any, x: Any, **attrs: Any) -> Any:
+    return summed_to(nn.avg_pool2d(g, **attrs), seed), None
 
 
 def _pool_by_axis(pool2d: Op, x: Any, *, layout: str, out_layout: Any, **attrs: Any) -> Any:
@@ -182,7 +198,7 @@ def _adaptive_pool(x: Any, *, output_size: Any, layout: str, out_layout: str | N
         space = [i for i, letter in enumerate(layout) if letter in "DHW"]
         x = ops.mean(x, axis=space, keepdims=True) if output_size else x
         return relaid(x, layout, out_layout or layout)
-    pool: Any = partial(nn.adaptive_avg_pool2d.compute, layout="NCHW", out_layout=None)  # type: ignore[arg-type]
+    pool: Any = partial(nn.adaptive_avg_pool2d.compute, layout="NCHW", out_layout=None)  # type: ignore[arg-type, misc]
     return _mixed(x, layout, out_layout or layout, output_size, lambda a, n: pool(a, output_size=n))
 
 
@@ -191,5 +207,5 @@ def _resize(x: Any, size: Any, *, layout: str, out_dtype: Any, **attrs: Any) -> 
     mode, target = attrs["coordinate_transformation_mode"], getattr(size.ty, "values", None)
     require(mode != "tf_crop_and_resize", f"it has none in the mode {mode!r}")
     require(target, "it needs static spatial sizes")
-    resize: Any = partial(ops.image.resize2d.compute, layout="NCHW", out_dtype=None, **attrs)  # type: ignore[arg-type]
+    resize: Any = partial(ops.image.resize2d.compute, layout="NCHW", out_dtype=None, **attrs)  # type: ignore[arg-type, misc]
     return ops.astype(_mixed(x, layout, layout, target, resize), dtype=out_dtype or x.ty.dtype)

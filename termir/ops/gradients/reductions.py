@@ -9,9 +9,9 @@ from termir import ops
 from .common import (
     as_dtype_of,
     axes_of,
-    count,
     gradient,
     masked,
+    per_element,
     scalar,
     shape_of,
     spread_to,
@@ -32,13 +32,13 @@ def _sum(g: Any, y: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
 
 @gradient(ops.mean)
 def _mean(g: Any, y: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
-    return (spread_to(_kept(g, x, axis, keepdims) / count(x, axes_of(x, axis)), x),)
+    return (spread_to(per_element(_kept(g, x, axis, keepdims), x, axes_of(x, axis)), x),)
 
 
 @gradient(ops.variance)
 def _variance(g: Any, y: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
     deviation = x - ops.mean(x, axis=axis, keepdims=True)
-    return (_kept(g + g, x, axis, keepdims) / count(x, axes_of(x, axis)) * deviation,)
+    return (per_element(_kept(g + g, x, axis, keepdims), x, axes_of(x, axis)) * deviation,)
 
 
 @gradient(ops.std)

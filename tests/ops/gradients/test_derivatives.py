@@ -49,7 +49,8 @@ LAYERS += [
         {"causal_mask": "TopLeft", "window_size": 2, "scale": 0.3},
     ),
 ]
-WITHOUT = ("image.resize3d", "image.affine_grid", "image.grid_sample", "grad.", "dequantize")
+WITHOUT = ("image.resize3d", "image.affine_grid", "image.grid_sample", "dequantize")
+WITHOUT += ("grad.max_pool2d_backward", "grad.take_backward")
 MODES_WITHOUT = ("nan", "mul", "mean", "min", "max", "tf_crop_and_resize")
 
 
@@ -71,6 +72,8 @@ def program(case, size=lambda n: n, dtype="float64"):
 
 def has_gradient(case):
     options = [v for v in (*case.args, *case.named.values()) if isinstance(v, str)]
+    if case.name == "grad.nll_loss_backward":
+        return len(case.args) == 3  # without weights
     return not case.name.startswith(WITHOUT) and not set(options) & set(MODES_WITHOUT)
 
 
