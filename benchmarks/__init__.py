@@ -1,1 +1,1 @@
-"""Benchmarks. Run one with `python -m benchmarks.NAME`."""
+"""termir beside its peers. Run `python -m benchmarks`; docs/performance.md has the method."""

@@ -1,0 +1,182 @@
+"""TVM's side of the work on a Relax module, and models from its own front ends."""
+
+from functools import reduce
+from operator import attrgetter, or_
+from pathlib import Path
+
+import tvm
+import tvm_ffi
+from tvm import relax
+from tvm.relax.dpl import is_const, is_op, rewrite_call, wildcard
+from tvm.relax.frontend import nn
+
+from ..measure import Job
+from ..tasks import CLEAN_UPS, LAYER_PARAMS, emitted, idle_shapes
+
+
+def counterpart(name):
+    """The maker of TVM's pass for one of ours, or None."""
+    spellings = {known.lower(): known for known in dir(relax.transform) if known[0].isupper()}
+    known = spellings.get(name.replace("_", ""))
+    return known and getattr(relax.transform, known)
+
+
+def script(module):
+    return module.script(show_meta=True)
+
+
+def _call(name, *operands):
+    return is_op(f"relax.{name}")(*operands)
+
+
+def _user_rules(count):
+    """One pattern of alternatives, which is quicker than a `rewrite_call` for each rule."""
+    x, y, one = wildcard(), wildcard(), is_const()
+    inner = _call("permute_dims", x)
+    outer, product = _call("permute_dims", inner), _call("multiply", x, one)
+    idle = [_call(f, _call(g, x), y) for f, g in idle_shapes(max(count - 2, 0))]
+
+    def rewriter(call, matched):
+        if outer in matched:
+            p, q = ([int(axis) for axis in matched[part].attrs.axes] for part in (inner, outer))
+            return matched[x] if [p[i] for i in q] == sorted(p) else call
+        if product in matched:
+            return matched[x] if matched[one].value.numpy() == 1 else call
+        return matched[y]
+
+    return reduce(or_, [outer, product, *idle][:count]), rewriter
+
+
+def built(steps):
+    params = [relax.Var(name, relax.TensorType(s, "float32")) for name, s in LAYER_PARAMS.items()]
+    operators = {name: attrgetter(name)(relax.op) for name in {step[0] for step in steps}}
+    builder = relax.BlockBuilder()
+    with builder.function("main", params):
+        with builder.dataflow():
+            result = builder.emit_output(emitted(steps, list(params), operators, builder.emit))
+        builder.emit_func_output(result)
+    return builder.get()
+
+
+@relax.expr_functor.visitor
+class _Calls(relax.PyExprVisitor):
+    def __init__(self):
+        self.calls = []
+
+    def visit_call_(self, call):
+        self.calls.append(call)  # in A-normal form, no call is among its operands
+
+
+class Tvm:
+    """The jobs on one text. TVM remembers nothing between runs, so it is read once."""
+
+    def __init__(self, text):
+        self.text = text
+        self.parsed = tvm.script.from_source(text)
+
+    def module(self):
+        return self.parsed
+
+    def clean_up(self):
+        passes = tvm.transform.Sequential([counterpart(name)() for name in CLEAN_UPS])
+
+        def run(module):
+            with tvm.transform.PassContext(opt_level=3):
+                return passes(module)
+
+        return Job(run, self.module, script)
+
+    def rewrite(self, count):
+        pattern, rewriter = _user_rules(count)
+
+        def run(module):
+            return tvm.IRModule({"main": rewrite_call(pattern, rewriter, module["main"])})
+
+        return Job(run, self.module, script)
+
+    def read(self):
+        return Job(tvm.script.from_source, lambda: self.text, script)
+
+    def print(self):
+        return Job(script, self.module, str)
+
+    def build(self, steps):
+        return Job(built, lambda: steps, script)
+
+    def visit(self):
+        def collect(module):
+            visitor = _Calls()
+            for function in module.functions.values():
+                visitor.visit_expr(function)
+            return visitor.calls
+
+        return Job(collect, self.module, lambda calls: len({*map(tvm_ffi.structural_hash, calls)}))
+
+    def check(self):
+        return Job(relax.analysis.well_formed, self.module)
+
+    def compare(self):
+        both = self.parsed, tvm.ir.load_json(tvm.ir.save_json(self.parsed))
+        return Job(lambda _: tvm_ffi.structural_equal(*both), digest=bool)
+
+    def transform(self, name, options, change):
+        """The job of TVM's pass of this name, which gives the bindings left; or None."""
+        make = counterpart(name)
+        if make is None or name == "fuse_ops":  # TVM's fuses only calls of low-level functions
+            return None
+        if name == "fuse_ops_by_pattern":
+            dense = _call("add", _call("matmul", wildcard(), wildcard()), wildcard())
+            options = {"patterns": [("blas.dense", dense)]}
+        module = getattr(self, change)(self.parsed) if change else self.parsed
+        return Job(make(**options), lambda: module, _size)
+
+    @staticmethod
+    def with_loss(module):
+        main, builder = module["main"], relax.BlockBuilder()
+        with builder.function("main", main.params):
+            with builder.dataflow():
+                for binding in main.body.blocks[0].bindings:
+                    builder.emit_normalized(binding)
+                loss = builder.emit_output(relax.op.sum(main.body.body))
+            builder.emit_func_output(loss)
+        return builder.get()
+
+    @staticmethod
+    def with_weights(module):
+        return tvm.IRModule({"main": module["main"].with_attr("num_input", 1)})
+
+    @staticmethod
+    def without_dataflow(module):
+        return relax.transform.ToNonDataflow()(module)
+
+
+def _size(module):
+    functions = [f for f in module.functions.values() if isinstance(f, relax.Function)]
+    return sum(len(relax.analysis.get_var2val(function)) for function in functions)
+
+
+class _Layer(nn.Module):
+    def __init__(self):
+        self.norm, self.mix = nn.LayerNorm(16), nn.Linear(16, 48)
+        self.up, self.down = nn.Linear(16, 64), nn.Linear(64, 16)
+
+    def forward(self, x):
+        q, k, v = nn.op.split(self.mix(self.norm(x)), 3, axis=-1)
+        x = x + nn.op.matmul(nn.op.softmax(nn.op.matmul(q, nn.op.permute_dims(k))), v)
+        return x + self.down(nn.op.gelu(self.up(self.norm(x))))
+
+
+def nn_model(bindings):
+    """An encoder as `relax.frontend.nn` exports it."""
+    model = nn.ModuleList([_Layer() for _ in range(max(bindings // 22, 1))])
+    module, _ = model.export_tvm({"forward": {"x": nn.spec.Tensor((8, 16), "float32")}})
+    return script(module)
+
+
+def onnx_model(name):
+    """One of the onnx package's light models, as TVM's ONNX front end imports it."""
+    import onnx
+    from tvm.relax.frontend.onnx import from_onnx
+
+    path = Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
+    return script(from_onnx(onnx.load(path)))
