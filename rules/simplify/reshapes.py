@@ -55,17 +55,15 @@ def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
     return sorted(set(range(ndim)).difference(gone))
 
 
-def _computed_sizes(shape: Any, operand: Any) -> int:
-    """How many sizes of a reshape are neither numbers nor those of the operand's same axis."""
-    old = operand.ty.shape or ()
-    return sum(type(n) is not int and (n,) != old[i : i + 1] for i, n in enumerate(shape or ()))
+def _needs_no_sizes(shape: Any, operand: Any) -> bool:
+    """Whether ONNX can say this reshape with constants, and so with no further nodes."""
+    return shape is not None and ops.onnx.constant_target(operand.ty.shape, shape) is not None
 
 
 @rule(reshape(reshaping(x, "inner"), s))
 def reshape_reshaped(x: Any, s: Any, inner: Any) -> Any:
-    """One size can be left to follow from the others; ONNX needs nodes to compute any more."""
-    before, after = (_computed_sizes(s.ty.values, operand) for operand in (inner, x))
-    return reshape(x, s) if after <= max(before, 1) else None
+    before, after = (_needs_no_sizes(s.ty.values, operand) for operand in (inner, x))
+    return reshape(x, s) if after or not before else None
 
 
 @rule(ops.flatten(reshaping(x, "inner")).named(call))

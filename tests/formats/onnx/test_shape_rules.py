@@ -47,6 +47,11 @@ CASES = {
         3,
         "Neg",
     ),
+    "a reshape that needs the one before": (
+        "h = Unsqueeze(x, one)  k = Constant<value = int64[5] {0,0,0,2,3}>()  y = Reshape(h, k)",
+        5,
+        "Unsqueeze Reshape",
+    ),
     "dropout": ("h, mask = Dropout(x)  y = Neg(h)", 3, "Neg"),
 }
 
