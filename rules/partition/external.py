@@ -92,17 +92,16 @@ def _outlined(
 ) -> tuple[GlobalVar, tuple[Expr, ...]]:
     """The function's global, and what it captured, which calls now pass first."""
     closed, captured = closed_over(function)
-    closed = refresh(closed)
     if cache is None:
-        hint = function.attrs.get("global_symbol") or f"{function.attrs['Compiler']}_function"
-        symbol = ctx.fresh_name(identifier(str(hint)), AlphaKey(closed))
+        hint = identifier(f"{function.attrs['Compiler']}_function")
+        symbol = ctx.fresh_name(str(function.attrs.get("global_symbol") or hint), AlphaKey(closed))
     elif not isinstance(symbol := cache(function), str) or not symbol:
         raise SymbolError(f"expected a name from the symbol cache, found {brief(symbol)}")
-    definition = closed.with_attrs(global_symbol=symbol)
-    taken = ctx.lookup(symbol)
-    if taken is not None and not alpha_equal(taken, definition):
+    if (taken := ctx.lookup(symbol)) is None:
+        taken = refresh(closed.with_attrs(global_symbol=symbol))
+    elif cache is not None and not alpha_equal(taken, closed.with_attrs(global_symbol=symbol)):
         raise SymbolError(f"two different functions have the symbol {symbol!r}")
-    return ctx.define(symbol, definition), tuple(captured)
+    return ctx.define(symbol, taken), tuple(captured)
 
 
 class SymbolError(TermirError):
@@ -143,7 +142,8 @@ def mark_compiler_functions_as_extern(compiler_filter: str = "") -> Strategy:
 
 def inline_compiler_functions_bound_to(global_vars: Sequence[str | GlobalVar]) -> Strategy:
     """Inline these functions and the `Composite` functions inside them, and then remove them."""
-    given = global_vars if isinstance(global_vars, (list, tuple, set, frozenset)) else [global_vars]
+    is_several = isinstance(global_vars, (list, tuple, set, frozenset))
+    given: Any = global_vars if is_several else [global_vars]
     if not all(isinstance(item, (str, GlobalVar)) for item in given):
         raise TermirError(f"global_vars names functions of the module, found {brief(global_vars)}")
     names = {item.removeprefix("@") if isinstance(item, str) else item.name for item in given}

@@ -36,7 +36,7 @@ _STEPS = VARIABLES | COMPUTED
 _WRAPPERS = frozenset({Tuple, Instantiate})
 _NOT_ATOMS = CALLS | {TupleGetItem, If, Match, SeqExpr, Function}
 
-SEARCH_LIMIT = 2000
+SEARCH_LIMIT = 500
 """A search for a cycle that follows more edges than this counts as having found one."""
 
 
@@ -79,7 +79,8 @@ class Graph:
         self.nodes = {binding.var: node for node, binding in enumerate(bindings)}
         self.needs: list[list[int]] = []
         """For each node, the nodes that it uses, in order of use."""
-        self.users: list[list[int]] = [[] for _ in bindings]
+        self.users: list[dict[int, int]] = [{} for _ in bindings]
+        """For each node, the nodes that use it, in order, each with its place in their needs."""
         self.escapes = [
             b.var in later or (kind is DataflowBlock and type(b.var) is Var) for b in bindings
         ]
@@ -92,8 +93,8 @@ class Graph:
             used = self._mentions(node, binding)
             later.update(used)
             self.needs.append(list({owners[var]: None for var in used if var in owners}))
-            for need in self.needs[node]:
-                self.users[need].append(node)
+            for place, need in enumerate(self.needs[node]):
+                self.users[need][node] = place
             owners[binding.var] = node
             for size in binding.sizes:
                 owners[size] = node
@@ -117,7 +118,7 @@ class Graph:
             if self.kind is DataflowBlock and type(self.bindings[node].var) is Var:
                 first_use[node] = (-1, node)
             elif user is not None:
-                first_use[node] = (user, self.needs[user].index(node) if len(members) > 1 else 0)
+                first_use[node] = (user, self.users[node][user])
             elif self.escapes[node]:
                 first_use[node] = (len(self.bindings), node)
         return sorted(first_use, key=first_use.__getitem__)

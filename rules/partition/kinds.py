@@ -94,7 +94,8 @@ def _regions(graph: Graph, kinds: list[OpKind]) -> dict[int, Region]:
         if kinds[node] is OPAQUE or graph.escapes[node] or not graph.users[node]:
             continue
         # Advance the earliest of the paths from the node, until they have all met.
-        frontier, seen, between, flow = [node], {node}, [], ELEMENTWISE
+        frontier, seen, flow = [node], {node}, ELEMENTWISE
+        between: list[int] = []
         while len(between) < MAX_GROUP:
             between.append(last := heappop(frontier))
             for user in graph.users[last]:

@@ -156,9 +156,10 @@ class _Outliner(NamedTuple):
             lifted[var := Var(f"param_{len(lifted)}", atom.ty)] = atom
             return var
 
-        value, new = binding.value, []
+        value = binding.value
         if not self.literals and VARIABLES.issuperset(map(type, operands(value))):
             return binding
+        new: list[Expr] = []
         for position, operand in enumerate(operands(value)):
             # Some type functions read the operand itself, and so must go on seeing it.
             is_read = type(value) is Call and value.op.operand(position).sort in ("Static", "Expr")

@@ -84,7 +84,8 @@ def _is_plumbing(value: Expr) -> bool:
 def _adopt(node: int, graph: Graph, backends: list[str | None], whole: set[int]) -> None:
     """An alias goes with its value; a field with its tuple, unless that is also wanted whole."""
     value: Any = graph.bindings[node].value
-    source = graph.nodes.get(value.value if type(value) is TupleGetItem else value)
+    operand: Any = value.value if type(value) is TupleGetItem else value
+    source = graph.nodes.get(operand)
     if source is not None and (type(value) is not TupleGetItem or source not in whole):
         backends[node] = backends[source]
     if source in whole:
