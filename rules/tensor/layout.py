@@ -12,8 +12,10 @@ from termir import Strategy, TermirError, rule, wildcards
 from termir.ir import (
     Call,
     Expr,
+    MatchCast,
     Op,
     OpKind,
+    SizeVar,
     TensorType,
     TypeCheckError,
     UnsupportedError,
@@ -22,11 +24,11 @@ from termir.ir import (
     get_op,
 )
 from termir.ops.placement import in_layouts, plain_layout, relaid, same_axes
-from termir.passes import Site
+from termir.passes import Alias, Site
 
-from .stored import Storage, forms
+from .stored import Storage, forms, leaves_block, marked, opened
 
-v, e = wildcards("v e")
+v, e, sizes = wildcards("v e sizes")
 
 Layouts = Mapping[Any, Sequence[str]]
 
@@ -66,10 +68,28 @@ def follow_layout(v: Var, e: Call, ctx: Site) -> Any:
     return layout and _moved(v, lambda: e.op.facets["layout"](e, layout, _laid), ctx)
 
 
+@rule(MatchCast(v, e, sizes), exact=False)
+def follow_cast(v: Any, e: Expr, sizes: tuple[SizeVar, ...], ctx: Site) -> Alias | None:
+    """A cast checks the sizes where the layout has them."""
+    inner, layout = opened(e)
+    if type(layout) is not str or not layout.isalpha() or leaves_block(v, ctx):
+        return None
+    if type(v.ty) is not TensorType or v.ty.ndim != len(layout) or v.ty.shape_var is not None:
+        return None
+    var = v.replace(ty=_laid(v, layout).ty)
+    order = {size: position for position, size in enumerate(var.ty.shape)}
+    result = marked(var, layout, v.ty)
+    if LAYOUTS.view(result, None).ty is not v.ty:
+        return None
+    ctx.emit(MatchCast(var, inner, tuple(sorted(sizes, key=order.__getitem__))))
+    ctx.inlined.add(result)
+    return Alias(result)
+
+
 def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
     if not isinstance(layouts, Mapping):
         raise TermirError(f"expected layouts by operator name, found {layouts!r}")
-    checked = {}
+    checked: dict[Op, Sequence[str]] = {}
     for key, wanted in layouts.items():
         op = key if isinstance(key, Op) else get_op(str(key).removeprefix("relax."))
         if "layout_attrs" not in op.facets:
@@ -106,7 +126,7 @@ def convert_layout(
             raise UnsupportedError(f"{e.op.name} is in {own[0]}, whose blocks cannot be laid anew")
         return _moved(v, lambda: in_layouts(e, wanted, _laid), ctx)
 
-    return LAYOUTS.strategy(choose_layout, follow_layout)
+    return LAYOUTS.strategy(choose_layout, follow_layout, follow_cast)
 
 
 def _has_layouts(e: Expr) -> bool:

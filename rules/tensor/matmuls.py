@@ -7,17 +7,24 @@ expand_matmul_of_sum      x @ (a + b)    ==>   x @ a + x @ b
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, chain, product
+from types import MappingProxyType
 from typing import Any
 
 from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
-from termir.ir import Call, Constant, Expr, Function, Size, SizeExpr, TupleGetItem, sizes
+from termir.ir import Binding, Expr, Function, Size, SizeExpr, TupleGetItem, sizes
 from termir.passes import Site, operands
-from termir.term import Task, free_vars, substitute, trampoline
+from termir.rewrite import pattern_of
+from termir.term import Task, free_vars, postorder, substitute, trampoline
 
 x, y, w, a, b, c, i, parts = wildcards("x y w a b c i parts")
 rank, dtype, attrs, cuts, _ = wildcards("rank dtype attrs cuts _")
+
+_MAX_BOUNDED = 6
+"""How many sizes' stated bounds a comparison of costs takes into account."""
+_MAX_LOOK = 8
 
 # Parallel products
 
@@ -25,7 +32,7 @@ activation = OpFamily("activation", ops.nn.relu, ops.nn.gelu, ops.nn.gelu_tanh, 
 
 _joined = ops.matmul(_, ops.concat(_, attrs=_), attrs=_)
 _split = ops.split((_joined | _joined + ops.concat(_)).named(y), attrs=_).named(parts)
-_part = TupleGetItem(_split, i).single_use()
+_part = pattern_of(TupleGetItem(_split, i)).single_use()
 """One of the products that were combined, with its bias if those were too."""
 
 
@@ -43,7 +50,7 @@ def _combining(check: Callable[..., bool] | None) -> RuleSet:
         weights = [w[n] for n in chosen]
         if len(chosen) < 2 or len({each.ty.vdevice for each in weights}) > 1:
             return None
-        if check is not None and not check(x, weights, [], dict(ctx.definitions)):
+        if check is not None and not check(x, weights, [], MappingProxyType(ctx.definitions)):
             return None
         whole = ops.matmul(x, ops.concat(weights, axis=rank - 1), out_dtype=c or x.ty.dtype)
         cuts = list(accumulate(shapes[n][-1] for n in chosen[:-1]))
@@ -59,7 +66,7 @@ def _same(first: Sequence[Size], second: Sequence[Size]) -> bool:
 
 
 def _split_again(whole: Any, split: Any, indices: Sequence[int]) -> list[Expr] | None:
-    """Another tensor cut as `split` cuts its own, if the roots have one part each and leave none."""
+    """Another tensor cut as `split` cuts its own, if the roots take each part just once."""
     if sorted(indices) != list(range(len(split.ty.fields))):
         return None
     return [split.replace(args=(whole,))[index] for index in indices]
@@ -86,16 +93,16 @@ _COMBINE = _combining(None)
 
 
 def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet:
-    """Make one product of those that share their left operand, with their biases and activations."""
+    """Make one product of those with one left operand, and of their biases and activations."""
     return _COMBINE if check is None else _combining(check)
 
 
-# What is known before the inputs are
+# What regrouping must know of its operands
 
 
-def _weights(root: Expr) -> dict[Any, bool]:
+def _weights(root: Any) -> dict[Any, bool]:
     first = root.attrs.get("num_input") if type(root) is Function else None
-    return {} if first is None else dict.fromkeys(root.params[first:], True)  # type: ignore[attr-defined]
+    return {} if first is None else dict.fromkeys(root.params[first:], True)
 
 
 def are_weights(ctx: Site, *values: Expr) -> bool:
@@ -105,34 +112,42 @@ def are_weights(ctx: Site, *values: Expr) -> bool:
     def visit(term: Any) -> Task[bool]:
         if term not in known:
             value = ctx.value(term)
-            result = not free_vars(value) if not operands(value) and not known.get(value) else True
+            result = bool(operands(value)) or known.get(value, False) or not free_vars(value)
             for part in operands(value):
                 result = result and (yield visit(part))
             known[term] = result
         return known[term]
 
-    return all(type(value) is Constant or trampoline(visit(value)) for value in values)
+    return all(trampoline(visit(value)) for value in values)
+
+
+def _uses(root: Expr) -> Counter[Any]:
+    terms = [term for term in postorder(root) if term.interned]
+    parts = ((t.value,) if isinstance(t, Binding) else t.children() for t in terms)
+    return Counter(chain.from_iterable(parts))
+
+
+def _is_private(term: Expr, ctx: Site) -> bool:
+    """As `single_use`. Regrouping only moves a use, so a whole chain goes in one sweep."""
+    return ctx.fact(_uses)[term] == 1 or ctx.uses(term) == 1
 
 
 # The order of two products
 
 
-def _cost(call: Any) -> Size:
-    return sizes.product((*call.ty.shape, call.args[0].ty.shape[-1]))
+def _cost(calls: Sequence[Any]) -> Size:
+    return sizes.total(sizes.product((*call.ty.shape, call.args[0].ty.shape[-1])) for call in calls)
 
 
 def _is_less(new: Size, old: Size, ctx: Site) -> bool:
     """Whether `new < old` at each corner of the ranges that the function states for its sizes."""
     saved = sizes.apply("sub", old, new)
-    given = ctx.functions[0].attrs if ctx.functions else {}
+    given: Any = ctx.functions[0].attrs if ctx.functions else {}
     low, high = (given.get(f"tir_var_{end}_bound", {}) for end in ("lower", "upper"))
     bounded = [n for n in free_vars(saved) if n.name in high] if isinstance(saved, SizeExpr) else []
     corners = product(*[(low.get(n.name, 0), high[n.name]) for n in bounded[:_MAX_BOUNDED]])
     values = (substitute(saved, dict(zip(bounded, at))) if at else saved for at in corners)
     return all(sizes.at_most(1, value) for value in values)
-
-
-_MAX_BOUNDED = 6
 
 
 def _better(a: Any, b: Any, c: Any, is_left: bool, ctx: Site) -> Expr | None:
@@ -144,27 +159,26 @@ def _better(a: Any, b: Any, c: Any, is_left: bool, ctx: Site) -> Expr | None:
     if are_weights(ctx, *pairs[0]):
         return None
     old, new = [(a @ b, (a @ b) @ c), (b @ c, a @ (b @ c))][:: 1 if is_left else -1]
-    costs = [sizes.total(map(_cost, calls)) for calls in (new, old)]
-    return new[1] if are_weights(ctx, *pairs[1]) or _is_less(*costs, ctx) else None  # type: ignore[call-arg]
+    return new[1] if are_weights(ctx, *pairs[1]) or _is_less(_cost(new), _cost(old), ctx) else None
 
 
 def _are_matrices(a: Any, b: Any) -> bool:
     return bool(a.ty.ndim == b.ty.ndim == 2)
 
 
-_transposed = ops.permute_dims((a @ b).single_use()).single_use()
+_transposed = ops.permute_dims((a @ b).where(_is_private)).where(_is_private)
 _flip = ops.permute_dims
 
 ORDER = RuleSet(
     rule(
         "multiply_right_first",
-        (a @ b).single_use() @ c,
+        (a @ b).where(_is_private) @ c,
         lambda a, b, c, ctx: _better(a, b, c, True, ctx),
         exact=False,
     ),
     rule(
         "multiply_left_first",
-        a @ (b @ c).single_use(),
+        a @ (b @ c).where(_is_private),
         lambda a, b, c, ctx: _better(a, b, c, False, ctx),
         exact=False,
     ),
@@ -193,21 +207,40 @@ def adjust_matmul_order() -> RuleSet:
 # Products of sums
 
 
-def _expands(a: Any, b: Any, ctx: Site) -> bool:
-    """A sum of weights is better computed once; one that broadcasts has no product by itself."""
+def _left_factor(term: Any, ctx: Site) -> Any:
+    """The left operand of a product, or of the product that a sum ends in."""
+    for _ in range(_MAX_LOOK):
+        term = ctx.value(term)
+        if term.head is not ops.add:
+            break
+        term = term.args[1]
+    return term.args[0] if term.head is ops.matmul else None
+
+
+def _expands(y: Expr, a: Any, b: Any, ctx: Site) -> bool:
+    """A sum of weights is better computed once, and one that broadcasts has no parts to multiply.
+
+    Expanding a long sum for each of its users, or one that expanding made, would square the size.
+    """
     shapes = a.ty.shape, b.ty.shape
-    return None not in shapes and _same(*shapes) and not are_weights(ctx, a, b)
+    if None in shapes or not _same(*shapes) or are_weights(ctx, a, b):
+        return False
+    if (factor := _left_factor(a, ctx)) is not None and factor is _left_factor(b, ctx):
+        return False
+    return ops.add not in (ctx.value(a).head, ctx.value(b).head) or _is_private(y, ctx)
 
 
-@rule(x @ ops.permute_dims(a + b, axes=c).named(y), when=_expands, exact=False)
-def expand_transposed_sum(x: Any, y: Any, a: Expr, b: Expr, ctx: Site) -> Any:
-    flip: Call = ctx.value(y)
-    return x @ flip.replace(args=(a,)) + x @ flip.replace(args=(b,))
-
+_sum = (a + b).named(y)
 
 EXPAND = RuleSet(
-    rule("expand_sum", x @ (a + b), x @ a + x @ b, when=_expands, exact=False),
-    expand_transposed_sum,
+    rule("expand_sum", x @ _sum, x @ a + x @ b, when=_expands, exact=False),
+    rule(
+        "expand_transposed_sum",
+        x @ _flip(_sum, attrs=attrs),
+        x @ _flip(a, attrs=attrs) + x @ _flip(b, attrs=attrs),
+        when=_expands,
+        exact=False,
+    ),
 )
 
 

@@ -166,7 +166,7 @@ def _samples(calibration: Any, function: Any) -> list[Sequence[Any]]:
         except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
             raise TermirError(f"{calibration}: expected an .npz file of inputs ({error})") from None
     names = [param.name for param in function.params]
-    samples = []
+    samples: list[Sequence[Any]] = []
     for sample in calibration:
         if isinstance(sample, Mapping):
             for missing in (name for name in names if name not in sample):

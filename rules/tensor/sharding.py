@@ -3,7 +3,8 @@
 h = annotate(x @ v, "S[1]"); y = h @ w   ==>   x: R, v: S[1], h: S[1], w: S[0], y: R
 
 Axes that an operator's "axes" facet labels alike are split alike. An axis that is both split and
-needed whole, or split in two ways, is a conflict.
+needed whole, or split in two ways, is a conflict. An annotation on a tensor that is placed
+otherwise becomes a `redistribute`.
 """
 
 from __future__ import annotations
@@ -48,6 +49,9 @@ class Shardings:
         self.decided: dict[Hashable, _Demand] = {}
         for axis, demand in [*self.demands, *self.wholes] if self.demands else ():
             self.decide(axis, demand)
+        for step in every:
+            if step.call is not None and step.call.op is ops.dist.annotate_sharding:
+                self.pass_back(step)
         for step in every if self.demands else ():
             for slot in (*step.operands, *step.results):
                 self.check(slot, step)
@@ -59,11 +63,11 @@ class Shardings:
         for slot in tensors:
             if slot.ty.sharding is not None and (call is None or slot not in step.results):
                 self.ask(slot, *slot.ty.sharding, step)
-        if call is None or call.op is ops.dist.annotate_sharding:
+        if call is None:
             for a, b in zip(step.operands, step.results):
                 for axis in (None, *range(a.ty.ndim or 0)):
                     self.classes.join((a.key, axis), (b.key, axis))
-        elif call.op is not ops.dist.redistribute:
+        elif call.op not in _PLACING:
             first: dict[Hashable, Hashable] = {}
             for slot, labels in zip(tensors, _labels(call, step)):
                 self.classes.join((tensors[0].key, None), (slot.key, None))
@@ -94,8 +98,17 @@ class Shardings:
             what = str(new.slot) if axis is None else f"axis {axis} of {new.slot}"
             raise new.step.error(
                 f"sharding conflict: {what} must be {_spelled(new.value)}, but {old.slot} "
-                f"makes it {_spelled(old.value)}; put a dist.redistribute between them"
+                f"makes it {_spelled(old.value)}; redistribute one of them"
             )
+
+    def pass_back(self, step: Step) -> None:
+        """An annotation holds of its operand too, unless that is already placed otherwise."""
+        (slot,), (result,) = step.operands, step.results
+        wanted = {axis: self.of(result, axis) for axis in (None, *range(slot.ty.ndim or 0))}
+        known = {axis: self.decided.get(self.classes.find((slot.key, axis))) for axis in wanted}
+        if all(old is None or old.value == wanted[axis] for axis, old in known.items()):
+            for axis, value in wanted.items():
+                self.decide(axis, _Demand(value, slot, step))
 
     def of(self, slot: Slot, axis: int | None) -> Any:
         found = self.decided.get(self.classes.find((slot.key, axis)))
@@ -145,8 +158,11 @@ def _spelled(value: Any) -> str:
 
 
 def _declared(binding: Any) -> Any:
-    """A call that states the type of its result now states where that is."""
+    """An annotation that its operand does not meet moves it; a stated result type is placed."""
     call, ty = binding.value, binding.var.ty
+    if type(call) is Call and call.op is ops.dist.annotate_sharding:
+        is_met = getattr(call.ty, "sharding", None) == ty.sharding
+        return call if is_met else ops.dist.redistribute(*call.args, **call.attrs)
     if type(call) is Call and len(call.ty_args) == 1 and call.ty is call.ty_args[0] is not ty:
         return call.replace(ty_args=(ty,))
     return call

@@ -139,10 +139,10 @@ class Storage:
         name = "lv" if leaves_block(var, ctx) else var.name
         return _bound(var, marked(ctx.bind_anew(value, name), form, var.ty), ctx)
 
-    def _flat(self, value: Any, ctx: Site) -> Any:
+    def _flat(self, value: Any, ctx: Site) -> Expr:
         if self.shares:
             return ctx.flatten(value)
-        done: dict[Any, Any] = {}
+        done: dict[Any, Expr] = {}
         for term in postorder(value, enter=lambda term: bool(operands(term))):
             parts = term.children() if operands(term) else ()
             new = term.rebuild(tuple([done[part] for part in parts])) if parts else term

@@ -258,7 +258,7 @@ class Forward(Walker):
         for binding in () if self.rooted else block.bindings:
             # Most values are one step over operands that are done, and need no task of their own.
             old = binding.value
-            if type(old) not in quick or (value := rebuilt(old)) is None:
+            if type(old) not in quick or (value := rebuilt(old, [])) is None:
                 yield self.bind(binding)
             elif groups.get(old.head, old) is not None and (result := fire(value)) is not None:
                 yield self.bind(binding, (value, result))

@@ -6,7 +6,7 @@ Each is a plain function of values that are already evaluated. A text can call n
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from termir.ir import (
@@ -101,7 +101,7 @@ def target_kind(vdevice: Attrs) -> str:
     return str(target.get("kind") if isinstance(target, Attrs) else target.split()[0])
 
 
-def virtual_devices(global_infos: Mapping[str, Any]) -> dict[str, tuple[int | None, int, str]]:
+def virtual_devices(global_infos: Attrs) -> dict[str, tuple[int | None, int, str]]:
     """Each virtual device by the name that types give it: its DLPack type, index and scope."""
     found = {}
     earlier: Counter[str] = Counter()

@@ -316,6 +316,8 @@ class _Grower:
             dtype = self.grown(given["dtype"], dtype) if "dtype" in given else dtype
             wish, self.bound = TensorType(shape, dtype), before
         term = self.grown(pattern.inner, wish)
+        if type(term.ty) is not TensorType:
+            raise NoInstance("it is no tensor")
         for name, constraint in given.items():
             if isinstance(constraint, (Wildcard, ListPattern)):
                 self.grown(constraint, getattr(term.ty, name))
