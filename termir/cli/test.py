@@ -57,7 +57,7 @@ def main(args: Namespace) -> int:
 
 
 def _record(report: RuleReport) -> dict[str, Any]:
-    record = {"rule": report.rule.name, "verdict": report.verdict}
+    record: dict[str, Any] = {"rule": report.rule.name, "verdict": report.verdict}
     record |= {"programs": report.firings, "seed": report.seed}
     if found := report.counterexample:
         record |= {"reason": found.reason, "counterexample": str(found)}

@@ -152,7 +152,7 @@ def _alive(function: Function) -> Function:
     """The function without its dead bindings, as far as one backward sweep shows them."""
     bindings = find_all(function, Binding)
     roots = [b.value for b in bindings if b.value.effect is Effect.EFFECTFUL]
-    values = {b.var: b.value for b in bindings} | {s: b.var for b in bindings for s in b.sizes}  # type: ignore[attr-defined]
+    values = {b.var: b.value for b in bindings} | {s: b.var for b in bindings for s in b.sizes}
     live: set[Any] = set()
     stack: list[Any] = [function.body, *roots]
     while stack:

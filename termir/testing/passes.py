@@ -53,7 +53,7 @@ class PassReport(Observer):
 
 def options_for(exact: bool, given: dict[str, Any]) -> Options:
     """Tolerance means nothing next to infinities and NaN, so inexact code gets tame numbers."""
-    tame = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
+    tame: dict[str, Any] = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
     return Options(**tame | given)
 
 
@@ -106,12 +106,13 @@ def check_pass(
     drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
     for case in chain(given_cases(programs, strategy.rules, dice), drawn):
         report.programs += 1
-        found = after = judge.transformed(case)
+        after = judge.transformed(case)
+        found = after if isinstance(after, Counterexample) else None
         if not isinstance(after, Counterexample):
             report.changed += after is not case.module
             other = case._replace(inputs=redraw(dice, case.inputs, generator.flavour(dice)))
             found = judge.compared(case, after) or judge.compared(other, after)
-        if isinstance(found, Counterexample):
+        if found is not None:
             replay = f"This was program {report.programs} with seed={seed}."
             raise Refuted(f"the pass {name} is wrong", judge.shrunk(found), replay)
     return report

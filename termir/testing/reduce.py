@@ -42,6 +42,8 @@ from .case import Case
 
 T = TypeVar("T")
 Weight = tuple[int, ...]
+_STOPS = 8
+"""At how many places a function is cut short in one go."""
 
 
 def reduce_case(
@@ -171,14 +173,11 @@ class _Reducer:
             return self.with_function(name, edits.rebuilt(function, {var: Var(var.name, var.ty)}))
 
         self.accepts(lambda: self.best)
-        stride = None
-        while stride != 1 and type(body := self.function(name).body) is SeqExpr:
+        while type(body := (function := self.function(name)).body) is SeqExpr:
             variables = [binding.var for binding in body.bindings()]
-            stride = max(min(stride or len(variables), len(variables)) // 2, 1)
-            function = self.function(name)
-            any(
-                self.accepts(partial(stop_at, function, v)) for v in variables[stride - 1 :: stride]
-            )
+            some = variables[:: len(variables) // _STOPS + 1]
+            if not any(self.accepts(partial(stop_at, function, var)) for var in some):
+                return
 
     def bindings(self, name: str) -> None:
         def dropped(bindings: Sequence[Binding]) -> Case:
@@ -241,7 +240,8 @@ class _Reducer:
         callee = refresh(callee)
         known = dict(zip(callee.type_params, getattr(call.function, "type_args", ())))
         known |= bind_sizes(callee.sizes, [(p.ty, a.ty) for p, a in zip(callee.params, call.args)])
-        return substitute(callee.body, known | dict(zip(callee.params, call.args)))
+        body: Expr = callee.body
+        return substitute(body, known | dict(zip(callee.params, call.args)))
 
     def forms(self, name: str) -> None:
         """Plain blocks for dataflow blocks, and numbers for symbolic sizes."""
@@ -276,31 +276,22 @@ class _Reducer:
             pass
 
     def cuts(self) -> Iterator[Callable[[int, int, int], slice | int]]:
-        whole = slice(None)
+        """Ways to index every tensor: by an axis from the end, by a size, by an axis."""
         types = [ty for root in self.best.module.values() for ty in find_all(root, TensorType)]
-        shapes = [ty.shape or () for ty in types] + [a.shape for a in _arrays(self.best.inputs)]
-        found = sorted({size for shape in shapes for size in shape if type(size) is int})
-        ranks = range(max(map(len, shapes), default=0), 0, -1)
-        for back in ranks:
+        shapes: list[Any] = [ty.shape or () for ty in types]
+        shapes += [array.shape for array in _arrays(self.best.inputs)]
+        rank = max(map(len, shapes), default=0)
+        for back in range(rank, 0, -1):
             sizes = [s[-back] for s in shapes if len(s) >= back and type(s[-back]) is int]
-            for at in range(min(max(sizes, default=0), 6)):  # type: ignore[type-var]
-                yield (
-                    lambda i, rank, n, b=back, at=at: (
-                        min(at, n - 1) if rank - i == b and n else whole
-                    )
-                )
-        for old in found[::-1]:
-            for part in (
-                slice(1),
-                slice(2),
-                slice(old // 2),
-                slice(old // 2, None),
-                slice(1, None),
-            ):
-                yield lambda i, rank, n, old=old, part=part: part if n == old else whole
-        for axis in range(len(ranks)):
+            for at in range(min(max(sizes, default=0), 6)):
+                yield partial(_dropping_axis, back, at)
+        for old in sorted({n for shape in shapes for n in shape if type(n) is int}, reverse=True):
+            half = old // 2
+            for part in (slice(1), slice(2), slice(half), slice(half, None), slice(1, None)):
+                yield partial(_slicing, old, None, part)
+        for axis in range(rank):
             for part in (slice(1), slice(-1, None), slice(2)):
-                yield lambda i, rank, n, axis=axis, part=part: part if i == axis else whole
+                yield partial(_slicing, None, axis, part)
 
     def numbers(self) -> None:
         """Zeros and ones, for whole tensors and then for parts of them."""
@@ -325,6 +316,16 @@ class _Reducer:
         inputs[index] = inputs[index].copy()
         inputs[index].flat[run] = number
         return self.best._replace(inputs=tuple(inputs))
+
+
+def _dropping_axis(back: int, at: int, axis: int, rank: int, size: int) -> slice | int:
+    return min(at, size - 1) if rank - axis == back and size else slice(None)
+
+
+def _slicing(
+    of_size: int | None, of_axis: int | None, part: slice, axis: int, rank: int, size: int
+) -> slice:
+    return part if size == of_size or axis == of_axis else slice(None)
 
 
 def _itself(term: Expr) -> Expr:

@@ -24,7 +24,7 @@ from .passes import Program, Refuted, check_pass, given_cases, options_for
 from .reduce import weight
 
 EXAMPLES = 150
-_PATIENCE = 800
+_PATIENCE = 400
 """How many programs are tried before a rule counts as never firing."""
 _REPEATS = 2
 """How often one instance counts. The simplest would otherwise crowd out the rest."""
@@ -178,7 +178,7 @@ class _Trial:
             if (found := judge.compared(case, after)) is not None:
                 return None if self.report.warning and _is_a_warning(found) else judge.shrunk(found)
             flavour = flavours[(first + run) % len(flavours)]
-            case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))  # type: ignore[arg-type]
+            case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))
         return None
 
     def rightly_refuses(self, case: Case) -> bool:
@@ -210,8 +210,8 @@ class _Trial:
 def _is_a_warning(found: Counterexample) -> bool:
     """Whether it takes a size that is not known, or for an error, one that is not a number."""
     case = found.case
-    roots = case.module.values() if found.kind == "raises" else case.module[case.entry].ty.params  # type: ignore[attr-defined]
-    terms = postorder(*roots)
+    params = getattr(case.module[case.entry], "params", ())
+    terms = postorder(*(case.module.values() if found.kind == "raises" else params))
     shapes = [term.shape for term in terms if type(term) is TensorType]
     is_unknown = any(shape is None or None in shape for shape in shapes)
     return is_unknown or (found.kind == "raises" and SizeVar in map(type, terms))

@@ -27,7 +27,7 @@ def draw_flavour(dice: Dice, hostile: bool) -> Flavour:
 
 def float_info(dtype: Any) -> Any:
     """`np.finfo`, for bfloat16 and the 8-bit floats too."""
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 @cache
@@ -35,7 +35,7 @@ def edge_values(dtype: str) -> NDArray[Any]:
     """The values of a dtype at which identities tend to fail."""
     kind = dtypes.to_numpy(dtype)
     if dtypes.is_integer(dtype):
-        info = ml_dtypes.iinfo(kind)
+        info = ml_dtypes.iinfo(kind)  # type: ignore[no-untyped-call]
         near = [2**bits + step for bits in (7, 8, 11, 15, 24, 31, 53) for step in (-1, 0, 1)]
         edges = [0, 0, 1, -1, -1, 2, -2, 3, info.min, info.min, info.min + 1, info.max, info.max]
         edges += [info.max - 1, info.max // 2 + 1, *near[::2]]

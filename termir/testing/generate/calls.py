@@ -231,8 +231,9 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
         return False
     if not _is_bounded(call):
         return False
-    simple = call.op.kind <= OpKind.BROADCAST
-    return _runs(call.op, call.attrs, tuple([_sample(arg, simple) for arg in call.args]))
+    ways = (True, False) if call.op.kind <= OpKind.BROADCAST else (False,)
+    samples = (tuple([_sample(arg, simple) for arg in call.args]) for simple in ways)
+    return any(_runs(call.op, call.attrs, sample) for sample in samples)
 
 
 def _is_bounded(call: Call) -> bool:
@@ -251,14 +252,14 @@ def is_settled(ty: TensorType) -> bool:
 
 
 def _sample(arg: Expr, simple: bool) -> Expr | Type:
-    """All that `_runs` needs of an operand. Elementwise operators do not mind about shapes."""
+    """All that `_runs` needs of an operand. For most elementwise operators, a scalar will do."""
     if type(arg.ty) is TensorType and simple:
         return TensorType((), arg.ty.dtype)
     return arg if isinstance(arg, (Constant, ShapeExpr, PrimValue)) or _spelled(arg) else arg.ty
 
 
 def _spelled(arg: Expr) -> bool:
-    return type(arg) is Tuple and all(type(field) is PrimValue for field in arg.fields)
+    return type(arg) is Tuple and all(type(f) in (PrimValue, Constant) for f in arg.fields)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from termir.ir import Expr, Size, TensorType, TupleType, Type, const, sizes
+from termir.ir import Expr, ShapeExpr, Size, TensorType, TupleType, Type, const, sizes
 
 from .draft import Draft
 
@@ -42,7 +42,7 @@ def _indices(d: Draft, shape: tuple[Size, ...], limit: Any) -> Expr:
     """A constant, since an index out of range stops the program."""
     count = sizes.product(shape)
     flat = [d.dice.below(limit) for _ in range(count)]  # type: ignore[arg-type]
-    return const(np.array(flat, d.dice.pick(("int64", "int32"))).reshape(shape))  # type: ignore[arg-type]
+    return const(np.array(flat, d.dice.pick(("int64", "int32"))).reshape(shape))
 
 
 def _reshaped(d: Draft) -> tuple[Size, ...]:
@@ -267,11 +267,11 @@ BY_OPERATOR: dict[str, dict[str, Hint] | None] = {
         "data": lambda d: d.like(4, d.size(), d.size()),
         "upscale_factor": _one_of(2, 1),
     },
-    "image.resize2d": {"size": _spatial(1, 2, 3, 4)},
-    "image.resize3d": {"size": _spatial(1, 2, 3)},
+    "image.resize2d": {"size": lambda d: ShapeExpr(_spatial(1, 2, 3, 4)(d))},
+    "image.resize3d": {"size": lambda d: ShapeExpr(_spatial(1, 2, 3)(d))},
     "image.affine_grid": {
         "data": lambda d: d.like(d.size(), 2, 3),
-        "size": _one_of((2, 3), (1, 2)),
+        "size": lambda d: ShapeExpr((d.size(), 2)),
     },
     "image.grid_sample": {"grid": lambda d: d.like(d.shape[0], 2, 2, 2)},
     "grad.take_backward": {"indices": lambda d: _indices(d, (2,), 1), "axis": _one_of(0)},

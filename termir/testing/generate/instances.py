@@ -179,7 +179,7 @@ class _Grower:
 
     @grown.register
     def _(self, pattern: ScalarPattern, wish: Any) -> Any:
-        dtype = (wish if isinstance(wish, Type) else wish.ty).dtype  # type: ignore[attr-defined]
+        dtype = getattr(wish, "ty", wish).dtype
         return const(pattern.value, dtype)
 
     @grown.register

@@ -74,7 +74,7 @@ class Palette:
             return const(np.full(shape, dice.pick(edge_values(dtype))))  # type: ignore[arg-type]
         if style == 6 and len(shape) == 2 and dtypes.is_float(dtype):
             return const(cast(np.eye(*shape), dtype))
-        tame = dice.pick(("whole", "benign", "positive"))
+        tame: Any = dice.pick(("whole", "benign", "positive"))
         return const(
             draw_array(dice, shape, dtype, "hostile" if style == 9 and self.hostile else tame)
         )
