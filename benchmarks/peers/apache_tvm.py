@@ -166,9 +166,17 @@ class _Layer(nn.Module):
         return x + self.down(nn.op.gelu(self.up(self.norm(x))))
 
 
+class _Encoder(nn.Module):
+    def __init__(self, depth):
+        self.layers = nn.ModuleList([_Layer() for _ in range(depth)])
+
+    def forward(self, x):
+        return self.layers(x)
+
+
 def nn_model(bindings):
     """An encoder as `relax.frontend.nn` exports it."""
-    model = nn.ModuleList([_Layer() for _ in range(max(bindings // 22, 1))])
+    model = _Encoder(max(bindings // 22, 1))
     module, _ = model.export_tvm({"forward": {"x": nn.spec.Tensor((8, 16), "float32")}})
     return script(module)
 

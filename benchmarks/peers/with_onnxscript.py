@@ -51,7 +51,7 @@ def rewritten(work):
     output = work.build(
         inputs.__getitem__,
         lambda n: tape.initializer(ir.tensor(n, ir.DataType.INT32), f"n{n}"),
-        {name: lambda *xs, kind=name.title(): tape.op(kind, xs) for name in OPERATORS},
+        {name: lambda *xs, name=name: tape.op(name.title(), xs) for name in OPERATORS},
     )
     graph = ir.Graph(
         inputs, [output], nodes=tape.nodes, initializers=tape.initializers, opset_imports={"": 18}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -94,9 +95,13 @@ class Expr(Term, _Typed, abstract=True):
     def __call__(self, *args: Expr) -> Expr:
         return Apply(self, args)
 
-    @property
-    def effect(self) -> Effect:
-        return Effect.PURE
+    if TYPE_CHECKING:
+
+        @property
+        def effect(self) -> Effect: ...
+
+    else:
+        effect = Effect.PURE
 
 
 class Var(Variable, Expr):
@@ -246,9 +251,8 @@ class Call(Expr):
         ty = self.op.known_types.get(key)
         self.ty = self.op.result_type(args, self.attrs, self.ty_args, key) if ty is None else ty
 
-    @property
-    def effect(self) -> Effect:
-        return self.op.effect
+    if not TYPE_CHECKING:
+        effect = property(attrgetter("op.effect"))
 
 
 class Instantiate(Expr):

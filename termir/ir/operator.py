@@ -30,6 +30,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from termir.rewrite import KindTest
 from termir.term import TermirError, brief, find_hole
 
 from . import dtypes
@@ -43,6 +44,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Static: TypeAlias = Any
 Tensors: TypeAlias = tuple[TensorType, ...]
 
+_IS_EXPR = KindTest(Expr)
 _MEMO_LIMIT = 4096
 _REQUIRED: Any = object()
 _BAD_INPUT = (TermirError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
@@ -180,10 +182,12 @@ class Op:
     def __call__(self, *args: Any, **named: Any) -> Any:
         if not named and len(args) == self._plain_arity:
             for arg in args:
-                if not isinstance(arg, Expr):
+                if not _IS_EXPR[type(arg)]:
                     break
             else:
                 return new_call(self, args, self.default_attrs)
+            if len(args) == 2 and (pair := self._with_number(*args)):
+                return new_call(self, pair, self.default_attrs)
         is_pattern = find_hole((args, tuple(named.values()))) is not None
         operands, named = self.arrange(args, named, None if is_pattern else self.respell)
         for operand, value in zip(self.operands, operands):
@@ -197,6 +201,14 @@ class Op:
         attrs = self.fill(named)
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
         return new_call(self, exprs, attrs, (ty_args,) if isinstance(ty_args, Type) else ty_args)
+
+    def _with_number(self, a: Any, b: Any) -> tuple[Expr, Expr] | None:
+        """The operands of `x + 1` or `1 + x`, which need no sorting out."""
+        if type(b) in (int, float) and _IS_EXPR[type(a)]:
+            return a, self.coerce(1, b, (a,))
+        if type(a) in (int, float) and _IS_EXPR[type(b)]:
+            return self.coerce(0, a, (b,)), b
+        return None
 
     def arrange(
         self,
@@ -252,8 +264,8 @@ class Op:
 
     def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
         """A Python value as the operand at this position."""
-        if isinstance(value, Expr):
-            return value
+        if _IS_EXPR[type(value)]:
+            return value  # type: ignore[no-any-return]
         sort = self.operand(position).sort
         if sort == "ShapeType" and isinstance(value, (tuple, list)):
             return ShapeExpr(tuple(value))
@@ -262,9 +274,11 @@ class Op:
         if isinstance(value, (np.ndarray, np.generic)):
             return const(value)
         self.refuse_bool(value)
-        found = [getattr(other.ty, "dtype", None) for other in others if isinstance(other, Expr)]
-        dtype = next((dtype for dtype in reversed(found) if dtype not in (None, "bool")), None)
-        if dtypes.is_integer(dtype) and isinstance(value, float) and not value.is_integer():
+        dtype = None
+        for other in others:
+            found = getattr(other.ty, "dtype", None) if _IS_EXPR[type(other)] else None
+            dtype = dtype if found in (None, "bool") else found
+        if isinstance(value, float) and not value.is_integer() and dtypes.is_integer(dtype):
             raise TypeCheckError(f"{self.name}: {value} is not a value of dtype {dtype}")
         return const(value, dtype)
 

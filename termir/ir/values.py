@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import copysign
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,13 @@ from .expr import Constant, DataTypeImm, Expr, PrimValue, ShapeExpr, StringImm, 
 from .sizes import Size, SizeExpr
 from .types import PrimType, TensorType
 
+_NUMBERS = (np.int32, np.int64, np.float32, np.float64)
+
 
 def var(name: str, shape: Sequence[Size] | None = (), dtype: str | None = "float32") -> Var:
     """A new tensor variable."""
+    if type(shape) is tuple and type(dtype) is str and set(map(type, shape)) <= {int}:
+        return Var(name, _tensor_type(shape, dtype))
     return Var(name, TensorType(tuple(shape) if isinstance(shape, Sequence) else shape, dtype))
 
 
@@ -28,8 +33,10 @@ def const(value: Any, dtype: str | None = None) -> Constant:
 
     Arrays keep their dtype; Python's floats become float32 and its ints int32, as in TVM.
     """
-    if type(value) is int or (type(value) is float and value):  # 0.0 == -0.0 in a cache
+    if type(value) is int:
         return _scalar(value, dtype)
+    if type(value) is float or isinstance(value, _NUMBERS):
+        return _scalar(value, dtype, copysign(1, value))  # 0.0 == -0.0 in a cache
     return _constant(value, dtype)
 
 
@@ -46,7 +53,11 @@ def _constant(value: Any, dtype: str | None) -> Constant:
     return Constant(_bytes_of(array.astype(array.dtype.newbyteorder("="), copy=False)), ty)
 
 
-_scalar = lru_cache(maxsize=4096, typed=True)(_constant)
+@lru_cache(maxsize=4096, typed=True)
+def _scalar(value: Any, dtype: str | None, sign: float = 1) -> Constant:
+    return _constant(value, dtype)
+
+
 _tensor_type = lru_cache(maxsize=4096)(TensorType)
 
 

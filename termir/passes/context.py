@@ -109,7 +109,8 @@ class Site(Context):
         return var in self.live
 
     def _same_terms(self, a: Any, b: Any) -> bool:
-        if self.value(a).head != self.value(b).head:
+        look = self.definitions.get
+        if not self.definitions or look(a, a).head != look(b, b).head:
             return False
         return trampoline(self._number(a)) == trampoline(self._number(b))
 

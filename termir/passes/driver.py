@@ -38,7 +38,8 @@ def _sweeps(term: Any, run: Run, workspace: Workspace | None) -> Any:
             result = _swept(forward, term)
             if run.firings > start and result is not term:
                 term, stale = result, ctx.consulted
-                orphans = Orphans(ctx, forward.replaced) if run.rules.drop_orphans else None
+                if run.rules.drop_orphans and (ctx.bound or ctx.made):
+                    orphans = Orphans(ctx, forward.replaced)
         if run.backward.rules or orphans:
             middle, ctx = run.firings, Site(term, workspace)
             term = trampoline(Backward(run, ctx, orphans).visit(term))

@@ -82,7 +82,9 @@ class Code:
     def bind(self, name: str, subject: str, source: Any) -> None:
         if name in self.names:
             first = self.names[name]
-            same = f"{first} is {subject} or ctx.same({first}, {subject})"
+            # Where no variable has a definition, two terms are the same only if they are one.
+            may_be = f"(ctx.definitions or not hasattr({subject}, 'interned'))"
+            same = f"{first} is {subject} or {may_be} and ctx.same({first}, {subject})"
             self.require(same, source, f"the same value as the first {name}", subject)
         else:
             self.names[name] = subject

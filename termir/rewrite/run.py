@@ -46,10 +46,12 @@ class Run:
         self._history: list[Firing] = []
         self._watch = 0 if observer or rules.order == "once" else self._budget
 
-    def fired(self, rule: Rule, before: Any, after: Any) -> None:
+    def fired(self, rule: Rule, before: Any, after: Any) -> bool:
+        """Count a firing, and say whether it is to be the last."""
         self.firings += 1
         if self.firings > self._watch:
             self._watched(Firing(rule, before, after))
+        return self.is_over
 
     def _watched(self, firing: Firing) -> None:
         self.is_over = self.rules.order == "once"

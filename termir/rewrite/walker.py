@@ -38,7 +38,7 @@ class Walker:
         self.ctx = ctx
         self.memo: dict[Any, Any] = {}
         """The result for each term met in this scope; so also the substitution."""
-        self.handlers: dict[type, Any] = {tuple: _NEW}
+        self.handlers: dict[type, Any] = {}
         self.innermost = run.rules.order == "innermost"
         self.top_down = run.rules.order == "top_down"
         self.unfolding: set[Any] = set()
@@ -64,13 +64,14 @@ class Walker:
         if group is None or self.muted:
             return None
         ctx = self.ctx
-        look = ctx.definitions.get
         children = term.children()
-        if len(children) > 1:
+        if len(children) < 2:
+            key: Any = (ctx.value(children[0]).head,) if children else ()
+        elif known := ctx.definitions:
             a, b = children[0], children[1]
-            key: Any = (look(a, a).head, look(b, b).head)
+            key = (known.get(a, a).head, known.get(b, b).head)
         else:
-            key = (look(children[0], children[0]).head,) if children else ()
+            key = (children[0].head, children[1].head)
         candidates = group.get(key)
         if candidates is None:
             candidates = group.select(key, tuple(map(ctx.value, children[:2])))
@@ -81,27 +82,30 @@ class Walker:
                     continue
             except Exception as error:
                 raise blame(rule, term, error) from error
-            self.run.fired(rule, term, result)
-            self.muted = self.run.is_over
+            self.muted = self.run.fired(rule, term, result)
             return result
         return None
 
-    def rebuilt(self, term: Any) -> Any:
-        """The term over its children's results, or None if one of them has none yet."""
-        children = term.children()
-        result = self.memo.get
+    def rebuilt(self, term: Any, wanted: list[Any]) -> Any:
+        """The term over its children's results; None if some have none, which go on `wanted`."""
+        children, memo = term.children(), self.memo
         if len(children) == 2:
             a, b = children
-            x, y = result(a), result(b)
-            if x is None or y is None:
-                return None
-            return term if x is a and y is b else term.rebuild((x, y))
+            x, y = memo.get(a), memo.get(b)
+            if y is None:
+                wanted.append(b)
+            if x is None:
+                wanted.append(a)
+            elif y is not None:
+                return term if x is a and y is b else term.rebuild((x, y))
+            return None
         new = []
         changed = False
         for child in children:
-            x = result(child)
+            x = memo.get(child)
             if x is not child:
                 if x is None:
+                    wanted += children[::-1]
                     return None
                 changed = True
             new.append(x)
@@ -110,19 +114,19 @@ class Walker:
     def visit(self, root: Any) -> Task[Any]:
         """The result for a term. On the stack, a tuple says whose result another term's is."""
         memo, handlers, changes = self.memo, self.handlers, self.ctx.changes
-        rebuilt, fire, top_down = self.rebuilt, self.fire, self.top_down
+        rebuilt, fire = self.rebuilt, self.fire
+        innermost, top_down = self.innermost, self.top_down
         tried = set()
         stack = [root]
         while stack:
             term = stack[-1]
-            if term in memo:
-                stack.pop()
-                continue
-            kind = type(term)
-            if kind is tuple:
+            if type(term) is tuple:
                 old, new, stand_in, muted = stack.pop()
                 memo[old] = memo[new] = memo[stand_in]
                 self.muted = muted or self.run.is_over
+                continue
+            if term in memo:
+                stack.pop()
                 continue
             if top_down and term not in tried and term not in self.unfolding:
                 tried.add(term)
@@ -132,13 +136,13 @@ class Walker:
                     memo[term] = yield self.below(result)
                     self.unfolding.remove(term)
                     continue
-            handler = handlers.get(kind, _NEW)
-            if handler is _NEW:
-                handler = handlers[kind] = self.handler(term)
+            try:
+                handler = handlers[type(term)]
+            except KeyError:
+                handler = handlers[type(term)] = self.handler(term)
             if handler is None:
-                new = rebuilt(term)
+                new = rebuilt(term, stack)
                 if new is None:
-                    stack += term.children()[::-1]
                     continue
             elif handler is LEAF:
                 new = term
@@ -148,23 +152,25 @@ class Walker:
                     changes.append((term, new, None))
                     stack += ((term, term, new, self.muted), new)
                     continue
+            stack.pop()
             if new is not term:
                 changes.append((term, new, None))
-                if self.innermost and new in memo:
+                if innermost and new in memo:
                     memo[term] = memo[new]
                     continue
             result = None if top_down else fire(new)
             if result is None:
                 memo[term] = new
-                if new is not term and self.innermost:
+                if innermost:
                     memo[new] = new
-                stack.pop()
                 continue
             changes.append((new, result, new.children()))
-            if self.innermost:
-                stack += ((term, new, result, self.muted), result)
-            else:
+            if not innermost:
                 memo[term] = yield self.place(result)
+            elif result in memo:
+                memo[term] = memo[new] = memo[result]
+            else:
+                stack += ((term, new, result, self.muted), result)
         return memo[root]
 
     def below(self, term: Any) -> Task[Any]:
@@ -175,7 +181,7 @@ class Walker:
         if handler is None:
             for child in term.children():
                 yield self.visit(child)
-            new = self.rebuilt(term)
+            new = self.rebuilt(term, [])
         else:
             new, is_rebuilt = yield handler(term)
             if not is_rebuilt:

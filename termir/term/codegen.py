@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 from weakref import ref
@@ -19,7 +20,20 @@ class _Entry(ref[Any]):
     key: Any
 
 
-def _settle(table: dict[Any, _Entry], entry: _Entry) -> Any:
+_Table = dict[Any, _Entry]
+
+
+def _new_table() -> tuple[_Table, Callable[[_Entry], None]]:
+    """An intern table, and the callback that takes the entry of a dead node out of it."""
+    table: _Table = {}
+
+    def forget(entry: _Entry, remove: Any = _remove_dead_weakref) -> None:
+        remove(table, entry.key)
+
+    return table, forget
+
+
+def _settle(table: _Table, entry: _Entry) -> Any:
     """Intern a node whose key is taken, by another thread's node or by one that just died."""
     while (node := table.setdefault(entry.key, entry)()) is None:
         _remove_dead_weakref(table, entry.key)
@@ -49,12 +63,28 @@ def _key(field: Field) -> str:
     return f"_payload_key({field.name})"
 
 
+def _lookup(kind: Any) -> list[str]:
+    """The source that finds a node's `_table` and its key `_k` there.
+
+    A key costs as much to make and keep as its node, so where it can be, it is a field that the
+    node holds anyway: an opaque head picks the table, and fields at their defaults are left out.
+    """
+    head = getattr(kind.head, "__name__", None)
+    heads = [f for f in kind.parameters if f.name == head and f.role is Role.OPAQUE]
+    rest = [f for f in kind.parameters if f not in heads]
+    key = f"({', '.join(map(_key, rest))})"  # a lone field is its own key
+    if heads and [f.role for f in rest if f.default is REQUIRED] == [Role.CHILDREN]:
+        first, *others = sorted(rest, key=lambda f: f.default is not REQUIRED)
+        plain = " and ".join(f"{f.name} is _default_{f.name}" for f in others) or "True"
+        key = f"{first.name} if {plain} else ({', '.join(map(_key, [first, *others]))},)"
+    return [*(f"  _table, _forget = _tables[{f.name}]" for f in heads), f"  _k = {key}"]
+
+
 def _constructor(kind: Any) -> list[str]:
     fields: tuple[Field, ...] = kind.parameters
     names = "".join(f"{field.name}, " for field in fields)
     params = "".join(
-        f"{f.name}, " if f.default is REQUIRED else f"{f.name}=_defaults[{f.name!r}], "
-        for f in fields
+        f"{f.name}, " if f.default is REQUIRED else f"{f.name}=_default_{f.name}, " for f in fields
     )
     lines = [f"def __new__(_cls, {params}):", " try:"]
     for f in fields:
@@ -66,8 +96,8 @@ def _constructor(kind: Any) -> list[str]:
         lines.append(f"  if _find_hole(({names})) is None: {names} = _cls._prepare({names})")
     if kind.interned:
         lines += [
-            f"  _k = ({', '.join(map(_key, fields))})",  # a lone field is its own key
-            "  _entry = _get(_k)",
+            *_lookup(kind),
+            "  _entry = _table.get(_k)",
             "  if _entry is not None:",
             "   _node = _entry()",
             "   if _node is not None: return _node",
@@ -94,7 +124,7 @@ def _constructor(kind: Any) -> list[str]:
         lines += [
             " _entry = _Entry(_node, _forget)",
             " _entry.key = _k",
-            " if _setdefault(_k, _entry) is not _entry: return _settle(_table, _entry)",
+            " if _table.setdefault(_k, _entry) is not _entry: return _settle(_table, _entry)",
         ]
     return [*lines, " return _node"]
 
@@ -124,20 +154,25 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
             rebuilt.append(own)
             if field.role is not Role.HINT:
                 label.append(own if field.role is Role.OPAQUE else f"_payload_key({own})")
+    # Mostly one tuple holds all the children, and so nothing need be joined or sliced.
+    tuples = [f.name for f in fields if f.role is Role.CHILDREN]
+    shortcut = []
+    if tuples and len(tuples) == len(children):
+        alone = " and ".join(f"not self.{name}" for name in tuples[1:]) or "True"
+        whole = ["new" if f.name == tuples[0] else f"self.{f.name}" for f in fields]
+        shortcut = [f" if {alone}: return __new__(_kind, {', '.join(whole)})"]
     return [
         f"def children(self): return {' + '.join(children).replace(',) + (', ', ') or '()'}",
-        f"def rebuild(self, new): return __new__(_kind, {', '.join(rebuilt)})",
+        "def rebuild(self, new):",
+        *shortcut,
+        f" return __new__(_kind, {', '.join(rebuilt)})",
         f"def label(self): return (_kind, {', '.join(label)})",
     ]
 
 
 def generate(kind: Any) -> dict[str, Callable[..., Any]]:
-    """The methods of a kind, by name. They share one weak intern table."""
-    table: dict[Any, _Entry] = {}
-
-    def forget(entry: _Entry, remove: Any = _remove_dead_weakref) -> None:
-        remove(table, entry.key)
-
+    """The methods of a kind, by name."""
+    table, forget = _new_table()
     # A node is filled in as an instance of a writable twin, and then becomes its real kind.
     writable = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
     draft = type.__new__(type(kind), kind.__name__, (kind,), {"__slots__": (), **writable})
@@ -147,10 +182,9 @@ def generate(kind: Any) -> dict[str, Callable[..., Any]]:
         "_kind": kind,
         "_Draft": draft,
         "_allocate": object.__new__,
-        "_defaults": {field.name: field.default for field in kind.parameters},
+        **{f"_default_{field.name}": field.default for field in kind.parameters},
         "_table": table,
-        "_get": table.get,
-        "_setdefault": table.setdefault,
+        "_tables": defaultdict(_new_table),
         "_Entry": _Entry,
         "_forget": forget,
         "_settle": _settle,
