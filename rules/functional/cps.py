@@ -18,9 +18,7 @@ from termir.ir import (
     Apply,
     Binding,
     Clause,
-    Constructor,
     Expr,
-    ExternFunc,
     Function,
     FuncType,
     GlobalVar,
@@ -128,13 +126,13 @@ def pass_the_rest(code: SeqExpr, ctx: Site) -> Expr:
 
 
 def only_tail_calls(module: Module) -> bool:
-    """Whether each call of a function that takes a continuation is the last thing that is done.
+    """Whether each call of one of the program's functions is the last thing that is done.
 
     Only a wrapper waits for one: it has no continuation, and passes the identity.
     """
     calls: set[Any] = set()
     for term in terms_of(module):
-        if type(term) is Apply and _passes_continuation(term, module):
+        if type(term) is Apply and _must_be_last(term, module):
             calls.add(term)
         elif type(term) is SeqExpr:
             *before, last = term.bindings()
@@ -150,13 +148,14 @@ def only_tail_calls(module: Module) -> bool:
     return True
 
 
-def _passes_continuation(call: Apply, module: Module) -> bool:
-    callee = call.callee
-    if type(callee) is GlobalVar and is_foreign(module[callee.name]):
+def _must_be_last(call: Apply, module: Module) -> bool:
+    """A variable that gets no continuation holds a function from outside."""
+    callee, k = call.callee, (None, *call.args)[-1]
+    if type(k) is Function and k.params == (k.body,):
         return False
-    k = call.args[-1] if call.args and type(callee) not in (Constructor, ExternFunc) else None
-    is_identity = type(k) is Function and k.params == (k.body,)
-    return k is not None and type(k.ty) is FuncType and k.ty.ret is call.ty and not is_identity
+    if is_name(callee):
+        return type(callee) is GlobalVar and not is_foreign(module[callee.name])
+    return k is not None and type(k.ty) is FuncType and k.ty.ret is call.ty
 
 
 _PASS = sequence(

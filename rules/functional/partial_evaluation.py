@@ -23,6 +23,7 @@ from termir.ir import (
     Constructor,
     Expr,
     Function,
+    FuncType,
     GlobalVar,
     If,
     Match,
@@ -40,14 +41,16 @@ from termir.term import brief, free_vars, postorder
 
 from ..beta import tree_of
 from ..canonicalize import CANONICALIZE
-from ..function_values import reopen_closure
+from ..function_values import bound_name, reopen_closure
 from .common import annotated, internal_functions, on_demand, planned, terms_of
 from .inline import can_unfold, unfolded
 from .store import STORE, known_content
 
-FUEL = 100_000
+FUEL = 40_000
 LARGE = 64
 """A local function of more nodes than this is copied only for a call with a known argument."""
+MAX_GUESSES = 32
+"""How often a function is unfolded, with nothing decided, in code that may not run."""
 MAX_SWEEPS = 50
 """After this many sweeps over one function, no more of its calls are unfolded."""
 
@@ -128,6 +131,7 @@ class Unfolding:
         """For each function; all together get four times as much."""
         self.barred = barred
         self.spent: Counter[str | None] = Counter()
+        self.guesses: Counter[str] = Counter()
         self.exhausted: set[str] = set()
         self.sweeps: dict[str, set[Expr]] = defaultdict(set)
         self.cost = cache(lambda function: len(postorder(function)))
@@ -135,6 +139,7 @@ class Unfolding:
         rules = RuleSet(
             CANONICALIZE,
             STORE,
+            bound_name,
             reopen_closure,
             invoke_known_closure,
             rule(call.is_a(Apply), alone=False)(self.unfold_call),
@@ -153,23 +158,21 @@ class Unfolding:
             is_recursive = type(function) is Function and callee in free_vars(function)
         if not can_unfold(function) or _is_unit(function) or name in self.barred:
             return None
-        has_static = any(is_static(arg, ctx) for arg in call.args)
-        if is_recursive:
-            needs, given = self.deciders(function), dict(zip(function.params, call.args))
-            is_worth_it = (
-                has_static
-                if needs is None
-                else all(is_static(given.get(var, var), ctx) for var in needs)
-            )
-        else:
-            is_worth_it = (
-                has_static or type(callee) is GlobalVar or tree_of(function.body, LARGE) is not None
-            )
-        return (
-            unfolded(function, call, ctx)
-            if is_worth_it and self.pays(name, function, ctx)
-            else None
-        )
+        if not self.is_decided(function, call, ctx):
+            if is_recursive or not (type(callee) is GlobalVar or _is_cheap(function, call, ctx)):
+                return None
+            if ctx.frame.is_branch or len(ctx.functions) > 1:
+                self.guesses[name] += 1  # it may yet be recursive, through a cell or through data
+                if self.guesses[name] > MAX_GUESSES:
+                    return None
+        return unfolded(function, call, ctx) if self.pays(name, function, ctx) else None
+
+    def is_decided(self, function: Function, call: Apply, ctx: Site) -> bool:
+        """Whether the first branch's way is known; without a branch, whether some data is."""
+        needs, given = self.deciders(function), dict(zip(function.params, call.args))
+        if needs is None:
+            return any(type(arg.ty) is not FuncType and is_static(arg, ctx) for arg in call.args)
+        return all(is_static(given.get(var, var), ctx) for var in needs)
 
     def pays(self, name: str, function: Function, ctx: Site) -> bool:
         self.sweeps[ctx.name].add(ctx.root)
@@ -179,6 +182,10 @@ class Unfolding:
             return False
         self.spent.update(dict.fromkeys((name, None), self.cost(function)))
         return True
+
+
+def _is_cheap(function: Function, call: Apply, ctx: Site) -> bool:
+    return any(is_static(arg, ctx) for arg in call.args) or bool(tree_of(function.body, LARGE))
 
 
 def _is_unit(function: Function) -> bool:
