@@ -70,11 +70,15 @@ def refusal(action):
     raise Differs("TVM refuses this, and termir does not")
 
 
+def recorded_run(record):
+    """The recorded inputs, and what TVM computed from them."""
+    with np.load(RELAX / f"{record['path']}.npz") as arrays:
+        return _nested(record["run"]["inputs"], arrays), _nested(record["run"]["output"], arrays)
+
+
 def check_values(record, module, tolerance=None):
     """Run a module on the recorded inputs, and compare with what TVM computed."""
-    with np.load(RELAX / f"{record['path']}.npz") as arrays:
-        inputs = _nested(record["run"]["inputs"], arrays)
-        expected = _nested(record["run"]["output"], arrays)
+    inputs, expected = recorded_run(record)
     compare_values(termir.run(module, *inputs, entry=record["run"]["entry"]), expected, tolerance)
 
 

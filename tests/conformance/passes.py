@@ -32,10 +32,12 @@ from .cases import (
     check_values,
     compare_values,
     module_of,
+    recorded_run,
     records,
     refusal,
 )
 from .compare import check_same_output
+from .signatures import CALLERS
 
 RELAY = CORPUS / "relay"
 RENAMED = {"Defunctionalization": "defunctionalize"}
@@ -96,7 +98,12 @@ def _same_gradients(record, found):
 
 
 def _values(record):
-    check_values(record, _apply(record), INEXACT.get(record["pass"]))
+    if record["pass"] in CALLERS:
+        (inputs, expected), entry = recorded_run(record), record["run"]["entry"]
+        modules = module_of(record), _apply(record)
+        found = CALLERS[record["pass"]](*modules, entry, inputs, options_of(record))
+        return compare_values(found, expected)
+    return check_values(record, _apply(record), INEXACT.get(record["pass"]))
 
 
 def _refused(record):
@@ -108,9 +115,10 @@ def _each(kind, check, keep=lambda record: True):
     return (case(r, check, group=r["pass"]) for r in records(kind) if keep(r))
 
 
-def _keeps_signature(record):
-    """TVM's output was run on the same inputs, so the pass leaves the entry's signature alone."""
-    return record["runnable"] and "output_run" in record
+def _can_run(record):
+    """TVM's output was run on the same inputs, so the pass leaves the entry's signature alone;
+    or `CALLERS` says how to call it."""
+    return record["runnable"] and ("output_run" in record or record["pass"] in CALLERS)
 
 
 @cache
@@ -187,7 +195,7 @@ def _relay_cases():
 
 KINDS = {
     "pass": lambda: _each("pass", _output),
-    "pass_values": lambda: _each("pass", _values, _keeps_signature),
+    "pass_values": lambda: _each("pass", _values, _can_run),
     "pass_error": lambda: _each("pass_error", _refused),
     "relay_pass": _relay_cases,
 }

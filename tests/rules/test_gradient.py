@@ -27,6 +27,9 @@ from tests.support.outside import needs_tvm
 X, Y = np.array(0.7), np.array(-1.3)
 TWO = "(%x: float64, %y: float64)"
 
+LEFT_OUT = ("grad.", "onnx.", "to_", "hint", "asin", "acos", "atanh", "log", "sqrt", "rsqrt", "pow")
+"""Markers, and functions with a domain: outside it even a gradient of zero becomes NaN."""
+
 PROGRAMS = {
     "branch": "if (%x > %y) { let %z = exp(%x); %z * %y } else { %y }",
     "annotated": "let %a: Any = %x * %y; match_cast %b: float64 = %a; %b",
@@ -127,9 +130,7 @@ def test_deep_branches_need_no_python_stack():
 @pytest.mark.parametrize("features", [("tuples", "dataflow", "symbolic", "match_cast"), FEATURES])
 def test_generated_programs_agree_with_finite_differences(features):
     operators = [op for op in OPERATORS.values() if "gradient" in op.facets]
-    operators = [
-        op for op in operators if not op.name.startswith(("grad.", "onnx.", "to_", "hint"))
-    ]
+    operators = [op for op in operators if not op.name.startswith(LEFT_OUT)]
     dtypes = ("float64", "float64", "float64", "int32")
     options = Options(features, ["references"], operators, dtypes, size=12, hostile=False)
     generator, dice, telling = Generator(options), Dice(0), 0
