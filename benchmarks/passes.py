@@ -5,26 +5,24 @@ from itertools import count
 import numpy as np
 
 import termir
-from termir import ops, wildcards
 from termir.passes import pass_names
 
 from . import programs
 from .measure import Job, apart, race
 from .relax import sides
 from .report import at_least, skipped, table
-from .tasks import Termir, inputs, size
+from .tasks import COMPOSITES, Termir, inputs, size
 
 LIMIT_SECONDS = 120
-x, w, b = wildcards("x w b")
 _RUNS = count()
 
 OPTIONS = {
     "bind_params": {"func_name": "main", "params": {"b1": np.zeros(16, "float32")}},
     "bind_symbolic_vars": {"binding_map": {}},
     "convert_layout": {"desired_layouts": {"relax.nn.conv2d": ["NHWC", "OHWI"]}},
-    "fuse_ops_by_pattern": {"patterns": {"blas.dense": ops.matmul(x, w) + b}},
+    "fuse_ops_by_pattern": {"patterns": COMPOSITES},
     "gradient": {"func_name": "main"},
-    "inline_compiler_functions_bound_to": {"global_vars": []},
+    "inline_compiler_functions_bound_to": {"global_vars": ["fused_relax_add"]},
     "update_param_type": {"ty_func": lambda var: None},
 }
 """What each pass that needs options is given."""
@@ -34,6 +32,10 @@ INPUTS = {
     "bundle_model_params": "with_weights",
     "lift_transform_params": "with_weights",
     "convert_to_dataflow": "without_dataflow",
+    "merge_composite_functions": "with_composites",
+    "inline_compiler_functions_bound_to": "with_composites",
+    "outline_compiler_functions": "with_compiler_functions",
+    "outline_compiler_functions_with_existing_global_symbols": "with_compiler_functions",
 }
 """How the transformer is changed for a pass that would otherwise refuse it or have no work."""
 

@@ -11,7 +11,7 @@ from tvm.relax.dpl import is_const, is_op, rewrite_call, wildcard
 from tvm.relax.frontend import nn
 
 from ..measure import Job
-from ..tasks import CLEAN_UPS, LAYER_PARAMS, emitted, idle_shapes
+from ..tasks import CLEAN_UPS, COMPOSITES, LAYER_PARAMS, emitted, idle_shapes
 
 
 def counterpart(name):
@@ -125,8 +125,7 @@ class Tvm:
         if make is None or name == "fuse_ops":  # TVM's fuses only calls of low-level functions
             return None
         if name == "fuse_ops_by_pattern":
-            dense = _call("add", _call("matmul", wildcard(), wildcard()), wildcard())
-            options = {"patterns": [("blas.dense", dense)]}
+            options = {"patterns": _composites()}
         module = getattr(self, change)(self.parsed) if change else self.parsed
         return Job(make(**options), lambda: module, _size)
 
@@ -146,8 +145,16 @@ class Tvm:
         return tvm.IRModule({"main": module["main"].with_attr("num_input", 1)})
 
     @staticmethod
+    def with_composites(module):
+        return relax.transform.FuseOpsByPattern(_composites())(module)
+
+    @staticmethod
     def without_dataflow(module):
         return relax.transform.ToNonDataflow()(module)
+
+
+def _composites():
+    return [(name, _call(op, wildcard(), wildcard())) for name, op in COMPOSITES.items()]
 
 
 def _size(module):
