@@ -31,7 +31,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from termir.rewrite import KindTest
-from termir.term import TermirError, brief, find_hole
+from termir.term import TermirError, brief, find_hole, payload_key
 
 from . import dtypes
 from .attrs import Attrs
@@ -41,10 +41,12 @@ from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Static: TypeAlias = Any
 Tensors: TypeAlias = tuple[TensorType, ...]
 
 _IS_EXPR = KindTest(Expr)
+_NUMBERS = frozenset({int, float})
 _MEMO_LIMIT = 4096
 _REQUIRED: Any = object()
 _BAD_INPUT = (TermirError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
@@ -114,6 +116,7 @@ class Op:
         self.known_types: dict[tuple[Any, ...], Type] = {}
         self.__doc__ = infer.__doc__
         self._known_views: dict[tuple[Any, ...], Attrs | None] = {}
+        self._known_numbers: dict[tuple[Any, ...], Expr] = {}
         self._read_signature(infer)
 
     def _read_signature(self, infer: Any) -> None:
@@ -186,8 +189,12 @@ class Op:
                     break
             else:
                 return new_call(self, args, self.default_attrs)
-            if len(args) == 2 and (pair := self._with_number(*args)):
-                return new_call(self, pair, self.default_attrs)
+            if len(args) == 2:
+                a, b = args
+                if type(b) in _NUMBERS and _IS_EXPR[type(a)]:
+                    return new_call(self, (a, self._number(1, b, a)), self.default_attrs)
+                if type(a) in _NUMBERS and _IS_EXPR[type(b)]:
+                    return new_call(self, (self._number(0, a, b), b), self.default_attrs)
         is_pattern = find_hole((args, tuple(named.values()))) is not None
         operands, named = self.arrange(args, named, None if is_pattern else self.respell)
         for operand, value in zip(self.operands, operands):
@@ -202,13 +209,13 @@ class Op:
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
         return new_call(self, exprs, attrs, (ty_args,) if isinstance(ty_args, Type) else ty_args)
 
-    def _with_number(self, a: Any, b: Any) -> tuple[Expr, Expr] | None:
-        """The operands of `x + 1` or `1 + x`, which need no sorting out."""
-        if type(b) in (int, float) and _IS_EXPR[type(a)]:
-            return a, self.coerce(1, b, (a,))
-        if type(a) in (int, float) and _IS_EXPR[type(b)]:
-            return self.coerce(0, a, (b,)), b
-        return None
+    def _number(self, position: int, number: float, other: Expr) -> Expr:
+        """The operand that the number in `x + 1` or `1 + x` becomes."""
+        key = position, other.ty, number if type(number) is int else payload_key(number)
+        operand = self._known_numbers.get(key)
+        if operand is None:
+            operand = _remember(self._known_numbers, key, self.coerce(position, number, (other,)))
+        return operand
 
     def arrange(
         self,
@@ -302,9 +309,7 @@ class Op:
             ty = self._interpret(self.infer, args, attrs, ty_args)
             if not self.places:
                 ty = self._placed(ty, args)
-            if len(self.known_types) >= _MEMO_LIMIT:
-                self.known_types.clear()
-            self.known_types[key] = ty
+            _remember(self.known_types, key, ty)
         return ty if self.refine is None else self.refine(ty, args)
 
     def _operand_key(self, position: int, arg: Expr) -> Any:
@@ -321,13 +326,12 @@ class Op:
             return attrs
         key = (attrs, *[self._operand_key(i, arg) for i, arg in enumerate(call.args)])
         if key not in self._known_views:
-            if len(self._known_views) >= _MEMO_LIMIT:
-                self._known_views.clear()
             try:
                 changed = self._interpret(self.view, call.args, attrs, call.ty_args)
             except TypeCheckError:
                 changed = None
-            self._known_views[key] = None if changed is None else Attrs.of(attrs, **changed)
+            view = None if changed is None else Attrs.of(attrs, **changed)
+            _remember(self._known_views, key, view)
         return self._known_views.get(key)
 
     def _interpret(
@@ -371,6 +375,13 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return get_op, (self.name,)
+
+
+def _remember(memo: dict[Any, Any], key: Any, value: T) -> T:
+    if len(memo) >= _MEMO_LIMIT:
+        memo.clear()
+    memo[key] = value
+    return value
 
 
 def _cause(error: Exception) -> str:

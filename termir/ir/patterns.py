@@ -221,7 +221,7 @@ class CallPattern(Pattern):
             self.family.match(code, code.let(f"{call}.op"))
         self._match_attrs(code, call)
         args = code.let(f"{call}.args")
-        if self.swaps:
+        if self.swaps and self.args.items[0] is not self.args.items[1]:
             orders = f"({args}, {args}[::-1])"
             if not all(op.commutative for op in self.ops):
                 orders = f"{orders}[:1 + {call}.op.commutative]"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from .fields import BIND
 from .node import Term
-from .scope import BIND, free_vars, steps
+from .scope import free_vars, steps
 from .walk import Task, collector_paused, trampoline
 
 _Pairs = dict[tuple[Any, Any], None]
@@ -55,14 +56,19 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
     binder = None
     while lefts:
         a, b = lefts.pop(), rights.pop()
-        if matched.get(a) is b:
-            continue
         if a is BIND:
             a, b = lefts.pop(), rights.pop()
-            if a in bound or b in bound_right or a in mentioned or b in mentioned:
-                matched.clear()  # shadowing
-            binder = bound_right[b] = a
-            bound[a] = b
+            if not a.interned:
+                if a in bound or b in bound_right or a in mentioned or b in mentioned:
+                    matched.clear()  # shadowing
+                binder = bound_right[b] = a
+                bound[a] = b
+            elif a.is_declaration and a.label() == b.label():
+                lefts += a._unwound()
+                rights += b._unwound()
+                continue
+        elif matched.get(a) is b:
+            continue
         elif not a.interned and not b.interned:
             if a in bound or b in bound_right:
                 if bound.get(a) is not b or bound_right.get(b) is not a:
@@ -77,7 +83,7 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
         matched[a] = b
         if a.is_scope or a.is_declaration:
             if (a, b) not in scopes:
-                scopes[a, b] = yield _correspond(*_aligned(a, b), scopes)
+                scopes[a, b] = yield _correspond([*a._unwound()], [*b._unwound()], scopes)
             for x, y in scopes[a, b]:
                 lefts.append(x)
                 rights.append(y)
@@ -85,22 +91,6 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
             lefts += a.children()[::-1]
             rights += b.children()[::-1]
     return free
-
-
-def _aligned(left: Term, right: Term) -> tuple[list[Any], list[Any]]:
-    """The steps of two scopes as stacks, once their declarations are known to be alike."""
-    stack = [(left, right)]
-    while stack:
-        a, b = stack.pop()
-        if a.label() != b.label():
-            raise _Differ(a, b)
-        for pair in zip(a.children(), b.children()):
-            if pair[0].is_declaration or pair[1].is_declaration:
-                stack.append(pair)
-    lefts, rights = steps(left), steps(right)
-    if [step is BIND for step in lefts] != [step is BIND for step in rights]:
-        raise _Differ(left, right)
-    return lefts[::-1], rights[::-1]
 
 
 def alpha_hash(term: Term) -> int:

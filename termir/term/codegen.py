@@ -10,7 +10,7 @@ from weakref import ref
 
 from . import payload
 from .errors import TermirError
-from .fields import REQUIRED, Field, Role
+from .fields import BIND, REQUIRED, Field, Role
 
 
 class _Entry(ref[Any]):
@@ -170,6 +170,25 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
     ]
 
 
+def _unwound(scoping: tuple[Field, ...]) -> list[str]:
+    """The source of `_unwound`, for a kind with binders."""
+    parts = []
+    for field in reversed(scoping):
+        own = f"self.{field.name}"
+        if field.role is Role.CHILD:
+            parts.append(own if field.over is None else f"{own}, _BIND")
+        elif field.role is Role.CHILDREN or (field.role is Role.DATA and not field.plain):
+            terms = own if field.role is Role.CHILDREN else f"_terms_in({own})"
+            parts.append(f"*{terms}[::-1]" if field.over is None else f"*_binding({terms})")
+    return [f"def _unwound(self): return ({''.join(f'{part}, ' for part in parts)})"]
+
+
+def _binding(terms: tuple[Any, ...]) -> list[Any]:
+    stack = [BIND] * (2 * len(terms))
+    stack[::2] = terms[::-1]
+    return stack
+
+
 def generate(kind: Any) -> dict[str, Callable[..., Any]]:
     """The methods of a kind, by name."""
     table, forget = _new_table()
@@ -187,10 +206,12 @@ def generate(kind: Any) -> dict[str, Callable[..., Any]]:
         "_tables": defaultdict(_new_table),
         "_Entry": _Entry,
         "_forget": forget,
+        "_BIND": BIND,
+        "_binding": _binding,
         "_settle": _settle,
         "_irregular": _irregular,
     }
-    source = "\n".join(_constructor(kind) + _structure(kind.parameters))
+    source = "\n".join(_constructor(kind) + _structure(kind.parameters) + _unwound(kind.scoping))
     exec(compile(source, f"<kind {kind.__name__}>", "exec"), scope)
     scope["__new__"].__qualname__ = kind.__name__
-    return {name: scope[name] for name in ("__new__", "children", "rebuild", "label")}
+    return {name: scope[name] for name in ("__new__", "children", "rebuild", "label", "_unwound")}

@@ -11,6 +11,8 @@ from .errors import TermirError
 from .payload import Node
 
 REQUIRED: Any = object()
+BIND: Any = object()
+"""Among the parts of a scope: the variable or declaration that follows comes into scope here."""
 
 
 class Role(Enum):

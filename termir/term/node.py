@@ -138,6 +138,10 @@ class Term(Node, metaclass=Kind, abstract=True):
         """All that tells this node from another over the same children."""
         return (type(self),)
 
+    def _unwound(self) -> tuple[Any, ...]:
+        """If the kind has binders, its children as a stack in scope order, with `BIND` on each."""
+        return ()
+
     def replace(self, **changes: Any) -> Self:
         """The same node with some fields changed; for a variable, a new variable."""
         kind = type(self)

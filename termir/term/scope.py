@@ -4,37 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from .fields import Role
+from .fields import BIND
 from .node import Term, Variable
-from .payload import terms_in
 from .walk import Task, postorder, trampoline
-
-BIND: Any = object()
-"""In a scope's steps: the variable that follows comes into scope here."""
 
 
 def steps(scope: Term) -> list[Any]:
     """A scope as a flat list: its terms in order, with `BIND` before each variable it binds."""
     flat: list[Any] = []
-    stack: list[Any] = [(scope,)]  # a 1-tuple holds a term in binding position
+    stack = list(scope._unwound()) if scope.interned else [scope, BIND]
     while stack:
-        item = stack.pop()
-        if type(item) is not tuple:
-            flat.append(item)
-            continue
-        (term,) = item
-        if not term.interned:
-            flat += (BIND, term)
-        elif term.is_declaration or term is scope:
-            for field in reversed(type(term).scoping):
-                value = getattr(term, field.name)
-                if field.role is Role.CHILD:
-                    stack.append(value if field.over is None else (value,))
-                elif field.role is Role.CHILDREN or field.role is Role.DATA:
-                    terms = (value if field.role is Role.CHILDREN else terms_in(value))[::-1]
-                    stack += terms if field.over is None else zip(terms)
-        else:
+        term = stack.pop()
+        if term is not BIND:
             flat.append(term)
+        elif (term := stack.pop()).is_declaration:
+            stack += term._unwound()
+        else:
+            flat += (term,) if term.interned else (BIND, term)
     return flat
 
 

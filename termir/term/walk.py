@@ -54,35 +54,35 @@ def trampoline(task: Task[R]) -> R:
             task, value, error = subtask, None, None
 
 
-_EXIT: Any = object()
-
-
 def postorder(*roots: Term, enter: Callable[[Any], bool] | None = None) -> list[Any]:
     """Each distinct subterm once, children first. A node that fails `enter` is a leaf."""
     order: list[Any] = []
     seen: set[Term] = set()
-    stack = list(reversed(roots))
-    pop, see, emit = stack.pop, seen.add, order.append
-    while stack:
-        term = pop()
-        if term is _EXIT:
-            emit(pop())
-        elif term not in seen:
-            see(term)
-            children = term.children() if enter is None or enter(term) else ()
-            if seen.issuperset(children):
-                emit(term)
-            else:
-                stack += (term, _EXIT)
-                stack += children[::-1]
-    return order
+    above: list[Any] = []
+    remaining = iter(roots)
+    while True:
+        for term in remaining:
+            if term not in seen:
+                seen.add(term)
+                children = term.children() if enter is None or enter(term) else ()
+                if not seen.issuperset(children):
+                    above.append(remaining)
+                    above.append(term)
+                    remaining = iter(children)
+                    break
+                order.append(term)
+        else:
+            if not above:
+                return order
+            order.append(above.pop())
+            remaining = above.pop()
 
 
 def find_all(root: Term, kind: type[T]) -> list[T]:
     """Each distinct subterm of a kind, children first."""
     order = postorder(root)
     kinds = {found for found in set(map(type, order)) if issubclass(found, kind)}
-    return [term for term in order if type(term) in kinds]
+    return [term for term in order if type(term) in kinds] if kinds else []
 
 
 def transform(root: T, change: Callable[[Any], Any], memo: dict[Any, Any] | None = None) -> T:
