@@ -43,6 +43,8 @@ from .inputs import Values
 from .palette import Palette
 
 MAX_ELEMENTS = 2000
+_ELSEWHERE = ("onnx.", "dist.", "ccl.")
+"""Operators that need a model, a mesh or several workers around them."""
 
 
 def default_operators() -> list[Op]:
@@ -58,7 +60,7 @@ def _hints(op: Op) -> Mapping[str, Hint] | None:
     """None for an operator that is not to be drawn."""
     if "examples" in op.facets:
         return op.facets["examples"]  # type: ignore[no-any-return]
-    needs_context = op.takes_types or "check" in op.facets or op.name.startswith("onnx.")
+    needs_context = op.takes_types or "check" in op.facets or op.name.startswith(_ELSEWHERE)
     return BY_OPERATOR.get(op.name, None if needs_context else {})
 
 
@@ -144,7 +146,7 @@ def _attribute(draft: Draft, name: str, annotation: str, default: Any) -> Any:
     if "bool" in words:
         return dice.chance(0.5)
     if "str" in words:
-        return dice.pick([default, *_clues(draft.op).words])
+        return dice.pick(_clues(draft.op).words or (default,))
     number = draft.palette.number(dice)
     return float(number) if "float" in words else int(number)
 
