@@ -118,7 +118,7 @@ def test_an_operator_without_a_gradient_is_named(case):
 
 
 @needs_tvm
-@named([c for c in SMOOTH if c.name in ("nn.conv2d", "nn.layer_norm", "take", "max", "tile")])
+@named([c for c in SMOOTH if c.name in ("nn.rms_norm", "gather_elements", "nn.conv1d")])
 def test_tvm_compiles_the_derivative(case):
     module, inputs = program(case, dtype="float32")
     main = module["main"]
