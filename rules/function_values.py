@@ -7,6 +7,7 @@ from typing import Any
 
 from termir import Module, RuleSet, ops, rule, wildcards
 from termir.ir import (
+    ANY,
     Apply,
     Binding,
     Call,
@@ -21,12 +22,13 @@ from termir.ir import (
     Tuple,
     TupleType,
     Type,
+    UnsupportedError,
     Var,
     VarBinding,
     let,
 )
 from termir.passes import Alias, Result, Site, operands, with_operands
-from termir.term import postorder, refresh
+from termir.term import brief, postorder, refresh
 
 v, b, e, f, captured = wildcards("v b e f captured")
 
@@ -121,3 +123,21 @@ def reopen_closure(v: Var, f: Expr, captured: Expr) -> Expr | None:
     return let(
         [pair for pair in zip(names, values) if pair[0] is not pair[1]], literal_of(ty, call)
     )
+
+
+def refuse_hidden_closures(module: Module) -> Module:
+    """What `make_closure` makes as an `Any` keeps its form, so it must not become a function."""
+    terms = postorder(*module.values())
+    if any(type(term) is Call and term.op is ops.make_closure for term in terms):
+        for term in terms:
+            flows = [(term.value, term.var.ty)] if isinstance(term, Binding) else []
+            if type(term) is Apply:
+                flows = list(zip(term.args, getattr(term.function.ty, "params", None) or ()))
+            elif type(term) is Function:
+                flows = [(term.body, term.ret_ty)]
+            for value, ty in flows:
+                if value.ty is ANY and type(ty) is FuncType:
+                    raise UnsupportedError(
+                        f"{brief(value, 60)} may be an untyped closure, but is used as a {ty}"
+                    )
+    return module

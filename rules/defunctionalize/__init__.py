@@ -16,7 +16,7 @@ from __future__ import annotations
 from termir import Module, Strategy, sequence
 from termir.rewrite import Observer
 
-from ..function_values import reopen_closure
+from ..function_values import refuse_hidden_closures, reopen_closure
 from ..monomorphize import monomorphize
 from .closures import Closures
 from .install import install, is_first_order, require_first_order_entries
@@ -24,7 +24,13 @@ from .install import install, is_first_order, require_first_order_entries
 
 def _defunctionalize(module: Module, observer: Observer | None) -> Module:
     closures = Closures()
-    steps = sequence(require_first_order_entries, reopen_closure, monomorphize(), closures.rules)
+    steps = sequence(
+        require_first_order_entries,
+        reopen_closure,
+        refuse_hidden_closures,
+        monomorphize(),
+        closures.rules,
+    )
     return install(steps(module, observer), closures)
 
 

@@ -16,15 +16,13 @@ from termir.ir import (
     Instantiate,
     SeqExpr,
     Type,
-    UnsupportedError,
     Var,
     VarBinding,
     is_subtype,
     seq,
 )
 from termir.passes import Alias, Site
-from termir.rewrite import staged
-from termir.term import Term, brief, postorder
+from termir.term import Term, postorder
 
 from ..dead_code import entry_points
 from ..function_values import at_types
@@ -37,17 +35,6 @@ def terms_of(subject: Module | Term) -> list[Any]:
     return postorder(
         *([f for _, f in subject.functions()] if isinstance(subject, Module) else [subject])
     )
-
-
-def planned(plan: Callable[[Module], Any], *parts: Any) -> Strategy:
-    """As `staged`, for a plan that looks at the whole module."""
-
-    def checked(module: Any) -> Any:
-        if not isinstance(module, Module):
-            raise UnsupportedError(f"this pass takes a module, found {brief(module)}")
-        return plan(module)
-
-    return staged(checked, *parts)
 
 
 def belongs_to_backend(function: Function) -> bool:

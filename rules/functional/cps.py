@@ -31,12 +31,21 @@ from termir.ir import (
     let,
 )
 from termir.passes import Site, operands
+from termir.rewrite import staged
 from termir.term import Term, brief, postorder
 
 from ..dataflow import to_non_dataflow
-from ..function_values import bound_name, eta, is_name, reopen_closure, value_rules, without_types
+from ..function_values import (
+    bound_name,
+    eta,
+    is_name,
+    refuse_hidden_closures,
+    reopen_closure,
+    value_rules,
+    without_types,
+)
 from ..normal_form import NORMAL_FORM
-from .common import planned, terms_of
+from .common import terms_of
 from .convention import Translation, is_foreign, is_hole
 
 (code,) = wildcards("code")
@@ -163,7 +172,7 @@ _PASS = sequence(
     RuleSet(bound_name, reopen_closure),
     value_rules("literal", _as_literal),
     NORMAL_FORM,
-    planned(lambda module: Translation(module).install),
+    staged(lambda module: Translation(refuse_hidden_closures(module)).install),
     bottom_up(RuleSet(pass_the_rest, drop_orphans=False)),
 ).described("to_cps", only_tail_calls)
 

@@ -30,6 +30,7 @@ from termir.ir import (
     let,
 )
 from termir.passes import Site
+from termir.rewrite import staged
 from termir.term import brief, find_all, postorder, refresh
 
 from ..beta import applied, instantiated
@@ -40,7 +41,6 @@ from .common import (
     internal_functions,
     new_alias,
     on_demand,
-    planned,
     terms_of,
 )
 
@@ -162,14 +162,14 @@ def inline_functions(
     def contract(module: Module) -> bool:
         return _all_inlined(module, chosen_in(module))
 
-    return planned(plan).described("inline_functions", contract)
+    return staged(plan).described("inline_functions", contract)
 
 
 def _private(module: Module) -> dict[str, Function]:
     return _inlinable(module, internal_functions(module))
 
 
-_PRIVATE = planned(lambda module: _inlining(module, _private(module))).described(
+_PRIVATE = staged(lambda module: _inlining(module, _private(module))).described(
     "inline_private_functions", lambda module: _all_inlined(module, _private(module))
 )
 

@@ -21,6 +21,7 @@ from termir.ir import (
     Apply,
     Binding,
     Call,
+    DataflowBlock,
     Expr,
     Function,
     FuncType,
@@ -36,11 +37,20 @@ from termir.ir import (
     sizes_bound_by,
 )
 from termir.passes import Site
+from termir.rewrite import staged
 from termir.term import Term, free_vars, postorder
 
 from ..captures import closed_over
 from ..function_values import at_types, bound_name, without_types
-from .common import Convention, Conventions, annotated, known_functions, mentions, planned, terms_of
+from .common import (
+    Convention,
+    Conventions,
+    annotated,
+    callee_name,
+    known_functions,
+    mentions,
+    terms_of,
+)
 
 v, f, g, e, args, captured = wildcards("v f g e args captured")
 
@@ -105,12 +115,21 @@ def _is_closure(binding: Any) -> bool:
 
 
 def _untyped_results(module: Module) -> Strategy:
-    """A function that returns the closure that it makes says no more of it than Relax would."""
+    """A function that makes a closure, for callers who only call it, says no more than Relax."""
+    known = {n: f for n, f in known_functions(module).items() if type(f.ret_ty) is FuncType}
+    terms = terms_of(module) if known else []
+    uses = mentions(terms)
+    blocks = [term for term in terms if type(term) is DataflowBlock]
+    outputs = {b for block in blocks for b in block.bindings if type(b.var) is Var}
+    for b in terms:
+        if type(b) is VarBinding and b.var.ty is b.value.ty and b not in outputs:
+            uses[b.value] -= uses[b.var] == 1 and callee_name(b.value) in known
+    passed_on = {callee_name(term) for term in terms if uses[term]}
     new = Conventions()
-    for name, function in known_functions(module).items():
+    for name, function in known.items():
         body: Any = function.body
-        bindings = body.bindings() if type(body) is SeqExpr and function.ret_ty is not ANY else ()
-        if any(binding.var is body.body and _is_closure(binding) for binding in bindings):
+        is_fresh = type(body) is SeqExpr and uses[body.body] == 2 and name not in passed_on
+        if is_fresh and any(b.var is body.body and _is_closure(b) for b in body.bindings()):
             new[name] = Convention(function.replace(ret_ty=ANY))
     return new.installed(new.calls())
 
@@ -152,7 +171,7 @@ def has_no_lambdas(module: Module) -> bool:
 
 _PASS = sequence(
     RuleSet(lift_named, lift_anonymous, bound_name, call_itself),
-    planned(_untyped_results),
+    staged(_untyped_results),
     RuleSet(invoke, forget_type),
 ).described("lambda_lift", has_no_lambdas)
 

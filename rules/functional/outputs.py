@@ -24,6 +24,7 @@ from termir.ir import (
     seq,
 )
 from termir.passes import Site
+from termir.rewrite import staged
 
 from ..bindings import alias, project, refine_result
 from ..dead_code import unused_binding
@@ -34,7 +35,6 @@ from .common import (
     annotated,
     callee_name,
     known_functions,
-    planned,
     terms_of,
 )
 
@@ -104,7 +104,7 @@ def _remove_outputs(module: Module) -> Strategy:
     return new.installed(read_output, bind_outputs, _TIDY)
 
 
-_PASS = fixpoint(planned(_remove_outputs), max_rounds=maxsize).described(
+_PASS = fixpoint(staged(_remove_outputs), max_rounds=maxsize).described(
     "remove_unused_outputs", lambda module: not read_outputs(module)
 )
 

@@ -27,11 +27,12 @@ from termir.ir import (
     let,
     sizes_bound_by,
 )
+from termir.rewrite import staged
 from termir.term import Task, free_vars, postorder, trampoline
 
 from ..bindings import alias, project
 from ..dead_code import unused_binding
-from .common import Convention, Conventions, callee_name, known_functions, planned, terms_of
+from .common import Convention, Conventions, callee_name, known_functions, terms_of
 
 MAX_FIELDS = 100_000
 """A tuple type of more tensors than this stays one parameter."""
@@ -146,10 +147,10 @@ def _expand_tuples(module: Module) -> Strategy:
     return new.installed(new.calls(), project, alias, unused_binding)
 
 
-_REMOVE = fixpoint(planned(_remove_parameters)).described(
+_REMOVE = fixpoint(staged(_remove_parameters)).described(
     "remove_unused_parameters", lambda module: not _without_unused(module)
 )
-_EXPAND = planned(_expand_tuples).described(
+_EXPAND = staged(_expand_tuples).described(
     "expand_tuple_arguments", lambda module: not _taking_tuples(module)
 )
 

@@ -36,13 +36,13 @@ from termir.ir import (
     conflicts,
 )
 from termir.passes import Site, is_value, operands
-from termir.rewrite import Observer
+from termir.rewrite import Observer, staged
 from termir.term import brief, free_vars, postorder
 
 from ..beta import tree_of
 from ..canonicalize import CANONICALIZE
 from ..function_values import bound_name, reopen_closure
-from .common import annotated, internal_functions, on_demand, planned, terms_of
+from .common import annotated, internal_functions, on_demand, terms_of
 from .inline import can_unfold, unfolded
 from .store import STORE, known_content
 
@@ -201,7 +201,7 @@ def partial_evaluate(fuel: int = FUEL) -> Strategy:
         return Strategy(partial(_evaluated, fuel))
 
     parts = Unfolding(Module(), fuel).rules
-    return planned(plan, parts).described("partial_evaluate", _is_reduced)
+    return staged(plan, parts).described("partial_evaluate", _is_reduced)
 
 
 def _evaluated(fuel: int, module: Module, observer: Observer | None) -> Module:

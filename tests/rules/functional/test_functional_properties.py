@@ -149,5 +149,5 @@ def test_nesting_deeper_than_the_python_stack(text):
 
 @pytest.mark.parametrize("text", PASSES[3:])
 def test_a_bare_term_is_refused(text):
-    with pytest.raises(termir.TermirError, match="takes a module"):
-        Pipeline(text)(var("x") + 1)
+    with pytest.raises(termir.TermirError, match="takes a Module"):
+        parse_passes(text)[0](var("x") + 1)
