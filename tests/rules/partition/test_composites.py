@@ -225,3 +225,14 @@ def test_tvm_compiles_what_the_passes_make():
         *map(tvm.runtime.tensor, inputs)
     )
     np.testing.assert_allclose(found.numpy(), termir.run(module, *inputs), atol=1e-4)
+
+
+def test_a_match_covers_only_the_alternative_that_it_took():
+    patterns = {"a.f": ops.sin(ops.cos(ops.tanh(x)) | ops.cos(x) | x)}
+    result = applied(by_pattern(patterns), "(sin(cos(exp(%x))), sin(exp(%w)))")
+    assert [f.attrs["PartitionedFromPattern"] for f in called(result)] == ["cos_sin_", "sin_"]
+
+
+def test_a_value_is_matched_though_a_loosely_typed_variable_also_holds_it():
+    body = "%0 = exp(%x); let %loose: Tensor[?, float32] = %0; %0"
+    assert composites({"a.f": "exp"}, body) == ["a.f"]
