@@ -26,6 +26,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,6 +49,8 @@ Tensors: TypeAlias = tuple[TensorType, ...]
 _IS_EXPR = KindTest(Expr)
 _NUMBERS = frozenset({int, float})
 _MEMO_LIMIT = 4096
+_brief_type = lru_cache(maxsize=256)(brief)
+"""Generators of programs meet many type errors over few types."""
 _REQUIRED: Any = object()
 _BAD_INPUT = (TermirError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
 """Attributes come from files, and may be of any type, length or range."""
@@ -341,7 +344,7 @@ class Op:
         try:
             return function(*[self._seen(i, arg) for i, arg in enumerate(args)], **attrs, **extra)
         except _BAD_INPUT as error:
-            shown = [brief(arg.ty, 60) for arg in args]
+            shown = [_brief_type(arg.ty, 60) for arg in args]
             shown += [f"{name}={brief(value, 40)}" for name, value in attrs.items()]
             raise TypeCheckError(f"{self.name}({', '.join(shown)}): {_cause(error)}") from error
 
