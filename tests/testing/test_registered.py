@@ -8,9 +8,20 @@ from tests.support.outside import ROOT
 
 RULES = registered_rules()
 
+UNREACHED = {
+    *("eta_bound", "eta_operands", "eta_result"),
+    *("mark_as_extern", "outline_compiler_function"),
+    *("lift_composite", "outline_regions", "unused_composite"),
+    *("reopen_closure", "literal_bound", "literal_operands", "literal_result"),
+    *("polymorphic_alias", "polymorphic_field", "refuse_function_operands"),
+}
+"""These need options, attributes or code that random programs lack, and bring no `examples`."""
+
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
 def test_rule(rule):
+    if rule.name in UNREACHED and rule.examples is tuple:
+        pytest.skip("only the tests of its pass reach it")
     report = examine_rule(rule, examples=24, within=RULES[rule])
     assert report.verdict == "passed", str(report.counterexample or report.verdict)
     assert report.warning is None, str(report.warning)
