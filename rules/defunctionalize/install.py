@@ -28,6 +28,7 @@ from termir.ir import (
     ShapeType,
     TensorType,
     Type,
+    TypeCheckError,
     TypeDef,
     TypeVar,
     UnsupportedError,
@@ -102,10 +103,15 @@ def _apply(name: GlobalVar, ty: FuncType, closures: list[Closure]) -> Function:
 
     clauses = []
     for constructor, target in closures:
-        if not conflicts(constructor.ty.ret, ty):
-            fields = tuple(Var("c", field) for field in constructor.ty.params or ())
-            call = bound(Apply(target, (*fields, *args)))
-            clauses.append(Clause(ConstructorPattern(constructor, fields), call))
+        if conflicts(constructor.ty.ret, ty):
+            continue
+        fields = tuple(Var("c", field) for field in constructor.ty.params or ())
+        try:
+            call = Apply(target, (*fields, *args))
+        except TypeCheckError:  # the types conflict once the captured sizes are solved for
+            continue
+        if not conflicts(call.ty, ty.ret):
+            clauses.append(Clause(ConstructorPattern(constructor, fields), bound(call)))
     body: Expr = Apply(name, params)  # no function has this type, so none is ever called
     if clauses:
         body = Match(params[0], tuple(clauses), partial=len(clauses) < len(closures))

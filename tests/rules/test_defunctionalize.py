@@ -66,6 +66,17 @@ def test_sizes_are_captured():
     keeps_meaning(termir.parse(text), np.int8([1, 2, 3]))
 
 
+def test_closures_whose_sizes_can_never_agree():
+    text = """
+    def @main<n>(%x: Tensor[(n), int8]) {
+      let %square = fn (%m: Tensor[(n, n), int8]) { 1 };
+      let %wide = fn (%m: Tensor[(1, 2), int8]) { 2 };
+      %wide(const[Tensor[(1, 2), int8]]([[1, 2]]))
+    }
+    """
+    keeps_meaning(termir.parse(text), np.int8([1, 2, 3]))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
