@@ -16,7 +16,7 @@ from termir.ops.onnx import table
 
 from .emitter import Emitter
 from .graph import Node, Value
-from .to_nodes import WRITERS, cast, need, rank_of, spell_out, writes
+from .to_nodes import WRITERS, cast, need, rank_of, spell_out, sums_bytes, writes
 
 
 def _along(parameter: Any, axes: Any, x: Any) -> Any:
@@ -228,10 +228,11 @@ def _spatial(op_type: str, rank: int, g: Emitter, call: Any, x: Any, *w: Any, **
     out = attrs["out_layout"] or attrs[key]
     args = [_moved(x, attrs[key], plain)]
     args += [_moved(weight, attrs["kernel_layout"], layouts["kernel_layout"]) for weight in w]
-    args = [cast(arg, attrs.get("out_dtype")) for arg in args]
+    in_bytes = op_type == "Conv" and sums_bytes(call)
+    args = args if in_bytes else [cast(arg, attrs.get("out_dtype")) for arg in args]
     if out != plain or args != [x, *w]:
         return _moved(call.op(*args, **{**attrs, **layouts}), plain, out)
-    need(dtypes.is_float(x.ty.dtype), "for floats")
+    need(in_bytes or dtypes.is_float(x.ty.dtype), "for floats")
     if op_type == "GlobalAveragePool":
         return _adaptive(g, x, rank, attrs["output_size"])
     settings = {theirs: attrs[ours] for theirs, ours in table.WINDOW.items() if ours in attrs}
@@ -244,6 +245,8 @@ def _spatial(op_type: str, rank: int, g: Emitter, call: Any, x: Any, *w: Any, **
             g.at_least(22, op_type)  # until then a last window could start in the padding
     elif w[0].ty.static_shape:
         settings["kernel_shape"] = w[0].ty.shape[2:]
+    if in_bytes:
+        return g.node("ConvInteger", x, *w, **settings)
     result = g.node(op_type, x, *w, **settings)
     result.node.channels = table.channels(call) if w else None
     return result
@@ -298,6 +301,8 @@ def _(g: Emitter, call: Call, x: Any, scale: Any, zero: Any, *, axis: int, out_d
     per_axis = {"axis": axis} if rank_of(scale) else {}
     need(scale.ty.shape == zero.ty.shape and scale.ty.dtype == "float32", "for float32 scales")
     if call.op is ops.dequantize:
+        if type(zero) is Constant and not zero.data.any():
+            zero = const(zero.data.astype(dtypes.to_numpy(x.ty.dtype)))
         need(zero.ty.dtype == x.ty.dtype, "with a zero point of the data's dtype")
         need(out_dtype == "float32", "for float32 results")
         return g.node("DequantizeLinear", x, scale, zero, **per_axis)

@@ -155,8 +155,15 @@ def _(g: Emitter, call: Call, x: Any, *, dtype: str) -> Any:
     return g.node("Cast", x, to=protos.dtype_code(dtype))
 
 
+def sums_bytes(call: Any) -> bool:
+    """Whether it is a quantized product, for which ONNX has operators of their own."""
+    return call.ty.dtype == "int32" and {x.ty.dtype for x in call.args} in ({"int8"}, {"uint8"})
+
+
 @writes(ops.matmul)
 def _(g: Emitter, call: Call, a: Any, b: Any, *, out_dtype: str | None) -> Any:
+    if sums_bytes(call) and a.ty.ndim != 1 != b.ty.ndim:
+        return g.node("MatMulInteger", a, b)
     return g.node("MatMul", cast(a, out_dtype), cast(b, out_dtype))
 
 

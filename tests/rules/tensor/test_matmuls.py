@@ -61,6 +61,21 @@ def test_a_shared_product_and_a_batch_next_to_a_vector_stay():
     rewrites("adjust_matmul_order", main("matmul(%x, matmul(%a, %b))", **shapes))
 
 
+def test_a_long_chain_turns_around_to_start_from_its_vector():
+    a, v = termir.var("a", (4, 4)), termir.var("v", (4,))
+    left, right = a, a @ v
+    for _ in range(500):
+        left, right = left @ a, a @ right
+    assert get_pass("adjust_matmul_order")(left @ v) is right
+
+
+def test_expanding_layer_after_layer_adds_one_product_each():
+    y = w = termir.var("w", (2, 2))
+    for _ in range(40):
+        y = w @ (y + ops.exp(w))
+    assert len(calls_of({"main": get_pass("expand_matmul_of_sum")(y)}, ops.matmul)) <= 80
+
+
 @pytest.mark.parametrize(("bound", "changes"), [(2, True), (500, False)])
 def test_stated_bounds_decide_symbolic_costs(bound, changes):
     n = termir.ir.SizeVar("n")

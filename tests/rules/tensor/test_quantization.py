@@ -75,6 +75,16 @@ def test_what_cannot_be_done_is_refused(options, message):
         get_pass("quantize", **options)(layer(X.T))
 
 
+def test_onnxruntime_runs_the_result(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    x, data = termir.var("x", (1, 2, 4, 4)), X.reshape(1, 2, 4, 4)
+    body = ops.nn.conv2d(x, termir.const(X.reshape(4, 2, 2, 2))) @ termir.const(X[:3])
+    result = get_pass("quantize", calibration=[data])(Module({"main": termir.function([x], body)}))
+    termir.save(result, tmp_path / "small.onnx")
+    found = onnxruntime.InferenceSession(tmp_path / "small.onnx").run(None, {"x": data})
+    assert_close(found, [termir.run(result, data)], 1e-5)
+
+
 @needs_tvm
 def test_tvm_compiles_the_result():
     module, inputs = network(1)
