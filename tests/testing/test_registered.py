@@ -14,6 +14,7 @@ UNREACHED = {
     *("lift_composite", "outline_regions", "unused_composite"),
     *("reopen_closure", "literal_bound", "literal_operands", "literal_result"),
     *("polymorphic_alias", "polymorphic_field", "refuse_function_operands"),
+    *("close_result", "name_stored_function", "invoke_known_closure", "keep_mentioned"),
 }
 """These need options, attributes or code that random programs lack, and bring no `examples`."""
 

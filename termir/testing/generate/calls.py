@@ -40,7 +40,7 @@ from .dice import Dice
 from .draft import Draft
 from .hints import BY_NAME, BY_OPERATOR, Hint
 from .inputs import Values
-from .palette import Palette
+from .palette import Palette, tensor_type
 
 MAX_ELEMENTS = 2000
 _ELSEWHERE = ("onnx.", "dist.", "ccl.")
@@ -155,6 +155,11 @@ def placeholder(ty: Type) -> Expr:
     """Stands for an operand until the type function has accepted its type."""
     if type(ty) is TupleType:
         return Tuple(tuple(map(placeholder, ty.fields)))
+    return _variable(ty)
+
+
+@lru_cache(maxsize=4096)
+def _variable(ty: Type) -> Var:
     return Var("_", ty)
 
 
@@ -256,7 +261,7 @@ def is_settled(ty: TensorType) -> bool:
 def _sample(arg: Expr, simple: bool) -> Expr | Type:
     """All that `_runs` needs of an operand. For most elementwise operators, a scalar will do."""
     if type(arg.ty) is TensorType and simple:
-        return TensorType((), arg.ty.dtype)
+        return tensor_type((), arg.ty.dtype)
     return arg if isinstance(arg, (Constant, ShapeExpr, PrimValue)) or _spelled(arg) else arg.ty
 
 
@@ -266,14 +271,20 @@ def _spelled(arg: Expr) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _runs(op: Op, attrs: Attrs, operands: tuple[Expr | Type, ...]) -> bool:
-    values = Values(Dice(), "positive", Module(), {})
     try:
-        args = [x if isinstance(x, Expr) else Var("_", x) for x in operands]
-        given = [evaluate(x) if isinstance(x, Expr) else values.of(x) for x in operands]
-        compute(op(*args, attrs=attrs), given)
+        args = [x if isinstance(x, Expr) else _variable(x) for x in operands]
+        given = [_tame(x) for x in operands]
+        compute(Call(op, tuple(args), attrs), given)
     except TermirError:
         return False
     return True
+
+
+@lru_cache(maxsize=4096)
+def _tame(operand: Expr | Type) -> Any:
+    if isinstance(operand, Expr):
+        return operand.data if type(operand) is Constant else evaluate(operand)
+    return Values(Dice(), "positive", Module(), {}).of(operand)
 
 
 def is_small(ty: Type) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from termir.ir import Expr, Op, Size, TensorType, TupleType
 
 from .dice import Dice
-from .palette import Palette
+from .palette import Palette, tensor_type
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Draft:
 
     def like(self, *shape: Size) -> TensorType:
         """A type with this shape and the operands' dtype."""
-        return TensorType(shape, self.dtype)
+        return tensor_type(shape, self.dtype)
 
     def size(self) -> Size:
         return self.palette.size(self.dice)

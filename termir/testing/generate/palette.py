@@ -5,8 +5,10 @@ Keeping them few makes types coincide, so that operators find operands and guard
 
 from __future__ import annotations
 
+from ast import literal_eval
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,16 @@ _SIZES = (
 )
 _RANKS = (1, 2, 2, 0, 3, 1, 2, 3, 4)
 _NUMBERS = (1, 0, 2, -1, 3, 0.5, 4, -2, 8, 0.1, -0.0, 5, 0.25, 7, 0, 1)
+
+
+tensor_type = lru_cache(maxsize=4096)(TensorType)
+"""Interned types die with their last use, and making one again is the dearest part of a guess."""
+
+
+@lru_cache(maxsize=4096)
+def _uniform(number: str, shape: tuple[int, ...], dtype: str) -> Constant:
+    """The number is spelled out, since 0.0 and -0.0 would be one key."""
+    return const(np.full(shape, cast(literal_eval(number), dtype)))
 
 
 @dataclass
@@ -56,7 +68,7 @@ class Palette:
         return dice.pick(self.dtypes) if dice.chance(0.15) else self.dtypes[0]
 
     def tensor_type(self, dice: Dice, rank: int | None = None) -> TensorType:
-        return TensorType(self.shape(dice, rank), self.dtype(dice))
+        return tensor_type(self.shape(dice, rank), self.dtype(dice))
 
     def number(self, dice: Dice) -> float:
         """A number that rules tend to ask for."""
@@ -69,7 +81,7 @@ class Palette:
         shape, dtype = ty.static_shape or (), ty.dtype or "float32"
         style = dice.below(10)
         if style < 5:
-            return const(np.full(shape, cast(self.number(dice), dtype)))
+            return _uniform(repr(self.number(dice)), shape, dtype)
         if style == 5 and self.hostile and dtype != "bool":
             return const(np.full(shape, dice.pick(edge_values(dtype))))  # type: ignore[arg-type]
         if style == 6 and len(shape) == 2 and dtypes.is_float(dtype):

@@ -20,7 +20,7 @@ from termir.ir import (
     get_op,
     sizes_bound_by,
 )
-from termir.term import TermirError
+from termir.term import TermirError, collector_paused
 
 from ..case import Case
 from .arrays import Flavour, draw_flavour
@@ -93,6 +93,7 @@ class Generator:
     def flavour(self, dice: Dice) -> Flavour:
         return draw_flavour(dice, self.options.hostile)
 
+    @collector_paused()
     def case(self, dice: Dice, size: int | None = None) -> Case:
         scope = self.scope(dice, self.options.size if size is None else size)
         program, palette = scope.program, scope.palette

@@ -73,7 +73,7 @@ def _fitting_call(scope: Scope, dice: Dice, anchor: Expr | None) -> Call | None:
         return call
     suitable = [dtype for dtype in (ty.dtype, *palette.dtypes) if takes(op, dtype)]
     palette = replace(palette, dtypes=suitable[:1])
-    return draw_call(dice, op, palette, tries=4, witness=program.witness) if suitable else None
+    return draw_call(dice, op, palette, tries=3, witness=program.witness) if suitable else None
 
 
 def apply_operator(scope: Scope, constant: bool = False) -> None:

@@ -87,13 +87,15 @@ class Subjects:
 
     def dynamic_instance(self, rule: Rule, dice: Dice, static: Case) -> Case | None:
         """That instance with vaguer types; or one that a guard may take only once they are."""
-        case: Case | None = static
-        if dice.chance(0.5):
-            known = static.operators()[0].ty if static.operators() else None
-            palette = Palette([1, 2], [getattr(known, "dtype", None) or "float32"], ranks=(1, 2))
-            case = self.returning(grow(rule.lhs, dice, palette), rule, dice)
+        case, style = static, dice.below(3)
+        types: Any = getattr(static.module[static.entry].ty, "params", ())
+        if len(types) > 1 and type(types[0]) is TensorType and dice.chance(0.4):
+            palette = Palette([1, 2], [types[0].dtype], ranks=(1,))
+            terms = (grow(rule.lhs, dice, palette) for _ in range(8))
+            case = self.returning(next(filter(_broadcasts, terms), None), rule, dice) or static
+            style = _UNKNOWN
         try:
-            return case and _with_dynamic_sizes(case, dice)
+            return _with_dynamic_sizes(case, dice, style)
         except TermirError:
             return None
 
@@ -115,6 +117,7 @@ class Subjects:
         scope.program.unused[transform(term, step, memo)] = None
 
 
+_SHARED_SYMBOLS, _OWN_SYMBOLS, _UNKNOWN = range(3)
 _STEPS = (Call, TupleGetItem, If)
 
 
@@ -158,16 +161,20 @@ def _named(term: Expr) -> Expr:
     return builder.finish(named)
 
 
-def _with_dynamic_sizes(case: Case, dice: Dice) -> Case:
+def _broadcasts(term: Expr | None) -> bool:
+    shapes = [] if term is None else [getattr(var.ty, "shape", None) for var in free_vars(term)]
+    return (1,) in shapes and (2,) in shapes
+
+
+def _with_dynamic_sizes(case: Case, dice: Dice, style: int) -> Case:
     """The same program on the same inputs, but with some sizes symbolic or unknown in its types."""
     main: Any = case.module[case.entry]
-    style = dice.below(3)
     symbols: dict[Any, Any] = {}
 
     def vague(size: Any, owner: Var) -> Any:
-        key = (size, owner if style == 1 else None)
+        key = (size, owner if style == _OWN_SYMBOLS else None)
         if key not in symbols:
-            symbol = None if style == 2 else SizeVar(f"n{len(symbols)}")
+            symbol = None if style == _UNKNOWN else SizeVar(f"n{len(symbols)}")
             symbols[key] = symbol if dice.chance(0.85) else size
         return symbols[key]
 
@@ -176,7 +183,7 @@ def _with_dynamic_sizes(case: Case, dice: Dice) -> Case:
         for param in main.params
         if type(param.ty) is TensorType and (shape := param.ty.shape)
     }
-    for literal in find_all(main, ShapeExpr) if style == 0 else ():
+    for literal in find_all(main, ShapeExpr) if style == _SHARED_SYMBOLS else ():
         swaps[literal] = ShapeExpr(tuple(symbols.get((s, None), s) for s in literal.values))
     general = rebuilt(main, swaps)
     calls = zip(find_all(main, Call), find_all(general, Call))
