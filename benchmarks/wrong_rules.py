@@ -375,6 +375,7 @@ pair(
     (x - y) - z,
     exact=False,
     right=(x - y) + z,
+    guard=lambda x: x.ty.dtype != "bool",  # on which `-` is exclusive or, and `+` is or
 )
 
 pair(
