@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from termir import Module, RuleSet, ops, rule, wildcards
+from termir import Module, RuleSet, get_pass, ops, parse, rule, wildcards
 from termir.ir import (
     ANY,
     Apply,
@@ -104,7 +104,20 @@ def bound_name(f: Expr) -> Alias | None:
     return Alias(f) if is_name(f) else None
 
 
-@rule(VarBinding(v, ops.make_closure(f, captured)), when=lambda v, f: type(v.ty) is FuncType)
+def lifted_closures() -> list[Module]:
+    """An example with a closure that is only called, and one that is passed on."""
+    text = """def @main(%x: int32) {
+      let %f = fn (%y: int32) { %y * %x };
+      @iterate(fn (%y: int32) { %y + %x }, 2)(%f(%x))
+    }"""
+    return [get_pass("lambda_lift")(parse(text))]
+
+
+@rule(
+    VarBinding(v, ops.make_closure(f, captured)),
+    when=lambda v: type(v.ty) is FuncType,
+    examples=lifted_closures,
+)
 def reopen_closure(v: Var, f: Expr, captured: Expr) -> Expr | None:
     """let g: fn(A) -> B = make_closure(@f, (c,))  ==>  let g = fn (x) { @f(x, c) }"""
     ty: Any = v.ty

@@ -93,7 +93,7 @@ def on_demand(functions: Mapping[str, Function], rules: RuleSet) -> Strategy:
     So one whose every call is unfolded is gone, and no time went into its own calls.
     """
 
-    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True)
+    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True, alone=False)
     def keep_mentioned(x: GlobalVar, ctx: Site) -> None:
         ctx.define(x.name, functions[x.name])
 

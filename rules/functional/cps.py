@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, bottom_up, rule, sequence, wildcards
+from termir import Module, RuleSet, Strategy, bottom_up, parse, rule, sequence, wildcards
 from termir.ir import (
     Apply,
     Binding,
@@ -49,6 +49,11 @@ from .common import terms_of
 from .convention import Translation, is_foreign, is_hole
 
 (code,) = wildcards("code")
+
+_NAMES_AS_VALUES = """def @main(%x: int32) {
+  let %f = Some[int32];
+  (%f(%x), @map(Some, Cons(%x, Nil)), fn () { Some[int32] }()(%x))
+}"""
 
 
 def _as_literal(value: Expr, ctx: Site) -> Expr:
@@ -170,7 +175,7 @@ def _must_be_last(call: Apply, module: Module) -> bool:
 _PASS = sequence(
     to_non_dataflow(),
     RuleSet(bound_name, reopen_closure),
-    value_rules("literal", _as_literal),
+    value_rules("literal", _as_literal, examples=lambda: [parse(_NAMES_AS_VALUES)]),
     NORMAL_FORM,
     staged(lambda module: Translation(refuse_hidden_closures(module)).install),
     bottom_up(RuleSet(pass_the_rest, drop_orphans=False)),

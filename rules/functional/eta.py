@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from termir import Module, Strategy
+from termir import Module, RuleSet, Strategy
 from termir.ir import Call, Constructor, ConstructorPattern, Expr, Function, GlobalVar, Instantiate
 from termir.passes import Site
 
@@ -42,4 +42,5 @@ def _eta_expand(constructors: bool, global_vars: bool) -> Strategy:
         users = [term for term in terms_of(module) if _takes_values(term)]
         return not any(is_wanted(value, module.get) for value in mentions(users))
 
-    return value_rules("eta", expanded).described("eta_expand", is_expanded)
+    rules = value_rules("eta", expanded) if constructors or global_vars else RuleSet()
+    return rules.described("eta_expand", is_expanded)

@@ -41,7 +41,7 @@ from termir.term import brief, free_vars, postorder
 
 from ..beta import tree_of
 from ..canonicalize import CANONICALIZE
-from ..function_values import bound_name, reopen_closure
+from ..function_values import bound_name, lifted_closures, reopen_closure
 from .common import annotated, internal_functions, on_demand, terms_of
 from .inline import can_unfold, unfolded
 from .store import STORE, known_content
@@ -103,7 +103,7 @@ def _is_known(value: Expr, ctx: Site) -> bool:
     )
 
 
-@rule(call.is_a(Call), when=lambda call: "invokes" in call.op.facets)
+@rule(call.is_a(Call), when=lambda call: "invokes" in call.op.facets, examples=lifted_closures)
 def invoke_known_closure(call: Call, ctx: Site) -> Expr | None:
     """invoke_closure(make_closure(@g, (c,)), (x,))  ==>  @g(x, c)"""
     closure, args = map(ctx.value, call.args)

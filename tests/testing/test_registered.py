@@ -9,12 +9,10 @@ from tests.support.outside import ROOT
 RULES = registered_rules()
 
 UNREACHED = {
-    *("eta_bound", "eta_operands", "eta_result"),
     *("mark_as_extern", "outline_compiler_function"),
     *("lift_composite", "outline_regions", "unused_composite"),
-    *("reopen_closure", "literal_bound", "literal_operands", "literal_result"),
     *("polymorphic_alias", "polymorphic_field", "refuse_function_operands"),
-    *("close_result", "name_stored_function", "invoke_known_closure", "keep_mentioned"),
+    *("close_result", "name_stored_function", "keep_mentioned"),
 }
 """These need options, attributes or code that random programs lack, and bring no `examples`."""
 
