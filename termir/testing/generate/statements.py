@@ -217,14 +217,14 @@ def match_cast(scope: Scope) -> None:
         value = scope.builder.add(VarBinding(scope.variable(dice.pick(vague)), value))
     new = {}
     if scope.has("symbolic"):
-        named = dice.subset(dict.fromkeys(ty.shape))
+        named = dice.subset(dict.fromkeys(ty.shape), 0.75)
         new = {size: program.new_size(witness(scope, size)) for size in named}
     ty = ty.replace(shape=tuple(new.get(size, size) for size in ty.shape))
     cast = scope.offer(scope.builder.add(MatchCast(scope.variable(ty), value, tuple(new.values()))))
     if scope.has("redundancy") and dice.chance(0.3):
         for _ in range(2):
             scope.offer(scope.builder.add(MatchCast(scope.variable(ty), value)))
-    elif new and dice.chance(0.3):  # the cast then lives on through its sizes alone
+    elif new and dice.chance(0.6):  # the cast then lives on through its sizes alone
         scope.use(cast)
         scope.values.pop()
         scope.bind(ShapeExpr(tuple(new.values())))
@@ -314,7 +314,7 @@ STATEMENTS: dict[str, list[Statement]] = {
     "references": [introduce("references"), use_cell, use_cell, twin_cells, branch_for_effect],
     "effects": [report, report, branch_for_effect],
     "dataflow": [dataflow_block, dataflow_block],
-    "match_cast": [match_cast],
+    "match_cast": [match_cast, match_cast],
     "symbolic": [],
     "literals": [literal],
     "nesting": [nested_block],

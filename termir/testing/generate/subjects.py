@@ -90,7 +90,7 @@ class Subjects:
         case, style = static, dice.below(3)
         types: Any = getattr(static.module[static.entry].ty, "params", ())
         if len(types) > 1 and type(types[0]) is TensorType and dice.chance(0.4):
-            palette = Palette([1, 2], [types[0].dtype], ranks=(1,))
+            palette = Palette([1, 2], [types[0].dtype or "float32"], ranks=(1,))
             terms = (grow(rule.lhs, dice, palette) for _ in range(8))
             case = self.returning(next(filter(_broadcasts, terms), None), rule, dice) or static
             style = _UNKNOWN
