@@ -12,6 +12,7 @@ from termir.ir import OpKind, TensorType, Type, TypeCheckError, operator, sizes
 from ..common import (
     Array,
     cast,
+    require,
     require_choice,
 )
 from .checks import check_groups, check_integers
@@ -55,6 +56,7 @@ def _(x: Array, *, pad_width: Any, pad_mode: str, pad_value: float) -> Array:
     if not pad_width:
         return x
     pairs = np.reshape(pad_width, (-1, 2))
+    require((x.shape + pairs.sum(1) >= 0).all(), "pad_width crops more than there is")
     fill = {"constant_values": cast(pad_value, x.dtype.name)} if pad_mode == "constant" else {}
     x = np.pad(x, np.maximum(pairs, 0), _PAD_MODES[pad_mode], **fill)
     return x[*[slice(start, n - end) for n, (start, end) in zip(x.shape, np.maximum(-pairs, 0))]]
