@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from termir.ir import Attrs, CallPattern, Constant, Expr, TensorType, UniformPattern
+from termir.ops import ewise_fma
 from termir.passes import Site
 from termir.passes.law import lawful
 from termir.rewrite import Rule
@@ -17,8 +18,8 @@ from . import plan
 from .encoding import leaves
 from .grids import Grid
 from .instances import Enumerator, State, TooMany
-from .meanings import is_pointwise
-from .obligations import Differs, OutOfSteps, Shown, show_equal
+from .meanings import MODELLED, is_pointwise
+from .obligations import Comparer, Differs, OutOfSteps, Shown
 from .reading import Reads, guards, pattern_reads, reads, subpatterns
 from .scope import Slab, dtype_words, slab_words, value_words
 from .tensors import Unmodelled
@@ -27,7 +28,11 @@ from .witness import confirmed
 
 _TERMS, _TERMS_POINTWISE, _TERMS_FIRST = 2500, 700, 6000
 """How many terms may be built for one grid: usually; where all shapes are alike; and as long as
-the rule has not fired."""
+the rule has not fired, or for the one grid that is to hold every value of the attributes."""
+_ELEMENTS = 40_000
+"""How many elements may be compared for one grid."""
+_DOUBTS = 40
+"""After so many instances that are neither proved nor refuted, no counterexample is hoped for."""
 _NAMED = 4
 """Up to so many dtypes in a rule's code are singled out. More are a table."""
 _QUERIES, _QUERIES_POINTWISE = 250, 40
@@ -45,38 +50,47 @@ class Unsettled(Exception):
 
 class Attempt:
     def __init__(self, rule: Rule, dtypes: tuple[str, ...], limit: int) -> None:
-        self.rule, self.dtypes, self.limit = rule, dtypes, limit
+        self.rule, self.dtypes = rule, dtypes
+        self.compare = Comparer(rule.exact, limit)
         sides = [rule.lhs, *[rule.rhs] * rule.is_equation]
         self.parts = [part for side in sides for part in subpatterns(side)]
         self.clues = clues_in(rule.lhs, rule.rhs, rule.when)
         self.named_dtypes = [word for word in self.clues.words if word in dtypes]
         self.guard_reads = reads(*guards(rule)) | pattern_reads(rule.lhs)
         self.right_reads = Reads.NOTHING if rule.is_equation else reads(rule.rhs)
+        self.has_python = rule.when is not None or not rule.is_equation
         self.reads = self.guard_reads | self.right_reads
         self.enumerator = Enumerator(self.clues, self.reads, rule.exact)
         self.slabs: list[Slab] = []
         self.too_large: list[Grid] = []
-        self.examples = self.queries = 0
+        self.doubts: list[Unsettled] = []
+        self.examples = 0
         self.done: dict[Expr, Shown | None] = {}
         self.forms: dict[tuple[Any, ...], bool | None] = {}
         """Whether each choice of all but shapes and constants is proved for all of those; None
         if the rule never fired on it."""
         self.has_constants = False
         self.drops_operands = any(type(part) is UniformPattern for part in self.parts)
-        """Whether the two sides may broadcast different tensors."""
+        """Whether the two sides may broadcast different tensors, or one of them may refuse to."""
         self.generalizes = True
         """False once a proof needed the values of the constants."""
 
     def run(self) -> None:
         """Raises `Wrong`, `Unsettled`, `Unmodelled` or `OutOfSteps` unless all is proved."""
+        self.cover_all()
+        if self.doubts:
+            raise self.doubts[0]
+
+    def cover_all(self) -> None:
         self.cover(plan.across_dtypes(self.dtypes))
         is_blind = not self.reads & ~Reads.DTYPES and not self.drops_operands
-        if is_blind and self.holds_for_all_shapes() and any(s.grid.wide for s in self.slabs):
+        is_blind = is_blind and not self.has_python and any(s.grid.wide for s in self.slabs)
+        if is_blind and self.holds_for_all_shapes():
             return
         few = self.representatives()
-        self.cover(plan.across_shapes(few, self.reads))
+        self.cover(plan.across_shapes(few, self.reads, self.has_python))
         first = [dtype for dtype in few if dtype in self.fired_dtypes][:1]
-        self.cover(plan.across_shapes(tuple(first or few[:1]), self.reads))
+        self.cover(plan.across_shapes(tuple(first or few[:1]), self.reads, self.has_python))
         self.cover(plan.named(few, self.reads, self.clues), optional=True)
         if not self.firings:
             self.cover([Grid(few, plan.RANK + 1, (2,))])
@@ -95,6 +109,7 @@ class Attempt:
         """Whether neither the rule nor its proofs so far can tell one dtype from another."""
         is_blind = not self.reads & (Reads.DTYPES | Reads.CONSTANTS) and not self.named_dtypes
         is_layout = not any(map(is_pointwise, self.operators)) and self.firings > 0
+        is_layout = is_layout and not any("pad_value" in op.attributes for op in self.operators)
         return is_blind and is_layout and not any(slab.arithmetic for slab in self.slabs)
 
     @property
@@ -122,29 +137,44 @@ class Attempt:
                     raise
                 self.too_large.append(grid)
 
-    def slab(self, grid: Grid) -> Slab:
+    def budget(self, grid: Grid) -> int:
         is_simple = not self.drops_operands and len(grid.dtypes) < len(self.dtypes)
-        is_simple = is_simple and self.holds_for_all_shapes()
-        budget = _TERMS_FIRST if not self.firings else _TERMS_POINTWISE if is_simple else _TERMS
+        if is_simple and self.holds_for_all_shapes():
+            return _TERMS_POINTWISE
+        return _TERMS_FIRST if not self.firings or grid == plan.widest(grid.dtypes[:1]) else _TERMS
+
+    def slab(self, grid: Grid) -> Slab:
         try:
-            instances = list(self.enumerator.instances(self.rule.lhs, grid, budget))
+            instances = list(self.enumerator.instances(self.rule.lhs, grid, self.budget(grid)))
         except (TooMany, Unmodelled):
             raise
         except Exception as error:
             raise Unsettled(f"its left side cannot be enumerated: {error!r}") from error
         slab = Slab(grid, self.enumerator.notes)
         queries = _QUERIES_POINTWISE if all(map(is_pointwise, self.operators)) else _QUERIES
+        elements = self.compare.elements + _ELEMENTS
         for term, state in instances:
-            if term not in self.done:
-                shown = self.done[term] = self.instance(term, state, grid)
-                self.queries += shown.queries if shown else 0
-                if shown and shown.queries and self.queries > queries:
-                    raise TooMany
-            if shown := self.done[term]:
+            asked = self.compare.queries
+            if shown := self.settled(term, state, grid):
                 slab.firings += 1
                 slab.arithmetic |= shown.arithmetic
                 slab.dtypes |= _dtypes_in(state.form).intersection(grid.dtypes)
+            asks_too_much = grid.is_symbolic and self.compare.queries > max(asked, queries)
+            if asks_too_much or self.compare.elements > elements:
+                raise TooMany
         return slab
+
+    def settled(self, term: Expr, state: State, grid: Grid) -> Shown | None:
+        """As `instance`, once for each term. After a doubt, a later one may yet refute the rule."""
+        if term not in self.done:
+            try:
+                self.done[term] = self.instance(term, state, grid)
+            except Unsettled as doubt:
+                self.done[term] = None
+                self.doubts.append(doubt)
+                if len(self.doubts) > _DOUBTS:
+                    raise self.doubts[0] from None
+        return self.done[term]
 
     def right_side(self, term: Expr, is_symbolic: bool) -> tuple[Expr | None, bool]:
         """What the rule makes of a term, and whether the engine would accept that."""
@@ -186,9 +216,13 @@ class Attempt:
             shown = self.proved(term, right, is_accepted)
         if shown is not None:
             kept = leaves(right)
+            self.drops_operands |= any(
+                op is ewise_fma or op not in MODELLED for op in shown.operators
+            )
             self.drops_operands |= any(leaf not in kept for leaf in state.leaves)
             self.drops_operands |= any(x.ty.shape and x not in state.leaves for x in kept)
-            self.forms[state.form] = self.forms[state.form] or (is_general and shown.pointwise)
+            is_general = is_general and shown.pointwise and not grid.mixed
+            self.forms[state.form] = self.forms[state.form] or is_general
         return shown
 
     def are_anonymous(self, constants: list[Constant]) -> bool:
@@ -205,7 +239,7 @@ class Attempt:
         self, term: Expr, right: Expr, is_accepted: bool, unknowns: Iterable[Constant] = ()
     ) -> Shown | None:
         try:
-            return show_equal(term, right, self.rule.exact, set(unknowns), self.limit)
+            return self.compare(term, right, set(unknowns))
         except Differs as found:
             if not is_accepted:
                 raise Unmodelled("the engine would refuse the type of the result") from None
@@ -241,6 +275,8 @@ class Attempt:
             "bit for bit" if self.rule.exact else "over the reals, where the left side is defined"
         ]
         slabs = [slab for slab in self.slabs if slab.firings]
+        if Reads.STRUCTURE not in self.reads:
+            slabs = [slab for slab in slabs if not slab.grid.mixed] or slabs
         if slabs and self.is_parametric:
             every = self.fired_dtypes
             for slab in slabs:
@@ -259,12 +295,11 @@ class Attempt:
             is_shaped = self.has_constants or any(type(p) is UniformPattern for p in self.parts)
             any_size = not is_shaped and Reads.SIZES not in self.reads
             clauses += slab_words(slabs, any_size)
-            clauses += ["any constants"] * (
-                self.has_constants and Reads.CONSTANTS not in self.reads
-            )
-            clauses += ["wildcards stand for variables"] * (
-                Reads.STRUCTURE in self.reads and bool(slabs)
-            )
+            if self.has_constants and Reads.CONSTANTS not in self.reads:
+                is_listed = any("constants" in slab.notes for slab in slabs)
+                clauses.append("any constants" + " of the other dtypes than bool" * is_listed)
+            if slabs and Reads.STRUCTURE in self.reads:
+                clauses.append("wildcards stand for variables")
         clauses += [f"{self.examples} of its own examples"] * bool(self.examples)
         if skipped := [dtype for dtype in DTYPES if dtype not in self.dtypes]:
             clauses.append(f"not {', '.join(skipped)}, which are beyond Z3's limit")

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import z3
 
 from termir.eval import EvalError
-from termir.ir import Expr, Op, Var, dtypes, sizes
+from termir.ir import Expr, Op, Var, sizes
+from termir.ir.dtypes import to_numpy
 from termir.term import brief, free_vars, substitute
 from termir.testing import Case, Dice, Palette, Tolerance, difference
 from termir.testing.generate.arrays import cast, draw_array
@@ -18,12 +18,9 @@ from termir.testing.generate.calls import draw_call
 from termir.testing.generate.subjects import as_module
 
 from .encoding import Encoder
-from .solver import Lowering, satisfy
+from .solver import Lowering
 from .tensors import Tensor, Undefined, Unmodelled
 from .theories import DTYPES
-
-_CALLS = 6
-"""For each dtype."""
 
 
 def disagreement(
@@ -70,7 +67,7 @@ def _computed(value: Any, expected: Any, inputs: Any, known: Any, exact: bool) -
         return tuple(_computed(*pair, inputs, known, exact) for pair in zip(value, expected))
     if type(value) is not Tensor:
         return _number(value, known)
-    result = np.zeros([_number(size, known) for size in value.shape], dtypes.to_numpy(value.dtype))
+    result = np.zeros([_number(size, known) for size in value.shape], to_numpy(value.dtype))
     for index in np.ndindex(result.shape if result.shape == expected.shape else (0,)):
         lower = Lowering(exact)
         term, numbers = lower.element(value[index]), lower.world[value.dtype]
@@ -88,11 +85,12 @@ def _computed(value: Any, expected: Any, inputs: Any, known: Any, exact: bool) -
     return result
 
 
-@cache
-def check_meaning(op: Op, exact: bool = True, calls: int = _CALLS) -> str | None:
-    """The first difference between an operator's two meanings on drawn calls, edge values too."""
+def check_meaning(
+    op: Op, *, exact: bool = True, dtypes: Sequence[str] = DTYPES, calls: int = 6
+) -> str | None:
+    """The first difference between an operator's two meanings on `calls` calls in each dtype."""
     dice = Dice(op.name)
-    for dtype in DTYPES:
+    for dtype in dtypes:
         for number in range(calls):
             palette = Palette(
                 [[2], [1, 2], [2, 3], [0, 2]][number % 4], [dtype], ranks=(1, 2, 0, 3)

@@ -69,7 +69,7 @@ def listed(values: Iterable[Any]) -> Domain:
 
 def named_numbers(clues: Clues) -> list[Any]:
     """The numbers in a rule's code that are not tried anyway."""
-    return [number for number in clues.numbers if number not in (-1, 0, 1, 2)][:_MAX_CLUES]
+    return [number for number in clues.numbers if number not in (-1, 0, 1, 2, END)][:_MAX_CLUES]
 
 
 def _subsets(rank: int) -> list[tuple[int, ...]]:
@@ -91,7 +91,7 @@ def _reshapes(shape: tuple[Any, ...], grid: Grid) -> Domain:
     ]
     others = [] if grid.is_symbolic else [s for s in grid.shapes("") if sizes.product(s) == count]
     found = dict.fromkeys([shape, (count,), shape[::-1], *joins, *others])
-    words = "the operand's (as it is, flat, reversed or with two axes joined) or a static one of the grid"
+    words = "any static one in scope, or the operand's: same, flat, reversed, two axes joined"
     return Domain([s for s in found if None not in s], words)
 
 
@@ -137,7 +137,7 @@ def domain(op: Op, name: str, args: Sequence[Any], grid: Grid, clues: Clues) -> 
         few, more = {
             "begin": ((0, 1), (-1,)),
             "end": ((2, END), (-1,)),
-            "strides": ((1,), (2, -1)),
+            "strides": ((2,), (1, -1)),
         }[name]
         each = listed((*few, *more * wide, *whole * (name != "strides")))
         return each._replace(values=list(product(each.values, repeat=len(args[1].children()))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, singledispatchmethod
 from itertools import permutations, product
+from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,12 +45,13 @@ from termir.testing.generate.arrays import cast
 from termir.testing.generate.clues import Clues
 
 from .grids import Grid, constant_values, constant_words, domain, generic_constant
-from .meanings import MODELLED
+from .meanings import MODELLED, is_pointwise
 from .reading import Reads, subpatterns
-from .tensors import Unmodelled
+from .tensors import Unmodelled, is_static
 
 _ANY = Wildcard("_")
 _PREDICATES = "equal not_equal less less_equal greater greater_equal isnan isinf isfinite size"
+_MAX_CONSTANT = 1 << 13
 _MAX_OPEN = 3
 """An operator with more free attributes than this has them varied one at a time."""
 
@@ -119,6 +121,8 @@ class Enumerator:
     def types(self, wish: Wish, name: str, static: bool) -> list[TensorType]:
         shapes = self.grid.shapes(name, static) if wish.shape is None else [wish.shape]
         shapes = [shape for shape in shapes if wish.rank in (None, len(shape))]
+        if static and any(prod(shape) > _MAX_CONSTANT for shape in shapes if is_static(shape)):
+            raise TooMany
         return [TensorType(shape, dtype) for dtype in wish.dtypes for shape in shapes]
 
     def leaf(self, wish: Wish, name: str, state: State) -> Found:
@@ -179,7 +183,7 @@ class Enumerator:
         if pattern.name in state.bound:
             yield state.bound[pattern.name], state
             return
-        name = pattern.name.strip("_") or f"any{len(state.leaves)}"
+        name = f"any{len(state.leaves)}" if pattern.name == "_" else pattern.name
         for term, after in self.leaf(wish, name, state):
             yield term, after.binding(pattern.name, term)
 
@@ -297,7 +301,7 @@ class Enumerator:
             yield from self.grown(part, Wish(("bool",)), state)
         elif name == "indices":
             yield from self.grown(part, Wish(("int64",), is_index=True), state)
-        elif sort == "TensorType":
+        elif sort == "TensorType" or (not args and is_pointwise(op)):
             layout = op.defaults.get("data_layout")
             rank = len(layout) if layout else 0 if name == "fill_value" else None
             rank = 1 if op.name == "nn.batch_norm" and args else rank

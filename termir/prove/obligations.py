@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import z3
 
-from termir.ir import Call, Constant, Expr, Op, SizeVar
+from termir.ir import Call, Constant, Expr, Op, SizeExpr, SizeOp, SizeVar
+from termir.term import find_all, postorder
 
 from .encoding import Encoder
 from .meanings.sums import without_layout
@@ -57,50 +58,100 @@ class Shown(NamedTuple):
     """Both sides treat every index alike, so their elements agree whatever the shapes."""
     arithmetic: bool
     """It took laws of the dtype; otherwise the two sides compute the same elements."""
-    queries: int
-    """How often Z3 was asked about symbolic sizes."""
     operators: list[Op]
 
 
-def show_equal(
-    left: Expr, right: Expr, exact: bool, unknowns: Collection[Constant] = (), limit: int = LIMIT
-) -> Shown | None:
-    """None if the left side never runs. Raises `Differs`, `OutOfSteps` or `Unmodelled`."""
-    encode = Encoder(unknowns)
-    try:
-        before = encode(left)
-    except Undefined:
-        return None
-    given = list(encode.needs)
-    try:
-        after = encode(right)
-    except Undefined:
-        raise Differs({}, {}) from None
-    tensors: list[tuple[Tensor, Tensor]] = []
-    claims = [need for need in encode.needs if need not in given]
-    claims += [claim for claim in _same_shapes(before, after, tensors) if claim is not True]
-    queries, arithmetic = len(claims[:1]), False
-    if claims:
-        _ask(exact, limit, given, claims, [])
-    for a, b in tensors:
-        placed = []
-        for index in _indices(a.shape, encode.is_pointwise):
+class Comparer:
+    """Compares the two sides of one rule's firings."""
+
+    def __init__(self, exact: bool, limit: int = LIMIT) -> None:
+        self.exact, self.limit = exact, limit
+        self.elements = 0
+        self.queries = 0
+        """How often Z3 was asked about symbolic sizes."""
+        self._settled: dict[Any, bool] = {}
+
+    def __call__(
+        self, left: Expr, right: Expr, unknowns: Collection[Constant] = ()
+    ) -> Shown | None:
+        """None if the left side never runs. Raises `Differs`, `OutOfSteps` or `Unmodelled`."""
+        encode = Encoder(unknowns)
+        try:
+            before = encode(left)
+        except Undefined:
+            return None
+        given = list(encode.needs)
+        try:
+            after = encode(right)
+        except Undefined:
+            raise Differs({}, {}) from None
+        tensors: list[tuple[Tensor, Tensor]] = []
+        claims = [need for need in encode.needs if need not in given]
+        claims += _same_shapes(before, after, tensors)
+        if not all(self._follows(claim, given) for claim in claims):
+            self._ask(given, claims, [])
+        arithmetic = [self._same_elements(a, b, given, encode.is_pointwise) for a, b in tensors]
+        pointwise = encode.is_pointwise and all(0 not in a.shape for a, _ in tensors)
+        operators = [term.op for term in encode.values if type(term) is Call]
+        return Shown(pointwise, any(arithmetic), operators)
+
+    def _same_elements(self, a: Tensor, b: Tensor, given: list[Any], pointwise: bool) -> bool:
+        """Show that they have, and say whether that took arithmetic."""
+        placed, arithmetic = [], False
+        for index in _indices(a.shape, pointwise):
             x, y = a[index], b[index]
+            self.elements += 1
             if x == y:
                 continue
             if is_static(index) and not _has_symbols(x, y):
+                _same_element(x, y, self.exact, self.limit)
                 arithmetic = True
-                _same_element(x, y, exact, limit)
-            else:
+                continue
+            inside = [less(i, size) for i, size in zip(index, a.shape) if type(i) is not int]
+            is_moved = type(x) is Read and type(y) is Read and x.source is y.source
+            if not (is_moved and self._same_place(x, y, given + inside)):
                 placed.append((x, y))
         if placed:
-            inside = [less(i, size) for i, size in zip(index, a.shape) if type(i) is not int]
-            _ask(exact, limit, given + inside, [], placed)
-            queries += 1
-            arithmetic |= any(_has_arithmetic(part) for pair in placed for part in pair)
-    pointwise = encode.is_pointwise and all(0 not in a.shape for a, _ in tensors)
-    operators = [term.op for term in encode.values if type(term) is Call]
-    return Shown(pointwise, arithmetic, queries, operators)
+            self._ask(given + inside, [], placed)
+        return arithmetic or any(_has_arithmetic(part) for pair in placed for part in pair)
+
+    def _same_place(self, x: Any, y: Any, given: list[Any]) -> bool:
+        return all(self._follows(same(i, j), given) for i, j in zip(x.at, y.at))
+
+    def _follows(self, claim: Any, given: list[Any]) -> bool:
+        """Whether a claim follows from what is given about its own variables.
+
+        With those renamed, what is shown for one axis serves for every axis at every rank.
+        """
+        if not isinstance(claim, SizeExpr):
+            return bool(claim)
+        names = dict(zip(_variables(claim), _POSITIONS))
+        related = [fact for fact in given if names.keys() >= set(_variables(fact))]
+        key = tuple(_renamed(part, names) for part in (claim, *related))
+        if key not in self._settled:
+            try:
+                self._ask(list(key[1:]), [key[0]], [])
+            except (Differs, OutOfSteps):
+                return self._settled.setdefault(key, False)
+        return self._settled.setdefault(key, True)
+
+    def _ask(self, given: list[Any], claims: list[Any], pairs: list[tuple[Any, Any]]) -> None:
+        self.queries += 1
+        _ask(self.exact, self.limit, given, claims, pairs)
+
+
+@lru_cache(maxsize=1 << 12)
+def _variables(size: SizeExpr) -> list[SizeVar]:
+    return find_all(size, SizeVar)
+
+
+def _renamed(size: SizeExpr, names: dict[SizeVar, SizeVar]) -> Any:
+    """Unlike `substitute`, this spends no time on normal forms."""
+    new: dict[Any, Any] = dict(names)
+    for part in postorder(size):
+        if type(part) is SizeOp:
+            new[part] = SizeOp(part.op, tuple([new.get(arg, arg) for arg in part.args]))
+    return new[size]
 
 
 def _same_shapes(a: Any, b: Any, tensors: list[tuple[Tensor, Tensor]]) -> Iterator[Any]:
@@ -182,7 +233,7 @@ def _ask(
     goals = [a == lower.element(y) for a, (_, y) in zip(lefts, pairs)]
     goals += [*world.needs, *map(lower.holds, claims)]
     formula = z3.And(*map(lower.holds, given), *defined, *lower.facts(), z3.Not(z3.And(goals)))
-    model = satisfy(formula, limit // 30 if lower.variables else limit)
+    model = satisfy(formula, limit // 30 if lower.variables else limit, not world.has_floats)
     if not isinstance(model, z3.ModelRef):
         if model == z3.unsat:
             return

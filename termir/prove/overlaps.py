@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
-from termir.ir import Call, CallPattern, Constant, Expr, Op, Tuple, TupleGetItem, constant
+from termir.ir import Call, CallPattern, Constant, Expr, Tuple, TupleGetItem, constant
 from termir.passes import Site
 from termir.passes.law import lawful
 from termir.rewrite import (
@@ -27,7 +27,7 @@ from termir.rewrite import (
     RuleSet,
     Wildcard,
 )
-from termir.term import TermirError, brief, postorder, transform, visitor
+from termir.term import TermirError, brief, postorder, transform
 from termir.testing.generate.clues import clues_in
 
 from .grids import Grid

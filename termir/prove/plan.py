@@ -25,10 +25,14 @@ def across_dtypes(dtypes: tuple[str, ...]) -> Iterator[Grid]:
     yield Grid(dtypes, RANK, (2,))
 
 
-def across_shapes(dtypes: tuple[str, ...], reads: Reads) -> Iterator[Grid]:
+def widest(dtypes: tuple[str, ...]) -> Grid:
+    """Vectors that are long enough to tell the values of attributes apart."""
+    return Grid(dtypes, 1, (5,), wide=True)
+
+
+def across_shapes(dtypes: tuple[str, ...], reads: Reads, has_python: bool) -> Iterator[Grid]:
     """Many shapes and attributes in a few dtypes."""
-    yield Grid(dtypes, 1, (2,), wide=True)
-    yield Grid(dtypes, 1, (4,), wide=True)
+    yield widest(dtypes)
     yield Grid(dtypes, 1, (0, 1, 2, 3, 5), wide=True)
     yield Grid(dtypes, 2, (2,))
     yield Grid(dtypes, 2, (1, 2))
@@ -38,7 +42,7 @@ def across_shapes(dtypes: tuple[str, ...], reads: Reads) -> Iterator[Grid]:
     yield Grid(dtypes, 3, (1, 2))
     yield Grid(dtypes, RANK, (2,))
     yield Grid(dtypes, RANK, (1, 2))
-    if reads:
+    if has_python or Reads.STRUCTURE in reads:
         yield Grid(dtypes, 1, (2,), mixed=True)
     for rank in range(1, RANK + 1):
         yield Grid(dtypes, rank, (OWN,))
@@ -55,3 +59,6 @@ def named(dtypes: tuple[str, ...], reads: Reads, clues: Clues) -> Iterator[Grid]
         if type(n) is int and 2 < n <= _MAX_SIZE and Reads.SIZES in reads:
             yield Grid(dtypes, 1, (n - 1, n, n + 1))
             yield Grid(dtypes, 2, (1, 2, n))
+    sizes = [n for n in named_numbers(clues) if type(n) is int and 2 < n <= _MAX_SIZE]
+    if len(sizes) > 1 and Reads.SIZES in reads:
+        yield from (Grid(dtypes, rank, (1, 2, *sizes)) for rank in range(2, RANK + 1))

@@ -82,7 +82,7 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
     if not attempt.firings:
         return Proof(rule, "unknown", reason="it never fired on the instances that were enumerated")
     for op in _custom(attempt):
-        if difference := check_meaning(op, rule.exact):
+        if difference := check_meaning(op, exact=rule.exact):
             return Proof(
                 rule, "unknown", reason=f"the SMT meaning of {op.name} is wrong: {difference}"
             )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import builtins
 import dis
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Flag, auto
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
@@ -58,7 +58,7 @@ _WHOLE_TYPE = Reads.DTYPES | Reads.SHAPES
 _KINDS = Call, Constant, PrimValue, ShapeExpr, Tuple, TupleGetItem, Var, Site(Tuple(), None)
 _OF_TERM = {
     **{name: Reads.STRUCTURE for kind in _KINDS for name in dir(kind) if name != "index"},
-    **{name: Reads.EVERYTHING for name in (*dir(object), "format", "head", "index_key", "label")},
+    **dict.fromkeys((*dir(object), "format", "head", "index_key", "label"), Reads.EVERYTHING),
     **dict.fromkeys(("data", "raw"), Reads.CONSTANTS | _WHOLE_TYPE),
     **dict.fromkeys(("values", "canonical_attrs"), Reads.SHAPES),
     **_OF_TYPE,
@@ -73,7 +73,7 @@ _HARMLESS = (
 )
 _KIND_TESTS = isinstance, type
 _DATA = type(None), bool, int, float, str, bytes, range, slice, type(...), np.generic, np.dtype
-_OPAQUE_CODE = ("FORMAT_", "IMPORT_", "MATCH_", "CONVERT_VALUE")
+_OPAQUE_CODE = ("FORMAT_", "IMPORT_", "MATCH_", "CONVERT_VALUE", "PUSH_EXC_INFO")
 _ATTRIBUTE = "LOAD_ATTR", "LOAD_METHOD"
 
 
@@ -109,19 +109,20 @@ def reads(*sources: Any) -> Reads:
     return found
 
 
-def reachable(*sources: Any) -> list[Any]:
+def reachable(*sources: Any, enter: Callable[[Any], bool] = lambda _: True) -> list[Any]:
     """The functions and data that these name, and a `Reads` for what their own code looks at."""
     found: dict[int, Any] = {}
     queue = list(sources)
     for item in queue:
         if id(item) not in found:
             found[id(item)] = item
-            queue += _named_by(item)
+            queue += _named_by(item) if enter(item) else ()
     return list(found.values())
 
 
 def _is_harmless(item: Any) -> bool:
-    is_numeric = str(getattr(item, "__module__", "")).partition(".")[0] in ("numpy", "math")
+    package, _, inner = str(getattr(item, "__module__", "")).partition(".")
+    is_numeric = package in ("numpy", "math") and not inner.startswith("random")
     return any(item is known for known in _HARMLESS) or (is_numeric and callable(item))
 
 
@@ -146,6 +147,8 @@ def _named_by(item: Any) -> list[Any]:
             return [item.__defaults__, item.__kwdefaults__, *cells, *used]
         case partial():
             return [item.func, item.args, item.keywords]
+        case OpFamily():
+            return list(item.ops)
         case dict():
             return [*item, *item.values()]
         case tuple() | list():

@@ -68,7 +68,7 @@ def value_words(slabs: Iterable[Slab], omit: Collection[str] = ()) -> list[str]:
 
 
 def slab_words(slabs: list[Slab], any_size: bool) -> list[str]:
-    """A clause for each set of dtypes, and one for each list of values. A `*` marks what is wide."""
+    """A clause for each set of dtypes, and for each list of values. `*` marks what is wide."""
     if not any(clause.startswith("*") for clause in value_words(slabs)):
         slabs = [replace(slab, grid=slab.grid._replace(wide=False)) for slab in slabs]
     kept = _maximal(slabs, any_size)

@@ -60,7 +60,7 @@ def sides(rule: Rule, suffix: str = "") -> Iterator[tuple[Skeleton, Skeleton | N
     The right one is None if it is computed. `suffix` keeps two rules' variables apart.
     """
     parts = subpatterns(rule.lhs)
-    families = {p.family.name: p.ops for p in parts if type(p) is CallPattern and p.family}
+    families = {_family(part): part.ops for part in parts if type(part) is CallPattern}
     forks = [part for part in parts if type(part) is Alternatives]
     for ops in product(*families.values()):
         for options in product(*[fork.options for fork in forks]):
@@ -68,6 +68,11 @@ def sides(rule: Rule, suffix: str = "") -> Iterator[tuple[Skeleton, Skeleton | N
             translate = _Translation(choices, suffix)
             translate(rule.lhs)  # so that each name is known before any of its uses
             yield translate(rule.lhs), translate(rule.rhs) if rule.is_equation else None
+
+
+def _family(call: CallPattern) -> Any:
+    """Equal for calls that must have one operator."""
+    return call if call.family is None or call.family.name == "_" else call.family.name
 
 
 class _Translation:
@@ -102,7 +107,7 @@ class _Translation:
             case NodePattern() if pattern.kind is not Call:
                 return Node(pattern.kind, tuple(map(self, pattern.fields)), pattern)
             case CallPattern():
-                op = pattern.only_op or self.choices[vars(pattern.family)["name"]]
+                op = pattern.only_op or self.choices[_family(pattern)]
                 return Node(op, tuple(map(self, pattern.args.items)), pattern)
         raise Unmodelled(f"the pattern {pattern!r} is not first-order")
 

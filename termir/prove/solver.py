@@ -100,7 +100,7 @@ class Lowering:
         return self.world.facts + sums
 
 
-def satisfy(formula: Any, limit: int = LIMIT) -> Any:
+def satisfy(formula: Any, limit: int = LIMIT, may_be_easy: bool = False) -> Any:
     """A model, or `z3.unsat`, or `z3.unknown`.
 
     Z3's search depends on what else its context holds. So what does not yield at once is asked
@@ -109,13 +109,14 @@ def satisfy(formula: Any, limit: int = LIMIT) -> Any:
     formula = z3.simplify(formula, som=True, bv_sort_ac=True, sort_sums=True)
     if z3.is_false(formula):
         return z3.unsat
-    quick = z3.SimpleSolver()
-    quick.set(rlimit=limit // 1000)
-    quick.add(formula)
-    if quick.check() == z3.unsat:
-        return z3.unsat
+    if may_be_easy:
+        quick = z3.SimpleSolver()
+        quick.set(rlimit=max(limit // 1000, 1))
+        quick.add(formula)
+        if quick.check() == z3.unsat:
+            return z3.unsat
     solver = z3.Solver(ctx=z3.Context())
-    solver.set(rlimit=limit)
+    solver.set(rlimit=min(max(limit, 1), 2**32 - 1))  # 0 would mean no limit
     solver.add(formula.translate(solver.ctx))
     answer = solver.check()
     return solver.model().translate(formula.ctx) if answer == z3.sat else answer

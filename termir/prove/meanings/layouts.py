@@ -35,7 +35,7 @@ def _long(shape: Index) -> list[Any]:
 
 
 def reshaped(x: Tensor, shape: Index) -> Tensor:
-    """A chain of reshapes is one, and one that only adds or drops axes of size 1 divides nothing."""
+    """A chain of reshapes is one. Adding or dropping axes of size 1 takes no division."""
     base = x.base or x
     is_plain = _long(base.shape) == _long(shape)
 

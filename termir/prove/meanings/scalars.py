@@ -20,6 +20,7 @@ _ARITHMETIC = """
     bitwise_and bitwise_or bitwise_xor left_shift right_shift
     abs negative sign square copy floor ceil round trunc sqrt rsqrt exp log sigmoid
 """
+_MARKERS = "grad.no_grad grad.start_checkpoint grad.end_checkpoint builtin.stop_lift_params"
 _TOTAL = """
     sin cos atan sinh cosh tanh asinh erf atan2 log_add_exp
     nn.gelu nn.gelu_tanh nn.selu nn.softplus
@@ -71,6 +72,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "logical_or": partial(_logical, z3.Or),
     "logical_xor": partial(_logical, z3.Xor),
     "logical_not": partial(_logical, z3.Not),
+    **dict.fromkeys(_MARKERS.split(), lambda t, x: x),
     "bitwise_not": lambda t, x: t.bitwise_not(x),
     "where": lambda t, condition, x, y: z3.If(condition, x, y),
     "ewise_fma": lambda t, x, y, z: t.add(t.multiply(x, y), z),

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import product
+from math import prod
 from typing import Any
 
 from termir.ir import Attrs
@@ -30,10 +31,14 @@ from ..theories import Floats, Reals
 from .layouts import reshaped
 from .scalars import MEANINGS, converted, step
 
+_MAX_TERMS = 256
+
 
 def _places(shape: Sequence[Any]) -> Iterator[Index]:
     if not is_static(shape):
         raise Unmodelled("a total is taken over a symbolic size")
+    if prod(shape) > _MAX_TERMS:
+        raise Unmodelled("a total has too many terms")
     return product(*map(range, shape))
 
 

@@ -25,6 +25,10 @@ class World:
         """Whether integers of more than 8 bits were divided or multiplied."""
         self._theories: dict[str, Numbers] = {}
 
+    @property
+    def has_floats(self) -> bool:
+        return any(type(theory) is Floats for theory in self._theories.values())
+
     def __getitem__(self, dtype: str) -> Any:
         if dtype not in self._theories:
             if dtype not in DTYPES:

@@ -149,8 +149,9 @@ class Floats(_Fractional):
         return z3.fpIsInf(a)
 
     def converted(self, a: Any, to: Any) -> Any:
-        if (self.dtype, to.dtype) == ("float64", "bfloat16"):  # ml_dtypes rounds twice
-            a = self.astype(a, "float32")
+        if (self.dtype, to.dtype) == ("float64", "bfloat16"):
+            single = self.astype(a, "float32")
+            return self.to_bfloat16(a, z3.fpFPToFP(z3.RNE(), single, self.sort) == a, single)
         if type(to) is Floats:
             return z3.fpFPToFP(z3.RNE(), a, to.sort)
         # Out of range, C leaves the result open, and so does Z3.

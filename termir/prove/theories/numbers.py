@@ -13,7 +13,6 @@ import z3
 
 from termir.ir import dtypes
 
-
 FORMATS = {"float16": (5, 11), "bfloat16": (8, 8), "float32": (8, 24), "float64": (11, 53)}
 FLOATS = tuple(FORMATS)
 INTEGERS = tuple(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64))
@@ -127,6 +126,13 @@ class Numbers:
     def converted(self, a: Any, to: Any) -> Any:
         return to.of_truth(a)
 
+    def to_bfloat16(self, a: Any, fits: Any, single: Any) -> Any:
+        """ml_dtypes may round twice, by way of float32. So only what `fits` that is known."""
+        sort = self.world["bfloat16"].sort
+        return z3.If(
+            fits, z3.fpFPToFP(z3.RNE(), single, sort), self.function("bfloat16", a, sort=sort)
+        )
+
     def repeated_product(self, a: Any, count: int) -> Any:
         result = self.literal(1)
         for _ in range(count):
@@ -234,8 +240,10 @@ class Integers(Numbers):
     def converted(self, a: Any, to: Any) -> Any:
         if to.dtype in FLOATS and not self.world.exact:
             return z3.ToReal(z3.BV2Int(a, self.signed))
-        if to.dtype == "bfloat16" and self.bits > 16:  # ml_dtypes rounds twice
-            return self.world["float32"].astype(self.astype(a, "float32"), to.dtype)
+        if to.dtype == "bfloat16" and self.bits > 16:
+            small = z3.Extract(23, 0, a)
+            fits = (z3.SignExt if self.signed else z3.ZeroExt)(self.bits - 24, small) == a
+            return self.to_bfloat16(a, fits, self.astype(a, "float32"))
         if to.dtype in FLOATS:
             return (z3.fpSignedToFP if self.signed else z3.fpUnsignedToFP)(z3.RNE(), a, to.sort)
         if to.bits <= self.bits:

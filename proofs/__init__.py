@@ -1,0 +1,1 @@
+"""The checked record of what is proved about the built-in rules."""

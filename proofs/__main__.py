@@ -1,0 +1,52 @@
+"""Check that proofs/ is current: every rule and pass has an entry, and every proof still holds."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser
+from collections import Counter
+
+from termir.prove import LEMMAS, prove_all
+
+from .record import (
+    built_in_rules,
+    differences,
+    fingerprint,
+    passes_without_argument,
+    read_record,
+    write_record,
+)
+
+
+def main() -> int:
+    parser = ArgumentParser(prog="python -m proofs", description=__doc__)
+    parser.add_argument("--write", action="store_true", help="make the record anew")
+    parser.add_argument("--quick", action="store_true", help="prove only new and changed rules")
+    parser.add_argument("-j", "--jobs", type=int, help="processes; by default one a core")
+    args = parser.parse_args()
+
+    rules, recorded = built_in_rules(), read_record()
+    found = {key: {"id": key, "fingerprint": fingerprint(rule)} for key, rule in rules.items()}
+    for key, entry in found.items():
+        if args.quick and recorded.get(key, {}).get("fingerprint") == entry["fingerprint"]:
+            entry |= recorded[key]
+    due = [key for key, entry in found.items() if "verdict" not in entry]
+    verdicts = prove_all([rules[key] for key in due], examples=[0] * len(due), jobs=args.jobs)
+    for (record, _), key in zip(verdicts, due):
+        found[key] |= record
+    if args.write:
+        write_record(recorded := found)
+
+    problems = differences(recorded, found)
+    problems += [f"{name}: no argument in proofs/passes.md" for name in passes_without_argument()]
+    for lemma in () if args.quick else LEMMAS:
+        problems += [f"{lemma.name}: not shown in {f}" for f in lemma.formats if not lemma.holds(f)]
+    counts = sorted(Counter(entry["verdict"] for entry in found.values()).items())
+    print(*problems, ", ".join(f"{count} {verdict}" for verdict, count in counts), sep="\n")
+    if problems and not args.write:
+        print("after a change to a rule, run: python -m proofs --write --quick")
+    return int(bool(problems))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""The built-in rules, a fingerprint of each, and the files that say what is known of them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import linecache
+import re
+from importlib import import_module
+from pathlib import Path
+from pkgutil import walk_packages
+from types import FunctionType
+from typing import Any
+
+import termir_rules
+from termir.ir import CallPattern, Op
+from termir.prove.reading import guards, reachable, subpatterns
+from termir.rewrite import Rule, Strategy
+from termir.testing import registered_rules
+
+HERE = Path(__file__).parent
+RECORD, ARGUMENTS = HERE / "rules.jsonl", HERE / "passes.md"
+_RULES = Path(termir_rules.__file__).resolve().parent
+
+Entry = dict[str, Any]
+
+
+def built_in_rules() -> dict[str, Rule]:
+    """The rules that rules/ defines at its top levels or that its plain passes hold, by place."""
+    found = list(registered_rules())
+    for module in walk_packages(termir_rules.__path__, "termir_rules."):
+        for value in vars(import_module(module.name)).values():
+            if isinstance(value, (Rule, Strategy)):
+                found += [value] if isinstance(value, Rule) else value.rules
+    keyed: dict[str, Rule] = {}
+    for rule in found:
+        path = Path(rule.span[0] if rule.span else "").resolve()
+        if path.is_relative_to(_RULES):
+            keyed.setdefault(f"{path.relative_to(_RULES).as_posix()}:{rule.name}", rule)
+    return dict(sorted(keyed.items()))
+
+
+def fingerprint(rule: Rule) -> str:
+    """A hash of its patterns, and of the source and tables of all that it calls in its package."""
+
+    def is_own(item: Any) -> bool:
+        return type(item) is not FunctionType or not item.__module__.startswith("termir.")
+
+    patterns = [rule.lhs, *[rule.rhs] * rule.is_equation]
+    calls = [part for side in patterns for part in subpatterns(side) if type(part) is CallPattern]
+    texts = [*map(repr, patterns), *(repr(call.ops) for call in calls), repr(rule.exact)]
+    items = reachable(*guards(rule), *[rule.rhs] * (not rule.is_equation), enter=is_own)
+    functions = [_source(item) for item in items if type(item) is FunctionType and is_own(item)]
+    data = {repr(item) for item in items if type(item) in (int, float, str, Op)}
+    text = "\n".join([*texts, *sorted({*functions, *data})])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _source(function: FunctionType) -> str:
+    code = function.__code__
+    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
+    return " ".join("".join(lines).split())
+
+
+def read_record() -> dict[str, Entry]:
+    lines = RECORD.read_text(encoding="utf-8").splitlines() if RECORD.exists() else []
+    return {entry["id"]: entry for entry in map(json.loads, lines)}
+
+
+def write_record(entries: dict[str, Entry]) -> None:
+    text = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries.values())
+    RECORD.write_text(text, encoding="utf-8", newline="\n")
+
+
+def passes_without_argument() -> list[str]:
+    """The built-in passes that no heading of passes.md names."""
+    headings = re.findall(r"^#+ .*", ARGUMENTS.read_text(encoding="utf-8"), re.MULTILINE)
+    argued = set(re.findall(r"`(\w+)`", "\n".join(headings)))
+    return [name for name in termir_rules.PASSES if name not in argued]
+
+
+def differences(recorded: dict[str, Entry], found: dict[str, Entry]) -> list[str]:
+    """What keeps the record from being current. `found` may hold fingerprints alone."""
+    problems = [f"{key}: the rule is gone" for key in recorded if key not in found]
+    for key, entry in found.items():
+        old = recorded.get(key)
+        if entry.get("verdict") == "refuted":
+            problems.append(f"{key}: refuted: {entry['counterexample']}")
+        elif old is None:
+            problems.append(f"{key}: no entry")
+        elif old["fingerprint"] != entry["fingerprint"]:
+            problems.append(f"{key}: the rule has changed since its entry was made")
+        elif "verdict" in entry and any(old[part] != entry[part] for part in ("verdict", "scope")):
+            now = entry["scope"] or entry["reason"]
+            problems.append(
+                f"{key}: was {old['verdict']} {old['scope']}; is {entry['verdict']} {now}"
+            )
+    return problems

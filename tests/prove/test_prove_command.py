@@ -1,0 +1,60 @@
+"""`termir prove`, and the record in proofs/."""
+
+import json
+from pathlib import Path
+
+from proofs.record import differences, fingerprint
+from termir.cli import main
+from termir.passes import load_rules
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HEADER = 'from termir import ops, rule, wildcards\nx, y = wildcards("x y")\n'
+
+
+def test_a_plausible_rule_is_refuted_and_its_correction_proved(capsys):
+    assert main(["prove", str(EXAMPLES / "plausible_rule.py")]) == 1
+    assert "x = -0.0" in capsys.readouterr().out
+    assert main(["prove", str(EXAMPLES / "corrected_rule.py")]) == 0
+    assert "floats: all shapes" in capsys.readouterr().out
+
+
+def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
+    path = tmp_path / "rules.py"
+    path.write_text(
+        HEADER + 'a = rule("a", -(-x), x)\nb = rule("b", ops.sort(-x * 1), ops.sort(-x))\n'
+    )
+    assert main(["prove", str(path), "--json", "--termination", "--critical-pairs", "-j1"]) == 0
+    a, b, termination, pairs = map(json.loads, capsys.readouterr().out.splitlines())
+    assert a == {"rule": "a", "verdict": "proved", "scope": "bit for bit; every dtype: all shapes"}
+    assert (b["verdict"], b["scope"]) == ("unknown", "")
+    assert termination["termination"] == "proved" and "critical_pairs" in pairs
+
+
+def test_a_file_without_rules_is_unusable(tmp_path, capsys):
+    (tmp_path / "empty.py").write_text("")
+    assert main(["prove", str(tmp_path / "empty.py")]) == 2
+    assert "defines no rule" in capsys.readouterr().err
+
+
+def test_a_fingerprint_follows_the_rule_and_its_helpers_but_not_its_place(tmp_path):
+    def of(name, limit, right="x", blank=""):
+        helper = f"def small(x):\n    return x.ty.ndim < {limit}\n"
+        text = f'{HEADER}{blank}{helper}r = rule("r", x * 1, {right}, when=lambda x: small(x))\n'
+        (tmp_path / name).write_text(text)
+        return fingerprint(*load_rules(tmp_path / name))
+
+    assert of("a.py", 2) == of("b.py", 2, blank="\n\n")
+    assert len({of("c.py", 2), of("d.py", 3), of("e.py", 2, right="-x")}) == 3
+
+
+def test_each_way_of_being_out_of_date_is_reported():
+    entry = {"fingerprint": "1", "verdict": "proved", "scope": "all"}
+    recorded = dict.fromkeys(("same", "gone", "changed", "narrower"), entry)
+    found = {
+        "same": entry,
+        "new": entry,
+        "changed": entry | {"fingerprint": "2"},
+        "narrower": entry | {"scope": "some"},
+    }
+    names = [line.partition(":")[0] for line in differences(recorded, found)]
+    assert names == ["gone", "new", "changed", "narrower"]
