@@ -83,12 +83,13 @@ class SeqExpr(Expr):
         stack = [self]
         while self._effect is None:
             seq = stack[-1]
-            parts = [*(binding.value for binding in seq.bindings()), seq.body]
+            parts = [binding.value for block in seq.blocks for binding in block.bindings]
+            parts.append(seq.body)
             inner = [part for part in parts if type(part) is SeqExpr and part._effect is None]
             if inner:
                 stack += inner
             else:
-                object.__setattr__(stack.pop(), "_effect", max(part.effect for part in parts))
+                object.__setattr__(stack.pop(), "_effect", max({part.effect for part in parts}))
         return self._effect
 
 

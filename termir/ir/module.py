@@ -154,7 +154,7 @@ class Module(Mapping[str, Definition]):
         changed = {
             name
             for name, new in functions.items()
-            if new is not None and name in self and new.ty is not self[name].ty
+            if new is not None and new.ty is not self._functions.get(name, new).ty
         }
         if not changed:
             return result
@@ -193,3 +193,5 @@ class Module(Mapping[str, Definition]):
 
 class UnknownFunction(TermirError, KeyError):
     """A module was asked for a function that it does not have."""
+
+    blames_input = True

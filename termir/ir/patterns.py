@@ -22,7 +22,7 @@ from termir.rewrite import (
 from termir.term import Term, find_hole
 
 from .attrs import Attrs
-from .expr import Call, Constant, Expr, ShapeExpr, Tuple, scalar_key
+from .expr import Call, Constant, Expr, PrimValue, ShapeExpr, Tuple, scalar_key
 from .operator import Op
 from .types import TensorType
 
@@ -46,6 +46,9 @@ class ScalarPattern(Pattern):
 
     def admits(self, term: Term) -> bool:
         return bool(term.head == self.key)
+
+    def numbers(self) -> set[Any]:
+        return {self.key}
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         other = other.plain()
@@ -82,6 +85,18 @@ class UniformPattern(ScalarPattern):
 def uniform(value: int | float) -> Any:
     """Match a constant of any shape that holds this number only. It may broadcast its neighbour."""
     return UniformPattern(value)
+
+
+class PrimPattern(Exact):
+    """A number where an operator takes a primitive value. Its dtype does not matter either."""
+
+    def match(self, code: Code, subject: str) -> None:
+        value = code.look(subject)
+        expected = f"a primitive value that is exactly {self.value.value}"
+        code.require(f"{code.constant(self.holds)}({value})", self, expected, value)
+
+    def holds(self, term: Term) -> bool:
+        return type(term) is PrimValue and scalar_key(term.value) == scalar_key(self.value.value)
 
 
 class TensorPattern(Refinement):
@@ -146,7 +161,9 @@ def _operand(op: Op, position: int, value: Any) -> Pattern:
         op.refuse_bool(value)
         return ScalarPattern(value)
     if find_hole(value) is None:
-        return Exact(op.coerce(position, value))
+        literal = op.coerce(position, value)
+        is_number = type(literal) is PrimValue and type(value) in (int, float)
+        return PrimPattern(literal) if is_number else Exact(literal)
     if sort == "ShapeType":
         return pattern_of(ShapeExpr(tuple(value)))
     fields: Any = [
@@ -204,6 +221,12 @@ class CallPattern(Pattern):
         result = copy(self)
         result.swaps = False
         return result
+
+    def against(self, rhs: Pattern) -> Pattern:
+        """Swapped, `(x + y) + z` would match its own right side `x + (y + z)` without end."""
+        if not self.swaps or type(rhs) is not CallPattern or not self.covers(rhs, {}):
+            return self
+        return self if self.in_order().covers(rhs.in_order(), {}) else self.in_order()
 
     def fixed_attrs(self, op: Op) -> dict[str, Any]:
         """The attributes whose value the pattern states or leaves at the default."""

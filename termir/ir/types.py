@@ -62,7 +62,7 @@ class TensorType(Type):
     def static_shape(self) -> tuple[int, ...] | None:
         """The shape, if every size is a number."""
         shape: Any = self.shape
-        return shape if shape is not None and all(type(s) is int for s in shape) else None
+        return shape if not shape or set(map(type, shape)) == {int} else None
 
 
 class ShapeType(Type):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import copysign
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +16,35 @@ from termir.term import brief
 from . import dtypes
 from .errors import TypeCheckError
 from .expr import Constant, DataTypeImm, Expr, PrimValue, ShapeExpr, StringImm, Tuple, Var
-from .sizes import Size, SizeExpr
+from .sizes import Size, SizeExpr, SizeVar
 from .types import PrimType, TensorType
 
 _NUMBERS = (np.int32, np.int64, np.float32, np.float64)
+_NAMED_SIZES: WeakValueDictionary[str, SizeVar] = WeakValueDictionary()
 
 
-def var(name: str, shape: Sequence[Size] | None = (), dtype: str | None = "float32") -> Var:
-    """A new tensor variable."""
+def var(name: str, shape: Sequence[Size | str] | None = (), dtype: Any = "float32") -> Var:
+    """A new tensor variable. A string in the shape names a size, the same one in every call."""
     if type(shape) is tuple and type(dtype) is str and set(map(type, shape)) <= {int}:
         return Var(name, _tensor_type(shape, dtype))
-    return Var(name, TensorType(tuple(shape) if isinstance(shape, Sequence) else shape, dtype))
+    sizes: Any = tuple(map(_size, shape)) if isinstance(shape, Sequence) else shape
+    return Var(name, TensorType(sizes, _dtype_name(dtype)))
 
 
-def const(value: Any, dtype: str | None = None) -> Constant:
+def _size(size: Any) -> Any:
+    if isinstance(size, str):
+        if not size.isidentifier():
+            raise TypeCheckError(f"expected the name of a size, found {size!r}")
+        return _NAMED_SIZES.setdefault(size, SizeVar(size))
+    return size
+
+
+def _dtype_name(dtype: Any) -> Any:
+    is_scalar_type = isinstance(dtype, type) and issubclass(dtype, np.generic)
+    return np.dtype(dtype).name if is_scalar_type or isinstance(dtype, np.dtype) else dtype
+
+
+def const(value: Any, dtype: Any = None) -> Constant:
     """A constant that holds a copy of `value`.
 
     Arrays keep their dtype; Python's floats become float32 and its ints int32, as in TVM.
@@ -40,17 +56,19 @@ def const(value: Any, dtype: str | None = None) -> Constant:
     return _constant(value, dtype)
 
 
+@np.errstate(all="ignore")
 def _constant(value: Any, dtype: str | None) -> Constant:
     try:
         if dtype is None and not isinstance(value, (np.ndarray, np.generic)):
             natural = np.asarray(value).dtype.name
             dtype = {"float64": "float32", "int64": "int32"}.get(natural, natural)
-        with np.errstate(all="ignore"):
-            array = np.asarray(value, None if dtype is None else dtypes.to_numpy(dtype))
+        array = np.asarray(value, None if dtype is None else dtypes.to_numpy(_dtype_name(dtype)))
     except (OverflowError, TypeError, ValueError) as error:
         raise TypeCheckError(f"cannot make a constant of {brief(value)}: {error}") from None
     ty = _tensor_type(array.shape, dtypes.from_numpy(array.dtype))
-    return Constant(_bytes_of(array.astype(array.dtype.newbyteorder("="), copy=False)), ty)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return Constant(_bytes_of(array), ty)
 
 
 @lru_cache(maxsize=4096, typed=True)

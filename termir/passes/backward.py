@@ -50,7 +50,7 @@ class Backward(Walker):
         ctx.live = self.memo
 
     def handler(self, term: Term) -> Any:
-        return self.seq if type(term) is SeqExpr else None
+        return Backward.seq if type(term) is SeqExpr else None
 
     def accept(self, rule: Rule, before: Any, after: Any) -> Any:
         after = lawful(before, after, self.ctx)

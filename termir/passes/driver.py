@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from termir.ir import Expr, Function, Module, Var
+from termir.ir import Expr, Function, Module, Tuple, Var
 from termir.rewrite import Observer, Rule, RuleSet, Run, rewrite
 from termir.term import TermirError, collector_paused, postorder, trampoline
 
@@ -80,9 +80,11 @@ def _definitions(run: Run, workspace: Workspace) -> None:
     """Try the rules for whole definitions, all on the same module."""
     if not any(map(_is_for_definitions, run.forward.rules)):
         return
+    sweep = Forward(run, Site(Tuple(), workspace))
     for name, function in workspace.module.definitions:
         workspace.current = name
-        answer = Forward(run, Site(function, workspace)).fire(Define(name, function))
+        sweep.ctx.begin(function)
+        answer = sweep.fire(Define(name, function))
         if answer is not None:
             workspace.changed[name] = None if answer is DROP else answer
 

@@ -65,6 +65,8 @@ class Forward(Walker):
         self.renamed: dict[Var, Var] = {}
         self.merging: Expr | None = None
         """The blocks that a rule has just returned, which join the open block."""
+        self.unswept: Any = None
+        """The blocks that rules now see before the sweep; afterwards, it is too late to rebind."""
         self.rooted = run.forward.of_sort(Together)
 
     def handler(self, term: Term) -> Any:
@@ -72,16 +74,16 @@ class Forward(Walker):
         if kind in _PLAIN:
             return None
         if isinstance(term, (Type, ShapeExpr, PrimValue)):
-            return self.sized
-        cases = {SeqExpr: self.nested, Function: self.function, Apply: self.apply}
-        cases |= {If: self.branches, Match: self.branches}
-        return self.variable if isinstance(term, Var) else cases.get(kind, LEAF)
+            return Forward.sized
+        cases = {SeqExpr: Forward.nested, Function: Forward.function, Apply: Forward.apply}
+        cases |= {If: Forward.branches, Match: Forward.branches}
+        return Forward.variable if isinstance(term, Var) else cases.get(kind, LEAF)
 
     def accept(self, rule: Rule, before: Any, after: Any) -> Any:
         after = lawful(before, after, self.ctx)
         if type(after) is SeqExpr:
             self.merging = after
-        return after
+        return None if type(after) is Rebind and before is not self.unswept else after
 
     def place(self, result: Any) -> Task[Any]:
         if type(result) is not SeqExpr:
@@ -141,7 +143,7 @@ class Forward(Walker):
             return self.deferred[var], False
         ctx, new = self.ctx, self.replaced.get(var, var)
         reached = [new]
-        for _ in range(_LOOK_DEPTH):
+        for _ in range(_LOOK_DEPTH if new in ctx.values else 0):
             found = {v: ctx.values[v] for v in reached if v in ctx.values}
             ctx.definitions.update(found)
             reached = [p for v in found.values() for p in operands(v) if p not in ctx.definitions]
@@ -234,7 +236,8 @@ class Forward(Walker):
         return (block,) if answer is None else answer
 
     def early(self, term: Any) -> Any:
-        answer = self.fire(term)
+        self.unswept = term
+        answer, self.unswept = self.fire(term), None
         if self.groups.get(term.head) is not None:
             self.ctx.consulted = True  # these rules have not seen what this sweep makes
         if type(answer) is Rebind:

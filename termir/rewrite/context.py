@@ -16,9 +16,13 @@ class Context:
     """The context of one sweep over the term `root`."""
 
     def __init__(self, root: Any) -> None:
-        self.root = root
         self.definitions: dict[Any, Any] = {}
         """The value of each variable that patterns may look through here."""
+        self.begin(root)
+
+    def begin(self, root: Any) -> None:
+        """Turn to a term, of which nothing is known yet."""
+        self.root = root
         self.consulted = False
         """Whether a rule read a fact about the whole term, which firings make stale."""
         self.changes: list[tuple[Any, Any, tuple[Any, ...] | None]] = []

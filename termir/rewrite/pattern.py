@@ -58,6 +58,10 @@ class Pattern(Hole):
         """False only if no term with the same `head` as this one can match."""
         return True
 
+    def numbers(self) -> set[Any]:
+        """The heads that are numbers and that `admits` tells from other numbers, here or below."""
+        return {number for part in self.parts() for number in part.numbers()}
+
     def admits_children(self, children: tuple[Term, ...]) -> bool:
         """False only if no match has first children with the same heads as these."""
         return True
@@ -65,6 +69,10 @@ class Pattern(Hole):
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         """True only if this matches whatever `other` does; `seen` is for repeated wildcards."""
         return False
+
+    def against(self, rhs: Pattern) -> Pattern:
+        """What to match where this is the left side of an unguarded equation."""
+        return self
 
     def names_a_kind(self) -> bool:
         """Whether the root says what kind of node it takes."""
@@ -118,7 +126,7 @@ class Pattern(Hole):
     __lt__, __le__ = _delegate("__lt__"), _delegate("__le__")
     __gt__, __ge__ = _delegate("__gt__"), _delegate("__ge__")
     __neg__, __getitem__ = _delegate("__neg__"), _delegate("__getitem__")
-    __call__ = _delegate("__call__")
+    __abs__, __call__ = _delegate("__abs__"), _delegate("__call__")
 
 
 def used_once(term: Term, ctx: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,8 @@ class Run:
         self.rules = rules
         self.observer = observer
         self.forward, self.backward = rules.indexes(observer)
+        self.handlers: dict[type, dict[type, Any]] = defaultdict(dict)
+        """How each class of walker enters each kind of term."""
         self.firings = 0
         self.is_over = False
         """Whether the one firing of `once` has happened."""

@@ -42,6 +42,9 @@ class Exact(Pattern):
         value = self.value
         return not isinstance(value, Term) or not value.interned or value.head == term.head
 
+    def numbers(self) -> set[Any]:
+        return {self.value.head} if isinstance(self.value, Term) else set()
+
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         other = other.plain()
         return type(other) is Exact and bool(payload_key(other.value) == payload_key(self.value))

@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 LEAF: Any = object()
 _NEW: Any = object()
 
-Handler = Callable[[Any], Task[tuple[Any, bool]]]
-"""Visits the inside of a node. Returns it rebuilt and True, or a stand-in to visit and False."""
+Handler = Callable[[Any, Any], Task[tuple[Any, bool]]]
+"""A walker's method for the inside of a node. Gives it rebuilt and True, or a stand-in and False.
+
+It is kept unbound: a walker that held its own methods would keep its tables until a collection.
+"""
 
 
 class Walker:
@@ -38,7 +41,7 @@ class Walker:
         self.ctx = ctx
         self.memo: dict[Any, Any] = {}
         """The result for each term met in this scope; so also the substitution."""
-        self.handlers: dict[type, Any] = {}
+        self.handlers = run.handlers[type(self)]
         self.innermost = run.rules.order == "innermost"
         self.top_down = run.rules.order == "top_down"
         self.unfolding: set[Any] = set()
@@ -74,7 +77,7 @@ class Walker:
             key = (children[0].head, children[1].head)
         candidates = group.get(key)
         if candidates is None:
-            candidates = group.select(key, tuple(map(ctx.value, children[:2])))
+            candidates = self.index.select(group, key, tuple(map(ctx.value, children[:2])))
         for rule, matcher in candidates:
             try:
                 result = matcher(term, ctx)
@@ -147,7 +150,7 @@ class Walker:
             elif handler is LEAF:
                 new = term
             else:
-                new, is_rebuilt = yield handler(term)
+                new, is_rebuilt = yield handler(self, term)
                 if not is_rebuilt:
                     changes.append((term, new, None))
                     stack += ((term, term, new, self.muted), new)
@@ -183,7 +186,7 @@ class Walker:
                 yield self.visit(child)
             new = self.rebuilt(term, [])
         else:
-            new, is_rebuilt = yield handler(term)
+            new, is_rebuilt = yield handler(self, term)
             if not is_rebuilt:
                 return (yield self.visit(new))
         return new

@@ -33,7 +33,7 @@ def find_hole(value: object) -> Hole | None:
         return value
     if isinstance(value, (tuple, list)):
         for item in value:
-            if (hole := find_hole(item)) is not None:
+            if not hasattr(item, "_is_term") and (hole := find_hole(item)) is not None:
                 return hole
     return None
 
@@ -52,6 +52,8 @@ def payload_key(value: Any) -> Any:
         return value
     if kind is tuple:
         return tuple([item if type(item) is int else payload_key(item) for item in value])
+    if kind is bool:
+        return kind, value
     if isinstance(value, float):
         return kind, _pack(value)
     if isinstance(value, complex):
