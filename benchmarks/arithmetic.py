@@ -46,7 +46,7 @@ def result(answer, work):
 
 
 def job(work, rewritten=rewritten, result=result, reads=False):
-    """`reads` counts the time to get the result into plain Python data."""
+    """`reads` counts the time to get a result that is not yet Python objects into Python."""
     if reads:
         return Job(lambda _: (result(kept := rewritten(work), work), kept), digest=lambda r: r[0])
     return Job(lambda _: rewritten(work), digest=lambda answer: result(answer, work))
@@ -85,7 +85,7 @@ def _rows(quick):
         for shape, nodes in inputs[:1] if quick else inputs:
             work = workload(200 if quick else nodes, shared=shape == "DAG")
             theirs = job(work, getattr(peer, function), peer.result, reads=name == "maude")
-            jobs = [job(work, reads=name == "maude"), theirs]
+            jobs = [job(work), theirs]
             yield _row(title, shape, work, jobs, target if shape == "DAG" else None, quick)
 
 

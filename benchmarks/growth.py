@@ -14,7 +14,8 @@ def _jobs(nodes):
     if programs.GENERATOR.exists():
         side = Termir(programs.transformer(nodes))
         for name, job_of, _ in operations(nodes):
-            yield name, job_of(side)
+            if not name.startswith("The same"):
+                yield name, job_of(side)
         yield "Evaluate", Job(lambda module: termir.run(module, *inputs(module)), side.module)
         relay = termir.dumps(side.module())
         yield "Read Relay text", Job(lambda _: termir.parse(relay))

@@ -39,15 +39,18 @@ class Timed(NamedTuple):
 
 def race(*jobs, repeats=REPEATS):
     """The least CPU time of each job. They take turns, so that all meet the same load."""
-    times, digests = [[] for _ in jobs], [None] * len(jobs)
+    times, digests, spent = [[] for _ in jobs], [None] * len(jobs), [0.0] * len(jobs)
     for turn in range(repeats):
         for number, job in enumerate(jobs):
-            if sum(times[number]) < ENOUGH_SECONDS:
+            if spent[number] < ENOUGH_SECONDS:
+                before = time.process_time()
                 subject = job.prepare()
                 gc.collect()
                 start = time.process_time()
                 result = job.work(subject)
-                times[number].append(max(time.process_time() - start, 1e-9))
+                end = time.process_time()
+                times[number].append(max(end - start, 1e-9))
+                spent[number] += end - before
                 if not turn:
                     digests[number] = job.digest(result)
                 del subject, result

@@ -22,6 +22,7 @@ def operations(bindings):
     yield "Print TVMScript", methodcaller("print"), (2, 2)
     yield "Build with types inferred", methodcaller("build", layers(bindings)), (2, 2)
     yield "Visit every call", methodcaller("visit"), (2, 2)
+    yield "The same, TVM skipping operands", methodcaller("visit", False), (None, None)
     yield "Check", methodcaller("check"), (1, 1)
     yield "Alpha-equality", methodcaller("compare"), (1, 1)
 

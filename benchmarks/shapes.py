@@ -24,7 +24,7 @@ def _rows(quick):
         contestants = sides(text)
         bindings = size(contestants[0].module())
         for name, job_of, _ in operations(bindings):
-            if not name.startswith(("User rules", "Build")):  # those are the transformer's own
+            if not name.startswith(("User rules", "Build", "The same")):
                 times = compared(f"{shape}: {name}", job_of, contestants, quick)
                 yield shape, name, bindings, *versus(*times, bindings)[:3]
 

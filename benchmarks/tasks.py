@@ -115,7 +115,9 @@ class Termir:
     def build(self, steps):
         return Job(built, lambda: steps, script)
 
-    def visit(self):
+    def visit(self, descends=True):
+        """termir always looks for calls among the operands too."""
+
         def collect(module):
             calls = []
             for _, function in module.functions():

@@ -60,11 +60,14 @@ def built(steps):
 
 @relax.expr_functor.visitor
 class _Calls(relax.PyExprVisitor):
-    def __init__(self):
-        self.calls = []
+    def __init__(self, descends):
+        self.calls, self.descends = [], descends
 
     def visit_call_(self, call):
-        self.calls.append(call)  # in A-normal form, no call is among its operands
+        self.calls.append(call)
+        if self.descends:
+            for operand in call.args:
+                self.visit_expr(operand)
 
 
 class Tvm:
@@ -103,9 +106,9 @@ class Tvm:
     def build(self, steps):
         return Job(built, lambda: steps, script)
 
-    def visit(self):
+    def visit(self, descends=True):
         def collect(module):
-            visitor = _Calls()
+            visitor = _Calls(descends)
             for function in module.functions.values():
                 visitor.visit_expr(function)
             return visitor.calls
