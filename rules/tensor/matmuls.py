@@ -69,7 +69,8 @@ def _split_again(whole: Any, split: Any, indices: Sequence[int]) -> list[Expr] |
     """Another tensor cut as `split` cuts its own, if the roots take each part just once."""
     if sorted(indices) != list(range(len(split.ty.fields))):
         return None
-    return [split.replace(args=(whole,))[index] for index in indices]
+    parts = split.replace(args=(whole,))
+    return [parts[index] for index in indices]
 
 
 @rule(several(_part + tensor(b, ndim=1), sharing=[parts, y]), exact=False)

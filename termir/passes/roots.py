@@ -132,7 +132,8 @@ class Region:
                 if operands(part) and (is_binding or position < len(operands(node))):
                     found.append(part)
                 elif type(part) is not Constant and getattr(part, "is_open", True):
-                    found += [self.owners[var] for var in free_vars(part) if var in self.owners]
+                    used = free_vars(part) if part.interned else (part,)
+                    found += [self.owners[var] for var in used if var in self.owners]
         return iter(self._needs[node])
 
     def joins(self, root: Expr, group: dict[Expr, None], moved: dict[Any, None]) -> bool:
