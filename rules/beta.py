@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import compress
+from math import inf
 from typing import Any
 
 from termir import RuleSet, rule, wildcards
@@ -20,7 +21,9 @@ from termir.ir import (
     Expr,
     Function,
     GlobalVar,
+    If,
     Instantiate,
+    Match,
     Tuple,
     Type,
     Var,
@@ -31,7 +34,7 @@ from termir.ir import (
 )
 from termir.passes import Alias, Site, is_flat, operands
 from termir.rewrite import Named
-from termir.term import Term, find_all, free_vars, refresh, substitute
+from termir.term import Term, free_vars, postorder, refresh, substitute
 
 from .bindings import holds_function
 
@@ -110,8 +113,24 @@ def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | 
     return instantiated(f, types) if e.function is f or is_small(f) else None
 
 
-def called(root: Term) -> set[Expr]:
-    return {call.callee for call in find_all(root, Apply)}
+def called_in_one_scope(root: Term) -> set[Expr]:
+    """The variables that are called, unless by a node that several branches or functions share.
+
+    Such a node is one use, but a call in each of them. It begins a region of its own.
+    """
+    places: dict[Any, tuple[Any, Any]] = {root: (root, None)}  # the region and the scope
+    terms = postorder(root)[::-1]
+    for term in terms:
+        region, scope = places[term]
+        first_arm = len(operands(term)) if type(term) in (If, Match, Function) else inf
+        for index, child in enumerate(term.children()):
+            place = region, ((term, index) if index >= first_arm else scope)
+            if places.setdefault(child, place) != place:
+                places[child] = child, None
+    bound = {term.var: places[term][0] for term in terms if type(term) is VarBinding}
+    calls = [term for term in terms if type(term) is Apply]
+    apart = {call.callee for call in calls if bound.get(call.callee) is not places[call][0]}
+    return {call.callee for call in calls} - apart
 
 
 @rule(Named(VarBinding(v, f.is_a(Function)), e))
@@ -119,7 +138,7 @@ def single_call(e: VarBinding, v: Var, f: Function, ctx: Site) -> Alias | None:
     """A function that is only called, once, moves to its call."""
     if e.value is not f or f.attrs.entries or v in free_vars(f):
         return None
-    return Alias(f) if ctx.uses(v) == 1 and v in ctx.fact(called) else None
+    return Alias(f) if ctx.uses(v) == 1 and v in ctx.fact(called_in_one_scope) else None
 
 
 @rule(VarBinding(v, f.is_a(GlobalVar, Constructor)))

@@ -84,3 +84,11 @@ def test_it_is_idempotent(module):
     canonicalize = termir.get_pass("canonicalize")
     result = canonicalize(module)
     assert canonicalize(result) is result
+
+
+def test_a_call_that_two_branches_share_is_not_a_single_call():
+    step = "let %f = fn (%a: int32) { if (%c) { %g(%a) * 2 } else { %g(%a) + 3 } }; let %g = %f;"
+    module = termir.parse(main("let %g = fn (%a: int32) { @id(%a) };" + step * 30 + "%g(%x)"))
+    result = termir.get_pass("canonicalize")(module)
+    assert len(termir.dumps(result)) <= len(termir.dumps(module))
+    assert termir.run(result, 1, False) == 91
