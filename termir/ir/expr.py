@@ -89,6 +89,9 @@ class Expr(Term, _Typed, abstract=True):
     def __neg__(self) -> Expr:
         return OPERATORS["negative"](self)  # type: ignore[no-any-return]
 
+    def __abs__(self) -> Expr:
+        return OPERATORS["abs"](self)  # type: ignore[no-any-return]
+
     def __getitem__(self, index: int) -> Expr:
         return TupleGetItem(self, index)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from termir.term import Span, Term
 
@@ -14,6 +14,10 @@ from .errors import RuleError
 from .pattern import Pattern, parameters_of
 from .structure import pattern_of
 
+if TYPE_CHECKING:
+    from .ruleset import RuleSet
+
+S = TypeVar("S")
 Matcher = Callable[[Any, Any], Any]
 
 
@@ -50,6 +54,8 @@ class Rule:
         self.lhs = pattern_of(lhs)
         self.is_equation = isinstance(rhs, (Pattern, Term)) or not callable(rhs)
         self.rhs: Any = pattern_of(rhs) if self.is_equation else rhs
+        if self.is_equation and when is None:
+            self.lhs = self.lhs.against(self.rhs)
         self.when = when
         self.exact = exact
         """False if the rule reassociates, or holds only over the reals."""
@@ -148,6 +154,17 @@ class Rule:
         """Whether this rule certainly fires wherever `later` could."""
         certain = self.is_equation and self.when is None and self.backward == later.backward
         return certain and self.lhs.covers(later.lhs, {})
+
+    def __call__(self, subject: S) -> S:
+        """Rewrite a module or a term with this rule alone."""
+        from .ruleset import RuleSet
+
+        return RuleSet(self)(subject)
+
+    def __add__(self, other: Rule | RuleSet) -> RuleSet:
+        from .ruleset import RuleSet
+
+        return RuleSet(self) + other
 
     def __getstate__(self) -> dict[str, Any]:
         compiled = ("matcher", "matches", "traces", "_explainer", "unguarded")

@@ -70,9 +70,6 @@ class RuleSet(Strategy):
         right = RuleSet(other) if isinstance(other, Rule) else other
         return RuleSet(self, right, drop_orphans=drops, max_firings=budget, order=self.order)
 
-    def __radd__(self, other: Rule) -> RuleSet:
-        return RuleSet(other) + self
-
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)
 
