@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from termir.eval import EvalError
 from termir.ir import Module, TupleType, conflicts, erase
@@ -21,6 +23,8 @@ _TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
 _STEPS = 10_000_000
 
 
+# On a busy machine BLAS's threads spin for each other, and take twenty times as long as one.
+@threadpool_limits.wrap(limits=1)
 def compare_by_running(
     left: Module,
     right: Module,
@@ -30,6 +34,7 @@ def compare_by_running(
     exact: bool = False,
     tolerance: float | None = None,
     entry: str = "main",
+    before_run: Callable[[int], Any] = lambda number: None,
 ) -> Counterexample | None:
     """Inputs on which two programs differ, or None if `runs` tries found none.
 
@@ -49,6 +54,7 @@ def compare_by_running(
     flavours = (*_TAME, *FLAVOURS) if exact else _TAME
     dice, failures = Dice(seed), []
     for number in range(runs):
+        before_run(number + 1)
         inputs = draw_inputs(dice, left, flavours[number % len(flavours)], entry=entry)
         for given in (inputs, tuple(map(_as_index, inputs))):
             case = Case(left, given, entry)

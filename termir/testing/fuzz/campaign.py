@@ -156,7 +156,8 @@ class Campaign:
     def summary(self) -> str:
         """One line on how far it has come."""
         covered = Counter(name.partition(" ")[0] for name in self.coverage)
-        parts = [f"{covered['pass']} of {len(self.job.passes or self.target.passes)} passes"]
+        passes = self.job.passes or self.target.passes
+        parts = [f"{sum(f'pass {p}' in self.coverage for p in passes)} of {len(passes)} passes"]
         parts += [f"{covered[sort]} {sort}s" for sort in ("operator", "rule") if covered[sort]]
         asides = [f"{self.verdicts[k]} {k}" for k in ("declined", "rounding") if self.verdicts[k]]
         repeats = sum(group.count for group in self.groups.values())

@@ -138,7 +138,8 @@ def _words(verdict: Verdict) -> tuple[str, ...]:
         if len(line) > 120
         else re.sub(r"[(\[{%].*[)\]}]", "", line)
     )
-    return tuple(re.findall(r"\b[A-Za-z_.]{2,}\b", line)[:16])
+    words = re.findall(r"\b[A-Za-z_.]{2,}\b", line)
+    return tuple([word for word in words if not word.isupper()][:16])
 
 
 class _Triage:
