@@ -124,7 +124,13 @@ def test_in_random_order(seed):
 @pytest.mark.parametrize("text", PASSES)
 def test_then_defunctionalize(text):
     pipeline = Pipeline(text, "defunctionalize", check=True)
-    assert check_pass(pipeline, examples=5, programs=written_cases()).changed >= len(RELAY)
+    assert check_pass(pipeline, examples=5, programs=written_cases()).changed
+    assert termir.get_pass("defunctionalize").contract(pipeline(termir.parse(RELAY[3])))
+
+
+def test_a_lifted_polymorphic_closure_that_is_captured_cannot_become_data():
+    with pytest.raises(termir.TermirError, match="polymorphic type"):
+        Pipeline("lambda_lift, defunctionalize")(termir.parse(RELAY[2]))
 
 
 @pytest.mark.parametrize("text", PASSES)
