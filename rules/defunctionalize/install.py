@@ -45,7 +45,8 @@ from .closures import Closure, Closures
 
 def _value_types(module: Module, *more: Expr) -> list[FuncType]:
     """The function types that values have, as opposed to the signatures of names."""
-    terms = postorder(*module.values(), *module.types, *more, enter=lambda term: not is_name(term))
+    functions = [function for _, function in module.functions()]
+    terms = postorder(*functions, *module.types, *more, enter=lambda term: not is_name(term))
     names = [term for term in terms if is_name(term)]
     parts = [part for name in names for part in (*name.ty.children(), *name.children()[1:])]
     in_names = [part for part in postorder(*parts) if type(part) is FuncType]

@@ -93,3 +93,12 @@ def test_closures_whose_sizes_can_never_agree():
 def test_named_errors(text, message):
     with pytest.raises(UnsupportedError, match=message):
         defunctionalize(termir.parse(text))
+
+
+def test_the_signature_of_a_low_level_function_is_no_function_value():
+    module = termir.parse("""
+    def @kernel = primfunc[impure fn (int32, int32) -> ()]("def kernel(a, b): pass");
+    def @main(%x: int32) { call_tir[int32](@kernel, (%x,)) }
+    """)
+    assert defunctionalize.contract(module)
+    assert defunctionalize(module) is module
