@@ -24,13 +24,14 @@ from .reading import Reads, guards, pattern_reads, reads, subpatterns
 from .scope import Slab, dtype_words, slab_words, value_words
 from .tensors import Unmodelled
 from .theories import DTYPES
-from .witness import confirmed
+from .witness import confirmed, neighbours
 
 _TERMS, _TERMS_POINTWISE, _TERMS_FIRST = 2500, 700, 6000
 """How many terms may be built for one grid: usually; where all shapes are alike; and as long as
 the rule has not fired, or for the one grid that is to hold every value of the attributes."""
 _ELEMENTS = 40_000
 """How many elements may be compared for one grid."""
+_PROBES = 24
 _DOUBTS = 40
 """After so many instances that are neither proved nor refuted, no counterexample is hoped for."""
 _NAMED = 4
@@ -64,6 +65,7 @@ class Attempt:
         self.slabs: list[Slab] = []
         self.too_large: list[Grid] = []
         self.doubts: list[Unsettled] = []
+        self.probed: set[tuple[bytes, ...]] = set()
         self.examples = 0
         self.done: dict[Expr, Shown | None] = {}
         self.forms: dict[tuple[Any, ...], bool | None] = {}
@@ -214,6 +216,8 @@ class Attempt:
         if shown is None:
             is_general = not constants
             shown = self.proved(term, right, is_accepted)
+            if constants and self.rule.exact:
+                self.probe(term, constants)
         if shown is not None:
             kept = leaves(right)
             self.drops_operands |= any(
@@ -224,6 +228,15 @@ class Attempt:
             is_general = is_general and shown.pointwise and not grid.mixed
             self.forms[state.form] = self.forms[state.form] or is_general
         return shown
+
+    def probe(self, term: Expr, constants: list[Constant]) -> None:
+        """A guard that compares by tolerance lets through constants that no grid holds."""
+        key = tuple(constant.raw for constant in constants)
+        if key not in self.probed and len(self.probed) < _PROBES:
+            nearby = neighbours(term, constants)
+            self.probed.update([key] * bool(nearby))
+            for near in nearby:
+                self.refute(near, Differs({}, {}))
 
     def are_anonymous(self, constants: list[Constant]) -> bool:
         """Whether each occurrence of these on the right side comes from one wildcard."""

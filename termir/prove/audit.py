@@ -13,7 +13,7 @@ from termir.ir import Expr, Op, Var, sizes
 from termir.ir.dtypes import to_numpy
 from termir.term import brief, free_vars, substitute
 from termir.testing import Case, Dice, Palette, Tolerance, difference
-from termir.testing.generate.arrays import cast, draw_array
+from termir.testing.generate.arrays import Flavour, cast, draw_array
 from termir.testing.generate.calls import draw_call
 from termir.testing.generate.subjects import as_module
 
@@ -21,6 +21,9 @@ from .encoding import Encoder
 from .solver import Lowering
 from .tensors import Tensor, Undefined, Unmodelled
 from .theories import DTYPES
+
+_SIZES = (2,), (1, 2), (2, 3), (0, 2)
+_FLAVOURS: tuple[Flavour, ...] = "corners", "hostile", "whole"
 
 
 def disagreement(
@@ -92,12 +95,10 @@ def check_meaning(
     dice = Dice(op.name)
     for dtype in dtypes:
         for number in range(calls):
-            palette = Palette(
-                [[2], [1, 2], [2, 3], [0, 2]][number % 4], [dtype], ranks=(1, 2, 0, 3)
-            )
+            palette = Palette(list(_SIZES[number % 4]), [dtype], ranks=(1, 2, 0, 3))
             if (call := draw_call(dice, op, palette, tries=4)) is None:
                 continue
-            flavour = ("corners", "hostile", "whole")[number % 3] if exact else "whole"
+            flavour = _FLAVOURS[number % 3] if exact else "whole"
             inputs = {
                 var: draw_array(dice, var.ty.shape, var.ty.dtype, flavour)
                 for var in free_vars(call)

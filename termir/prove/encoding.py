@@ -66,7 +66,7 @@ class Encoder:
         if kind is Call:
             return self._call(term, [self(arg) for arg in term.args])
         if type(term.ty) is TensorType and (isinstance(term, Var) or term in self.unknowns):
-            dtype = term.ty.dtype
+            dtype = str(term.ty.dtype)
             return Tensor(known_shape(term.ty), dtype, partial(Read, term, dtype))
         if kind is Constant:
             return self._constant(term)

@@ -38,10 +38,9 @@ class Grid(NamedTuple):
         return any(type(size) is not int for size in self.sizes)
 
     def covers(self, other: Grid) -> bool:
-        return all(
-            set(a) >= set(b) if type(a) is tuple else a >= b  # type: ignore[arg-type, operator]
-            for a, b in zip(self, other)
-        )
+        has_values = set(self.dtypes) >= set(other.dtypes) and set(self.sizes) >= set(other.sizes)
+        is_as_rich = self.wide >= other.wide and self.mixed >= other.mixed
+        return has_values and is_as_rich and self.rank >= other.rank
 
     def shapes(self, name: str, static: bool = False) -> list[tuple[Any, ...]]:
         """The shapes of the operand with this name."""
@@ -142,8 +141,8 @@ def domain(op: Op, name: str, args: Sequence[Any], grid: Grid, clues: Clues) -> 
         each = listed((*few, *more * wide, *whole * (name != "strides")))
         return each._replace(values=list(product(each.values, repeat=len(args[1].children()))))
     if name == "pad_width":
-        more = [(2, 1), (-1, 0), *[(n, 0) for n in whole]]
-        return _pads(rank, listed([(1, 0), (0, 1), *more * wide]))
+        others = [(2, 1), (-1, 0), *[(n, 0) for n in whole]]
+        return _pads(rank, listed([(1, 0), (0, 1), *others * wide]))
     if op.name == "tile":
         counts = listed((1, 2, *[0, 3, *whole] * wide))
         return Domain(list(product(counts.values, repeat=rank)), f"{counts.words} on each axis")

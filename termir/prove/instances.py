@@ -121,7 +121,8 @@ class Enumerator:
     def types(self, wish: Wish, name: str, static: bool) -> list[TensorType]:
         shapes = self.grid.shapes(name, static) if wish.shape is None else [wish.shape]
         shapes = [shape for shape in shapes if wish.rank in (None, len(shape))]
-        if static and any(prod(shape) > _MAX_CONSTANT for shape in shapes if is_static(shape)):
+        shapes = [shape for shape in shapes if is_static(shape) or not static]
+        if static and any(prod(shape) > _MAX_CONSTANT for shape in shapes):
             raise TooMany
         return [TensorType(shape, dtype) for dtype in wish.dtypes for shape in shapes]
 
@@ -197,7 +198,7 @@ class Enumerator:
         for ty in self.types(wish, "", static=True):
             term = self.built(const, pattern.value, ty.dtype)
             if term is not None and term.head == pattern.key and 0 not in (shape := ty.shape or ()):
-                yield const(np.full(shape, term.data)), state.noting(term)  # type: ignore[arg-type]
+                yield const(np.full(shape, term.data)), state.noting(term)
 
     @grown.register
     def _(self, pattern: Alternatives, wish: Wish, state: State) -> Found:
@@ -214,7 +215,7 @@ class Enumerator:
 
     @grown.register
     def _(self, pattern: OfKind, wish: Wish, state: State) -> Found:
-        kinds = [kind for kind in (Var, Constant) if issubclass(kind, pattern.kinds)]
+        kinds: list[type] = [kind for kind in (Var, Constant) if issubclass(kind, pattern.kinds)]
         if type(pattern.inner.plain()) is not Wildcard:
             kinds = [Constant if kinds == [Constant] else Expr]
         elif len(kinds) != len(pattern.kinds):
@@ -294,7 +295,7 @@ class Enumerator:
         name, sort, _ = op.operands[len(args)]
         converts = "dtype" in op.attributes or op.name in _PREDICATES.split() or op not in MODELLED
         earlier = [a.ty for a in args[op.name == "where" :] if type(a.ty) is TensorType]
-        dtypes = self.grid.dtypes if converts else wish.dtypes
+        dtypes: Any = self.grid.dtypes if converts else wish.dtypes
         if earlier and op in MODELLED and name != "fill_value":
             dtypes = (earlier[0].dtype,)
         if name == "condition":

@@ -79,6 +79,8 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
         return Proof(rule, "unknown", reason=getattr(error, "message", str(error)))
     except RecursionError:
         return Proof(rule, "unknown", reason="a side of it is too deep")
+    except Exception as error:  # from a user's facet or examples, which may be any Python
+        return Proof(rule, "unknown", reason=f"an error stopped the proof: {error!r}")
     if not attempt.firings:
         return Proof(rule, "unknown", reason="it never fired on the instances that were enumerated")
     for op in _custom(attempt):

@@ -62,7 +62,7 @@ def check_termination(rules: RuleSet) -> Termination:
         except Unmodelled as error:
             out_of_reach[rule] = error.message
     results = [_Order(weighted).fitted(equations) for weighted in (True, False)]
-    best = min(results, key=lambda result: len(result.not_descending))
+    best = min(results, key=lambda result: [rule in result.not_descending for rule in equations])
     best.out_of_reach = out_of_reach
     return best
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from termir.ir import Constant, Expr, SizeVar, Var, const
+from termir.ir import Constant, Expr, SizeVar, Var, const, dtypes
 from termir.rewrite import Rule, once
 from termir.term import TermirError, find_all, substitute, transform
 from termir.testing import Case, Counterexample, Dice, Judge, Tolerance
@@ -47,9 +47,24 @@ def confirmed(
             return None
         module = as_module(changed)
         params: list[Var] = module["main"].params  # type: ignore[union-attr, assignment]
-        if (seen := judge(Case(module, tuple(arrays[param] for param in params)))) is not None:
+        case = Case(module, tuple(arrays[param] for param in params))
+        if (seen := judge(case)) is not None:
             return judge.shrunk(seen)
+        if judge.transformed(case) is module:
+            break
     return None
+
+
+def neighbours(term: Expr, constants: Collection[Constant]) -> list[Expr]:
+    """The term with one of its float constants moved to the next value up or down."""
+    with np.errstate(all="ignore"):
+        changes = [
+            {old: const(np.nextafter(old.data, cast(end, str(old.ty.dtype))))}
+            for old in constants
+            if dtypes.is_float(old.ty.dtype)
+            for end in (-np.inf, np.inf)
+        ]
+    return [transform(term, lambda part: part, dict(change)) for change in changes]
 
 
 def _with_values(array: Any, leaf: Expr, found: Differs) -> Any:

@@ -61,7 +61,7 @@ RIGHT = {
         {},
         "rank <= 4 with symbolic",
     ),
-    "slices": (SLICES, slices, {}, "rank <= 4 with sizes {2}"),
+    "slices": (SLICES, slices, {}, "rank <= 4 with sizes {1, 2}"),
     "sums": (
         ops.sum(-x, axis=p),
         -ops.sum(x, axis=p),
@@ -95,6 +95,11 @@ NARROW = {
         ops.bitwise_and(x, 1),
         {"when": integer},
     ),
+    "a tolerance": (
+        x * constant(c),
+        x,
+        {"when": lambda c: c.ty.ndim == 0 and np.isclose(float(c.data), 1)},
+    ),
     "one attribute": (
         ops.nn.leakyrelu(x, alpha=p),
         x,
@@ -112,7 +117,6 @@ NARROW = {
         x,
         {"when": lambda p, q: p.fields[0].value == 0 and q.fields[0].value not in (2, 1)},
     ),
-    "the order of a sum": (ops.sum(ops.flip(x, axis=0)), ops.sum(x), {}),
     "a zero divisor": (
         x * y,
         (x * y * y) / y,
@@ -170,6 +174,7 @@ def test_wide_division_is_proved_for_eight_bits():
         (rule("r", ops.sort(ops.sort(x)), ops.sort(x)), {}, "sort has no SMT meaning"),
         (rule("r", x * 1, x), {"limit": 10}, "gave up"),
         (rule("r", ops.abs(ops.exp(x)), ops.exp(x)), {}, "the evaluator does not"),
+        (rule("r", ops.sum(ops.flip(x, axis=0)), ops.sum(x)), {}, "the evaluator does not"),
         (rule("r", If(c, x, x), x), {}, "not modelled"),
     ],
 )

@@ -76,7 +76,7 @@ def _extremum(kind: str, terms: Sequence[Element]) -> Element:
     for term in terms:
         flat += term.args if isinstance(term, Step) and term.meaning is MEANINGS[kind] else [term]
     flat.sort(key=lambda e: e.at if isinstance(e, Read) and is_static(e.at) else ())
-    return step(kind, *flat) if flat[1:] else flat[0]  # type: ignore[no-any-return]
+    return step(kind, *flat) if flat[1:] else flat[0]
 
 
 def _reduction(kind: str, out: Result, x: Tensor, *, axis: Any, keepdims: bool) -> Tensor:

@@ -153,7 +153,8 @@ class Booleans(Numbers):
     def truth(self, a: Any) -> Any:
         return a
 
-    of_truth = truth
+    def of_truth(self, condition: Any) -> Any:
+        return condition
 
     def add(self, a: Any, b: Any) -> Any:
         return z3.Or(a, b)
