@@ -35,7 +35,7 @@ from termir.rewrite import KindTest
 from termir.term import TermirError, brief, find_hole, payload_key
 
 from . import dtypes
-from .attrs import Attrs
+from .attrs import NO_ATTRS, Attrs
 from .errors import TypeCheckError
 from .expr import OPERATORS, Call, Effect, Expr, ShapeExpr, new_call
 from .types import PrimType, ShapeType, TensorType, TupleType, Type
@@ -137,7 +137,7 @@ class Op:
         self._reals = [name for name in self.attributes if notes.get(name) in ("float", float)]
         given = infer.__kwdefaults__ or {}
         self.defaults = {name: given[name] for name in self.attributes if name in given}
-        self.default_attrs = Attrs.of(self.defaults)
+        self.default_attrs = Attrs.of(self.defaults) if self.defaults else NO_ATTRS
         rest = next(names) if code.co_flags & 0x04 else None
         self.variadic = Operand(rest, _sort(notes.get(rest, "TensorType"))) if rest else None
         self.any_attributes = bool(code.co_flags & 0x08)

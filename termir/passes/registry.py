@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import runpy
-import traceback
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from functools import cache
 from inspect import Signature, signature
 from os import PathLike, fspath
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from termir.ir import Module
@@ -38,8 +34,12 @@ def pass_names() -> list[str]:
 
 
 def _maker(name: str) -> Any:
+    from pkgutil import resolve_name
+
     make = _REGISTERED[name] if name in _REGISTERED else _installed().get(name)
     if make is None:
+        from difflib import get_close_matches
+
         close = get_close_matches(name, pass_names(), 1)
         hint = f"did you mean {close[0]}?" if close else "`termir passes` lists them"
         raise TermirError(f"there is no pass named {name!r}; {hint}")
@@ -71,6 +71,9 @@ def get_pass(name: str, /, **options: Any) -> Strategy:
 
 def run_rules_file(path: str | PathLike[str]) -> dict[str, Any]:
     """Run a user's Python file, and give its globals. An error in it is reported at its line."""
+    import runpy
+    import traceback
+
     source = fspath(path)
     if not Path(source).is_file():
         raise TermirError(f"{source}: there is no such file")

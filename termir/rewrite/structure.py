@@ -142,7 +142,7 @@ class NodePattern(Pattern):
         for field, pattern in zip(self.kind.parameters, self.fields):
             if field.role is Role.CHILD:
                 leading.append(pattern)
-            elif field.role is Role.CHILDREN or (field.role is Role.DATA and not field.plain):
+            elif field.role is Role.CHILDREN or field.may_nest_terms:
                 if field.role is Role.CHILDREN and type(pattern) is ListPattern:
                     leading += pattern.leading()
                 break

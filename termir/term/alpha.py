@@ -78,7 +78,7 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
                 mentioned.update((a, b))
             matched[a] = b
             continue
-        if a.label() != b.label():
+        if a is not b and a.label() != b.label():
             raise _Differ(a, b, binder)
         matched[a] = b
         if a.is_scope or a.is_declaration:
@@ -87,9 +87,14 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
             for x, y in scopes[a, b]:
                 lefts.append(x)
                 rights.append(y)
-        else:
-            lefts += a.children()[::-1]
-            rights += b.children()[::-1]
+            continue
+        mine, its = a.children(), b.children()
+        index = len(mine)
+        while index:
+            index -= 1
+            if matched.get(mine[index]) is not its[index]:
+                lefts.append(mine[index])
+                rights.append(its[index])
     return free
 
 

@@ -90,7 +90,7 @@ def _constructor(kind: Any) -> list[str]:
     for f in fields:
         if f.role is Role.CHILDREN:
             lines.append(f"  if _type({f.name}) is not _tuple: {f.name} = _tuple({f.name})")
-        elif f.role is Role.DATA and not f.plain:
+        elif f.may_nest_terms:
             lines.append(f"  {f.name} = _freeze({f.name})")
     if hasattr(kind, "_prepare"):
         lines.append(f"  if _find_hole(({names})) is None: {names} = _cls._prepare({names})")
@@ -115,6 +115,8 @@ def _constructor(kind: Any) -> list[str]:
         " _node = _allocate(_Draft)",
         *(f" _node.{field.name} = {field.name}" for field in fields),
     ]
+    if any(field.may_nest_terms for field in fields):  # finding them in data is slow
+        lines.append(" _node._children = _find_children(_node)")
     if kind.is_scope:
         lines.append(" _node._free = None")
     if hasattr(kind, "_derive"):
@@ -145,7 +147,7 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
             rebuilt.append(f"new[{offset}:{end}] if {own} else ()")
             label.append(f"len({own})")
             offset = end
-        elif field.role is Role.DATA and not field.plain:
+        elif field.may_nest_terms:
             children.append(f"_terms_in({own})")
             rebuilt.append(f"_refill({own}, iter(new[{offset}:]))")
             label.append(f"_skeleton({own})")
@@ -161,8 +163,11 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
         alone = " and ".join(f"not self.{name}" for name in tuples[1:]) or "True"
         whole = ["new" if f.name == tuples[0] else f"self.{f.name}" for f in fields]
         shortcut = [f" if {alone}: return __new__(_kind, {', '.join(whole)})"]
+    found = " + ".join(children).replace(",) + (", ", ") or "()"
+    is_kept = any(field.may_nest_terms for field in fields)
     return [
-        f"def children(self): return {' + '.join(children).replace(',) + (', ', ') or '()'}",
+        *[f"def _find_children(self): return {found}"] * is_kept,
+        f"def children(self): return {'self._children' if is_kept else found}",
         "def rebuild(self, new):",
         *shortcut,
         f" return __new__(_kind, {', '.join(rebuilt)})",
@@ -177,7 +182,7 @@ def _unwound(scoping: tuple[Field, ...]) -> list[str]:
         own = f"self.{field.name}"
         if field.role is Role.CHILD:
             parts.append(own if field.over is None else f"{own}, _BIND")
-        elif field.role is Role.CHILDREN or (field.role is Role.DATA and not field.plain):
+        elif field.role is Role.CHILDREN or field.may_nest_terms:
             terms = own if field.role is Role.CHILDREN else f"_terms_in({own})"
             parts.append(f"*{terms}[::-1]" if field.over is None else f"*_binding({terms})")
     return [f"def _unwound(self): return ({''.join(f'{part}, ' for part in parts)})"]

@@ -34,6 +34,10 @@ class Field(NamedTuple):
     """For a binder, the fields in which its variables are visible."""
     outward: bool = False
 
+    @property
+    def may_nest_terms(self) -> bool:
+        return self.role is Role.DATA and not self.plain
+
 
 def binds(*over: str, outward: bool = False, default: Any = REQUIRED) -> Any:
     """Mark a field whose variables are bound in the fields named `over`.

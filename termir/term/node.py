@@ -69,7 +69,8 @@ class Kind(type):
         fields = tuple(field for field in declared.values() if field.role is not Role.DERIVED)
         binders = [field for field in fields if field.over is not None]
         is_scope = bool(binders) and not any(field.outward for field in binders)
-        slots = [] if abstract else [*declared, *["_free"] * is_scope]
+        nests = any(field.may_nest_terms for field in fields)
+        slots = [] if abstract else [*declared, *["_free"] * is_scope, *["_children"] * nests]
         namespace |= {
             "__slots__": tuple(s for s in slots if not any(_has_slot(b, s) for b in bases)),
             "__match_args__": tuple(field.name for field in fields),
