@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import keyword
+import re
 from typing import Any
 
 from termir import ops
-from termir.ir import Attrs, Call, ExternFunc, Op, Tuple, UnsupportedError
+from termir.ir import Attrs, Call, ExternFunc, Op, Tuple, TupleType, UnsupportedError
 from termir.ops.calls import CallingOp
 from termir.term import free_vars
 
 from .operators import TIR_CALLS
-from .spelling import Speller
+from .spelling import Speller, tupled
 
 
 class CallWriter:
@@ -57,17 +58,22 @@ class CallWriter:
             args = [self.speller.data(func.symbol), *args[1:]]
         elif op is ops.call_packed:
             raise UnsupportedError("R.call_packed takes a symbol, and no other function")
-        if op is ops.call_py_func and type(call.args[1]) is Tuple:
-            args = [args[0], f"*{args[1]}"] if call.args[1].fields else args[:1]
+        if op.variadic is None and type(listed := call.args[1].ty) is TupleType:
+            if type(call.args[1]) is not Tuple and args[1].isidentifier():  # TVM needs a literal
+                fields = [f"{args[1]}[{index}]" for index in range(len(listed.fields))]
+                args = [args[0], tupled(fields)]
+            if op is ops.call_py_func:
+                args = [args[0], f"*{args[1]}"] if listed.fields else args[:1]
         key, types = "ty_args", call.ty_args
         if op.name in _DESTINATION_PASSING:
             key, types = "out_ty", getattr(call.ty, "fields", ())
             types = types if len(types) > 1 else call.ty_args
             if op is ops.call_tir and any(getattr(ty, "sharding", None) for ty in types):
                 name = "dist.call_tir"
-        declared = ", ".join(map(self.speller.type, types))
-        if op in (ops.invoke_closure, ops.invoke_pure_closure) and declared == "R.Any":
-            declared = "R.Any()"  # TVM's wrappers of these two take no type that is not called
+        spelled = [self.speller.type(ty) for ty in types]
+        if op.name in _CALLED_TYPES:
+            spelled = [f"{text}()" if re.fullmatch(r"R\.\w+", text) else text for text in spelled]
+        declared = ", ".join(spelled)
         if op.takes_types:
             attrs = [*attrs, f"{key}={declared if len(types) == 1 else f'[{declared}]'}"]
         return f"R.{name}({', '.join(args + attrs)})"
@@ -75,3 +81,10 @@ class CallWriter:
 
 _NOT_IN_RELAX = ("termir.ops.reference", "termir.ops.relay", "termir.ops.onnx")
 _DESTINATION_PASSING = {*TIR_CALLS, "call_dps_packed", "call_py_func"}
+_CALLED_TYPES = {
+    "call_builtin_with_ctx",
+    "call_inplace_packed",
+    "invoke_closure",
+    "invoke_pure_closure",
+}
+"""TVM's wrappers of these take `R.Any()`, but not `R.Any`."""

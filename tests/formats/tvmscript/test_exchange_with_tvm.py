@@ -44,3 +44,27 @@ def test_tvm_compiles_an_optimised_transformer_to_what_termir_computes():
     main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
     found = main(*map(tvm.runtime.tensor, inputs)).numpy()
     np.testing.assert_allclose(found, termir.run(module, *inputs), atol=1e-4)
+
+
+PACKED_CALLS = """
+@R.function(pure=False)
+def main(x: R.Tensor((4,), "float32"), cache: R.Any):
+    parts = R.split(x, 2)
+    pair = (x, x)
+    y = R.call_dps_packed("f", (parts[0], parts[1]), R.Tensor((4,), "float32"))
+    z = R.call_dps_packed("f", (x, x), R.Tensor((4,), "float32"))
+    more = R.call_inplace_packed("append", cache, y, inplace_indices=[0], ty_args=R.Any)
+    view = R.call_builtin_with_ctx("view", pair, ty_args=R.Tensor)
+    closure = R.make_closure(cache, pair)
+    result = R.invoke_closure(closure, parts, R.Any)
+    return (z, more, view, result)
+"""
+
+
+@needs_tvm
+def test_tvm_reads_calls_whose_arguments_a_pass_has_packed():
+    module = termir.get_pass("canonicalize")(termir.parse(PACKED_CALLS, "tvmscript"))
+    text = termir.dumps(module, "tvmscript")
+    read_with_tvm(text)
+    again = termir.get_pass("canonicalize")(termir.parse(text, "tvmscript"))
+    assert termir.alpha_equal(again, module)
