@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
-from termir.term import brief, constructor
+from termir.term import brief, collector_paused, constructor
 
 from .attrs import Attrs
 from .binding import (
@@ -33,11 +33,13 @@ new_binding: Callable[..., Binding] = constructor(VarBinding)
 
 def seq(blocks: Iterable[Block], body: Expr) -> Expr:
     """A `SeqExpr` without empty blocks or adjacent ones of a kind; `body` if none is left."""
-    kept = []
-    for kind, group in groupby((block for block in blocks if block.bindings), type):
-        first, *rest = group
-        merged = (binding for block in (first, *rest) for binding in block.bindings)
-        kept.append(kind(tuple(merged)) if rest else first)
+    kept = [block for block in blocks if block.bindings]
+    if len(kept) > 1:
+        runs = [
+            (kind, [b for block in run for b in block.bindings])
+            for kind, run in groupby(kept, type)
+        ]
+        kept = [kind(tuple(bindings)) for kind, bindings in runs] if len(runs) < len(kept) else kept
     return SeqExpr(tuple(kept), body) if kept else body
 
 
@@ -104,13 +106,14 @@ class BlockBuilder:
 
     @contextmanager
     def dataflow(self) -> Iterator[None]:
-        """The bindings made inside form a dataflow block."""
+        """The bindings made inside form a dataflow block. The cyclic collector waits for it."""
         if self._new_var is new_dataflow_var:
             raise CheckError("dataflow blocks do not nest")
         self._close(BindingBlock)
         self._new_var = new_dataflow_var
         try:
-            yield
+            with collector_paused():
+                yield
         finally:
             self._new_var = new_var
             self._close(DataflowBlock)

@@ -32,12 +32,13 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from termir.rewrite import KindTest
-from termir.term import TermirError, brief, find_hole, payload_key
+from termir.term import TermirError, brief, find_hole
 
 from . import dtypes
 from .attrs import NO_ATTRS, Attrs
 from .errors import TypeCheckError
-from .expr import OPERATORS, Call, Effect, Expr, ShapeExpr, new_call
+from .expr import OPERATORS, Call, Constant, Effect, Expr, ShapeExpr, new_call
+from .spelling import COMPUTED, Template, spelling, template
 from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
@@ -47,7 +48,7 @@ Static: TypeAlias = Any
 Tensors: TypeAlias = tuple[TensorType, ...]
 
 _IS_EXPR = KindTest(Expr)
-_NUMBERS = frozenset({int, float})
+_TENSORS = COMPUTED | {Constant}
 _MEMO_LIMIT = 4096
 _brief_type = lru_cache(maxsize=256)(brief)
 """Generators of programs meet many type errors over few types."""
@@ -119,7 +120,7 @@ class Op:
         self.known_types: dict[tuple[Any, ...], Type] = {}
         self.__doc__ = infer.__doc__
         self._known_views: dict[tuple[Any, ...], Attrs | None] = {}
-        self._known_numbers: dict[tuple[Any, ...], Expr] = {}
+        self._known_calls: dict[Any, Template | None] = {}
         self._read_signature(infer)
 
     def _read_signature(self, infer: Any) -> None:
@@ -163,7 +164,8 @@ class Op:
         """Decorate the function that puts a caller's arguments into the form that terms keep.
 
         It gets every operand and attribute by keyword, as the caller wrote it or at its default,
-        and returns those that it respells (a lone axis made a tuple, say).
+        and returns those that it respells (a lone axis made a tuple, say). Of a tensor that is
+        computed it may read only the type, since its answer is remembered.
         """
         self.respell = respell
         self._plain_arity = -1
@@ -192,12 +194,19 @@ class Op:
                     break
             else:
                 return new_call(self, args, self.default_attrs)
-            if len(args) == 2:
-                a, b = args
-                if type(b) in _NUMBERS and _IS_EXPR[type(a)]:
-                    return new_call(self, (a, self._number(1, b, a)), self.default_attrs)
-                if type(a) in _NUMBERS and _IS_EXPR[type(b)]:
-                    return new_call(self, (self._number(0, a, b), b), self.default_attrs)
+        typed = _TENSORS if self.respell is None else COMPUTED
+        key = spelling(args, named, typed)
+        if (known := self._known_calls.get(key)) is None:
+            call = self._sorted_out(args, named)
+            if key is not None:
+                _remember(self._known_calls, key, template(call, args, typed))
+            return call
+        operands, attrs = known
+        if operands is not None:
+            args = tuple([args[each] if type(each) is int else each for each in operands])
+        return new_call(self, args, attrs)
+
+    def _sorted_out(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         is_pattern = find_hole((args, tuple(named.values()))) is not None
         operands, named = self.arrange(args, named, None if is_pattern else self.respell)
         for operand, value in zip(self.operands, operands):
@@ -211,14 +220,6 @@ class Op:
         attrs = self.fill(named)
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])
         return new_call(self, exprs, attrs, (ty_args,) if isinstance(ty_args, Type) else ty_args)
-
-    def _number(self, position: int, number: float, other: Expr) -> Expr:
-        """The operand that the number in `x + 1` or `1 + x` becomes."""
-        key = position, other.ty, number if type(number) is int else payload_key(number)
-        operand = self._known_numbers.get(key)
-        if operand is None:
-            operand = _remember(self._known_numbers, key, self.coerce(position, number, (other,)))
-        return operand
 
     def arrange(
         self,

@@ -1,5 +1,6 @@
 import pytest
 
+import termir
 from termir.rewrite import Context, Rule, RuleError, RuleSet, rule, wildcards
 from termir.term import Symbol, free_vars
 from tests.support.languages import Add, Binary, Datum, Lam, Mul, Neg, Num, Seq, X, Y, Z
@@ -101,3 +102,13 @@ def test_mistakes_are_refused_at_definition(define, message):
 def test_a_faulty_right_side_is_reported_under_its_rule(rhs):
     with pytest.raises(RuleError, match=r"rule faulty, on Neg\(x\)"):
         RuleSet(rule("faulty", Neg(a), rhs))(Neg(X))
+
+
+def test_numbers_that_no_rule_names_do_not_hide_those_that_one_does():
+    (a,) = termir.wildcards("a")
+    rules = termir.RuleSet(
+        termir.rule("seven", a * 7, -a), termir.rule("nine", a - termir.const(9.0), a)
+    )
+    v = termir.var("v")
+    assert [rules(v * n) for n in (5, 7, 6)] == [v * 5, -v, v * 6]
+    assert [rules(v - n) for n in (5, 9, 7)] == [v - 5, v, v - 7]

@@ -80,3 +80,10 @@ def test_update_param_type_reports_what_no_longer_checks():
 )
 def test_options_keep_meaning(name, options):
     assert check_pass(name, examples=100, **options).changed
+
+
+def test_convert_to_dataflow_enters_a_block_that_is_a_value():
+    module = termir.parse("def @main(%x: int32) { let %v = { let %t = (%x, %x); %t.1 }; %v }")
+    result = termir.get_pass("convert_to_dataflow", min_size=1)(module)
+    termir.check(result)
+    assert termir.run(result, 3) == 3
