@@ -7,17 +7,16 @@ expand_matmul_of_sum      x @ (a + b)    ==>   x @ a + x @ b
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, product
+from itertools import accumulate, product
 from types import MappingProxyType
 from typing import Any
 
 from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
-from termir.ir import Binding, Expr, Function, Size, SizeExpr, TupleGetItem, sizes
+from termir.ir import Expr, Function, Size, SizeExpr, TupleGetItem, sizes
 from termir.passes import Site, operands
 from termir.rewrite import pattern_of
-from termir.term import Task, free_vars, postorder, substitute, trampoline
+from termir.term import Task, free_vars, substitute, trampoline
 
 x, y, w, a, b, c, i, parts = wildcards("x y w a b c i parts")
 rank, dtype, attrs, cuts, _ = wildcards("rank dtype attrs cuts _")
@@ -122,17 +121,6 @@ def are_weights(ctx: Site, *values: Expr) -> bool:
     return all(trampoline(visit(value)) for value in values)
 
 
-def _uses(root: Expr) -> Counter[Any]:
-    terms = [term for term in postorder(root) if term.interned]
-    parts = ((t.value,) if isinstance(t, Binding) else t.children() for t in terms)
-    return Counter(chain.from_iterable(parts))
-
-
-def _is_private(term: Expr, ctx: Site) -> bool:
-    """As `single_use`. Regrouping only moves a use, so a whole chain goes in one sweep."""
-    return ctx.fact(_uses)[term] == 1 or ctx.uses(term) == 1
-
-
 # The order of two products
 
 
@@ -167,19 +155,19 @@ def _are_matrices(a: Any, b: Any) -> bool:
     return bool(a.ty.ndim == b.ty.ndim == 2)
 
 
-_transposed = ops.permute_dims((a @ b).where(_is_private)).where(_is_private)
+_transposed = ops.permute_dims((a @ b).single_use()).single_use()
 _flip = ops.permute_dims
 
 ORDER = RuleSet(
     rule(
         "multiply_right_first",
-        (a @ b).where(_is_private) @ c,
+        (a @ b).single_use() @ c,
         lambda a, b, c, ctx: _better(a, b, c, True, ctx),
         exact=False,
     ),
     rule(
         "multiply_left_first",
-        a @ (b @ c).where(_is_private),
+        a @ (b @ c).single_use(),
         lambda a, b, c, ctx: _better(a, b, c, False, ctx),
         exact=False,
     ),
@@ -228,7 +216,7 @@ def _expands(y: Expr, a: Any, b: Any, ctx: Site) -> bool:
         return False
     if (factor := _left_factor(a, ctx)) is not None and factor is _left_factor(b, ctx):
         return False
-    return ops.add not in (ctx.value(a).head, ctx.value(b).head) or _is_private(y, ctx)
+    return ops.add not in (ctx.value(a).head, ctx.value(b).head) or ctx.uses(y) == 1
 
 
 _sum = (a + b).named(y)

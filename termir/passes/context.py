@@ -108,6 +108,12 @@ class Site(Context):
         """In a backward rule, whether a variable or size is used after this binding."""
         return var in self.live
 
+    def _held_by(self, term: Any) -> tuple[Any, ...]:
+        value = self.definitions.get(term)
+        if value is not None and self.available.get(value) is term:
+            return (value,)
+        return operands(term)
+
     def _same_terms(self, a: Any, b: Any) -> bool:
         look = self.definitions.get
         if not self.definitions or look(a, a).head != look(b, b).head:

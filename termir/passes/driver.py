@@ -44,7 +44,7 @@ def _sweeps(term: Any, run: Run, workspace: Workspace | None) -> Any:
             middle, ctx = run.firings, Site(term, workspace)
             term = trampoline(Backward(run, ctx, orphans).visit(term))
             stale |= run.firings > middle and (ctx.consulted or goes_forward)
-        if not (stale and run.repeats(rounds)):
+        if not (stale and run.repeats(rounds, [term])):
             break
     return term
 
@@ -110,7 +110,7 @@ def _rewrite_module(module: Module, rules: RuleSet, observer: Observer | None) -
         _definitions(run, workspace)
         workspace.queue.clear()
         again |= workspace.commit()
-        if not (again and run.repeats(rounds)):
+        if not (again and run.repeats(rounds, workspace.module.values())):
             break
     return workspace.module
 

@@ -40,7 +40,7 @@ from termir.rewrite import LEAF, Rule, Run, Walker
 from termir.term import Task, Term, binders, find_all, free_vars, refresh, substitute, transform
 
 from .context import Frame, Site, newest, truncate
-from .forms import is_atom, is_flat, operands
+from .forms import bound_by, is_atom, is_flat, operands
 from .law import lawful, may_alias
 from .roots import Region
 from .sites import Alias, Nested, Rebind, Result
@@ -63,6 +63,8 @@ class Forward(Walker):
         self.deferred: dict[Var, Expr] = {}
         """Functions that are rewritten where they are used, and not where they were bound."""
         self.renamed: dict[Var, Var] = {}
+        self.branched: dict[Any, Expr] = {}
+        """The result for each pure `if` or `match`: one that branches share is swept once."""
         self.merging: Expr | None = None
         """The blocks that a rule has just returned, which join the open block."""
         self.unswept: Any = None
@@ -188,7 +190,7 @@ class Forward(Walker):
     def merge(self, term: SeqExpr) -> Task[Expr]:
         """Add the bindings to the open block, and give the result."""
         ctx, self.merging = self.ctx, None
-        if not ctx.bound.isdisjoint(_bound_by(term)):
+        if not ctx.bound.isdisjoint(bound_by(term)):
             term = refresh(term)
         if ctx.frame.kind is DataflowBlock and not find_all(term, Function):
             plain = [binding.var for binding in term.bindings() if type(binding.var) is Var]
@@ -220,7 +222,7 @@ class Forward(Walker):
 
     def whole(self, term: Any) -> Any:
         """Rules for a whole `SeqExpr` see it before its bindings are rewritten."""
-        variables = _bound_by(before := term)
+        variables = bound_by(before := term)
         if not self.ctx.bound.isdisjoint(variables):
             term = refresh(term)
         while type(term) is SeqExpr and (answer := self.early(term)) is not None:
@@ -228,7 +230,7 @@ class Forward(Walker):
             if not self.innermost:
                 break
         if type(term) is SeqExpr:
-            self.ctx.bound.update(variables if term is before else _bound_by(term))
+            self.ctx.bound.update(variables if term is before else bound_by(term))
         return term
 
     def whole_block(self, block: Block) -> tuple[Block, ...]:
@@ -339,7 +341,8 @@ class Forward(Walker):
         if answer is None:
             ctx.emit(result)
         elif type(answer) is not Alias:
-            ctx.changes.append((value, answer.value, value.children()))
+            if answer.value is not value:
+                ctx.changes.append((value, answer.value, value.children()))
             return answer  # type: ignore[no-any-return]
         else:
             self.alias(result, answer)
@@ -432,10 +435,21 @@ class Forward(Walker):
         subject = yield self.visit(old)
         if (result := self.ahead(term.rebuild((subject, *arms)))) is not None:
             return result, False
+        key = None if term.effect or self.muted else (term, *self.ctx.functions[-1:])
+        if key in self.branched and self.may_repeat(term, self.branched[key]):
+            return self.branched[key], True
         new = []
         for arm in arms:
             new.append((yield self.clause(arm) if type(arm) is Clause else self.scope(arm)))
-        return term.rebuild((subject, *new)), True
+        result = term.rebuild((subject, *new))
+        if key is not None:
+            self.branched[key] = result
+        return result, True
+
+    def may_repeat(self, term: Expr, result: Expr) -> bool:
+        """Whether all that the result for a term in another branch uses is in scope here too."""
+        own = set(free_vars(term))
+        return all(var in own or self.memo.get(var) is var for var in free_vars(result))
 
     def clause(self, clause: Clause) -> Task[Clause]:
         clause = self.unshared(clause, binders(clause))
@@ -446,12 +460,6 @@ class Forward(Walker):
             newest(self.memo, mark)
         same = all(new is old for old, new in variables.items())
         return Clause(clause.pattern if same else transform(clause.pattern, _same, variables), body)
-
-
-def _bound_by(term: SeqExpr) -> list[Any]:
-    bindings = [binding for block in term.blocks for binding in block.bindings]
-    sizes = [size for binding in bindings if binding.sizes for size in binding.sizes]
-    return [binding.var for binding in bindings] + sizes
 
 
 def _same(term: Term) -> Term:

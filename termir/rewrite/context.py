@@ -28,6 +28,7 @@ class Context:
         self.changes: list[tuple[Any, Any, tuple[Any, ...] | None]] = []
         """Each term that took another's place; for a firing, with the uses that it gave up."""
         self._counted = 0
+        self._unused: dict[Any, tuple[Any, ...]] = {}
         self._counts: Counter[Any] | None = None
         self._facts: dict[Any, Any] = {}
 
@@ -61,12 +62,30 @@ class Context:
         counts = self._counts
         for old, new, released in self.changes[self._counted :]:
             if released is not None:
-                counts.subtract(released)
                 added = postorder(new, enter=lambda part: part not in counts)
-                counts.update(self._count([part for part in added if part not in counts]))
-            counts[new] += counts[old]
+                for part, more in self._count([p for p in added if p not in counts]).items():
+                    self._shift(counts, part, more)
+            self._shift(counts, new, counts[old])
+            for part in released or ():
+                self._shift(counts, part, -1)
         self._counted = len(self.changes)
         return counts[term] if counts[term] > 0 else 2
+
+    def _shift(self, counts: Counter[Any], root: Any, change: int) -> None:
+        """Change a count. A term that loses its last use, or regains one, passes that on."""
+        stack = [(root, change)]
+        while stack:
+            term, change = stack.pop()
+            counts[term] += change
+            if change < 0 and counts[term] == 0 and term not in self._unused:
+                self._unused[term] = self._held_by(term)
+                stack += [(part, -1) for part in self._unused[term]]
+            elif change > 0 and term in self._unused:
+                stack += [(part, 1) for part in self._unused.pop(term)]
+
+    def _held_by(self, term: Any) -> tuple[Any, ...]:
+        """The uses that end when a term has none."""
+        return term.children() if term.interned and not term.is_scope else ()
 
     def _count(self, terms: list[Any]) -> Counter[Any]:
         counts = Counter(chain.from_iterable([term.children() for term in terms if term.interned]))

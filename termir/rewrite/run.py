@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
+
+from termir.term import Term, postorder
 
 from .errors import Firing, LoopError
 from .index import Index
@@ -42,6 +44,7 @@ class Run:
         self.handlers: dict[type, dict[type, Any]] = defaultdict(dict)
         """How each class of walker enters each kind of term."""
         self.firings = 0
+        self._smallest = 0
         self.is_over = False
         """Whether the one firing of `once` has happened."""
         self._size: Callable[[], int] | None = None if rules.max_firings else size
@@ -69,8 +72,10 @@ class Run:
             if len(self._history) == _SAMPLE:
                 raise LoopError(self._history)
 
-    def repeats(self, rounds: int) -> bool:
-        """Whether another round may follow this many; too many are a loop."""
-        if rounds == MAX_ROUNDS:
-            self._budget, self._watch, self._size = 0, 0, None
+    def repeats(self, rounds: int, terms: Iterable[Term]) -> bool:
+        """Whether another round may follow this many. Many that shrink nothing are a loop."""
+        if rounds % (MAX_ROUNDS // 2) == 0:
+            before, self._smallest = self._smallest, len(postorder(*terms))
+            if rounds >= MAX_ROUNDS and self._smallest >= before:
+                self._budget, self._watch, self._size = 0, 0, None
         return self.rules.order == "innermost"

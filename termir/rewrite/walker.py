@@ -221,6 +221,6 @@ def rewrite(subject: Any, rules: RuleSet, observer: Observer | None) -> Any:
     for rounds in count(1):
         ctx = Context(term)
         term = trampoline(Walker(run, run.forward, ctx).visit(term))
-        if not (ctx.changes and ctx.consulted and run.repeats(rounds)):
+        if not (ctx.changes and ctx.consulted and run.repeats(rounds, [term])):
             break
     return term

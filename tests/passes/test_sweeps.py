@@ -162,3 +162,25 @@ def test_a_new_type_reaches_definitions_and_uses():
 def test_operands_in_order():
     rules = RuleSet(rule("rightward", ((x + y).in_order() + v).in_order(), x + (y + v)))
     rewrites(rules, main("%x + 1 + 2 + 3"), main("%x + (1 + (2 + 3))"))
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_chain_of_single_uses_goes_in_one_sweep(named):
+    z = wildcards("z")[0]
+    rules = RuleSet(rule("regroup", (x - y).single_use() - z, x - (y + z)))
+    steps = "let %x = %x - 1;" * 500 + "%x" if named else "%x" + " - 1" * 500
+    result = rules(termir.parse(main(steps)))
+    assert termir.dumps(result).count("subtract") == 1
+    assert termir.run(result, 0, True) == -500
+
+
+def test_a_shared_branch_does_not_take_a_variable_to_another_scope():
+    shared = "if (%x > 0) { abs(%x) } else { 1 }"
+    rewrites(
+        "canonicalize",
+        main(f"if (%c) {{ let %a = abs(%x); %a + ({shared}) }} else {{ {shared} }}"),
+        main(
+            "if (%c) { let %a = abs(%x); %a + (if (%x > 0) { %a } else { 1 }) }"
+            f"else {{ {shared} }}"
+        ),
+    )
