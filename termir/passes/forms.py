@@ -76,3 +76,10 @@ def has_control_flow(expr: Expr) -> bool:
         if type(part) is SeqExpr:
             stack += [part.body, *(binding.value for binding in part.bindings())]
     return False
+
+
+def bound_by(term: SeqExpr) -> list[Any]:
+    """The variables and sizes that the blocks bind."""
+    bindings = [binding for block in term.blocks for binding in block.bindings]
+    sizes = [size for binding in bindings if binding.sizes for size in binding.sizes]
+    return [binding.var for binding in bindings] + sizes
