@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from termir.term import brief, collector_paused, constructor
@@ -34,12 +34,9 @@ new_binding: Callable[..., Binding] = constructor(VarBinding)
 def seq(blocks: Iterable[Block], body: Expr) -> Expr:
     """A `SeqExpr` without empty blocks or adjacent ones of a kind; `body` if none is left."""
     kept = [block for block in blocks if block.bindings]
-    if len(kept) > 1:
-        runs = [
-            (kind, [b for block in run for b in block.bindings])
-            for kind, run in groupby(kept, type)
-        ]
-        kept = [kind(tuple(bindings)) for kind, bindings in runs] if len(runs) < len(kept) else kept
+    if any(type(a) is type(b) for a, b in pairwise(kept)):
+        runs = groupby(kept, type)
+        kept = [kind(tuple(b for block in run for b in block.bindings)) for kind, run in runs]
     return SeqExpr(tuple(kept), body) if kept else body
 
 
