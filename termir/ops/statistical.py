@@ -67,10 +67,28 @@ def _variance(x: Array, axes: Axes) -> Any:
     return _mean(np.square(x - _mean(x, axes)), axes)
 
 
+def _limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The least and the greatest value of a dtype."""
+    import ml_dtypes
+
+    if dtype.kind == "b":
+        return False, True
+    if dtypes.is_float(dtype.name) and np.isinf(dtype.type(np.inf)):
+        return -np.inf, np.inf
+    info: Any = ml_dtypes.finfo if dtypes.is_float(dtype.name) else ml_dtypes.iinfo
+    return info(dtype).min, info(dtype).max
+
+
 def _extremum(reduce: Callable[..., Any], zero: float) -> _Kernel:
-    """As with `maximum` and `minimum`, -0.0 is less than 0.0; `zero` is the one that wins."""
+    """As with `maximum` and `minimum`, -0.0 is less than 0.0; `zero` is the one that wins.
+
+    Over no elements the result is the value that loses to every other, as in ONNX.
+    """
 
     def kernel(x: Array, axes: Axes) -> Any:
+        if not x.size:
+            loser = _limits(x.dtype)[int(np.signbit(zero))]
+            return reduce(x, axes, keepdims=True, initial=loser)
         result = reduce(x, axes, keepdims=True)
         if not dtypes.is_float(x.dtype.name) or result.all():
             return result
