@@ -15,6 +15,7 @@ from termir.ir import (
     Expr,
     If,
     Op,
+    OpKind,
     PrimValue,
     ScalarPattern,
     ShapeExpr,
@@ -367,6 +368,9 @@ class _Grower:
             raise NoInstance("the operand is to be left out")
         if not draft.args and isinstance(guess, Type):
             guess = self.passed_down(wish, guess)
+        elif self.palette.biases and draft.op.kind is OpKind.BROADCAST and draft.tensors():
+            is_leaf = type(pattern.plain()) is Wildcard
+            guess = draft.like(*(draft.tensors()[0].shape or ())[-1:]) if is_leaf else guess
         return self.grown(pattern, guess)
 
 

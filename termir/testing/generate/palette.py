@@ -52,6 +52,8 @@ class Palette:
     hostile: bool = True
     """Whether constants may hold the edge values of their dtype."""
     clues: Clues = field(default_factory=Clues)
+    biases: bool = False
+    """Whether a wildcard that broadcasts is a vector along the last axis, as weights often are."""
 
     @staticmethod
     def draw(dice: Dice, dtypes: Sequence[str] = DTYPES, **rest: Any) -> Palette:

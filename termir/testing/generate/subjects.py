@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,7 +30,7 @@ from ..case import Case
 from ..edits import rebuilt, with_function
 from .calls import is_drawn
 from .clues import Clues, clues_in
-from .dice import Dice
+from .dice import Dice, EchoDice
 from .inputs import draw_inputs
 from .instances import can_grow, grow
 from .palette import DTYPES, Palette
@@ -43,6 +44,9 @@ class Subjects:
         self.clues = {rule: _clues(rule) for rule in rules}
         self.growable = [rule for rule in self.clues if _is_grown(rule)]
         self.options = options
+        self.misses: Counter[Rule] = Counter()
+        self.lucky: defaultdict[Rule, dict[Any, list[float]]] = defaultdict(dict)
+        """For a rule that chance seldom satisfies, the latest rolls that gave each type."""
         self.generator = Generator(options, [self.splice] * bool(self.growable))
 
     def palette(self, rule: Rule, dice: Dice) -> Palette:
@@ -72,8 +76,25 @@ class Subjects:
 
     def instance(self, rule: Rule, dice: Dice, tries: int = 10) -> Case | None:
         """A program that returns an instance of the left side, nested or named step by step."""
-        term = self.term(rule, dice, None, tries) if rule in self.growable else None
+        if rule not in self.growable:
+            return None
+        if self.misses[rule] >= _HARD and type(dice) is Dice:
+            return self.returning(self.term_by_echo(rule, dice, tries), rule, dice)
+        term = self.term(rule, dice, None, tries)
+        self.misses[rule] += 3 if term is None else -1
         return self.returning(term, rule, dice)
+
+    def term_by_echo(self, rule: Rule, dice: Dice, tries: int) -> Expr | None:
+        """As `term`, where most tries are close to one that worked."""
+        lucky = self.lucky[rule]
+        for _ in range(tries):
+            earlier = dice.pick(list(lucky.values())) if lucky and dice.chance(0.7) else ()
+            echo = EchoDice(dice, earlier)
+            palette = replace(self.palette(rule, echo), biases=echo.chance(0.5))
+            if (term := self.term(rule, echo, palette, 1)) is not None:
+                lucky[term.ty] = echo.rolls
+                return term
+        return None
 
     def returning(self, term: Expr | None, rule: Rule, dice: Dice) -> Case | None:
         if term is None:
@@ -85,17 +106,19 @@ class Subjects:
         except TermirError:
             return None
 
-    def dynamic_instance(self, rule: Rule, dice: Dice, static: Case) -> Case | None:
+    def dynamic_instance(self, rule: Rule, dice: Dice, static: Case | None) -> Case | None:
         """That instance with vaguer types; or one that a guard may take only once they are."""
         case, style = static, dice.below(3)
-        types: Any = getattr(static.module[static.entry].ty, "params", ())
-        if len(types) > 1 and type(types[0]) is TensorType and dice.chance(0.4):
+        types: Any = static and getattr(static.module[static.entry].ty, "params", ())
+        if static is None or (rule.when is not None and dice.chance(0.4)):
+            case = self.returning(grow(rule.lhs, dice, self.palette(rule, dice)), rule, dice)
+        elif len(types) > 1 and type(types[0]) is TensorType and dice.chance(0.5):
             palette = Palette([1, 2], [types[0].dtype or "float32"], ranks=(1,))
             terms = (grow(rule.lhs, dice, palette) for _ in range(8))
             case = self.returning(next(filter(_broadcasts, terms), None), rule, dice) or static
             style = _UNKNOWN
         try:
-            return _with_dynamic_sizes(case, dice, style)
+            return case and _with_dynamic_sizes(case, dice, style)
         except TermirError:
             return None
 
@@ -118,6 +141,8 @@ class Subjects:
 
 
 _SHARED_SYMBOLS, _OWN_SYMBOLS, _UNKNOWN = range(3)
+_HARD = 20
+"""The score of misses from which a rule counts as hard to satisfy."""
 _STEPS = (Call, TupleGetItem, If)
 
 
