@@ -10,6 +10,8 @@ from importlib import import_module
 
 from termir.term import TermirError
 
+from .common import complain
+
 COMMANDS = {
     "opt": "apply passes and rules to a program",
     "run": "evaluate a program",
@@ -50,7 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.main(args)
         sys.stdout.flush()
     except TermirError as error:
-        print(f"error: {error}", file=sys.stderr)
+        complain(error)
+        return 2
+    except MemoryError:
+        complain("there is not enough memory for this input")
         return 2
     except KeyboardInterrupt:
         return 130

@@ -8,6 +8,7 @@ from termir.formats import load
 from termir.ir import CheckError, check
 
 from .common import wrong
+from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -18,7 +19,8 @@ def main(args: Namespace) -> int:
     status = 0
     for path in args.files:
         try:
-            check(load(path))
+            with progress(f"checking {path}"):
+                check(load(path))
         except CheckError as error:
             status = wrong(error if error.span else f"{path}: {error}")
         else:

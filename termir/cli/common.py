@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -54,7 +55,12 @@ def positive(kind: type[N]) -> Callable[[str], N]:
     return positive_number
 
 
+def complain(error: TermirError | str) -> None:
+    """Print an error. A word that could fill screens is quoted only by its start."""
+    print("error:", re.sub(r"(\S{300})\S+", r"\1...", str(error)), file=sys.stderr)
+
+
 def wrong(error: TermirError | str) -> int:
     """Report that what was examined is wrong, and give the exit status for that."""
-    print(f"error: {error}", file=sys.stderr)
+    complain(error)
     return 1

@@ -16,6 +16,7 @@ from termir.term import TermirError
 from termir.tools import to_dot, to_svg
 
 from .common import add_steps, chosen_steps
+from .progress import progress
 
 _WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
 
@@ -30,8 +31,9 @@ def main(args: Namespace) -> int:
     write = to_dot if args.output is None else _WRITERS.get(Path(args.output).suffix.lower())
     if write is None:
         raise TermirError(f"{args.output}: expected a name that ends in {', '.join(_WRITERS)}")
-    steps, module = chosen_steps(args), load(args.file)
-    text = write(sequence(*steps)(module), before=module if steps else None)
+    with progress(f"drawing {args.file}"):
+        steps, module = chosen_steps(args), load(args.file)
+        text = write(sequence(*steps)(module), before=module if steps else None)
     if args.output is None:
         print(text, end="")
     else:

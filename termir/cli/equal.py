@@ -11,6 +11,7 @@ from termir.formats import load
 from termir.ir import mismatch
 
 from .common import positive
+from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -28,7 +29,8 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     if args.by_running or args.exact or args.tolerance:
         return _by_running(args)
-    found = mismatch(load(args.left), load(args.right))
+    with progress("reading and comparing"):
+        found = mismatch(load(args.left), load(args.right))
     print("equal" if found is None else f"they differ in {found}")
     return int(found is not None)
 
@@ -37,7 +39,9 @@ def _by_running(args: Namespace) -> int:
     from termir.testing import compare_by_running
 
     options = {name: vars(args)[name] for name in ("runs", "seed", "exact", "tolerance", "entry")}
-    found = compare_by_running(load(args.left), load(args.right), **options)
+    with progress("reading") as now:
+        options["before_run"] = lambda number: now(f"run {number} of {args.runs}")
+        found = compare_by_running(load(args.left), load(args.right), **options)
     if found is None:
         print(f"no difference{'' if args.exact else ' beyond rounding'} on random inputs")
     else:

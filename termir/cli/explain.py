@@ -14,6 +14,7 @@ from termir.term import TermirError
 from termir.tools import explain
 
 from .common import add_steps, chosen_steps
+from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def main(args: Namespace) -> int:
     steps = chosen_steps(args)
     files = [text for sort, text in args.steps if sort == "rules"]
     focus = args.rule or [rule for step in steps if step.name in files for rule in step.rules]
-    explanation = explain(sequence(*steps), load(args.file), focus)
+    with progress(f"rewriting {args.file}"):
+        explanation = explain(sequence(*steps), load(args.file), focus)
     print(explanation.report(trace=args.trace, stats=args.stats))
     return int(explanation.loop is not None)

@@ -10,6 +10,7 @@ from termir.ir import Module
 from termir.passes import Pipeline
 
 from .common import add_steps, chosen_steps
+from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def arguments(parser: ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
     output.add_argument("--format", choices=TEXT_FORMATS, help="to print in; default: the input's")
+    output.add_argument("--no-weights", action="store_true", help="print Relay text to look at")
     parser.add_argument("--time", action="store_true", help="report the time of each pass")
     parser.add_argument("--print-after-each", action="store_true", help="print after each pass")
     parser.add_argument("--check-each", action="store_true", help="check after each pass")
@@ -29,18 +31,26 @@ def main(args: Namespace) -> int:
     if args.output is not None:
         format_of(args.output)  # refuse it before the work is done
 
+    def text(module: Module) -> str:
+        return dumps(module, weights=False) if args.no_weights else dumps(module, format)
+
     def show(name: str, module: Module) -> None:
-        print(f"--- after {name} ---\n{dumps(module, format)}", file=sys.stderr)
+        print(f"--- after {name} ---\n{text(module)}", file=sys.stderr)
 
     after = show if args.print_after_each else None
     pipeline = Pipeline(*chosen_steps(args), check=args.check_each, after=after)
-    module = pipeline(load(args.file))
+    with progress(f"reading {args.file}", quiet=args.print_after_each) as now:
+        module = load(args.file)
+        now("running the passes")
+        module = pipeline(module)
+        now("writing")
+        if args.output is not None:
+            save(module, args.output)
+        printed = text(module).rstrip("\n") if args.output is None else None
     for name, seconds, changed in pipeline.timings if args.time else ():
         print(
             f"{seconds * 1000:10.1f} ms  {name}{'' if changed else ' (no change)'}", file=sys.stderr
         )
-    if args.output is None:
-        print(dumps(module, format).rstrip("\n"))
-    else:
-        save(module, args.output)
+    if printed is not None:
+        print(printed)
     return 0

@@ -19,6 +19,7 @@ from termir.prove.solver import LIMIT
 from termir.rewrite import RuleSet, ShadowedRuleWarning
 
 from .common import positive
+from .progress import awaited
 from .test import add_rule_choice, chosen_rules
 
 
@@ -35,7 +36,8 @@ def main(args: Namespace) -> int:
     # `termir test` runs the built-in rules about bindings and functions, which take long.
     examples = [EXAMPLES * (args.file is not None or is_about_tensors(rule)) for rule in rules]
     verdicts: Counter[str] = Counter()
-    for record, text in prove_all(rules, examples=examples, limit=args.limit, jobs=args.jobs):
+    results = prove_all(rules, examples=examples, limit=args.limit, jobs=args.jobs)
+    for record, text in awaited(results, [f"proving {rule.name}" for rule in rules]):
         verdicts[record["verdict"]] += 1
         print(json.dumps(record) if args.json else text, flush=True)
     if not args.json:

@@ -10,7 +10,6 @@ import ast
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from termir.formats.files import replacing
 from termir.term import TermirError
 
 from .common import wrong
+from .progress import progress
 
 _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
 
@@ -47,14 +47,22 @@ def _literal(node: ast.expr) -> Any:
     return ast.literal_eval(node)
 
 
+def _arrays(path: str) -> Any:
+    """The array in a .npy file, or those in a .npz file by name."""
+    with open(path, "rb") as file:
+        if path.endswith(".npy"):
+            return np.lib.format.read_array(file)
+        with np.lib.npyio.NpzFile(file) as archive:
+            return dict(archive)
+
+
 def _values(words: list[str], names: list[str]) -> list[Any]:
     ordered: list[Any] = []
     named: dict[str, Any] = {}
     for word in words:
         try:
             if word.endswith(".npz"):
-                with np.load(word) as archive:
-                    arrays = dict(archive)
+                arrays = _arrays(word)
                 if arrays.keys() <= set(names):
                     named |= arrays
                 elif arrays.keys().isdisjoint(names):
@@ -62,11 +70,11 @@ def _values(words: list[str], names: list[str]) -> list[Any]:
                 else:
                     raise ValueError(f"it holds {', '.join(arrays)}, for {', '.join(names)}")
             elif word.endswith(".npy"):
-                ordered.append(np.load(word))
+                ordered.append(_arrays(word))
             else:
                 ordered.append(_literal(ast.parse(word.strip(), mode="eval").body))
-        except (OSError, EOFError, BadZipFile, SyntaxError, TypeError, ValueError) as error:
-            raise TermirError(f"cannot read the argument {word}: {error}") from None
+        except Exception as error:  # NumPy, zipfile, zlib and ast have a dozen kinds between them
+            raise TermirError(f"cannot read the argument {word[:200]}: {error}") from None
     if len(ordered) + len(named) != len(names):
         found = len(ordered) + len(named)
         raise TermirError(f"expected {len(names)} arguments ({', '.join(names)}), found {found}")
@@ -88,9 +96,12 @@ def main(args: Namespace) -> int:
     if args.file.endswith(".rec"):
         from termir.formats import rec
 
-        print(*rec.load(args.file).normal_forms(args.steps or rec.MAX_STEPS), sep="\n")
+        with progress(f"rewriting {args.file}"):
+            forms = list(rec.load(args.file).normal_forms(args.steps or rec.MAX_STEPS))
+        print(*forms, sep="\n")
         return 0
-    module = load(args.file)
+    with progress(f"reading {args.file}"):
+        module = load(args.file)
     functions = [name for name, _ in module.functions()]
     entry = args.entry or (functions[0] if len(functions) == 1 else "main")
     values = _values(args.values, [param.name for param in getattr(module[entry], "params", ())])

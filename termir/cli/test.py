@@ -18,6 +18,7 @@ from termir.testing import RuleReport, examine_rule, registered_rules, rules_in_
 from termir.testing.rules import EXAMPLES, NEVER_FIRED
 
 from .common import positive
+from .progress import awaited
 
 _MANY = 100
 """More rules than this get fewer programs each, so that the run takes a minute or two."""
@@ -47,8 +48,11 @@ def main(args: Namespace) -> int:
     chosen = chosen_rules(args)
     examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 5)
     verdicts: Counter[str] = Counter()
-    for rule, within in chosen.items():
-        report = examine_rule(rule, examples=examples, seed=args.seed, within=within)
+    reports = (
+        examine_rule(rule, examples=examples, seed=args.seed, within=within)
+        for rule, within in chosen.items()
+    )
+    for report in awaited(reports, [f"testing {rule.name}" for rule in chosen]):
         verdicts[report.verdict] += 1
         print(json.dumps(_record(report)) if args.json else _text(report), flush=True)
     if not args.json:

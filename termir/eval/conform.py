@@ -128,8 +128,10 @@ def argument(value: Any, ty: Type, what: str, module: Module) -> Task[Any]:
 def _array(value: Any, dtype: str | None, what: str) -> Any:
     try:
         natural = np.asarray(value)
-        if natural.dtype.kind in "OSU":
+        if natural.dtype.kind in "OSU" or not dtypes.is_dtype(natural.dtype.name):
             raise ValueError("it is not made of numbers")
+        if not natural.dtype.isnative:
+            natural = natural.astype(natural.dtype.newbyteorder("="))
         if dtype is None or isinstance(value, (np.ndarray, np.generic)):
             return natural
         array = np.asarray(value, dtypes.to_numpy(dtype))

@@ -66,13 +66,13 @@ def parse(text: str, format: str = "relay", **options: Any) -> Module:
     return module
 
 
-def dumps(module: Module, format: str = "relay") -> str:
-    """A module as text, which `parse` reads back."""
+def dumps(module: Module, format: str = "relay", **options: Any) -> str:
+    """A module as text, which `parse` reads back. `options` go to the format's own `dumps`."""
     if format == "relay" and isinstance(module, Expr):
-        return show(module)
+        return str(_part(format).show_term(module, **options))
     if format != "json" and not isinstance(module, Module):
         raise TermirError(f"expected a module to print, found {brief(module)}")
-    text: str = _text_format(format).dumps(module)
+    text: str = _text_format(format).dumps(module, **options)
     return text
 
 
@@ -97,4 +97,4 @@ def save(module: Module, path: str | PathLike[str], **options: Any) -> None:
 show.register(Module, dumps)
 _PATTERNS = (ConstructorPattern, TuplePattern, WildcardPattern)
 for _kind in (Expr, Type, SizeExpr, Binding, Block, Clause, TypeDef, *_PATTERNS):
-    show.register(_kind, lambda term: _part("relay").show_term(term))
+    show.register(_kind, lambda term: _part("relay").show_term(term, weights=False))

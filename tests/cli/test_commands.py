@@ -94,3 +94,37 @@ def test_files_as_people_save_them(cli, tmp_path):
         2,
         "error: b.rly:1:6: the file is not UTF-8 text; save it as UTF-8\n",
     )
+
+
+IDENTITY = "def @main(%x: Tensor[(2), float32]) { %x }"
+
+
+@pytest.mark.parametrize(("name", "save"), [("x.npy", np.save), ("x.npz", np.savez_compressed)])
+def test_a_damaged_array_is_named(cli, tmp_path, name, save):
+    save(name, np.ones(2, "float32"))
+    whole = (tmp_path / name).read_bytes()
+    for at in range(0, len(whole), 2):
+        (tmp_path / name).write_bytes(whole[:at] + b"(" + whole[at + 1 :])
+        status, text = cli("run", "a.rly", name, a_rly=IDENTITY)
+        assert status == 0 or (status == 2 and text.startswith("error:"))
+
+
+def test_an_array_may_have_either_byte_order(cli):
+    np.save("x.npy", np.array([1, 2], ">f4"))
+    assert cli("run", "a.rly", "x.npy", a_rly=IDENTITY) == (0, "[1., 2.]\n")
+
+
+def test_huge_input_gets_a_short_error(cli):
+    for words in (("a.rly", "1+" * 5000 + "1"), ("b.rly",)):
+        status, text = cli("run", *words, a_rly=IDENTITY, b_rly="b" * 100_000)
+        assert (status, len(text) < 500) == (2, True)
+
+
+def test_weights_can_be_left_out(cli):
+    term = termir.var("x", (100,)) * termir.const(np.arange(100, dtype="float32"))
+    termir.save(
+        termir.Module({"main": termir.function(termir.analysis.free_vars(term), term)}), "a.rly"
+    )
+    assert "float32]](...)" in cli("opt", "a.rly", "--no-weights")[1]
+    assert "(...)" in repr(term)
+    assert "(...)" not in cli("opt", "a.rly")[1] + termir.dumps(term)

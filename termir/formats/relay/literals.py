@@ -101,9 +101,14 @@ def scalar_text(constant: Constant) -> str | None:
     return text if read_scalar(text.lstrip("-"), text[0] == "-") is constant else None
 
 
-def elements_text(constant: Constant) -> str:
-    """What `read_constant` takes: the elements if they are few and exact, else the bytes."""
+def elements_text(constant: Constant, weights: bool = True) -> str:
+    """What `read_constant` takes: the elements if they are few and exact, else the bytes.
+
+    Without `weights`, dots stand for many elements, and the text is only for people.
+    """
     data = constant.data
+    if data.size > _MAX_LISTED and not weights:
+        return "..."
     if 0 < data.size <= _MAX_LISTED and data.dtype.kind != "c":
         real = dtypes.is_float(constant.ty.dtype)
         texts = [real_text(x) if real else str(x) for x in data.flat]

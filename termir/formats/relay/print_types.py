@@ -44,11 +44,13 @@ class Names:
     def __init__(self, spell: Callable[[str], str], taken: Iterable[str] = ()) -> None:
         self.spell = spell
         self.of: dict[Any, str] = {}
+        self.short = False
+        """Whether a name that is a path, as exporters make them, is cut to its last part."""
         self._suffixes = dict.fromkeys(taken, 0)
 
     def __call__(self, var: Any) -> str:
         if var not in self.of:
-            name = hint = str(var.name)
+            name = hint = str(var.name).rpartition("/")[2] if self.short else str(var.name)
             while name in self._suffixes:
                 self._suffixes[hint] += 1
                 name = f"{hint}_{self._suffixes[hint]}"

@@ -43,21 +43,21 @@ _BULK = 32
 _MAX_INDENT = 24
 
 
-def dumps(module: Module) -> str:
-    """The module as Relay text."""
+def dumps(module: Module, weights: bool = True) -> str:
+    """The module as Relay text. Without `weights` it is for people, and is not read back."""
     with collector_paused():
         header = [f'#[version = "{VERSION}"]']
         for key, attrs in (("attrs", module.attrs), ("global_infos", module.global_infos)):
-            if attrs.entries:
+            if attrs.entries and weights:
                 header.append(f"#[{key}({', '.join(_Printer(module).attributes(attrs))})]")
         types = [_Printer(module).data_type(definition) for definition in module.types]
-        functions = [_Printer(module).definition(*pair) for pair in module.definitions]
+        functions = [_Printer(module, weights).definition(*pair) for pair in module.definitions]
         return "\n\n".join(["\n".join(header), *types, *functions]) + "\n"
 
 
-def show_term(term: Term) -> str:
+def show_term(term: Term, weights: bool = True) -> str:
     """Any term of the tensor language as Relay text, with its free variables by name."""
-    printer = _Printer(None)
+    printer = _Printer(None, weights)
     try:
         with collector_paused():
             return printer.fragment(term)
@@ -68,9 +68,10 @@ def show_term(term: Term) -> str:
 class _Printer(TypePrinter):
     """Prints one definition."""
 
-    def __init__(self, module: Module | None) -> None:
+    def __init__(self, module: Module | None, weights: bool = True) -> None:
         super().__init__([] if module is None else [data.name for data in module.types])
-        self.module = module
+        self.module, self.weights = module, weights
+        self.variable.short = module is not None and not weights
         self.constructors = {} if module is None else module.constructors
         self.out: list[str] = []
         self.depth = 0
@@ -366,7 +367,9 @@ class _Printer(TypePrinter):
     def leaf(self, term: Any) -> str:
         match term:
             case ir.Constant():
-                return scalar_text(term) or f"const[{self.type(term.ty)}]({elements_text(term)})"
+                return scalar_text(term) or (
+                    f"const[{self.type(term.ty)}]({elements_text(term, self.weights)})"
+                )
             case ir.GlobalVar(name, ty):
                 known = self.module is None or name not in self.module
                 if known or alpha_equal(ty, self.module[name].ty):  # type: ignore[index]
