@@ -12,7 +12,7 @@ from itertools import compress
 from math import inf
 from typing import Any
 
-from termir import RuleSet, rule, wildcards
+from termir import Module, RuleSet, parse, rule, wildcards
 from termir.ir import (
     Apply,
     Call,
@@ -146,7 +146,11 @@ def name_alias(f: Expr) -> Alias:
     return Alias(f)
 
 
-@rule(Named(VarBinding(v, f.is_a(Tuple, Apply)), e))
+def _stored_function() -> list[Module]:
+    return [parse("def @main(%x: int32) { let %t = (fn (%y: int32) { %y * %x }, 2); %t.0(%t.1) }")]
+
+
+@rule(Named(VarBinding(v, f.is_a(Tuple, Apply)), e), examples=_stored_function)
 def name_stored_function(e: VarBinding, ctx: Site) -> Expr | None:
     """A function inside a tuple or data value gets a name, so that it can be taken out."""
     if is_flat(e.value) or not holds_function(e.value):

@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, rule, sequence, wildcards
+from termir import Module, RuleSet, Strategy, parse, rule, sequence, var, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
+    Apply,
     Binding,
     Expr,
     Function,
@@ -21,6 +22,7 @@ from termir.ir import (
     Instantiate,
     Tuple,
     TupleGetItem,
+    TupleType,
     Type,
     TypeVar,
     UnsupportedError,
@@ -116,12 +118,22 @@ def unused_polymorphic_definition(name: str, f: Any, ctx: Site) -> Any:
     return DROP if _is_polymorphic(f.ty) and name not in ctx.module_fact(_needed) else None
 
 
-@rule(VarBinding(b, f.is_a(Var)))
+def _examples() -> list[Expr]:
+    """It is built from parts, since reading a text instantiates each function that is stored."""
+    same = parse("def @same[A](%y: A) { %y }")["same"].replace(attrs=NO_ATTRS)
+    x = var("x", (), "int32")
+    first, pair = Var("first", same.ty), Var("pair", TupleType((same.ty, x.ty)))
+    second, third = Var("second", same.ty), Var("third", same.ty)
+    steps = [(first, same), (second, first), (pair, Tuple((second, x))), (third, pair[0])]
+    return [let(steps, Apply(Instantiate(third, (x.ty,)), (x,)))]
+
+
+@rule(VarBinding(b, f.is_a(Var)), examples=_examples)
 def polymorphic_alias(f: Var) -> Alias | None:
     return Alias(f) if _is_polymorphic(f.ty) else None
 
 
-@rule(TupleGetItem(Tuple(fields), index))
+@rule(TupleGetItem(Tuple(fields), index), examples=_examples)
 def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
     return fields[index] if _is_polymorphic(fields[index].ty) else None
 

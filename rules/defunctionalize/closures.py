@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from termir import RuleSet, rule, wildcards
+from termir import Module, RuleSet, parse, rule, wildcards
 from termir.ir import (
     Apply,
     Binding,
@@ -58,6 +58,18 @@ def _closed(ty: Type) -> Type:
     return erase(ty, free_vars(ty))
 
 
+def _returned_name() -> list[Module]:
+    text = """def @double(%x: int32) { %x + %x }
+    def @choose() { @double }
+    def @main(%x: int32) { @choose()(%x) }"""
+    return [parse(text)]
+
+
+def _function_operand() -> list[Module]:
+    return [parse("def @main(%x: int32) { invoke_pure_closure[int32](fn () { %x }, ()) }")]
+
+
+@rule(e.is_a(Call), examples=_function_operand)
 def refuse_function_operands(e: Call) -> None:
     """An operator such as `call_tir` takes a name as it is; only a cell stores a function."""
     for part in () if uses_cell(e) else e.args:
@@ -75,8 +87,8 @@ class Closures:
             rule(Named(VarBinding(v, f.is_a(Function)), b), alone=False)(self.lift_bound_lambda),
             rule(f.is_a(Function), alone=False)(self.lift_lambda),
             rule(Apply(f, args), alone=False)(self.call_through_apply),
-            rule(e.is_a(Call), alone=False)(refuse_function_operands),
-            value_rules("close", self.close, alone=False),
+            refuse_function_operands,
+            value_rules("close", self.close, alone=False, examples=_returned_name),
             drop_orphans=False,
         )
 

@@ -90,14 +90,16 @@ def new_alias(x: Var) -> Alias:
 def on_demand(functions: Mapping[str, Function], rules: RuleSet) -> Strategy:
     """The rules, with these functions out of the module until rewritten code mentions them.
 
-    So one whose every call is unfolded is gone, and no time went into its own calls.
+    So one whose every call is unfolded is gone, and no time went into its own calls. The
+    hook that puts them back rewrites no term, and so is not listed among the strategy's rules.
     """
 
-    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True, alone=False)
+    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True)
     def keep_mentioned(x: GlobalVar, ctx: Site) -> None:
         ctx.define(x.name, functions[x.name])
 
-    return sequence(lambda m: m.updated(dict.fromkeys(functions)), rules + keep_mentioned)
+    steps = sequence(lambda m: m.updated(dict.fromkeys(functions)), rules + keep_mentioned)
+    return Strategy(steps, rules)
 
 
 class Convention(NamedTuple):

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
+from termir import Module, RuleSet, Strategy, TermirError, bottom_up, parse, rule, wildcards
 from termir.analysis import reachable, recursive_groups
 from termir.ir import (
     Apply,
@@ -49,6 +49,15 @@ f, call, name = wildcards("f call name")
 SymbolCache = Callable[[Function], str]
 
 
+def _examples() -> list[Module]:
+    text = """def @cube(%x: int32, Compiler="cc") { %x * %x * %x }
+    def @main(%a: int32) {
+      let %less = fn (%x: int32, Compiler="cc", global_symbol="less") { %x - %a };
+      %less(@cube(%a)) + %less(1)
+    }"""
+    return [parse(text)]
+
+
 def _is_for(function: Any, compiler_filter: str) -> bool:
     compiler = function.attrs.get("Compiler") if type(function) is Function else None
     return bool(compiler) and compiler_filter in ("", compiler)
@@ -68,7 +77,7 @@ def outline_compiler_functions(
         raise TermirError(f"cache is a function from a function to a name, found {brief(cache)}")
     wanted = _checked_filter(compiler_filter)
 
-    @rule(call.is_a(Apply))
+    @rule(call.is_a(Apply), examples=_examples)
     def outline_compiler_function(call: Apply, ctx: Site) -> Expr | None:
         function = ctx.value(call.callee)
         if not _is_for(function, wanted) or in_unit(ctx):
@@ -128,7 +137,7 @@ def mark_compiler_functions_as_extern(compiler_filter: str = "") -> Strategy:
     """Leave each global `Compiler` function with only the attribute `Extern`."""
     wanted = _checked_filter(compiler_filter)
 
-    @rule(Define(name, f), when=lambda f: _is_for(f, wanted))
+    @rule(Define(name, f), when=lambda f: _is_for(f, wanted), examples=_examples)
     def mark_as_extern(f: Function) -> Function:
         """Its promise of purity stays too, if its type rests on that."""
         promise = {"relax.force_pure": True} if f.pure and f.body.effect else {}

@@ -59,11 +59,15 @@ Finisher = Callable[[Function, Site], Function]
 
 
 def outlining(
-    name: str, choose: Chooser, lift_constants: bool = False, finish: Finisher | None = None
+    name: str,
+    choose: Chooser,
+    lift_constants: bool = False,
+    finish: Finisher | None = None,
+    **options: Any,
 ) -> Rule:
     """The rule for the groups that `choose` finds. `finish` may remake each new function."""
 
-    @rule(code.is_a(SeqExpr), name=name, when=lambda ctx: not in_unit(ctx))
+    @rule(code.is_a(SeqExpr), name=name, when=lambda ctx: not in_unit(ctx), **options)
     def outline(code: SeqExpr, ctx: Site) -> Expr:
         literals = {b.var: b.value for b in code.bindings() if is_static_literal(b.value)}
         outliner = _Outliner(ctx, literals, lift_constants, finish)

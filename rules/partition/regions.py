@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, bottom_up, rule, wildcards
+from termir import Module, RuleSet, Strategy, bottom_up, parse, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     Apply,
@@ -124,7 +124,23 @@ def _self_contained(region: Function, ctx: Site) -> Function:
     return region.replace(body=let(bindings, transform(region.body.body, lambda part: part, new)))
 
 
-@rule(Apply(f.is_a(Function), args), when=lambda f: f.attrs.get("Composite") and f.pure)
+def _examples() -> list[Module]:
+    text = """def @square(%x: int32, Composite="cc.square") { %x * %x }
+    def @spare(%x: int32, Composite="cc.double") { %x + %x }
+    def @main(%a: int32) {
+      let %b = @square(%a);
+      let %c = @square(%b);
+      let %d = fn (%x: int32, Composite="cc.less") { %x - %a }(%c);
+      (%b, %d + 1)
+    }"""
+    return [parse(text)]
+
+
+@rule(
+    Apply(f.is_a(Function), args),
+    when=lambda f: f.attrs.get("Composite") and f.pure,
+    examples=_examples,
+)
 def lift_composite(f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
     """Relay writes a composite where it is called. As a global it is merged like any other."""
     library = ctx.module_fact(Library)
@@ -146,13 +162,15 @@ def _needed(module: Module) -> set[str]:
     return set(reachable(module, *[name for name in module if not is_spare(name)]))
 
 
-@rule(Define(name, f.is_a(Function)))
+@rule(Define(name, f.is_a(Function)), examples=_examples)
 def unused_composite(name: str, ctx: Site) -> Any:
     return None if name in ctx.module_fact(_needed) else DROP
 
 
 _OUTLINE = partitioning(
-    outlining("outline_regions", regions, lift_constants=True, finish=_self_contained)
+    outlining(
+        "outline_regions", regions, lift_constants=True, finish=_self_contained, examples=_examples
+    )
 )
 _MERGE = (RuleSet(lift_composite) >> _OUTLINE >> bottom_up(unused_composite)).described(
     "merge_composite_functions", exhaustive(_OUTLINE)

@@ -8,19 +8,9 @@ from tests.support.outside import ROOT
 
 RULES = registered_rules()
 
-UNREACHED = {
-    *("mark_as_extern", "outline_compiler_function"),
-    *("lift_composite", "outline_regions", "unused_composite"),
-    *("polymorphic_alias", "polymorphic_field", "refuse_function_operands"),
-    *("close_result", "name_stored_function", "keep_mentioned"),
-}
-"""These need options, attributes or code that random programs lack, and bring no `examples`."""
-
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
 def test_rule(rule):
-    if rule.name in UNREACHED and rule.examples is tuple:
-        pytest.skip("only the tests of its pass reach it")
     report = examine_rule(rule, examples=24, within=RULES[rule])
     assert report.verdict == "passed", str(report.counterexample or report.verdict)
     assert report.warning is None, str(report.warning)
