@@ -3,6 +3,7 @@
 from .context import Site
 from .driver import propagate
 from .forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
+from .law import TypeChangeError
 from .pipeline import Pipeline, Timing, parse_passes
 from .registry import (
     get_pass,
@@ -30,6 +31,7 @@ __all__ = [
     "Site",
     "Timing",
     "Together",
+    "TypeChangeError",
     "get_pass",
     "has_control_flow",
     "is_atom",

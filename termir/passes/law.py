@@ -37,6 +37,17 @@ from .sites import DROP, Alias, Define, Nested, Rebind, Result, Roots
 _IS_EXPR, _IS_BINDING, _IS_BLOCK = KindTest(Expr), KindTest(Binding), KindTest(Block)
 
 
+class TypeChangeError(TermirError):
+    """A rule's answer is of another type than the term that it is to replace."""
+
+    def __init__(self, before: Type, after: Type) -> None:
+        super().__init__(f"it changes the type from {brief(before)} to {brief(after)}")
+        self.before, self.after = before, after
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TermirError, (self.message, self.span)
+
+
 def lawful(before: Any, after: Any, ctx: Site) -> Any:
     """A rule's answer as the engine takes it; None if it cannot stand here. Raises if wrong."""
     kind = type(before)
@@ -101,7 +112,7 @@ def _keeps_type(before: Type, after: Type) -> bool:
         return True
     stated = [pair for pair in size_pairs([(before, after)]) if None not in pair]
     if conflicts(after, before) or not all(sizes.equal(*pair) for pair in stated):
-        raise TermirError(f"it changes the type from {brief(before)} to {brief(after)}")
+        raise TypeChangeError(before, after)
     return False
 
 

@@ -9,8 +9,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from termir.eval import EvalError
-from termir.ir import Constant, Module, UnsupportedError, check, const, dtypes, is_subtype
-from termir.term import TermirError, brief, find_all, transform
+from termir.ir import (
+    Constant,
+    Module,
+    SizeVar,
+    UnsupportedError,
+    check,
+    conflicts,
+    const,
+    dtypes,
+    is_subtype,
+)
+from termir.passes import TypeChangeError
+from termir.term import TermirError, brief, find_all, substitute, transform
 
 from .case import STEPS, Case, Outcome, shown
 from .compare import Tolerance, difference
@@ -69,7 +80,8 @@ class Judge:
             ):
                 return before
             name = "" if isinstance(error, TermirError) else f"{type(error).__name__}: "
-            return Counterexample("raises", f"it raised an error: {name}{error}", case)
+            kind: Kind = "type" if _changes_type(error.__cause__, case) else "raises"
+            return Counterexample(kind, f"it raised an error: {name}{error}", case)
         if not isinstance(after, Module):
             return Counterexample("raises", f"it returned {brief(after)}, not a module", case)
         if after is not before:
@@ -112,6 +124,19 @@ class Judge:
 
         reduce_case(found.case, still_fails, SHRINK_TESTS)
         return best[-1]
+
+
+def _changes_type(error: BaseException | None, case: Case) -> bool:
+    """Whether a rule gave a type that differs on these inputs, and not only in its symbols."""
+    if not isinstance(error, TypeChangeError):
+        return False
+    sizes = {
+        size: number
+        for param, value in zip(getattr(case.module[case.entry], "params", ()), case.inputs)
+        for size, number in zip(getattr(param.ty, "shape", None) or (), getattr(value, "shape", ()))
+        if type(size) is SizeVar
+    }
+    return conflicts(substitute(error.before, sizes), substitute(error.after, sizes))
 
 
 def disagreement(

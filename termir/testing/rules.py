@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from termir.ir import SizeVar, TensorType
+from termir.ir import SizeVar, TensorType, UnsupportedError
 from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
 from termir.term import TermirError, alpha_hash, postorder
 
@@ -126,13 +126,12 @@ class _Trial:
             enough = report.firings >= examples or tried > 3 * examples
             if report.counterexample or (report.firings and enough):
                 break
-            if case is None:
-                continue
-            self.attempt(case, runs=4)
-            if dice.chance(0.4) and (
+            if case is not None:
+                self.attempt(case, runs=4)
+            if dice.chance(0.2 if case is None else 0.5) and (
                 dynamic := self.subjects.dynamic_instance(self.rule, dice, case)
             ):
-                self.attempt(dynamic, runs=1)
+                self.attempt(dynamic, runs=2)
         start = report.firings
         wanted = examples // (8 if start else 2)
         for tried in range(max(_PATIENCE, 3 * examples)):
@@ -152,20 +151,25 @@ class _Trial:
             yield case if self.seen[key] <= _REPEATS else None
 
     def attempt(self, case: Case, runs: int, rules: RuleSet | None = None) -> None:
-        if self.report.counterexample is not None:
-            return
-        found = self.refutation(case, runs, rules or self.once)
-        if found is not None and _is_a_warning(found):
-            self.report.warning = self.report.warning or found
-        else:
-            self.report.counterexample = found
+        if self.report.counterexample is None:
+            self.report.counterexample = self.refutation(case, runs, rules or self.once)
+
+    def settled(self, found: Counterexample, judge: Judge) -> Counterexample | None:
+        """The fault, reduced; or None if it is only a warning, both as found and as reduced."""
+        is_vague = _is_a_warning(found)
+        if is_vague and self.report.warning:
+            return None
+        smallest = judge.shrunk(found)
+        if is_vague and _is_a_warning(smallest):
+            self.report.warning = smallest
+            return None
+        return smallest
 
     def refutation(self, case: Case, runs: int, rules: RuleSet) -> Counterexample | None:
         judge = self.judge(rules, "benign")
         after = judge.transformed(case)
         if isinstance(after, Counterexample):
-            known = self.report.warning and _is_a_warning(after)
-            return None if known else judge.shrunk(after)
+            return self.settled(after, judge)
         if after is case.module:
             self.report.firings += self.rightly_refuses(case)
             return None
@@ -176,19 +180,19 @@ class _Trial:
         for run in range(runs):
             judge = self.judge(rules, flavour)
             if (found := judge.compared(case, after)) is not None:
-                return None if self.report.warning and _is_a_warning(found) else judge.shrunk(found)
+                return self.settled(found, judge)
             flavour = flavours[(first + run) % len(flavours)]
             case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))
         return None
 
     def rightly_refuses(self, case: Case) -> bool:
-        """Some rules only ever raise, to report a program that could not run."""
+        """Some rules only ever raise, to report a program that is unsupported or could not run."""
         if self.report.firings or self.rule.examples is tuple:
             return False
         try:
             self.once(case.module)
-        except TermirError:
-            return outcome_of(case) is None
+        except TermirError as error:
+            return isinstance(error, UnsupportedError) or outcome_of(case) is None
         return False
 
     def judge(self, rules: RuleSet, flavour: str) -> Judge:
@@ -203,7 +207,7 @@ class _Trial:
         for case in self.instances(60):
             if case is not None and weight(case) < weight(best.case):
                 found = self.refutation(case, 3, self.once)
-                if found is not None and found.kind == best.kind and not _is_a_warning(found):
+                if found is not None and found.kind == best.kind:
                     best = self.report.counterexample = found
 
 

@@ -5,7 +5,7 @@ import pytest
 import termir
 from termir import RuleSet, TermirError, ops, rule, wildcards
 from termir.cli import main
-from termir.ir import Call, Module, OpFamily, UnsupportedError, constant, tensor
+from termir.ir import Call, Module, OpFamily, SizeVar, UnsupportedError, constant, tensor
 from termir.rewrite import as_strategy
 from termir.testing import NeverFired, Refuted, check_pass, check_rule, examine_rule
 
@@ -71,6 +71,28 @@ def test_a_rule_that_takes_unknown_sizes_for_equal_gets_a_warning():
 
     with pytest.warns(UserWarning, match=r"Tensor\[\(.*\?"):
         check_rule(rule("absorb", x + y * 0, x, when=same_shape))
+
+
+def may_be_one(x):
+    return x.ty.dtype == "int32" and (x.ty.shape[0] == 1 or type(x.ty.shape[0]) is SizeVar)
+
+
+@pytest.mark.parametrize(
+    ("lhs", "kind"),
+    [
+        (ops.flip(tensor(x, ndim=1), axis=n), "value"),
+        (ops.sum(tensor(x, ndim=1), axis=n, keepdims=True), "type"),
+    ],
+)
+def test_a_wrong_result_only_on_symbolic_sizes_refutes(lhs, kind):
+    assert examine_rule(rule("one", lhs, x, when=may_be_one)).counterexample.kind == kind
+
+
+def test_a_type_that_differs_only_in_its_symbols_is_a_warning():
+    flat = rule("flat", ops.reshape(tensor(x, ndim=1), y), x, when=lambda y: y.ty.ndim == 1)
+    report = examine_rule(flat, examples=60)
+    assert report.verdict == "passed"
+    assert "changes the type" in report.warning.reason
 
 
 def test_a_counterexample_is_minimal_and_replays():
