@@ -75,6 +75,8 @@ class _Checker:
         """The variables in scope, and the pure terms that have passed here, oldest first."""
         self.well_kinded: set[Term] = set()
         """Holds in every scope, so that nested types cost their size once."""
+        self.passed: set[Term] = set()
+        """The pure terms with scopes in them that have passed somewhere."""
         self.must_be_pure = False
         self.span: Span | None = None
         self.scopes: dict[type, Callable[[Any], Task[None]]] = {
@@ -113,13 +115,20 @@ class _Checker:
             elif type(term) in self.scopes:
                 if type(term) is SeqExpr and term is not root and term.effect:
                     raise CheckError("a block with effects cannot be an operand")
-                yield self.scopes[type(term)](term)
+                yield from self.scope(term)
                 if term.effect:
                     continue
             else:
                 self.node(term)
                 stack += term.children()
             good[term] = None
+
+    def scope(self, term: Expr) -> Task[None]:
+        """A term that branches share is entered once; elsewhere it only needs its variables."""
+        if term not in self.passed or not all(var in self.good for var in free_vars(term)):
+            yield self.scopes[type(term)](term)
+            if not term.effect:
+                self.passed.add(term)
 
     def unbound(self, var: Any) -> CheckError:
         why = ", or is used outside its dataflow block" * (type(var) is DataflowVar)
@@ -253,7 +262,7 @@ class _Checker:
                 if recursive:
                     self.bind([var])
                 if type(value) in self.scopes:
-                    yield self.scopes[type(value)](value)
+                    yield from self.scope(value)
                     if in_dataflow and type(value) in (If, Match):
                         raise CheckError("a dataflow block cannot hold control flow")
                 elif type(value) is Call or type(value) is Apply:

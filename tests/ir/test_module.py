@@ -6,10 +6,13 @@ from termir import BlockBuilder, Module, TermirError, const, function, ops, var
 from termir.ir import (
     CheckError,
     DataType,
+    Function,
+    If,
     SizeVar,
     TensorType,
     TypeCheckError,
     TypeDef,
+    let,
     mismatch,
 )
 
@@ -76,3 +79,11 @@ def test_modules_are_equal_up_to_bound_names():
     found = mismatch(left, termir.parse("def @main(%x: int32) { let %y = %x + 2; %y }"))
     assert (found.left, found.right) == (const(1), const(2))
     assert found.place.startswith("@main")
+
+
+def test_a_shared_branch_is_checked_for_its_variables_in_each_scope():
+    c, a = termir.var("c", (), "bool"), termir.var("a", ())
+    shared = If(c, a, -a)
+    body = If(c, let([(a, termir.const(1.0))], shared), shared)
+    with pytest.raises(CheckError, match="a is free"):
+        termir.check(Function((c,), body))

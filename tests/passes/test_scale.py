@@ -21,3 +21,19 @@ def test_parse_check_rewrite_print_and_run(name):
     module = termir.parse(f"def @main(%x: int32) {{ {PROGRAMS[name]} }}")
     result = termir.Pipeline("defunctionalize,canonicalize", check=True)(module)
     assert termir.run(termir.parse(termir.dumps(result)), 3) == termir.run(module, 3)
+
+
+@pytest.mark.parametrize("name", ["canonicalize", "simplify", "normalize", "defunctionalize"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "if (%x > {n}) {{ let %a = %x * 1; %{n} + %a }} else {{ let %b = %x + 1; %{n} - %b }}",
+        "match (%o) {{ Some(%a) => %{n} + %a * 1, None => {{ let %b = %x + 1; %{n} - %b }} }}",
+    ],
+)
+def test_branches_that_share_a_branch(name, step):
+    steps = "".join(f"%{n + 1} = {step.format(n=n)};" for n in range(40))
+    module = termir.parse(f"def @main(%x: int32, %o: Option[int32]) {{ %0 = %x; {steps} %40 }}")
+    result = termir.Pipeline(name, check=True)(module)
+    args = 20, termir.Data("Some", (2,))
+    assert termir.run(result, *args) == termir.run(module, *args)
