@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from inspect import Signature, signature
 from os import PathLike, fspath
 from pathlib import Path
@@ -66,7 +66,9 @@ def get_pass(name: str, /, **options: Any) -> Strategy:
         raise TermirError(f"the pass {name}: {error}; its options are: {known}") from None
     make = _maker(name)
     made = as_strategy(make if isinstance(make, Strategy) else make(**options)).described(name)
-    return made if isinstance(made, RuleSet) else made.only_for(Module)
+    made = made if isinstance(made, RuleSet) else made.only_for(Module)
+    made.remake = partial(get_pass, name, **options)
+    return made
 
 
 def run_rules_file(path: str | PathLike[str]) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from inspect import isfunction
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar, overload
 
 from termir.term import Span, Term
 
@@ -165,6 +167,13 @@ class Rule:
         from .ruleset import RuleSet
 
         return RuleSet(self) + other
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """`@rule` takes its function's name, so such a rule is pickled by that name."""
+        module = sys.modules.get(self.rhs.__module__) if isfunction(self.rhs) else None
+        if module is not None and getattr(module, self.rhs.__name__, None) is self:
+            return resolve_name, (f"{self.rhs.__module__}:{self.rhs.__name__}",)
+        return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
         compiled = ("matcher", "matches", "traces", "_explainer", "unguarded")

@@ -76,12 +76,6 @@ class RuleSet(Strategy):
     def __len__(self) -> int:
         return len(self.rules)
 
-    def __copy__(self) -> RuleSet:
-        """A set under another name has the same rules, and so shares what is remembered."""
-        result = object.__new__(type(self))
-        vars(result).update(vars(self))
-        return result
-
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "equations"}
         return state | {"results": None, "_indexes": None}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Self, TypeVar
+from typing import Any, Self, SupportsIndex, TypeVar
 
 from termir.term import TermirError, brief
 
@@ -24,6 +24,8 @@ class Strategy:
     keeps_meaning = True
     """False if it changes what `main` takes or computes, so that it needs tests of its own."""
     rules: tuple[Rule, ...] = ()
+    remake: Callable[[], Strategy] | None = None
+    """How another process gets the same strategy, whose steps may be closures."""
 
     def __init__(self, apply: Callable[[Any, Observer | None], Any], *parts: Strategy) -> None:
         self._apply = apply
@@ -59,6 +61,15 @@ class Strategy:
         result = copy(self)
         result._apply = apply
         return result
+
+    def __copy__(self) -> Self:
+        """A set under another name has the same rules, and so shares what is remembered."""
+        result = object.__new__(type(self))
+        vars(result).update(vars(self), remake=None)
+        return result
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return super().__reduce_ex__(protocol) if self.remake is None else (self.remake, ())
 
     def __repr__(self) -> str:
         return f"<{self.name or type(self).__name__}: {len(self.rules)} rules>"

@@ -1,7 +1,9 @@
+import pickle
+
 import pytest
 
 import termir
-from termir import Pipeline, TermirError, function, get_pass, var
+from termir import Pipeline, TermirError, function, get_pass, rule, var, wildcards
 from termir.passes import load_rules, pass_names, pass_summary
 
 MODULE = termir.parse("def @main(%x: int32) { let %a = %x; let %b = 1; %a }")
@@ -55,3 +57,15 @@ def test_an_error_in_a_rules_file_has_its_line(tmp_path):
     (path := tmp_path / "mine.py").write_text("import termir\n\ntermir.rules\n")
     with pytest.raises(TermirError, match=r"mine.py:3:1: AttributeError"):
         load_rules(path)
+
+
+@rule(wildcards("x")[0] * 1)
+def times_one(x):
+    return x
+
+
+def test_passes_and_decorated_rules_can_be_sent_to_another_process():
+    for name, options in [("defunctionalize", {}), ("fold_constant", {"max_elements": 4})]:
+        made = get_pass(name, **options)
+        assert pickle.loads(pickle.dumps(made))(MODULE) == made(MODULE)
+    assert pickle.loads(pickle.dumps(times_one)) is times_one
