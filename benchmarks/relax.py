@@ -21,6 +21,7 @@ def operations(bindings):
     yield "Read TVMScript", methodcaller("read"), (10, 10)
     yield "Print TVMScript", methodcaller("print"), (2, 2)
     yield "Build with types inferred", methodcaller("build", layers(bindings)), (2, 2)
+    yield "Build, with attributes", methodcaller("build", layers(bindings, True)), (2, 2)
     yield "Visit every call", methodcaller("visit"), (2, 2)
     yield "The same, TVM skipping operands", methodcaller("visit", False), (None, None)
     yield "Check", methodcaller("check"), (1, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 import termir
 from termir import BlockBuilder, RuleSet, ops, rule, wildcards
-from termir.ir import OPERATORS, Apply, Block, Call, get_op
+from termir.ir import Apply, Block, Call, get_op
 from termir.term import find_all, refresh, transform
 
 from .measure import Job
@@ -42,27 +42,35 @@ def user_rules(count):
 def many_rules(count):
     """The ten user rules, and then others on the same operators that match nothing."""
     idle = [
-        rule(f"idle_{n}", OPERATORS[name](x, n + 2), x)
+        rule(f"idle_{n}", get_op(name)(x, n + 2), x)
         for n, name in zip(range(count - 10), ("add", "multiply", "maximum") * count)
     ]
     return RuleSet(user_rules(10), *idle)
 
 
-def layers(bindings):
+def layers(bindings, attributes=False):
     """A model to build: each step is an operator's name and the numbers of its operands."""
     steps = []
     while len(steps) < bindings:
         last = 2 + len(steps)  # 0 is the weight, 1 the bias and 2 the input
-        steps += [("matmul", last, 0), ("add", last + 1, 1), ("nn.relu", last + 2)]
-        steps += [("multiply", last + 3, last + 1), ("add", last + 4, last)]
+        steps += [("matmul", last, 0), ("add", last + 1, 1)]
+        if attributes:
+            steps += [("permute_dims", last + 2), ("nn.softmax", last + 3)]
+            steps += [("permute_dims", last + 4)]
+        else:
+            steps += [("nn.relu", last + 2), ("multiply", last + 3, last + 1)]
+            steps += [("add", last + 4, last)]
     return steps
 
 
 LAYER_PARAMS = {"w": (8, 8), "b": (8,), "x": (4, 8)}
+_ATTRIBUTES = {"permute_dims": {"axes": [1, 0]}, "nn.softmax": {"axis": 0}}
 
 
-def emitted(steps, values, operators, emit):
-    """The result of a model, whichever builder makes it."""
+def emitted(steps, values, operator, emit):
+    """The result of a model, whichever builder makes it. `operator` finds one by name."""
+    operators = {name: operator(name) for name in {step[0] for step in steps}}
+    operators |= {name: partial(operator(name), **given) for name, given in _ATTRIBUTES.items()}
     for step in steps:
         if len(step) == 3:
             values.append(emit(operators[step[0]](values[step[1]], values[step[2]])))
@@ -75,7 +83,7 @@ def built(steps):
     params = [termir.var(name, shape, "float32") for name, shape in LAYER_PARAMS.items()]
     builder = BlockBuilder(params)
     with builder.dataflow():
-        result = builder.output(emitted(steps, list(params), OPERATORS, builder.emit))
+        result = builder.output(emitted(steps, list(params), get_op, builder.emit))
     return termir.Module({"main": builder.function(result, global_symbol="main")})
 
 

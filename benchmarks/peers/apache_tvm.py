@@ -47,13 +47,16 @@ def _user_rules(count):
     return reduce(or_, [outer, product, *idle][:count]), rewriter
 
 
+def _operator(name):
+    return attrgetter(name)(relax.op)
+
+
 def built(steps):
     params = [relax.Var(name, relax.TensorType(s, "float32")) for name, s in LAYER_PARAMS.items()]
-    operators = {name: attrgetter(name)(relax.op) for name in {step[0] for step in steps}}
     builder = relax.BlockBuilder()
     with builder.function("main", params):
         with builder.dataflow():
-            result = builder.emit_output(emitted(steps, list(params), operators, builder.emit))
+            result = builder.emit_output(emitted(steps, list(params), _operator, builder.emit))
         builder.emit_func_output(result)
     return builder.get()
 
