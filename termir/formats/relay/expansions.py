@@ -80,6 +80,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str | None]]] = {
     "clip": ("clip", {"a_min": "min", "a_max": "max"}),
     "tile": ("tile", {"reps": "repeats"}),
     "reverse": ("flip", {}),
+    **{f"fast_{name}": (name, {}) for name in ("exp", "tanh", "erf")},
     "nn.leaky_relu": ("nn.leakyrelu", {}),
     "nn.fast_softmax": ("nn.softmax", {}),
     "shape_of": ("relay.shape_of", {}),
@@ -127,6 +128,16 @@ def _reduction(
 EXPANSIONS |= {name: partial(_reduction, name) for name in ("sum", "mean", "prod", "max", "min")}
 
 
+def _quantifier(name: str, x: Expr, /, **attrs: Any) -> Expr:
+    """A count of the elements that decide it, which is 0 if there are no elements."""
+    deciding = relax("logical_not", x) if name == "all" else x
+    count = _reduction("sum", relax("astype", deciding, dtype="int64"), **attrs)
+    return relax("equal" if name == "all" else "not_equal", count, 0)
+
+
+EXPANSIONS |= {name: partial(_quantifier, name) for name in ("all", "any")}
+
+
 def _position(name: str, x: Expr, *, axis: Any = None, keepdims: Any = False) -> Expr:
     """Relay lists the axis, and gives int32."""
     if isinstance(axis, tuple):
@@ -155,6 +166,7 @@ _expands("vm.reshape_tensor")(lambda x, shape, *, newshape: _reshape(x, newshape
 _expands("nn.batch_flatten")(lambda x: _reshape(x, newshape=(0, -1)))
 _expands("reshape_like")(lambda x, like: relax("reshape", x, _shape(like)))
 _expands("broadcast_to_like")(lambda x, like: relax("broadcast_to", x, _shape(like)))
+_expands("ndarray_size")(lambda x, dtype="int32": relax("astype", relax("size", x), dtype=dtype))
 _expands("cast_like")(lambda x, like: relax("astype", x, dtype=_tensor(like).dtype))
 
 

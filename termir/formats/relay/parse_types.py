@@ -208,7 +208,7 @@ class TypeParser(Cursor):
         sizes = []
         while self.more(")"):
             at = self.at
-            sizes.append(None if self.accept("?") else (yield self.size()))
+            sizes.append(None if self.accept("?") or self.accept("Any") else (yield self.size()))
             if not isinstance(sizes[-1], (int, ir.SizeExpr, type(None))):
                 raise self.error("a size must be an integer", at)
         return tuple(sizes)

@@ -35,7 +35,7 @@ def type_name(name: str) -> str:
 
 
 def _size_name(name: str) -> str:
-    return bare(name, name in NAMED_VALUES)
+    return bare(name, name in NAMED_VALUES or name == "Any")
 
 
 class Names:

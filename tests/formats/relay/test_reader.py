@@ -293,3 +293,18 @@ def test_error(text, message):
     with pytest.raises(TermirError, match=message) as caught:
         parse(text)
     assert caught.value.span
+
+
+def test_any_is_an_unknown_size_unless_it_is_quoted():
+    module = parse('def @main(%x: Tensor[(Any, Any, $"Any"), int8]) { %x }')
+    rows, columns, depth = module["main"].params[0].ty.shape
+    assert (rows, columns, depth.name) == (None, None, "Any")
+    round_trip(module)
+
+
+def test_quantifiers_sizes_and_fast_functions():
+    module = parse("""def @main(%x: Tensor[(2, 2), float32]) {
+      (all(%x > 0f, axis=[1]), any(%x > 1f, axis=[1]), ndarray_size(%x), fast_exp(%x * 0f))
+    }""")
+    found = [part.tolist() for part in run(module, [[0, 1], [2, 3]])]
+    assert found == [[False, True], [False, True], 4, [[1, 1], [1, 1]]]
