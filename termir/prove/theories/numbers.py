@@ -28,6 +28,7 @@ class Numbers:
 
     def __init__(self, world: Any, dtype: str) -> None:
         self.world, self.dtype = world, dtype
+        self._rounded: dict[int, tuple[Any, Any]] = {}
         self._extrema: dict[tuple[bool, int], tuple[Any, list[Any]]] = {}
 
     def function(self, name: str, *args: Any, sort: Any = None) -> Any:
@@ -129,9 +130,10 @@ class Numbers:
     def to_bfloat16(self, a: Any, fits: Any, single: Any) -> Any:
         """ml_dtypes may round twice, by way of float32. So only what `fits` that is known."""
         sort = self.world["bfloat16"].sort
-        return z3.If(
-            fits, z3.fpFPToFP(z3.RNE(), single, sort), self.function("bfloat16", a, sort=sort)
-        )
+        # A variable for each operand, since a function would keep Z3 from its SAT solver.
+        name = f"rounded{len(self._rounded)}.{self.dtype}"
+        _, unknown = self._rounded.setdefault(a.get_id(), (a, z3.Const(name, sort)))
+        return z3.If(fits, z3.fpFPToFP(z3.RNE(), single, sort), unknown)
 
     def repeated_product(self, a: Any, count: int) -> Any:
         result = self.literal(1)
