@@ -127,7 +127,7 @@ def called_in_one_scope(root: Term) -> set[Expr]:
             place = region, ((term, index) if index >= first_arm else scope)
             if places.setdefault(child, place) != place:
                 places[child] = child, None
-    bound = {term.var: places[term][0] for term in terms if type(term) is VarBinding}
+    bound: dict[Expr, Any] = {b.var: places[b][0] for b in terms if type(b) is VarBinding}
     calls = [term for term in terms if type(term) is Apply]
     apart = {call.callee for call in calls if bound.get(call.callee) is not places[call][0]}
     return {call.callee for call in calls} - apart
