@@ -45,8 +45,8 @@ class Module(Mapping[str, Definition]):
         attrs: Attrs = NO_ATTRS,
         global_infos: Attrs = NO_ATTRS,
     ) -> None:
-        self._functions: PMap[str, Definition] = pmap(functions or {})
-        self._names = tuple(functions or ())
+        # Never changed. To copy it is quicker than to set a few entries of a `PMap`.
+        self._functions = dict(functions or {})
         self._types = {definition.name: definition for definition in types}
         self._attrs = attrs
         self._global_infos = global_infos
@@ -75,7 +75,7 @@ class Module(Mapping[str, Definition]):
         try:
             return self._functions[name]
         except KeyError:
-            known = ", ".join(self._names[:20]) or "none"
+            known = ", ".join(list(self._functions)[:20]) or "none"
             raise UnknownFunction(f"there is no function {name!r}; there are: {known}") from None
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -85,22 +85,22 @@ class Module(Mapping[str, Definition]):
         return name in self._functions
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._functions)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._functions)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Module) and self._contents() == other._contents()
 
     def __hash__(self) -> int:
-        return hash(self._functions)
+        return hash(frozenset(self.definitions))
 
     def _contents(self) -> tuple[Any, ...]:
-        return dict(self.definitions), self._types, self._attrs, self._global_infos
+        return self._functions, self._types, self._attrs, self._global_infos
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (dict(self.definitions), self.types, self._attrs, self._global_infos)
+        return Module, (self._functions, self.types, self._attrs, self._global_infos)
 
     def __repr__(self) -> str:
         return show(self)
@@ -108,8 +108,7 @@ class Module(Mapping[str, Definition]):
     @cached_property
     def definitions(self) -> tuple[tuple[str, Definition], ...]:
         """Each name with its function, in order."""
-        table = dict(self._functions.items())
-        return tuple([(name, table[name]) for name in self._names])
+        return tuple(self._functions.items())
 
     def functions(self) -> list[tuple[str, Function]]:
         """The ordinary functions: those that are neither extern nor low-level."""
@@ -132,21 +131,16 @@ class Module(Mapping[str, Definition]):
         global_infos: Attrs | None = None,
     ) -> Module:
         """The module with these functions set, or removed where None, and these parts replaced."""
-        result = Module(
-            None,
+        table = {**self._functions, **(functions or {})}
+        for name, definition in (functions or {}).items():
+            if definition is None:
+                del table[name]
+        return Module(
+            table,  # type: ignore[arg-type]
             self.types if types is None else types,
             self._attrs if attrs is None else attrs,
             self._global_infos if global_infos is None else global_infos,
         )
-        table, names = self._functions.evolver(), dict.fromkeys(self._names)
-        for name, definition in (functions or {}).items():
-            if definition is not None:
-                table[name] = definition
-                names[name] = None
-            elif name in names:
-                del table[name], names[name]
-        result._functions, result._names = table.persistent(), tuple(names)
-        return result
 
     def relinked(self, functions: Mapping[str, Definition | None]) -> Module:
         """As `updated`, and every use of a function whose signature changed is retyped."""
