@@ -70,20 +70,26 @@ def _arms(term: Any) -> list[Expr]:
     return [c.body for c in term.clauses] if type(term) is Match else [term.then, term.otherwise]
 
 
-def serious(root: Term) -> set[Any]:
-    """The calls that lack their continuation, and the branches and blocks that make one."""
-    found: set[Any] = set()
-    for term in postorder(root):
-        kind = type(term)
-        if kind is Apply:
-            is_serious = bool(term.args) and is_hole(term.args[-1])
-        elif kind is SeqExpr:
-            is_serious = any(binding.value in found for binding in term.bindings())
-        else:
-            is_serious = kind in (If, Match) and not found.isdisjoint(_arms(term))
-        if is_serious:
-            found.add(term)
-    return found
+class Serious(dict[Term, bool]):
+    """Whether a term is a call that lacks its continuation, or a branch or block that makes one.
+
+    A block that branches share gets new variables in the sweep, so terms are judged on demand.
+    """
+
+    def __init__(self, root: Term) -> None:
+        self.__missing__(root)
+
+    def __missing__(self, root: Term) -> bool:
+        for term in postorder(root, enter=lambda part: part not in self):
+            if type(term) is Apply:
+                self[term] = bool(term.args) and is_hole(term.args[-1])
+            elif term in self:
+                continue
+            elif type(term) is SeqExpr:
+                self[term] = any(self[binding.value] for binding in term.bindings())
+            else:
+                self[term] = type(term) in (If, Match) and any(self[arm] for arm in _arms(term))
+        return self[root]
 
 
 def _continuation(var: Var, rest: Expr, pure: bool) -> Expr:
@@ -116,16 +122,16 @@ def _continued(value: Any, k: Expr) -> Expr:
 
 
 def _makes_call(code: SeqExpr, ctx: Site) -> bool:
-    return not ctx.fact(serious).isdisjoint([binding.value for binding in code.bindings()])
+    return ctx.fact(Serious)[code]
 
 
 @rule(code.is_a(SeqExpr), when=_makes_call, alone=False)
 def pass_the_rest(code: SeqExpr, ctx: Site) -> Expr:
     """let x = s; rest  ==>  s, continued by fn (x) { rest }; from the last such x to the first"""
-    waiting, pure = ctx.fact(serious), ctx.functions[-1].pure
+    waiting, pure = ctx.fact(Serious), ctx.functions[-1].pure
     rest, after = code.body, list[Binding]()
     for binding in reversed(list(code.bindings())):
-        if binding.value not in waiting:
+        if not waiting[binding.value]:
             after.append(binding)
             continue
         var = binding.var

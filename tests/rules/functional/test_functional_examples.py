@@ -248,3 +248,12 @@ def test_nested_tuples_are_expanded():
 )
 def test_a_function_that_is_a_value_keeps_its_signature(name):
     rewrites(name, "def @f(%t: (int32, int32)) { (1, 2) }" + main("(@f, @f((%x, %x)).0)"))
+
+
+def test_to_cps_of_a_branch_that_two_branches_share():
+    module = termir.parse("""def @main(%x: int32) {
+      %0 = if (%x > 0) { let %a = @id(%x); %a + @id(1) } else { 2 };
+      if (%x > 5) { let %b = %x * 2; %b + %0 } else { let %c = %x * 3; %c * %0 }
+    }""")
+    result = termir.get_pass("to_cps")(module)
+    assert [termir.run(result, x) for x in (1, 6)] == [6, 19]
