@@ -20,7 +20,7 @@ def _check_stored(value: Type, content: Type) -> None:
 
 @operator("ref", effect=Effect.FRESH)
 def ref(value: Type, *, ty_args: tuple[Type, ...] = ()) -> Type:
-    """A new cell. Give its content's type in `ty_args`, so that no rewrite of `value` narrows it."""
+    """A new cell. Give its content's type in `ty_args`, so that no rewrite narrows it."""
     content = ty_args[0] if ty_args else value
     _check_stored(value, content)
     return RefType(content)

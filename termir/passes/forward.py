@@ -36,33 +36,23 @@ from termir.ir import (
     seq,
 )
 from termir.ir.builder import new_binding
-from termir.rewrite import LEAF, Rule, Run, Walker
-from termir.term import Task, Term, binders, find_all, free_vars, refresh, substitute, transform
+from termir.rewrite import LEAF, Rule, Run
+from termir.term import Task, Term, binders, find_all, free_vars, refresh, transform
 
 from .context import Frame, Site, newest, truncate
-from .forms import bound_by, is_atom, is_flat, operands
+from .forms import bound_by, is_atom, is_flat
 from .law import lawful, may_alias
+from .replacing import Replacing, Visited
 from .roots import Region
 from .sites import Alias, Nested, Rebind, Result
 from .together import Together
 
-_Visited = Task[tuple[Any, bool]]
 _PLAIN = frozenset({Call, Tuple, TupleGetItem, Instantiate})
-_LOOK_DEPTH = 4
-"""How many definitions deep a pattern inside a function sees the values outside it."""
 
 
-class Forward(Walker):
-    sort = Expr
-    ctx: Site
-
+class Forward(Replacing):
     def __init__(self, run: Run, ctx: Site) -> None:
-        super().__init__(run, run.forward, ctx)
-        self.replaced: dict[Any, Any] = {}
-        """What stands for each variable of the input that the output does not bind."""
-        self.deferred: dict[Var, Expr] = {}
-        """Functions that are rewritten where they are used, and not where they were bound."""
-        self.renamed: dict[Var, Var] = {}
+        super().__init__(run, ctx)
         self.branched: dict[Any, Expr] = {}
         """The result for each pure `if` or `match`: one that branches share is swept once."""
         self.merging: Expr | None = None
@@ -101,62 +91,6 @@ class Forward(Walker):
         self.ctx.changes.append((term, result, term.children()))
         return (yield self.visit(result) if self.innermost else self.place(result))
 
-    # Variables
-
-    def link(self, old: Any, new: Any) -> None:
-        self.memo[old] = new
-        if new is not old:
-            self.replaced[old] = self.memo[new] = new
-
-    def retyped(self, term: Any) -> Any:
-        """A type or a literal, with the variables in it replaced."""
-        if not self.replaced or not getattr(term, "is_open", True):
-            return term
-        known = self.replaced
-        return substitute(term, {var: known[var] for var in free_vars(term) if var in known})
-
-    def declare(self, var: Var, ty: Type | None = None) -> Var:
-        """The variable that the output binds in place of `var`."""
-        new = self.renamed.get(var, var)
-        ty = self.retyped(var.ty) if ty is None else ty
-        if type(new) not in self.ctx.frame.allows:
-            new = Var(new.name, ty, new.span)
-        elif ty is not new.ty:
-            new = type(new)(new.name, ty, new.span)
-        if new is not var:
-            self.ctx.changes.append((var, new, None))
-        self.ctx.bound.add(new)
-        self.link(var, new)
-        return new
-
-    def unshared(self, scope: Any, variables: list[Any]) -> Any:
-        """A scope whose variables the output does not bind yet."""
-        if self.ctx.bound.isdisjoint(variables):
-            self.ctx.bound.update(variables)
-            return scope
-        scope = refresh(scope)
-        self.ctx.bound.update(binders(scope))
-        return scope
-
-    def variable(self, var: Var) -> _Visited:
-        """A variable that is free, or that was bound outside this function or dataflow block."""
-        yield from ()
-        if var in self.deferred:
-            return self.deferred[var], False
-        ctx, new = self.ctx, self.replaced.get(var, var)
-        reached = [new]
-        for _ in range(_LOOK_DEPTH if new in ctx.values else 0):
-            found = {v: ctx.values[v] for v in reached if v in ctx.values}
-            ctx.definitions.update(found)
-            reached = [p for v in found.values() for p in operands(v) if p not in ctx.definitions]
-        if new is not var or var in ctx.bound:
-            self.memo[new] = new
-        return new, True
-
-    def sized(self, term: Any) -> _Visited:
-        yield from ()
-        return self.retyped(term), True
-
     # Scopes
 
     def scope(self, body: Expr, is_branch: bool = True) -> Task[Expr]:
@@ -177,7 +111,7 @@ class Forward(Walker):
                 truncate(table, mark)
         return seq(frame.blocks, result)
 
-    def nested(self, term: SeqExpr) -> _Visited:
+    def nested(self, term: SeqExpr) -> Visited:
         if term is not self.merging:
             answer = self.fire(Nested(term))
             if answer is None:
@@ -383,7 +317,7 @@ class Forward(Walker):
 
     # Expressions with scopes in them
 
-    def function(self, term: Function) -> _Visited:
+    def function(self, term: Function) -> Visited:
         ctx = self.ctx
         term = self.unshared(term, [*term.type_params, *term.sizes, *term.params])
         outer = self.memo, ctx.definitions, ctx.available, ctx.in_dataflow
@@ -410,7 +344,7 @@ class Forward(Walker):
             self.ctx.changes.append((term, result, term.children()))
         return result
 
-    def apply(self, term: Apply) -> _Visited:
+    def apply(self, term: Apply) -> Visited:
         function = self.deferred.get(term.function, term.function)  # type: ignore[call-overload]
         if type(function) is not Function:
             function = yield self.visit(function)
@@ -423,14 +357,14 @@ class Forward(Walker):
             else:
                 arg = yield self.visit(arg)
             parts.append(arg)
-        if any(parts[index] not in self.memo for index in waiting):
-            if (result := self.ahead(term.rebuild(tuple(parts)))) is not None:
-                return result, False
+        is_early = any(parts[index] not in self.memo for index in waiting)
+        if is_early and (result := self.ahead(term.rebuild(tuple(parts)))) is not None:
+            return result, False
         for index in waiting:
             parts[index] = yield self.visit(parts[index])
         return term.rebuild(tuple(parts)), True
 
-    def branches(self, term: If | Match) -> _Visited:
+    def branches(self, term: If | Match) -> Visited:
         old, *arms = term.children()
         subject = yield self.visit(old)
         if (result := self.ahead(term.rebuild((subject, *arms)))) is not None:
@@ -457,7 +391,7 @@ class Forward(Walker):
         variables = {var: self.declare(var) for var in binders(clause)}
         body = yield self.scope(clause.body)
         if variables:
-            newest(self.memo, mark)
+            truncate(self.memo, mark)
         same = all(new is old for old, new in variables.items())
         return Clause(clause.pattern if same else transform(clause.pattern, _same, variables), body)
 
