@@ -7,8 +7,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from pyrsistent import PMap, pmap
-
 from termir.term import TermirError, find_all, show, transform
 
 from .attrs import NO_ATTRS, Attrs
@@ -65,7 +63,9 @@ class Module(Mapping[str, Definition]):
         return self._global_infos
 
     @cached_property
-    def constructors(self) -> PMap[str, Constructor]:
+    def constructors(self) -> Mapping[str, Constructor]:
+        from pyrsistent import pmap  # slow to import, and few programs have data types
+
         return pmap({c.name: c for definition in self.types for c in definition.constructors})
 
     def type_def(self, name: str) -> TypeDef | None:
