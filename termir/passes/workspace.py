@@ -28,7 +28,7 @@ class Workspace:
     def lookup(self, name: str) -> Definition | None:
         if name in self.changed:
             return self.changed[name]
-        return self.module.get(name)
+        return self.module.get(name)  # type: ignore[no-any-return]
 
     def fact(self, analysis: Callable[[Module], Any]) -> Any:
         if analysis not in self._facts:
