@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from math import prod
 from typing import Any, Literal, TypeAlias
 
 import ml_dtypes
@@ -19,6 +20,7 @@ Flavour: TypeAlias = Literal["whole", "benign", "positive", "hostile", "corners"
 the few most awkward, so that each pair of them meets; or zero and what is next to it."""
 
 FLAVOURS: tuple[Flavour, ...] = ("benign", "hostile", "whole", "corners", "positive", "hostile")
+_FEW = 512
 
 
 def draw_flavour(dice: Dice, hostile: bool) -> Flavour:
@@ -68,18 +70,19 @@ def draw_array(
     suspects: Sequence[float] = (),
 ) -> NDArray[Any]:
     """An array of this type. A hostile one also holds `suspects` and their neighbours."""
-    rng, shape = np.random.default_rng(dice.below(SEEDS)), tuple(shape)
+    seed, shape = dice.below(SEEDS), tuple(shape)
     if dtype == "bool":
-        return np.asarray(rng.random(shape) < 0.5)
+        return np.asarray(_units(seed, shape) < 0.5)
     if flavour == "corners":
         corners = _corners(dtype)
-        return np.asarray(corners[rng.integers(len(corners), size=shape)])
-    tame = _tame(rng, shape, dtype, flavour)
-    if flavour == "tiny" and not dtypes.is_integer(dtype):
+        return np.asarray(corners[(_units(seed, shape) * len(corners)).astype(int)])
+    tame = _tame(_units(seed, shape), dtype, flavour)
+    if flavour != "hostile" and (flavour != "tiny" or dtypes.is_integer(dtype)):
+        return tame
+    rng = np.random.default_rng(seed + 1)
+    if flavour == "tiny":
         scales = rng.choice((0, 1e-12, 1e-8, 1e-6, 1e-4, 1), dice.pick((shape, ())))
         return cast(tame * scales, dtype)
-    if flavour != "hostile":
-        return tame
     edges = edge_values(dtype)
     if suspects:
         around = np.add.outer(suspects, (0, 0, 1, -1))
@@ -92,10 +95,20 @@ def draw_array(
     return np.where(roll < 0.65, chosen, np.where(roll < 0.85, tame, _quiet(wild, tame)))
 
 
-def _tame(
-    rng: np.random.Generator, shape: tuple[int, ...], dtype: str, flavour: Flavour
-) -> NDArray[Any]:
-    unit = rng.random(shape)
+def _units(seed: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Numbers from 0 up to 1. A few are cut from a table, since seeding is slow."""
+    if (count := prod(shape)) > _FEW:
+        return np.random.default_rng(seed).random(shape)
+    start = seed % (len(_table()) - _FEW)
+    return _table()[start : start + count].reshape(shape)
+
+
+@cache
+def _table() -> NDArray[Any]:
+    return np.random.default_rng(0).random(256 * _FEW)
+
+
+def _tame(unit: NDArray[Any], dtype: str, flavour: Flavour) -> NDArray[Any]:
     if flavour != "whole" and not dtypes.is_integer(dtype):
         return cast(0.25 + 2 * unit if flavour == "positive" else 6 * unit - 3, dtype)
     high = 3 if flavour == "whole" else 9

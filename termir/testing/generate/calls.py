@@ -226,6 +226,9 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
 
     A type function refuses only what is certainly wrong, and leaves the rest to the meaning.
     """
+    is_pointwise = call.op.kind <= OpKind.BROADCAST and _keeps_shape(call)
+    if is_pointwise and _runs(call.op, call.attrs, tuple([_sample(a, True) for a in call.args])):
+        return True
     try:
         if witness and any(arg.ty.is_open for arg in call.args):
             claimed, call = (
@@ -241,6 +244,14 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
     ways = (True, False) if call.op.kind <= OpKind.BROADCAST else (False,)
     samples = (tuple([_sample(arg, simple) for arg in call.args]) for simple in ways)
     return any(_runs(call.op, call.attrs, sample) for sample in samples)
+
+
+def _keeps_shape(call: Call) -> bool:
+    """Whether each operand is a scalar or has the result's shape, so that no size matters."""
+    ty = call.ty
+    if type(ty) is not TensorType or not is_settled(ty):
+        return False
+    return all(getattr(arg.ty, "shape", None) in ((), ty.shape) for arg in call.args)
 
 
 def _is_bounded(call: Call) -> bool:
