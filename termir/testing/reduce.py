@@ -276,7 +276,7 @@ class _Reducer:
             pass
 
     def cuts(self) -> Iterator[Callable[[int, int, int], slice | int]]:
-        """Ways to index every tensor: by an axis from the end, by a size, by an axis."""
+        """Ways to index every tensor, short of emptying it: by axis from the end, size, or axis."""
         types = [ty for root in self.best.module.values() for ty in find_all(root, TensorType)]
         shapes: list[Any] = [ty.shape or () for ty in types]
         shapes += [array.shape for array in _arrays(self.best.inputs)]
@@ -285,7 +285,8 @@ class _Reducer:
             sizes = [s[-back] for s in shapes if len(s) >= back and type(s[-back]) is int]
             for at in range(min(max(sizes, default=0), 6)):
                 yield partial(_dropping_axis, back, at)
-        for old in sorted({n for shape in shapes for n in shape if type(n) is int}, reverse=True):
+        longer = {n for shape in shapes for n in shape if type(n) is int and n > 1}
+        for old in sorted(longer, reverse=True):
             half = old // 2
             for part in (slice(1), slice(2), slice(half), slice(half, None), slice(1, None)):
                 yield partial(_slicing, old, None, part)

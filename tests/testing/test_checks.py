@@ -42,7 +42,7 @@ def test_instances_are_grown_for(right):
 
 def test_a_rule_that_never_fires_has_not_passed():
     with pytest.raises(NeverFired):
-        check_rule(rule("never", -x, x, when=lambda: False), features=(), size=1)
+        check_rule(rule("never", -x, x, when=lambda: False), features=(), operators=["add"])
 
 
 def test_a_rule_may_bring_examples():

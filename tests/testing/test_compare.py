@@ -76,3 +76,24 @@ def test_a_program_that_never_runs_is_not_called_equal():
     failing = program('take(%x, 7, axis=0, mode="fast")')
     with pytest.raises(termir.TermirError, match="ran on no input"):
         compare_by_running(failing, failing)
+
+
+@pytest.mark.parametrize(
+    "term", ["power(%y - 9f, %two)", "0f * (%y * 0f + 3.4028234663852886e38f)"]
+)
+def test_a_square_or_the_largest_float_excuses_nothing(term):
+    a, b = (program(f"let %two = 2f; {f}(%x) + {term}") for f in ("tanh", "sin"))
+    assert compare_by_running(a, b).kind == "value"
+
+
+def test_an_unstable_program_is_not_called_equal_to_any_other():
+    noise = program("(%x + 1000f) - 1000.0001f + 0.0001f - %x")
+    with pytest.raises(termir.TermirError, match="cannot tell"):
+        compare_by_running(noise, program("%y + 77f"))
+
+
+def test_an_attention_mask_excuses_nothing():
+    params = "%x: Tensor[(4), float32], %mask: Tensor[(4), bool]"
+    bias = '(1f - astype(%mask, dtype="float32")) * -1e30f'
+    a, b = (program(f"nn.softmax({f}(%x) + {bias})", params) for f in ("tanh", "sin"))
+    assert compare_by_running(a, b, runs=5).kind == "value"

@@ -56,6 +56,8 @@ def test_faults_are_isolated_reduced_and_grouped(flaky, tmp_path, threads, name,
     assert group.count > 1
     assert campaign.trials == 25
     assert campaign.coverage["operator add"] > 0
+    (report,) = campaign.folder.glob("*/report.txt")
+    assert "\0" not in report.read_text()
 
 
 def test_a_hang_is_a_finding(flaky, tmp_path, threads):

@@ -40,6 +40,11 @@ def test_a_long_program_takes_few_tests():
     assert len(tested) < 100
 
 
+def test_tensors_are_not_emptied():
+    small = reduce_module(long_program(2), uses(ops.matmul))
+    assert {param.ty.shape for param in small["main"].params} == {(1,)}
+
+
 def test_the_number_of_tests_can_be_limited():
     tested = []
     reduce_module(long_program(100), lambda m: tested.append(m) or False, tests=3)

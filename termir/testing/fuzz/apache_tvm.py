@@ -98,7 +98,8 @@ class TVMTarget(Target):
         expected, before = self.expected(case), self.loaded(case)
         try:
             after = self.driver.optimise(before, passes)
-            verdict = None if COMPILE in passes else self.evaluated(case, expected, after)
+            is_built = COMPILE in passes or not passes
+            verdict = None if is_built else self.evaluated(case, expected, after)
             if verdict is None or verdict.is_fault:
                 verdict = self.verdict(case, expected, self.driver.execute(after, case.inputs))
         except Exception:

@@ -33,7 +33,7 @@ _START = f"from {__name__} import serve; serve()"
 class Sandbox:
     def __init__(self, target: str, timeout: float) -> None:
         self.timeout = timeout
-        self.log = TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self.log = TemporaryFile(buffering=0)  # noqa: SIM115
         self.process: Any = subprocess.Popen(
             [sys.executable, "-c", _START, target, repr(timeout)],
             stdin=subprocess.PIPE,
@@ -63,7 +63,7 @@ class Sandbox:
         """The end of what has been printed since the last call."""
         self.log.seek(max(self.log.seek(0, os.SEEK_END) - 20_000, 0))
         text = self.log.read().decode(errors="replace")
-        self.log.truncate(0)
+        self.log.truncate(self.log.seek(0))  # the process writes at this same position
         return text
 
 
@@ -103,4 +103,4 @@ def _examined(target: Target, case: Case, passes: Sequence[str]) -> Verdict:
         return Verdict("declined", str(error))
     except Exception as error:
         reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-        return Verdict("raises", reason, f"{case}\n{traceback.format_exc()}")
+        return Verdict("raises", reason, f"{reason}\n{case}\n{traceback.format_exc()}")

@@ -171,6 +171,9 @@ class _Triage:
         return Signature(kind, tuple(self.passes), tuple(names))
 
     def fewer_passes(self) -> None:
+        """None is tried first: a pass may only be what makes the target show its fault."""
+        if len(self.passes) > 1:
+            self.fails(self.case, [])
         for index in reversed(range(len(self.passes))):
             self.fails(self.case, self.passes[:index] + self.passes[index + 1 :])
 
