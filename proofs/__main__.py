@@ -40,7 +40,7 @@ def main() -> int:
     problems = differences(recorded, found)
     problems += [f"{name}: no argument in proofs/passes.md" for name in passes_without_argument()]
     for lemma in () if args.quick else LEMMAS:
-        problems += [f"{lemma.name}: not shown in {f}" for f in lemma.formats if not lemma.holds(f)]
+        problems += [f"{lemma.name}: not shown in {f}" for f in lemma.dtypes if not lemma.holds(f)]
     counts = sorted(Counter(entry["verdict"] for entry in found.values()).items())
     print(*problems, ", ".join(f"{count} {verdict}" for verdict, count in counts), sep="\n")
     if problems and not args.write:

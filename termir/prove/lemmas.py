@@ -1,7 +1,7 @@
 """The facts about floats that the theories use without asking Z3 each time.
 
-Each is stated in Z3's own operations, and proved for each format at which that is within reach.
-proofs/lemmas.md has the arguments for the wider formats, and the lemmas that are not formulas.
+Each is stated in Z3's own operations, and `python -m proofs` proves it for its dtypes.
+proofs/lemmas.md has the lemmas that are not formulas.
 """
 
 from __future__ import annotations
@@ -12,24 +12,22 @@ from typing import Any, NamedTuple
 
 import z3
 
-from .solver import satisfy
-from .theories import FORMATS, World
+from .solver import LIMIT, satisfy
+from .theories import FLOATS, FORMATS, World
 
-TINY = "an 8-bit float"
-_SORTS = {TINY: (4, 4), **FORMATS}
-_SHORT = TINY, "float16", "bfloat16"
+_LIMIT = 10 * LIMIT
 
 
 class Lemma(NamedTuple):
     name: str
     claim: Callable[..., Any]
-    formats: tuple[str, ...]
-    """Those in which Z3 checks it."""
+    dtypes: tuple[str, ...] = FLOATS
+    """Those for which the proof is within Z3's reach."""
 
-    def holds(self, format: str) -> bool:
-        sort = z3.FPSort(*_SORTS[format])
+    def holds(self, dtype: str) -> bool:
+        sort = z3.FPSort(*FORMATS[dtype])
         values = [z3.FP(name, sort) for name in signature(self.claim).parameters]
-        return satisfy(z3.Not(self.claim(*values))) == z3.unsat  # type: ignore[no-any-return]
+        return satisfy(z3.Not(self.claim(*values)), _LIMIT) == z3.unsat  # type: ignore[no-any-return]
 
 
 def _powers_of_two(a: Any) -> Any:
@@ -52,17 +50,13 @@ def _extrema(a: Any, b: Any, c: Any) -> Any:
 
 
 LEMMAS = (
-    Lemma("addition commutes", lambda a, b: a + b == b + a, (TINY,)),
-    Lemma("multiplication commutes", lambda a, b: a * b == b * a, (TINY,)),
-    Lemma("subtraction adds the negation", lambda a, b: a - b == a + -b, (TINY, *FORMATS)),
-    Lemma("negation is an involution", lambda a: z3.fpNeg(z3.fpNeg(a)) == a, (TINY, *FORMATS)),
-    Lemma("a sign leaves a product", lambda a, b: -a * b == -(a * b), _SHORT),
-    Lemma(
-        "a sign leaves a quotient",
-        lambda a, b: z3.And(-a / b == -(a / b), a / -b == -(a / b)),
-        (TINY,),
-    ),
-    Lemma("a square ignores the sign", lambda a: z3.fpAbs(a) * z3.fpAbs(a) == a * a, _SHORT),
-    Lemma("a power of two has an exact reciprocal", _powers_of_two, _SHORT),
-    Lemma("maximum and minimum are semilattices", _extrema, (TINY, *FORMATS)),
+    Lemma("addition commutes", lambda a, b: a + b == b + a),
+    Lemma("multiplication commutes", lambda a, b: a * b == b * a),
+    Lemma("subtraction adds the negation", lambda a, b: a - b == a + -b),
+    Lemma("negation is an involution", lambda a: z3.fpNeg(z3.fpNeg(a)) == a),
+    Lemma("a sign leaves a product", lambda a, b: -a * b == -(a * b)),
+    Lemma("a sign leaves a quotient", lambda a, b: z3.And(-a / b == -(a / b), a / -b == -(a / b))),
+    Lemma("a square ignores the sign", lambda a: z3.fpAbs(a) * z3.fpAbs(a) == a * a),
+    Lemma("a power of two has an exact reciprocal", _powers_of_two, FLOATS[:-1]),
+    Lemma("maximum and minimum are semilattices", _extrema),
 )

@@ -93,8 +93,8 @@ def test_a_first_power_changes_no_short_float(dtype):
 
 
 @pytest.mark.parametrize("lemma", LEMMAS, ids=lambda lemma: lemma.name)
-def test_a_lemma_holds_in_the_smallest_format(lemma):
-    assert lemma.holds(lemma.formats[0])
+def test_a_lemma_holds_for_short_floats(lemma):
+    assert lemma.holds("float16")
 
 
 def test_facets_come_with_the_prover_and_not_before():
