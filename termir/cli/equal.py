@@ -21,7 +21,7 @@ def arguments(parser: ArgumentParser) -> None:
     add("--by-running", action="store_true", help="on ordinary, zero and tiny inputs")
     add("--exact", action="store_true", help="bit for bit, and on NaN and infinities too")
     add("--tolerance", type=positive(float), help="as a share of a result's largest element")
-    add("--runs", type=positive(int), default=30)
+    add("--runs", type=positive(int), help="default: 30, or 10 of a large program")
     add("--seed", type=int, default=0)
     add("--entry", default="main")
 
@@ -40,7 +40,7 @@ def _by_running(args: Namespace) -> int:
 
     options = {name: vars(args)[name] for name in ("runs", "seed", "exact", "tolerance", "entry")}
     with progress("reading") as now:
-        options["before_run"] = lambda number: now(f"run {number} of {args.runs}")
+        options["before_run"] = lambda number, runs: now(f"run {number} of {runs}")
         found = compare_by_running(load(args.left), load(args.right), **options)
     if found is None:
         print(f"no difference{'' if args.exact else ' beyond rounding'} on random inputs")

@@ -21,6 +21,8 @@ from .judge import Counterexample, disagreement, is_unstable
 
 _TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
 _STEPS = 10_000_000
+_LARGE = 200
+"""In operator calls."""
 
 
 # On a busy machine BLAS's threads spin for each other, and take twenty times as long as one.
@@ -29,17 +31,18 @@ def compare_by_running(
     left: Module,
     right: Module,
     *,
-    runs: int = 30,
+    runs: int | None = None,
     seed: int = 0,
     exact: bool = False,
     tolerance: float | None = None,
     entry: str = "main",
-    before_run: Callable[[int], Any] = lambda number: None,
+    before_run: Callable[[int, int], Any] = lambda number, runs: None,
 ) -> Counterexample | None:
     """Inputs on which two programs differ, or None if `runs` tries found none.
 
     Unless `exact`, floats may differ by rounding, and the inputs are finite, though some are zero
-    or tiny. If the two take the same names in another order, the inputs go by name.
+    or tiny. If the two take the same names in another order, the inputs go by name. By
+    default there are 30 runs, or 10 of a large program.
     """
     order = _positions(left[entry], right[entry])
     signatures = [[p.ty for p in getattr(m[entry], "params", ())] for m in (left, right)]
@@ -52,9 +55,11 @@ def compare_by_running(
         )
     allowed = None if exact else Tolerance(tolerance, floor=0.0)
     flavours = (*_TAME, *FLAVOURS) if exact else _TAME
-    dice, failures = Dice(seed), []
+    if runs is None:
+        runs = 30 if len(Case(left, ()).operators()) <= _LARGE else 10
+    dice, failures, excused = Dice(seed), [], 0
     for number in range(runs):
-        before_run(number + 1)
+        before_run(number + 1, runs)
         inputs = draw_inputs(dice, left, flavours[number % len(flavours)], entry=entry)
         for given in (inputs, tuple(map(_as_index, inputs))):
             case = Case(left, given, entry)
@@ -74,8 +79,15 @@ def compare_by_running(
         found = found or (
             disagreement(actual, expected, allowed) and disagreement(expected, actual, None)
         )
-        if found and not (allowed and is_unstable(case, allowed)):
+        # An attention mask is (1 - mask) * -3.4e38, which a nudged 1 would turn into noise.
+        if found and not (allowed and is_unstable(case, allowed, keep_whole=True)):
             return Counterexample(*found, case, right, expected, actual)
+        excused += bool(found)
+    if excused and excused + len(failures) == runs:
+        raise TermirError(
+            "cannot tell: the results differ on every input, but rounding alone moves the first "
+            "program's too; compare with a larger tolerance, or exactly"
+        )
     if len(failures) >= runs:
         raise TermirError(
             f"the first program ran on no input{f': {failures[0]}' if failures else ''}"

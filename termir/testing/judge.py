@@ -8,9 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from termir import ops
+from termir.analysis import var_to_value
 from termir.eval import EvalError
 from termir.ir import (
+    Call,
     Constant,
+    Function,
     Module,
     SizeVar,
     UnsupportedError,
@@ -32,6 +36,8 @@ Kind = Literal[
     "raises", "ill-formed", "type", "contract", "fails", "value", "effects", "crash", "hang"
 ]
 SHRINK_TESTS = 600
+_MAX_NUDGED = 4096
+"""Nudging a model's large weights would take far longer than running it."""
 
 
 class Counterexample(NamedTuple):
@@ -161,18 +167,33 @@ def outcome_of(case: Case) -> Outcome | None:
         return None
 
 
-def is_unstable(case: Case, tolerance: Tolerance) -> bool:
+def is_unstable(case: Case, tolerance: Tolerance, keep_whole: bool = False) -> bool:
     """Whether rounding alone could explain a difference, since it moves the program's own result.
 
     Cancellation, division by next to nothing and `floor` at a tie all magnify the last bit.
+    With `keep_whole`, constants that are whole numbers are taken to be exact.
     """
     expected = outcome_of(case)
     plain = Tolerance(tolerance.relative, tolerance.floor)
-    nearby = _neighbours(case, tolerance.floor)
+    nearby = _neighbours(case, tolerance.floor, keep_whole)
     return any(difference(expected, outcome_of(near), plain) for near in nearby)
 
 
-def _neighbours(case: Case, floor: float) -> Iterator[Case]:
+def _loose_constants(function: Function, keep_whole: bool) -> list[Constant]:
+    """Those that may be nudged. Not an exponent: with 2.0000002, a negative base gives NaN."""
+    values = var_to_value(function)
+    parts: list[Any] = [call.args[1] for call in find_all(function, Call) if call.op is ops.power]
+    exponents = set()
+    while parts:
+        if (part := parts.pop()) not in exponents:
+            exponents.add(part)
+            parts += [values[part]] if part in values else part.children()
+    small = [c for c in find_all(function, Constant) if c.data.size <= _MAX_NUDGED]
+    floats = [c for c in small if dtypes.is_float(c.ty.dtype) and c not in exponents]
+    return [c for c in floats if not (keep_whole and np.array_equal(c.data, np.rint(c.data)))]
+
+
+def _neighbours(case: Case, floor: float, keep_whole: bool) -> Iterator[Case]:
     """The case with its float inputs and constants off by a few units in the last place."""
     rng = np.random.default_rng(0)
 
@@ -183,11 +204,13 @@ def _neighbours(case: Case, floor: float) -> Iterator[Case]:
             return value
         unit = float(float_info(value.dtype).eps) * rng.choice((-4, -2, 2, 4), value.shape)
         with np.errstate(all="ignore"):
-            return np.asarray(value + unit * np.where(value == 0, floor, value)).astype(value.dtype)
+            near = np.asarray(value + unit * np.where(value == 0, floor, value)).astype(value.dtype)
+            return np.where(np.isfinite(near), near, value)
 
+    loose = {name: _loose_constants(f, keep_whole) for name, f in case.module.functions()}
     for _ in range(12):
         functions = {}
         for name, function in case.module.functions():
-            swaps = {c: const(nudged(c.data)) for c in find_all(function, Constant)}
+            swaps = {c: const(nudged(c.data)) for c in loose[name]}
             functions[name] = transform(function, lambda term: term, swaps)
         yield Case(case.module.updated(functions), nudged(case.inputs), case.entry)
