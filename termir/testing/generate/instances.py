@@ -350,6 +350,9 @@ class _Grower:
         for name in op.attributes:
             guess = guess_attribute(draft, name, 0.25 if name in pattern.attrs else 0.6)
             if name in pattern.attrs and name not in draft.notes:
+                if self.palette.layered and name in ("axis", "axes") and draft.rank:
+                    last = self.dice.pick((draft.rank - 1, -1))
+                    guess = last if type(guess) is int else (last,)
                 earlier = self.attributes.setdefault(name, guess)
                 guess = earlier if self.dice.chance(0.25) else guess
             draft.attrs[name] = self.grown(pattern.attrs.get(name, Wildcard("_")), guess)
@@ -368,7 +371,7 @@ class _Grower:
             raise NoInstance("the operand is to be left out")
         if not draft.args and isinstance(guess, Type):
             guess = self.passed_down(wish, guess)
-        elif self.palette.biases and draft.op.kind is OpKind.BROADCAST and draft.tensors():
+        elif self.palette.layered and draft.op.kind is OpKind.BROADCAST and draft.tensors():
             is_leaf = type(pattern.plain()) is Wildcard
             guess = draft.like(*(draft.tensors()[0].shape or ())[-1:]) if is_leaf else guess
         return self.grown(pattern, guess)

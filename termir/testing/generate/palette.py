@@ -52,8 +52,8 @@ class Palette:
     hostile: bool = True
     """Whether constants may hold the edge values of their dtype."""
     clues: Clues = field(default_factory=Clues)
-    biases: bool = False
-    """Whether a wildcard that broadcasts is a vector along the last axis, as weights often are."""
+    layered: bool = False
+    """Whether, as in a network, an axis is the last one, and what broadcasts a vector along it."""
 
     @staticmethod
     def draw(dice: Dice, dtypes: Sequence[str] = DTYPES, **rest: Any) -> Palette:

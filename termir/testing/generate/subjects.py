@@ -90,7 +90,7 @@ class Subjects:
         for _ in range(tries):
             earlier = dice.pick(list(lucky.values())) if lucky and dice.chance(0.7) else ()
             echo = EchoDice(dice, earlier)
-            palette = replace(self.palette(rule, echo), biases=echo.chance(0.5))
+            palette = replace(self.palette(rule, echo), layered=echo.chance(0.5))
             if (term := self.term(rule, echo, palette, 1)) is not None:
                 lucky[term.ty] = echo.rolls
                 return term
