@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +23,7 @@ from termir.term import TermirError
 from termir.testing import Case, reduce_module
 
 from .common import positive
+from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -58,11 +60,12 @@ def main(args: Namespace) -> int:
     module, format = load(args.file), format_of(args.file)
     check(module)
     with TemporaryDirectory(prefix="termir-reduce-") as folder:
-        path = Path(folder, Path(args.file).name)
+        path, tries = Path(folder, Path(args.file).name), count(1)
 
         def result(candidate: Module) -> tuple[int | None, bool]:
-            save(candidate, path)
-            return _result(args, path)
+            with progress(f"running the command, try {next(tries)}"):
+                save(candidate, path)
+                return _result(args, path)
 
         wanted = status, matched = result(module)
         if status in (126, 127):
