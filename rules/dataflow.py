@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import groupby
+from numbers import Integral
 from typing import Any
 
 from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
 from termir.ir import BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
-from termir.passes import Site, has_control_flow
+from termir.passes import Site, has_control_flow, require_option
 from termir.term import binders, free_vars
 
 from .bindings import canonicalize_bindings
@@ -27,6 +28,7 @@ def to_non_dataflow() -> RuleSet:
 
 def convert_to_dataflow(min_size: int = 2) -> Strategy:
     """Turn each run of at least `min_size` pure bindings into a dataflow block."""
+    require_option("min_size", min_size, Integral, "a whole number")
 
     @rule(code.is_a(SeqExpr))
     def gather_dataflow(code: SeqExpr) -> Expr:

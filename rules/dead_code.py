@@ -12,7 +12,7 @@ from typing import Any
 from termir import Module, Rule, RuleSet, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import Binding, Effect, Expr, Function, PrimType, ShapeType, Var, VarBinding
-from termir.passes import DROP, Alias, Define, Site
+from termir.passes import DROP, Alias, Define, Site, names_option
 from termir.term import Term, find_all, free_vars
 
 b, v, e, name = wildcards("b v e name")
@@ -61,8 +61,7 @@ def dead_code_elimination(
     entry_functions: Sequence[str] | None = None, inline_once: bool = False
 ) -> RuleSet:
     """Remove unused bindings, and the functions that no entry point reaches."""
-    names = [entry_functions] if isinstance(entry_functions, str) else entry_functions or ()
-    return _dead_code(tuple(names), bool(inline_once))
+    return _dead_code(names_option("entry_functions", entry_functions), bool(inline_once))
 
 
 @lru_cache(maxsize=64)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 from math import prod
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from termir.ir import (
     conflicts,
     static_value,
 )
-from termir.passes import Site
+from termir.passes import Site, require_option
 from termir.rewrite import Named
 
 from .bindings import constant_alias, project
@@ -103,6 +104,7 @@ def constant_calls(max_elements: float) -> Rule:
 
 def fold_constant(max_elements: float = MAX_ELEMENTS) -> RuleSet:
     """Compute the pure operator calls whose operands are constants."""
+    require_option("max_elements", max_elements, Real, "a number")
     return _folding(max_elements)
 
 

@@ -29,7 +29,7 @@ from termir.ir import (
     erase,
     let,
 )
-from termir.passes import Site
+from termir.passes import Site, names_option
 from termir.rewrite import staged
 from termir.term import brief, find_all, postorder, refresh
 
@@ -140,15 +140,15 @@ def inline_functions(
     function_map: Sequence[str] | Mapping[str, Function] | None = None,
 ) -> Strategy:
     """Inline the functions named, or by default every one that is not recursive."""
-    names = [function_map] if isinstance(function_map, str) else function_map
-    if not isinstance(names, (Mapping, Sequence, set, type(None))):
-        raise TermirError(f"function_map holds names of functions, found {brief(function_map)}")
-    wanted = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names or ())
-    wanted = {getattr(name, "name", name): function for name, function in wanted.items()}
+    wanted: dict[str, Any]
+    if isinstance(function_map, Mapping):
+        wanted = {getattr(name, "name", name): new for name, new in function_map.items()}
+    else:
+        wanted = dict.fromkeys(names_option("function_map", function_map))
 
     def chosen_in(module: Module) -> dict[str, Any]:
         named = {name: module[name] for name in wanted if name in module}
-        return _inlinable(module, module) if names is None else named
+        return _inlinable(module, module) if function_map is None else named
 
     def plan(module: Module) -> Strategy:
         source = _replacements(module, wanted)

@@ -88,7 +88,7 @@ def bound(function: Function, values: Mapping[Var, Expr]) -> Function:
 
 def bind_params(func_name: str = "main", params: Mapping[Any, Any] | None = None) -> Strategy:
     """Replace parameters of a function, given by name or as variables, with constants."""
-    given = _table(params or {}, "params")
+    given = _table({} if params is None else params, "params")
 
     def bind(name: str, function: Function) -> Function:
         variables = Variables(function.params, name)

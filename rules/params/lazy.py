@@ -48,10 +48,10 @@ class Callback(NamedTuple):
 def _callback(symbol: Any, extra: Sequence[Var | str] | None) -> Callback:
     if not isinstance(symbol, str):
         raise TermirError(f"expected the name of a callback, found {brief(symbol)}")
-    params = [Var(p, ANY) if isinstance(p, str) else p for p in extra or ()]
-    if isinstance(extra, str) or not all(type(param) is Var for param in params):
+    extra = () if extra is None else extra
+    if not isinstance(extra, (list, tuple)) or not all(isinstance(p, (str, Var)) for p in extra):
         raise TermirError(f"expected a list of variables or names, found {brief(extra)}")
-    return Callback(symbol, tuple(params))
+    return Callback(symbol, tuple(Var(p, ANY) if isinstance(p, str) else p for p in extra))
 
 
 def _itemized(function: Function) -> tuple[Sequence[Var], Expr]:

@@ -37,7 +37,7 @@ from termir.ir import (
     seq,
     sizes_bound_by,
 )
-from termir.passes import propagate
+from termir.passes import names_option, propagate
 from termir.rewrite import staged
 from termir.term import brief, free_vars, postorder, refresh, substitute
 
@@ -227,12 +227,12 @@ def lift_transform_params(shared_transform: bool | Sequence[str] = False) -> Str
     if not is_list and not isinstance(shared_transform, int):
         found = brief(shared_transform)
         raise TermirError(f"shared_transform is a bool or a list of names, found {found}")
+    group = names_option("shared_transform", shared_transform) if is_list else ()
 
     def plan(module: Module) -> Strategy:
         names = [n for n, f in module.definitions if has_weights(f) and not n.endswith(TRANSFORM)]
         if not (is_list or shared_transform):
             return sequence(*(_lifting([name], f"{name}_{TRANSFORM}") for name in names))
-        group = list(dict.fromkeys(shared_transform)) if is_list else []  # type: ignore[arg-type]
         for name in group:
             if not has_weights(function_named(module, name)):
                 raise TermirError(f"@{name} has no num_input attribute to tell its weights by")

@@ -27,7 +27,7 @@ from termir.ir import (
     Var,
     bind_sizes,
 )
-from termir.passes import DROP, Define, Site
+from termir.passes import DROP, Define, Site, names_option
 from termir.rewrite import staged
 from termir.term import (
     AlphaKey,
@@ -151,11 +151,7 @@ def mark_compiler_functions_as_extern(compiler_filter: str = "") -> Strategy:
 
 def inline_compiler_functions_bound_to(global_vars: Sequence[str | GlobalVar]) -> Strategy:
     """Inline these functions and the `Composite` functions inside them, and then remove them."""
-    is_several = isinstance(global_vars, (list, tuple, set, frozenset))
-    given: Any = global_vars if is_several else [global_vars]
-    if not all(isinstance(item, (str, GlobalVar)) for item in given):
-        raise TermirError(f"global_vars names functions of the module, found {brief(global_vars)}")
-    names = {item.removeprefix("@") if isinstance(item, str) else item.name for item in given}
+    names = {item.removeprefix("@") for item in names_option("global_vars", global_vars)}
 
     def inlinable(module: Module) -> set[str]:
         return names.difference(*recursive_groups(module))

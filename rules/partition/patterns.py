@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from termir import Rule, Strategy, TermirError, wildcards
 from termir.ir import Apply, Attrs, Call, Function, OpFamily, Var, VarBinding, get_op, let
-from termir.passes import Site
+from termir.passes import Site, names_option
 from termir.rewrite import Guarded, Pattern, parameters_of
 from termir.term import brief, refresh
 
@@ -45,7 +45,7 @@ def fuse_ops_by_pattern(
     entry_functions: Sequence[str] | None = None,
 ) -> Strategy:
     """Make a composite function of each match of these named patterns, the earliest first."""
-    entries = [entry_functions] if isinstance(entry_functions, str) else entry_functions or ()
+    entries = names_option("entry_functions", entry_functions)
     finish = _for_codegen if annotate_codegen else None
 
     def strategy(rules: list[Rule]) -> Strategy:

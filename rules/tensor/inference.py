@@ -21,7 +21,7 @@ from termir.ir import (
     UnsupportedError,
     const,
 )
-from termir.passes import Site
+from termir.passes import Site, require_option
 from termir.rewrite import staged
 
 x, gamma, beta, mean, var, attrs = wildcards("x gamma beta mean var attrs")
@@ -61,6 +61,7 @@ DECOMPOSITIONS = RuleSet(decompose_batch_norm, decompose_tensor_to_shape)
 
 def decompose_ops_for_inference(func_name: str | None = None) -> Strategy:
     """Spell out `batch_norm` with its moving statistics, and `tensor_to_shape`."""
+    require_option("func_name", func_name, str | None, "the name of a function")
     if func_name is None:
         return DECOMPOSITIONS.changing_meaning()
 

@@ -6,6 +6,7 @@ relu(conv2d(x, w))   ==>   to_nchw(relu(conv2d(to_nhwc(x), to_ohwi(w), data_layo
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 from termir import Strategy, TermirError, rule, wildcards
@@ -24,7 +25,7 @@ from termir.ir import (
     get_op,
 )
 from termir.ops.placement import in_layouts, plain_layout, relaid, same_axes
-from termir.passes import Alias, Site
+from termir.passes import Alias, Site, require_option
 
 from .stored import Storage, forms, leaves_block, marked, opened
 
@@ -114,7 +115,8 @@ def convert_layout(
         raise TermirError(
             'convert_layout needs desired_layouts, as {"nn.conv2d": ["NHWC", "OHWI"]}'
         )
-    desired = _checked(desired_layouts or {})
+    require_option("layout_cb", layout_cb, (Callable, NoneType), "a function")
+    desired = _checked({} if desired_layouts is None else desired_layouts)
 
     @rule(VarBinding(v, e), when=_has_layouts, exact=False)
     def choose_layout(v: Var, e: Call, ctx: Site) -> Any:

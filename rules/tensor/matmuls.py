@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, product
-from types import MappingProxyType
+from types import MappingProxyType, NoneType
 from typing import Any
 
 from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
 from termir.ir import Expr, Function, Size, SizeExpr, TupleGetItem, sizes
-from termir.passes import Site, operands
+from termir.passes import Site, operands, require_option
 from termir.rewrite import pattern_of
 from termir.term import Task, free_vars, substitute, trampoline
 
@@ -94,6 +94,7 @@ _COMBINE = _combining(None)
 
 def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet:
     """Make one product of those with one left operand, and of their biases and activations."""
+    require_option("check", check, (Callable, NoneType), "a function")
     return _COMBINE if check is None else _combining(check)
 
 

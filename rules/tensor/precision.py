@@ -27,7 +27,7 @@ from termir.ir import (
     VarBinding,
     globals_used,
 )
-from termir.passes import Define, Site
+from termir.passes import Define, Site, names_option
 from termir.term import postorder, substitute
 
 from .stored import Storage, fields, forms, leaves_block, marked
@@ -137,8 +137,7 @@ def to_mixed_precision(
     """Run matrix products and convolutions on float16 operands, summing in `out_dtype`."""
     if out_dtype not in (HALF, SINGLE):
         raise TermirError(f'out_dtype is "{HALF}" or "{SINGLE}", found {out_dtype!r}')
-    if not isinstance(fp16_input_names or (), (list, tuple)):
-        raise TermirError(f"fp16_input_names is a list of names, found {fp16_input_names!r}")
+    names = names_option("fp16_input_names", fp16_input_names)
 
     @rule(VarBinding(v, e), when=_accumulates, exact=False)
     def narrow_product(v: Var, e: Call, ctx: Site) -> Any:
@@ -150,6 +149,6 @@ def to_mixed_precision(
             return PRECISIONS.keep(v, call, None, ctx)
         return PRECISIONS.keep(v, ops.astype(call, dtype=HALF), HALF, ctx)
 
-    before = [_narrowing_inputs(fp16_input_names)] if fp16_input_names else []
+    before = [_narrowing_inputs(names)] if names else []
     rules = narrow_parameters, narrow_product, follow_precision
     return PRECISIONS.strategy(*rules, before=before).changing_meaning()

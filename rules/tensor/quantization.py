@@ -9,7 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from os import PathLike
+from types import NoneType
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -33,7 +35,7 @@ from termir.ir import (
     VarBinding,
     dtypes,
 )
-from termir.passes import Site
+from termir.passes import Site, require_option
 from termir.rewrite import Observer
 
 from .stored import in_normal_form
@@ -184,6 +186,9 @@ def quantize(
     report: Callable[[Report], Any] | None = None,
 ) -> Strategy:
     """Run products and convolutions in int8, scaled for `calibration`, and report the error."""
+    require_option("entry", entry, str, "the name of a function")
+    require_option("max_relative_error", max_relative_error, Real | None, "a number")
+    require_option("report", report, (Callable, NoneType), "a function")
     if not isinstance(calibration, (str, PathLike)):
         calibration = list(calibration) if isinstance(calibration, Iterable) else []
         if not calibration:

@@ -4,6 +4,7 @@ from .context import Site
 from .driver import propagate
 from .forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
 from .law import TypeChangeError
+from .options import names_option, require_option
 from .pipeline import Pipeline, Timing, parse_passes
 from .registry import (
     get_pass,
@@ -38,6 +39,7 @@ __all__ = [
     "is_flat",
     "is_value",
     "load_rules",
+    "names_option",
     "operands",
     "parse_passes",
     "pass_names",
@@ -45,6 +47,7 @@ __all__ = [
     "pass_summary",
     "propagate",
     "register_pass",
+    "require_option",
     "retype",
     "run_rules_file",
     "several",

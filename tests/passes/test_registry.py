@@ -69,3 +69,26 @@ def test_passes_and_decorated_rules_can_be_sent_to_another_process():
         made = get_pass(name, **options)
         assert pickle.loads(pickle.dumps(made))(MODULE) == made(MODULE)
     assert pickle.loads(pickle.dumps(times_one)) is times_one
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("combine_parallel_matmul", {"check": True}),
+        ("convert_layout", {"layout_cb": "NHWC", "desired_layouts": None}),
+        ("convert_to_dataflow", {"min_size": "2"}),
+        ("dead_code_elimination", {"entry_functions": 3}),
+        ("decompose_ops_for_inference", {"func_name": ["main"]}),
+        ("fold_constant", {"max_elements": None}),
+        ("fuse_ops_by_pattern", {"entry_functions": [["main"]], "patterns": []}),
+        ("inline_functions", {"function_map": [["main"]]}),
+        ("lift_transform_params", {"shared_transform": [["main"]]}),
+        ("quantize", {"max_relative_error": "1%", "calibration": [(1,)]}),
+        ("quantize", {"report": True, "calibration": [(1,)]}),
+        ("to_mixed_precision", {"fp16_input_names": [["x"]]}),
+        ("update_param_type", {"ty_func": None}),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_refused_by_name(name, options):
+    with pytest.raises(TermirError, match=f"^{next(iter(options))} is "):
+        get_pass(name, **options)

@@ -103,7 +103,7 @@ def test_a_function_that_is_recursive_or_used_as_a_value_stays():
 def test_bad_options_are_refused():
     with pytest.raises(TermirError, match="there is no function 'g'"):
         inline("g")(termir.parse("def @main() { 1 }"))
-    with pytest.raises(TermirError, match="global_vars names functions"):
+    with pytest.raises(TermirError, match="global_vars is a list of names"):
         inline(1)
     with pytest.raises(TermirError, match="compiler_filter is a compiler's name"):
         get_pass("mark_compiler_functions_as_extern", compiler_filter=1)
