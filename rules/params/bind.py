@@ -38,7 +38,8 @@ from termir.passes import Define, propagate
 from termir.rewrite import sequence, staged
 from termir.term import bound_vars, brief, find_all, free_vars, substitute
 
-from .signatures import Variables, function_named, redefining
+from .bundle import has_weights
+from .signatures import Variables, function_named, redefining, split_params
 
 name, f, v, x, sizes = wildcards("name f v x sizes")
 
@@ -56,6 +57,8 @@ def literal(value: Any, ty: Type) -> Expr:
         return PrimValue(_exactly(value, ty.dtype).data.item(), ty.dtype)
     if isinstance(value, (np.ndarray, np.generic)):
         return const(value)
+    if hasattr(value, "__dlpack__"):  # a tensor of TVM's, or of another framework
+        return const(np.from_dlpack(value))
     return _exactly(value, ty.dtype) if type(ty) is TensorType else as_expr(value)
 
 
@@ -83,6 +86,9 @@ def bound(function: Function, values: Mapping[Var, Expr]) -> Function:
             raise TermirError(f"the value of {param.name} has the free variable {free.name}")
     params = tuple(param for param in function.params if param not in values)
     rest = tuple(size for size in function.sizes if size not in known)
+    if has_weights(function):
+        inputs = split_params(function)[0]
+        function = function.with_attrs(num_input=sum(param not in values for param in inputs))
     return propagate(function.replace(params=params, sizes=rest), known)  # type: ignore[no-any-return]
 
 

@@ -215,3 +215,19 @@ def test_tvm_compiles_every_output():
     calls = {"bound": [], "sized": weights, "bundled": [weights], "lifted": [handed[0], handed[1]]}
     for name, rest in calls.items():
         compare_values(run(x, *rest, entry=name), expected)
+
+
+def test_binding_an_input_leaves_the_weights_as_weights():
+    module = termir.parse("def @main(%x: int32, %y: int32, %w: int32) { %x * %y + %w }")
+    module = module.updated({"main": module["main"].with_attrs(num_input=2)})
+    result = (get("bind_params", params={"x": 2}) >> get("bundle_model_params"))(module)
+    assert termir.run(result, np.int32(3), (np.int32(4),)) == 10
+
+
+@needs_tvm
+def test_bind_params_takes_a_tensor_of_tvm():
+    import tvm
+
+    module = termir.parse("def @main(%w: Tensor[(2), float32]) { %w + %w }")
+    w = tvm.runtime.tensor(np.array([1, 2], "float32"))
+    assert termir.run(get("bind_params", params={"w": w})(module)).tolist() == [2, 4]
