@@ -87,6 +87,11 @@ def follow_cast(v: Any, e: Expr, sizes: tuple[SizeVar, ...], ctx: Site) -> Alias
     return Alias(result)
 
 
+def _default_kernel(model: str, data_layout: Any) -> str:
+    """As in Relay, the kernel's channels come last if the data's do."""
+    return model[2:] + model[1::-1] if str(data_layout).endswith("C") else model
+
+
 def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
     if not isinstance(layouts, Mapping):
         raise TermirError(f"expected layouts by operator name, found {layouts!r}")
@@ -100,6 +105,8 @@ def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
         most = len(names) + ("out_layout" in op.attributes)
         if not isinstance(wanted, (list, tuple)) or not len(names) <= len(wanted) <= most:
             raise TermirError(f"{op.name} takes a list of {', '.join(names)}, found {wanted!r}")
+        if "kernel_layout" in names and wanted[1] == "default":
+            wanted = [wanted[0], _default_kernel(models[1], wanted[0]), *wanted[2:]]
         for model, layout in zip(models, wanted):
             if not same_axes(model, layout):
                 raise TermirError(f"{op.name}: expected a layout of {model}, found {layout!r}")

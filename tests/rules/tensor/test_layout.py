@@ -90,3 +90,10 @@ def test_tvm_compiles_the_result(seed):
     module, inputs = network(seed)
     result = get_pass("convert_layout", desired_layouts={"nn.conv2d": ["NHWC", "HWIO"]})(module)
     assert_close(compiled_by_tvm(result)(*inputs), termir.run(module, *inputs), 1e-4)
+
+
+@pytest.mark.parametrize(("data", "kernel"), [("NHWC", "HWIO"), ("NCHW", "OIHW")])
+def test_the_default_kernel_layout_follows_the_data(data, kernel):
+    module = termir.parse(HEAD + "{ nn.conv2d(%x, %w) }")
+    result = get_pass("convert_layout", desired_layouts={"nn.conv2d": [data, "default"]})(module)
+    assert [call.attrs["kernel_layout"] for call in calls_of(result, ops.nn.conv2d)] == [kernel]
