@@ -93,7 +93,7 @@ def _save(result: Any, path: str) -> None:
 
 
 def main(args: Namespace) -> int:
-    if args.file.endswith(".rec"):
+    if args.file.lower().endswith(".rec"):
         from termir.formats import rec
 
         with progress(f"rewriting {args.file}"):

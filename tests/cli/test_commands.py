@@ -128,3 +128,8 @@ def test_weights_can_be_left_out(cli):
     assert "float32]](...)" in cli("opt", "a.rly", "--no-weights")[1]
     assert "(...)" in repr(term)
     assert "(...)" not in cli("opt", "a.rly")[1] + termir.dumps(term)
+
+
+def test_a_suffix_may_be_in_capitals(cli):
+    text = "REC-SPEC A\nSORTS\n N\nCONS\n z : -> N\nOPNS\nVARS\nRULES\nEVAL\n z\nEND-SPEC\n"
+    assert cli("run", "A.REC", A_REC=text) == (0, "z\n")
