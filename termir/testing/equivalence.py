@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ContextDecorator
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,11 @@ _TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
 _STEPS = 10_000_000
 _LARGE = 200
 """In operator calls."""
+_on_one_thread: ContextDecorator = threadpool_limits.wrap(limits=1)
+"""On a busy machine BLAS's threads spin for each other, and take twenty times as long as one."""
 
 
-# On a busy machine BLAS's threads spin for each other, and take twenty times as long as one.
-@threadpool_limits.wrap(limits=1)
+@_on_one_thread
 def compare_by_running(
     left: Module,
     right: Module,
