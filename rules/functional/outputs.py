@@ -6,10 +6,12 @@ def @f(%x) { (g(%x), h(%x)) }   @f(%a).1   ==>   def @f(%x) { h(%x) }   @f(%a)
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container, Iterator
 from sys import maxsize
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, fixpoint, rule, wildcards
+from termir.analysis import call_groups, recursive_groups
 from termir.ir import (
     Binding,
     Expr,
@@ -25,6 +27,7 @@ from termir.ir import (
 )
 from termir.passes import Site
 from termir.rewrite import staged
+from termir.term import postorder
 
 from ..bindings import alias, project, refine_result
 from ..dead_code import unused_binding
@@ -35,36 +38,56 @@ from .common import (
     annotated,
     callee_name,
     known_functions,
-    terms_of,
 )
 
 b, e = wildcards("b e")
 
+_WHOLE = -1
 _TIDY = RuleSet(merge_blocks, project, alias, refine_result, unused_binding)
 
 
-def read_outputs(module: Module) -> dict[str, list[int]]:
-    """For each function that returns a tuple of which only some fields are read, those fields."""
-    known = {n: f for n, f in known_functions(module).items() if type(f.ret_ty) is TupleType}
-    terms = terms_of(module) if known else []
+def _reads(function: Function, known: Container[str]) -> Iterator[tuple[str, int | None]]:
+    """Each known function that is called here, with a field that is read, `_WHOLE`, or None."""
+    terms = postorder(function)
     source: dict[Any, Any] = {
         term: callee_name(term) for term in terms if callee_name(term) in known
     }
-    read: dict[str, set[int]] = defaultdict(set)
-    whole = set()
-    for term in terms:
+    for term in terms if source else ():
         name = callee_name(term.value) if type(term) is VarBinding else None
         if name in known and source.setdefault(term.var, name) == name:
-            read.setdefault(name, set())
+            yield name, None
         elif type(term) is TupleGetItem and term.value in source:
-            read[source[term.value]].add(term.index)
-        elif source:
-            whole.update([source[part] for part in term.children() if part in source])
-    return {
-        name: sorted(fields)
-        for name, fields in read.items()
-        if name not in whole and len(fields) < len(known[name].ret_ty.children())
-    }
+            yield source[term.value], term.index
+        else:
+            yield from ((source[part], _WHOLE) for part in term.children() if part in source)
+
+
+def trimmed(module: Module) -> dict[str, tuple[Function, list[int]]]:
+    """Each function of whose result only some fields are read, returning those, and the fields.
+
+    Callers go first, so that what only a removed field read does not count as read.
+    """
+    known = {n: f for n, f in known_functions(module).items() if type(f.ret_ty) is TupleType}
+    read: dict[str, set[int | None]] = defaultdict(set)
+    found: dict[str, tuple[Function, list[int]]] = {}
+
+    def note_reads(function: Any) -> None:
+        for name, index in _reads(function, known) if type(function) is Function else ():
+            read[name].add(index)
+
+    recursive = set(recursive_groups(module)) if known else set()
+    for group in call_groups(module)[::-1] if known else ():
+        for name in group if group in recursive else ():
+            note_reads(module[name])
+        for name in group:
+            function = module[name]
+            fields = sorted(index for index in read.get(name, ()) if index is not None)
+            is_taken_apart = name in read and _WHOLE not in fields
+            if is_taken_apart and len(fields) < len(known[name].ret_ty.children()):
+                function = _TIDY(_returning(known[name], fields))
+                found[name] = function, fields
+            note_reads(function)
+    return found
 
 
 def _returning(function: Function, fields: list[int]) -> Function:
@@ -79,9 +102,9 @@ def _returning(function: Function, fields: list[int]) -> Function:
 
 
 def _remove_outputs(module: Module) -> Strategy:
-    kept = read_outputs(module)
-    functions: Any = module
-    new = Conventions({n: Convention(_returning(functions[n], kept[n])) for n in kept})
+    found = trimmed(module)
+    kept = {name: fields for name, (_, fields) in found.items()}
+    new = Conventions({name: Convention(function) for name, (function, _) in found.items()})
 
     def field(result: Expr, name: str, index: int) -> Expr:
         return result if len(kept[name]) == 1 else result[kept[name].index(index)]
@@ -105,7 +128,7 @@ def _remove_outputs(module: Module) -> Strategy:
 
 
 _PASS = fixpoint(staged(_remove_outputs), max_rounds=maxsize).described(
-    "remove_unused_outputs", lambda module: not read_outputs(module)
+    "remove_unused_outputs", lambda module: not trimmed(module)
 )
 
 

@@ -8,6 +8,7 @@ from termir import get_pass
 from termir.eval import Data
 from termir.ir import Function, UnsupportedError
 from termir.term import find_all
+from termir_rules.functional.outputs import trimmed
 from tests.support.passes import rewrites
 
 
@@ -233,6 +234,18 @@ def test_outputs_go_through_several_callers():
         + main("@g(%x).1"),
         "def @f(%y: int32) { %y + 2 } def @g(%y: int32) { @f(%y) }" + main("@g(%x)"),
     )
+
+
+def test_a_chain_of_callers_loses_its_outputs_in_one_round():
+    chain = [
+        f"def @f{i + 1}(%y: int32) {{ let %t = @f{i}(%y); let %u = %t.1 * 2; (%t.0 + 1, %u) }}"
+        for i in range(5)
+    ]
+    module = termir.parse("def @f0(%y: int32) { (%y, %y) }" + " ".join(chain) + main("@f5(%x).0"))
+    assert {name: fields for name, (_, fields) in trimmed(module).items()} == {
+        f"f{i}": [0] for i in range(6)
+    }
+    assert termir.run(get_pass("remove_unused_outputs")(module), 1) == 6
 
 
 def test_nested_tuples_are_expanded():
