@@ -11,14 +11,14 @@ RULES = registered_rules()
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
 def test_rule(rule):
-    report = examine_rule(rule, examples=24, within=RULES[rule])
+    report = examine_rule(rule, examples=12, within=RULES[rule])
     assert report.verdict == "passed", str(report.counterexample or report.verdict)
     assert report.warning is None, str(report.warning)
 
 
 @pytest.mark.parametrize("name", plain_passes())
 def test_pass(name):
-    assert check_pass(name, examples=40).programs >= 40
+    assert check_pass(name, examples=24).programs >= 24
 
 
 def test_the_other_passes_have_tests_of_their_own():

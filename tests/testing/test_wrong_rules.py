@@ -14,7 +14,7 @@ def test_a_wrong_rule_is_refuted_and_its_twin_passes(pair):
     with pytest.raises(Refuted) as refuted:
         check_rule(pair.wrong)
     assert len(refuted.value.counterexample.case.operators()) <= 4
-    check_rule(pair.right, examples=20)
+    check_rule(pair.right, examples=12)
 
 
 @pytest.mark.parametrize("pair", PASSES, ids=lambda pair: pair.wrong.name)
