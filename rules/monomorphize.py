@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, parse, rule, sequence, var, wildcards
-from termir.analysis import reachable
+from termir.analysis import reachable, recursive_groups
 from termir.ir import (
     NO_ATTRS,
     Apply,
@@ -34,13 +34,13 @@ from termir.passes import DROP, Alias, Define, Site
 from termir.rewrite import Named
 from termir.term import brief, find_all, free_vars, postorder, refresh, transform
 
-from .beta import beta_literal, instantiated
+from .beta import applied, beta_literal, instantiated
 from .captures import closed_over
 
 b, f, types, use, name, fields, index = wildcards("b f types use name fields index")
 
 
-def _is_polymorphic(ty: Type) -> bool:
+def is_polymorphic(ty: Type) -> bool:
     return type(ty) is FuncType and bool(ty.type_params)
 
 
@@ -75,7 +75,7 @@ def specialize_local(use: Instantiate, f: Function, types: tuple[Type, ...]) -> 
 @rule(b.is_a(Binding), backward=True)
 def unused_polymorphic(b: Binding, ctx: Site) -> Any:
     is_unused = not b.value.effect and not any(map(ctx.is_live, (b.var, *b.sizes)))
-    return DROP if is_unused and any(map(_is_polymorphic, find_all(b.var.ty, FuncType))) else None
+    return DROP if is_unused and any(map(is_polymorphic, find_all(b.var.ty, FuncType))) else None
 
 
 def _flows(module: Module) -> Iterator[tuple[TypeVar, TypeVar, Instantiate, bool]]:
@@ -108,14 +108,46 @@ def refuse_polymorphic_recursion(module: Module) -> Module:
     return module
 
 
+def _takes_polymorphic(ty: Any) -> bool:
+    return type(ty) is FuncType and any(map(is_polymorphic, ty.params or ()))
+
+
+def _is_template(ty: Type) -> bool:
+    """Whether a function of this type is of use only through the copies that are made of it."""
+    return is_polymorphic(ty) or _takes_polymorphic(ty)
+
+
+def _recursive(module: Module) -> set[str]:
+    return {name for group in recursive_groups(module) for name in group}
+
+
+def _lifted_example() -> list[Module]:
+    text = """def @both(%f: fn [A](A) -> A, %x: int32) { (%f(%x), %f(True)) }
+    def @main(%x: int32) { @both(&@id, %x) }"""
+    return [parse(text)]
+
+
+@rule(use.is_a(Apply), when=lambda use: _takes_polymorphic(use.callee.ty), examples=_lifted_example)
+def polymorphic_argument(use: Apply, ctx: Site) -> Expr | None:
+    """Only the callee's body tells at which types it uses a polymorphic argument."""
+    if type(use.callee) is not GlobalVar or use.callee.name in ctx.module_fact(_recursive):
+        return None
+    function = ctx.lookup(use.callee)
+    if type(function) is not Function or function.body.effect > use.effect:
+        return None
+    if type(use.function) is Instantiate:
+        function = instantiated(function, use.function.type_args)
+    return applied(function, use.args, ctx)
+
+
 def _needed(module: Module) -> set[str]:
-    roots = [name for name in module if name == "main" or not _is_polymorphic(module[name].ty)]
+    roots = [name for name in module if name == "main" or not _is_template(module[name].ty)]
     return set(reachable(module, *roots, *filter(module.is_public, module)))
 
 
 @rule(Define(name, f))
 def unused_polymorphic_definition(name: str, f: Any, ctx: Site) -> Any:
-    return DROP if _is_polymorphic(f.ty) and name not in ctx.module_fact(_needed) else None
+    return DROP if _is_template(f.ty) and name not in ctx.module_fact(_needed) else None
 
 
 def _examples() -> list[Expr]:
@@ -130,17 +162,18 @@ def _examples() -> list[Expr]:
 
 @rule(VarBinding(b, f.is_a(Var)), examples=_examples)
 def polymorphic_alias(f: Var) -> Alias | None:
-    return Alias(f) if _is_polymorphic(f.ty) else None
+    return Alias(f) if is_polymorphic(f.ty) else None
 
 
 @rule(TupleGetItem(Tuple(fields), index), examples=_examples)
 def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
-    return fields[index] if _is_polymorphic(fields[index].ty) else None
+    return fields[index] if is_polymorphic(fields[index].ty) else None
 
 
 _PASS = sequence(
     unused_polymorphic_definition,
     refuse_polymorphic_recursion,
+    RuleSet(polymorphic_argument, drop_orphans=False),  # before copies hide what is recursive
     RuleSet(
         polymorphic_alias,
         polymorphic_field,

@@ -42,6 +42,7 @@ from termir.term import Term, free_vars, postorder
 
 from ..captures import closed_over
 from ..function_values import at_types, bound_name, without_types
+from ..monomorphize import is_polymorphic
 from .common import (
     Convention,
     Conventions,
@@ -110,8 +111,12 @@ def call_itself(g: Any, captured: tuple[Expr, ...], args: tuple[Expr, ...], ctx:
 
 
 def _is_closure(binding: Any) -> bool:
+    """One that is or holds a polymorphic function is beyond Relax, and keeps its type."""
     is_typed = type(binding) is VarBinding and type(binding.var.ty) is FuncType
-    return is_typed and binding.value.ty is ANY and not binding.var.ty.type_params
+    if not is_typed or binding.value.ty is not ANY:
+        return False
+    held = free_vars(binding.value) if type(binding.value) is Call else ()
+    return not any(is_polymorphic(var.ty) for var in (binding.var, *held) if isinstance(var, Var))
 
 
 def _untyped_results(module: Module) -> Strategy:

@@ -57,6 +57,16 @@ def test_a_polymorphic_field():
     keeps_meaning(termir.parse(text), 5)
 
 
+@pytest.mark.parametrize("use", ["%h(%x)", "@iterate(%h, 2)(%x)"])
+def test_a_lifted_polymorphic_closure_that_another_captures(use):
+    text = """def @main(%x: int32) {
+      let %pair = fn [A](%a: A) { (%a, %x) };
+      let %g = fn (%y: int32) { (%pair(%y), %pair(True)) };
+      let %h = fn (%y: int32) { %g(%y).0.0 + %pair(1f).1 };
+    """
+    keeps_meaning(termir.get_pass("lambda_lift")(termir.parse(text + use + "}")), 5)
+
+
 def test_sizes_are_captured():
     text = """
     def @main<n>(%x: Tensor[(n), int8]) {

@@ -128,7 +128,7 @@ def test_then_defunctionalize(text):
     assert termir.get_pass("defunctionalize").contract(pipeline(termir.parse(RELAY[3])))
 
 
-def test_a_lifted_polymorphic_closure_that_is_captured_cannot_become_data():
+def test_a_polymorphic_closure_that_a_recursive_one_captures_cannot_become_data():
     with pytest.raises(termir.TermirError, match="polymorphic type"):
         Pipeline("lambda_lift, defunctionalize")(termir.parse(RELAY[2]))
 
