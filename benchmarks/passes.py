@@ -18,7 +18,7 @@ _RUNS = count()
 
 OPTIONS = {
     "bind_params": {"func_name": "main", "params": {"b1": np.zeros(16, "float32")}},
-    "bind_symbolic_vars": {"binding_map": {}},
+    "bind_symbolic_vars": {"binding_map": {"n": 4}},
     "convert_layout": {"desired_layouts": {"relax.nn.conv2d": ["NHWC", "OHWI"]}},
     "fuse_ops_by_pattern": {"patterns": COMPOSITES},
     "gradient": {"func_name": "main"},
@@ -34,6 +34,7 @@ INPUTS = {
     "convert_to_dataflow": "without_dataflow",
     "merge_composite_functions": "with_composites",
     "inline_compiler_functions_bound_to": "with_composites",
+    "mark_compiler_functions_as_extern": "with_compiler_globals",
     "outline_compiler_functions": "with_compiler_functions",
     "outline_compiler_functions_with_existing_global_symbols": "with_compiler_functions",
 }
@@ -79,15 +80,21 @@ def _row(name, modules, peer):
     )
 
 
+def _subjects(text, small, large):
+    modules = {n: Termir(text(n)).module() for n in (small, large)}
+    _, peer, *_ = *sides(text(small)), None
+    return modules, peer
+
+
 def report(quick):
     if not programs.GENERATOR.exists():
         yield from skipped("this section", "../shared/bench")
         return
     small, large = (50, 100) if quick else (10_000, 100_000)
-    modules = {n: Termir(programs.transformer(n)).module() for n in (small, large)}
-    _, peer, *_ = *sides(programs.transformer(small)), None
+    plain = _, peer = _subjects(programs.transformer, small, large)
+    others = {"bind_symbolic_vars": _subjects(programs.symbolic_transformer, small, large)}
     columns = f"Pass|µs a binding at {small:,}|at {large:,}|Growth|Left of {small:,}"
-    rows = (_row(name, modules, peer) for name in pass_names())
+    rows = (_row(name, *others.get(name, plain)) for name in pass_names())
     yield from table(f"{columns}|Left by TVM|TVM at {small:,}|Ratio", rows)
     if peer is None:
         yield from skipped("the comparison", "TVM")

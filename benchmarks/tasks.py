@@ -176,5 +176,10 @@ class Termir:
         return termir.Module({"main": transform(fused["main"], in_place)})
 
     @staticmethod
+    def with_compiler_globals(module):
+        outline = termir.get_pass("outline_compiler_functions")
+        return outline(Termir.with_compiler_functions(module))
+
+    @staticmethod
     def without_dataflow(module):
         return termir.get_pass("to_non_dataflow")(module)
