@@ -53,7 +53,7 @@ def _reads(function: Function, known: Container[str]) -> Iterator[tuple[str, int
         term: callee_name(term) for term in terms if callee_name(term) in known
     }
     for term in terms if source else ():
-        name = callee_name(term.value) if type(term) is VarBinding else None
+        name: Any = callee_name(term.value) if type(term) is VarBinding else None
         if name in known and source.setdefault(term.var, name) == name:
             yield name, None
         elif type(term) is TupleGetItem and term.value in source:

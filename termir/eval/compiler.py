@@ -225,7 +225,7 @@ class _Compiler:
                 self.emit(Action.SWITCH, None, starts, [subject])
             for clause in term.clauses:
                 if leading := leading and type(clause.pattern) is ConstructorPattern:
-                    starts.setdefault(clause.pattern.constructor.name, len(self.out))  # type: ignore[attr-defined]
+                    starts.setdefault(clause.pattern.constructor.name, len(self.out))
                 mark = len(self.registers)
                 tests = self.pattern(clause.pattern, subject)
                 exits.append((yield from self.branch(clause.body, target, tests, mark)))

@@ -101,7 +101,7 @@ def target_kind(vdevice: Attrs) -> str:
     return str(target.get("kind") if isinstance(target, Attrs) else target.split()[0])
 
 
-def virtual_devices(global_infos: Attrs) -> dict[str, tuple[int | None, int, str]]:
+def virtual_devices(global_infos: Attrs | dict[str, Any]) -> dict[str, tuple[int | None, int, str]]:
     """Each virtual device by the name that types give it: its DLPack type, index and scope."""
     found = {}
     earlier: Counter[str] = Counter()

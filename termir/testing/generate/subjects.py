@@ -109,7 +109,7 @@ class Subjects:
     def dynamic_instance(self, rule: Rule, dice: Dice, static: Case | None) -> Case | None:
         """That instance with vaguer types; or one that a guard may take only once they are."""
         case, style = static, dice.below(3)
-        types: Any = static and getattr(static.module[static.entry].ty, "params", ())
+        types: Any = () if static is None else getattr(static.module[static.entry].ty, "params", ())
         if static is None or (rule.when is not None and dice.chance(0.4)):
             case = self.returning(grow(rule.lhs, dice, self.palette(rule, dice)), rule, dice)
         elif len(types) > 1 and type(types[0]) is TensorType and dice.chance(0.5):
