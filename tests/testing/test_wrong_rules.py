@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks.wrong_passes import PASSES
 from benchmarks.wrong_rules import RULES
+from termir import ops, rule, wildcards
 from termir.testing import Refuted, check_pass, check_rule
 
 
@@ -24,3 +25,10 @@ def test_a_sabotaged_pass_is_refuted_and_its_twin_passes(pair):
     found = refuted.value.counterexample
     assert len(found.case.operators()) <= 5
     check_pass(pair.right, examples=20, programs=[found.case])
+
+
+def test_a_tile_may_add_an_axis():
+    x, a, n = wildcards("x a n")
+    before, after = ops.tile(ops.flip(x, axis=a), repeats=n), ops.tile(x, repeats=n)
+    with pytest.raises(Refuted):
+        check_rule(rule("flip_last", before, ops.flip(after, axis=a)))

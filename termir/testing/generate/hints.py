@@ -104,6 +104,11 @@ def _elementwise_indices(d: Draft) -> Expr:
     return _indices(d, d.shape, d.shape[d.note(axis=d.axis())])
 
 
+def _tiles(d: Draft) -> tuple[int, ...]:
+    """Fewer counts than axes, as many, or one more, which adds an axis."""
+    return tuple(d.dice.pick((2, 1)) for _ in range(d.dice.between(1, d.rank + 1)))
+
+
 def _sections(d: Draft) -> Any:
     size = d.shape[d.note(axis=d.axis())]
     return d.dice.pick((2, 1, (1,), (1, 2), size))
@@ -178,7 +183,7 @@ BY_OPERATOR: dict[str, dict[str, Hint] | None] = {
     },
     "split": {"indices_or_sections": _sections},
     "repeat": {"repeats": _one_of(2, 1, 3)},
-    "tile": {"repeats": lambda d: tuple(d.dice.pick((2, 1)) for _ in d.axes())},
+    "tile": {"repeats": _tiles},
     "strided_slice": {
         "axes": lambda d: d.axes(),
         "begin": _bounds(0, 0, 1, -1, 2),
