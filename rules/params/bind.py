@@ -36,7 +36,7 @@ from termir.ir import (
 )
 from termir.passes import Define, propagate
 from termir.rewrite import sequence, staged
-from termir.term import bound_vars, brief, find_all, free_vars, substitute
+from termir.term import bound_vars, brief, free_vars, postorder, substitute
 
 from .bundle import has_weights
 from .signatures import Variables, function_named, redefining, split_params
@@ -140,9 +140,9 @@ def with_sizes(function: Function, known: Mapping[Any, Any]) -> Function:
 
 def _own_sizes(function: Function) -> list[SizeVar]:
     """Those that its parameters and casts bind. Its inner functions' are chosen at each call."""
-    inner = find_all(function.body, Function)
-    theirs = {size for lambda_ in inner for size in bound_vars(lambda_)}
-    casts = [size for cast in find_all(function.body, MatchCast) for size in cast.sizes]
+    binders = [term for term in postorder(function.body) if type(term) in (Function, MatchCast)]
+    theirs = {size for term in binders if type(term) is Function for size in bound_vars(term)}
+    casts = [size for term in binders if type(term) is MatchCast for size in term.sizes]
     return [*function.sizes, *(size for size in casts if size not in theirs)]
 
 
