@@ -287,7 +287,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "R.TupleGetItem": lambda value, index: TupleGetItem(as_value(value), int(index)),
     "R.ExternFunc": lambda symbol: ExternFunc(_text(symbol)),
     "R.device": _device,
-    **{f"R.{kind}": lambda index=0, kind=kind: _device(kind, index) for kind in DEVICE_TYPES},
+    **{
+        f"{space}.{kind}": lambda index=0, kind=kind: _device(kind, index)
+        for space in ("R", "tvm")
+        for kind in DEVICE_TYPES
+    },
     "R.device_mesh": _mesh,
     "I.Range": lambda begin, end: Attrs.of(begin=int(begin), end=int(end)),
     "I.vdevice": _vdevice,

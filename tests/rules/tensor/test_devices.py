@@ -106,3 +106,8 @@ def test_tvm_compiles_the_result():
     )
     x = np.ones(2, "float32")
     assert compiled_by_tvm(REALIZE(module))(x, x).tolist() == [4, 4]
+
+
+def test_a_hint_may_name_its_device_as_python_does():
+    written = script("return R.hint_on_device(x, tvm.cuda(0))")
+    assert termir.alpha_equal(written, script(f"return {hint('x', 2)}"))
