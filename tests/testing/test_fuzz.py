@@ -60,6 +60,15 @@ def test_faults_are_isolated_reduced_and_grouped(flaky, tmp_path, threads, name,
     assert "\0" not in report.read_text()
 
 
+def test_long_errors_that_open_alike_are_kept_apart(tmp_path, threads):
+    check = 'raise OSError(f"Check failed: ({passes[0]}.is_fine) is false: {10**100}")'
+    (path := tmp_path / "checks.py").write_text(
+        FLAKY.replace('print("noise")', f"if passes: {check}")
+    )
+    campaign = Campaign(tmp_path / "out", Job(str(path), ("harmless", "lies"), size=1))
+    assert len(campaign.run(trials=8, **threads)) == 2
+
+
 def test_a_hang_is_a_finding(flaky, tmp_path, threads):
     campaign = Campaign(tmp_path / "out", Job(flaky, ("hangs",), size=2, timeout=0.3))
     assert {group.signature.kind for group in campaign.run(trials=3, **threads)} == {"hang"}

@@ -33,9 +33,11 @@ _image = ops.nn.conv2d(x, w)
 
 
 def _is_undefined(call: Call) -> bool:
-    """Whether C would leave the result open, as TVM does."""
-    if call.op.name not in _PARTIAL or not dtypes.is_integer(getattr(call.ty, "dtype", None)):
+    """Whether TVM leaves the result on integers open: as C does, or for logic meant for masks."""
+    if not dtypes.is_integer(getattr(call.ty, "dtype", None)):
         return False
+    if call.op.name not in _PARTIAL:
+        return call.op is ops.logical_xor
     by = call.args[1]
     return type(by) is not Constant or not ((by.data > 0) & (by.data < 16)).all()
 
@@ -94,7 +96,7 @@ class TVMTarget(Target):
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """Building is slow, so the evaluator first tries the output of the passes by itself."""
         if any(map(_is_undefined, case.operators())):
-            raise UnsupportedError("the program may divide integers by zero, or shift too far")
+            raise UnsupportedError("TVM does not define what the program may do with integers")
         expected, before = self.expected(case), self.loaded(case)
         try:
             after = self.driver.optimise(before, passes)

@@ -133,12 +133,14 @@ def _words(verdict: Verdict) -> tuple[str, ...]:
     if verdict.kind in ("value", "effects"):
         return ()
     line = re.sub(r", on .*?: (?=\w+Error|its? )|@\w+|variable \w+", " ", verdict.reason)
-    line = (
-        re.split(r"[(\[{%=\n]", line)[0]
-        if len(line) > 120
-        else re.sub(r"[(\[{%].*[)\]}]", "", line)
-    )
-    words = re.findall(r"\b[A-Za-z_.]{2,}\b", line)
+    if len(line) <= 120:
+        return _plain_words(re.sub(r"[(\[{%].*[)\]}]", "", line))
+    opening = _plain_words(re.split(r"[(\[{%=\n]", line)[0])
+    return opening if len(opening) > 3 else _plain_words(line)[:6]  # as in "Check failed: (...)"
+
+
+def _plain_words(text: str) -> tuple[str, ...]:
+    words = re.findall(r"\b[A-Za-z_.]{2,}\b", text)
     return tuple([word for word in words if not word.isupper()][:16])
 
 
