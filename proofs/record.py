@@ -6,6 +6,7 @@ import hashlib
 import json
 import linecache
 import re
+import sys
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
@@ -44,7 +45,11 @@ def fingerprint(rule: Rule) -> str:
     """A hash of its patterns, and of the source and tables of all that it calls in its package."""
 
     def is_own(item: Any) -> bool:
-        return type(item) is not FunctionType or not item.__module__.startswith("termir.")
+        """The standard library has caches, and differs from one Python to the next."""
+        if type(item) is not FunctionType:
+            return True
+        package = item.__module__.partition(".")[0]
+        return package != "termir" and package not in sys.stdlib_module_names
 
     patterns = [rule.lhs, *[rule.rhs] * rule.is_equation]
     calls = [part for side in patterns for part in subpatterns(side) if type(part) is CallPattern]

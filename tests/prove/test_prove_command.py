@@ -1,6 +1,7 @@
 """`termir prove`, and the record in proofs/."""
 
 import json
+import re
 from pathlib import Path
 
 from proofs.record import differences, fingerprint
@@ -45,6 +46,15 @@ def test_a_fingerprint_follows_the_rule_and_its_helpers_but_not_its_place(tmp_pa
 
     assert of("a.py", 2) == of("b.py", 2, blank="\n\n")
     assert len({of("c.py", 2), of("d.py", 3), of("e.py", 2, right="-x")}) == 3
+
+
+def test_a_fingerprint_ignores_the_caches_of_the_standard_library(tmp_path):
+    guard = 'lambda x: re.match("int", x.ty.dtype)'
+    (tmp_path / "r.py").write_text(f'import re\n{HEADER}r = rule("r", x * 1, x, when={guard})\n')
+    (only,) = load_rules(tmp_path / "r.py")
+    before = fingerprint(only)
+    re.compile("a pattern that nothing has compiled yet")
+    assert fingerprint(only) == before
 
 
 def test_each_way_of_being_out_of_date_is_reported():
