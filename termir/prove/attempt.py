@@ -93,7 +93,10 @@ class Attempt:
         self.cover(plan.across_shapes(few, self.reads, self.has_python))
         first = [dtype for dtype in few if dtype in self.fired_dtypes][:1]
         self.cover(plan.across_shapes(tuple(first or few[:1]), self.reads, self.has_python))
-        self.cover(plan.named(few, self.reads, self.clues), optional=True)
+        # An axis tells Python something of the rank, though it reads no type.
+        has_axes = any(name in op.attributes for op in self.operators for name in ("axis", "axes"))
+        seen = self.reads | Reads.RANKS if has_axes and self.has_python else self.reads
+        self.cover(plan.named(few, seen, self.clues), optional=True)
         if not self.firings:
             self.cover([Grid(few, plan.RANK + 1, (2,))])
         self.cover_examples()

@@ -103,6 +103,15 @@ def _pads(rank: int, widths: Domain) -> Domain:
     return Domain([(0,) * 2 * rank, *found], f"none, or {widths.words} on one axis")
 
 
+def _tiles(rank: int, counts: Domain) -> Domain:
+    """Fewer counts than axes look to a rule like leading ones, but more counts add axes."""
+    adding = [(2, *[1] * rank), (1, *[2] * rank)]
+    found = [*product(counts.values, repeat=rank), *adding]
+    return Domain(
+        found, f"{counts.words} on each axis, or [2, 1, ..., 1] or [1, 2, ..., 2] on one more"
+    )
+
+
 def _axes(op: Op, name: str, rank: int, wide: bool) -> Domain:
     if op.name == "permute_dims":
         return Domain([*permutations(range(rank)), None], "any permutation")
@@ -144,8 +153,7 @@ def domain(op: Op, name: str, args: Sequence[Any], grid: Grid, clues: Clues) -> 
         others = [(2, 1), (-1, 0), *[(n, 0) for n in whole]]
         return _pads(rank, listed([(1, 0), (0, 1), *others * wide]))
     if op.name == "tile":
-        counts = listed((1, 2, *[0, 3, *whole] * wide))
-        return Domain(list(product(counts.values, repeat=rank)), f"{counts.words} on each axis")
+        return _tiles(rank, listed((1, 2, *[0, 3, *whole] * wide)))
     known: dict[str, tuple[Any, ...]] = {
         "pad_mode": ("constant", *("replicate", "reflect", "circular") * wide),
         "mode": ("fast", *("clip", "wrap") * wide),

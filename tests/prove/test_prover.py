@@ -110,6 +110,16 @@ NARROW = {
         lambda x, p, q: transposes(x, q, p) if p == (3, 0, 2, 1) else transposes(x, p, q),
         {},
     ),
+    "a later axis": (
+        ops.flip(ops.flip(x, axis=p), axis=q),
+        x,
+        {"when": lambda p, q: p == q or p == 4},
+    ),
+    "a tile that adds an axis": (
+        ops.tile(ops.flip(x, axis=p), repeats=q),
+        ops.flip(ops.tile(x, repeats=q), axis=p),
+        {},
+    ),
     "a broadcast": (x * uniform(1), x, {}),
     "equal operands": (x - y, lambda x, y: x if x is y else x + -y, {"when": integer}),
     "a negative bound": (
