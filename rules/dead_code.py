@@ -38,7 +38,7 @@ def unused_definitions(*entries: str) -> Rule:
         roots = entry_points(module, *entries)
         return set(roots if module.keys() == set(roots) else reachable(module, *roots))
 
-    @rule(Define(name, e))
+    @rule(Define(name, e), alone=False)
     def unused_definition(name: str, ctx: Site) -> Any:
         return None if name in ctx.module_fact(needed) else DROP
 

@@ -145,7 +145,7 @@ def _needed(module: Module) -> set[str]:
     return set(reachable(module, *roots, *filter(module.is_public, module)))
 
 
-@rule(Define(name, f))
+@rule(Define(name, f), alone=False)
 def unused_polymorphic_definition(name: str, f: Any, ctx: Site) -> Any:
     return DROP if _is_template(f.ty) and name not in ctx.module_fact(_needed) else None
 

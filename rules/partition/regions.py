@@ -162,7 +162,7 @@ def _needed(module: Module) -> set[str]:
     return set(reachable(module, *[name for name in module if not is_spare(name)]))
 
 
-@rule(Define(name, f.is_a(Function)), examples=_examples)
+@rule(Define(name, f.is_a(Function)), examples=_examples, alone=False)
 def unused_composite(name: str, ctx: Site) -> Any:
     return None if name in ctx.module_fact(_needed) else DROP
 

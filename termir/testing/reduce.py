@@ -104,6 +104,7 @@ class _Reducer:
         while before is not self.best:
             before = self.best
             self.chunks(lambda: list(self.best.module), self.without_functions)
+            self.accepts(partial(edits.without_unused_inputs, self.best), tidy=False)
             for step in steps:
                 for name, _ in self.best.module.functions()[::-1]:
                     if name in self.best.module:

@@ -45,6 +45,11 @@ def test_tensors_are_not_emptied():
     assert {param.ty.shape for param in small["main"].params} == {(1,)}
 
 
+def test_inputs_go_where_dead_functions_must_stay():
+    big = termir.parse("def @dead(%y: float32) { tanh(%y) } def @main(%x: int32) { 1 }")
+    assert reduce_module(big, uses(ops.tanh))["main"].params == ()
+
+
 def test_the_number_of_tests_can_be_limited():
     tested = []
     reduce_module(long_program(100), lambda m: tested.append(m) or False, tests=3)
