@@ -97,3 +97,13 @@ def test_the_examples_in_the_docs_run(page, tmp_path):
     (tmp_path / "page.py").write_text(code, encoding="utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_every_operator_is_registered_on_import():
+    """So that what a pickle or a JSON file names is there, whatever else has been read."""
+    python("""
+import termir
+before = set(termir.ir.OPERATORS)
+import termir.formats.relay, termir.formats.tvmscript, termir.testing
+assert set(termir.ir.OPERATORS) == before
+""")

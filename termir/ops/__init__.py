@@ -3,7 +3,7 @@
 Calling one builds a typed `Call`, or a pattern if it is given one. See docs/operators.md.
 """
 
-from . import builtin, ccl, dist, grad, image, inspect, memory, nn, onnx, vision, vm
+from . import builtin, ccl, dist, grad, image, inspect, memory, nn, onnx, relay, vision, vm
 from .binary import (
     add,
     atan2,
@@ -280,6 +280,7 @@ __all__ = [
     "ref",
     "ref_read",
     "ref_write",
+    "relay",
     "repeat",
     "reshape",
     "reverse_sequence",

@@ -23,7 +23,7 @@ from .target import Target, Verdict
 COMPILE = "compile"
 """As a last pass: build and run the result, even if the evaluator could run it."""
 
-_FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "relay.", "vision.", "null_value", "wrap_")
+_FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "vision.", "null_value", "wrap_")
 _PARTIAL = ("divide", "mod", "floor_divide", "floor_mod", "left_shift", "right_shift")
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]

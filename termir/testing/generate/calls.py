@@ -43,8 +43,8 @@ from .inputs import Values
 from .palette import Palette, tensor_type
 
 MAX_ELEMENTS = 2000
-_ELSEWHERE = ("onnx.", "dist.", "ccl.")
-"""Operators that need a model, a mesh or several workers around them."""
+_ELSEWHERE = ("onnx.", "dist.", "ccl.", "relay.", "on_device", "device_copy")
+"""Operators that need a model, a mesh, several workers or Relay's runtime around them."""
 
 
 def default_operators() -> list[Op]:
