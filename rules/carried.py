@@ -17,17 +17,11 @@ x, xs, attrs = wildcards("x xs attrs")
 
 
 def _examples() -> Iterator[Expr]:
-    """For `termir test`. Only the onnx package can type a carried node."""
-    if find_spec("onnx") is not None:
-        data = var("data", (2, 1, 3))
-        for op_type, numbers in (
-            ("Pad", [0, 1, 2, 1, 0, 0]),
-            ("Squeeze", [1]),
-            ("Tile", [2, 1, 2]),
-        ):
-            yield onnx.node(data, const(numbers, "int64"), op_type=op_type, opset=13)
-        yield onnx.node(data, op_type="Dropout", opset=10, outputs=2, ratio=0.5)[0]
-        yield onnx.node(data, const(0.5), op_type="Dropout", opset=13, outputs=2)[0]
+    data = var("data", (2, 1, 3))
+    for op_type, numbers in (("Pad", [0, 1, 2, 1, 0, 0]), ("Squeeze", [1]), ("Tile", [2, 1, 2])):
+        yield onnx.node(data, const(numbers, "int64"), op_type=op_type, opset=13)
+    yield onnx.node(data, op_type="Dropout", opset=10, outputs=2, ratio=0.5)[0]
+    yield onnx.node(data, const(0.5), op_type="Dropout", opset=13, outputs=2)[0]
 
 
 @rule(onnx.node(*xs, attrs=attrs).named("call"), examples=_examples)
@@ -50,4 +44,5 @@ def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Any) -> Expr | No
     )
 
 
-CARRIED = RuleSet(recognize_node, dropout_at_inference)
+# Only the onnx package can type a carried node, so without it there is none to rewrite.
+CARRIED = RuleSet(recognize_node, dropout_at_inference) if find_spec("onnx") else RuleSet()

@@ -59,7 +59,7 @@ def bundle_model_params(param_tuple_name: str | None = None) -> Strategy:
     inner = bottom_up(RuleSet(bundle_inner, drop_orphans=False))
 
     def plan(module: Module) -> Strategy:
-        names = {name for name, function in module.definitions if has_weights(function)}
+        names = {own for own, function in module.definitions if has_weights(function)}
         outer = redefining("bundle_weights", names, lambda _, function: bundled(function, name))
         lambdas = (f for _, g in module.functions() for f in find_all(g.body, Function))
         return inner >> outer if any(map(has_weights, lambdas)) else outer

@@ -7,6 +7,7 @@ names than by chance.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dis import get_instructions
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -50,7 +51,9 @@ def _mentioned(item: Any, homes: set[Any]) -> Iterable[Any]:
             cells = [cell.cell_contents for cell in item.__closure__ or ()]
             return (item.__code__, item.__defaults__, *cells, *_globals_of(item))
         case CodeType():
-            return item.co_consts
+            # From Python 3.14 a small integer is in its instruction, not among the constants.
+            small = [i.argval for i in get_instructions(item) if i.opname == "LOAD_SMALL_INT"]
+            return (*item.co_consts, *small)
         case partial():
             return item.func, item.args, item.keywords
         case dict():

@@ -266,6 +266,17 @@ def nearly_repeat(scope: Scope) -> None:
         scope.bind(twin, named=True)
 
 
+def mirror(scope: Scope) -> None:
+    """`a - b` and `b - a`: few other calls have two operands that could change places."""
+    a: Any = scope.any_tensor()
+    subtract = get_op("subtract")
+    if subtract in scope.program.operators and a.ty.dtype not in (None, "bool"):
+        b = scope.tensor(a.ty)
+        scope.program.budget -= 2
+        scope.bind(subtract(a, b), named=True)
+        scope.bind(subtract(b, a), named=True)
+
+
 def _negated(arg: Expr) -> Expr:
     return const(-arg.data) if type(arg) is Constant and dtypes.is_float(arg.ty.dtype) else arg
 
@@ -319,7 +330,16 @@ STATEMENTS: dict[str, list[Statement]] = {
     "literals": [literal],
     "nesting": [nested_block],
     "functions": [global_function, global_function],
-    "redundancy": [repeat, nearly_repeat, nearly_repeat, alias, constant_call, dead_code, identity],
+    "redundancy": [
+        repeat,
+        nearly_repeat,
+        nearly_repeat,
+        mirror,
+        alias,
+        constant_call,
+        dead_code,
+        identity,
+    ],
 }
 FEATURES = tuple(STATEMENTS)
 
