@@ -19,6 +19,11 @@ def test_a_plausible_rule_is_refuted_and_its_correction_proved(capsys):
     assert "floats: all shapes" in capsys.readouterr().out
 
 
+def test_the_tutorials_fusion_is_proved_over_the_reals(capsys):
+    assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 0
+    assert "proved over the reals" in capsys.readouterr().out
+
+
 def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     path = tmp_path / "rules.py"
     path.write_text(

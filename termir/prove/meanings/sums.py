@@ -184,6 +184,39 @@ def _batch_norm(out: Result, x: Tensor, *vectors: Tensor, axis: int, **attrs: An
     return Tensor(x.shape, x.dtype, at), *vectors[2:]
 
 
+def _layer_norm(
+    out: Result, x: Tensor, gamma: Tensor, beta: Tensor, *, axes: Any, **attrs: Any
+) -> Tensor:
+    axes = tuple(axis % len(x.shape) for axis in axes)
+    for weights in (gamma, beta):
+        for size, axis in zip(weights.shape, axes):
+            out.require(same(size, x.shape[axis]))
+    wide = "float64" if x.dtype == "float64" else "float32"
+    moves = [dict(zip(axes, place)) for place in _places([x.shape[axis] for axis in axes])]
+    count, epsilon = Literal.of(len(moves), wide), Literal.of(attrs["epsilon"], wide)
+
+    def at(index: Index) -> Element:
+        places = [tuple([move.get(axis, i) for axis, i in enumerate(index)]) for move in moves]
+
+        def average(terms: list[Element]) -> Element:
+            # The empty part tells this total from one of `sum`, whose order may be another.
+            layout = (x.shape, axes, *places[:1], ())
+            return step("divide", total("sum", terms, wide, *layout), count)
+
+        row = [converted(x[place], wide) for place in places]
+        mean = average(row)
+        centred = [step("subtract", term, mean) for term in row]
+        variance = average([step("multiply", term, term) for term in centred])
+        y = step("subtract", converted(x[index], wide), mean)
+        y = step("divide", y, step("sqrt", step("add", variance, epsilon)))
+        within = tuple(index[axis] for axis in axes)
+        y = step("multiply", y, converted(gamma[within], wide)) if attrs["scale"] else y
+        y = step("add", y, converted(beta[within], wide)) if attrs["center"] else y
+        return converted(y, x.dtype)
+
+    return out.tensor(at)
+
+
 FACETS: dict[str, Callable[..., Any]] = {
     **{name: partial(_reduction, name) for name in ("sum", "prod", "mean")},
     "max": partial(_reduction, "maximum"),
@@ -191,6 +224,7 @@ FACETS: dict[str, Callable[..., Any]] = {
     "matmul": _matmul,
     "nn.softmax": _softmax,
     "nn.batch_norm": _batch_norm,
+    "nn.layer_norm": _layer_norm,
     **{f"nn.conv{rank}d": partial(_convolution, False) for rank in (1, 2, 3)},
     **{f"nn.conv{rank}d_transpose": partial(_convolution, True) for rank in (1, 2, 3)},
 }
