@@ -78,7 +78,7 @@ pair(
     ops.where(ops.equal(x, y), x, y),
     y,
     when=lambda x, y: x.ty is y.ty,
-    guard=lambda x, y: x.ty is y.ty and integer(x),
+    guard=lambda x, y: x.ty is y.ty and integer(x) and x.ty.static_shape is not None,
 )
 
 pair("NaN", "times_zero", x * 0, ops.zeros_like(x), guard=integer)

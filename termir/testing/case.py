@@ -32,7 +32,7 @@ class Case(NamedTuple):
     inputs: tuple[Any, ...]
     entry: str = "main"
 
-    def run(self, module: Module | None = None, steps: int = STEPS) -> Outcome:
+    def run(self, module: Module | None = None, steps: int = STEPS, **externs: Any) -> Outcome:
         """Run the program, or another on the same inputs. What it prints is only recorded."""
         trace: list[Event] = []
         inputs = [deepcopy(value) if type(value) is Ref else value for value in self.inputs]
@@ -42,7 +42,7 @@ class Case(NamedTuple):
                 *inputs,
                 entry=self.entry,
                 steps=steps,
-                externs={LOG: lambda *_: None},
+                externs={LOG: lambda *_: None, **externs},
                 trace=trace,
             )
         return Outcome(value, tuple(trace))

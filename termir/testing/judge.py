@@ -14,9 +14,12 @@ from termir.eval import EvalError
 from termir.ir import (
     Call,
     Constant,
+    ExternFunc,
     Function,
+    FuncType,
     Module,
     SizeVar,
+    TensorType,
     UnsupportedError,
     check,
     conflicts,
@@ -114,7 +117,9 @@ class Judge:
         except EvalError as error:
             return Counterexample("fails", f"the output fails: {error}", case, after, expected)
         found = disagreement(expected, actual, self.tolerance)
-        if found is None or (self.tolerance is not None and is_unstable(case, self.tolerance)):
+        if found is None:
+            return None
+        if self.tolerance is not None and (is_unstable(case, self.tolerance) or _hides_nan(case)):
             return None
         return Counterexample(*found, case, after, expected, actual)
 
@@ -177,6 +182,31 @@ def is_unstable(case: Case, tolerance: Tolerance, keep_whole: bool = False) -> b
     plain = Tolerance(tolerance.relative, tolerance.floor)
     nearby = _neighbours(case, tolerance.floor, keep_whole)
     return any(difference(expected, outcome_of(near), plain) for near in nearby)
+
+
+def _hides_nan(case: Case) -> bool:
+    """Whether a NaN, which is no real number, is cast or compared, so that no result shows it."""
+    seen = []
+
+    def probe(value: Any) -> Any:
+        seen.append(bool(np.any(value != value)))
+        return value
+
+    def is_float(term: Any) -> bool:
+        return dtypes.is_float(getattr(term.ty, "dtype", None))
+
+    def probed(term: Any) -> Any:
+        if type(term) is not Call or type(term.ty) is not TensorType or is_float(term):
+            return term
+        args = [
+            ExternFunc("probe", FuncType((arg.ty,), arg.ty))(arg) if is_float(arg) else arg
+            for arg in term.args
+        ]
+        return term.replace(args=tuple(args))
+
+    functions = {name: transform(f, probed) for name, f in case.module.functions()}
+    case.run(case.module.updated(functions), 20 * STEPS, probe=probe)
+    return any(seen)
 
 
 def _loose_constants(function: Function, keep_whole: bool) -> list[Constant]:

@@ -156,3 +156,9 @@ def test_the_command(tmp_path, capsys):
     assert main(["test", str(path), "-k", "twin", "--examples", "10"]) == 0
     assert main(["test", str(path), "-k", "nobody"]) == 2
     assert main(["test", str(tmp_path / "absent.py")]) == 2
+
+
+def test_an_inexact_rule_is_not_blamed_for_a_nan_that_a_cast_hides():
+    roots = rule("roots", ops.sqrt(x) * ops.sqrt(x), x, exact=False)
+    program = termir.parse('astype(sqrt(-2f) * sqrt(-2f), dtype="int8")')
+    assert check_pass(RuleSet(roots), examples=1, programs=[program]).changed
