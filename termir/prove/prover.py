@@ -65,6 +65,8 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
     """Test a rule on `examples` programs, then prove it. `limit` is Z3's, in steps a query."""
     if not isinstance(rule, Rule):
         raise TermirError(f"expected a rule, found {rule!r}")
+    if not rule.alone:  # a step of a pass, which keeps the meaning only together with the others
+        return Proof(rule, "unknown", reason=STRUCTURAL)
     if examples and (found := examine_rule(rule, examples=examples).counterexample):
         return _refuted(rule, found)
     if not is_about_tensors(rule):

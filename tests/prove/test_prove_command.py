@@ -24,6 +24,13 @@ def test_the_tutorials_fusion_is_proved_over_the_reals(capsys):
     assert "proved over the reals" in capsys.readouterr().out
 
 
+def test_a_step_of_a_pass_is_not_judged_alone(capsys):
+    assert main(["prove", "-k", "close_operands", "--json"]) == 0
+    assert {json.loads(line)["verdict"] for line in capsys.readouterr().out.splitlines()} == {
+        "unknown"
+    }
+
+
 def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     path = tmp_path / "rules.py"
     path.write_text(
