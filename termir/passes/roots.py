@@ -17,7 +17,7 @@ from termir.ir import Binding, Constant, DataflowBlock, DataflowVar, Expr, Var, 
 from termir.rewrite import Rule
 from termir.term import TermirError, binders, free_vars
 
-from .context import newest
+from .context import truncate
 from .forms import is_atom, operands, with_operands
 from .sites import Roots
 from .together import Several, Together
@@ -73,7 +73,7 @@ class Region:
                 groups = (g for pair in rules.items() for g in self.groups(*pair, node))
                 any(self.fire(*group) for group in groups)
             self.finish(node)
-        newest(ctx.definitions, mark)
+        truncate(ctx.definitions, mark)
         return self.finished, self.done.get(self.result, self.result)
 
     def finish(self, node: Any) -> None:
