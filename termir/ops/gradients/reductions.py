@@ -20,7 +20,7 @@ from .common import (
 
 def _kept(value: Any, x: Any, axis: Any, keepdims: bool) -> Any:
     """A value of the result's shape, made to broadcast with the operand."""
-    if keepdims or axis is None or value.ty.shape == () or not axis:
+    if keepdims or not axis or value.ty.shape == ():
         return value
     return ops.expand_dims(value, axis=sorted(axes_of(x, axis)))
 
