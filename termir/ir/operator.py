@@ -43,7 +43,6 @@ from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 Static: TypeAlias = Any
 Tensors: TypeAlias = tuple[TensorType, ...]
 
@@ -381,11 +380,10 @@ class Op:
         return get_op, (self.name,)
 
 
-def _remember(memo: dict[Any, Any], key: Any, value: T) -> T:
+def _remember(memo: dict[Any, Any], key: Any, value: Any) -> None:
     if len(memo) >= _MEMO_LIMIT:
         memo.clear()
     memo[key] = value
-    return value
 
 
 def _cause(error: Exception) -> str:

@@ -216,6 +216,10 @@ class CallPattern(Pattern):
         parts = (self.family, self.args, *self.attrs.values(), self.other_attrs, self.ty_args)
         return tuple(part for part in parts if part is not None)
 
+    def _keywords(self) -> dict[str, Pattern]:
+        named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
+        return {name: pattern for name, pattern in named.items() if pattern is not None}
+
     def in_order(self) -> CallPattern:
         """Match the operands only as written, though the operator is commutative."""
         result = copy(self)
@@ -270,8 +274,7 @@ class CallPattern(Pattern):
 
     def build(self, code: Code) -> str:
         op = code.constant(self.ops[0]) if self.family is None else self.family.build(code)
-        named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
-        pairs = [f"{code.constant(k)}: {p.build(code)}" for k, p in named.items() if p is not None]
+        pairs = [f"{code.constant(k)}: {p.build(code)}" for k, p in self._keywords().items()]
         args = [_template(code, value) for value in self.written]
         return f"{op}({', '.join(args + [f'**{{{pair}}}' for pair in pairs])})"
 
@@ -313,11 +316,7 @@ class CallPattern(Pattern):
         return True
 
     def __repr__(self) -> str:
-        named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
-        parts = [
-            *map(repr, self.written),
-            *(f"{k}={p!r}" for k, p in named.items() if p is not None),
-        ]
+        parts = [*map(repr, self.written), *(f"{k}={p!r}" for k, p in self._keywords().items())]
         head = self.only_op or f"{self.family!r}[{'|'.join(op.name for op in self.ops)}]"
         return f"{head}({', '.join(parts)})"
 

@@ -73,13 +73,12 @@ class Rule:
 
     def _check_names(self) -> None:
         bound = self.lhs.names()
-        known = {*bound, "ctx"}
-        needs = [("guard", self.when, known), ("right side", self.rhs, known)]
-        for side, user, allowed in needs:
+        for side, user in [("guard", self.when), ("right side", self.rhs)]:
             if isinstance(user, Pattern):
                 used, allowed = user.names(), {name for name, sure in bound.items() if sure}
             else:
                 used = parameters_of(user) if user is not None else {}
+                allowed = {*bound, "ctx"}
             for name in (name for name, needed in used.items() if needed and name not in allowed):
                 how = "binds only in some alternatives" if name in bound else "does not bind"
                 raise RuleError(
