@@ -75,8 +75,7 @@ def _values(words: list[str], names: list[str]) -> list[Any]:
                 ordered.append(_literal(ast.parse(word.strip(), mode="eval").body))
         except Exception as error:  # NumPy, zipfile, zlib and ast have a dozen kinds between them
             raise TermirError(f"cannot read the argument {word[:200]}: {error}") from None
-    if len(ordered) + len(named) != len(names):
-        found = len(ordered) + len(named)
+    if (found := len(ordered) + len(named)) != len(names):
         raise TermirError(f"expected {len(names)} arguments ({', '.join(names)}), found {found}")
     rest = iter(ordered)
     return [named[name] if name in named else next(rest) for name in names]

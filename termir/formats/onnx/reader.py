@@ -98,7 +98,7 @@ class _Reader:
     def __init__(self, model: onnx.ModelProto, folder: str | None) -> None:
         self.model = model
         self.opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
-        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.functions: dict[tuple[str, str, str], onnx.FunctionProto] = {}
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names = GraphProto()
         self.weights = Weights(folder, self.names)
@@ -381,18 +381,16 @@ class _Reader:
             pure = pure and args[-1].pure
         types, complaint = reference.infer(attrs, tuple(map(Known.of, args)))
         if schema and not graphs and not self.depth:
-            self.validate(node, complaint if all(arg.ty is not ANY for arg in args) else None)
+            typed = all(arg.ty is not ANY for arg in args)
+            self.validate(node, schema, complaint if typed else None)
         declared = tuple([self.declared_type(name) for name in outputs if name])
         informs = any(ty is ANY and other is not ANY for ty, other in zip(types, declared))
         op = ops.onnx.node if pure else ops.onnx.fresh_node
         return Call(op, tuple(args), attrs, declared if informs else ())
 
-    def validate(self, node: NodeProto, complaint: str | None) -> None:
+    def validate(self, node: NodeProto, schema: Any, complaint: str | None) -> None:
         if complaint is not None:
             raise ValueError(complaint)
-        schema = protos.schema_of(
-            node.op_type, self.opsets[_domain(node.domain)], _domain(node.domain)
-        )
         if not schema.min_input <= len(node.input) <= schema.max_input:
             raise ValueError(f"it cannot have {len(node.input)} inputs")
         given = {attribute.name for attribute in node.attribute}
