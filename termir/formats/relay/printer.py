@@ -371,8 +371,8 @@ class _Printer(TypePrinter):
                     f"const[{self.type(term.ty)}]({elements_text(term, self.weights)})"
                 )
             case ir.GlobalVar(name, ty):
-                known = self.module is None or name not in self.module
-                if known or alpha_equal(ty, self.module[name].ty):  # type: ignore[index]
+                undefined = self.module is None or name not in self.module
+                if undefined or alpha_equal(ty, self.module[name].ty):  # type: ignore[index]
                     return marked("@", name)
                 return f"{marked('@', name)} as {self.type(ty)}"
             case ir.Constructor(name, _):

@@ -185,7 +185,7 @@ class Foreign:
 
 @_node
 class Quoted:
-    """An expression or a type as the value of an attribute."""
+    """An expression as the value of an attribute."""
 
     value: Any
 

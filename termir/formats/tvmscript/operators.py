@@ -64,6 +64,7 @@ def _packed_in_tuple(words: Vocabulary, func: Any, args: Any, **named: Any) -> A
 
 
 def _call_tir(words: Vocabulary, gvar: Any, args: Any, **named: Any) -> Arguments:
+    """A text that passes the function by keyword calls it `gvar` here, not `func`."""
     return _packed_in_tuple(words, gvar, args, **named)
 
 

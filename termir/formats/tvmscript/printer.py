@@ -256,9 +256,8 @@ class _Printer(Speller):
     def tuple_literal(self, term: Tuple) -> Task[str]:
         fields = yield from self.operands(term.fields)
         if Tuple in map(type, term.fields):
-            self.type(
-                term.ty
-            )  # refused if it nests too deeply or unfolds too far, as the text would
+            # The type is refused if it nests too deeply or unfolds too far, as the text would.
+            self.type(term.ty)
         return tupled(fields) if fields else "R.tuple()"
 
     def as_term(self, term: Any, text: str) -> str:

@@ -168,9 +168,8 @@ class _ModuleReader(FunctionReader):
                 done[node.name] = self.function(node, signature, public=not signature.private)
             declared = self.scope.globals[node.name]
             self.link(node.name, done[node.name].ty)
-            if (declared in self.scope.used or not self.has_class) and declared.ty is not done[
-                node.name
-            ].ty:
+            may_be_used = declared in self.scope.used or not self.has_class
+            if may_be_used and declared.ty is not done[node.name].ty:
                 stale[declared] = self.scope.globals[node.name]
         for name, function in done.items() if stale else ():
             if type(function) is Function:

@@ -43,7 +43,7 @@ MAX_LENGTH = 1 << 22
 """How long the text of one type or size may be; one that shares its parts can unfold hugely."""
 
 _RESERVED = frozenset({*PRELUDE, *keyword.kwlist, "Module", "cls", "metadata", "__debug__"})
-_INLINE_DTYPES = frozenset({"bool", "int32", "int64", "float16", "float32", "float64"}) | {
+_INLINE_DTYPES = frozenset({"bool", "float16", "float32", "float64"}) | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 _MAX_EMPTY_ROWS = 1024
