@@ -15,7 +15,7 @@ from termir.term import TermirError, alpha_hash, postorder
 
 from .case import Case
 from .compare import Tolerance
-from .generate.arrays import FLAVOURS
+from .generate.arrays import flavours_for
 from .generate.dice import Dice
 from .generate.inputs import redraw
 from .generate.subjects import Subjects
@@ -175,7 +175,7 @@ class _Trial:
             return None
         self.report.firings += outcome_of(case) is not None
         suspects = self.subjects.clues[self.rule].numbers
-        flavours = FLAVOURS if self.subjects.options.hostile else FLAVOURS[::2]
+        flavours = flavours_for(self.subjects.options.hostile)
         flavour, first = "benign", self.dice.below(len(flavours))
         for run in range(runs):
             judge = self.judge(rules, flavour)

@@ -23,8 +23,13 @@ FLAVOURS: tuple[Flavour, ...] = ("benign", "hostile", "whole", "corners", "posit
 _FEW = 512
 
 
+def flavours_for(hostile: bool) -> tuple[Flavour, ...]:
+    """All of `FLAVOURS`, or only the tame ones."""
+    return FLAVOURS if hostile else FLAVOURS[::2]
+
+
 def draw_flavour(dice: Dice, hostile: bool) -> Flavour:
-    return dice.pick(FLAVOURS if hostile else FLAVOURS[::2])
+    return dice.pick(flavours_for(hostile))
 
 
 def float_info(dtype: Any) -> Any:

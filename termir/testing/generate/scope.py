@@ -34,7 +34,7 @@ from .palette import Palette
 
 Statement: TypeAlias = Callable[["Scope"], object]
 MAX_DEPTH = 3
-"""Deeper scopes than this hold only what their type demands."""
+"""Scopes this deep or deeper hold only what their type demands."""
 _MAX_INPUTS = 5
 
 
