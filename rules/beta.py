@@ -13,6 +13,7 @@ from math import inf
 from typing import Any
 
 from termir import Module, RuleSet, parse, rule, wildcards
+from termir.analysis import recursive_groups
 from termir.ir import (
     Apply,
     Call,
@@ -85,6 +86,11 @@ def tree_of(root: Term, limit: int) -> list[Any] | None:
 def instantiated(function: Function, types: Sequence[Type]) -> Function:
     """A polymorphic function at these types."""
     return substitute(function.replace(type_params=()), dict(zip(function.type_params, types)))
+
+
+def recursive_names(module: Module) -> set[str]:
+    """The globals that reach themselves, so that unfolding them might never end."""
+    return {name for group in recursive_groups(module) for name in group}
 
 
 def is_small(function: Function) -> bool:

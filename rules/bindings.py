@@ -34,7 +34,9 @@ from termir.ir import (
 )
 from termir.passes import Alias, Rebind, Site
 from termir.rewrite import Named
-from termir.term import find_all, free_vars, postorder, substitute
+from termir.term import postorder, substitute
+
+from .dead_code import captured
 
 v, x, t, i, fields, sizes, code = wildcards("v x t i fields sizes code")
 
@@ -117,9 +119,9 @@ def settle_outputs(code: SeqExpr) -> Rebind | None:
 def _outputs(block: DataflowBlock, used: set[Any]) -> dict[Var, Var]:
     outputs = [binding for binding in block.bindings if type(binding.var) is Var]
     local = [binding.var for binding in outputs if binding.var not in used]
-    captured = {var for f in find_all(block, Function) for var in free_vars(f)} if local else ()
+    in_functions = captured(block) if local else ()
     changes: dict[Var, Var] = {
-        var: DataflowVar(var.name, var.ty, var.span) for var in local if var not in captured
+        var: DataflowVar(var.name, var.ty, var.span) for var in local if var not in in_functions
     }
     copies = [binding for binding in outputs if binding.var not in changes]
     if any(not binding.value.interned for binding in copies):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, parse, rule, sequence, var, wildcards
-from termir.analysis import reachable, recursive_groups
+from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
     Apply,
@@ -34,7 +34,7 @@ from termir.passes import DROP, Alias, Define, Site
 from termir.rewrite import Named
 from termir.term import brief, find_all, free_vars, postorder, refresh, transform
 
-from .beta import applied, beta_literal, instantiated
+from .beta import applied, beta_literal, instantiated, recursive_names
 from .captures import closed_over
 
 b, f, types, use, name, fields, index = wildcards("b f types use name fields index")
@@ -117,10 +117,6 @@ def _is_template(ty: Type) -> bool:
     return is_polymorphic(ty) or _takes_polymorphic(ty)
 
 
-def _recursive(module: Module) -> set[str]:
-    return {name for group in recursive_groups(module) for name in group}
-
-
 def _lifted_example() -> list[Module]:
     text = """def @both(%f: fn [A](A) -> A, %x: int32) { (%f(%x), %f(True)) }
     def @main(%x: int32) { @both(&@id, %x) }"""
@@ -130,7 +126,7 @@ def _lifted_example() -> list[Module]:
 @rule(use.is_a(Apply), when=lambda use: _takes_polymorphic(use.callee.ty), examples=_lifted_example)
 def polymorphic_argument(use: Apply, ctx: Site) -> Expr | None:
     """Only the callee's body tells at which types it uses a polymorphic argument."""
-    if type(use.callee) is not GlobalVar or use.callee.name in ctx.module_fact(_recursive):
+    if type(use.callee) is not GlobalVar or use.callee.name in ctx.module_fact(recursive_names):
         return None
     function = ctx.lookup(use.callee)
     if type(function) is not Function or function.body.effect > use.effect:

@@ -11,7 +11,7 @@ from sys import maxsize
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, TermirError, rule, sequence, wildcards
-from termir.analysis import call_graph, recursive_groups
+from termir.analysis import call_graph
 from termir.ir import (
     Apply,
     DataflowBlock,
@@ -33,7 +33,7 @@ from termir.passes import Site, names_option
 from termir.rewrite import staged
 from termir.term import brief, find_all, postorder, refresh
 
-from ..beta import applied, instantiated
+from ..beta import applied, instantiated, recursive_names
 from .common import (
     annotated,
     belongs_to_backend,
@@ -79,7 +79,7 @@ def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
 
 
 def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
-    recursive = {name for group in recursive_groups(module) for name in group}
+    recursive = recursive_names(module)
     found: dict[str, Any] = {name: module[name] for name in names if name not in recursive}
     return {name: function for name, function in found.items() if can_unfold(function)}
 

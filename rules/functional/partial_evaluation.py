@@ -16,7 +16,6 @@ from sys import maxsize
 from typing import Any
 
 from termir import Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
-from termir.analysis import recursive_groups
 from termir.ir import (
     Apply,
     Call,
@@ -39,7 +38,7 @@ from termir.passes import Site, is_value, operands
 from termir.rewrite import Observer, staged
 from termir.term import brief, free_vars, postorder
 
-from ..beta import tree_of
+from ..beta import recursive_names, tree_of
 from ..canonicalize import CANONICALIZE
 from ..function_values import bound_name, lifted_closures, reopen_closure
 from .common import annotated, internal_functions, on_demand, terms_of
@@ -126,7 +125,7 @@ class Unfolding:
 
     def __init__(self, module: Module, fuel: int, barred: frozenset[str] = frozenset()) -> None:
         self.module = module
-        self.recursive = {name for group in recursive_groups(module) for name in group}
+        self.recursive = recursive_names(module)
         self.allowance = fuel + 4 * len(terms_of(module))
         """For each function; all together get four times as much."""
         self.barred = barred

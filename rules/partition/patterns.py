@@ -98,7 +98,7 @@ def _disjoint_matches(
 
 
 def _members(root: int, trail: Sequence[Any], graph: Graph, ctx: Site) -> tuple[int, ...]:
-    """The bindings that a match looked into. None, if one cannot move or if none is a call."""
+    """The bindings that a match looked into. Empty, if one cannot move or if none is a call."""
     members = {root}
     for var in trail:
         if type(var) in VARIABLES and type(ctx.value(var)) in COMPUTED:

@@ -19,7 +19,7 @@ from termir.rewrite import pattern_of
 from termir.term import Task, free_vars, substitute, trampoline
 
 x, y, w, a, b, c, i, parts = wildcards("x y w a b c i parts")
-rank, dtype, attrs, cuts, _ = wildcards("rank dtype attrs cuts _")
+rank, dtype, attrs, _ = wildcards("rank dtype attrs _")
 
 _MAX_BOUNDED = 6
 """How many sizes' stated bounds a comparison of costs takes into account."""
