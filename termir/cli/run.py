@@ -19,7 +19,7 @@ from termir.formats import load
 from termir.formats.files import replacing
 from termir.term import TermirError
 
-from .common import wrong
+from .common import positive, wrong
 from .progress import progress
 
 _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
@@ -29,7 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("values", nargs="*", metavar="ARG")
     parser.add_argument("--entry", help="the function to run; default: main, or the only one")
-    parser.add_argument("--steps", type=int, help="the budget of steps")
+    parser.add_argument("--steps", type=positive(int), help="the budget of steps")
     parser.add_argument("--trace", action="store_true", help="also print the effects, in order")
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result as .npy or .npz")
 

@@ -44,7 +44,7 @@ class Run:
         self.handlers: dict[type, dict[type, Any]] = defaultdict(dict)
         """How each class of walker enters each kind of term."""
         self.firings = 0
-        self._smallest = 0
+        self._last_size = 0
         self.is_over = False
         """Whether the one firing of `once` has happened."""
         self._size: Callable[[], int] | None = None if rules.max_firings else size
@@ -75,7 +75,7 @@ class Run:
     def repeats(self, rounds: int, terms: Iterable[Term]) -> bool:
         """Whether another round may follow this many. Many that shrink nothing are a loop."""
         if rounds % (MAX_ROUNDS // 2) == 0:
-            before, self._smallest = self._smallest, len(postorder(*terms))
-            if rounds >= MAX_ROUNDS and self._smallest >= before:
+            before, self._last_size = self._last_size, len(postorder(*terms))
+            if rounds >= MAX_ROUNDS and self._last_size >= before:
                 self._budget, self._watch, self._size = 0, 0, None
         return self.rules.order == "innermost"

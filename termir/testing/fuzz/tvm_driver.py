@@ -45,8 +45,8 @@ def _plain(value: Any) -> Any:
 
 if __name__ == "__main__":
     folder = Path(__file__).parent
-    program = (folder / "program.tvmscript").read_text()
+    program = (folder / "program.tvmscript").read_text("utf-8")
     arrays = list(np.load(folder / "inputs.npz").values())
-    print("expected:", (folder / "expected.txt").read_text(), end="")
-    for chosen in ([], (folder / "passes.txt").read_text().split()):
+    print("expected:", (folder / "expected.txt").read_text("utf-8"), end="")
+    for chosen in ([], (folder / "passes.txt").read_text("utf-8").split()):
         print(f"after {chosen}:", execute(optimise(read(program), chosen), arrays))
