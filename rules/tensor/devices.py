@@ -82,7 +82,7 @@ def _without_hint(new: Any) -> Any:
     call = new.value
     if type(call) is not Call or call.op is not ops.hint_on_device:
         return call
-    x, device = call.args[0], new.var.ty.vdevice
+    x, device = new.value.args[0], new.var.ty.vdevice
     return x if x.ty.vdevice in (device, None) else ops.to_vdevice(x, dst_vdevice=device)
 
 
