@@ -1,19 +1,24 @@
 """termir's built-in passes, written on its public API as any other package's would be."""
 
 _FILES = {
-    "bindings": "canonicalize_bindings",
-    "canonicalize": "canonicalize",
-    "dataflow": "convert_to_dataflow to_non_dataflow topological_sort",
-    "dead_code": "dead_code_elimination",
+    "cleanup.bindings": "canonicalize_bindings",
+    "cleanup.canonicalize": "canonicalize",
+    "cleanup.dataflow": "convert_to_dataflow to_non_dataflow topological_sort",
+    "cleanup.dead_code": "dead_code_elimination",
     "defunctionalize": "defunctionalize",
     "gradient": "gradient",
-    "monomorphize": "monomorphize",
-    "folding": "fold_constant",
-    "functional": "to_a_normal_form to_graph_normal_form eta_expand inline_functions "
-    "inline_private_functions lambda_lift to_cps partial_evaluate remove_unused_parameters "
-    "remove_unused_outputs expand_tuple_arguments",
-    "normal_form": "normalize",
-    "param_types": "update_param_type",
+    "functional.monomorphize": "monomorphize",
+    "cleanup.folding": "fold_constant",
+    "functional.cps": "to_cps",
+    "functional.eta": "eta_expand",
+    "functional.inline": "inline_functions inline_private_functions",
+    "functional.lifting": "lambda_lift",
+    "functional.normal_forms": "to_a_normal_form to_graph_normal_form",
+    "functional.outputs": "remove_unused_outputs",
+    "functional.parameters": "expand_tuple_arguments remove_unused_parameters",
+    "functional.partial_evaluation": "partial_evaluate",
+    "cleanup.normal_form": "normalize",
+    "params.param_types": "update_param_type",
     "params": "bind_params bind_symbolic_vars bundle_model_params lift_transform_params "
     "lazy_transform_params",
     "partition": "fuse_ops fuse_ops_by_pattern merge_composite_functions "
@@ -27,7 +32,7 @@ _FILES = {
     "tensor.precision": "to_mixed_precision",
     "tensor.quantization": "quantize",
     "tensor.sharding": "propagate_sharding",
-    "sharing": "eliminate_common_subexpr",
+    "cleanup.sharing": "eliminate_common_subexpr",
 }
 
 PASSES = {

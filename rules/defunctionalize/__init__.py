@@ -16,8 +16,8 @@ from __future__ import annotations
 from termir import Module, Strategy, sequence
 from termir.rewrite import Observer
 
-from ..function_values import refuse_hidden_closures, reopen_closure
-from ..monomorphize import monomorphize
+from ..functional.function_values import refuse_hidden_closures, reopen_closure
+from ..functional.monomorphize import monomorphize
 from .closures import Closures
 from .install import install, is_first_order, require_first_order_entries
 

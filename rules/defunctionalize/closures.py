@@ -32,8 +32,8 @@ from termir.passes import Site
 from termir.rewrite import Named
 from termir.term import brief, free_vars
 
-from ..captures import closed_over
-from ..function_values import is_name, uses_cell, value_rules
+from ..functional.captures import closed_over
+from ..functional.function_values import is_name, uses_cell, value_rules
 
 v, b, e, f, args = wildcards("v b e f args")
 

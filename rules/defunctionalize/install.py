@@ -39,7 +39,7 @@ from termir.ir import (
 from termir.passes import operands, retype
 from termir.term import postorder, transform
 
-from ..function_values import has_function_type, is_name
+from ..functional.function_values import has_function_type, is_name
 from .closures import Closure, Closures
 
 

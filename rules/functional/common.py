@@ -24,8 +24,8 @@ from termir.ir import (
 from termir.passes import Alias, Site
 from termir.term import Term, postorder
 
-from ..dead_code import entry_points
-from ..function_values import at_types
+from ..cleanup.dead_code import entry_points
+from .function_values import at_types
 
 v, x, call = wildcards("v x call")
 

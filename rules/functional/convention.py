@@ -35,8 +35,9 @@ from termir.ir import (
 )
 from termir.term import Task, binders, collector_paused, substitute, trampoline, visitor
 
-from ..dead_code import entry_points
-from ..function_values import (
+from ..cleanup.dead_code import entry_points
+from .common import belongs_to_backend, terms_of
+from .function_values import (
     at_types,
     has_function_type,
     is_name,
@@ -44,7 +45,6 @@ from ..function_values import (
     uses_cell,
     without_types,
 )
-from .common import belongs_to_backend, terms_of
 
 _HOLE = "<continuation>"
 

@@ -34,8 +34,11 @@ from termir.passes import Site, operands
 from termir.rewrite import staged
 from termir.term import Term, brief, postorder
 
-from ..dataflow import to_non_dataflow
-from ..function_values import (
+from ..cleanup.dataflow import to_non_dataflow
+from ..cleanup.normal_form import NORMAL_FORM
+from .common import terms_of
+from .convention import Translation, is_foreign, is_hole
+from .function_values import (
     bound_name,
     eta,
     is_name,
@@ -44,9 +47,6 @@ from ..function_values import (
     value_rules,
     without_types,
 )
-from ..normal_form import NORMAL_FORM
-from .common import terms_of
-from .convention import Translation, is_foreign, is_hole
 
 (code,) = wildcards("code")
 

@@ -12,8 +12,8 @@ from termir import Module, RuleSet, Strategy
 from termir.ir import Call, Constructor, ConstructorPattern, Expr, Function, GlobalVar, Instantiate
 from termir.passes import Site
 
-from ..function_values import eta, uses_cell, value_rules, without_types
 from .common import mentions, terms_of
+from .function_values import eta, uses_cell, value_rules, without_types
 
 
 def eta_expand(expand_constructor: bool = False, expand_global_var: bool = False) -> Strategy:

@@ -33,7 +33,7 @@ from termir.passes import Site, names_option
 from termir.rewrite import staged
 from termir.term import brief, find_all, postorder, refresh
 
-from ..beta import applied, instantiated, recursive_names
+from ..cleanup.beta import applied, instantiated, recursive_names
 from .common import (
     annotated,
     belongs_to_backend,

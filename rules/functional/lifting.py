@@ -40,9 +40,7 @@ from termir.passes import Site
 from termir.rewrite import staged
 from termir.term import Term, free_vars, postorder
 
-from ..captures import closed_over
-from ..function_values import at_types, bound_name, without_types
-from ..monomorphize import is_polymorphic
+from .captures import closed_over
 from .common import (
     Convention,
     Conventions,
@@ -52,6 +50,8 @@ from .common import (
     mentions,
     terms_of,
 )
+from .function_values import at_types, bound_name, without_types
+from .monomorphize import is_polymorphic
 
 v, f, g, e, args, captured = wildcards("v f g e args captured")
 

@@ -30,9 +30,9 @@ from termir.ir import (
 from termir.passes import Alias, Site, is_atom, is_flat
 from termir.term import Term, postorder
 
-from ..dataflow import to_non_dataflow
-from ..dead_code import captured
-from ..normal_form import NORMAL_FORM, merge_blocks
+from ..cleanup.dataflow import to_non_dataflow
+from ..cleanup.dead_code import captured
+from ..cleanup.normal_form import NORMAL_FORM, merge_blocks
 from .common import terms_of
 
 SMALL = 16

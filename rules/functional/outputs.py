@@ -29,9 +29,9 @@ from termir.passes import Site
 from termir.rewrite import staged
 from termir.term import postorder
 
-from ..bindings import alias, project, refine_result
-from ..dead_code import unused_binding
-from ..normal_form import merge_blocks
+from ..cleanup.bindings import alias, project, refine_result
+from ..cleanup.dead_code import unused_binding
+from ..cleanup.normal_form import merge_blocks
 from .common import (
     Convention,
     Conventions,

@@ -30,8 +30,8 @@ from termir.ir import (
 from termir.rewrite import staged
 from termir.term import Task, free_vars, postorder, trampoline
 
-from ..bindings import alias, project
-from ..dead_code import unused_binding
+from ..cleanup.bindings import alias, project
+from ..cleanup.dead_code import unused_binding
 from .common import Convention, Conventions, callee_name, known_functions, terms_of
 
 MAX_FIELDS = 100_000

@@ -38,10 +38,10 @@ from termir.passes import Site, is_value, operands
 from termir.rewrite import Observer, staged
 from termir.term import brief, free_vars, postorder
 
-from ..beta import recursive_names, tree_of
-from ..canonicalize import CANONICALIZE
-from ..function_values import bound_name, lifted_closures, reopen_closure
+from ..cleanup.beta import recursive_names, tree_of
+from ..cleanup.canonicalize import CANONICALIZE
 from .common import annotated, internal_functions, on_demand, terms_of
+from .function_values import bound_name, lifted_closures, reopen_closure
 from .inline import can_unfold, unfolded
 from .store import STORE, known_content
 

@@ -19,11 +19,11 @@ from termir.passes import Define, Site
 from termir.rewrite import Observer
 from termir.term import bound_vars, brief, find_all
 
-from ..bindings import alias, constant_alias, project, repack, settled_cast
-from ..dataflow import convert_to_dataflow
-from ..dead_code import unused_binding
-from ..folding import constant_calls
-from ..normal_form import NORMAL_FORM
+from ..cleanup.bindings import alias, constant_alias, project, repack, settled_cast
+from ..cleanup.dataflow import convert_to_dataflow
+from ..cleanup.dead_code import unused_binding
+from ..cleanup.folding import constant_calls
+from ..cleanup.normal_form import NORMAL_FORM
 from ..params.signatures import function_named
 from ..simplify import EXACT
 from .adjoint import adjoint

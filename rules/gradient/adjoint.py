@@ -45,8 +45,8 @@ from termir.ir import (
 from termir.passes import Site, operands
 from termir.term import Task, binders, brief, free_vars, substitute, trampoline
 
-from ..dataflow import to_non_dataflow
-from ..normal_form import NORMAL_FORM
+from ..cleanup.dataflow import to_non_dataflow
+from ..cleanup.normal_form import NORMAL_FORM
 from .cotangents import Cotangents, is_opaque
 from .pullbacks import pullbacks_for
 from .request import Request

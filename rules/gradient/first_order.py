@@ -12,11 +12,11 @@ from termir.ir import Constructor, DataType, Function, GlobalVar, TypeDef, Unsup
 from termir.rewrite import Observer
 from termir.term import find_all, transform
 
-from ..beta import BETA
-from ..dead_code import unused_binding
+from ..cleanup.beta import BETA
+from ..cleanup.dead_code import unused_binding
+from ..cleanup.normal_form import merge_blocks
 from ..defunctionalize import defunctionalize
 from ..defunctionalize.install import is_first_order
-from ..normal_form import merge_blocks
 
 _INLINE = RuleSet(merge_blocks, BETA, unused_binding)
 

@@ -26,7 +26,7 @@ from termir.ir import (
 from termir.passes import Site
 from termir.term import free_vars, postorder
 
-from ..captures import closed_over
+from ..functional.captures import closed_over
 
 
 class Functions:

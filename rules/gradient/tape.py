@@ -33,7 +33,7 @@ from termir.ops.gradients import Composite
 from termir.passes import is_atom, operands, with_operands
 from termir.term import Task, brief, postorder, trampoline
 
-from ..normal_form import normalize
+from ..cleanup.normal_form import normalize
 from .cotangents import Cotangents, field, is_opaque, unless_zero
 
 

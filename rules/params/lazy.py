@@ -32,8 +32,8 @@ from termir.ir import (
 from termir.rewrite import staged
 from termir.term import brief, free_vars, transform
 
-from ..dataflow import to_non_dataflow
-from ..normal_form import normalize
+from ..cleanup.dataflow import to_non_dataflow
+from ..cleanup.normal_form import normalize
 from .signatures import TRANSFORM, redefining, split_params, with_signature
 
 

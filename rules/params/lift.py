@@ -41,9 +41,9 @@ from termir.passes import names_option, propagate
 from termir.rewrite import staged
 from termir.term import brief, free_vars, postorder, refresh, substitute
 
-from ..bindings import canonicalize_bindings
-from ..dead_code import unused_binding
-from ..normal_form import normalize
+from ..cleanup.bindings import canonicalize_bindings
+from ..cleanup.dead_code import unused_binding
+from ..cleanup.normal_form import normalize
 from .bundle import bundled, has_weights
 from .signatures import TRANSFORM, function_named, sparing_callers, split_params, with_signature
 

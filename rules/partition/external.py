@@ -39,8 +39,8 @@ from termir.term import (
     substitute,
 )
 
-from ..beta import applied, instantiated
-from ..captures import closed_over
+from ..cleanup.beta import applied, instantiated
+from ..functional.captures import closed_over
 from .outline import exhaustive
 from .units import Library, can_close, identifier, in_unit
 

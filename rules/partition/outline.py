@@ -40,7 +40,7 @@ from termir.passes import Site, operands, with_operands
 from termir.rewrite import Observer, Rule
 from termir.term import free_vars, postorder, refresh, transform
 
-from ..normal_form import NORMAL_FORM
+from ..cleanup.normal_form import NORMAL_FORM
 from .graph import VARIABLES, Graph, graphs, is_static_literal, parts
 from .units import Library, in_unit
 

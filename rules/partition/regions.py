@@ -29,7 +29,7 @@ from termir.ir import (
 from termir.passes import DROP, Define, Site
 from termir.term import refresh, transform
 
-from ..captures import closed_over
+from ..functional.captures import closed_over
 from .graph import VARIABLES, Graph, Quotient
 from .outline import Group, exhaustive, outlining, partitioning
 from .units import Library, backend_of, can_close, in_unit

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from termir import RuleSet
 
-from ..canonicalize import CANONICALIZE
-from ..folding import MAX_ELEMENTS, constant_calls
-from ..shape_tensors import SHAPE_TENSORS
+from ..cleanup.canonicalize import CANONICALIZE
+from ..cleanup.folding import MAX_ELEMENTS, constant_calls
+from ..onnx.shape_tensors import SHAPE_TENSORS
 from .arithmetic import ARITHMETIC
 from .broadcasts import BROADCASTS
 from .casts import CASTS

@@ -33,7 +33,7 @@ from termir.passes import Alias, Site, is_atom, operands
 from termir.rewrite import Observer, as_strategy
 from termir.term import free_vars, postorder
 
-from ..normal_form import NORMAL_FORM
+from ..cleanup.normal_form import NORMAL_FORM
 
 v, e, form, types = wildcards("v e form types")
 

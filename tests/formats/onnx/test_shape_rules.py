@@ -5,7 +5,7 @@ import pytest
 
 from termir.formats.onnx import from_proto
 from termir.testing import check_rule
-from termir_rules.shape_tensors import SHAPE_TENSORS
+from termir_rules.onnx.shape_tensors import SHAPE_TENSORS
 from tests.formats.onnx.support import assert_same, floats, model, op_types, simplified
 
 SIZES = """

@@ -34,7 +34,7 @@ from termir.passes import DROP, Alias, Define, Site
 from termir.rewrite import Named
 from termir.term import brief, find_all, free_vars, postorder, refresh, transform
 
-from .beta import applied, beta_literal, instantiated, recursive_names
+from ..cleanup.beta import applied, beta_literal, instantiated, recursive_names
 from .captures import closed_over
 
 b, f, types, use, name, fields, index = wildcards("b f types use name fields index")

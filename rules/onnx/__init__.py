@@ -1,0 +1,1 @@
+"""Rules for what only ONNX models hold: carried nodes, and shapes computed as tensors."""
