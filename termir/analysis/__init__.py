@@ -5,9 +5,11 @@ from .cost import Estimate, flops, peak_memory
 from .operations import count_ops
 from .places import Place, occurrences
 from .search import Found, find
+from .uses import DefUse, variables_used
 from .variables import bindings, bound_vars, def_use, free_vars, var_to_value
 
 __all__ = [
+    "DefUse",
     "Estimate",
     "Found",
     "Place",
@@ -27,4 +29,5 @@ __all__ = [
     "reachable",
     "recursive_groups",
     "var_to_value",
+    "variables_used",
 ]

@@ -1,9 +1,11 @@
 """How rule sets run on tensor programs, and passes by name. See docs/rules.md."""
 
+from .contents import holds
 from .context import Site
 from .driver import propagate
 from .forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
 from .law import TypeChangeError
+from .module_pass import map_functions, module_pass
 from .options import names_option, require_option
 from .pipeline import Pipeline, Timing, parse_passes
 from .registry import (
@@ -15,9 +17,9 @@ from .registry import (
     register_pass,
     run_rules_file,
 )
-from .retype import retype
 from .sites import DROP, Alias, Define, Nested, Rebind, Result, Roots
 from .together import Several, Together, several, together
+from .translation import Translation, rebuilt, retype, with_signature_rebuilt
 
 __all__ = [
     "DROP",
@@ -32,13 +34,17 @@ __all__ = [
     "Site",
     "Timing",
     "Together",
+    "Translation",
     "TypeChangeError",
     "get_pass",
     "has_control_flow",
+    "holds",
     "is_atom",
     "is_flat",
     "is_value",
     "load_rules",
+    "map_functions",
+    "module_pass",
     "names_option",
     "operands",
     "parse_passes",
@@ -46,6 +52,7 @@ __all__ = [
     "pass_options",
     "pass_summary",
     "propagate",
+    "rebuilt",
     "register_pass",
     "require_option",
     "retype",
@@ -53,4 +60,5 @@ __all__ = [
     "several",
     "together",
     "with_operands",
+    "with_signature_rebuilt",
 ]

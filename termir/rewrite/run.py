@@ -31,6 +31,9 @@ class Observer:
     def fired(self, firing: Firing) -> None:
         """A firing was accepted."""
 
+    def translated(self, step: str, before: object, after: object) -> None:
+        """A step that is no rule, but a function of the whole program, changed it."""
+
     def index(self, rules: list[Rule]) -> Index:
         """How rules are chosen for a term."""
         return Index(rules, self.matcher)

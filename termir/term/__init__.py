@@ -1,6 +1,7 @@
 """Hash-consed terms with binders. Nothing here knows of tensors."""
 
 from .alpha import AlphaKey, Difference, alpha_equal, alpha_hash, first_difference
+from .dataflow import least_fixpoint, reach
 from .errors import ParseError, Span, TermirError
 from .fields import Field, Role, binds, derived, hint, opaque
 from .node import Kind, Symbol, Term, Variable, constructor
@@ -8,6 +9,7 @@ from .payload import Hole, find_hole, freeze, payload_key
 from .printing import brief, show, show_constructors
 from .scope import binders, bound_vars, free_vars
 from .substitution import refresh, substitute
+from .union_find import UnionFind
 from .walk import (
     Task,
     Visitor,
@@ -32,6 +34,7 @@ __all__ = [
     "Task",
     "Term",
     "TermirError",
+    "UnionFind",
     "Variable",
     "Visitor",
     "alpha_equal",
@@ -49,9 +52,11 @@ __all__ = [
     "free_vars",
     "freeze",
     "hint",
+    "least_fixpoint",
     "opaque",
     "payload_key",
     "postorder",
+    "reach",
     "refresh",
     "show",
     "show_constructors",

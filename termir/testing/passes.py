@@ -45,10 +45,13 @@ class PassReport(Observer):
     programs: int = 0
     changed: int = 0
     firings: Counter[str] = field(default_factory=Counter)
-    """How often each rule fired, by name."""
+    """How often each rule fired, or each step that is no rule changed a program, by name."""
 
     def fired(self, firing: Firing) -> None:
         self.firings[firing.rule.name] += 1
+
+    def translated(self, step: str, before: object, after: object) -> None:
+        self.firings[step] += 1
 
 
 def options_for(exact: bool, given: dict[str, Any]) -> Options:

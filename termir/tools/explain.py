@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from termir.analysis import Place, occurrences
-from termir.ir import Tuple
+from termir.ir import Module, Tuple
 from termir.passes import DROP, Alias, Define, Nested, Rebind, Result, Roots
 from termir.rewrite import (
     Context,
@@ -66,6 +66,8 @@ class Explanation(Observer):
         self.result: Any = None
         self.loop: LoopError | None = None
         self.firings: list[Firing] = []
+        self.steps: list[str] = []
+        """What each step that is no rule did."""
         self.records = {rule: Record() for rule in rules}
         self.focus = dict.fromkeys(focus)
         """The rules whose misses are kept."""
@@ -104,6 +106,15 @@ class Explanation(Observer):
                 miss = NearMiss(term, _MATCHED, lambda: f"it matches, but {rule.name} comes first")
                 self.records.setdefault(rival, Record()).misses[term] = miss
 
+    def translated(self, step: str, before: object, after: object) -> None:
+        changed = []
+        if isinstance(before, Module) and isinstance(after, Module):
+            changed = [f"@{n}" for n in {**before, **after} if before.get(n) is not after.get(n)]
+        what = ", ".join(changed[:10]) + (", ..." if changed[10:] else "") or "the program"
+        self.steps.append(
+            f"step {step}, after {_count(len(self.firings), 'firing')}: changed {what}"
+        )
+
     @cached_property
     def _places(self) -> dict[Any, Place]:
         places: dict[Any, Place] = {}
@@ -124,7 +135,7 @@ class Explanation(Observer):
         sections = [self._trace()] * trace
         fired = {firing.rule: None for firing in self.firings}
         sections += [self._about(rule) for rule in self.focus or ({} if stats else fired)]
-        sections += [self._stats()] * stats + [self._ending()]
+        sections += [self._stats()] * stats + [iter(self.steps), self._ending()]
         return "\n\n".join(filter(None, ["\n".join(section) for section in sections]))
 
     def _about(self, rule: Rule) -> Iterator[str]:

@@ -1,0 +1,51 @@
+"""The def-use graph of a run of bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from termir.ir import Binding, Call, Constant, Var
+from termir.term import Variable, free_vars
+
+
+def variables_used(binding: Binding) -> tuple[Variable, ...]:
+    """The variables and sizes that a binding needs, in order of first use: its `free_vars`."""
+    value = binding.value
+    if isinstance(value, Call) and not value.ty_args and not binding.var.ty.is_open:
+        # Most bindings are one operator on atoms of static shape, and need no walk.
+        used: dict[Variable, None] = {}
+        for arg in value.args:
+            if isinstance(arg, Var) and not arg.ty.is_open:
+                used[arg] = None
+            elif not isinstance(arg, Constant):
+                break
+        else:
+            return tuple(used)
+    return free_vars(binding)
+
+
+class DefUse:
+    """Which of some consecutive bindings needs which. A node is a binding's position among them.
+
+    A binding uses all that is free in it: in its type, its branches and its functions too.
+    """
+
+    def __init__(self, bindings: Iterable[Binding]) -> None:
+        self.bindings = tuple(bindings)
+        self.uses = [variables_used(binding) for binding in self.bindings]
+        """For each node, the variables and sizes that it uses, those from outside included."""
+        self.definitions: dict[Variable, int] = {}
+        """The node that binds each variable or size."""
+        self.needs: list[list[int]] = []
+        """For each node, the nodes that it uses, in order of first use."""
+        self.users: list[list[int]] = [[] for _ in self.bindings]
+        """For each node, the nodes that use it, in program order."""
+        definitions = self.definitions
+        for node, binding in enumerate(self.bindings):
+            needs = {definitions[var]: None for var in self.uses[node] if var in definitions}
+            self.needs.append(list(needs))
+            for need in needs:
+                self.users[need].append(node)
+            definitions[binding.var] = node
+            for size in binding.sizes:
+                definitions[size] = node

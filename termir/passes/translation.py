@@ -1,0 +1,72 @@
+"""Type-directed translations: changes of representation, made everywhere at once.
+
+When types change, no program between the input and the output is well typed, so rules cannot do
+it one firing at a time. A translation is a visitor that says what becomes of each kind of term.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar, cast
+
+from termir.ir import Constructor, ExternFunc, GlobalVar, Module, PrimFunc, Type
+from termir.term import Task, Term, Visitor, collector_paused
+
+T = TypeVar("T", bound=Term)
+Case = TypeVar("Case", bound=Callable[..., object])
+Name = TypeVar("Name", bound=GlobalVar | Constructor | ExternFunc | PrimFunc)
+
+
+def rebuilt(term: T) -> Task[T]:
+    """The same node over its translated children. A case gets it with `yield from`."""
+    old = term.children()
+    new = tuple((yield old))
+    return term if new == old else term.rebuild(new)
+
+
+def with_signature_rebuilt(name: Name) -> Task[Name]:
+    """A case for names: the signature stays a function type, whatever becomes of its parts."""
+    ty = yield from rebuilt(name.ty)
+    return name.replace(ty=ty)
+
+
+class Translation:
+    """A function from terms to terms, which rebuilds every kind that has no case of its own.
+
+    Each term is translated once, so a variable whose type changes becomes one new variable in its
+    binder and all its uses, and the type of each expression is inferred again. `known` has the
+    terms whose translations are given.
+    """
+
+    def __init__(self, known: Mapping[T, Term] | None = None) -> None:
+        self._done: dict[Term, Term] = dict((known or {}).items())
+        self._visitor: Visitor[Term] = Visitor(self._default)
+
+    def _default(self, term: Term) -> Task[Term] | Term:
+        old = term.children()
+        try:
+            new = tuple([self._done[child] for child in old])
+        except KeyError:
+            return rebuilt(term)
+        return term if new == old else term.rebuild(new)
+
+    def register(self, *kinds: type[Term]) -> Callable[[Case], Case]:
+        """Decorate the case for these kinds. It translates a part with `(yield part)`."""
+        return self._visitor.register(*kinds)
+
+    def __call__(self, term: T) -> T:
+        """The translation of a term, which the cases must keep in its sort: a type for a type."""
+        return cast(T, self._visitor(term, self._done))
+
+    def module(self, module: Module) -> Module:
+        """The module with every definition and data type translated."""
+        with collector_paused():
+            functions = {name: self(definition) for name, definition in module.definitions}
+            return module.updated(functions, types=[self(ty) for ty in module.types])
+
+
+def retype(module: Module, types: Mapping[T, Type]) -> Module:
+    """The module with these types replaced in its functions, signatures and data types."""
+    translate = Translation(types)
+    translate.register(GlobalVar, Constructor, ExternFunc, PrimFunc)(with_signature_rebuilt)
+    return translate.module(module)
