@@ -1,6 +1,6 @@
 """The tensor language: Relax's nodes, with Relay's data types, polymorphism and references."""
 
-from . import dtypes, sizes
+from . import domains, dtypes, sizes
 from .attrs import NO_ATTRS, Attrs
 from .binding import (
     Binding,
@@ -48,8 +48,9 @@ from .expr import (
     TupleGetItem,
     Var,
 )
+from .interpretations import AxisLabels, Composite
 from .module import Definition, Module, globals_used
-from .operator import Op, OpKind, Static, Tensors, get_op, operator
+from .operator import Op, OpKind, get_op, operator
 from .patterns import (
     CallPattern,
     OpFamily,
@@ -72,6 +73,7 @@ from .relations import (
     size_pairs,
     sizes_bound_by,
 )
+from .signature import Static, Tensors
 from .sizes import Shape, Size, SizeExpr, SizeOp, SizeVar
 from .types import (
     ANY,
@@ -97,6 +99,7 @@ __all__ = [
     "AnyType",
     "Apply",
     "Attrs",
+    "AxisLabels",
     "Binding",
     "BindingBlock",
     "Block",
@@ -105,6 +108,7 @@ __all__ = [
     "CallPattern",
     "CheckError",
     "Clause",
+    "Composite",
     "Constant",
     "Constructor",
     "ConstructorPattern",
@@ -168,6 +172,7 @@ __all__ = [
     "conflicts",
     "const",
     "constant",
+    "domains",
     "dtypes",
     "erase",
     "field_types",

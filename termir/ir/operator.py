@@ -19,15 +19,16 @@ says what the type function is given, and what Python values a caller may pass:
     Type         its type, whatever that is
 
 An operand that defaults to None may be left out. An attribute `ty_args` gets the call's types.
-See docs/operators.md for the other things that an operator may define.
+`Signature` has the parameters and their domains, and `Interpretations` all else that an operator
+may define. See docs/operators.md.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -35,23 +36,22 @@ from termir.rewrite import KindTest
 from termir.term import TermirError, brief, find_hole
 
 from . import dtypes
-from .attrs import NO_ATTRS, Attrs
-from .errors import TypeCheckError
+from .attrs import Attrs
+from .errors import TypeCheckError, UnsupportedError
 from .expr import OPERATORS, Call, Constant, Effect, Expr, ShapeExpr, new_call
+from .interpretations import Interpretations, Precision
+from .signature import REQUIRED, Signature
 from .spelling import COMPUTED, Template, spelling, template
 from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
 F = TypeVar("F", bound=Callable[..., Any])
-Static: TypeAlias = Any
-Tensors: TypeAlias = tuple[TensorType, ...]
 
 _IS_EXPR = KindTest(Expr)
 _TENSORS = COMPUTED | {Constant}
 _MEMO_LIMIT = 4096
 _brief_type = lru_cache(maxsize=256)(brief)
 """Generators of programs meet many type errors over few types."""
-_REQUIRED: Any = object()
 _BAD_INPUT = (TermirError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
 """Attributes come from files, and may be of any type, length or range."""
 
@@ -68,24 +68,7 @@ class OpKind(IntEnum):
     OPAQUE = 8
 
 
-class Operand(NamedTuple):
-    name: str
-    sort: str
-    """The name in its annotation: "TensorType", "ShapeType", "Tensors", "Static", ..."""
-    default: Any = _REQUIRED
-
-    @property
-    def required(self) -> bool:
-        return self.default is _REQUIRED
-
-
-def _sort(annotation: Any) -> str:
-    aliases = {Static: "Static", Tensors: "Tensors"}
-    text = aliases.get(annotation) or str(getattr(annotation, "__name__", annotation))
-    return text.removesuffix(" | None").rpartition(".")[2]
-
-
-class Op:
+class Op(Signature, Interpretations):
     """An operator. Calling it builds a `Call`, or a pattern if given one."""
 
     def __init__(
@@ -98,9 +81,10 @@ class Op:
         commutative: bool = False,
         places: bool = False,
         primitives: bool = False,
+        generated: bool = True,
+        precision: Precision | None = None,
     ) -> None:
-        self.name = name
-        self.infer = infer
+        super().__init__(name, infer)
         self.kind = kind
         self.effect = effect
         self.commutative = commutative
@@ -109,55 +93,14 @@ class Op:
         """The type function says where the result lives; otherwise it is with the operands."""
         self.primitives = primitives
         """A value of `PrimType` may stand for a tensor operand."""
-        self.compute: Callable[..., Any] | None = None
-        self.view: Callable[..., Mapping[str, Any] | None] | None = None
-        self.respell: Callable[..., Mapping[str, Any]] | None = None
-        self.refine: Callable[[Any, tuple[Expr, ...]], Type] | None = None
-        """Adds to the inferred type what depends on which terms the operands are."""
-        self.facets: dict[str, Any] = {}
-        """Further interpretations by name, such as "gradient" and "smt"."""
+        self.generated = generated
+        """Random programs may apply it: it needs no model, mesh or device around it."""
+        self.precision = precision
+        self.respell: Callable[..., Mapping[str, object]] | None = None
         self.known_types: dict[tuple[Any, ...], Type] = {}
         self.__doc__ = infer.__doc__
         self._known_views: dict[tuple[Any, ...], Attrs | None] = {}
         self._known_calls: dict[Any, Template | None] = {}
-        self._read_signature(infer)
-
-    def _read_signature(self, infer: Any) -> None:
-        code, notes = infer.__code__, infer.__annotations__
-        names = iter(code.co_varnames)
-        defaults = infer.__defaults__ or ()
-        padded = (_REQUIRED,) * (code.co_argcount - len(defaults)) + defaults
-        self.operands = tuple(
-            Operand(name, _sort(notes.get(name, "TensorType")), default)
-            for default, name in zip(padded, names)
-        )
-        keywords = [next(names) for _ in range(code.co_kwonlyargcount)]
-        self.takes_types = "ty_args" in keywords
-        self.attributes = tuple(name for name in keywords if name != "ty_args")
-        self._reals = [name for name in self.attributes if notes.get(name) in ("float", float)]
-        given = infer.__kwdefaults__ or {}
-        self.defaults = {name: given[name] for name in self.attributes if name in given}
-        self.default_attrs = Attrs.of(self.defaults) if self.defaults else NO_ATTRS
-        rest = next(names) if code.co_flags & 0x04 else None
-        self.variadic = Operand(rest, _sort(notes.get(rest, "TensorType"))) if rest else None
-        self.any_attributes = bool(code.co_flags & 0x08)
-        sorts = {operand.sort for operand in (*self.operands, self.variadic) if operand}
-        self._reads_operands = not sorts.isdisjoint(("Static", "Expr"))
-        self._plain_arity = len(self.operands) if len(self.defaults) == len(keywords) else -1
-
-    def meaning(self, compute: F) -> F:
-        """Decorate the NumPy function, which takes operand values and every attribute."""
-        self.compute = compute
-        return compute
-
-    def canonical(self, view: F) -> F:
-        """Decorate the function that gives the attributes as patterns see them.
-
-        It is called as the type function is, and returns the attributes that it respells (an
-        axis made positive, say), or None if the types do not tell.
-        """
-        self.view = view
-        return view
 
     def normalize(self, respell: F) -> F:
         """Decorate the function that puts a caller's arguments into the form that terms keep.
@@ -170,21 +113,17 @@ class Op:
         self._plain_arity = -1
         return respell
 
-    def define(self, facet: str) -> Callable[[F], F]:
-        """Decorate a further interpretation of the operator."""
+    def expand(self, call: Call) -> Expr | None:
+        """A call of this operator in simpler ones; None if there is no expansion at its types."""
+        try:
+            return self.expansion(*call.args, **call.attrs) if self.expansion else None
+        except UnsupportedError:
+            return None
 
-        def add(function: F) -> F:
-            self.facets[facet] = function
-            return function
-
-        return add
-
-    def operand(self, position: int) -> Operand:
-        if position < len(self.operands):
-            return self.operands[position]
-        if self.variadic is None:
-            raise TypeCheckError(f"{self.name} takes at most {len(self.operands)} operands")
-        return self.variadic
+    def arguments(self, args: Sequence[Expr], attrs: Mapping[str, object]) -> dict[str, object]:
+        """Leading operands and some attributes by name, as the type function would get them."""
+        seen = {self.operand(i).name: self._seen(i, arg) for i, arg in enumerate(args)}
+        return seen | dict(attrs)
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         if not named and len(args) == self._plain_arity:
@@ -240,7 +179,7 @@ class Op:
                 known = ", ".join(self.attributes) or "none"
                 raise TypeCheckError(f"{self.name} has no attribute {name!r}; it has {known}")
         for operand, value in zip(self.operands, operands):
-            if value is _REQUIRED or (value is None and operand.required):
+            if value is REQUIRED or (value is None and operand.required):
                 raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
         if respell is not None:
             names = [operand.name for operand in self.operands]
@@ -342,6 +281,9 @@ class Op:
     ) -> Any:
         extra = {"ty_args": ty_args} if self.takes_types else {}
         try:
+            for name, choices in self.choices.items():
+                if attrs[name] not in choices:
+                    raise TypeCheckError(f"{name} must be one of {', '.join(map(repr, choices))}")
             return function(*[self._seen(i, arg) for i, arg in enumerate(args)], **attrs, **extra)
         except _BAD_INPUT as error:
             shown = [_brief_type(arg.ty, 60) for arg in args]

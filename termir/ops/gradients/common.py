@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from termir import ops
-from termir.ir import Op, ShapeExpr, Tuple, UnsupportedError, const, sizes
+from termir.ir import Composite, Op, ShapeExpr, Tuple, UnsupportedError, const, sizes
 
 from ..common import positive_axes
 from ..nn.layout import permutation
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Composite(NamedTuple):
-    """A gradient facet that says what the operator computes, in operators that have one.
-
-    `expansion` gets the operands and the attributes.
-    """
-
-    expansion: Callable[..., Any]
 
 
 def gradient(*operators: Op) -> Callable[[F], F]:

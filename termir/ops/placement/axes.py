@@ -9,20 +9,13 @@ The facet gets a call whose tensors have known ranks, and returns `Axes`, or Non
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from termir import ops
+from termir.ir import AxisLabels as Axes
 from termir.ir import TensorType, sizes, static_value
 
 from .common import CONVOLUTIONS, POINTWISE, POOLS, facet, listed, named
-
-Labels = Sequence[Hashable]
-
-
-class Axes(NamedTuple):
-    operands: Sequence[Labels]
-    """For each tensor among the operands, in order. Those left out at the end are whole."""
-    results: Sequence[Labels]
 
 
 def _tensors(*exprs: Any) -> list[Any]:

@@ -20,7 +20,7 @@ def facet(name: str, operators: Iterable[Op]) -> Callable[[F], F]:
 
     def define(value: F) -> F:
         for op in operators:
-            op.facets.setdefault(name, value)
+            setattr(op, name, getattr(op, name) or value)
         return value
 
     return define

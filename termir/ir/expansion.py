@@ -1,0 +1,75 @@
+"""The meaning of an operator that is defined by its expansion into simpler ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from termir.rewrite import parameters_of
+from termir.term import Term, brief, postorder
+
+from . import dtypes
+from .attrs import Attrs
+from .errors import UnsupportedError
+from .expr import Call, Constant, Expr, Tuple, TupleGetItem, Var
+from .types import TensorType
+from .values import as_expr, static_value
+
+_parameters = lru_cache(maxsize=1024)(parameters_of)
+
+
+class _Step(NamedTuple):
+    term: Term
+    function: Callable[..., object]
+    operands: tuple[Term, ...]
+
+
+def run_expansion(expansion: Callable[..., Expr], /, *operands: object, **attrs: object) -> object:
+    """Expand at the operands' own shapes, and run each of the calls that come of it."""
+    values: dict[Term, object] = {}
+
+    def spelled(value: object) -> Expr:
+        if isinstance(value, np.ndarray):
+            variable = _variable(len(values), value.shape, dtypes.from_numpy(value.dtype))
+            values[variable] = value
+            return variable
+        return Tuple(tuple(map(spelled, value))) if isinstance(value, tuple) else as_expr(value)
+
+    result, steps = _plan(expansion, tuple(map(spelled, operands)), Attrs.of(attrs))
+    for term, function, inputs in steps:
+        value = function(*[values[each] for each in inputs])
+        values[term] = np.asarray(value) if isinstance(value, np.generic) else value
+    return values[result]
+
+
+@lru_cache(maxsize=4096)
+def _variable(number: int, shape: tuple[int, ...], dtype: str) -> Var:
+    return Var(f"x{number}", TensorType(shape, dtype))
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    expansion: Callable[..., Expr], operands: tuple[Expr, ...], attrs: Attrs
+) -> tuple[Expr, list[_Step]]:
+    result = expansion(*operands, **attrs)
+    terms = postorder(result, enter=lambda term: isinstance(term, (Call, Tuple, TupleGetItem)))
+    return result, [_step(t) for t in terms if isinstance(t, Expr) and not isinstance(t, Var)]
+
+
+def _step(term: Expr) -> _Step:
+    if isinstance(term, Call) and (meaning := term.op.compute) is not None:
+        typed = not isinstance(meaning, np.ufunc) and "ty" in _parameters(meaning)
+        extra = {"ty": term.ty} if typed else {}
+        return _Step(term, partial(meaning, **term.attrs, **extra), term.args)
+    if isinstance(term, Tuple):
+        return _Step(term, lambda *fields: fields, term.fields)
+    if isinstance(term, TupleGetItem):
+        return _Step(term, itemgetter(term.index), (term.value,))
+    value = term.data if isinstance(term, Constant) else static_value(term)
+    if value is None:
+        raise UnsupportedError(f"an expansion must be of calls that can run, found {brief(term)}")
+    return _Step(term, lambda: value, ())
