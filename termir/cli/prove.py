@@ -1,8 +1,9 @@
-"""Prove rules with Z3. Each is tested first; a verdict is proved, refuted or unknown.
+"""Prove rules with Z3. Each is tested first.
 
-With no file, the rules of all registered passes are taken. A proof states its scope, and a
-refutation has a counterexample that the evaluator confirms. The exit status is 1 if a rule is
-refuted.
+A rule is proved (it holds wherever it fires), bounded (it holds within the limits stated), refuted
+(with a counterexample that the evaluator confirms) or unknown. With no file, the rules of all
+registered passes are taken. The exit status is 1 if a rule is refuted, and otherwise 3 if one is
+not proved.
 """
 
 from __future__ import annotations
@@ -22,9 +23,14 @@ from .common import positive
 from .progress import awaited
 from .test import add_rule_choice, chosen_rules
 
+_BEST_FIRST = "proved", "bounded", "unknown"
+
 
 def arguments(parser: ArgumentParser) -> None:
     add_rule_choice(parser)
+    parser.add_argument(
+        "--accept", choices=_BEST_FIRST, default="proved", help="the least verdict for status 0"
+    )
     parser.add_argument("--termination", action="store_true", help="look for a reduction order too")
     parser.add_argument("--critical-pairs", action="store_true", help="list those that do not join")
     parser.add_argument("--limit", type=positive(int), default=LIMIT, help="Z3's steps a query")
@@ -49,4 +55,5 @@ def main(args: Namespace) -> int:
         with warnings.catch_warnings(action="ignore", category=ShadowedRuleWarning):
             report = check(RuleSet(*map(RuleSet, rules)))
         print(json.dumps(report.record()) if args.json else report)
-    return int(verdicts["refuted"] > 0)
+    accepted = _BEST_FIRST[: _BEST_FIRST.index(args.accept) + 1]
+    return 1 if verdicts["refuted"] else 0 if all(v in accepted for v in verdicts) else 3

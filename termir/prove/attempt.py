@@ -286,6 +286,26 @@ class Attempt:
         may_fire_later = missed and self.guard_reads & ~Reads.DTYPES
         return bool(fired) and all(fired.values()) and is_steady and not may_fire_later
 
+    def limits(self) -> tuple[str, ...]:
+        """What was sampled and not covered."""
+        if self.has_python or guards(self.rule)[:-1]:
+            return ("rank", "sizes", "attributes", "constants", "dtypes", "operands")
+        is_general = self.holds_for_all_shapes() and not self.drops_operands
+        sampled = {name for slab in self.slabs for name in slab.notes}
+        others = Grid(("float8_e4m3fn", "int4", "complex64"), 0, (2,))
+        fires_on_others = any(
+            self.rule.matcher(term, Site(term, None)) is not None
+            for term, _ in self.enumerator.instances(self.rule.lhs, others, _TERMS_FIRST)
+        )
+        found = {
+            "rank": not is_general,
+            "sizes": not is_general,
+            "attributes": bool(sampled - {"constants"}),
+            "constants": "constants" in sampled,
+            "dtypes": fires_on_others or self.dtypes != DTYPES or not is_general,
+        }
+        return tuple(name for name, is_limited in found.items() if is_limited)
+
     def scope(self) -> str:
         clauses = [
             "bit for bit" if self.rule.exact else "over the reals, where the left side is defined"

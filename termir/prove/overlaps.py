@@ -34,7 +34,7 @@ from .grids import Grid
 from .instances import Enumerator, TooMany
 from .prover import STRUCTURAL, is_about_tensors
 from .reading import Reads
-from .skeletons import Node, Skeleton, sides, substituted, unifiers
+from .skeletons import Node, Skeleton, left_sides, substituted, unifiers
 from .tensors import Unmodelled
 
 _GRIDS = [Grid(("float32", "int32", "bool"), rank, (2,)) for rank in (1, 3)]
@@ -87,7 +87,7 @@ def critical_pairs(rules: RuleSet) -> Overlaps:
         try:
             if not is_about_tensors(rule):
                 raise Unmodelled(STRUCTURAL)
-            lefts[rule] = [[left for left, _ in sides(rule, suffix)] for suffix in ("", "_")]
+            lefts[rule] = [left_sides(rule, suffix) for suffix in ("", "_")]
         except Unmodelled as error:
             report.out_of_reach[rule] = error.message
     seen = set()
@@ -143,7 +143,9 @@ def _pattern(term: Skeleton) -> Any:
         return constant(Wildcard("_")) if source.names() else source
     if term.head in (Rest, tuple):
         return Rest(*args) if term.head is Rest else ListPattern(tuple(args))
-    return NodePattern(term.head, tuple(args)) if type(source) is NodePattern else Exact(source)
+    if type(source) is NodePattern:
+        return NodePattern(term.head, tuple(args)) if args else source
+    return Exact(source)
 
 
 def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSet) -> Iterator[Any]:

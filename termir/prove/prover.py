@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from typing import Any, Literal
 
 from termir.ir import Op, dtypes
@@ -34,16 +35,23 @@ _TASKS: list[Callable[[], Proof]] = []
 @dataclass(frozen=True)
 class Proof:
     rule: Rule
-    verdict: Literal["proved", "refuted", "unknown"]
+    verdict: Literal["proved", "bounded", "refuted", "unknown"]
     scope: str = ""
     """Where a proved rule is known to hold."""
     reason: str = ""
     """Why it is refuted or unknown."""
     counterexample: Counterexample | None = None
+    limits: tuple[str, ...] = ()
+    """For a bounded rule, what was sampled and not covered."""
 
     def record(self) -> dict[str, Any]:
         """The verdict as JSON would hold it."""
-        record = {"rule": self.rule.name, "verdict": self.verdict, "scope": self.scope}
+        record: dict[str, Any] = {
+            "rule": self.rule.name,
+            "verdict": self.verdict,
+            "scope": self.scope,
+        }
+        record |= {"limits": list(self.limits)}
         more = {"reason": self.reason, "counterexample": str(self.counterexample or "")}
         return record | {name: text for name, text in more.items() if text}
 
@@ -51,6 +59,8 @@ class Proof:
         head = f"{self.rule.name}: {self.verdict}"
         if self.verdict == "proved":
             return f"{head} " + self.scope.replace("; ", "\n    ")
+        if self.verdict == "bounded":
+            return f"{head} in {', '.join(self.limits)}: " + self.scope.replace("; ", "\n    ")
         return f"{head}: {self.counterexample or self.reason}"
 
 
@@ -73,6 +83,7 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
         return Proof(rule, "unknown", reason=STRUCTURAL)
     try:
         attempt = _finished(rule, limit)
+        limits = attempt.limits()
     except Wrong as wrong:
         return _refuted(rule, wrong.counterexample)
     except OutOfSteps:
@@ -90,7 +101,7 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
             return Proof(
                 rule, "unknown", reason=f"the SMT meaning of {op.name} is wrong: {difference}"
             )
-    return Proof(rule, "proved", attempt.scope())
+    return Proof(rule, "bounded" if limits else "proved", attempt.scope(), limits=limits)
 
 
 def is_about_tensors(rule: Rule) -> bool:
@@ -107,11 +118,23 @@ def prove_all(
     """
     tasks = [partial(prove_rule, r, examples=n, limit=limit) for r, n in zip(rules, examples)]
     jobs = min(jobs or os.cpu_count() or 1, len(tasks))
-    if jobs < 2 or sys.platform != "linux":
+    if not jobs or sys.platform != "linux":
         yield from (_shown(task()) for task in tasks)
         return
-    with ProcessPoolExecutor(jobs, get_context("fork"), _TASKS.extend, (tasks,)) as pool:
-        yield from pool.map(_run_task, range(len(tasks)))
+    others = set(active_children())
+    with ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (tasks,)) as pool:
+        try:
+            yield from pool.map(_run_task, range(len(tasks)))
+        except BaseException:
+            for worker in set(active_children()) - others:
+                worker.kill()
+            raise
+
+
+def _start_worker(tasks: list[Callable[[], Proof]]) -> None:
+    """Ctrl-C is left to the parent: inside Z3's bindings it can be lost."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _TASKS.extend(tasks)
 
 
 def _run_task(number: int) -> tuple[dict[str, Any], str]:

@@ -100,6 +100,14 @@ class Lowering:
         return self.world.facts + sums
 
 
+def check(solver: z3.Solver, *assumptions: z3.BoolRef) -> z3.CheckSatResult:
+    """Z3 catches Ctrl-C and answers `unknown`, which must not pass for its limit."""
+    answer = solver.check(*assumptions)
+    if answer == z3.unknown and "keyboard" in solver.reason_unknown():
+        raise KeyboardInterrupt
+    return answer
+
+
 def satisfy(formula: Any, limit: int = LIMIT, may_be_easy: bool = False) -> Any:
     """A model, or `z3.unsat`, or `z3.unknown`.
 
@@ -113,10 +121,10 @@ def satisfy(formula: Any, limit: int = LIMIT, may_be_easy: bool = False) -> Any:
         quick = z3.SimpleSolver()
         quick.set(rlimit=max(limit // 1000, 1))
         quick.add(formula)
-        if quick.check() == z3.unsat:
+        if check(quick) == z3.unsat:
             return z3.unsat
     solver = z3.Solver(ctx=z3.Context())
     solver.set(rlimit=min(max(limit, 1), 2**32 - 1))  # 0 would mean no limit
     solver.add(formula.translate(solver.ctx))
-    answer = solver.check()
+    answer = check(solver)
     return solver.model().translate(formula.ctx) if answer == z3.sat else answer

@@ -13,10 +13,11 @@ from typing import Any
 
 import z3
 
+from termir.ir import Op
 from termir.rewrite import Rule, RuleSet
 
-from .skeletons import Node, Skeleton, is_rest, sides, subterms, variables
-from .solver import LIMIT
+from .skeletons import Node, Skeleton, is_rest, steps, subterms, variables
+from .solver import LIMIT, check
 from .tensors import Unmodelled
 
 COMPUTED = "its right side is computed, so no order on patterns can judge it"
@@ -70,10 +71,7 @@ def check_termination(rules: RuleSet) -> Termination:
 def _equations(rule: Rule) -> list[tuple[Any, Any]]:
     if not rule.is_equation:
         raise Unmodelled(COMPUTED)
-    found = list(sides(rule))
-    if any(is_rest(part) for _, right in found for part in subterms(right or "")):
-        raise Unmodelled("its right side holds a list of any length")
-    return found
+    return list(steps(rule))
 
 
 def _erased(term: Skeleton) -> Any:
@@ -94,7 +92,7 @@ class _Order:
         result = Termination()
         for rule, pairs in equations.items():
             goals = [self.descends(left, right) for left, right in pairs]
-            if self.solver.check(*goals) == z3.sat:
+            if check(self.solver, *goals) == z3.sat:
                 self.solver.add(*goals)
                 result.descending.append(rule)
             else:
@@ -135,7 +133,7 @@ class _Order:
         if isinstance(a, str) or is_rest(a):
             return self.false
         ways = [self.true if _erased(arg) == _erased(b) else self.above(arg, b) for arg in a.args]
-        if isinstance(b, Node):
+        if isinstance(b, Node) and not is_rest(b):
             is_greater = self.symbol(a.head)[1] > self.symbol(b.head)[1]
             leads = self.operands_above(a, b) if a.head == b.head else is_greater
             ways.append(z3.And(leads, *[self.above(a, arg) for arg in b.args]))
@@ -143,7 +141,7 @@ class _Order:
 
     def operands_above(self, a: Node, b: Node) -> Any:
         left, right = list(a.args), list(b.args)
-        if a.commutes or a.head is tuple:
+        if a.commutes or a.head is tuple or (isinstance(a.head, Op) and a.head.variadic):
             for arg in b.args:
                 twins = [other for other in left if _erased(other) == _erased(arg)]
                 if twins:
@@ -152,5 +150,7 @@ class _Order:
             left = [arg for arg in left if not is_rest(arg)]
             each = [z3.Or(self.false, *[self.above(x, y) for x in left]) for y in right]
             return z3.And(self.true, *each) if left else self.false
-        differing = [(x, y) for x, y in zip(left, right) if _erased(x) != _erased(y)]
-        return self.above(*differing[0]) if differing else self.false
+        for x, y in zip(left, right):
+            if _erased(x) != _erased(y):
+                return self.false if is_rest(y) else self.above(x, y)
+        return self.false

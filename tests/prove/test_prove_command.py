@@ -1,8 +1,14 @@
 """`termir prove`, and the record in proofs/."""
 
 import json
+import os
 import re
+import signal
+import sys
 from pathlib import Path
+from subprocess import PIPE, Popen
+
+import pytest
 
 from proofs.record import differences, fingerprint
 from termir.cli import main
@@ -15,17 +21,17 @@ HEADER = 'from termir import ops, rule, wildcards\nx, y = wildcards("x y")\n'
 def test_a_plausible_rule_is_refuted_and_its_correction_proved(capsys):
     assert main(["prove", str(EXAMPLES / "plausible_rule.py")]) == 1
     assert "x = -0.0" in capsys.readouterr().out
-    assert main(["prove", str(EXAMPLES / "corrected_rule.py")]) == 0
+    assert main(["prove", str(EXAMPLES / "corrected_rule.py"), "--accept", "bounded"]) == 0
     assert "floats: all shapes" in capsys.readouterr().out
 
 
 def test_the_tutorials_fusion_is_proved_over_the_reals(capsys):
-    assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 0
-    assert "proved over the reals" in capsys.readouterr().out
+    assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 3
+    assert "over the reals" in capsys.readouterr().out
 
 
 def test_a_step_of_a_pass_is_not_judged_alone(capsys):
-    assert main(["prove", "-k", "close_operands", "--json"]) == 0
+    assert main(["prove", "-k", "close_operands", "--json", "--accept", "unknown"]) == 0
     assert {json.loads(line)["verdict"] for line in capsys.readouterr().out.splitlines()} == {
         "unknown"
     }
@@ -36,11 +42,26 @@ def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     path.write_text(
         HEADER + 'a = rule("a", -(-x), x)\nb = rule("b", ops.sort(-x * 1), ops.sort(-x))\n'
     )
-    assert main(["prove", str(path), "--json", "--termination", "--critical-pairs", "-j1"]) == 0
+    assert main(["prove", str(path), "--json", "--termination", "--critical-pairs", "-j1"]) == 3
     a, b, termination, pairs = map(json.loads, capsys.readouterr().out.splitlines())
-    assert a == {"rule": "a", "verdict": "proved", "scope": "bit for bit; every dtype: all shapes"}
+    assert (a["rule"], a["verdict"], a["limits"]) == ("a", "bounded", ["dtypes"])
     assert (b["verdict"], b["scope"]) == ("unknown", "")
     assert termination["termination"] == "proved" and "critical_pairs" in pairs
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals")
+@pytest.mark.parametrize("send", ["kill", "killpg"])
+def test_ctrl_c_stops_a_long_query(tmp_path, send):
+    path = tmp_path / "rules.py"
+    path.write_text(
+        f'{HEADER}from termir import tensor\nquick = rule("quick", -(-x), x)\n'
+        'slow = rule("slow", tensor(x, dtype="uint64") / 7 / y, x / y / 7)\n'
+    )
+    command = [sys.executable, "-m", "termir", "prove", path, "-j1", "--limit", "2000000000"]
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True, start_new_session=True) as prover:
+        assert prover.stdout.readline().startswith("quick")
+        getattr(os, send)(prover.pid, signal.SIGINT)
+        assert (prover.wait(60), prover.stderr.read()) == (130, "")
 
 
 def test_a_file_without_rules_is_unusable(tmp_path, capsys):

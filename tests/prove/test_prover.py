@@ -75,7 +75,7 @@ RIGHT = {
 def test_a_right_rule_is_proved_in_its_scope(name):
     lhs, rhs, options, scope = RIGHT[name]
     proof = by_z3(lhs, rhs, **options)
-    assert proof.verdict == "proved", proof
+    assert proof.verdict in ("proved", "bounded"), proof
     assert scope in proof.scope
 
 
@@ -147,13 +147,13 @@ def test_a_narrow_fault_is_refuted(name):
 
 def test_no_rule_of_the_benchmark_is_proved_even_without_tests():
     verdicts = [prove_rule(pair.wrong, examples=0, limit=1_000_000).verdict for pair in RULES]
-    assert "proved" not in verdicts
+    assert {"proved", "bounded"}.isdisjoint(verdicts)
     assert verdicts.count("refuted") > 0.8 * len(RULES)
 
 
 def test_a_rule_that_sees_sizes_is_not_proved_for_all_shapes():
     proof = by_z3(x * 2, doubled_unless(lambda x: np.prod(x.ty.static_shape or 1) > 10**9))
-    assert proof.verdict == "proved"
+    assert proof.verdict == "bounded"
     assert "all s" not in proof.scope
 
 
@@ -163,7 +163,7 @@ def test_a_guard_that_might_pass_later_keeps_the_scope_bounded():
         x,
         when=lambda x, c: c is not None or sum(x.ty.static_shape or ()) > 10**9,
     )
-    assert proof.verdict == "proved"
+    assert proof.verdict == "bounded"
     assert "all shapes" not in proof.scope
 
 
@@ -173,7 +173,7 @@ def test_wide_division_is_proved_for_eight_bits():
         examples=0,
         limit=3_000_000,
     )
-    assert proof.verdict == "proved"
+    assert proof.verdict == "bounded"
     assert "int8, uint8: all shapes" in proof.scope and "not int16" in proof.scope
 
 
@@ -205,7 +205,7 @@ def test_a_users_meaning_counts_only_if_it_agrees_with_numpy():
     assert proof.verdict == "unknown" and "SMT meaning of test.prove.twice is wrong" in proof.reason
 
     twice.define("smt")(elementwise(lambda numbers, x: numbers.add(x, x)))
-    assert by_z3(twice(x), x + x).verdict == "proved"
+    assert by_z3(twice(x), x + x).verdict == "bounded"
     assert by_z3(twice(x), x).verdict == "refuted"
 
 

@@ -3,8 +3,9 @@
 import pytest
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import OpFamily, dtypes
+from termir.ir import OpFamily, Tuple, constant, dtypes
 from termir.prove import check_termination, critical_pairs
+from termir.rewrite import joins
 from termir.term import Term
 
 x, y, z, p, q, inner = wildcards("x y z p q inner")
@@ -67,6 +68,85 @@ def test_another_language_terminates():
     back = rule("back", Plus(x, Next(y)), Plus(Next(x), y))
     assert check_termination(RuleSet(base, step)).terminates
     assert check_termination(RuleSet(base, step, back)).not_descending == [back]
+
+
+class Binary(Term, abstract=True):
+    left: Term
+    right: Term
+
+
+class Pair(Binary):
+    pass
+
+
+class Tagged(Binary):
+    tag: Term
+
+
+class Leaf(Term):
+    pass
+
+
+class Maybe(Term):
+    first: Term
+    second: Term = None
+
+
+class Bag(Term):
+    items: tuple[Term, ...]
+
+
+class Box(Term):
+    items: tuple[Term, ...]
+
+
+class Padded(Term):
+    inner: Term
+
+    @staticmethod
+    def _prepare(inner):
+        return (Pair(inner, inner),)
+
+
+either = ops.abs(x) | ops.negative(x)
+LOOPS = {
+    "an abstract kind": [(Binary(x, y), Pair(y, x))],
+    "a kind with more fields": [(Binary(x, y), Tagged(y, x, Leaf()))],
+    "a child that is left out": [(Maybe(x), Maybe(Leaf(), x))],
+    "a rest that is a list": [(Bag([*x]), Box(x)), (Box([*x]), Bag(x))],
+    "a list that grows": [(Bag([Pair(x, y), *z]), Bag([Pair(x, y), x, *z]))],
+    "a kind that changes its fields": [(Pair(x, x), Padded(x))],
+    "a list as an operand": [
+        (ops.concat(Tuple(x)), ops.stack(x)),
+        (ops.stack(Tuple(x)), ops.concat(x)),
+    ],
+    "a number as a right side": [(constant(x), ops.ones((), dtype="int8") * 1), (x * 1, 1)],
+    "a primitive value": [(ops.tril(x, 1.0), ops.triu(x, 1)), (ops.triu(x, 1.0), ops.tril(x, 1))],
+    "one choice in two places": [
+        (either - either, ops.where(x, x, x)),
+        (ops.where(x, x, x), ops.abs(x) - ops.negative(x)),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_all_that_a_pattern_matches_or_builds_counts(name):
+    rules = [rule(f"r{number}", *sides) for number, sides in enumerate(LOOPS[name])]
+    assert not check_termination(RuleSet(*rules)).terminates
+
+
+def test_a_condition_must_descend_too():
+    def conditional(side):
+        return RuleSet(rule("r", Pair(x, y), x, when=joins(side, y)))
+
+    assert check_termination(conditional(x)).terminates
+    assert not check_termination(conditional(Pair(y, x))).terminates
+
+
+def test_abstract_kinds_and_rests_can_descend():
+    first = rule("first", Binary(x, y), x)
+    drop = rule("drop", Bag([*x, Leaf(), *y]), Bag([*x, *y]))
+    assert check_termination(RuleSet(first, drop)).terminates
 
 
 def test_a_pair_that_does_not_join_has_an_example():
