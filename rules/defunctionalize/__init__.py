@@ -1,42 +1,49 @@
 """`defunctionalize` (Reynolds, 1972): function values become data, and calling one a `match`.
 
-    def @twice(%f, %x) { %f(%f(%x)) }        type Closure { Lambda(int32) }
+    def @twice(%f, %x) { %f(%f(%x)) }        type Closure { Fn_lambda(int32) }
     def @main(%n) {                    ==>   def @twice(%f, %x) { @apply(%f, @apply(%f, %x)) }
-      @twice(fn (%y) { %y + %n }, 1)         def @main(%n) { @twice(Lambda(%n), 1) }
+      @twice(fn (%y) { %y + %n }, 1)         def @main(%n) { @twice(Fn_lambda(%n), 1) }
     }                                        def @lambda(%n, %y) { %y + %n }
                                              def @apply(%f, %x) {
-                                               match (%f) { Lambda(%n) => @lambda(%n, %x) }
+                                               match (%f) { Fn_lambda(%n) => @lambda(%n, %x) }
                                              }
 
-Rules that keep every type do nearly all of it; one simultaneous retyping then ends it.
+A program has finitely many places that make a function, so a function value is told by its place
+and by the variables that it captures there. Once the program is monomorphic:
+
+1. Rules make each function value a closure: a name and its captures (closures.py).
+2. An analysis finds which function types must share a data type (families.py).
+3. A translation makes each closure a constructor, and each call a call of `apply` (records.py).
 """
 
 from __future__ import annotations
 
-from termir import Module, Strategy, sequence
-from termir.rewrite import Observer
+from termir import Strategy, sequence
+from termir.ir import Function, FuncType, TypeVar
 
+from ..functional.common import if_module_holds
 from ..functional.function_values import refuse_hidden_closures, reopen_closure
 from ..functional.monomorphize import monomorphize
-from .closures import Closures
-from .install import install, is_first_order, require_first_order_entries
+from .closures import CLOSURE_CONVERSION
+from .limits import is_first_order, require_first_order_entries, require_monomorphic_values
+from .records import closures_to_records
 
+__all__ = ["defunctionalize", "is_first_order"]
 
-def _defunctionalize(module: Module, observer: Observer | None) -> Module:
-    closures = Closures()
-    steps = sequence(
-        require_first_order_entries,
+_DEFUNCTIONALIZE = sequence(
+    require_first_order_entries,
+    if_module_holds(
+        (Function, FuncType, TypeVar),
         reopen_closure,
         refuse_hidden_closures,
         monomorphize(),
-        closures.rules,
-    )
-    return install(steps(module, observer), closures)
-
-
-_PASS = Strategy(_defunctionalize, monomorphize(), Closures().rules)
+        require_monomorphic_values,
+        CLOSURE_CONVERSION,
+    ),
+    closures_to_records,
+).described("defunctionalize", is_first_order)
 
 
 def defunctionalize() -> Strategy:
     """Replace every function value with data, leaving a first-order program."""
-    return _PASS.described("defunctionalize", is_first_order)
+    return _DEFUNCTIONALIZE

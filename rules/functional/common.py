@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from termir import Module, Rule, RuleSet, Strategy, rule, sequence, wildcards
@@ -14,6 +14,7 @@ from termir.ir import (
     Function,
     GlobalVar,
     Instantiate,
+    Op,
     SeqExpr,
     Type,
     Var,
@@ -21,7 +22,8 @@ from termir.ir import (
     is_subtype,
     seq,
 )
-from termir.passes import Alias, Site
+from termir.passes import Alias, Site, holds
+from termir.rewrite import staged
 from termir.term import Term, postorder
 
 from ..cleanup.dead_code import entry_points
@@ -29,12 +31,37 @@ from .function_values import at_types
 
 v, x, call = wildcards("v x call")
 
+Step = Strategy | Rule | Callable[[Module], Module]
+
 
 def terms_of(subject: Module | Term) -> list[Any]:
     """Each distinct term of the ordinary functions, children first."""
     return postorder(
         *([f for _, f in subject.functions()] if isinstance(subject, Module) else [subject])
     )
+
+
+def if_module_holds(wanted: Sequence[type[Term] | Op], *steps: Step) -> Strategy:
+    """The steps, for a module that has one of these kinds or operators. No other is swept."""
+    strategy = sequence(*steps)
+    return staged(lambda module: strategy if holds(module, *wanted) else sequence(), strategy)
+
+
+class NameSupply:
+    """Names that no function, constructor or data type of a module has."""
+
+    def __init__(self, module: Module) -> None:
+        constructors = [case for definition in module.types for case in definition.constructors]
+        self._taken = {*module, *(named.name for named in (*module.types, *constructors))}
+        self._tries: Counter[str] = Counter()
+
+    def fresh(self, hint: str) -> str:
+        name = hint
+        while name in self._taken:
+            self._tries[hint] += 1
+            name = f"{hint}_{self._tries[hint]}"
+        self._taken.add(name)
+        return name
 
 
 def belongs_to_backend(function: Function) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from termir import Module, RuleSet, get_pass, ops, parse, rule, wildcards
 from termir.ir import (
@@ -22,63 +21,98 @@ from termir.ir import (
     Tuple,
     TupleType,
     Type,
+    TypeCheckError,
+    TypeVar,
     UnsupportedError,
     Var,
     VarBinding,
     let,
 )
-from termir.passes import Alias, Result, Site, operands, with_operands
-from termir.term import brief, postorder, refresh
+from termir.passes import Alias, Result, Site, holds, operands, with_operands
+from termir.term import Term, brief, free_vars, postorder, reach, refresh
 
 v, b, e, f, captured = wildcards("v b e f captured")
 
 
-def without_types(expr: Expr) -> Expr:
-    return expr.function if type(expr) is Instantiate else expr
+def signature(function: Expr) -> FuncType:
+    """The type of an expression that is a function."""
+    if not isinstance(function.ty, FuncType):
+        raise TypeCheckError(f"expected a function, found a value of type {brief(function.ty)}")
+    return function.ty
+
+
+def at_types(function: Expr, types: tuple[Type, ...]) -> Expr:
+    return Instantiate(function, types) if types else function
+
+
+def without_types(function: Expr) -> Expr:
+    return function.function if isinstance(function, Instantiate) else function
+
+
+def type_args(function: Expr) -> tuple[Type, ...]:
+    return function.type_args if isinstance(function, Instantiate) else ()
+
+
+def is_polymorphic(ty: Type) -> bool:
+    return isinstance(ty, FuncType) and bool(ty.type_params)
+
+
+def has_type_variables(*terms: Term) -> bool:
+    return any(isinstance(var, TypeVar) for term in terms for var in free_vars(term))
 
 
 def is_name(expr: Expr) -> bool:
     """Whether it names a function, so that calling it is first order."""
-    return type(without_types(expr)) in (GlobalVar, Constructor, ExternFunc)
+    return isinstance(without_types(expr), (GlobalVar, Constructor, ExternFunc))
+
+
+def calls_value(call: Apply) -> bool:
+    return not is_name(call.function)
 
 
 def has_function_type(ty: Type, module: Module) -> bool:
     """Whether a value of this type may hold a function, in a field of a data type too."""
-    seen, stack = set(), [ty]
-    while stack:
-        for part in postorder(stack.pop()):
-            if type(part) is FuncType:
-                return True
-            if type(part) is DataType and part.name not in seen:
-                seen.add(part.name)
-                cases = getattr(module.type_def(part.name), "constructors", ())
-                stack += [field for case in cases for field in case.ty.params]
-    return False
+
+    def parts(part: Term) -> Sequence[Term]:
+        definition = module.type_def(part.name) if isinstance(part, DataType) else None
+        cases = () if definition is None else definition.constructors
+        return [*part.children(), *(field for case in cases for field in case.ty.params or ())]
+
+    return any(isinstance(part, FuncType) for part in reach([ty], parts))
 
 
 def uses_cell(call: Call) -> bool:
     return call.op in (ops.ref, ops.ref_read, ops.ref_write)
 
 
-def value_rules(name: str, change: Callable[[Expr, Site], Expr], **options: Any) -> RuleSet:
+def value_rules(
+    name: str,
+    change: Callable[[Expr, Site], Expr],
+    alone: bool = True,
+    examples: Callable[[], Iterable[Module]] = tuple,
+) -> RuleSet:
     """Rules that put `change(value, ctx)` wherever a value is passed, stored, bound or returned.
 
     A callee is no value, and neither is the name that an operator such as `call_tir` takes.
     """
 
-    @rule(e.is_a(Apply, Tuple, Call), name=f"{name}_operands", **options)
-    def in_operands(e: Expr, ctx: Site) -> Any:
-        if type(e) is Call and not uses_cell(e):
+    @rule(e.is_a(Apply, Tuple, Call), name=f"{name}_operands", alone=alone, examples=examples)
+    def in_operands(e: Apply | Tuple | Call, ctx: Site) -> Expr | None:
+        if isinstance(e, Call) and not uses_cell(e):
             return None
-        parts, start = operands(e), int(type(e) is Apply)
-        return with_operands(e, (*parts[:start], *[change(part, ctx) for part in parts[start:]]))
+        if isinstance(e, Apply):
+            return e.function(*[change(arg, ctx) for arg in e.args])
+        return with_operands(e, tuple([change(part, ctx) for part in operands(e)]))
 
-    return RuleSet(
-        in_operands,
-        rule(b.is_a(Binding), name=f"{name}_bound", **options)(lambda b, ctx: change(b.value, ctx)),
-        rule(Result(e), name=f"{name}_result", **options)(lambda e, ctx: change(e, ctx)),
-        drop_orphans=False,
-    )
+    @rule(b.is_a(Binding), name=f"{name}_bound", alone=alone, examples=examples)
+    def in_binding(b: Binding, ctx: Site) -> Expr:
+        return change(b.value, ctx)
+
+    @rule(Result(e), name=f"{name}_result", alone=alone, examples=examples)
+    def in_result(e: Expr, ctx: Site) -> Expr:
+        return change(e, ctx)
+
+    return RuleSet(in_operands, in_binding, in_result, drop_orphans=False)
 
 
 def literal_of(ty: FuncType, body: Callable[[tuple[Var, ...], tuple[Type, ...]], Expr]) -> Function:
@@ -89,14 +123,9 @@ def literal_of(ty: FuncType, body: Callable[[tuple[Var, ...], tuple[Type, ...]],
     return Function(params, code, ty.ret, ty.pure, type_params=ty.type_params, sizes=ty.sizes)
 
 
-def at_types(function: Expr, types: tuple[Type, ...]) -> Expr:
-    return Instantiate(function, types) if types else function
-
-
-def eta(name: Expr) -> Expr:
+def eta(name: Expr) -> Function:
     """f  ==>  fn (x) { f(x) }"""
-    ty: Any = name.ty
-    return literal_of(ty, lambda params, types: Apply(at_types(name, types), params))
+    return literal_of(signature(name), lambda params, types: at_types(name, types)(*params))
 
 
 @rule(VarBinding(v, f.is_a(GlobalVar, Constructor, ExternFunc, Instantiate)))
@@ -115,42 +144,43 @@ def lifted_closures() -> list[Module]:
 
 @rule(
     VarBinding(v, ops.make_closure(f, captured)),
-    when=lambda v: type(v.ty) is FuncType,
+    when=lambda v: isinstance(v.ty, FuncType),
     examples=lifted_closures,
 )
 def reopen_closure(v: Var, f: Expr, captured: Expr) -> Expr | None:
     """let g: fn(A) -> B = make_closure(@f, (c,))  ==>  let g = fn (x) { @f(x, c) }"""
-    ty: Any = v.ty
-    if ty.params is None or not is_name(f) or type(captured.ty) is not TupleType:
+    ty, given = signature(v), type_args(f)
+    if ty.params is None or not is_name(f) or not isinstance(captured.ty, TupleType):
         return None
-    values = getattr(captured, "fields", None) or [
-        captured[i] for i in range(len(captured.ty.fields))
-    ]
+    fields = [captured[index] for index in range(len(captured.ty.fields))]
+    values = captured.fields if isinstance(captured, Tuple) else fields
     names = [value if type(value) is Var else Var("c", value.ty) for value in values]
-    given = getattr(f, "type_args", ())
 
     def call(params: tuple[Var, ...], own: tuple[Type, ...]) -> Expr:
-        callee = at_types(without_types(f), (*given[: len(given) - len(own)], *own))
-        return Apply(callee, (*params, *names))
+        return at_types(without_types(f), (*given[: len(given) - len(own)], *own))(*params, *names)
 
-    return let(
-        [pair for pair in zip(names, values) if pair[0] is not pair[1]], literal_of(ty, call)
-    )
+    bindings = [(name, value) for name, value in zip(names, values) if name is not value]
+    return let(bindings, literal_of(ty, call))
+
+
+def _expectations(term: Term) -> Iterable[tuple[Expr, Type]]:
+    """The parts of a term that are declared to have a type, each with that type."""
+    match term:
+        case Binding():
+            return [(term.value, term.var.ty)]
+        case Apply(function, args):
+            return zip(args, signature(function).params or ())
+        case Function():
+            return [(term.body, term.ret_ty)]
+    return ()
 
 
 def refuse_hidden_closures(module: Module) -> Module:
     """What `make_closure` makes as an `Any` keeps its form, so it must not become a function."""
-    terms = postorder(*module.values())
-    if any(type(term) is Call and term.op is ops.make_closure for term in terms):
-        for term in terms:
-            flows = [(term.value, term.var.ty)] if isinstance(term, Binding) else []
-            if type(term) is Apply:
-                flows = list(zip(term.args, getattr(term.function.ty, "params", None) or ()))
-            elif type(term) is Function:
-                flows = [(term.body, term.ret_ty)]
-            for value, ty in flows:
-                if value.ty is ANY and type(ty) is FuncType:
-                    raise UnsupportedError(
-                        f"{brief(value, 60)} may be an untyped closure, but is used as a {ty}"
-                    )
+    for term in postorder(*module.values()) if holds(module, ops.make_closure) else ():
+        for value, ty in _expectations(term):
+            if value.ty is ANY and isinstance(ty, FuncType):
+                raise UnsupportedError(
+                    f"{brief(value, 60)} may be an untyped closure, but is used as a {ty}"
+                )
     return module

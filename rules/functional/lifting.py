@@ -50,8 +50,7 @@ from .common import (
     mentions,
     terms_of,
 )
-from .function_values import at_types, bound_name, without_types
-from .monomorphize import is_polymorphic
+from .function_values import at_types, bound_name, is_polymorphic, without_types
 
 v, f, g, e, args, captured = wildcards("v f g e args captured")
 

@@ -36,16 +36,9 @@ from termir.term import brief, find_all, free_vars, postorder, refresh, transfor
 
 from ..cleanup.beta import applied, beta_literal, instantiated, recursive_names
 from .captures import closed_over
+from .function_values import has_type_variables, is_polymorphic
 
 b, f, types, use, name, fields, index = wildcards("b f types use name fields index")
-
-
-def is_polymorphic(ty: Type) -> bool:
-    return type(ty) is FuncType and bool(ty.type_params)
-
-
-def has_type_variables(*types: Type) -> bool:
-    return any(type(var) is TypeVar for ty in types if ty.is_open for var in free_vars(ty))
 
 
 @rule(Instantiate(f.is_a(GlobalVar), types))

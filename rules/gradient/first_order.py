@@ -15,8 +15,7 @@ from termir.term import find_all, transform
 from ..cleanup.beta import BETA
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.normal_form import merge_blocks
-from ..defunctionalize import defunctionalize
-from ..defunctionalize.install import is_first_order
+from ..defunctionalize import defunctionalize, is_first_order
 
 _INLINE = RuleSet(merge_blocks, BETA, unused_binding)
 

@@ -98,6 +98,10 @@ def test_closures_whose_sizes_can_never_agree():
         ),
         ("def @main(%f: fn (int32) -> int32) { %f(1) }", "entry point @main: its parameter f"),
         ("def @main() { Some(fn () { 1 }) }", "entry point @main: its result"),
+        (
+            "def @main(%x: int32) { invoke_pure_closure[int32](fn () { %x }, ()) }",
+            "in @main: invoke_pure_closure takes a function",
+        ),
     ],
 )
 def test_named_errors(text, message):
