@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ class Context:
     def __init__(self, root: Any) -> None:
         self.definitions: dict[Any, Any] = {}
         """The value of each variable that patterns may look through here."""
+        self.spent: Counter[Hashable] = Counter()
         self.begin(root)
 
     def begin(self, root: Any) -> None:
@@ -53,6 +54,13 @@ class Context:
         if analysis not in self._facts:
             self._facts[analysis] = analysis(self.root)
         return self._facts[analysis]  # type: ignore[no-any-return]
+
+    def spend(self, resource: Hashable, amount: int, limit: float) -> bool:
+        """Take from a budget that lasts the whole run, unless the total would pass the limit."""
+        if self.spent[resource] + amount > limit:
+            return False
+        self.spent[resource] += amount
+        return True
 
     def uses(self, term: Term) -> int:
         """How many places use a term. It may say too many until the next sweep, never too few."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from termir.term import Term, postorder
@@ -47,6 +47,8 @@ class Run:
         self.handlers: dict[type, dict[type, Any]] = defaultdict(dict)
         """How each class of walker enters each kind of term."""
         self.firings = 0
+        self.spent: Counter[Hashable] = Counter()
+        """What rules have taken of each resource with `ctx.spend`."""
         self._last_size = 0
         self.is_over = False
         """Whether the one firing of `once` has happened."""

@@ -39,6 +39,7 @@ class Walker:
         self.index = index
         self.groups = index.groups
         self.ctx = ctx
+        ctx.spent = run.spent
         self.memo: dict[Any, Any] = {}
         """The result for each term met in this scope; so also the substitution."""
         self.handlers = run.handlers[type(self)]
