@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from termir import RuleSet, const, rule, var, wildcards
+from termir.formats.onnx import recognize
 from termir.ir import Expr, TupleGetItem, is_subtype
 from termir.ops import onnx
 
@@ -27,7 +28,7 @@ def _examples() -> Iterator[Expr]:
 @rule(onnx.node(*xs, attrs=attrs).named("call"), examples=_examples)
 def recognize_node(call: Any) -> Expr | None:
     """Folding may have made an input constant, or a shape known, since the model was read."""
-    found = onnx.recognized(call)
+    found = recognize(call)
     return found if found is not None and is_subtype(found.ty, call.ty) else None
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from termir import formats
+from termir.ir import Module
 from termir.passes import load_rules, parse_passes
 from termir.rewrite import Strategy
 from termir.term import TermirError
@@ -42,6 +45,35 @@ def chosen_steps(args: Namespace) -> list[Strategy]:
     for sort, text in args.steps:
         steps += parse_passes(text) if sort == "passes" else [load_rules(text).described(text)]
     return steps
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    """Add the options that `read` takes."""
+    parser.add_argument(
+        "--trust-axis-names",
+        action="store_true",
+        help="ONNX: take axes of the inputs that have one name to have one size",
+    )
+
+
+def read(args: Namespace, path: str) -> Module:
+    if args.trust_axis_names and formats.format_of(path) == "onnx":
+        return formats.load(path, trust_axis_names=True)
+    return formats.load(path)
+
+
+def rules_files(args: Namespace) -> list[str]:
+    return [text for sort, text in args.steps if sort == "rules"]
+
+
+def protect_inputs(output: str | None, program: str, others: Iterable[str] = ()) -> None:
+    """Refuse an output that would replace the program's external weights, or one of `others`."""
+    if output is None or not os.path.exists(output):
+        return
+    weights = formats.onnx.data_files(program) if formats.format_of(program) == "onnx" else ()
+    for path in (*weights, *others):
+        if os.path.exists(path) and os.path.samefile(path, output):
+            raise TermirError(f"cannot write {output}: it would replace the input {path}")
 
 
 def positive(kind: type[N]) -> Callable[[str], N]:

@@ -9,13 +9,12 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from termir.formats import load
 from termir.formats.files import write_text
 from termir.rewrite import sequence
 from termir.term import TermirError
 from termir.tools import to_dot, to_svg
 
-from .common import add_steps, chosen_steps
+from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files
 from .progress import progress
 
 _WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
@@ -24,6 +23,7 @@ _WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     add_steps(parser)
+    add_reading(parser)
     parser.add_argument("-o", "--output", metavar="OUT", help="a .dot or .svg file; default: print")
 
 
@@ -31,8 +31,9 @@ def main(args: Namespace) -> int:
     write = to_dot if args.output is None else _WRITERS.get(Path(args.output).suffix.lower())
     if write is None:
         raise TermirError(f"{args.output}: expected a name that ends in {', '.join(_WRITERS)}")
+    protect_inputs(args.output, args.file, rules_files(args))
     with progress(f"drawing {args.file}"):
-        steps, module = chosen_steps(args), load(args.file)
+        steps, module = chosen_steps(args), read(args, args.file)
         text = write(sequence(*steps)(module), before=module if steps else None)
     if args.output is None:
         print(text, end="")

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from termir.formats import load
 from termir.rewrite import sequence
 from termir.term import TermirError
 from termir.tools import explain
 
-from .common import add_steps, chosen_steps
+from .common import add_reading, add_steps, chosen_steps, read, rules_files
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     add_steps(parser)
+    add_reading(parser)
     parser.add_argument("--rule", action="append", metavar="NAME", help="report on this rule only")
     parser.add_argument("--trace", action="store_true", help="show each firing as a diff")
     parser.add_argument("--stats", action="store_true", help="show counts and time by rule")
@@ -29,9 +29,9 @@ def main(args: Namespace) -> int:
     if not args.steps:
         raise TermirError("there is nothing to explain: give --rules FILE.py or -p PASS")
     steps = chosen_steps(args)
-    files = [text for sort, text in args.steps if sort == "rules"]
+    files = rules_files(args)
     focus = args.rule or [rule for step in steps if step.name in files for rule in step.rules]
     with progress(f"rewriting {args.file}"):
-        explanation = explain(sequence(*steps), load(args.file), focus)
+        explanation = explain(sequence(*steps), read(args, args.file), focus)
     print(explanation.report(trace=args.trace, stats=args.stats))
     return int(explanation.loop is not None)

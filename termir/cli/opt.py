@@ -5,17 +5,18 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from termir.formats import TEXT_FORMATS, dumps, format_of, load, save
+from termir.formats import TEXT_FORMATS, dumps, format_of, save
 from termir.ir import Module
 from termir.passes import Pipeline
 
-from .common import add_steps, chosen_steps
+from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx or .json file")
     add_steps(parser)
+    add_reading(parser)
     output = parser.add_mutually_exclusive_group()
     output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
     output.add_argument("--format", choices=TEXT_FORMATS, help="to print in; default: the input's")
@@ -26,6 +27,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    protect_inputs(args.output, args.file, rules_files(args))
     own = format_of(args.file)
     format = args.format or (own if own in TEXT_FORMATS else "relay")
     if args.output is not None:
@@ -40,7 +42,7 @@ def main(args: Namespace) -> int:
     after = show if args.print_after_each else None
     pipeline = Pipeline(*chosen_steps(args), check=args.check_each, after=after)
     with progress(f"reading {args.file}", quiet=args.print_after_each) as now:
-        module = load(args.file)
+        module = read(args, args.file)
         now("running the passes")
         module = pipeline(module)
         now("writing")

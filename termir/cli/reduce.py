@@ -8,6 +8,7 @@ candidate is kept if the exit status is the same as for FILE. So a script that e
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -18,11 +19,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from termir.formats import TEXT_FORMATS, dumps, format_of, load, save
-from termir.ir import Module, check, function, var
+from termir.ir import Attrs, Module, check, function, var
 from termir.term import TermirError
 from termir.testing import Case, reduce_module
 
-from .common import positive
+from .common import positive, protect_inputs
 from .progress import progress
 
 
@@ -59,6 +60,10 @@ def _result(args: Namespace, path: Path) -> tuple[int | None, bool]:
 def main(args: Namespace) -> int:
     module, format = load(args.file), format_of(args.file)
     check(module)
+    protect_inputs(args.out, args.file, re.split(r"""[\s"'=;]+""", args.test))
+    # With external weights, each save would add a data file.
+    attrs = {name: value for name, value in module.attrs.items() if name != "onnx.external_data"}
+    module = module.updated(attrs=Attrs.of(attrs))
     with TemporaryDirectory(prefix="termir-reduce-") as folder:
         path, tries = Path(folder, Path(args.file).name), count(1)
 

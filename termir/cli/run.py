@@ -19,7 +19,7 @@ from termir.formats import load
 from termir.formats.files import replacing
 from termir.term import TermirError
 
-from .common import positive, wrong
+from .common import positive, protect_inputs, wrong
 from .progress import progress
 
 _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
@@ -99,6 +99,7 @@ def main(args: Namespace) -> int:
             forms = list(rec.load(args.file).normal_forms(args.steps or rec.MAX_STEPS))
         print(*forms, sep="\n")
         return 0
+    protect_inputs(args.output, args.file)
     with progress(f"reading {args.file}"):
         module = load(args.file)
     functions = [name for name, _ in module.functions()]

@@ -3,32 +3,44 @@
 from __future__ import annotations
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from termir.ir import Module
-from termir.ops.onnx.carried import needing_onnx
+from termir.ir import Call, Expr, Module
+from termir.ops.onnx.carried import require_onnx
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["from_proto", "load", "save", "to_proto"]
+__all__ = ["data_files", "from_proto", "load", "recognize", "save", "to_proto"]
 
 
-def load(path: str | PathLike[str], *, freeze: bool = False) -> Module:
+def load(
+    path: str | PathLike[str], *, freeze: bool = False, trust_axis_names: bool = False
+) -> Module:
     """The model in a file, as the function `main`.
 
-    An input that has a default is a parameter; with `freeze` it is that constant.
+    An input that has a default is a parameter; with `freeze` it is that constant. Each dynamic axis
+    of an input has a size of its own; with `trust_axis_names`, axes of one name share one.
     """
-    module: Module = needing_onnx(f"{__name__}.files").load(path, freeze)
-    return module
+    require_onnx()
+    from . import files
+
+    return files.load(path, freeze, trust_axis_names)
 
 
 def from_proto(
-    model: ModelProto, folder: str | PathLike[str] | None = None, *, freeze: bool = False
+    model: ModelProto,
+    folder: str | PathLike[str] | None = None,
+    *,
+    freeze: bool = False,
+    trust_axis_names: bool = False,
 ) -> Module:
     """As `load`. External weights are read from within `folder`."""
-    module: Module = needing_onnx(f"{__name__}.reader").read(model, "<model>", folder, freeze)
-    return module
+    require_onnx()
+    from .read.graph import read
+
+    return read(model, "<model>", folder, freeze, trust_axis_names)
 
 
 def save(
@@ -40,13 +52,33 @@ def save(
 ) -> None:
     """Write `main`, or the only function, with the functions that it calls inlined.
 
-    The opset is the model's own unless an operator needs a later one. Weights go to a second file,
-    `path` + ".data", if they were external or exceed what one file can hold.
+    The opset is the model's own unless an operator needs a later one. Weights go to a new file
+    beside `path` if they were external or exceed what one file can hold.
     """
-    needing_onnx(f"{__name__}.files").save(module, path, opset, external_data)
+    require_onnx()
+    from . import files
+
+    files.save(module, path, opset, external_data)
 
 
 def to_proto(module: Module, *, opset: int | None = None) -> ModelProto:
     """The model that `save` writes, with its weights inside."""
-    model: ModelProto = needing_onnx(f"{__name__}.files").to_proto(module, opset)
-    return model
+    require_onnx()
+    from . import files
+
+    return files.to_proto(module, opset)
+
+
+def data_files(path: str | PathLike[str]) -> set[Path]:
+    """The files that hold the external weights of the model in a file."""
+    require_onnx()
+    from . import files
+
+    return files.data_files(path)
+
+
+def recognize(call: Call) -> Expr | None:
+    """Our own operators for a carried node, if some now mean exactly the same."""
+    from .read import nodes
+
+    return nodes.recognize(call)

@@ -2,43 +2,31 @@
 
 from __future__ import annotations
 
-import base64
 import zlib
 from typing import Any, TypeVar
 
 import onnx
-from google.protobuf.message import DecodeError
 
-from termir.ir import Attrs, Constant
-from termir.term import TermirError
+from termir.ir import Constant, UnsupportedError
 
 M = TypeVar("M", onnx.ModelProto, onnx.GraphProto, onnx.NodeProto)
 
 MODEL = "onnx.model"
 """The model without its nodes and weights: metadata, opsets, inputs, outputs, local functions."""
 NAMES = "onnx.names"
-"""A graph of stubs: each node's name by its first output, each weight's by its `fingerprint`."""
+"""A graph of stubs: each node's name by its outputs, each weight's by its `fingerprint`."""
 DEFAULTS = "onnx.defaults"
 """The name and the constant of each input that has a default."""
 EXTERNAL = "onnx.external_data"
-SIGNATURE = "onnx.signature"
-"""Of a function that was a subgraph: that graph without its nodes and weights."""
 
-_LARGEST = 1 << 30
-
-
-def pack(message: M) -> str:
-    return base64.b64encode(zlib.compress(message.SerializeToString(), 1)).decode()
+_MAX_NESTING = 30
+"""Protocol buffers nest 100 deep, and each subgraph takes three levels."""
 
 
-def unpack(kind: type[M], attrs: Attrs, key: str) -> M:
-    """The message under this key, which is empty if there is none."""
-    try:
-        packed = base64.b64decode(attrs.get(key, ""))
-        message: M = kind.FromString(zlib.decompressobj().decompress(packed, _LARGEST))
-        return message
-    except (DecodeError, zlib.error, TypeError, ValueError) as error:
-        raise TermirError(f"the attribute {key} is damaged: {error}") from None
+def check_nesting(depth: int) -> None:
+    """Refuse a subgraph within this many others."""
+    if depth >= _MAX_NESTING:
+        raise UnsupportedError(f"ONNX's subgraphs nest at most {_MAX_NESTING} deep")
 
 
 def without(message: M, *names: str) -> M:

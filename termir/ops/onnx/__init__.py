@@ -3,7 +3,7 @@
 The `onnx` package is imported only when a carried node is typed or evaluated.
 """
 
-from .carried import fresh_node, node, recognized
+from .carried import fresh_node, node
 from .sized import constant_target, expand, full, range, reshape, settled, shape, slice
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "full",
     "node",
     "range",
-    "recognized",
     "reshape",
     "settled",
     "shape",

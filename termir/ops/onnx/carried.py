@@ -1,4 +1,4 @@
-"""Any ONNX node, carried as it is, and typed and evaluated by the `onnx` package.
+"""Any ONNX node, carried as it is, typed by the `onnx` package and run by onnxruntime.
 
     ops.onnx.node(a, b, op_type="Gemm", opset=13, transB=1)
 
@@ -18,11 +18,10 @@ Besides the node's own attributes, a call has these, of which the last six are o
 
 from __future__ import annotations
 
-from importlib import import_module
-from types import ModuleType
+from importlib.util import find_spec
 from typing import Any
 
-from termir.ir import ANY, Attrs, Call, Effect, Expr, Op, TupleType, Type, UnsupportedError
+from termir.ir import ANY, Attrs, Call, Effect, Op, TupleType, Type, UnsupportedError
 
 from .operands import Known, reading_constants
 
@@ -39,28 +38,10 @@ RANDOM = frozenset(
     | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
 )
 
-_FOLDED = frozenset(
-    """Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat ConstantOfShape CumSum Div
-    Einsum Equal Expand EyeLike Flatten Floor Gather GatherElements GatherND Gemm Greater
-    GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Neg NonZero Not Or Pow Range Reciprocal
-    ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Reshape
-    ScatterElements ScatterND Shape Size Split Sqrt Squeeze Sub Sum Tile Transpose Trilu
-    Unsqueeze Where Xor""".split()  # noqa: SIM905
-)
-"""Only these are evaluated at compile time. Runtimes differ from the reference evaluator on some
-of the others, and folding `DequantizeLinear` would undo a model's quantisation."""
 
-
-def needing_onnx(module: str) -> ModuleType:
-    """Import one of our modules that import the `onnx` package."""
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        if error.name != "onnx":
-            raise
-        raise UnsupportedError(
-            "ONNX needs the onnx package: install termir's extra `onnx`"
-        ) from None
+def require_onnx() -> None:
+    if find_spec("onnx") is None:
+        raise UnsupportedError("ONNX needs the onnx package: install termir's extra `onnx`")
 
 
 def _carrier(name: str, effect: Effect, doc: str) -> Op:
@@ -72,15 +53,20 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
         ty_args: tuple[Type, ...] = (),
         **others: Any,
     ) -> Type:
+        require_onnx()
+        from . import inference
+
         attrs = Attrs.of(others, op_type=op_type, opset=opset, domain=domain)
-        types, _ = needing_onnx(f"{__package__}.reference").infer(attrs, inputs)
+        types, _ = inference.infer(attrs, inputs)
         if ty_args:
             pairs = zip(types, ty_args, strict=True)
             types = tuple([declared if found is ANY else found for found, declared in pairs])
         return types[0] if len(types) == 1 else TupleType(types)
 
     def compute(*inputs: Any, machine: Any, **attrs: Any) -> Any:
-        return needing_onnx(f"{__package__}.reference").evaluate(Attrs.of(attrs), inputs, machine)
+        from . import runtime
+
+        return runtime.evaluate(Attrs.of(attrs), inputs, machine)
 
     infer.__doc__ = doc
     op = reading_constants(name, effect=effect)(infer)
@@ -89,15 +75,10 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
     return op
 
 
-def recognized(call: Call) -> Expr | None:
-    """Our own operators for a carried node, if some now mean exactly the same."""
-    return needing_onnx(f"{__package__}.recognize").recognize(call)  # type: ignore[no-any-return]
-
-
 def _foldable(call: Call) -> bool:
-    attrs = call.attrs
-    standard = not attrs["domain"] and attrs["opset"] >= FIRST_OPSET and "functions" not in attrs
-    return standard and attrs["op_type"] in _FOLDED and call.ty is not ANY
+    from . import runtime
+
+    return runtime.can_fold(call)
 
 
 node = _carrier("onnx.node", Effect.PURE, "An ONNX node that always gives the same result.")

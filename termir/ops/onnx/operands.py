@@ -39,4 +39,6 @@ class _ReadsConstants(Op):
 
 def reading_constants(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:
     """As `operator`, for a type function with operands annotated as `Known`."""
-    return lambda infer: OPERATORS.setdefault(name, _ReadsConstants(name, infer, **traits))
+    return lambda infer: OPERATORS.setdefault(
+        name, _ReadsConstants(name, infer, generated=False, **traits)
+    )

@@ -6,18 +6,25 @@ import base64
 import keyword
 import math
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from termir.ir import ANY, Attrs, Constant, Size, TensorType, Type, UnsupportedError, const
+from termir.term import TermirError
 
 from .carried import RESERVED
 
-M = TypeVar("M", onnx.AttributeProto, onnx.FunctionProto, onnx.GraphProto)
+M = TypeVar("M", onnx.AttributeProto, onnx.FunctionProto, onnx.GraphProto, onnx.ModelProto)
+
+SIGNATURE = "onnx.signature"
+"""Of a function that was a subgraph: that graph without its nodes and weights."""
+_LARGEST = 1 << 30
 
 DTYPES: dict[int, str] = {
     code: helper.tensor_dtype_to_np_dtype(code).name
@@ -55,7 +62,9 @@ def read_type(proto: onnx.TypeProto, size_named: Callable[[str], Size] = lambda 
     return TensorType(tuple(shape) if tensor.HasField("shape") else None, DTYPES[tensor.elem_type])
 
 
-def value_info(name: str, ty: Type, size_name: Callable[[Any], str | None]) -> onnx.ValueInfoProto:
+def value_info(
+    name: str, ty: Type, size_name: Callable[[Size], str | None] = lambda _: None
+) -> onnx.ValueInfoProto:
     """A name with its type, or alone if ONNX cannot say the type."""
     if type(ty) is not TensorType or ty.dtype is None:
         return onnx.ValueInfoProto(name=name)
@@ -91,6 +100,20 @@ def encode(message: M) -> str:
 def decode(kind: type[M], text: str) -> M:
     message: M = kind.FromString(base64.b64decode(text))
     return message
+
+
+def pack(message: M) -> str:
+    return base64.b64encode(zlib.compress(message.SerializeToString(), 1)).decode()
+
+
+def unpack(kind: type[M], attrs: Attrs, key: str) -> M:
+    """The message under this key, which is empty if there is none."""
+    try:
+        packed = base64.b64decode(attrs.get(key, ""))
+        message: M = kind.FromString(zlib.decompressobj().decompress(packed, _LARGEST))
+        return message
+    except (DecodeError, zlib.error, TypeError, ValueError) as error:
+        raise TermirError(f"the attribute {key} is damaged: {error}") from None
 
 
 @lru_cache(maxsize=4096)

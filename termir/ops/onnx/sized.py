@@ -62,7 +62,7 @@ def _agreed(found: list[int], ty_args: _Noted) -> list[int]:
     return found
 
 
-@operator("onnx.shape")
+@operator("onnx.shape", generated=False)
 def shape(x: TensorType, *, start: int = 0, end: int | None = None) -> Type:
     """The sizes of the axes from `start` to `end`, as a vector."""
     return TensorType((None if x.shape is None else len(x.shape[start:end]),), "int64")
@@ -137,7 +137,7 @@ def full(target: Known, value: TensorType, *, ty_args: _Noted = ()) -> Type:
 full.meaning(lambda target, value, *, ty_args: np.full(_agreed(target.tolist(), ty_args), value))
 
 
-@operator("onnx.slice", kind=OpKind.INJECTIVE)
+@operator("onnx.slice", kind=OpKind.INJECTIVE, generated=False)
 def slice(x: TensorType, starts: TensorType, ends: TensorType, *, axes: Axes, steps: Axes) -> Type:
     """Python's slices, with positive steps, along some axes."""
     require({_length(starts), _length(ends), len(steps)} <= {None, len(axes)}, "the lengths differ")

@@ -4,7 +4,7 @@
 
 A case counts if onnx's reference evaluator passes it as it is. The saved model must pass the
 checker, have no more nodes than the original, and give the expected values in that evaluator.
-`termir.run` on the loaded module is held to the same values. The cases are also tried with
+`termir.run` on the loaded module gives those or onnxruntime's. The cases are also tried with
 inputs turned into weights, since only then are most operators recognized, or folded.
 """
 
@@ -24,6 +24,7 @@ from onnx.reference import ReferenceEvaluator
 import termir
 from termir.formats.onnx import from_proto, to_proto
 from termir.ops.onnx.protos import nodes_within
+from tests.formats.onnx import support
 
 TWO_STEPS = {"bfloat16": 2**-6, "float16": 2**-9}
 """Two units in the last place: the cases' own tolerance can be less than one."""
@@ -67,6 +68,11 @@ def _passes(run, case):
 def _runner(model):
     evaluator = ReferenceEvaluator(model)
     return lambda *inputs: evaluator.run(None, dict(zip(evaluator.input_names, inputs)))
+
+
+def _as_onnxruntime_has_it(case):
+    runs = [(xs, support.run(case.model, *map(_plain, xs))) for xs, _ in case.data_sets]
+    return replace(case, data_sets=runs)
 
 
 def counts(case):
@@ -114,7 +120,8 @@ def verdict(case, stage):
         if stage == "run":
             single = len(case.model.graph.output) == 1
             run = lambda *xs: [termir.run(module, *xs)] if single else termir.run(module, *xs)  # noqa: E731
-            return "passed" if _passes(run, case) else "wrong"
+            passes = _passes(run, case) or _passes(run, _as_onnxruntime_has_it(case))
+            return "passed" if passes else "wrong"
         saved = to_proto(termir.get_pass("simplify")(module) if "simplify" in stage else module)
     except termir.TermirError as error:
         return f"refused: {error}"

@@ -1,12 +1,16 @@
 """Files: external weights, damage, and failures halfway."""
 
 import random
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import termir
 from termir import TermirError
+from termir.cli import main
 from termir.formats.onnx import from_proto, to_proto
 from tests.formats.onnx.support import assert_same, floats, model, onnx
 from tests.formats.onnx.test_round_trip import EXAMPLES
@@ -43,6 +47,60 @@ def test_external_weights_stay_external(external, tmp_path):
     termir.save(module, tmp_path / "whole.onnx", external_data=False)
     assert not (tmp_path / "whole.onnx.data").exists()
     assert_same(dense(), tmp_path / "whole.onnx", floats(2, 32))
+
+
+def test_a_data_file_is_never_replaced(tmp_path):
+    path, backup = tmp_path / "model.onnx", tmp_path / "original.onnx"
+    onnx.save(dense(), path, save_as_external_data=True, location="model.onnx.data")
+    path.rename(backup)
+    other = dense()
+    other.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(-floats(32, 32), "w"))
+    for _ in range(2):  # the second save finds the first one's data
+        termir.save(from_proto(other), path, external_data=True)
+    assert_same(dense(), backup, floats(2, 32))
+    assert_same(other, path, floats(2, 32))
+    assert {file.name for file in tmp_path.glob("*.data")} == {
+        "model.onnx.data",
+        "model.onnx.1.data",
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("opt", "w.onnx"), ("draw", "w.dot"), ("run", "w.npy"), ("reduce --test=false", "w.json")],
+)
+def test_no_command_writes_over_the_weights(tmp_path, capsys, command, name):
+    onnx.save(dense(), path := tmp_path / "m.onnx", save_as_external_data=True, location=name)
+    assert main([*command.split(), str(path), "-o", str(tmp_path / name)]) == 2
+    assert "it would replace the input" in capsys.readouterr().err
+    assert_same(dense(), path, floats(2, 32))
+
+
+@pytest.mark.parametrize(
+    "words", [["opt", "--rules", "./r.py"], ["reduce", "--test", "termir opt {} --rules=r.py"]]
+)
+def test_no_command_writes_over_the_rules(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(dense(), "m.onnx")
+    text = "from termir import *\nx = wildcards('x y')[0]\nr = rule('r', x * 1, x)\n"
+    (tmp_path / "r.py").write_text(text)
+    assert main([*words, "m.onnx", "-o", "r.py"]) == 2
+    assert "it would replace the input" in capsys.readouterr().err
+    assert (tmp_path / "r.py").read_text() == text
+
+
+def test_a_write_that_is_terminated_leaves_nothing_hidden(tmp_path):
+    script = """
+import signal
+from termir.formats.files import replacing
+with replacing("out") as draft:
+    signal.raise_signal(signal.SIGTERM)
+    draft.write_text("whole")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGTERM
+    )
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "whole")]
 
 
 @pytest.mark.parametrize(

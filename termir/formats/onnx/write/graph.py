@@ -9,22 +9,13 @@ from typing import Any
 
 import onnx
 
-from termir.ir import ANY, Constant, Size, Type, UnsupportedError, conflicts
+from termir.ir import ANY, Constant, Size, Type, conflicts
 from termir.ops.onnx import protos
 
-from . import envelope
+from .. import envelope
 
 SMALL = 1024
 """In bytes. Smaller weights stay beside their nodes, even if the others are external."""
-
-_MAX_NESTING = 30
-"""Protocol buffers nest 100 deep, and each subgraph takes three levels."""
-
-
-def check_nesting(depth: int) -> None:
-    """Refuse a subgraph within this many others."""
-    if depth >= _MAX_NESTING:
-        raise UnsupportedError(f"ONNX's subgraphs nest at most {_MAX_NESTING} deep")
 
 
 @dataclass(eq=False, slots=True)

@@ -15,7 +15,7 @@ from termir.ir import Constant, UnsupportedError, const
 from termir.ops.onnx import protos
 from termir.term import ParseError, TermirError
 
-from . import envelope
+from .. import envelope
 
 INVALID = (
     onnx.checker.ValidationError,
@@ -28,6 +28,10 @@ INVALID = (
 """What `onnx` and NumPy raise on a damaged message."""
 
 _LARGEST_SPARSE = 1 << 28
+
+
+def tensors_in(attribute: AttributeProto) -> tuple[TensorProto, ...]:
+    return (attribute.t, *attribute.tensors, *attribute.g.initializer)
 
 
 class Weights:
@@ -74,7 +78,7 @@ class Weights:
     def embed(self, attributes: Iterable[AttributeProto]) -> None:
         """Bring the external data of these attributes inside them."""
         for attribute in attributes:
-            for tensor in (attribute.t, *attribute.tensors, *attribute.g.initializer):
+            for tensor in tensors_in(attribute):
                 if tensor.data_location == TensorProto.EXTERNAL:
                     data = protos.read_tensor(tensor, self.folder)
                     tensor.CopyFrom(protos.write_tensor(data, tensor.name))

@@ -42,11 +42,12 @@ from termir.ir import (
 from termir.ops.onnx import protos
 from termir.term import Task, TermirError, brief, postorder, trampoline
 
-from . import envelope, to_layers, to_layout  # noqa: F401 (they register their writers)
+from .. import envelope
+from . import layers, layout  # noqa: F401 (they register their writers)
+from .arithmetic import WRITERS
+from .carried import write_carried
 from .emitter import Emitter
-from .graph import Graph, Names, Node, Value, check_nesting
-from .to_carried import write_carried
-from .to_nodes import WRITERS
+from .graph import Graph, Names, Node, Value
 
 _MAX_CALLS = 1_000_000
 _CARRIED = (ops.onnx.node, ops.onnx.fresh_node)
@@ -317,7 +318,7 @@ class Writer(Emitter):
         self._scope = scope
         inputs, graphs = list(map(self.value, call.args)), []
         for closure in inputs[split:]:
-            signature = envelope.unpack(onnx.GraphProto, closure.function.attrs, envelope.SIGNATURE)
+            signature = protos.unpack(onnx.GraphProto, closure.function.attrs, protos.SIGNATURE)
             graphs.append((yield self._subgraph(closure, signature)))
         self.carried[call.attrs] = None
         try:
@@ -345,7 +346,7 @@ class Writer(Emitter):
 
     def _subgraph(self, closure: _Closure, signature: onnx.GraphProto) -> Task[Graph]:
         function, outer = closure.function, self.graph
-        check_nesting(self._nesting)
+        envelope.check_nesting(self._nesting)
         self.graph = graph = Graph(signature, [Value(p.name, p.ty) for p in function.params])
         self._nesting += 1
         graph.outputs = _flat((yield self._apply(closure, list(graph.inputs))))

@@ -23,8 +23,9 @@ from termir.ir import (
     static_value,
 )
 from termir.ops import relay
-from termir.ops.onnx import protos, table
+from termir.ops.onnx import protos
 
+from .. import counterparts as table
 from .emitter import Emitter
 
 F = TypeVar("F", bound=Callable[..., Any])

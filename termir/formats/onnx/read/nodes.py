@@ -19,11 +19,11 @@ from termir import ops
 from termir.ir import Call, Constant, Expr, Op, Tuple, TypeCheckError, const, sizes
 from termir.ops import nn
 from termir.ops.common import positive_axis, require
+from termir.ops.onnx import constant_target, protos, settled
+from termir.ops.onnx.carried import FIRST_OPSET
 
-from . import protos, table
-from .carried import FIRST_OPSET
-from .sized import constant_target, settled
-from .table import FLOATS
+from .. import counterparts as table
+from ..counterparts import FLOATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 _READERS: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)

@@ -24,10 +24,10 @@ from termir.ops.onnx import protos
 from termir.ops.onnx.carried import FIRST_OPSET
 from termir.term import TermirError, collector_paused
 
-from . import envelope
+from .. import envelope
+from .carried import same_definition
 from .emitter import NeedsOpset
 from .graph import Graph, Layout, Names, Value, describes
-from .to_carried import same_definition
 from .writer import Writer, leaves
 
 _DEFAULT_OPSET = 18
@@ -60,7 +60,7 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
 
 def _model(module: Module, entry: str, opset: int | None) -> tuple[onnx.ModelProto, list[Value]]:
     function: Any = module[entry]
-    model = envelope.unpack(onnx.ModelProto, module.attrs, envelope.MODEL)
+    model = protos.unpack(onnx.ModelProto, module.attrs, envelope.MODEL)
     own = next((e.version for e in model.opset_import if e.domain in ("", "ai.onnx")), None)
     root = Graph(envelope.signature(model.graph))
     root.signature.name = root.signature.name or entry
@@ -74,7 +74,7 @@ def _model(module: Module, entry: str, opset: int | None) -> tuple[onnx.ModelPro
     writer = Writer(module, root, opset or own or _DEFAULT_OPSET)
     root.outputs = writer.run(function, root.inputs)
     _outputs(function, root)
-    layout = Layout(root, envelope.unpack(onnx.GraphProto, module.attrs, envelope.NAMES))
+    layout = Layout(root, protos.unpack(onnx.GraphProto, module.attrs, envelope.NAMES))
     graph = onnx.GraphProto()
     layout.write(root, graph)
     model.graph.CopyFrom(graph)

@@ -1,4 +1,4 @@
-"""The nodes for operators that make, move and index tensors. For writers, see `to_nodes`."""
+"""The nodes for operators that make, move and index tensors. For writers, see `arithmetic`."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ from termir.ir import (
     static_value,
 )
 from termir.ops import relay
-from termir.ops.onnx import protos, table
+from termir.ops.onnx import protos
 
+from .. import counterparts as table
+from .arithmetic import cast, need, rank_of, spell_out, writes
 from .emitter import Emitter
-from .to_nodes import cast, need, rank_of, spell_out, writes
 
 _END = 2**63 - 1
 

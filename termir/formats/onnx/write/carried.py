@@ -9,7 +9,7 @@ import onnx
 import onnx.version_converter
 
 from termir.ir import Attrs, Call, UnsupportedError
-from termir.ops.onnx import protos, reference
+from termir.ops.onnx import inference, protos
 from termir.ops.onnx.operands import Known
 
 from .emitter import Emitter
@@ -45,7 +45,7 @@ def write_carried(g: Emitter, call: Call, inputs: list[Value], graphs: Sequence[
 
 
 def _converted(g: Emitter, call: Call, inputs: list[Value]) -> Any:
-    model = reference.model_of(
+    model = inference.model_of(
         call.attrs, [Known(arg.ty, None) for arg in call.args[: len(inputs)]]
     )
     try:

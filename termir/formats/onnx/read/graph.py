@@ -6,7 +6,9 @@ import os
 from collections import ChainMap
 from collections.abc import Iterable, MutableMapping, Sequence
 from contextlib import nullcontext
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
+from itertools import zip_longest
 from typing import Any
 
 import onnx
@@ -24,6 +26,7 @@ from termir.ir import (
     If,
     Module,
     Op,
+    OpKind,
     PrimValue,
     ShapeExpr,
     SizeVar,
@@ -33,15 +36,16 @@ from termir.ir import (
     Type,
     UnsupportedError,
     Var,
+    VarBinding,
 )
-from termir.ops.onnx import protos, reference
+from termir.ops.common import broadcast_size, rank_only
+from termir.ops.onnx import inference, protos
 from termir.ops.onnx.carried import FIRST_OPSET, RANDOM
 from termir.ops.onnx.operands import Known
-from termir.ops.onnx.recognize import Site, read_node
 from termir.term import ParseError, TermirError, collector_paused
 
-from . import envelope
-from .graph import check_nesting
+from .. import envelope
+from .nodes import Site, read_node
 from .weights import INVALID, Weights
 
 _Values = MutableMapping[str, Any]
@@ -50,8 +54,9 @@ _Values = MutableMapping[str, Any]
 def read(
     model: onnx.ModelProto,
     source: str,
-    folder: Any,
+    folder: str | os.PathLike[str] | None,
     freeze: bool,
+    trust_axis_names: bool,
     data: Iterable[bytes | None] = (),
 ) -> Module:
     if not isinstance(model, onnx.ModelProto):
@@ -59,7 +64,7 @@ def read(
     reader = _Reader(model, None if folder is None else os.fspath(folder))
     try:
         with collector_paused():
-            return reader.module(freeze, data)
+            return reader.module(freeze, trust_axis_names, data)
     except (TermirError, *INVALID) as error:
         kind = UnsupportedError if isinstance(error, UnsupportedError) else ParseError
         cause = " ".join(str(error).split())
@@ -90,6 +95,37 @@ def _is_literal(term: Any) -> bool:
     return type(term) in (Constant, PrimValue, ShapeExpr)
 
 
+def _parameters(inputs: Iterable[onnx.ValueInfoProto], trust_axis_names: bool) -> list[Var]:
+    """No runtime checks that axes of one name have one size, and published models break that."""
+    known: dict[str, SizeVar] = {}
+
+    def size(name: str) -> SizeVar:
+        if name == "None" or not any(map(str.isalpha, name)):  # exporters' words for "any"
+            return SizeVar("n")
+        return known.setdefault(name, SizeVar(name)) if trust_axis_names else SizeVar(name)
+
+    params = {}
+    for info in inputs:
+        if info.name in params or not info.type.WhichOneof("value"):
+            raise ValueError(f"the input {info.name!r} is listed twice, or has no type")
+        params[info.name] = Var(info.name, protos.read_type(info.type, size))
+    return list(params.values())
+
+
+def _known_type(value: Expr) -> Type:
+    """As in Relax, `(n, 4) + (m, 4)` is typed by its rank alone. Its variable keeps the 4."""
+    ty = value.ty
+    if not (isinstance(ty, TensorType) and rank_only(ty.shape or ()) and isinstance(value, Call)):
+        return ty
+    shapes = [arg.ty.shape or () for arg in value.args if isinstance(arg.ty, TensorType)]
+    if value.op is ops.matmul and min(map(len, shapes)) > 1:
+        shapes = [(*shapes[0][:-1], 1), (*shapes[1][:-2], 1, shapes[1][-1])]
+    elif value.op.kind is not OpKind.BROADCAST or value.op in (ops.onnx.expand, ops.broadcast_to):
+        return ty
+    axes = zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
+    return ty.replace(shape=tuple([reduce(broadcast_size, axis) for axis in axes][::-1]))
+
+
 class _Undefined(ValueError):
     """A node reads a name that nothing before it defines."""
 
@@ -104,7 +140,7 @@ class _Reader:
         self.weights = Weights(folder, self.names)
         self.recognized: dict[tuple[Any, ...], tuple[Op, Attrs, list[Any]]] = {}
         """For a kind of node on operands of some types, its call, with positions for variables."""
-        self.sorts = False
+        self.sorts = self.has_control = False
         self.depth = 0
         self.at: NodeProto | None = None
 
@@ -114,7 +150,7 @@ class _Reader:
             f"node {node.name or next(iter(node.output), '')!r} ({node.op_type}): " if node else ""
         )
 
-    def module(self, freeze: bool, data: Iterable[bytes | None]) -> Module:
+    def module(self, freeze: bool, trust_axis_names: bool, data: Iterable[bytes | None]) -> Module:
         model, graph = self.model, self.model.graph
         if not graph.output or not self.opsets:
             raise ValueError(
@@ -140,7 +176,7 @@ class _Reader:
             shell.graph.input.extend(inputs)
         defaults = {i.name: weights.pop(i.name) for i in shell.graph.input if i.name in weights}
         shell.graph.initializer.extend(v for v in defaults.values() if type(v) is not Constant)
-        params = self.parameters(shell.graph.input)
+        params = _parameters(shell.graph.input, trust_axis_names)
         try:
             main = self.main(params, weights)
         except _Undefined:
@@ -149,37 +185,22 @@ class _Reader:
             main = self.main(params, weights)
 
         attrs: dict[str, Any] = {
-            envelope.MODEL: envelope.pack(shell),
-            envelope.NAMES: envelope.pack(self.names),
+            envelope.MODEL: protos.pack(shell),
+            envelope.NAMES: protos.pack(self.names),
             envelope.DEFAULTS: [pair for pair in defaults.items() if type(pair[1]) is Constant],
             envelope.EXTERNAL: self.weights.external,
         }
         return Module({"main": main}, attrs=Attrs.of({k: v for k, v in attrs.items() if v}))
-
-    def parameters(self, inputs: Iterable[onnx.ValueInfoProto]) -> list[Var]:
-        known: dict[str, SizeVar] = {}
-
-        def size(name: str) -> SizeVar:
-            if name == "None" or not any(map(str.isalpha, name)):  # exporters' words for "any"
-                return SizeVar("n")
-            return known.setdefault(name, SizeVar(name))
-
-        params = {}
-        for info in inputs:
-            if info.name in params or not info.type.WhichOneof("value"):
-                raise ValueError(f"the input {info.name!r} is listed twice, or has no type")
-            params[info.name] = Var(info.name, protos.read_type(info.type, size))
-        return list(params.values())
 
     def main(self, params: list[Var], weights: dict[str, Any]) -> Any:
         graph = self.model.graph
         builder = BlockBuilder(params)
         values = {param.name: param for param in params}
         kinds = {node.op_type for node in graph.node}
-        has_control = any(self.may_branch(op_type) for op_type in kinds) and any(
+        self.has_control = any(self.may_branch(op_type) for op_type in kinds) and any(
             attribute.type == AttributeProto.GRAPH for n in graph.node for attribute in n.attribute
         )
-        with nullcontext() if has_control else builder.dataflow():
+        with nullcontext() if self.has_control else builder.dataflow():
             results = [
                 builder.output(value, info.name) if type(value) is DataflowVar else value
                 for value, info in zip(self.body(graph, builder, values, weights), graph.output)
@@ -216,34 +237,33 @@ class _Reader:
             if len(named) == 1 and type(result) is not If:
                 parts = [result]
             else:
-                whole = self.bound(result, "lv", builder.emit, builder)
+                whole = self.bound(result, "lv", builder)
                 parts = [TupleGetItem(whole, index) for index in range(len(named))]
             for name, part in zip(named, parts):
                 if name in own:
                     raise ValueError(f"{name!r} is defined twice")
-                own[name] = self.bound(
-                    part, name, builder.output if name in public else builder.emit, builder
-                )
+                own[name] = self.bound(part, name, builder, name in public)
             if node.name and named and type(result) is not Constant:
-                self.note(node, named[0])
+                self.note(node, named)
         self.at = None
         return self.operands([info.name for info in graph.output], values)
 
-    def note(self, node: NodeProto, output: str) -> None:
-        stub = self.names.node.add(name=node.name, output=(output,))
+    def note(self, node: NodeProto, outputs: list[str]) -> None:
+        stub = self.names.node.add(name=node.name, output=outputs)
         if node.doc_string or node.metadata_props:
             stub.MergeFrom(
                 NodeProto(doc_string=node.doc_string, metadata_props=node.metadata_props)
             )
 
-    def bound(self, value: Any, name: str, emit: Any, builder: BlockBuilder) -> Any:
+    def bound(self, value: Expr, name: str, builder: BlockBuilder, public: bool = False) -> Expr:
         """A variable or a constant for the value, whose inner calls are named too."""
         if not value.interned or type(value) is Constant:
             return value
         if type(value) is not If and Call in map(type, parts := value.children()):
             inner = [builder.emit(p, f"{name}_part") if type(p) is Call else p for p in parts]
             value = value.rebuild(tuple(inner))
-        return emit(value, name)
+        kind = Var if public or self.has_control else DataflowVar
+        return builder.add(VarBinding(kind(name, _known_type(value)), value))
 
     def operands(self, names: Sequence[str], values: _Values) -> list[Any]:
         try:
@@ -300,7 +320,7 @@ class _Reader:
         ]
         builder = BlockBuilder(params)
         inner = ChainMap({param.name: param for param in params}, values)
-        check_nesting(self.depth)
+        envelope.check_nesting(self.depth)
         self.depth += 1
         results = self.body(graph, builder, inner, self.weights.of(graph))
         self.depth, self.at = self.depth - 1, node
@@ -376,10 +396,10 @@ class _Reader:
         )
         for graph in graphs.values():
             builder, result = self.subgraph(graph, values)
-            signature = {envelope.SIGNATURE: envelope.pack(envelope.signature(graph))}
+            signature = {protos.SIGNATURE: protos.pack(envelope.signature(graph))}
             args.append(builder.function(result, None, **signature))
             pure = pure and args[-1].pure
-        types, complaint = reference.infer(attrs, tuple(map(Known.of, args)))
+        types, complaint = inference.infer(attrs, tuple(map(Known.of, args)))
         if schema and not graphs and not self.depth:
             typed = all(arg.ty is not ANY for arg in args)
             self.validate(node, schema, complaint if typed else None)

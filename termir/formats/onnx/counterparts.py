@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from termir import ops
 from termir.ir import Op, Size, sizes
 from termir.ops import nn
-
-from .protos import PLAIN_DTYPES
+from termir.ops.onnx.protos import PLAIN_DTYPES
 
 BOOL = frozenset({"bool"})
 FLOATS = frozenset({"float16", "float32", "float64"})

@@ -1,4 +1,4 @@
-"""The nodes for each of Relax's neural-network operators. See `to_nodes` for what a writer is."""
+"""The nodes for each of Relax's neural-network operators. See `arithmetic` for what a writer is."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from termir.ir import Call, Constant, ShapeExpr, Tuple, const, dtypes, sizes
 from termir.ops import nn
 from termir.ops.common import positive_axes
 from termir.ops.nn.layout import channels_first, permutation
-from termir.ops.onnx import table
 
+from .. import counterparts as table
+from .arithmetic import WRITERS, cast, need, rank_of, spell_out, sums_bytes, writes
 from .emitter import Emitter
 from .graph import Node, Value
-from .to_nodes import WRITERS, cast, need, rank_of, spell_out, sums_bytes, writes
 
 
 def _along(parameter: Any, axes: Any, x: Any) -> Any:

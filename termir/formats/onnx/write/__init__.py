@@ -1,0 +1,1 @@
+"""From a module to a model: `writer` runs the program, and each operator adds its nodes."""

@@ -1,0 +1,190 @@
+"""The type of a carried call: what `onnx` infers for a model of that one node, where it is right.
+
+Its dtypes and ranks are taken as they are. A size is kept only for the operators that are listed
+here, since a wrong one would be folded into the `Shape`s and `Reshape`s that follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import zip_longest
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from termir.ir import ANY, Attrs, FuncType, Shape, Size, TensorType, TupleType, Type, TypeCheckError
+
+from ..common import ceil_divide
+from ..nn.window import positions, windows
+from . import protos
+from .operands import Known
+
+_DOMAIN = "termir"
+"""Of the node that stands for the whole of a subgraph."""
+
+_RELIABLE = frozenset(
+    """Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh BatchNormalization Bernoulli
+    BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu Clip Concat Constant
+    ConstantOfShape Cos Cosh CumSum DepthToSpace DequantizeLinear Det Div Dropout
+    DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather
+    GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater
+    GreaterOrEqual GridSample GroupNormalization HardSigmoid HardSwish Hardmax Identity
+    InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log
+    LogSoftmax LpNormalization MatMul MatMulInteger Max Mean MeanVarianceNormalization Min Mish Mod
+    Mul Neg NonZero Not OneHot Or PRelu Pad Pow QLinearMatMul QuantizeLinear RMSNormalization RNN
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2
+    ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
+    Relu Reshape ReverseSequence RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND
+    Selu Shape Shrink Sigmoid Sign Sin Sinh Size Softmax Softplus Softsign SpaceToDepth Split Sqrt
+    Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where
+    Xor""".split()  # noqa: SIM905
+)
+"""The operators whose inferred sizes are those that onnxruntime computes."""
+
+_SizeName = Callable[[Size], str | None]
+
+
+def _names(prefix: str, number: int) -> list[str]:
+    return [f"{prefix}{position}" for position in range(number)]
+
+
+def model_of(
+    attrs: Attrs, operands: Sequence[Known], size_name: _SizeName = lambda _: None
+) -> onnx.ModelProto:
+    """The node with inputs `x0`, `x1`, ... and outputs `y0`, `y1`, ..., without its subgraphs."""
+    inputs, outputs = _names("x", len(operands)), _names("y", protos.output_count(attrs))
+    model = onnx.ModelProto(ir_version=onnx.IR_VERSION, functions=protos.functions_of(attrs))
+    graph = model.graph
+    graph.node.add(
+        op_type=attrs["op_type"],
+        domain=attrs["domain"],
+        overload=attrs.get("overload"),
+        input=protos.with_gaps(inputs, attrs.get("absent", ()), ""),
+        output=protos.with_gaps(outputs, attrs.get("skipped", ()), ""),
+        attribute=protos.attributes_of(attrs),
+    )
+    for name, (ty, constant) in zip(inputs, operands):
+        graph.input.append(protos.value_info(name, ty, size_name))
+        if constant is not None:
+            graph.initializer.append(protos.write_tensor(constant, name))
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    opsets = {entry.domain: entry.version for f in model.functions for entry in f.opset_import}
+    for domain, version in (opsets | {attrs["domain"]: attrs["opset"]}).items():
+        model.opset_import.add(domain=domain, version=version)
+    return model
+
+
+def _with_subgraphs(
+    attrs: Attrs, operands: Sequence[Known], size_name: _SizeName
+) -> onnx.ModelProto:
+    """As `model_of`, with one opaque node in the place of each function operand."""
+    graphs = attrs.get("graphs", ())
+    split = len(operands) - len(graphs)
+    model = model_of(attrs, operands[:split], size_name)
+    for number, (name, (ty, _)) in enumerate(zip(graphs, operands[split:], strict=True)):
+        if type(ty) is not FuncType or ty.params is None or type(ty.ret) is not TupleType:
+            raise ValueError(f"the subgraph {name} must be a function that returns a tuple")
+        inputs, outputs = _names("a", len(ty.params)), _names("r", len(ty.ret.fields))
+        body = helper.make_node("Body", inputs, outputs, domain=_DOMAIN, number=number)
+        results = [
+            protos.value_info(output, TensorType(None, getattr(field, "dtype", None)), size_name)
+            for output, field in zip(outputs, ty.ret.fields)
+        ]
+        graph = helper.make_graph(
+            [body], name, [onnx.ValueInfoProto(name=a) for a in inputs], results
+        )
+        model.graph.node[0].attribute.append(helper.make_attribute(name, graph))
+    if graphs:
+        model.opset_import.add(domain=_DOMAIN, version=1)
+    return model
+
+
+@lru_cache(maxsize=4096)
+def infer(attrs: Attrs, operands: tuple[Known, ...]) -> tuple[tuple[Type, ...], str | None]:
+    """The type of each output, and what `onnx` has against the node.
+
+    A node that it refuses still has a type, since a branch that is never taken may hold one.
+    """
+    names: dict[Size, str] = {}
+    model = _with_subgraphs(attrs, operands, lambda size: names.setdefault(size, f"s{len(names)}"))
+    try:
+        model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        return (ANY,) * len(model.graph.output), str(error)
+    named = {name: size for size, name in names.items()}
+    types = [protos.read_type(output.type, named.get) for output in model.graph.output]
+    return tuple([_confirmed(attrs, operands, ty) for ty in types]), None
+
+
+def _confirmed(attrs: Attrs, operands: Sequence[Known], ty: Type) -> Type:
+    """The inferred type without the sizes that a runtime might compute differently."""
+    if not isinstance(ty, TensorType) or ty.shape is None:
+        return ty
+    functions = protos.functions_of(attrs)
+    inside = protos.nodes_within(node for function in functions for node in function.node)
+    used = {(attrs["domain"], attrs["op_type"]), *((n.domain, n.op_type) for n in inside)}
+    used -= {(function.domain, function.name) for function in functions}
+    if all(not domain and op_type in _RELIABLE for domain, op_type in used):
+        return ty
+    rule = None if functions or attrs["domain"] else _SIZE_RULES.get(attrs["op_type"])
+    try:
+        own = rule(attrs, operands, ty.shape) if rule else ()
+    except (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError):
+        own = ()  # the node is invalid, or the rank of an operand is not known
+    agreed = [a if a == b else None for a, b in zip_longest(ty.shape, own[: len(ty.shape)])]
+    return ty.replace(shape=tuple(agreed))
+
+
+def _window_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
+    """Of convolutions and pools. `onnx` counts a last window that starts in the padding."""
+    rank, padding = len(inferred) - 2, attrs.get("auto_pad", "NOTSET")
+    weight = 3 if attrs["op_type"] == "QLinearConv" else 1
+    taps = attrs.get("kernel_shape") or _shape(operands[weight])[2:]
+    strides, dilations = (attrs.get(name, (1,) * rank) for name in ("strides", "dilations"))
+    data = _shape(operands[0])
+    if padding == "NOTSET":
+        pads, ceil_mode = attrs.get("pads", (0, 0) * rank), bool(attrs.get("ceil_mode"))
+        spatial = positions(windows(taps, strides, pads, dilations, ceil_mode), data)
+        return (*inferred[:2], *[None if size == 0 else size for size in spatial])
+    if padding.startswith("SAME") and max(dilations) == 1 and not attrs.get("ceil_mode"):
+        return (*inferred[:2], *map(ceil_divide, data[2:], strides))
+    return inferred[:2]
+
+
+def _transposed_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
+    explicit = attrs.get("auto_pad", "NOTSET") == "NOTSET" and "output_shape" not in attrs
+    return inferred if explicit else inferred[:2]
+
+
+def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
+    """10 times 0.7 is 7 in the float32 of runtimes, and 6.99... in the float64 of `onnx`."""
+    if attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch":
+        return ()
+    if operands[-1].ty is TensorType(_shape(operands[-1]), "int64"):
+        return inferred
+    if attrs.get("coordinate_transformation_mode") == "tf_crop_and_resize":
+        return ()
+    given, shape = operands[-1].constant, list(_shape(operands[0]))
+    scales = attrs["scales"] if "scales" in attrs or given is None else given.data.tolist()
+    for axis, scale in zip(attrs.get("axes", range(len(shape))), scales, strict=True):
+        if scale != 1:
+            size = shape[axis]
+            shape[axis] = int(np.float32(size) * np.float32(scale)) if type(size) is int else None
+    return tuple(shape)
+
+
+def _shape(operand: Known) -> Shape:
+    if not isinstance(operand.ty, TensorType) or operand.ty.shape is None:
+        raise ValueError("the rank is not known")
+    return operand.ty.shape
+
+
+_SIZE_RULES = {
+    **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv"), _window_sizes),
+    **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _window_sizes),
+    **dict.fromkeys(("Resize", "Upsample"), _resized_sizes),
+    "ConvTranspose": _transposed_sizes,
+}
+"""Our own opinion of the leading sizes. A size is kept where `onnx` infers the same."""

@@ -1,0 +1,225 @@
+"""The value of a carried call: what onnxruntime computes for a model of that one node.
+
+Nodes with subgraphs are run here, since their bodies are our own functions.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import count
+from typing import Protocol, TypeAlias
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper
+
+from termir.ir import ANY, Attrs, Call, Function, TensorType, TupleType, Type
+
+from ..common import Array
+from . import protos
+from .carried import FIRST_OPSET, RANDOM
+from .inference import model_of
+from .operands import Known
+
+Value: TypeAlias = "Array | list[Array] | None"
+"""A tensor, whose strings are objects; a sequence; or an optional value that is missing."""
+_Body: TypeAlias = Callable[..., Sequence[Array]]
+
+_FOLDED = frozenset(
+    """Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat ConstantOfShape CumSum Div
+    Einsum Equal Expand EyeLike Flatten Floor Gather GatherElements GatherND Gemm Greater
+    GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Neg NonZero Not Or Pow Range Reciprocal
+    ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Reshape
+    ScatterElements ScatterND Shape Size Split Sqrt Squeeze Sub Sum Tile Transpose Trilu
+    Unsqueeze Where Xor""".split()  # noqa: SIM905
+)
+"""Plain arithmetic and data movement. Folding `DequantizeLinear` would undo a quantisation."""
+
+_MISCOMPUTED = frozenset(
+    {"AveragePool", "LpPool", "MaxPool", "MaxUnpool", "Conv", "ConvTranspose", "Resize"}
+    | {"GRU", "LSTM", "RNN", "LRN"}
+)
+"""By `onnx.reference`, for some attributes. It also ignores most older definitions."""
+
+
+class Closure(Protocol):
+    function: Function
+
+
+class Machine(Protocol):
+    """What a node needs of the evaluator."""
+
+    rng: np.random.Generator
+
+    def call(self, closure: Closure, *args: Value) -> Sequence[Array]: ...
+
+
+def can_fold(call: Call) -> bool:
+    attrs = call.attrs
+    standard = not attrs["domain"] and attrs["opset"] >= FIRST_OPSET and "functions" not in attrs
+    results = call.ty.fields if isinstance(call.ty, TupleType) else (call.ty,)
+    if not standard or attrs["op_type"] not in _FOLDED or not all(map(_is_plain, results)):
+        return False
+    plain = [arg.ty for arg in call.args if _is_plain(arg.ty)]
+    types = [protos.value_info("", ty).type.SerializeToString() for ty in plain]
+    return len(types) == len(call.args) and not isinstance(_session(attrs, *types), str)
+
+
+def _is_plain(ty: Type) -> bool:
+    return isinstance(ty, TensorType) and ty.dtype in protos.PLAIN_DTYPES
+
+
+def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine) -> object:
+    """The node's output, or a tuple of them."""
+    op_type = None if attrs["domain"] or "functions" in attrs else attrs["op_type"]
+    if op_type in RANDOM and "seed" not in attrs:
+        attrs = attrs if attrs["opset"] < 12 and op_type == "Dropout" else _seeded(attrs, machine)
+    if "graphs" not in attrs:
+        results = _run(attrs, operands)
+    elif op_type in _CONTROL and (op_type != "Scan" or attrs["opset"] > 8):
+        *inputs, body = protos.with_gaps(operands, attrs.get("absent", ()), None)
+        signature = protos.unpack(onnx.GraphProto, body.function.attrs, protos.SIGNATURE)
+        results = _CONTROL[op_type](attrs, partial(machine.call, body), signature, *inputs)
+    else:
+        raise ValueError(f"the subgraphs of {attrs['op_type']} cannot be run")
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _seeded(attrs: Attrs, machine: Machine) -> Attrs:
+    return Attrs.of(attrs, seed=int(machine.rng.integers(1 << 24)))
+
+
+def _type_of(value: Value, others: Sequence[Value]) -> onnx.TypeProto:
+    """An empty sequence, or a missing value, is taken to be of what may be put into it."""
+    if isinstance(value, np.ndarray):
+        return helper.make_tensor_type_proto(
+            helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
+        )
+    tensors = [x for x in (*(value or ()), *others) if isinstance(x, np.ndarray)]
+    element = _type_of(tensors[0] if tensors else np.zeros(0, "float32"), ())
+    element.tensor_type.ClearField("shape")
+    wrap = helper.make_optional_type_proto if value is None else helper.make_sequence_type_proto
+    return wrap(element)
+
+
+def _model(attrs: Attrs, types: Sequence[bytes]) -> onnx.ModelProto:
+    model = model_of(attrs, [Known(ANY, None)] * len(types))
+    for info, ty in zip(model.graph.input, types):
+        info.type.ParseFromString(ty)
+    model.ir_version = max(10, helper.find_min_ir_version_for(list(model.opset_import), True))
+    return model
+
+
+@lru_cache(maxsize=256)
+def _session(attrs: Attrs, *types: bytes) -> onnxruntime.InferenceSession | str:
+    """A session, or why onnxruntime has none. Its Python API takes only NumPy's own dtypes."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    source = _model(attrs, types).SerializeToString()
+    try:
+        session = onnxruntime.InferenceSession(
+            source, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # its errors have no other base class
+        return str(error)
+    for value in (*session.get_inputs(), *session.get_outputs()):
+        if any(kind in value.type for kind in ("bfloat", "float8", "float6", "float4", "t4", "t2")):
+            return f"it takes or gives no {value.type} in Python"
+    return session
+
+
+def _run(attrs: Attrs, inputs: Sequence[Value]) -> list[Value]:
+    types = [_type_of(value, inputs).SerializeToString() for value in inputs]
+    # A session keeps the state of its random generators, so it is not used twice.
+    fresh = "seed" in attrs or "functions" in attrs
+    session = (_session.__wrapped__ if fresh else _session)(attrs, *types)
+    if isinstance(session, str):
+        if not _has_reference(attrs):
+            raise ValueError(f"onnxruntime cannot run {attrs['op_type']}: {session}")
+        from onnx.reference import ReferenceEvaluator
+
+        session = ReferenceEvaluator(_model(attrs, types))
+    with warnings.catch_warnings(action="ignore"):
+        results = session.run(None, {f"x{at}": value for at, value in enumerate(inputs)})
+    return [np.asarray(x) if isinstance(x, np.generic) else x for x in results]
+
+
+def _has_reference(attrs: Attrs) -> bool:
+    """Whether `onnx.reference` defines a node that onnxruntime has no kernel for yet."""
+    op_type, domain = attrs["op_type"], attrs["domain"]
+    newest = protos.schema_of(op_type, onnx.defs.onnx_opset_version(), domain)
+    if newest is None or "functions" in attrs or op_type in _MISCOMPUTED:
+        return False
+    return bool(attrs["opset"] >= min(newest.since_version, 19))
+
+
+def _stacked(items: Sequence[Array], declared: onnx.ValueInfoProto) -> Array:
+    """With no items, their shape is the declared one, where an unknown size counts as 0."""
+    if items:
+        return np.stack(items)
+    ty = declared.type.tensor_type
+    return np.empty((0, *[dim.dim_value for dim in ty.shape.dim]), protos.DTYPES[ty.elem_type])
+
+
+def _loop(
+    attrs: Attrs,
+    body: _Body,
+    signature: onnx.GraphProto,
+    limit: Array | None = None,
+    going: Array | None = None,
+    *state: Array,
+) -> list[Value]:
+    turns: list[Sequence[Array]] = []
+    condition = np.array(True) if going is None else going
+    for turn in count() if limit is None else range(limit.item()):
+        if not condition.item():
+            break
+        condition, *results = body(np.array(turn, np.int64), condition, *state)
+        state = tuple(results[: len(state)])
+        turns.append(results[len(state) :])
+    scanned = enumerate(signature.output[1 + len(state) :])
+    return [*state, *[_stacked([items[at] for items in turns], info) for at, info in scanned]]
+
+
+def _scan(attrs: Attrs, body: _Body, signature: onnx.GraphProto, *inputs: Array) -> list[Value]:
+    def axis(side: str, at: int) -> int:
+        return int(attrs.get(f"scan_{side}_axes", (0,) * (at + 1))[at])
+
+    def step(side: str, at: int) -> int:
+        return -1 if attrs.get(f"scan_{side}_directions", (0,) * (at + 1))[at] else 1
+
+    kept = len(inputs) - attrs["num_scan_inputs"]
+    state: Sequence[Array] = inputs[:kept]
+    rows = [
+        np.moveaxis(x, axis("input", at), 0)[:: step("input", at)]
+        for at, x in enumerate(inputs[kept:])
+    ]
+    turns = []
+    for items in zip(*rows, strict=True):
+        results = body(*state, *map(np.asarray, items))
+        state = results[:kept]
+        turns.append(results[kept:])
+    outputs = [
+        _stacked([items[at] for items in turns][:: step("output", at)], info)
+        for at, info in enumerate(signature.output[kept:])
+    ]
+    return [*state, *[np.moveaxis(y, 0, axis("output", at)) for at, y in enumerate(outputs)]]
+
+
+def _sequence_map(
+    attrs: Attrs, body: _Body, signature: onnx.GraphProto, *inputs: Array | list[Array]
+) -> list[Value]:
+    columns = [x if isinstance(x, list) else [x] * len(inputs[0]) for x in inputs]
+    rows = [body(*items) for items in zip(*columns, strict=True)]
+    return [[row[at] for row in rows] for at in range(protos.output_count(attrs))]
+
+
+_CONTROL: dict[str | None, Callable[..., list[Value]]] = {
+    "Loop": _loop,
+    "Scan": _scan,
+    "SequenceMap": _sequence_map,
+}
