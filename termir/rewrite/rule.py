@@ -9,7 +9,7 @@ from inspect import isfunction
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar, overload
 
-from termir.term import Span, Term
+from termir.term import Span, Term, brief
 
 from .code import Code
 from .errors import RuleError
@@ -45,6 +45,7 @@ class Rule:
         *,
         when: Callable[..., Any] | None = None,
         exact: bool = True,
+        within: float | None = None,
         backward: bool = False,
         alone: bool = True,
         examples: Callable[[], Iterable[Any]] = tuple,
@@ -52,6 +53,14 @@ class Rule:
     ) -> None:
         if not isinstance(lhs, (Pattern, Term)):
             raise RuleError(f"rule {name}: expected a pattern on the left, found {lhs!r}", span)
+        if within is not None and not (isinstance(within, (int, float)) and 0 < within < 1):
+            raise RuleError(f"rule {name}: `within` is between 0 and 1, found {within!r}", span)
+        if not callable(examples):
+            raise RuleError(
+                f"rule {name}: `examples` is a function that makes terms, as in "
+                f"`examples=lambda: [...]`, found {brief(examples)}",
+                span,
+            )
         self.name = name
         self.lhs = pattern_of(lhs)
         self.is_equation = isinstance(rhs, (Pattern, Term)) or not callable(rhs)
@@ -59,8 +68,10 @@ class Rule:
         if self.is_equation and when is None:
             self.lhs = self.lhs.against(self.rhs)
         self.when = when
-        self.exact = exact
-        """False if the rule reassociates, or holds only over the reals."""
+        self.exact = exact and within is None
+        """False if the rule reassociates, holds only over the reals, or approximates."""
+        self.within = within
+        """For an approximation: each element moves by at most `within * max(1, |element|)`."""
         self.backward = backward
         """Whether it runs from the end of a block to its start, where liveness is known."""
         self.alone = alone
