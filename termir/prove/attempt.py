@@ -12,7 +12,7 @@ from termir.passes.law import lawful
 from termir.rewrite import Rule
 from termir.term import brief, postorder
 from termir.testing import Counterexample
-from termir.testing.generate.clues import clues_in
+from termir.testing.generate.literals import literals_in
 
 from . import plan
 from .encoding import leaves
@@ -55,7 +55,7 @@ class Attempt:
         self.compare = Comparer(rule.exact, limit)
         sides = [rule.lhs, *[rule.rhs] * rule.is_equation]
         self.parts = [part for side in sides for part in subpatterns(side)]
-        self.clues = clues_in(rule.lhs, rule.rhs, rule.when)
+        self.clues = literals_in(rule.lhs, rule.rhs, rule.when)
         self.named_dtypes = [word for word in self.clues.words if word in dtypes]
         self.guard_reads = reads(*guards(rule)) | pattern_reads(rule.lhs)
         self.right_reads = Reads.NOTHING if rule.is_equation else reads(rule.rhs)

@@ -12,7 +12,7 @@ import numpy as np
 
 from termir.ir import Constant, Op, SizeVar, TensorType, const, dtypes, sizes
 from termir.testing.generate.arrays import cast, float_info
-from termir.testing.generate.clues import Clues
+from termir.testing.generate.literals import Literals
 
 from .tensors import Unmodelled
 
@@ -66,7 +66,7 @@ def listed(values: Iterable[Any]) -> Domain:
     return Domain(list(distinct.values()), f"{{{', '.join(distinct)}}}".replace(str(END), "end"))
 
 
-def named_numbers(clues: Clues) -> list[Any]:
+def named_numbers(clues: Literals) -> list[Any]:
     """The numbers in a rule's code that are not tried anyway."""
     return [number for number in clues.numbers if number not in (-1, 0, 1, 2, END)][:_MAX_CLUES]
 
@@ -127,7 +127,7 @@ def _axes(op: Op, name: str, rank: int, wide: bool) -> Domain:
     return Domain([*range(-rank * wide, rank), *default], "any axis")
 
 
-def domain(op: Op, name: str, args: Sequence[Any], grid: Grid, clues: Clues) -> Domain:
+def domain(op: Op, name: str, args: Sequence[Any], grid: Grid, clues: Literals) -> Domain:
     """The values of an attribute, or of an operand that is no tensor, after these operands."""
     wide, default = grid.wide, op.defaults.get(name)
     numbers = named_numbers(clues) if wide else []
@@ -192,7 +192,7 @@ def _by_type(op: Op, name: str, numbers: list[Any], words: Sequence[str], wide: 
     return listed(start)
 
 
-def generic_constant(ty: TensorType, number: int, clues: Clues) -> Constant:
+def generic_constant(ty: TensorType, number: int, clues: Literals) -> Constant:
     """A constant that is unlike the others of its instance, and unlikely to be special."""
     shape = ty.static_shape or ()
     unnamed = [n for n in range(3, 96, 2) if n not in clues.numbers] or [97]
@@ -200,7 +200,7 @@ def generic_constant(ty: TensorType, number: int, clues: Clues) -> Constant:
     return const(cast(values.reshape(shape), ty.dtype or "float32"))
 
 
-def constant_values(dtype: str, grid: Grid, clues: Clues, exact: bool) -> list[Any]:
+def constant_values(dtype: str, grid: Grid, clues: Literals, exact: bool) -> list[Any]:
     """The numbers that a constant holds, where a rule looks at them."""
     named = named_numbers(clues)
     numbers = [0, 1, 2, -1, *named]
@@ -219,7 +219,7 @@ def constant_values(dtype: str, grid: Grid, clues: Clues, exact: bool) -> list[A
     return list(np.array(list(whole), dtype))
 
 
-def constant_words(grid: Grid, clues: Clues, exact: bool) -> str:
+def constant_words(grid: Grid, clues: Literals, exact: bool) -> str:
     named = [f"{n}{'±{0, 1}' * (grid.wide and exact)}" for n in named_numbers(clues)]
     more = ["4, -2, 0.5", *["3, -0.0, 0.1, ±inf, nan, the dtype's extremes"] * exact] * grid.wide
     uneven = (

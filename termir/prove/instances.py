@@ -42,7 +42,7 @@ from termir.rewrite import (
 )
 from termir.term import TermirError
 from termir.testing.generate.arrays import cast
-from termir.testing.generate.clues import Clues
+from termir.testing.generate.literals import Literals
 
 from .grids import Grid, constant_values, constant_words, domain, generic_constant
 from .meanings import MODELLED, is_pointwise
@@ -92,7 +92,9 @@ Found: TypeAlias = Iterator[tuple[Any, State]]
 class Enumerator:
     """Guards are left to the caller, but for those on a dtype."""
 
-    def __init__(self, clues: Clues, reads: Reads, exact: bool, any_operator: bool = False) -> None:
+    def __init__(
+        self, clues: Literals, reads: Reads, exact: bool, any_operator: bool = False
+    ) -> None:
         self.any_operator = any_operator
         self.clues, self.reads, self.exact = clues, reads, exact
         self.notes: dict[str, str] = {}

@@ -28,7 +28,7 @@ from termir.rewrite import (
     Wildcard,
 )
 from termir.term import TermirError, brief, postorder, transform
-from termir.testing.generate.clues import clues_in
+from termir.testing.generate.literals import literals_in
 
 from .grids import Grid
 from .instances import Enumerator, TooMany
@@ -151,7 +151,7 @@ def _pattern(term: Skeleton) -> Any:
 def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSet) -> Iterator[Any]:
     patterns = {repr(pattern): pattern for pattern in map(_pattern, overlaps)}
     for pattern in patterns.values():
-        clues = clues_in(*[side for r in (outer, inner) for side in (r.lhs, r.rhs, r.when)])
+        clues = literals_in(*[side for r in (outer, inner) for side in (r.lhs, r.rhs, r.when)])
         enumerator, tries = Enumerator(clues, Reads.NOTHING, exact=True, any_operator=True), 0
         for grid in _GRIDS:
             with suppress(TooMany):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from termir.ir import SizeVar
-from termir.testing.generate.clues import Clues
+from termir.testing.generate.literals import Literals
 
 from .grids import OWN, Grid, named_numbers
 from .reading import Reads
@@ -51,7 +51,7 @@ def across_shapes(dtypes: tuple[str, ...], reads: Reads, has_python: bool) -> It
         yield Grid(dtypes, 2, _SHARED)
 
 
-def named(dtypes: tuple[str, ...], reads: Reads, clues: Clues) -> Iterator[Grid]:
+def named(dtypes: tuple[str, ...], reads: Reads, clues: Literals) -> Iterator[Grid]:
     """Around each number in a rule's code, taken as a rank and as a size."""
     for n in named_numbers(clues):
         if type(n) is int and RANK <= n <= _MAX_RANK and Reads.RANKS in reads:

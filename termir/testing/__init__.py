@@ -10,11 +10,12 @@ from .equivalence import compare_by_running
 from .generate.dice import Dice
 from .generate.draft import Draft
 from .generate.instances import can_grow, grow
+from .generate.literals import Literals, literals_in
 from .generate.palette import Palette
 from .generate.programs import Generator, Options
 from .generate.statements import FEATURES
 from .generate.terms import LIBRARY_TYPES
-from .judge import Counterexample, Judge
+from .oracle import Counterexample, Oracle
 from .passes import PassReport, Refuted, check_pass
 from .reduce import reduce_case, reduce_module
 from .rules import NeverFired, RuleReport, check_rule, examine_rule
@@ -39,9 +40,10 @@ __all__ = [
     "Dice",
     "Draft",
     "Generator",
-    "Judge",
+    "Literals",
     "NeverFired",
     "Options",
+    "Oracle",
     "Outcome",
     "Palette",
     "PassReport",
@@ -59,6 +61,7 @@ __all__ = [
     "grow",
     "inputs",
     "instances",
+    "literals_in",
     "modules",
     "plain_passes",
     "reduce_case",

@@ -18,7 +18,7 @@ from .compare import Tolerance
 from .generate.arrays import FLAVOURS, Flavour
 from .generate.dice import Dice
 from .generate.inputs import draw_inputs
-from .judge import Counterexample, disagreement, is_unstable
+from .oracle import Counterexample, disagreement, is_unstable
 
 _TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
 _STEPS = 10_000_000

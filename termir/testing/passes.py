@@ -19,7 +19,7 @@ from .generate.dice import Dice
 from .generate.inputs import draw_inputs, redraw
 from .generate.programs import Options
 from .generate.subjects import Subjects, as_module
-from .judge import Counterexample, Judge
+from .oracle import Counterexample, Oracle
 
 Program: TypeAlias = Case | Module | Expr
 
@@ -99,7 +99,7 @@ def check_pass(
     if exact is None:
         exact = tolerance is None and all(rule.exact for rule in strategy.rules)
     report = PassReport()
-    judge = Judge(
+    judge = Oracle(
         lambda module: strategy(module, report),
         None if exact else Tolerance(tolerance),
         strategy.contract,

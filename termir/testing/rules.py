@@ -19,7 +19,7 @@ from .generate.arrays import flavours_for
 from .generate.dice import Dice
 from .generate.inputs import redraw
 from .generate.subjects import Subjects
-from .judge import Counterexample, Judge, outcome_of
+from .oracle import Counterexample, Oracle, outcome_of
 from .passes import Program, Refuted, check_pass, given_cases, options_for
 from .reduce import weight
 
@@ -154,7 +154,7 @@ class _Trial:
         if self.report.counterexample is None:
             self.report.counterexample = self.refutation(case, runs, rules or self.once)
 
-    def settled(self, found: Counterexample, judge: Judge) -> Counterexample | None:
+    def settled(self, found: Counterexample, judge: Oracle) -> Counterexample | None:
         """The fault, reduced; or None if it is only a warning, both as found and as reduced."""
         is_vague = _is_a_warning(found)
         if is_vague and self.report.warning:
@@ -174,7 +174,7 @@ class _Trial:
             self.report.firings += self.rightly_refuses(case)
             return None
         self.report.firings += outcome_of(case) is not None
-        suspects = self.subjects.clues[self.rule].numbers
+        suspects = self.subjects.literals[self.rule].numbers
         flavours = flavours_for(self.subjects.options.hostile)
         flavour, first = "benign", self.dice.below(len(flavours))
         for run in range(runs):
@@ -195,9 +195,9 @@ class _Trial:
             return isinstance(error, UnsupportedError) or outcome_of(case) is None
         return False
 
-    def judge(self, rules: RuleSet, flavour: str) -> Judge:
+    def judge(self, rules: RuleSet, flavour: str) -> Oracle:
         exact = self.rule.exact and self.tolerance is None
-        return Judge(rules, None if exact else Tolerance(self.tolerance, whole=flavour == "whole"))
+        return Oracle(rules, None if exact else Tolerance(self.tolerance, whole=flavour == "whole"))
 
     def look_for_smaller(self) -> None:
         """Reduction cannot change attributes and shapes together, but another instance may."""

@@ -13,7 +13,7 @@ from ..case import Case
 from ..compare import Tolerance
 from ..discovery import plain_passes
 from ..generate.programs import Options
-from ..judge import Counterexample, Judge
+from ..oracle import Counterexample, Oracle
 from ..passes import PassReport, options_for
 from .target import Target, Verdict
 
@@ -52,7 +52,7 @@ class TermirTarget(Target):
         for name in passes:
             strategy = self.strategy(name)
             tolerance = None if self.is_exact([name]) else Tolerance()
-            judge = Judge(partial(strategy, observer=report), tolerance, strategy.contract)
+            judge = Oracle(partial(strategy, observer=report), tolerance, strategy.contract)
             after = judge.transformed(case)
             found = after if isinstance(after, Counterexample) else judge.compared(case, after)
             if found is not None:

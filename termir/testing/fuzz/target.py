@@ -14,7 +14,7 @@ from ..case import Case, Outcome
 from ..compare import Tolerance, difference
 from ..generate.dice import Dice
 from ..generate.programs import Options
-from ..judge import Counterexample, is_unstable, outcome_of
+from ..oracle import Counterexample, is_unstable, outcome_of
 
 
 class Verdict(NamedTuple):

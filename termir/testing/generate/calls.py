@@ -35,11 +35,11 @@ from termir.ir import (
 )
 from termir.term import TermirError, substitute, transform
 
-from .clues import Clues, clues_in
 from .dice import Dice
 from .draft import Draft
 from .hints import BY_NAME, BY_OPERATOR, Hint
 from .inputs import Values
+from .literals import Literals, literals_in
 from .palette import Palette, tensor_type
 
 MAX_ELEMENTS = 2000
@@ -65,8 +65,8 @@ def _hints(op: Op) -> Mapping[str, Hint] | None:
 
 
 @cache
-def _clues(op: Op) -> Clues:
-    return clues_in(op.infer, op.compute)
+def _clues(op: Op) -> Literals:
+    return literals_in(op.infer, op.compute)
 
 
 def arity(op: Op, dice: Dice) -> int:

@@ -126,7 +126,7 @@ class _Grower:
             return dice.pick(twins)
         if type(wish) is TensorType and dice.chance(self.constants):
             return self.constant(wish)
-        if self.palette.clues.operators and len(self.leaves) < 4 and dice.chance(0.15):
+        if self.palette.literals.operators and len(self.leaves) < 4 and dice.chance(0.15):
             return self.any_call(wish)
         return self.variable(wish, name)
 
@@ -140,7 +140,7 @@ class _Grower:
         return self.palette.constant(self.dice, wish.replace(shape=()) if scalar else wish)
 
     def any_call(self, wish: Type) -> Expr:
-        named = self.palette.clues.operators
+        named = self.palette.literals.operators
         op = self.dice.pick(named if named and not self.dice.chance(0.2) else default_operators())
         call = draw_call(
             self.dice, op, self.palette, lambda ty: self.passed_down(wish, ty), 3, self.witness
@@ -231,7 +231,7 @@ class _Grower:
         yield wish
         while True:
             if type(wish) is str:
-                yield self.dice.pick((*self.palette.dtypes, *self.palette.clues.words))
+                yield self.dice.pick((*self.palette.dtypes, *self.palette.literals.words))
             elif type(wish) in (int, float):
                 yield type(wish)(self.palette.number(self.dice))
             else:

@@ -16,8 +16,8 @@ import numpy as np
 from termir.ir import Constant, Size, TensorType, const, dtypes
 
 from .arrays import cast, draw_array, edge_values
-from .clues import Clues
 from .dice import Dice
+from .literals import Literals
 
 DTYPES = (
     *("float32", "int32", "float32", "float16", "int8", "float32", "uint8", "float64"),
@@ -51,7 +51,7 @@ class Palette:
     ranks: Sequence[int] = _RANKS
     hostile: bool = True
     """Whether constants may hold the edge values of their dtype."""
-    clues: Clues = field(default_factory=Clues)
+    literals: Literals = field(default_factory=Literals)
     layered: bool = False
     """Whether, as in a network, an axis is the last one, and what broadcasts a vector along it."""
 
@@ -74,8 +74,8 @@ class Palette:
 
     def number(self, dice: Dice) -> float:
         """A number that rules tend to ask for."""
-        if self.clues.numbers and dice.chance(0.4):
-            return dice.pick(self.clues.numbers) + dice.pick((0, 0, 0, 0, 1, -1))
+        if self.literals.numbers and dice.chance(0.4):
+            return dice.pick(self.literals.numbers) + dice.pick((0, 0, 0, 0, 1, -1))
         return dice.pick(_NUMBERS)
 
     def constant(self, dice: Dice, ty: TensorType) -> Constant:

@@ -29,10 +29,10 @@ from termir.term import TermirError, find_all, free_vars, transform
 from ..case import Case
 from ..edits import rebuilt, with_function
 from .calls import is_drawn
-from .clues import Clues, clues_in
 from .dice import Dice, EchoDice
 from .inputs import draw_inputs
 from .instances import can_grow, grow
+from .literals import Literals, literals_in
 from .palette import DTYPES, Palette
 from .programs import Generator, Options
 from .scope import Scope
@@ -41,8 +41,8 @@ from .terms import value_of
 
 class Subjects:
     def __init__(self, rules: Iterable[Rule], options: Options) -> None:
-        self.clues = {rule: _clues(rule) for rule in rules}
-        self.growable = [rule for rule in self.clues if _is_grown(rule)]
+        self.literals = {rule: _clues(rule) for rule in rules}
+        self.growable = [rule for rule in self.literals if _is_grown(rule)]
         self.options = options
         self.misses: Counter[Rule] = Counter()
         self.lucky: defaultdict[Rule, dict[Any, list[float]]] = defaultdict(dict)
@@ -51,16 +51,16 @@ class Subjects:
 
     def palette(self, rule: Rule, dice: Dice) -> Palette:
         """At times it has the dtypes and sizes that a rule names, or long or many axes."""
-        palette, clues = self.generator.palette(dice), self.clues[rule]
-        named = _known_dtypes(clues.words)
+        palette, literals = self.generator.palette(dice), self.literals[rule]
+        named = _known_dtypes(literals.words)
         if named and self.options.dtypes is DTYPES and dice.chance(0.4):
             palette.dtypes = [dice.pick(named), *palette.dtypes[1:], dice.pick(named)]
-        sizes = [n for n in clues.numbers if type(n) is int and 1 < n <= 256] + [8, 17, 33]
+        sizes = [n for n in literals.numbers if type(n) is int and 1 < n <= 256] + [8, 17, 33]
         if dice.chance(0.15):
             palette.sizes = [*palette.sizes[:1], dice.pick(sizes) + dice.pick((0, 0, 1))]
         elif dice.chance(0.3):
             palette.sizes, palette.ranks = palette.sizes[:2], dice.pick(((3,), (3, 4), (4, 5)))
-        return replace(palette, clues=clues)
+        return replace(palette, literals=literals)
 
     def term(
         self, rule: Rule, dice: Dice, palette: Palette | None, tries: int, witness: Any = None
@@ -99,7 +99,7 @@ class Subjects:
     def returning(self, term: Expr | None, rule: Rule, dice: Dice) -> Case | None:
         if term is None:
             return None
-        flavour, suspects = self.generator.flavour(dice), self.clues[rule].numbers
+        flavour, suspects = self.generator.flavour(dice), self.literals[rule].numbers
         try:
             module = as_module(_named(term) if dice.chance(0.25) else term)
             return Case(module, draw_inputs(dice, module, flavour, suspects=suspects))
@@ -125,7 +125,7 @@ class Subjects:
     def splice(self, scope: Scope) -> None:
         """The statement that applies some rule's left side to values in scope."""
         rule, dice = scope.dice.pick(self.growable), scope.dice.fork()
-        palette = replace(scope.palette, clues=self.clues[rule])
+        palette = replace(scope.palette, literals=self.literals[rule])
         term = self.term(rule, dice, palette, 4, scope.program.witness)
         scope.program.budget -= 1
         if term is None or (scope.outside is not None and find_all(term, If)):
@@ -155,8 +155,8 @@ def _is_grown(rule: Rule) -> bool:
     return can_grow(rule.lhs) and not (awkward and rule.examples is not tuple)
 
 
-def _clues(rule: Rule) -> Clues:
-    return clues_in(rule.lhs, rule.when, None if rule.is_equation else rule.rhs)
+def _clues(rule: Rule) -> Literals:
+    return literals_in(rule.lhs, rule.when, None if rule.is_equation else rule.rhs)
 
 
 def _known_dtypes(words: Sequence[str]) -> list[str]:

@@ -69,7 +69,7 @@ def _indented(part: object) -> str:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Oracle:
     transform: Callable[[Module], Module]
     tolerance: Tolerance | None = None
     contract: Callable[[Any], bool] | None = None

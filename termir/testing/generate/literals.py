@@ -18,13 +18,13 @@ from termir.rewrite import Pattern
 _LIMIT = 2000
 
 
-class Clues(NamedTuple):
+class Literals(NamedTuple):
     numbers: tuple[float, ...] = ()
     words: tuple[str, ...] = ()
     operators: tuple[Op, ...] = ()
 
 
-def clues_in(*sources: Any) -> Clues:
+def literals_in(*sources: Any) -> Literals:
     """Search functions and patterns, and the helpers and tables that their own files define."""
     found: dict[int, Any] = {}
     queue = list(sources)
@@ -36,7 +36,7 @@ def clues_in(*sources: Any) -> Clues:
                 homes.add(getattr(vars(item).get("condition"), "__module__", None))
             queue += _mentioned(item, homes)
     items = found.values()
-    return Clues(
+    return Literals(
         tuple({x: None for x in items if type(x) in (int, float) and abs(x) < 2.0**63}),
         tuple({x: None for x in items if type(x) is str and x.isidentifier()}),
         tuple(x for x in items if type(x) is Op),
