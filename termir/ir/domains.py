@@ -39,6 +39,10 @@ class Domain(ABC):
     def __or__(self, other: Domain) -> Either:
         return Either((*self.options, other) if isinstance(self, Either) else (self, other))
 
+    def rarely(self, other: Domain) -> Either:
+        """The union with a domain that is there for completeness, and is seldom worth drawing."""
+        return Either((self, other), decay=0.1)
+
 
 @dataclass(eq=False)
 class OneOf(Domain):
@@ -158,6 +162,8 @@ class Either(Domain):
     """The values of any of `options`."""
 
     options: Sequence[Domain]
+    decay: float = 0.5
+    """The chance that a draw passes over an option, to those after it."""
 
     def __contains__(self, value: object) -> bool:
         return any(value in option for option in self.options)
@@ -244,7 +250,8 @@ NATURAL, POSITIVE = Ints(0), Ints(1)
 
 @dataclass(eq=False)
 class TensorOf(Domain):
-    """Tensor types. `elements` is given where the operator fails on others, as on indices."""
+    """Tensor types. `elements` is given where the operator fails on others, as on indices. If its
+    values are tuples, they are the rows along the last axis."""
 
     shape: Domain = SHAPE
     dtype: Domain = DTYPE

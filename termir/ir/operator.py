@@ -83,8 +83,9 @@ class Op(Signature, Interpretations):
         primitives: bool = False,
         generated: bool = True,
         precision: Precision | None = None,
+        onnx: str | None = None,
     ) -> None:
-        super().__init__(name, infer)
+        super().__init__(name, infer, broadcasts=kind <= OpKind.BROADCAST)
         self.kind = kind
         self.effect = effect
         self.commutative = commutative
@@ -95,7 +96,7 @@ class Op(Signature, Interpretations):
         """A value of `PrimType` may stand for a tensor operand."""
         self.generated = generated
         """Random programs may apply it: it needs no model, mesh or device around it."""
-        self.precision = precision
+        self.precision, self.onnx = precision, onnx
         self.respell: Callable[..., Mapping[str, object]] | None = None
         self.known_types: dict[tuple[Any, ...], Type] = {}
         self.__doc__ = infer.__doc__

@@ -47,8 +47,9 @@ def _sort(annotation: object) -> str:
 class Signature:
     """The part of an `Op` that says what it may be applied to."""
 
-    def __init__(self, name: str, infer: Callable[..., Type]) -> None:
+    def __init__(self, name: str, infer: Callable[..., Type], broadcasts: bool) -> None:
         self.name = name
+        self.broadcasts = broadcasts
         self.infer = infer
         """The type function."""
         self.domains: dict[str, Domain | Callable[..., Domain]] = {}
@@ -144,7 +145,14 @@ class Signature:
             return domains.Joinable(domains.TensorOf(), domains.NONE)
         if not earlier:
             return domains.TensorOf()
-        shape, dtype = earlier[-1].shape or (), domains.one_of(earlier[-1].dtype)
+        shape, dtype = (
+            max((ty.shape or () for ty in earlier), key=len),
+            domains.one_of(earlier[-1].dtype),
+        )
+        if self.broadcasts and not shape:
+            return domains.TensorOf(dtype=dtype)
+        if self.broadcasts:
+            return domains.TensorOf(domains.compatible(shape), dtype)
         vectors = domains.Each([domains.OneOf(shape[::-1]) if shape else domains.SIZE])
         likely = domains.TensorOf(domains.compatible(shape) | vectors | domains.SHAPE, dtype)
         return likely | domains.TensorOf()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from termir.ir import Op, OpKind, TensorType, Type, operator
+from termir.ir.domains import TensorOf, compatible, like, one_of
 
 from .common import (
     Array,
@@ -17,6 +18,7 @@ from .common import (
     common_dtype,
     require,
     same_shape,
+    shape_in,
     unknown,
 )
 
@@ -138,6 +140,10 @@ def where(condition: TensorType, x1: TensorType, x2: TensorType) -> Type:
 
 
 where.meaning(lambda condition, x1, x2: np.where(condition, x1, x2))
+where.def_domains(
+    condition=TensorOf(dtype=one_of("bool")),
+    x1=lambda condition: TensorOf(compatible(shape_in(condition))),
+)
 
 
 @operator("ewise_fma", kind=OpKind.ELEMENTWISE)
@@ -152,3 +158,4 @@ def ewise_fma(x1: TensorType, x2: TensorType, x3: TensorType) -> Type:
 
 
 ewise_fma.meaning(lambda x1, x2, x3: x1 * x2 + x3)
+ewise_fma.def_domains(x2=lambda x1: like(x1, *x1.shape), x3=lambda x1: like(x1, *x1.shape))

@@ -61,7 +61,9 @@ def calling_operator(name: str, **traits: Any) -> Callable[[Callable[..., Type]]
     """As `operator`, for a `CallingOp`."""
 
     def register(infer: Callable[..., Type]) -> Op:
-        return OPERATORS.setdefault(name, CallingOp(name, infer, places=True, **traits))
+        return OPERATORS.setdefault(
+            name, CallingOp(name, infer, places=True, generated=False, **traits)
+        )
 
     return register
 

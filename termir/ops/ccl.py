@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from termir.ir import TensorType, Type, TypeCheckError, operator, sizes
 
 
@@ -17,10 +19,13 @@ def shard(x: TensorType, num_workers: int, axis: int) -> Type:
 
 
 @operator("ccl.allreduce")
-def allreduce(x: TensorType, *, op_type: str = "sum", in_group: bool = True) -> Type:
+def allreduce(
+    x: TensorType,
+    *,
+    op_type: Literal["sum", "prod", "min", "max", "avg"] = "sum",
+    in_group: bool = True,
+) -> Type:
     """Combine every worker's tensor, elementwise."""
-    if op_type not in ("sum", "prod", "min", "max", "avg"):
-        raise TypeCheckError("op_type must be sum, prod, min, max or avg")
     return x
 
 

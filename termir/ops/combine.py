@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import OpKind, Shape, Size, Tensors, TensorType, TupleType, Type, operator, sizes
+from termir.ir.domains import NONE, POSITIVE, Domain, Ints, Joinable, Lists, one_of, ranked
+from termir.ir.domains import axis as any_axis
 
 from .common import (
     Array,
     Axes,
     View,
     along_axis,
+    bound_in,
     ceil_divide,
     common_dtype,
     derived_type,
     positive_axis,
     require,
-    require_choice,
     require_rank,
     same_size,
     unknown,
@@ -63,6 +65,21 @@ def _(tensors: Tensors, *, axis: int | None) -> View:
     return {"axis": positive_axis(axis or 0, len(shapes[0]))} if shapes else None
 
 
+def _joining_axes(tensors: Tensors) -> Domain:
+    """Those on which the sizes differ, if there are any, and else all."""
+    columns = list(zip(*_shapes(tensors)))
+    uneven = [
+        i for i, column in enumerate(columns) if any(sizes.differ(column[0], n) for n in column)
+    ]
+    if uneven:
+        return one_of(uneven[0], uneven[0] - len(columns), *([None] if len(columns) == 1 else []))
+    return any_axis(len(columns)) | NONE
+
+
+concat.def_domains(
+    tensors=lambda axis=None: Joinable(ranked(1), Ints(0, 2) if axis is None else one_of(axis)),
+    axis=_joining_axes,
+)
 concat.meaning(lambda tensors, *, axis: np.concatenate(tensors, axis, casting="no"))
 
 
@@ -84,6 +101,7 @@ def _(tensors: Tensors, *, axis: int) -> View:
 
 
 stack.meaning(lambda tensors, *, axis: np.stack(tensors, axis, casting="no"))
+stack.def_domains(axis=lambda tensors: any_axis(tensors[0].ndim + 1))
 
 
 def _pieces(size: Size, cuts: int | Axes) -> list[tuple[Any, Any]]:
@@ -114,6 +132,14 @@ def split(x: TensorType, *, indices_or_sections: int | Axes, axis: int = 0) -> T
     return TupleType(tuple(TensorType(shape, x.dtype) for shape in shapes))
 
 
+split.def_domains(
+    x=ranked(1),
+    indices_or_sections=lambda x, axis: (
+        POSITIVE | Lists(bound_in(x.shape[axis]), 0, 3) | Lists(Ints())
+    ),
+)
+
+
 @split.meaning
 def _(x: Array, *, indices_or_sections: int | Axes, axis: int) -> Any:
     lead = (slice(None),) * positive_axis(axis, x.ndim)
@@ -122,9 +148,8 @@ def _(x: Array, *, indices_or_sections: int | Axes, axis: int) -> Any:
 
 
 @operator("meshgrid", kind=OpKind.INJECTIVE)
-def meshgrid(tensors: Tensors, *, indexing: str | None = "ij") -> Type:
+def meshgrid(tensors: Tensors, *, indexing: Literal["ij", "xy", None] = "ij") -> Type:
     """Each vector broadcast over the grid of all. With "xy" the first two axes are swapped."""
-    require_choice("indexing", indexing, "ij", "xy", None)
     require(tensors, "expected at least one tensor")
     for x in tensors:
         require_rank(x, 1, "each tensor")
@@ -138,3 +163,4 @@ def meshgrid(tensors: Tensors, *, indexing: str | None = "ij") -> Type:
 meshgrid.meaning(
     lambda tensors, *, indexing: tuple(np.meshgrid(*tensors, indexing=indexing or "ij"))
 )
+meshgrid.def_domains(tensors=Joinable(ranked(1, 1), one_of(0)))

@@ -8,7 +8,7 @@ from operator import index
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from termir.ir import (
     Expr,
@@ -20,14 +20,18 @@ from termir.ir import (
     TensorType,
     Type,
     TypeCheckError,
+    UnsupportedError,
     Var,
     dtypes,
     sizes,
 )
+from termir.ir.domains import FLOAT, INTEGER, Domain, Ints, TensorOf
 
 Array: TypeAlias = NDArray[Any]
 Axes: TypeAlias = tuple[int, ...]
 View: TypeAlias = dict[str, Any] | None
+
+FLOATS = TensorOf(dtype=FLOAT)
 
 
 def require(condition: object, message: str) -> None:
@@ -206,6 +210,27 @@ def shaped_by(position: int, *, only_unknown: bool = False) -> Callable[[Op], Op
     return decorate
 
 
+def position_in(size: Size) -> Ints:
+    """The domain of an index along an axis, which may count from the end."""
+    return Ints(-size, size - 1) if isinstance(size, int) else Ints()
+
+
+def bound_in(size: Size) -> Ints:
+    """The domain of the start or the end of a slice, which may lie outside the axis."""
+    return Ints(edges=(size, -size, 2**63 - 1) if isinstance(size, int) else (2**63 - 1,))
+
+
+def indices_of(shape: Domain, positions: Domain) -> TensorOf:
+    return TensorOf(shape, INTEGER, positions)
+
+
+def shape_in(x: TensorType) -> Shape:
+    """The shape of a tensor whose rank must be known, as it is where a domain is asked for."""
+    if x.shape is None:
+        raise UnsupportedError("it needs the rank of its operands")
+    return x.shape
+
+
 def contiguous(x: Array) -> Array:
     """NumPy's sums, products and vectorised functions round differently in other layouts."""
     return np.asarray(x, order="C")
@@ -215,6 +240,44 @@ def cast(x: Any, dtype: str | None) -> Array:
     """The array in a dtype of the language; None keeps its own."""
     array = np.asarray(x)
     return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
+
+
+def wide(x: Array, dtype: str | None = None) -> Array:
+    """`x` ready to compute a result of `dtype`: contiguous, and in no float below float32."""
+    x = cast(x, dtype)
+    is_narrow = x.itemsize < 4 and dtypes.is_float(dtypes.from_numpy(x.dtype))
+    return np.asarray(x, np.float32 if is_narrow else None, order="C")
+
+
+def widened(function: Callable[..., Array]) -> Callable[..., Array]:
+    """`function` on `wide` operands, with its result rounded once to the first one's dtype."""
+
+    def compute(*operands: Array, **attrs: object) -> Array:
+        return rounded(function(*map(wide, operands), **attrs), operands[0])
+
+    return compute
+
+
+def unbounded(x: Array) -> Array:
+    """`wide`, and with integers in a form whose sum cannot overflow, for taking an average."""
+    return (
+        wide(x) if x.dtype.kind not in "iub" else x.astype(np.int64 if x.itemsize < 8 else object)
+    )
+
+
+def rounded(result: ArrayLike, like: Array) -> Array:
+    """A wide result in the dtype of an operand."""
+    return np.asarray(result).astype(like.dtype, copy=False)
+
+
+def quotient(total: Array, count: ArrayLike) -> Array:
+    """A sum divided by a count. An integer is rounded toward zero, and over nothing it is 0."""
+    divisor = np.asarray(count).astype(total.dtype)
+    if total.dtype.kind == "f":
+        return total / divisor
+    if total.dtype.kind == "O":
+        return np.asarray(np.sign(total) * (abs(total) // np.maximum(divisor, 1)), object)
+    return np.asarray((total - np.fmod(total, divisor)) // divisor)
 
 
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:

@@ -23,6 +23,19 @@ from termir.ir import (
     operator,
     sizes,
 )
+from termir.ir.domains import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    POSITIVE,
+    SIZE,
+    Ints,
+    Reals,
+    TensorOf,
+    like,
+    ranked,
+)
+from termir.ir.domains import axis as any_axis
 
 from .binary import where
 from .common import (
@@ -71,6 +84,8 @@ def _(fill_value: Any, dtype: str | None, **_: Any) -> dict[str, Any]:
 
 full.meaning(lambda shape, value, *, dtype: _filled(shape, value, dtype))
 full_like.meaning(lambda x, value, *, dtype: _filled(x.shape, value, dtype or x.dtype.name))
+full.def_domains(fill_value=ranked(0, 0))
+full_like.def_domains(fill_value=lambda x: like(x) | ranked(0, 0))
 
 
 def _uniform(name: str, value: int) -> Op:
@@ -118,6 +133,7 @@ def eye(n: Static, m: Static = None, k: Static = 0, *, dtype: str = "float32") -
 
 eye.normalize(lambda n, m, **_: {"m": n if m is None else m})
 eye.meaning(lambda n, m, k, *, dtype: cast(np.eye(n, m, k, bool), dtype))
+eye.def_domains(n=SIZE, m=SIZE)
 
 
 @operator("eye_like", kind=OpKind.INJECTIVE)
@@ -128,6 +144,7 @@ def eye_like(x: TensorType, k: Static = 0, *, dtype: str | None = None) -> Type:
     return x.replace(dtype=dtype or x.dtype)
 
 
+eye_like.def_domains(x=ranked(2, 2))
 eye_like.meaning(
     lambda x, k, *, dtype: cast(np.eye(x.shape[0], x.shape[1], k, bool), dtype or x.dtype.name)
 )
@@ -163,6 +180,9 @@ def _(start: Any, end: Any, step: Any, dtype: str | None) -> dict[str, Any]:
     )
 
 
+arange.def_domains(start=Ints() | Reals(), end=Ints() | SIZE | Reals(), step=Ints() | Reals())
+
+
 @arange.meaning
 def _(start: Any, end: Any, step: Any, *, dtype: str) -> Array:
     return cast(start + np.arange(_steps(start, end, step)) * step, dtype)
@@ -177,6 +197,11 @@ def hamming_window(
     require(dtypes.is_float(dtype), "the dtype must be a float")
     require(not sizes.at_most(window_size, 0), "the window must not be empty")
     return TensorType((window_size,), dtype)
+
+
+hamming_window.def_domains(
+    window_size=POSITIVE, periodic=BOOL, alpha=Reals((0.54,)), beta=Reals((0.46,)), dtype=FLOAT
+)
 
 
 @hamming_window.meaning
@@ -194,6 +219,7 @@ def _triangle(name: str, kernel: Callable[[Array, int], Array]) -> Op:
 
     op = operator(name, kind=OpKind.INJECTIVE)(infer)
     op.meaning(lambda x, k: kernel(x, k))
+    op.def_domains(x=ranked(2))
     return op
 
 
@@ -215,6 +241,15 @@ def one_hot(
     shape = list(indices.shape)
     shape.insert(positive_axis(axis, len(shape) + 1), depth)
     return derived_type(tuple(shape), dtype, indices)
+
+
+one_hot.def_domains(
+    indices=TensorOf(dtype=INTEGER),
+    on_value=Reals() | Ints(),
+    off_value=lambda on_value: Reals() if dtypes.is_float(on_value.dtype) else Ints(),
+    depth=POSITIVE,
+    axis=lambda indices: any_axis(indices.ndim + 1),
+)
 
 
 @one_hot.meaning

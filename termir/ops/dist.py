@@ -8,13 +8,13 @@ from .calls import Types, calling_operator, destinations
 from .ccl import shard
 
 
-@operator("dist.annotate_sharding")
+@operator("dist.annotate_sharding", generated=False)
 def annotate_sharding(input: TensorType, *, device_mesh: str, placement: str) -> Type:
     """Ask that a tensor be distributed in this way."""
     return input
 
 
-@operator("dist.redistribute")
+@operator("dist.redistribute", generated=False)
 def redistribute(input: TensorType, *, device_mesh: str, placement: str) -> Type:
     """The same elements, distributed in another way."""
     return input.replace(sharding=(device_mesh, placement))

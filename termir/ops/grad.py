@@ -9,11 +9,22 @@ from typing import Any
 import numpy as np
 
 from termir.ir import Op, TensorType, Type, operator
+from termir.ir.domains import NONE, SHAPE, TensorOf, each, like, one_of, ranked
+from termir.ir.domains import axis as any_axis
 
-from .common import Array, cast, check_axis, require_choice
-from .nn.kernels import divide, lowest, wide
+from .common import (
+    Array,
+    cast,
+    check_axis,
+    indices_of,
+    position_in,
+    quotient,
+    rounded,
+    wide,
+)
+from .nn.kernels import lowest
 from .nn.layout import convert_array
-from .nn.loss import REDUCTIONS, chosen_classes
+from .nn.loss import Reduction, chosen_classes, targets_for, weights_for
 from .nn.pool import divisors, pool_windows
 from .nn.spelling import spatial
 from .nn.window import Window, overlap_add, patches, positions
@@ -41,12 +52,19 @@ def nll_loss_backward(
     targets: TensorType,
     weights: TensorType | None = None,
     *,
-    reduction: str = "mean",
+    reduction: Reduction = "mean",
     ignore_index: int = -100,
 ) -> Type:
     """The gradient of `nn.nll_loss` with respect to the predictions."""
-    require_choice("reduction", reduction, *REDUCTIONS)
     return predictions
+
+
+nll_loss_backward.def_domains(
+    output_grad=ranked(0, 0).rarely(TensorOf()),
+    predictions=lambda output_grad: ranked(1, dtype=one_of(output_grad.dtype)),
+    targets=targets_for,
+    weights=weights_for,
+)
 
 
 @nll_loss_backward.meaning
@@ -60,7 +78,7 @@ def _(
     ignore_index: int,
 ) -> Array:
     index, counted, weight = chosen_classes(x, targets, weights, ignore_index)
-    share = divide(wide(grad), weight.sum()) if reduction == "mean" else wide(grad)
+    share = quotient(wide(grad), weight.sum()) if reduction == "mean" else wide(grad)
     result = np.zeros_like(x)
     result[index] = np.where(counted, -weight * share, 0)
     return result
@@ -75,7 +93,7 @@ def _to_maximum(grad: Array, x: Array, axes: list[Window], count_include_pad: bo
 
 
 def _to_all(grad: Array, x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    share = divide(grad, divisors(x.shape, axes, count_include_pad))
+    share = quotient(grad, divisors(x.shape, axes, count_include_pad))
     return np.repeat(share[:, :, None], prod(axis.taps for axis in axes), 2)
 
 
@@ -85,10 +103,10 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
         output_grad: TensorType,
         data: TensorType,
         *,
-        pool_size: Any = (1, 1),
-        strides: Any = (1, 1),
-        padding: Any = (0, 0, 0, 0),
-        dilation: Any = (1, 1),
+        pool_size: tuple[int, ...] = (1, 1),
+        strides: tuple[int, ...] = (1, 1),
+        padding: tuple[int, ...] = (0, 0, 0, 0),
+        dilation: tuple[int, ...] = (1, 1),
         ceil_mode: bool = False,
         count_include_pad: bool = False,
         layout: str = "NCHW",
@@ -114,7 +132,11 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
         total = overlap_add(shares(grad, x, axes, count_include_pad), axes, x.shape[2:])
         return convert_array(cast(total, x.dtype.name), "NCHW", layout)
 
-    return spatial(op, 2)
+    spatial(op, 2).def_domains(
+        output_grad=ranked(4, 4),
+        data=lambda output_grad: like(output_grad, *output_grad.shape).rarely(ranked(4)),
+    )
+    return op
 
 
 max_pool2d_backward = _pool_backward("max", _to_maximum)
@@ -131,9 +153,18 @@ def take_backward(
     return x
 
 
+take_backward.def_domains(
+    x=lambda output_grad: like(output_grad, *output_grad.shape).rarely(TensorOf()),
+    indices=lambda x, axis: indices_of(
+        each(x.shape[axis or 0]).rarely(SHAPE), position_in(x.shape[axis or 0])
+    ),
+    axis=lambda x: any_axis(x.ndim).rarely(NONE),
+)
+
+
 @take_backward.meaning
 def _(grad: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
-    total = np.zeros(x.size if axis is None else x.shape, x.dtype)
+    total = np.zeros(x.size if axis is None else x.shape, wide(x).dtype)
     index: Any = (slice(None),) * ((axis or 0) % total.ndim) + (indices,)
-    np.add.at(total, index, grad)
-    return total.reshape(x.shape)
+    np.add.at(total, index, wide(grad))
+    return rounded(total, x).reshape(x.shape)

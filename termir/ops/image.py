@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,19 +22,39 @@ from termir.ir import (
     TypeCheckError,
     operator,
 )
+from termir.ir.domains import (
+    SIZE,
+    Domain,
+    Each,
+    Like,
+    Reals,
+    TensorOf,
+    each,
+    like,
+)
 
 from .common import (
     Array,
     cast,
     derived_type,
     require,
-    require_choice,
     same_size,
+    wide,
 )
 from .nn.checks import common_shape, shape_of_rank
-from .nn.kernels import along, wide
-from .nn.layout import channels_first, convert_array, convert_shape, laid_out
+from .nn.kernels import along
+from .nn.layout import channels_first, convert_array, convert_shape, laid_out, layouts_of, shapes_in
 from .nn.spelling import as_float, per_axis
+
+Rounding = Literal["round", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""]
+Coordinates = Literal[
+    "half_pixel",
+    "pytorch_half_pixel",
+    "tf_half_pixel_for_nn",
+    "asymmetric",
+    "align_corners",
+    "tf_crop_and_resize",
+]
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round": np.rint,
@@ -130,7 +150,12 @@ def _resized(
     return convert_array(cast(x, out_dtype or data.dtype.name), channels_first(rank), layout)
 
 
-def _resize(rank: int, default_rounding: str) -> Op:
+@cache
+def _target_sizes(rank: int) -> Domain:
+    return Like([ShapeExpr(size) for size in product((2, 3, 1, 5, 4), repeat=rank)])
+
+
+def _resize(rank: int, default_rounding: Rounding) -> Op:
     plain, whole = channels_first(rank), (0.0, 0.0) * rank
 
     @operator(f"image.resize{rank}d", kind=OpKind.INJECTIVE)
@@ -138,21 +163,17 @@ def _resize(rank: int, default_rounding: str) -> Op:
         data: TensorType,
         size: Expr,
         *,
-        roi: Any = whole,
+        roi: tuple[float, ...] = whole,
         layout: str = plain,
-        method: str = "linear",
-        coordinate_transformation_mode: str = "half_pixel",
-        rounding_method: str = default_rounding,
+        method: Literal["linear", "nearest_neighbor", "cubic"] = "linear",
+        coordinate_transformation_mode: Coordinates = "half_pixel",
+        rounding_method: Rounding = default_rounding,
         cubic_alpha: float = -0.75,
         cubic_exclude: int = 0,
         extrapolation_value: float = 0.0,
         out_dtype: str | None = None,
     ) -> Type:
         """The data sampled at `size` places along its spatial axes."""
-        require_choice("method", method, "nearest_neighbor", "linear", "cubic")
-        mode = coordinate_transformation_mode
-        require_choice("coordinate_transformation_mode", mode, *_COORDINATES)
-        require_choice("rounding_method", rounding_method, "", *_ROUNDINGS)
         require(len(roi) == 2 * rank, f"roi must have {2 * rank} values")
         x, target = convert_shape(data.shape, layout, plain), _target(size, rank)
         return laid_out((*x[:2], *target), layout, out_dtype or data.dtype, data)
@@ -163,6 +184,12 @@ def _resize(rank: int, default_rounding: str) -> Op:
         return {"size": _size_operand(size, rank), "roi": tuple(map(as_float, ends))}
 
     op.meaning(_resized)
+    op.def_domains(
+        data=lambda layout: TensorOf(shapes_in(layout)),
+        size=lambda: _target_sizes(rank),
+        roi=Each([Reals((0.0, 0.25, 0.75))] * 2 * rank),
+        layout=layouts_of(plain),
+    )
     return op
 
 
@@ -179,6 +206,10 @@ def affine_grid(data: TensorType, size: Expr, *, align_corners: bool = True) -> 
 
 
 affine_grid.normalize(lambda size, **_: {"size": _size_operand(size, 2)})
+affine_grid.def_domains(
+    data=TensorOf(each(SIZE, 2, 3) | each(SIZE, 3, 4)),
+    size=lambda data: _target_sizes(data.shape[1]),
+)
 
 
 @affine_grid.meaning
@@ -197,19 +228,30 @@ def grid_sample(
     data: TensorType,
     grid: TensorType,
     *,
-    method: str = "bilinear",
+    method: Literal["bilinear", "nearest", "bicubic"] = "bilinear",
     layout: str = "NCHW",
-    padding_mode: str = "zeros",
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     align_corners: bool = False,
 ) -> Type:
     """The data read at the places of a grid that is laid out as `affine_grid` gives it."""
-    require_choice("method", method, *_SAMPLINGS)
-    require_choice("padding_mode", padding_mode, "zeros", "border", "reflection")
     rank = 3 if "D" in layout else 2
     x = convert_shape(data.shape, layout, channels_first(rank))
     places = shape_of_rank(grid, rank + 2, "the grid")
     common_shape(places[:2], (x[0], rank), "the grid and the data")
     return laid_out((*x[:2], *places[2:]), layout, data.dtype, data, grid)
+
+
+def _grids(data: TensorType, layout: str) -> Domain:
+    rank = 3 if "D" in layout else 2
+    batch, *_ = convert_shape(data.shape, layout, channels_first(rank))
+    return like(data, batch, rank, *[SIZE] * rank)
+
+
+grid_sample.def_domains(
+    data=lambda layout: TensorOf(shapes_in(layout)),
+    grid=_grids,
+    layout=lambda: layouts_of("NCHW") | layouts_of("NCDHW"),
+)
 
 
 def _brought_inside(at: Array, size: int, padding_mode: str, align_corners: bool) -> Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,28 +23,50 @@ from termir.ir import (
     sizes,
     static_value,
 )
+from termir.ir.domains import (
+    INTEGER,
+    NONE,
+    SHAPE,
+    SIZE,
+    AxisLists,
+    Domain,
+    Each,
+    Either,
+    Ints,
+    Lists,
+    TensorOf,
+    each,
+    narrower,
+    one_of,
+    ranked,
+)
+from termir.ir.domains import axis as any_axis
 
 from .common import (
     Array,
     along_axis,
+    bound_in,
     broadcast_shape,
     ceil_divide,
     check_axis,
     derived_type,
     element_index,
+    indices_of,
+    position_in,
     positive_axes,
     positive_axis,
     rank_only,
     require,
-    require_choice,
     require_integer,
     require_rank,
     same_shape,
+    shape_in,
     unknown,
     with_size,
 )
 
 _INT64_MAX = 2**63 - 1
+STEP = one_of(1) | Ints(1) | Ints(high=-1)
 
 
 def _position(index: Any, size: Size, low: int | None) -> Any:
@@ -104,6 +127,18 @@ def strided_slice(
     return derived_type(tuple(shape), x.dtype, x)
 
 
+def _bounds(x: TensorType, axes: Sequence[int]) -> Domain:
+    return Each([bound_in(shape_in(x)[axis]) for axis in axes])
+
+
+strided_slice.def_domains(
+    axes=lambda x: AxisLists(x.ndim),
+    begin=lambda x, axes: Each([Ints(0, 1)] * len(axes)) | _bounds(x, axes),
+    end=_bounds,
+    strides=lambda axes: Each([STEP] * len(axes)),
+)
+
+
 @strided_slice.meaning
 def _(
     x: Array, axes: Any, begin: Any, end: Any, strides: Any = None, *, assume_inbound: bool
@@ -130,6 +165,13 @@ def dynamic_strided_slice(
     return TensorType(unknown(x.ndim), x.dtype)
 
 
+dynamic_strided_slice.def_domains(
+    begin=lambda x: indices_of(
+        each(x.ndim), Each([Ints(0, 1)] * x.ndim) | _bounds(x, range(x.ndim))
+    ),
+    end=lambda x: indices_of(each(x.ndim), _bounds(x, range(x.ndim))),
+    strides=lambda x: indices_of(each(x.ndim), STEP),
+)
 dynamic_strided_slice.meaning(
     lambda x, begin, end, strides: x[tuple(map(slice, begin, end, strides))]
 )
@@ -137,7 +179,13 @@ dynamic_strided_slice.meaning(
 
 @along_axis
 @operator("take", kind=OpKind.INJECTIVE)
-def take(x: TensorType, indices: Type, *, axis: int | None = None, mode: str = "fast") -> Type:
+def take(
+    x: TensorType,
+    indices: Type,
+    *,
+    axis: int | None = None,
+    mode: Literal["fast", "clip", "wrap", "nan"] = "fast",
+) -> Type:
     """The slices at `indices` along an axis; None is for a vector.
 
     `mode` says what an index out of range gives: an error ("fast"), "clip", "wrap" or "nan".
@@ -147,7 +195,6 @@ def take(x: TensorType, indices: Type, *, axis: int | None = None, mode: str = "
     if type(indices) is not TensorType:
         raise TypeCheckError("the indices must be a tensor or an integer")
     require_integer(indices)
-    require_choice("mode", mode, "fast", "clip", "wrap", "nan")
     require(axis is not None or x.ndim == 1, "axis=None needs a vector")
     if x.shape is None or indices.shape is None:
         return TensorType(None, x.dtype)
@@ -160,10 +207,27 @@ def _(indices: Any, **_: Any) -> dict[str, Any]:
     return {"indices": const(indices, "int64")} if isinstance(indices, (list, tuple)) else {}
 
 
+def _taken(x: TensorType, axis: int | None, mode: str) -> Domain:
+    size, shapes = shape_in(x)[axis or 0], Lists(Ints(1, 3), 0, 2) | SHAPE
+    if mode == "fast":
+        return indices_of(shapes, position_in(size))
+    return indices_of(shapes, bound_in(size)) | TensorOf(shapes, INTEGER)
+
+
+take.def_domains(
+    x=ranked(1),
+    indices=_taken,
+    axis=lambda x: any_axis(x.ndim) | NONE if x.ndim == 1 else any_axis(x.ndim),
+)
+
+
 @take.meaning
 def _(x: Array, indices: Any, *, axis: int | None, mode: str) -> Any:
-    along, at = positive_axis(axis or 0, x.ndim), np.asarray(indices, np.int64)
+    along, at = positive_axis(axis or 0, x.ndim), np.asarray(indices)
     size = x.shape[along]
+    if at.dtype == np.uint64:  # the largest would turn negative as int64
+        at = at % size if mode == "wrap" else np.minimum(at, size)
+    at = at.astype(np.int64)
     if mode == "fast":
         return np.take(x, at, along)
     taken = np.take(x, at % size if mode == "wrap" else at.clip(0, size - 1), along)
@@ -186,6 +250,15 @@ def gather_elements(data: TensorType, indices: TensorType, *, axis: int = 0) -> 
     return indices.replace(dtype=data.dtype)
 
 
+def element_indices(data: TensorType, axis: int) -> Domain:
+    """They may be longer than the data along the axis, and shorter along the others."""
+    shape = shape_in(data)
+    parts: list[Domain] = [one_of(n) | Ints(0, n) if type(n) is int else one_of(n) for n in shape]
+    parts[axis] = SIZE
+    return indices_of(each(*shape) | Each(parts), position_in(shape[axis]))
+
+
+gather_elements.def_domains(data=ranked(1), indices=element_indices)
 gather_elements.meaning(lambda data, indices, *, axis: data[element_index(indices, axis)])
 
 
@@ -203,6 +276,23 @@ def gather_nd(data: TensorType, indices: TensorType, *, batch_dims: int = 0) -> 
     require(batch_dims + depth <= len(data.shape), "there are more coordinates than axes")
     same_shape(data.shape[:batch_dims], indices.shape[:batch_dims], "the batches")
     return derived_type((*positions, *data.shape[batch_dims + depth :]), data.dtype, data, indices)
+
+
+def coordinates(data: TensorType, batch_dims: int = 0) -> Domain:
+    batch, rest = shape_in(data)[:batch_dims], shape_in(data)[batch_dims:]
+
+    def of_depth(depth: int) -> Domain:
+        shapes = Either([each(*batch, *[SIZE] * more, depth) for more in (1, 0, 2, 3, 4, 5)])
+        return indices_of(shapes, Each([position_in(size) for size in rest[:depth]]))
+
+    return Either([of_depth(depth) for depth in (*range(1, len(rest) + 1), 0)])
+
+
+gather_nd.def_domains(
+    data=ranked(1),
+    indices=lambda data, batch_dims: coordinates(data, batch_dims),
+    batch_dims=lambda data: Ints(0, data.ndim),
+)
 
 
 @gather_nd.meaning
@@ -225,4 +315,12 @@ def index_tensor(data: TensorType, indices: Tensors) -> Type:
     return derived_type(front + data.shape[len(indices) :], data.dtype, data, *indices)
 
 
+def index_tensors(data: TensorType) -> Domain:
+    """One for each of some leading axes. They broadcast together, and mostly are pairs."""
+    shapes = each(2) | narrower((2,)) | SHAPE
+    tensors = [indices_of(shapes, position_in(size)) for size in shape_in(data)]
+    return Either([Each(tensors[:count]) for count in range(len(tensors), 0, -1)])
+
+
+index_tensor.def_domains(data=ranked(1), indices=index_tensors)
 index_tensor.meaning(lambda data, indices: data[indices])

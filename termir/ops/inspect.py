@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from termir.ir import Op, PrimType, TensorType, Type, dtypes, operator
+from termir.ir.domains import axis as any_axis
+from termir.ir.domains import ranked
 
 
 def _field(name: str, dtype: str, read: Callable[[Any], int]) -> Op:
@@ -35,3 +37,5 @@ tensor_stride_i = operator("inspect.tensor_stride_i")(_along)
 
 tensor_shape_i.meaning(lambda x, axis: x.shape[axis])
 tensor_stride_i.meaning(lambda x, axis: math.prod(x.shape[axis:][1:]))
+for _op in (tensor_shape_i, tensor_stride_i):
+    _op.def_domains(tensor=ranked(1), axis=lambda tensor: any_axis(tensor.ndim))

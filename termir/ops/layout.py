@@ -8,6 +8,7 @@ An index map is plain data: `lambda i, j: (j, i // 4)` is
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import permutations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,8 +25,9 @@ from termir.ir import (
     operator,
     sizes,
 )
+from termir.ir.domains import Domain, Like
 
-from .common import Array, ceil_divide, derived_type, require, require_rank
+from .common import Array, ceil_divide, derived_type, require, require_rank, shape_in
 
 IndexMap: TypeAlias = tuple[int, tuple[Any, ...]]
 
@@ -121,3 +123,15 @@ def _(x: Array, *, index_map: IndexMap, pad_value: PrimValue | None) -> Array:
     places = [_fold(i, grid, lambda op, a, b: sizes.FUNCTIONS[op](a, b)) for i in index_map[1]]
     result[tuple(np.broadcast_to(place, x.shape) for place in places)] = x
     return result
+
+
+def _index_maps(x: TensorType) -> Domain:
+    """Permutations, and each axis split into blocks of 2, which may need padding."""
+    axes = [("axis", i) for i in range(len(shape_in(x)))]
+    maps: list[Sequence[object]] = [*permutations(axes)][::-1][:24]
+    for i, axis in enumerate(axes):
+        maps.append([*axes[:i], ("floordiv", axis, 2), *axes[i + 1 :], ("floormod", axis, 2)])
+    return Like([(len(axes), tuple(indices)) for indices in maps])
+
+
+layout_transform.def_domains(index_map=_index_maps, pad_value=Like((None, 0, 1)))

@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 import re
+from functools import cache
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from termir.ir import OpKind, Size, Tensors, TensorType, Type, operator
+from termir.ir.domains import (
+    SIZE,
+    Domain,
+    Either,
+    Labelled,
+    Like,
+    TensorOf,
+    each,
+    like,
+    one_of,
+    ranked,
+)
 
 from .common import (
     Array,
@@ -16,12 +30,14 @@ from .common import (
     broadcast_size,
     cast,
     common_dtype,
-    contiguous,
     derived_type,
     rank_only,
     require,
+    rounded,
     same_size,
+    shape_in,
     unknown,
+    wide,
 )
 from .manipulate import permute_dims
 
@@ -43,15 +59,27 @@ def matmul(x1: TensorType, x2: TensorType, *, out_dtype: str | None = None) -> T
 
 @matmul.meaning
 def _(x1: Array, x2: Array, *, out_dtype: str | None) -> Array:
-    a, b = contiguous(cast(x1, out_dtype)), contiguous(cast(x2, out_dtype))
+    a, b = wide(x1, out_dtype), wide(x2, out_dtype)
     if np.may_share_memory(a, b):  # NumPy has another kernel for a matrix times its own transpose
         b = b.copy()
-    return np.asarray(np.matmul(a, b)).astype(a.dtype, copy=False)
+    return cast(np.matmul(a, b), out_dtype) if out_dtype else rounded(np.matmul(a, b), x1)
 
 
 @matmul.canonical
 def _(x1: TensorType, x2: TensorType, *, out_dtype: str | None) -> View:
     return {"out_dtype": None} if out_dtype == x1.dtype == x2.dtype else {}
+
+
+def _right_factors(x1: TensorType) -> Domain:
+    """A matrix, a batch of them or a vector. With `out_dtype` its dtype may be another."""
+    *batch, depth = shape_in(x1)
+    parts = [one_of(1) | SIZE if size == 1 else one_of(size, 1) for size in batch[:-1]]
+    batches = [parts, *[parts[start:] for start in range(1, len(parts))], [SIZE, *parts]]
+    shapes = each(depth, SIZE) | Either([each(*b, depth, SIZE) for b in batches]) | each(depth)
+    return TensorOf(shapes, one_of(x1.dtype)).rarely(ranked(1))
+
+
+matmul.def_domains(x1=ranked(1), x2=_right_factors)
 
 
 def linear(data: Any, weight: Any, bias: Any = None, out_dtype: str | None = None) -> Any:
@@ -69,6 +97,7 @@ def outer(x1: TensorType, x2: TensorType) -> Type:
 
 
 outer.meaning(lambda x1, x2: np.outer(x1, x2))
+outer.def_domains(x1=ranked(1, 1), x2=lambda x1: like(x1, SIZE))
 
 
 def _labels(term: str, spare: int) -> list[str | int]:
@@ -76,6 +105,10 @@ def _labels(term: str, spare: int) -> list[str | int]:
     require(re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", term), f"{term!r} is not a list of axes")
     before, dots, after = term.partition("...")
     return [*before, *range(-spare if dots else 0, 0), *after]
+
+
+def _terms(subscripts: str) -> list[str]:
+    return subscripts.replace(" ", "").partition("->")[0].split(",")
 
 
 @operator("einsum")
@@ -105,7 +138,24 @@ def einsum(operands: Tensors, *, subscripts: str) -> Type:
 
 
 @einsum.meaning
-def _(operands: tuple[Array, ...], *, subscripts: str) -> Any:
-    dtype = operands[0].dtype
-    wide = dtype if dtype.isbuiltin == 1 else np.float32  # NumPy has no einsum for bfloat16
-    return np.einsum(subscripts, *[np.asarray(x, wide, order="C") for x in operands]).astype(dtype)
+def _(operands: tuple[Array, ...], *, subscripts: str) -> Array:
+    return rounded(np.einsum(subscripts, *map(wide, operands)), operands[0])
+
+
+@cache
+def _subscripts() -> Domain:
+    """Products, batches, traces, diagonals and transposes, each with every result."""
+    lefts = ["ij,jk", "ij,ij", "ij,kj", "ij,ik", "ij,j", "i,j", "i,i", "ij", "ii", "ijk", "iij,jk"]
+    lefts += ["bij,bjk", "bij,jk", "ij,jk,kl", "i,ij,j", ",i"]
+    found = ["ij,jk->ik", "...ij,...jk->...ik", "...i,...i->...", "i...->...", *lefts]
+    for left in lefts:
+        letters = sorted(set(left) - {","})
+        results = [p for count in range(len(letters) + 1) for p in permutations(letters, count)]
+        found += [f"{left}->{''.join(result)}" for result in results]
+    return Like(found)
+
+
+einsum.def_domains(
+    subscripts=_subscripts,
+    operands=lambda subscripts: Labelled([_labels(term, 1) for term in _terms(subscripts)]),
+)

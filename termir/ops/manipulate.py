@@ -8,6 +8,24 @@ from typing import Any
 import numpy as np
 
 from termir.ir import OpKind, Shape, ShapeType, Size, TensorType, Type, operator, sizes
+from termir.ir.domains import (
+    NATURAL,
+    NONE,
+    SHAPE,
+    AxisLists,
+    Domain,
+    Either,
+    Ints,
+    Lists,
+    OneOf,
+    Reshapes,
+    TensorOf,
+    each,
+    narrower,
+    ranked,
+    wider,
+)
+from termir.ir.domains import axis as any_axis
 
 from .common import (
     Array,
@@ -17,16 +35,19 @@ from .common import (
     as_tuple,
     check_axis,
     checked_sizes,
-    contiguous,
     derived_type,
+    indices_of,
     positive_axes,
     positive_axis,
     require,
     require_integer,
     require_rank,
+    rounded,
     same_size,
+    shape_in,
     shaped_by,
     tupled,
+    wide,
     with_size,
 )
 
@@ -59,6 +80,7 @@ def _(x: Any, shape: Any) -> dict[str, Any]:
 
 
 reshape.meaning(lambda x, shape: x.reshape(shape))
+reshape.def_domains(shape=lambda x: Reshapes(x.shape))
 
 
 @operator("permute_dims", kind=OpKind.INJECTIVE)
@@ -79,6 +101,7 @@ def _(x: TensorType, *, axes: Axes | None) -> View:
 
 
 permute_dims.meaning(lambda x, *, axes: np.transpose(x, axes))
+permute_dims.def_domains(axes=lambda x: AxisLists(x.ndim, least=x.ndim).rarely(NONE))
 
 
 def _count(x: TensorType) -> Size:
@@ -120,6 +143,13 @@ def _(x: TensorType, *, axis: Axes) -> View:
     return None if x.ndim is None else {"axis": sorted(positive_axes(axes, x.ndim + len(axes)))}
 
 
+def _new_axes(x: TensorType) -> Domain:
+    rank = len(shape_in(x))
+    lists = [AxisLists(rank + count, count, count) for count in (1, 2, 3, 0)]
+    return Either(lists).rarely(Lists(Ints(), 4))
+
+
+expand_dims.def_domains(axis=_new_axes)
 expand_dims.meaning(lambda x, *, axis: np.expand_dims(x, axis))
 
 
@@ -144,6 +174,14 @@ def squeeze(x: TensorType, *, axis: Axes | None = None) -> Type:
 def _(x: TensorType, *, axis: Axes | None) -> View:
     gone = _squeezed_axes(x.shape, axis)
     return None if gone is None else {"axis": gone}
+
+
+def _unit_axes(x: TensorType) -> Domain:
+    units = [(axis,) for axis, size in enumerate(shape_in(x)) if size == 1]
+    return OneOf([*units, None]) | AxisLists(len(shape_in(x)))
+
+
+squeeze.def_domains(axis=_unit_axes)
 
 
 @squeeze.meaning
@@ -171,6 +209,7 @@ def broadcast_to(x: TensorType, shape: ShapeType) -> Type:
 
 
 broadcast_to.meaning(lambda x, shape: np.broadcast_to(x, shape))
+broadcast_to.def_domains(shape=lambda x: wider(x.shape))
 
 
 def _check_collapse(data: Shape | None, target: Shape | None) -> None:
@@ -200,10 +239,14 @@ def _collapse(data: Array, shape: tuple[int, ...]) -> Any:
     _check_collapse(data.shape, shape)
     aligned = ((1,) * data.ndim + shape)[len(shape) :]
     axes = tuple(i for i, size in enumerate(aligned) if size != data.shape[i])
-    return (contiguous(data).sum(axes, data.dtype) if axes else data).reshape(shape)
+    return (rounded(wide(data).sum(axes), data) if axes else data).reshape(shape)
 
 
 collapse_sum_like.meaning(lambda data, target: _collapse(data, target.shape))
+collapse_sum_to.def_domains(shape=lambda data: narrower(data.shape).rarely(SHAPE))
+collapse_sum_like.def_domains(
+    collapse_target=lambda data: TensorOf(narrower(data.shape).rarely(SHAPE))
+)
 
 
 @along_axis
@@ -219,6 +262,7 @@ def repeat(data: TensorType, *, repeats: int, axis: int | None = None) -> Type:
 
 
 repeat.meaning(lambda data, *, repeats, axis: np.repeat(data, repeats, axis))
+repeat.def_domains(repeats=NATURAL)
 
 
 @tupled("repeats")
@@ -239,6 +283,7 @@ def _(data: TensorType, *, repeats: Axes) -> View:
 
 
 tile.meaning(lambda data, *, repeats: np.tile(data, repeats))
+tile.def_domains(repeats=lambda data: each(*[Ints(1, 2)] * data.ndim) | Lists(NATURAL))
 
 
 @along_axis
@@ -250,6 +295,7 @@ def flip(data: TensorType, *, axis: int) -> Type:
 
 
 flip.meaning(lambda data, *, axis: np.flip(data, axis))
+flip.def_domains(data=ranked(1))
 
 
 @operator("reverse_sequence", kind=OpKind.INJECTIVE)
@@ -263,6 +309,14 @@ def reverse_sequence(
         _, batch = positive_axes((seq_axis, batch_axis), len(data.shape))
         same_size(data.shape[batch], _count(seq_lengths), "numbers of sequences")
     return data
+
+
+reverse_sequence.def_domains(
+    data=ranked(2),
+    seq_lengths=lambda data, batch_axis: indices_of(each(data.shape[batch_axis]), Ints()),
+    seq_axis=lambda data: any_axis(data.ndim),
+    batch_axis=lambda data: any_axis(data.ndim),
+)
 
 
 @reverse_sequence.meaning

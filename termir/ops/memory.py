@@ -21,6 +21,7 @@ from termir.ir import (
     operator,
     sizes,
 )
+from termir.ir.domains import Like, Reshapes
 
 _SAME: Any = ()
 
@@ -114,6 +115,11 @@ def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = (), *, ty: Any)
     return np.ndarray(shape, element, np.ascontiguousarray(data), offset or 0)
 
 
+view.def_domains(
+    shape=lambda data: Like([ShapeExpr(shape) for shape in Reshapes(data.shape).cases()]),
+    dtype=lambda data: Like([DataTypeImm(data.dtype), ()]),
+    relative_byte_offset=Like((0, ())),
+)
 alloc_storage.meaning(lambda size, *where: np.zeros(size, np.uint8))
 kill_storage.meaning(lambda storage: ())
 kill_tensor.meaning(lambda tensor: ())

@@ -7,8 +7,21 @@ from typing import Any
 import numpy as np
 
 from termir.ir import OpKind, TensorType, Type, dtypes, operator
+from termir.ir.domains import DTYPE, FLOAT, INTEGER, Domain, TensorOf, each, one_of
 
-from .common import Array, along_axis, cast, positive_axis, require, require_float, same_shape
+from .common import (
+    FLOATS,
+    Array,
+    along_axis,
+    cast,
+    positive_axis,
+    require,
+    require_float,
+    same_shape,
+    shape_in,
+)
+
+_STORED = (one_of("int8", "uint8") | INTEGER).rarely(DTYPE)
 
 
 def _converted(
@@ -74,3 +87,18 @@ def _(data: Array, scale: Array, zero_point: Array, *, axis: int, out_dtype: str
     centred = cast(data, "float64") - _per_channel(zero_point, data, axis)
     wide = "float64" if out_dtype == "float64" else "float32"
     return cast(cast(centred, wide) * cast(_per_channel(scale, data, axis), wide), out_dtype)
+
+
+def _per_channel_shapes(data: TensorType, axis: int) -> Domain:
+    return each() | each(shape_in(data)[axis]) | each(1) if data.ndim else each() | each(1)
+
+
+for _op in (quantize, dequantize):
+    _op.def_domains(
+        scale=lambda data, axis: TensorOf(
+            _per_channel_shapes(data, axis), one_of("float32") | FLOAT
+        ),
+        zero_point=lambda data, axis: TensorOf(_per_channel_shapes(data, axis), _STORED),
+    )
+quantize.def_domains(data=FLOATS, out_dtype=_STORED)
+dequantize.def_domains(data=TensorOf(dtype=_STORED), out_dtype=FLOAT)

@@ -19,6 +19,7 @@ from termir.ir import (
     conflicts,
     operator,
 )
+from termir.ir.domains import INTEGER, NATURAL, TensorOf, each
 
 
 def _render(values: tuple[Any, ...], format: str) -> str:
@@ -85,13 +86,13 @@ def tensor_to_shape(expr: TensorType) -> Type:
     return ShapeType((None,) * expr.static_shape[0] if expr.static_shape else None)
 
 
-@operator("to_vdevice", places=True)
+@operator("to_vdevice", places=True, generated=False)
 def to_vdevice(data: TensorType, *, dst_vdevice: str) -> Type:
     """Copy a tensor to a virtual device of the module."""
     return data.replace(vdevice=dst_vdevice)
 
 
-@operator("hint_on_device")
+@operator("hint_on_device", generated=False)
 def hint_on_device(
     data: TensorType, *, device_type: int, index: int = 0, memory_scope: str = "global"
 ) -> Type:
@@ -103,5 +104,6 @@ null_value.meaning(lambda: None)
 shape_of.meaning(lambda x: x.shape)
 shape_to_tensor.meaning(lambda shape: np.array(shape, np.int64))
 tensor_to_shape.meaning(lambda x: tuple(int(size) for size in x))
+tensor_to_shape.def_domains(expr=TensorOf(each(NATURAL), INTEGER, NATURAL))
 to_vdevice.meaning(lambda x, **where: x)
 hint_on_device.meaning(lambda x, **where: x)

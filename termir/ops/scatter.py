@@ -2,43 +2,57 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from termir.ir import Static, Tensors, TensorType, Type, as_expr, operator
+from termir.ir import Size, Static, Tensors, TensorType, Type, as_expr, operator
+from termir.ir.domains import SIZE, Domain, TensorOf, like, narrower, one_of, ranked
 
 from .common import (
     Array,
     along_axis,
+    bound_in,
     check_axis,
     common_dtype,
     element_index,
     positive_axis,
     require,
-    require_choice,
     require_integer,
     require_rank,
+    rounded,
     same_shape,
+    shape_in,
+    wide,
 )
-from .index import gather_nd, index_tensor, strided_slice
+from .index import (
+    STEP,
+    coordinates,
+    element_indices,
+    gather_nd,
+    index_tensor,
+    index_tensors,
+    strided_slice,
+)
 
+Reduction = Literal["update", "add", "mul", "mean", "min", "max"]
 _COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
 def _scatter(data: Array, index: tuple[Array, ...], updates: Array, reduction: str) -> Array:
     """Updates apply in row-major order, so of several to one place the last wins."""
-    require_choice("reduction", reduction, "update", "mean", *_COMBINE)
-    result = data.copy()
     if reduction == "update":
+        result = data.copy()
         result[index] = updates
-    elif reduction == "mean":  # TVM averages each update with what is there by then
+        return result
+    result, updates = wide(data).copy(), wide(updates)
+    if reduction == "mean":  # TVM averages each update with what is there by then
         places = np.arange(data.size).reshape(data.shape)[index]
         for place, update in np.broadcast(places, updates):
             result.flat[place] = (result.flat[place] + update) / 2
     else:
         _COMBINE[reduction].at(result, index, updates)
-    return result
+    return rounded(result, data)
 
 
 @along_axis
@@ -49,7 +63,7 @@ def scatter_elements(
     updates: TensorType,
     *,
     axis: int = 0,
-    reduction: str = "update",
+    reduction: Reduction = "update",
 ) -> Type:
     """`result[indices[i, j], j] = updates[i, j]`, for axis 0, or combined by `reduction`."""
     require_integer(indices)
@@ -61,6 +75,13 @@ def scatter_elements(
     return data
 
 
+scatter_elements.def_domains(
+    data=ranked(1),
+    indices=element_indices,
+    updates=lambda data, indices: like(data, *indices.shape),
+)
+
+
 @scatter_elements.meaning
 def _(data: Array, indices: Array, updates: Array, *, axis: int, reduction: str) -> Array:
     return _scatter(data, element_index(indices, axis), updates, reduction)
@@ -68,13 +89,20 @@ def _(data: Array, indices: Array, updates: Array, *, axis: int, reduction: str)
 
 @operator("scatter_nd")
 def scatter_nd(
-    data: TensorType, indices: TensorType, updates: TensorType, *, reduction: str = "update"
+    data: TensorType, indices: TensorType, updates: TensorType, *, reduction: Reduction = "update"
 ) -> Type:
     """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
     common_dtype(data, updates)
     slices: Any = gather_nd.infer(data, indices)
     same_shape(slices.shape, updates.shape, "the slices and the updates")
     return data
+
+
+scatter_nd.def_domains(
+    data=ranked(1),
+    indices=coordinates,
+    updates=lambda data, indices: like(data, *gather_nd.infer(data, indices).shape),
+)
 
 
 @scatter_nd.meaning
@@ -90,6 +118,15 @@ def index_put(
     common_dtype(data, values)
     index_tensor.infer(data, indices)
     return data
+
+
+index_put.def_domains(
+    data=ranked(1),
+    indices=index_tensors,
+    values=lambda data, indices: TensorOf(
+        narrower(index_tensor.infer(data, indices).shape), one_of(data.dtype)
+    ),
+)
 
 
 @index_put.meaning
@@ -114,6 +151,23 @@ def slice_scatter(
     part: Any = strided_slice.infer(input_tensor, (axis,), (start,), (end,), as_expr((step,)))
     same_shape(part.shape, src.shape, "the slice and the source")
     return input_tensor
+
+
+def _any_part(x: TensorType, axis: int) -> list[Domain | Size]:
+    parts: list[Domain | Size] = list(shape_in(x))
+    parts[axis] = one_of(1) | SIZE
+    return parts
+
+
+slice_scatter.def_domains(
+    input_tensor=ranked(1),
+    src=lambda input_tensor, axis: like(input_tensor, *_any_part(input_tensor, axis)),
+    start=lambda input_tensor, axis: one_of(0) | bound_in(input_tensor.shape[axis]),
+    end=lambda input_tensor, src, start, axis: (
+        one_of(start + src.shape[axis]) | bound_in(input_tensor.shape[axis])
+    ),
+    step=STEP,
+)
 
 
 @slice_scatter.meaning

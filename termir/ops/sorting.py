@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,23 +18,37 @@ from termir.ir import (
     sizes,
     static_value,
 )
+from termir.ir.domains import (
+    BOOL,
+    DTYPE,
+    FLOAT,
+    INTEGER,
+    SIZE,
+    Like,
+    TensorOf,
+    each,
+    one_of,
+    ranked,
+)
+from termir.ir.domains import axis as any_axis
 
 from .common import (
     Array,
     along_axis,
     cast,
     check_axis,
-    contiguous,
     derived_type,
+    indices_of,
+    position_in,
     positive_axis,
     rank_only,
     require,
-    require_choice,
     require_float,
     require_integer,
     require_rank,
     same_shape,
     unknown,
+    wide,
     with_size,
 )
 
@@ -53,6 +67,7 @@ def sort(x: TensorType, *, axis: int = -1, descending: bool = False) -> Type:
     return x
 
 
+sort.def_domains(x=ranked(1))
 sort.meaning(
     lambda x, *, axis, descending: np.take_along_axis(x, _order(x, axis, descending), axis)
 )
@@ -68,6 +83,7 @@ def argsort(
     return data.replace(dtype=dtype)
 
 
+argsort.def_domains(data=ranked(1), dtype=INTEGER.rarely(DTYPE))
 argsort.meaning(
     lambda data, *, axis, descending, dtype: cast(_order(data, axis, descending), dtype)
 )
@@ -84,12 +100,11 @@ def topk(
     *,
     k: int = 1,
     axis: int = -1,
-    ret_type: str = "both",
+    ret_type: Literal["both", "values", "indices"] = "both",
     largest: bool = True,
     dtype: str = "int32",
 ) -> Type:
     """The `k` largest or smallest elements along an axis, in order; all of them if `k < 1`."""
-    require_choice("ret_type", ret_type, "both", "values", "indices")
     shape = data.shape
     if shape is not None:
         size = shape[positive_axis(axis, len(shape))]
@@ -100,6 +115,9 @@ def topk(
     values = derived_type(shape, data.dtype, data)
     chosen: Any = _chosen(ret_type, values, values.replace(dtype=dtype))
     return TupleType(chosen) if ret_type == "both" else chosen
+
+
+topk.def_domains(data=ranked(1), dtype=INTEGER.rarely(DTYPE))
 
 
 @topk.meaning
@@ -120,6 +138,14 @@ def bucketize(
     """For each element, how many of the sorted boundaries are less, or with `right` no greater."""
     require_rank(boundaries, 1, "the boundaries")
     return input_tensor.replace(dtype="int32" if out_int32 else "int64")
+
+
+_SORTED = Like([(0, 1, 2), (0, 0, 3), (1, 2, 7)])
+bucketize.def_domains(
+    boundaries=lambda input_tensor: TensorOf(
+        each(Like((3, 2, 1, 0))), one_of(input_tensor.dtype), _SORTED
+    )
+)
 
 
 @bucketize.meaning
@@ -160,6 +186,12 @@ def unique(
     return TupleType((values, *more)) if more else values
 
 
+unique.def_domains(
+    **dict.fromkeys(("sorted", "return_index", "return_inverse", "return_counts"), BOOL),
+    axis=lambda x: any_axis(x.ndim),
+)
+
+
 @unique.meaning
 def _(x: Array, ordered: bool, index: bool, inverse: bool, counts: bool, axis: Any = None) -> Any:
     _, first, which, tally = np.unique(x, True, True, True, axis)
@@ -193,7 +225,19 @@ def multinomial_from_uniform(
     return uniform_sample.replace(dtype=dtype)
 
 
+multinomial_from_uniform.def_domains(
+    prob=TensorOf(each(SIZE, SIZE), FLOAT, Like((0.25, 0.5, 0.125, 0.0))),
+    uniform_sample=lambda prob: TensorOf(
+        each(SIZE, 1), one_of(prob.dtype), Like((0.3, 0.0, 0.5, 0.9))
+    ),
+    sample_indices=lambda prob, uniform_sample: indices_of(
+        each(*uniform_sample.shape), position_in(prob.shape[0])
+    ),
+    dtype=INTEGER,
+)
+
+
 @multinomial_from_uniform.meaning
 def _(prob: Array, sample: Array, rows: Array, *, dtype: str) -> Array:
-    bounds = contiguous(prob).cumsum(1)[rows[:, 0], :-1]
+    bounds = wide(prob).cumsum(1)[rows[:, 0], :-1]
     return cast((bounds <= sample).sum(1, keepdims=True), dtype)

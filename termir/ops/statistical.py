@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,18 @@ from .common import (
     along_axis,
     cast,
     check_axis,
-    contiguous,
     derived_type,
     positive_axes,
+    quotient,
     require,
+    rounded,
     tupled,
+    unbounded,
+    wide,
 )
 
 _Kernel = Callable[[Array, Axes], Any]
-"""Reduces a C-contiguous array, and keeps the reduced axes at size 1."""
+"""Reduces an array, and keeps the reduced axes at size 1."""
 
 
 def _reduced(x: TensorType, axis: Axes | int | None, keepdims: bool, dtype: str | None) -> Type:
@@ -46,7 +50,7 @@ def _reduction(name: str, kernel: _Kernel) -> Op:
 
     def compute(x: Array, *, axis: Axes | None, keepdims: bool) -> Array:
         axes = positive_axes(axis, x.ndim)
-        result = np.asarray(kernel(contiguous(x), axes)).astype(x.dtype, copy=False)
+        result = rounded(kernel(x, axes), x)
         return result if keepdims else result.squeeze(axes)
 
     op = tupled("axis")(operator(name, kind=OpKind.REDUCTION)(infer))
@@ -55,16 +59,30 @@ def _reduction(name: str, kernel: _Kernel) -> Op:
     return op
 
 
-def _mean(x: Array, axes: Axes) -> Any:
-    count = math.prod(x.shape[axis] for axis in axes)
-    if dtypes.is_float(x.dtype.name):  # float16 could hold neither the total nor the count
-        return x.sum(axes, x.dtype if x.itemsize > 2 else np.float32, keepdims=True) / count
-    total = x.sum(axes, keepdims=True)
-    return (total - np.fmod(total, count)) // count
+def _accumulated(combine: np.ufunc, x: Array, axes: Axes) -> Array:
+    terms = wide(x)
+    return np.asarray(combine.reduce(terms, axes, terms.dtype, keepdims=True))
 
 
-def _variance(x: Array, axes: Axes) -> Any:
-    return _mean(np.square(x - _mean(x, axes)), axes)
+def _average(x: Array, axes: Axes) -> Array:
+    total = np.asarray(x.sum(axes, keepdims=True), x.dtype)
+    return quotient(total, math.prod(x.shape[axis] for axis in axes))
+
+
+def _variance(x: Array, axes: Axes) -> Array:
+    """Integers are Python's here, since their squares need twice the bits."""
+    x = x.astype(object) if x.dtype.kind in "iub" else wide(x)
+    return _average(np.asarray(np.square(x - _average(x, axes)), x.dtype), axes)
+
+
+def _wrapped(x: Array) -> Array:
+    return np.asarray(x % 2**64, np.uint64) if x.dtype == object else x
+
+
+def _deviation(x: Array, axes: Axes) -> Array:
+    square = _variance(x, axes)
+    is_exact = square.dtype == object
+    return _wrapped(np.vectorize(math.isqrt, [object])(square)) if is_exact else np.sqrt(square)
 
 
 def _limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
@@ -98,13 +116,13 @@ def _extremum(reduce: Callable[..., Any], zero: float) -> _Kernel:
     return kernel
 
 
-sum = _reduction("sum", lambda x, axes: x.sum(axes, x.dtype, keepdims=True))
-prod = _reduction("prod", lambda x, axes: x.prod(axes, x.dtype, keepdims=True))
+sum = _reduction("sum", partial(_accumulated, np.add))
+prod = _reduction("prod", partial(_accumulated, np.multiply))
 max = _reduction("max", _extremum(np.max, 0.0))
 min = _reduction("min", _extremum(np.min, -0.0))
-mean = _reduction("mean", _mean)
-variance = _reduction("variance", _variance)
-std = _reduction("std", lambda x, axes: np.sqrt(_variance(x, axes)))
+mean = _reduction("mean", lambda x, axes: _average(unbounded(x), axes))
+variance = _reduction("variance", lambda x, axes: _wrapped(_variance(x, axes)))
+std = _reduction("std", _deviation)
 
 
 @tupled("axis")
@@ -159,7 +177,8 @@ def _scan(name: str, combine: np.ufunc) -> Op:
 
     def compute(data: Array, *, axis: int | None, dtype: str | None, exclusive: bool) -> Array:
         x = cast(data.ravel() if axis is None else data, dtype)
-        totals = combine.accumulate(x, axis or 0, x.dtype)
+        terms = wide(x)
+        totals = rounded(combine.accumulate(terms, axis or 0, terms.dtype), x)
         if exclusive:
             totals = np.roll(totals, 1, axis)
             totals.swapaxes(0, axis or 0)[:1] = combine.identity

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from termir.ir import Op, OpKind, PrimType, TensorType, Type, dtypes, operator
+from termir.ir.domains import Ints, Reals
 
-from .common import Array, cast, contiguous, require, require_float
+from .common import FLOATS, Array, cast, contiguous, require, require_float
 
 
 def _unary(
@@ -27,6 +28,8 @@ def _unary(
 
     op = operator(name, kind=OpKind.ELEMENTWISE)(infer)
     op.meaning(compute)
+    if floats:
+        op.def_domains(x=FLOATS)
     return op
 
 
@@ -81,6 +84,9 @@ def clip(x: TensorType, min: Type, max: Type) -> Type:
     """Each element limited to a range. Where the bounds cross, `min` wins, as in TVM."""
     require(type(min) is type(max) is PrimType, "the bounds must be numbers, not tensors")
     return x
+
+
+clip.def_domains(min=Ints(edges=(-2,)) | Reals(), max=Ints(edges=(6,)) | Reals((6.0,)))
 
 
 @clip.meaning

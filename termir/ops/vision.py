@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Literal
 
 from termir.ir import Shape, Size, TensorType, TupleType, Type, operator, sizes
 
-from .common import common_dtype, derived_type, require, require_choice
+from .common import common_dtype, derived_type, require
 from .nn.checks import check_integers, common_shape, shape_of_rank
 from .nn.layout import convert_shape, laid_out
 from .nn.spelling import spatial
@@ -72,10 +72,9 @@ def all_class_non_max_suppression(
     iou_threshold: TensorType,
     score_threshold: TensorType,
     *,
-    output_format: str = "onnx",
+    output_format: Literal["onnx", "tensorflow"] = "onnx",
 ) -> Type:
     """Suppression within each class, with results as ONNX or TensorFlow has them."""
-    require_choice("output_format", output_format, "onnx", "tensorflow")
     batch, count, _ = shape_of_rank(boxes, 3, "boxes")
     each = sizes.product((shape_of_rank(scores, 3, "scores")[1], count))
     if output_format == "onnx":
@@ -92,7 +91,7 @@ def multibox_transform_loc(
     *,
     clip: bool = False,
     threshold: float = 0.0,
-    variances: Any = (1.0, 1.0, 1.0, 1.0),
+    variances: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0),
     keep_background: bool = True,
     apply_softmax: bool = True,
 ) -> Type:
@@ -105,7 +104,7 @@ def multibox_transform_loc(
     return _results(cls_pred, ((batch, count, 4), cls_pred.dtype), (scores, cls_pred.dtype))
 
 
-def _regions(data: TensorType, rois: TensorType, pooled_size: Any, layout: str) -> Type:
+def _regions(data: TensorType, rois: TensorType, pooled_size: tuple[int, ...], layout: str) -> Type:
     check_integers("pooled_size", pooled_size, 2, 1)
     x, regions = convert_shape(data.shape, layout, "NCHW"), shape_of_rank(rois, 2, "rois")
     require(not sizes.differ(regions[1], 5), "a region must be a batch index and 4 coordinates")
@@ -117,16 +116,14 @@ def roi_align(
     data: TensorType,
     rois: TensorType,
     *,
-    pooled_size: Any,
+    pooled_size: tuple[int, ...],
     spatial_scale: float,
     sample_ratio: int = -1,
     aligned: bool = False,
-    layout: str = "NCHW",
-    mode: str = "avg",
+    layout: Literal["NCHW", "NHWC"] = "NCHW",
+    mode: Literal["avg", "max"] = "avg",
 ) -> Type:
     """Each region of interest, interpolated and pooled to one size."""
-    require_choice("layout", layout, "NCHW", "NHWC")
-    require_choice("mode", mode, "avg", "max")
     return _regions(data, rois, pooled_size, layout)
 
 
@@ -135,12 +132,11 @@ def roi_pool(
     data: TensorType,
     rois: TensorType,
     *,
-    pooled_size: Any,
+    pooled_size: tuple[int, ...],
     spatial_scale: float,
-    layout: str = "NCHW",
+    layout: Literal["NCHW"] = "NCHW",
 ) -> Type:
     """Each region of interest, max-pooled to one size."""
-    require_choice("layout", layout, "NCHW")
     return _regions(data, rois, pooled_size, layout)
 
 

@@ -9,18 +9,21 @@ from typing import Any
 import numpy as np
 
 from termir.ir import Op, OpKind, TensorType, TupleType, Type, TypeCheckError, operator, sizes
+from termir.ir.domains import FLOAT, like, one_of, ranked
 
 from ..common import (
+    FLOATS,
     Array,
     along_axis,
     check_axis,
     common_dtype,
     positive_axis,
     require_float,
+    widened,
 )
 from ..unary import clip, erf
 from .checks import shape_of_rank
-from .kernels import along, widened
+from .kernels import along
 
 _erf: Any = erf.compute
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -51,6 +54,7 @@ def _activation(name: str, doc: str, function: Callable[[Array], Array]) -> Op:
     infer.__doc__ = doc
     op = operator(name, kind=OpKind.ELEMENTWISE)(infer)
     op.meaning(widened(function))
+    op.def_domains(data=FLOATS)
     return op
 
 
@@ -79,6 +83,7 @@ def leakyrelu(data: TensorType, *, alpha: float = 0.01) -> Type:
     return data
 
 
+leakyrelu.def_domains(data=FLOATS)
 leakyrelu.meaning(lambda x, *, alpha: np.where(x > 0, x, x * x.dtype.type(alpha)))
 
 
@@ -87,6 +92,9 @@ def softplus(data: TensorType, *, beta: float = 1.0, threshold: float = 20.0) ->
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds the threshold."""
     require_float(data)
     return data
+
+
+softplus.def_domains(data=FLOATS)
 
 
 @softplus.meaning
@@ -109,6 +117,9 @@ def prelu(data: TensorType, alpha: TensorType, *, axis: int = 1) -> Type:
     return data
 
 
+prelu.def_domains(
+    data=ranked(1, dtype=FLOAT), alpha=lambda data, axis: like(data, one_of(data.shape[axis], 1))
+)
 prelu.meaning(lambda x, alpha, *, axis: np.where(x > 0, x, x * along(alpha, (axis,), x.ndim)))
 
 
@@ -126,6 +137,7 @@ def _over_axis(name: str, doc: str, function: Callable[[Array, int], Array]) -> 
     infer.__doc__ = doc
     op = operator(name, kind=OpKind.CONTRACTION)(infer)
     op.meaning(widened(compute))
+    op.def_domains(data=ranked(1, dtype=FLOAT))
     return along_axis(op)
 
 

@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import Op, TensorType, Type, operator
+from termir.ir.domains import (
+    FLOAT,
+    NONE,
+    POSITIVE,
+    SIZE,
+    Domain,
+    TensorOf,
+    like,
+    narrower,
+    one_of,
+    ranked,
+)
 
-from ..common import Array, broadcast_shape, common_dtype, require_choice, require_float, same_size
+from ..common import (
+    Array,
+    broadcast_shape,
+    common_dtype,
+    require_float,
+    same_size,
+    shape_in,
+    widened,
+)
 from .activation import softmax
-from .checks import check_groups, check_integers, common_shape, shape_of_rank
-from .kernels import widened
+from .checks import check_groups, check_integers, common_shape, divisors_of, shape_of_rank
 from .spelling import as_float
 
 _softmax: Any = softmax.compute
@@ -42,6 +61,17 @@ def _attend(
     return (_softmax(scores, axis=-1) @ value).swapaxes(1, 2)
 
 
+def _keys(query: TensorType) -> Domain:
+    batch, _, heads, depth = shape_in(query)
+    return like(query, batch, SIZE, one_of(heads) | divisors_of(heads), depth)
+
+
+def _biases(query: TensorType, key: TensorType) -> Domain:
+    batch, rows, heads, _ = shape_in(query)
+    shapes = narrower((batch, heads, rows, shape_in(key)[1]))
+    return TensorOf(shapes, one_of(query.dtype)).rarely(TensorOf(shapes))
+
+
 def _attention(name: str) -> Op:
     @operator(name)
     def op(
@@ -51,7 +81,7 @@ def _attention(name: str) -> Op:
         bias: TensorType | None = None,
         *,
         scale: float | None = None,
-        causal_mask: str | None = None,
+        causal_mask: Literal[None, "TopLeft", "BottomRight"] = None,
         window_size: int | None = None,
     ) -> Type:
         """`softmax(scale * query @ key.T + bias) @ value`; heads may share keys and values.
@@ -59,7 +89,6 @@ def _attention(name: str) -> Op:
         Under a causal mask a query sees no later key, and only the last `window_size` others.
         """
         require_float(query)
-        require_choice("causal_mask", causal_mask, None, "TopLeft", "BottomRight")
         if window_size is not None:
             check_integers("window_size", (window_size,), 1, 1)
         q, k, v = (shape_of_rank(x, 4, "every operand") for x in (query, key, value))
@@ -75,6 +104,13 @@ def _attention(name: str) -> Op:
 
     op.normalize(lambda scale, **_: {} if scale is None else {"scale": as_float(scale)})
     op.meaning(_attend)
+    op.def_domains(
+        query=ranked(4, 4, FLOAT),
+        key=_keys,
+        value=lambda key: like(key, *key.shape[:3], SIZE),
+        bias=_biases,
+        window_size=POSITIVE | NONE,
+    )
     return op
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from termir.ir import Shape, Size, TensorType, sizes
+from termir.ir.domains import POSITIVE, Domain, OneOf
 
 from ..common import require, require_rank, same_size
 
@@ -20,6 +21,13 @@ def check_groups(channels: Size, groups: int) -> None:
     check_integers("the number of groups", (groups,), 1, 1)
     uneven = sizes.differ(sizes.apply("floormod", channels, groups), 0)
     require(not uneven, f"{channels} channels do not divide into {groups} groups")
+
+
+def divisors_of(channels: Size) -> Domain:
+    """The domain of a number of groups."""
+    if not isinstance(channels, int) or not channels:
+        return POSITIVE
+    return OneOf([n for n in range(channels, 0, -1) if channels % n == 0])
 
 
 def shape_of_rank(ty: TensorType, ndim: int, name: str) -> Shape:

@@ -20,15 +20,16 @@ from termir.ir import (
     operator,
     sizes,
 )
+from termir.ir.domains import SIZE, Domain, Ints, TensorOf, one_of
 
 from ..common import (
     Array,
     cast,
     common_dtype,
+    wide,
 )
-from .checks import check_groups, check_integers
-from .kernels import wide
-from .layout import channels_first, convert_array, convert_shape, laid_out
+from .checks import check_groups, check_integers, divisors_of
+from .layout import channels_first, convert_array, convert_shape, laid_out, layouts_of, shapes_in
 from .spelling import spatial
 from .window import Window, overlap_add, patches, positions, windows
 
@@ -113,6 +114,26 @@ def _compute(
     return convert_array(cast(result, dtype), plain, out_layout or data_layout)
 
 
+def _group_counts(data: TensorType, data_layout: str) -> Domain:
+    rank = sum(map(str.isupper, data_layout)) - 2
+    return divisors_of(convert_shape(data.shape, data_layout, channels_first(rank))[1])
+
+
+def _weights(
+    plain_kernel: str, data: TensorType, data_layout: str, kernel_layout: str, groups: int
+) -> Domain:
+    """With `out_dtype` the weight may have a dtype of its own."""
+    _, channels, *space = convert_shape(data.shape, data_layout, "NC" + plain_kernel[2:])
+    parts: dict[str, Domain | Size] = {"I": channels}
+    if plain_kernel[0] == "O":
+        parts["I"] = sizes.apply("floordiv", channels, groups)
+        parts["O"] = SIZE if groups == 1 else one_of(groups, 2 * groups).rarely(SIZE)
+    for letter, size in zip(plain_kernel[2:], space):
+        parts[letter] = Ints(1, min(max(size, 1), 3) if isinstance(size, int) else 1).rarely(SIZE)
+    shapes = shapes_in(kernel_layout, **parts)
+    return TensorOf(shapes, one_of(data.dtype)).rarely(TensorOf(shapes))
+
+
 def _convolutions(rank: int) -> tuple[Op, Op]:
     plain = channels_first(rank)
     outputs_first, inputs_first = "OI" + plain[2:], "IO" + plain[2:]
@@ -123,9 +144,9 @@ def _convolutions(rank: int) -> tuple[Op, Op]:
         data: TensorType,
         weight: TensorType,
         *,
-        strides: Any = ones,
-        padding: Any = zeros * 2,
-        dilation: Any = ones,
+        strides: tuple[int, ...] = ones,
+        padding: tuple[int, ...] = zeros * 2,
+        dilation: tuple[int, ...] = ones,
         groups: int = 1,
         data_layout: str = plain,
         kernel_layout: str = outputs_first,
@@ -142,10 +163,10 @@ def _convolutions(rank: int) -> tuple[Op, Op]:
         data: TensorType,
         weight: TensorType,
         *,
-        strides: Any = ones,
-        padding: Any = zeros * 2,
-        output_padding: Any = zeros,
-        dilation: Any = ones,
+        strides: tuple[int, ...] = ones,
+        padding: tuple[int, ...] = zeros * 2,
+        output_padding: tuple[int, ...] = zeros,
+        dilation: tuple[int, ...] = ones,
         groups: int = 1,
         data_layout: str = plain,
         kernel_layout: str = inputs_first,
@@ -159,6 +180,13 @@ def _convolutions(rank: int) -> tuple[Op, Op]:
 
     forward.meaning(partial(_compute, _forward, outputs_first))
     transposed.meaning(partial(_compute, _transposed, inputs_first))
+    for op, kernel in ((forward, outputs_first), (transposed, inputs_first)):
+        op.def_domains(
+            data=lambda data_layout: TensorOf(shapes_in(data_layout)),
+            weight=partial(_weights, kernel),
+            groups=_group_counts,
+            kernel_layout=layouts_of(kernel),
+        )
     return spatial(forward, rank), spatial(transposed, rank)
 
 

@@ -2,30 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from termir.ir import dtypes
 
-from ..common import Array, cast, contiguous
-
-
-def wide(x: Array, dtype: str | None = None) -> Array:
-    """`x` ready to compute a result of `dtype`: contiguous, and in no float below float32."""
-    x = cast(x, dtype)
-    short = dtypes.is_float(x.dtype.name) and x.itemsize < 4
-    return contiguous(cast(x, "float32" if short else None))
-
-
-def widened(function: Callable[..., Any]) -> Callable[..., Array]:
-    """`function` on `wide` operands, with its result rounded once to the first one's dtype."""
-
-    def compute(*operands: Array, **attrs: Any) -> Array:
-        return cast(function(*map(wide, operands), **attrs), operands[0].dtype.name)
-
-    return compute
+from ..common import Array
 
 
 def along(values: Array, axes: Sequence[int], ndim: int) -> Array:
@@ -39,11 +23,3 @@ def lowest(dtype: np.dtype[Any]) -> Any:
     if dtypes.is_float(dtype.name):
         return -np.inf
     return False if dtype.kind == "b" else np.iinfo(dtype).min
-
-
-def divide(total: Array, count: Any) -> Any:
-    """The quotient in the dtype of `total`; an integer one is rounded toward zero."""
-    count = np.asarray(count, total.dtype)
-    if total.dtype.kind == "f":
-        return total / count
-    return (total - np.fmod(total, count)) // count

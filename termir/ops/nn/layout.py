@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import permutations
 from typing import Any
 
-from termir.ir import Shape, TensorType, TypeCheckError, sizes
+from termir.ir import Shape, Size, TensorType, TypeCheckError, sizes
+from termir.ir.domains import SIZE, Domain, Each, Like, one_of
 
 from ..common import (
     Array,
@@ -93,3 +95,25 @@ def laid_out(shape: Shape, layout: str, dtype: str | None, *operands: TensorType
     """The type in `layout` of a result that has `shape` with channels first."""
     plain = channels_first(len(shape) - 2)
     return derived_type(convert_shape(shape, plain, layout), dtype, *operands)
+
+
+@lru_cache(maxsize=256)
+def layouts_of(plain: str) -> Domain:
+    """The domain of a layout: channels first, channels last, any other order, or in blocks."""
+    last = plain[0] + plain[2:] + plain[1]
+    orders = Like([last, plain]) | Like(list(map("".join, permutations(plain))))
+    return orders.rarely(Like([f"{plain}2{letter.lower()}" for letter in plain[1::-1]]))
+
+
+def shapes_in(layout: str, **given: Domain | Size) -> Domain:
+    """The shapes that a layout allows, given the sizes or domains of some axes by letter."""
+    blocks = dict(parse_layout(layout))
+
+    def part(letter: str) -> Domain:
+        size = blocks[letter] or given.get(letter, SIZE)
+        if isinstance(size, Domain):
+            return size
+        block = blocks.get(letter.lower(), 1) if letter.isupper() else 1
+        return one_of(sizes.apply("floordiv", size, block))
+
+    return Each([part(letter) for letter in blocks])

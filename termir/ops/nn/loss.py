@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import TensorType, Type, TypeCheckError, operator
+from termir.ir.domains import Domain, Ints, each, like, one_of, ranked
 
 from ..common import (
     Array,
     cast,
     common_dtype,
-    require_choice,
+    indices_of,
+    quotient,
     require_integer,
+    shape_in,
+    wide,
+    widened,
 )
 from .checks import common_shape
-from .kernels import divide, wide, widened
 
-REDUCTIONS = ("none", "sum", "mean")
+Reduction = Literal["mean", "sum", "none"]
 
 
 @operator("nn.cross_entropy_with_logits")
@@ -28,10 +32,15 @@ def cross_entropy_with_logits(predictions: TensorType, labels: TensorType) -> Ty
     return TensorType((), common_dtype(predictions, labels))
 
 
+cross_entropy_with_logits.def_domains(
+    labels=lambda predictions: like(predictions, *predictions.shape)
+)
+
+
 @cross_entropy_with_logits.meaning
 @widened
 def _(x: Array, y: Array) -> Any:
-    return divide(-np.sum(x * y), len(x) if x.ndim > 1 else 1)
+    return quotient(-np.sum(x * y), len(x) if x.ndim > 1 else 1)
 
 
 def _class_axis(ndim: int) -> int:
@@ -45,11 +54,10 @@ def nll_loss(
     targets: TensorType,
     weights: TensorType | None = None,
     *,
-    reduction: str = "mean",
+    reduction: Reduction = "mean",
     ignore_index: int = -100,
 ) -> Type:
     """Minus the weighted prediction for each target's class. A mean is over the weights."""
-    require_choice("reduction", reduction, *REDUCTIONS)
     require_integer(targets, "targets")
     classes, items = None, targets.shape
     if predictions.shape == ():
@@ -62,6 +70,21 @@ def nll_loss(
         common_shape(weights.shape, (classes,), "weights and classes")
     dtype = predictions.dtype if weights is None else common_dtype(predictions, weights)
     return TensorType(items if reduction == "none" else (), dtype)
+
+
+def targets_for(predictions: TensorType, ignore_index: int) -> Domain:
+    shape = list(shape_in(predictions))
+    classes = shape.pop(_class_axis(len(shape)))
+    valid = Ints(0, classes - 1) if isinstance(classes, int) else Ints(0)
+    return indices_of(each(*shape), valid.rarely(one_of(ignore_index)))
+
+
+def weights_for(predictions: TensorType) -> Domain:
+    shape = shape_in(predictions)
+    return like(predictions, shape[_class_axis(len(shape))])
+
+
+nll_loss.def_domains(predictions=ranked(1), targets=targets_for, weights=weights_for)
 
 
 def chosen_classes(
@@ -86,5 +109,5 @@ def _(
     index, counted, weight = chosen_classes(x, targets, weights, ignore_index)
     loss = np.where(counted, -wide(x)[index] * weight, 0)
     if reduction != "none":
-        loss = loss.sum() if reduction == "sum" else divide(loss.sum(), weight.sum())
+        loss = loss.sum() if reduction == "sum" else quotient(loss.sum(), weight.sum())
     return cast(loss, x.dtype.name)

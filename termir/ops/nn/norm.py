@@ -9,9 +9,20 @@ from typing import Any
 import numpy as np
 
 from termir.ir import TensorType, TupleType, Type, TypeCheckError, operator, sizes
+from termir.ir.domains import (
+    FLOAT,
+    AxisLists,
+    Domain,
+    Reals,
+    like,
+    one_of,
+    ranked,
+)
+from termir.ir.domains import axis as any_axis
 
 from ..common import (
     Array,
+    Axes,
     along_axis,
     cast,
     common_dtype,
@@ -19,10 +30,13 @@ from ..common import (
     positive_axis,
     require,
     require_float,
+    shape_in,
     unknown,
+    wide,
+    widened,
 )
-from .checks import check_groups, shape_of_rank
-from .kernels import along, wide, widened
+from .checks import check_groups, divisors_of, shape_of_rank
+from .kernels import along
 from .spelling import over_axes
 
 
@@ -77,7 +91,7 @@ def layer_norm(
     gamma: TensorType,
     beta: TensorType,
     *,
-    axes: Any,
+    axes: Axes,
     epsilon: float = 1e-5,
     center: bool = True,
     scale: bool = True,
@@ -95,7 +109,7 @@ def _(x: Array, gamma: Array, beta: Array, *, axes: Any, epsilon: float, **flags
 @over_axes
 @operator("nn.rms_norm")
 def rms_norm(
-    data: TensorType, weight: TensorType, *, axes: Any = (-1,), epsilon: float = 1e-5
+    data: TensorType, weight: TensorType, *, axes: Axes = (-1,), epsilon: float = 1e-5
 ) -> Type:
     """Divide by the root of the mean square over `axes`, then scale by `weight`."""
     return _result(data, _fits(data, axes, weight=weight))
@@ -126,7 +140,7 @@ def group_norm(
     *,
     num_groups: int,
     channel_axis: int,
-    axes: Any,
+    axes: Axes,
     epsilon: float = 1e-5,
     center: bool = True,
     scale: bool = True,
@@ -165,7 +179,7 @@ def instance_norm(
     beta: TensorType,
     *,
     channel_axis: int,
-    axes: Any,
+    axes: Axes,
     epsilon: float = 1e-5,
     center: bool = True,
     scale: bool = True,
@@ -224,3 +238,46 @@ def _(
         mean, variance = (along(values, (axis,), x.ndim) for values in moving)
     result = _affine(_standardized(x, mean, variance, epsilon), gamma, beta, (axis,), **flags)
     return tuple(cast(part, data.dtype.name) for part in (result, *moving))
+
+
+def _over_axes(data: TensorType, axes: Axes) -> Domain:
+    return like(data, *[shape_in(data)[axis] for axis in axes])
+
+
+def _over_channels(data: TensorType, channel_axis: int) -> Domain:
+    return _over_axes(data, (channel_axis,))
+
+
+def _over_axis(data: TensorType, axis: int) -> Domain:
+    return _over_axes(data, (axis,))
+
+
+def _spatial_axes(data: TensorType, channel_axis: int) -> Domain:
+    rank = len(shape_in(data))
+    others = tuple(axis for axis in range(rank) if axis != channel_axis % rank)
+    return one_of(others[1:], others) | AxisLists(rank)
+
+
+def _group_counts(data: TensorType, channel_axis: int) -> Domain:
+    return divisors_of(shape_in(data)[channel_axis])
+
+
+def _trailing_axes(data: TensorType) -> Domain:
+    return one_of((-1,)) | AxisLists(len(shape_in(data)))
+
+
+_DATA, _EPSILON = ranked(1, dtype=FLOAT), Reals((1e-5, 0.01))
+layer_norm.def_domains(gamma=_over_axes, beta=_over_axes, axes=_trailing_axes)
+rms_norm.def_domains(weight=_over_axes, axes=_trailing_axes)
+group_norm.def_domains(num_groups=_group_counts)
+batch_norm.def_domains(**{operand.name: _over_axis for operand in batch_norm.operands[1:]})
+for _op in (layer_norm, rms_norm, group_norm, instance_norm, batch_norm):
+    _op.def_domains(data=_DATA, epsilon=_EPSILON)
+for _op in (group_norm, instance_norm):
+    _op.def_domains(
+        data=ranked(3, dtype=FLOAT).rarely(_DATA),
+        gamma=_over_channels,
+        beta=_over_channels,
+        channel_axis=lambda data: one_of(1) | any_axis(data.ndim),
+        axes=_spatial_axes,
+    )

@@ -13,9 +13,11 @@ from termir.ir import Op, OpKind, TensorType, Type, operator
 from ..common import (
     Array,
     cast,
+    quotient,
+    unbounded,
 )
 from .checks import check_integers
-from .kernels import along, divide, lowest, wide
+from .kernels import along, lowest
 from .layout import channels_first, convert_array, convert_shape, laid_out
 from .spelling import spatial
 from .window import Window, patches, positions, windows
@@ -42,8 +44,8 @@ def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Any:
 
 
 def _average(x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    total = patches(wide(x), axes).sum(2)
-    return cast(divide(total, divisors(x.shape, axes, count_include_pad)), x.dtype.name)
+    total = patches(unbounded(x), axes).sum(2)
+    return cast(quotient(total, divisors(x.shape, axes, count_include_pad)), x.dtype.name)
 
 
 def _pool(name: str, rank: int, kernel: Callable[..., Array], counts_padding: bool = False) -> Op:
@@ -52,10 +54,10 @@ def _pool(name: str, rank: int, kernel: Callable[..., Array], counts_padding: bo
     def infer(
         data: TensorType,
         *,
-        pool_size: Any = ones,
-        strides: Any = ones,
-        padding: Any = (0, 0) * rank,
-        dilation: Any = ones,
+        pool_size: tuple[int, ...] = ones,
+        strides: tuple[int, ...] = ones,
+        padding: tuple[int, ...] = (0, 0) * rank,
+        dilation: tuple[int, ...] = ones,
         ceil_mode: bool = False,
         count_include_pad: bool = counts_padding,
         layout: str = plain,
@@ -81,14 +83,14 @@ def _pool(name: str, rank: int, kernel: Callable[..., Array], counts_padding: bo
 def _adaptive_average(
     plain: str, x: Array, *, output_size: Any, layout: str, out_layout: str | None
 ) -> Array:
-    total, counts = wide(convert_array(x, layout, plain)), np.ones((), np.int64)
+    total, counts = unbounded(convert_array(x, layout, plain)), np.ones((), np.int64)
     for axis, cells in enumerate(output_size or (), 2):
         size, index = total.shape[axis], np.arange(cells)
         starts, stops = index * size // cells, -(-(index + 1) * size // cells)
         sums = [total.take(range(*ends), axis).sum(axis) for ends in zip(starts, stops)]
         total = np.stack(sums, axis)
         counts = counts * along(stops - starts, (axis,), len(plain))
-    return convert_array(cast(divide(total, counts), x.dtype.name), plain, out_layout or layout)
+    return convert_array(cast(quotient(total, counts), x.dtype.name), plain, out_layout or layout)
 
 
 def _adaptive_pool(rank: int) -> Op:
@@ -98,7 +100,7 @@ def _adaptive_pool(rank: int) -> Op:
     def op(
         data: TensorType,
         *,
-        output_size: Any = None,
+        output_size: tuple[int, ...] | None = None,
         layout: str = plain,
         out_layout: str | None = None,
     ) -> Type:

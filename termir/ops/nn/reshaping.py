@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import OpKind, TensorType, Type, TypeCheckError, operator, sizes
+from termir.ir.domains import (
+    POSITIVE,
+    SIZE,
+    Each,
+    Either,
+    Ints,
+    TensorOf,
+    each,
+    one_of,
+    ranked,
+)
 
 from ..common import (
     Array,
     cast,
     require,
-    require_choice,
 )
 from .checks import check_groups, check_integers
 
@@ -34,21 +44,28 @@ def batch_flatten(data: TensorType) -> Type:
     return TensorType((shape[0], sizes.product(shape[1:])), data.dtype)
 
 
+batch_flatten.def_domains(data=ranked(2))
 batch_flatten.meaning(lambda x: x.reshape(len(x), prod(x.shape[1:])))
 
 
 @operator("nn.pad", kind=OpKind.INJECTIVE)
 def pad(
-    data: TensorType, *, pad_width: Any, pad_mode: str = "constant", pad_value: float = 0.0
+    data: TensorType,
+    *,
+    pad_width: tuple[int, ...],
+    pad_mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    pad_value: float = 0.0,
 ) -> Type:
     """`pad_width` has the amounts before and after each axis in turn; a negative one crops."""
-    require_choice("pad_mode", pad_mode, *_PAD_MODES)
     shape = (None,) * (len(pad_width) // 2) if data.shape is None else data.shape
     check_integers("pad_width", pad_width, 2 * len(shape))
     padded = tuple(map(sizes.total, zip(shape, pad_width[::2], pad_width[1::2])))
     if any(sizes.at_most(size, -1) for size in padded):
         raise TypeCheckError("pad_width crops more than there is")
     return TensorType(padded, data.dtype)
+
+
+pad.def_domains(pad_width=lambda data: Each([one_of(0) | Ints(0, 2) | Ints()] * 2 * data.ndim))
 
 
 @pad.meaning
@@ -74,6 +91,14 @@ def pixel_shuffle(data: TensorType, *, upscale_factor: int) -> Type:
     channels = sizes.apply("floordiv", data.shape[-3], upscale_factor**2)
     image = [sizes.apply("mul", size, upscale_factor) for size in data.shape[-2:]]
     return TensorType((*data.shape[:-3], channels, *image), data.dtype)
+
+
+pixel_shuffle.def_domains(
+    data=lambda upscale_factor: TensorOf(
+        Either([each(*[SIZE] * batch, upscale_factor**2, SIZE, SIZE) for batch in (1, 0, 2)])
+    ).rarely(ranked(3)),
+    upscale_factor=POSITIVE,
+)
 
 
 @pixel_shuffle.meaning

@@ -5,6 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from termir.ir import Op, PrimValue, TensorType
+from termir.ir.domains import (
+    NATURAL,
+    NONE,
+    POSITIVE,
+    Domain,
+    Each,
+    Ints,
+    TensorOf,
+    one_of,
+)
 
 from ..common import (
     View,
@@ -13,6 +23,7 @@ from ..common import (
     positive_axis,
     tupled,
 )
+from .layout import channels_first, layouts_of, shapes_in
 
 _PER_AXIS = ("strides", "dilation", "output_padding", "pool_size", "output_size", "pooled_size")
 
@@ -51,6 +62,19 @@ def spatial(op: Op, rank: int) -> Op:
 
     op.normalize(expand)
     op.canonical(view)
+    steps, margins = one_of(1) | POSITIVE, one_of(0) | NATURAL
+    layouts = layouts_of(channels_first(rank))
+    known: dict[str, Domain] = {
+        **dict.fromkeys(("strides", "dilation"), Each([steps] * rank)),
+        **dict.fromkeys(("pool_size", "pooled_size"), Each([Ints(1, 2) | POSITIVE] * rank)),
+        **dict.fromkeys(("layout", "data_layout", "out_layout"), layouts),
+        "output_size": Each([POSITIVE] * rank).rarely(NONE),
+        "output_padding": Each([margins] * rank),
+        "padding": Each([margins] * 2 * rank),
+    }
+    op.def_domains(**{name: known[name] for name in op.attributes if name in known})
+    if "layout" in op.attributes:
+        op.def_domains(data=lambda layout: TensorOf(shapes_in(layout)))
     return op
 
 

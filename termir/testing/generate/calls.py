@@ -1,12 +1,11 @@
 """Calls of any operator, from its record alone.
 
-Operands and attributes are guessed from their names, annotations and defaults, and the type
-function throws out the guesses that make no sense.
+Operands and attributes are drawn from their domains, and the type function and the meaning throw
+out those that do not fit together.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from types import MappingProxyType
@@ -31,20 +30,20 @@ from termir.ir import (
     Type,
     Var,
     conflicts,
+    domains,
     dtypes,
 )
 from termir.term import TermirError, substitute, transform
 
 from .dice import Dice
-from .draft import Draft
-from .hints import BY_NAME, BY_OPERATOR, Hint
+from .draft import Draft, sample
 from .inputs import Values
 from .literals import Literals, literals_in
 from .palette import Palette, tensor_type
 
 MAX_ELEMENTS = 2000
-_ELSEWHERE = ("onnx.", "dist.", "ccl.", "relay.", "on_device", "device_copy")
-"""Operators that need a model, a mesh, several workers or Relay's runtime around them."""
+_ELSEWHERE = ("onnx.", "relay.", "on_device", "device_copy")
+"""Operators that need a model or Relay's runtime around them."""
 
 
 def default_operators() -> list[Op]:
@@ -53,15 +52,8 @@ def default_operators() -> list[Op]:
 
 
 def is_drawn(op: Op) -> bool:
-    return op.compute is not None and op.effect is Effect.PURE and _hints(op) is not None
-
-
-def _hints(op: Op) -> Mapping[str, Hint] | None:
-    """None for an operator that is not to be drawn."""
-    if "examples" in op.facets:
-        return op.facets["examples"]  # type: ignore[no-any-return]
-    needs_context = op.takes_types or "check" in op.facets or op.name.startswith(_ELSEWHERE)
-    return BY_OPERATOR.get(op.name, None if needs_context else {})
+    is_alone = op.generated and not (op.takes_types or op.check or op.name.startswith(_ELSEWHERE))
+    return op.compute is not None and op.effect is Effect.PURE and (is_alone or bool(op.examples))
 
 
 @cache
@@ -79,76 +71,34 @@ def arity(op: Op, dice: Dice) -> int:
 def guess_operand(draft: Draft) -> Type | Expr | None:
     """The next operand, or a type for it; None if there is to be no more."""
     op, position = draft.op, len(draft.args)
-    name, sort, _ = op.operand(position)
-    hint = (_hints(op) or {}).get(name)
-    guess = hint(draft) if hint else _operand(draft, name, sort)
+    guess = _draw(draft, op.operand(position).name)
+    if isinstance(guess, tuple) and guess and all(isinstance(g, (Type, Expr)) for g in guess):
+        return Tuple(tuple(placeholder(g) if isinstance(g, Type) else g for g in guess))
     if guess is None or isinstance(guess, (Type, Expr)):
         return guess
     return op.coerce(position, guess, tuple(draft.args))
-
-
-def _operand(draft: Draft, name: str, sort: str) -> Any:
-    dice, palette = draft.dice, draft.palette
-    if sort == "ShapeType":
-        return palette.shape(dice)
-    if sort == "Static":
-        return _attribute(draft, name, "int", None)
-    if sort == "Tensors":
-        first = palette.tensor_type(dice)
-        return TupleType((first,) * dice.between(1, 3))
-    if not draft.tensors():
-        layout = _layout(draft.op)
-        return palette.tensor_type(dice, len(layout) if layout else None)
-    shape = next((ty.shape for ty in draft.tensors()[::-1] if ty.shape), ())
-    if not shape and dice.chance(0.6):
-        return draft.like(*palette.shape(dice))
-    if name in ("index", "indices") or dice.chance(0.02):
-        return TensorType(palette.shape(dice), "int64")
-    style = dice.below(10 if draft.op.kind <= OpKind.BROADCAST else 16)
-    if style < 5:
-        return draft.like(*shape)
-    if style < 7:
-        return draft.like()
-    if style < 10:
-        return draft.like(*(draft.narrower(shape) if style < 9 else draft.wider(shape)))
-    if style < 13 and shape:
-        return draft.like(dice.pick(shape[-1:] + shape), *palette.shape(dice, dice.below(2)))
-    return draft.like(*palette.shape(dice))
 
 
 def guess_attribute(draft: Draft, name: str, keep_default: float = 0.5) -> Any:
     op = draft.op
     if name in draft.notes:
         return draft.notes[name]
-    hint = (_hints(op) or {}).get(name)
-    if hint:
-        return hint(draft)
-    if name in op.defaults and draft.dice.chance(keep_default):
+    if name in op.defaults and name not in (op.examples or {}) and draft.dice.chance(keep_default):
         return op.defaults[name]
-    return _attribute(draft, name, str(op.infer.__annotations__.get(name)), op.defaults.get(name))
+    return _draw(draft, name)
 
 
-def _attribute(draft: Draft, name: str, annotation: str, default: Any) -> Any:
-    dice = draft.dice
-    words = {type(default).__name__, *re.findall(r"\w+", annotation)}
-    many = not words.isdisjoint(("tuple", "Sequence", "list", "Axes"))
-    if name == "axes" or (name == "axis" and many):
-        return draft.axes()
-    if name in BY_NAME:
-        return BY_NAME[name](draft)
-    if name.endswith("layout"):
-        return default
-    if choices := re.findall(r"['\"](\w+)['\"]", annotation.partition("Literal")[2]):
-        return dice.pick(choices)
-    if many:
-        base = default if isinstance(default, tuple) else (0,) * dice.pick((draft.rank, 1, 2))
-        return tuple(x + dice.pick((0, 1, 0, 1, 2)) if type(x) is int else x for x in base)
-    if "bool" in words:
-        return dice.chance(0.5)
-    if "str" in words:
-        return dice.pick(_clues(draft.op).words or (default,))
-    number = draft.palette.number(dice)
-    return float(number) if "float" in words else int(number)
+def _draw(draft: Draft, name: str) -> object:
+    """A value for a parameter. The attributes that its domain depends on are drawn first."""
+    op = draft.op
+    if op.examples and name in op.examples:
+        return op.examples[name](draft)
+    for other in op.dependencies(name):
+        if other in op.attributes and other not in draft.attrs:
+            draft.notes[other] = guess_attribute(draft, other)
+    if op.attribute_types.get(name) is str and not (name in op.domains or name.endswith("dtype")):
+        return draft.dice.pick(_clues(op).words or (op.defaults.get(name),))
+    return sample(op.domain(name, op.arguments(draft.args, draft.notes | draft.attrs)), draft)
 
 
 def placeholder(ty: Type) -> Expr:
@@ -208,17 +158,14 @@ def _takes(op: Op, dtype: str) -> bool:
 
 def minds_rank(op: Op) -> bool:
     """Whether the first operand is guessed with a rank that the operator is likely to need."""
-    hinted = bool(op.operands) and op.operands[0].name in (_hints(op) or {})
-    return hinted or _layout(op) is not None
-
-
-def _layout(op: Op) -> str | None:
-    layout = op.defaults.get("data_layout") or op.defaults.get("layout")
-    return layout if isinstance(layout, str) else None
+    name = op.operands[0].name if op.operands else ""
+    declared = op.domains.get(name, domains.TensorOf())
+    is_free = isinstance(declared, domains.TensorOf) and declared.shape is domains.SHAPE
+    return name in (op.examples or {}) or not is_free
 
 
 BAD_GUESS = (TermirError, LookupError, TypeError, ValueError, ArithmeticError)
-"""A hint may take for granted what the type function demands, such as a rank or a static size."""
+"""A domain may take for granted what the type function demands, such as a rank or a static size."""
 
 
 def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
@@ -243,7 +190,7 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
         return False
     ways = (True, False) if call.op.kind <= OpKind.BROADCAST else (False,)
     samples = (tuple([_sample(arg, simple) for arg in call.args]) for simple in ways)
-    return any(_runs(call.op, call.attrs, sample) for sample in samples)
+    return any(_runs(call.op, call.attrs, each) for each in samples)
 
 
 def _keeps_shape(call: Call) -> bool:

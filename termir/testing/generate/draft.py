@@ -1,22 +1,43 @@
-"""A call whose operands and attributes are being chosen, from left to right."""
+"""A call whose operands and attributes are being chosen, and draws from their domains."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import singledispatch
+from math import prod
 from typing import Any
 
-from termir.ir import Expr, Op, Size, TensorType, TupleType
+import numpy as np
 
+from termir.ir import (
+    Expr,
+    Op,
+    Shape,
+    Size,
+    TensorType,
+    TupleType,
+    const,
+    domains,
+    dtypes,
+    sizes,
+)
+from termir.term import TermirError
+
+from .arrays import cast
 from .dice import Dice
 from .palette import Palette, tensor_type
+
+_DISTINCT_ELEMENTS = 256
 
 
 @dataclass
 class Draft:
-    """What a hint in `op.facets["examples"]` is given.
+    """What has been chosen of a call. A function in `op.examples` is given one.
 
-    That facet maps the name of an operand or attribute to a function of a draft. For an operand
-    it returns a type, which any value may fill; the operand itself; or None to leave it out.
+    For an operand such a function returns a type, which any value may fill; the operand itself; or
+    None to leave it out.
     """
 
     op: Op
@@ -25,7 +46,7 @@ class Draft:
     args: list[Expr] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
-    """Where an operand's hint leaves the value that an attribute must then have."""
+    """Attributes that were fixed ahead of their turn, as when an operand depends on them."""
 
     def tensors(self) -> list[TensorType]:
         """The types of the tensors among the operands so far, inside tuples too."""
@@ -34,7 +55,7 @@ class Draft:
         return [ty for ty in flat if type(ty) is TensorType]
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> Shape:
         """That of the first tensor."""
         return next((ty.shape or () for ty in self.tensors()), ())
 
@@ -55,27 +76,145 @@ class Draft:
     def size(self) -> Size:
         return self.palette.size(self.dice)
 
-    def axis(self, rank: int | None = None) -> int:
-        """An axis of the first tensor, now and then counted from the end."""
-        rank = self.rank if rank is None else rank
-        return self.dice.below(rank) - rank * self.dice.chance(0.25)
 
-    def axes(self, rank: int | None = None, least: int = 1) -> tuple[int, ...]:
-        """Distinct axes, now and then out of order."""
-        rank = self.rank if rank is None else rank
-        chosen = self.dice.shuffled(range(rank))[: self.dice.between(least, max(rank, least))]
-        chosen = chosen if self.dice.chance(0.3) else sorted(chosen)
-        return tuple(axis - rank * self.dice.chance(0.15) for axis in chosen)
+@singledispatch
+def sample(domain: domains.Domain, draft: Draft) -> Any:
+    """A value of a domain: mostly a plain one, often an edge, and now and then any other.
 
-    def note(self, **values: Any) -> Any:
-        """Settle attributes ahead of their turn; returns the first value."""
-        return next(iter([self.notes.setdefault(name, value) for name, value in values.items()]))
+    Sizes, ranks and dtypes are the palette's. A tensor is a type, or if need be a constant.
+    """
+    cases = list(domain.cases())
+    return (
+        cases[_early(draft.dice, len(cases))] if draft.dice.chance(0.4) else draft.dice.pick(cases)
+    )
 
-    def narrower(self, shape: tuple[Size, ...]) -> tuple[Size, ...]:
-        """A shape that broadcasts to this one."""
-        return tuple(1 if self.dice.chance(0.3) else s for s in shape[self.dice.below(2) :])
 
-    def wider(self, shape: tuple[Size, ...]) -> tuple[Size, ...]:
-        """A shape that this one broadcasts to."""
-        more = self.palette.shape(self.dice, self.dice.below(2) if len(shape) < 4 else 0)
-        return (*more, *(self.size() if size == 1 else size for size in shape))
+def _early(dice: Dice, count: int, decay: float = 0.5) -> int:
+    """A position, each less likely than the one before."""
+    return next((at for at in range(count - 1) if not dice.chance(decay)), count - 1)
+
+
+@sample.register
+def _(domain: domains.Either, draft: Draft) -> object:
+    return sample(domain.options[_early(draft.dice, len(domain.options), domain.decay)], draft)
+
+
+@sample.register
+def _(domain: domains.OneOf, draft: Draft) -> object:
+    is_plain = len(domain.values) == 1 or not draft.dice.chance(0.75)
+    return domain.values[0] if is_plain else draft.dice.pick(domain.values)
+
+
+@sample.register
+def _(domain: domains.Ints, draft: Draft) -> int:
+    dice, low, high = draft.dice, domain.low, domain.high
+    if low is not None and high is not None:
+        if dice.chance(0.3):
+            return dice.pick((low, high, dice.between(low, high)))
+        return dice.between(max(low, min(high, 0)), high)
+    style = dice.below(10)
+    if style < 5:
+        number = max(low or 0, 0) + dice.pick((1, 0, 0, 1, 2, 0, 3))
+    elif style < 8:
+        number = dice.pick(list(domain.cases()))
+    else:
+        number = int(draft.palette.number(dice)) if style == 8 else dice.between(-9, 9)
+    return number if number in domain else next(domain.cases())
+
+
+@sample.register
+def _(domain: domains.Reals, draft: Draft) -> float:
+    dice = draft.dice
+    return float(draft.palette.number(dice)) if dice.chance(0.4) else dice.pick([*domain.cases()])
+
+
+@sample.register
+def _(domain: domains.Dtypes, draft: Draft) -> str:
+    """Indices are int64 in a program that has no integers of its own."""
+    own = draft.palette.dtypes
+    first = draft.dice.pick(own) if draft.args else draft.palette.dtype(draft.dice)
+    for dtype in (first, *own, "int64"):
+        if dtype in domain:
+            return dtype
+    raise TermirError(f"{draft.op.name} takes none of the dtypes {', '.join(own)}")
+
+
+@sample.register
+def _(domain: domains.Sizes, draft: Draft) -> Size:
+    return draft.size()
+
+
+@sample.register
+def _(domain: domains.Each, draft: Draft) -> tuple[object, ...]:
+    return tuple([sample(part, draft) for part in domain.parts])
+
+
+@sample.register
+def _(domain: domains.Lists, draft: Draft) -> tuple[object, ...]:
+    dice, lengths = draft.dice, domains.Ints(domain.least, domain.most)
+    shape = draft.palette.shape(dice)
+    length = len(shape) if len(shape) in lengths else domain.least + dice.below(2)
+    length = length if length in lengths else domain.least
+    if domain.item is domains.SIZE:
+        return shape if length == len(shape) else draft.palette.shape(dice, length)
+    return tuple([sample(domain.item, draft) for _ in range(length)])
+
+
+@sample.register
+def _(domain: domains.AxisLists, draft: Draft) -> tuple[int, ...]:
+    dice, rank = draft.dice, domain.rank
+    most = rank if domain.most is None else domain.most
+    least = domain.least if dice.chance(0.1) else max(domain.least, min(most, 1))
+    axes = dice.shuffled(range(rank))[: dice.between(least, most)]
+    is_permutation = domain.least == rank
+    axes = axes if is_permutation or dice.chance(0.3) else sorted(axes)
+    return tuple([axis - rank * dice.chance(0.15) for axis in axes])
+
+
+@sample.register
+def _(domain: domains.Reshapes, draft: Draft) -> Shape:
+    """A few steps that each merge axes, shuffle them, split one or drop those of size 1."""
+    dice, shape = draft.dice, list(domain.shape)
+    for _ in range(dice.below(4)):
+        at, style = dice.below(len(shape) + 1), dice.below(4)
+        size = shape[at] if at < len(shape) else None
+        if style == 0:
+            shape[at : at + 2] = [sizes.product(shape[at : at + 2])]
+        elif style == 1:
+            shape = dice.shuffled(shape)
+        elif style == 2 and type(size) is int:
+            factor = dice.pick([n for n in range(2, 9) if size % n == 0] or [1])
+            shape[at : at + 1] = [factor, size // factor]
+        else:
+            shape = [size for size in shape if size != 1]
+    return tuple(shape)
+
+
+@sample.register
+def _(domain: domains.TensorOf, draft: Draft) -> TensorType | Expr:
+    shape, dtype = sample(domain.shape, draft), sample(domain.dtype, draft)
+    ty = tensor_type(shape, dtype)
+    if domain.elements is None or ty.is_open:
+        return ty
+    drawn = [sample(domain.elements, draft) for _ in range(min(prod(shape), _DISTINCT_ELEMENTS))]
+    elements = np.resize(drawn, shape)
+    wraps = dtypes.is_integer(dtype) and (cast(elements, dtype) != elements).any()
+    return const(cast(elements, "int64" if wraps and "int64" in domain.dtype else dtype))
+
+
+@sample.register
+def _(domain: domains.Joinable, draft: Draft) -> TupleType:
+    first, axis = sample(domain.tensor, draft), sample(domain.axis, draft)
+    types = [first]
+    for _ in range(draft.dice.pick((1, 0, 1, 2, 3))):
+        shape = list(first.shape)
+        if axis is not None:
+            shape[axis % len(shape)] = draft.size()
+        types.append(tensor_type(tuple(shape), first.dtype))
+    return TupleType(tuple(types))
+
+
+@sample.register
+def _(domain: domains.Labelled, draft: Draft) -> TupleType:
+    size_of: dict[Hashable, Size] = defaultdict(draft.size)
+    return TupleType(tuple(draft.like(*[size_of[a] for a in axes]) for axes in domain.labels))
