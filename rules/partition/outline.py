@@ -154,7 +154,7 @@ class _Outliner(NamedTuple):
         """A member with literals written out, and with a variable for each operand to lift."""
 
         def inside(atom: Expr, may_lift: bool) -> Expr:
-            lifts = self.lift_constants if type(atom) is Constant else type(atom) is ShapeExpr
+            lifts = self.lift_constants and type(atom) is Constant
             if not (may_lift and lifts) or is_static_literal(atom):
                 return self.literals.get(atom, atom)  # type: ignore[call-overload, no-any-return]
             lifted[var := Var(f"param_{len(lifted)}", atom.ty)] = atom

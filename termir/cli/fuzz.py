@@ -17,14 +17,14 @@ from math import inf
 from pathlib import Path
 
 from termir.term import TermirError
-from termir.testing.fuzz import Campaign, Job
+from termir.testing.fuzz import BUILT_IN, Campaign, Job
 
 from .common import positive
 
 
 def arguments(parser: ArgumentParser) -> None:
     add, defaults = parser.add_argument, Job()
-    add("--target", default="termir", help="termir, tvm, onnxruntime, FILE.py or FILE.py:NAME")
+    add("--target", default="termir", help=f"{', '.join(BUILT_IN)} or FILE.py[:NAME]")
     add("--rules", dest="target", metavar="FILE.py", help="the same as --target FILE.py")
     add("-p", "--passes", default="", metavar="A,B", help="the passes to draw from (default: all)")
     add("-o", "--out", metavar="FOLDER", help="for the state and findings (default: fuzz-TARGET)")

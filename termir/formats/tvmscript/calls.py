@@ -20,6 +20,8 @@ class CallWriter:
 
     def __init__(self, speller: Speller) -> None:
         self.speller = speller
+        self.writes_in_place = False
+        """Whether a call that was written overwrites an operand."""
         self._known: dict[tuple[Op, Attrs], list[str]] = {}
 
     def text(self, call: Call, args: list[Any]) -> str:
@@ -54,6 +56,7 @@ class CallWriter:
 
     def _calling(self, call: Call, args: list[str], attrs: list[str]) -> str:
         op, name, func = call.op, call.op.name, call.args[0]
+        self.writes_in_place |= "inplace_indices" in call.attrs
         if type(func) is ExternFunc:
             args = [self.speller.data(func.symbol), *args[1:]]
         elif op is ops.call_packed:

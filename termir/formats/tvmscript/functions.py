@@ -41,6 +41,7 @@ from termir.term import ParseError, TermirError, brief, find_all, free_vars
 
 from . import primitives
 from .expressions import Evaluator, parameters
+from .legalize import ScriptSpan
 from .source import Source
 from .vocabulary import Cast, Declaration, Name, as_data, as_value
 
@@ -152,7 +153,7 @@ class FunctionReader:
     def params(self, node: ast.FunctionDef) -> tuple[Var, ...]:
         params = []
         for arg in parameters(node):
-            span = self.source.span(arg)
+            span = ScriptSpan(*self.source.span(arg))
             if arg.annotation is None:
                 raise ParseError(f"the parameter {arg.arg} needs a type annotation", span)
             params.append(Var(arg.arg, self.scope.annotation(arg.annotation), span))

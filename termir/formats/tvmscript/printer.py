@@ -29,16 +29,18 @@ from termir.ir import (
     PrimValue,
     SeqExpr,
     StringImm,
+    TensorType,
     Tuple,
     TupleGetItem,
     UnsupportedError,
     Var,
     conflicts,
 )
-from termir.term import Task, TermirError, collector_paused, trampoline
+from termir.term import Task, TermirError, collector_paused, find_all, trampoline
 
 from .calls import CallWriter
 from .functions import DECLARED_RETURN
+from .legalize import is_from_script, legalized, with_copies
 from .lowlevel import write_prim_func
 from .metadata import dump_constants
 from .spelling import Names, Speller, quoted, tupled
@@ -69,7 +71,11 @@ def dumps(module: Module) -> str:
     if module.types:
         raise UnsupportedError(f"TVMScript has no data types, such as {module.types[0].name}")
     with collector_paused():
-        return _Printer(module).text()
+        printer = _Printer(module)
+        text = printer.text()
+        if printer.calls.writes_in_place and (safe := with_copies(module)) is not module:
+            return _Printer(safe).text()
+        return text
 
 
 class _Printer(Speller):
@@ -88,7 +94,7 @@ class _Printer(Speller):
         """The name of an `if`, for the variable that ends one of its branches."""
         self.written: set[Expr] = set()
         self.repeats = 0
-        self.uses_module = False
+        self.uses_module = self.from_script = False
         self.is_straight = True
         """Whether the current block has held no branch and no nested block so far."""
 
@@ -103,6 +109,7 @@ class _Printer(Speller):
                 members[name] = f"{_STEP}{self.globals[name]} = {self.literal(definition)}"
         for name, function in module.functions():
             self.lines, self.names, self.variables = [], Names(), {}
+            self.from_script = is_from_script(function)
             try:
                 trampoline(self.function(self.globals[name], function, name))
             except TermirError as error:
@@ -192,6 +199,10 @@ class _Printer(Speller):
         attrs = function.attrs.without(DECLARED_RETURN)
         if symbol is None and "global_symbol" in attrs:
             raise UnsupportedError("TVMScript has no local function with a global_symbol")
+        if symbol is None and self.module.global_infos.entries and _names_a_device(function):
+            raise UnsupportedError(
+                "TVM reads no virtual device or mesh in a local function: apply lambda_lift first"
+            )
         options = ["pure=False"] * (not function.pure)
         if symbol is not None and "global_symbol" not in attrs:
             options.append("private=True")
@@ -305,7 +316,7 @@ class _Printer(Speller):
                     text = f"R.match_cast({self.as_term(value, text)}, {ty})"
                     self.write(f"{self.bind(var)}: {ty} = {text}")
                     continue
-                if type(value) is Call:
+                if type(value) is Call and legalized(value, self.from_script) is value:
                     args = [variables.get(arg) or atom(arg) for arg in value.args]
                     if None not in args:
                         ty, text = self.type(var.ty), write_call(value, args)
@@ -321,7 +332,9 @@ class _Printer(Speller):
 
     def statement(self, name: str, var: Var | None, value: Any) -> Task[None]:
         """Bind a name to a value; the variable, if there is one, gives the annotation."""
-        kind, ty = type(value), value.ty if var is None else var.ty
+        ty = value.ty if var is None else var.ty
+        value = legalized(value, self.from_script) if type(value) is Call else value
+        kind = type(value)
         if kind is Function:
             yield self.function(name, value)
             return
@@ -366,6 +379,10 @@ class _Printer(Speller):
                 self.write(f"{name} = {_alone(branch, result)}")
             self.leave(mark)
         self.is_straight = False
+
+
+def _names_a_device(function: Function) -> bool:
+    return any(ty.vdevice or ty.sharding for ty in find_all(function, TensorType))
 
 
 def _ends_by_computing(branch: Any) -> bool:

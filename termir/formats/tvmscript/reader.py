@@ -22,6 +22,7 @@ from termir.term import ParseError, Span, TermirError, collector_paused, transfo
 
 from .expressions import MODULE, member
 from .functions import FunctionReader, Signature
+from .legalize import mark_donations
 from .lowlevel import read_prim_func
 from .source import Source
 from .vocabulary import Name
@@ -39,7 +40,7 @@ def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
             with reader.at(node):
                 check_definition(module, name)
         reader.release()
-        return module
+        return mark_donations(module) if "inplace" in text else module
 
 
 class _ModuleReader(FunctionReader):

@@ -238,6 +238,10 @@ class Speller:
                     return f'R.const({number(candidate)}, "{ty.dtype}")'
         if data.shape[-1:] == (0,) and 0 < math.prod(data.shape[:-1]) <= _MAX_EMPTY_ROWS:
             return f'R.const({data.tolist()}, "{ty.dtype}")'  # TVM cannot load these from metadata
+        if (
+            not data.size and ty.sharding is None and data.ndim > 1
+        ):  # nor these, which no list spells
+            return f'R.zeros(R.shape({list(data.shape)}), "{ty.dtype}")'
         index = self.constants.setdefault(constant, len(self.constants))
         return f'metadata["{KEY}"][{index}]'
 

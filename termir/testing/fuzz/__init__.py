@@ -1,7 +1,8 @@
 """Campaigns of random programs and pass orders against a target. See docs/fuzzing.md."""
 
 from .campaign import Campaign, Group
+from .registry import BUILT_IN
 from .target import Target, Verdict
 from .trial import Job, replay
 
-__all__ = ["Campaign", "Group", "Job", "Target", "Verdict", "replay"]
+__all__ = ["BUILT_IN", "Campaign", "Group", "Job", "Target", "Verdict", "replay"]

@@ -1,8 +1,9 @@
-"""The target that is Apache TVM: its Relax passes, and what it compiles for the CPU."""
+"""Targets that use Apache TVM: its own Relax passes, and termir's as TVM compiles their output."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 from termir import ops
 from termir.formats import dumps, parse
 from termir.ir import Call, Constant, OpFamily, OpKind, Tuple, UnsupportedError, dtypes
-from termir.rewrite import wildcards
+from termir.passes import get_pass
+from termir.rewrite import Rule, wildcards
 from termir.term import TermirError
 
 from ..case import Case
 from ..compare import Tolerance
+from ..discovery import plain_passes
 from ..generate.calls import default_operators
 from ..generate.dice import Dice
 from ..generate.programs import Options
@@ -22,6 +25,8 @@ from .target import Target, Verdict
 
 COMPILE = "compile"
 """As a last pass: build and run the result, even if the evaluator could run it."""
+REREAD = "reread"
+"""As a pass: write the program as TVMScript and read that."""
 
 _FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "vision.", "null_value", "wrap_")
 _PARTIAL = ("divide", "mod", "floor_divide", "floor_mod", "left_shift", "right_shift")
@@ -33,16 +38,20 @@ _image = ops.nn.conv2d(x, w)
 
 
 def _is_undefined(call: Call) -> bool:
-    """Whether TVM leaves the result on integers open: as C does, or for logic meant for masks."""
-    if not dtypes.is_integer(getattr(call.ty, "dtype", None)):
+    """Whether TVM leaves the result on integers open, as C does."""
+    if call.op.name not in _PARTIAL or dtypes.is_float(call.ty.dtype):
         return False
-    if call.op.name not in _PARTIAL:
-        return call.op is ops.logical_xor
     by = call.args[1]
-    return type(by) is not Constant or not ((by.data > 0) & (by.data < 16)).all()
+    return type(by) is not Constant or not ((by.data > 0) & (by.data < 8)).all()
+
+
+def _require_defined(case: Case) -> None:
+    if any(map(_is_undefined, case.operators())):
+        raise UnsupportedError("TVM does not define what the program may do with integers")
 
 
 class TVMTarget(Target):
+    package = "tvm"
     passes = (
         *("AdjustMatmulOrder", "CanonicalizeBindings", "CombineParallelMatmul", "ConvertLayout"),
         *("ConvertToDataflow", "DataflowUseInplaceCalls", "DeadCodeElimination"),
@@ -95,8 +104,7 @@ class TVMTarget(Target):
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """Building is slow, so the evaluator first tries the output of the passes by itself."""
-        if any(map(_is_undefined, case.operators())):
-            raise UnsupportedError("TVM does not define what the program may do with integers")
+        _require_defined(case)
         expected, before = self.expected(case), self.loaded(case)
         try:
             after = self.driver.optimise(before, passes)
@@ -128,3 +136,50 @@ class TVMTarget(Target):
             "expected.txt": f"{case.run()}\n",
             "with_tvm_alone.py": Path(__file__).with_name("tvm_driver.py").read_text("utf-8"),
         }
+
+
+class ScriptTarget(TVMTarget):
+    """termir's passes and its TVMScript, which must compute in TVM what it does here."""
+
+    options = replace(
+        TVMTarget.options, dtypes=(*TVMTarget.options.dtypes, "uint8", "bool"), size=6
+    )
+
+    def __init__(self) -> None:
+        self.passes = (REREAD, *plain_passes())
+
+    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
+        rereads = REREAD in passes and dice.chance(0.3)
+        return [REREAD, dice.pick(passes)] if rereads else [dice.pick(passes)]
+
+    def rules(self, name: str) -> Sequence[Rule]:
+        return () if name == REREAD else get_pass(name).rules
+
+    def transformed(self, case: Case, passes: Sequence[str]) -> Case:
+        module = case.module
+        for name in passes:
+            reread = name == REREAD
+            module = (
+                parse(dumps(module, "tvmscript"), "tvmscript") if reread else get_pass(name)(module)
+            )
+        return case._replace(module=module)
+
+    def run(self, case: Case, passes: Sequence[str]) -> Any:
+        text = dumps(self.transformed(case, passes).module, "tvmscript")
+        return self.driver.execute(self.driver.read(text), case.inputs)
+
+    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+        """A program that TVM refuses is declined, but not one that only a pass has made so."""
+        _require_defined(case)
+        expected = self.expected(case)
+        try:
+            before = self.run(case, ())
+        except Exception as error:
+            raise UnsupportedError(f"TVM cannot run it without passes: {error}") from None
+        verdict, after = self.verdict(case, expected, before), self.transformed(case, passes)
+        if verdict.is_fault or after.module is case.module:
+            return verdict
+        return self.verdict(after, self.expected(after), self.run(after, ()))
+
+    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        return super().files(self.transformed(case, passes), ())

@@ -39,6 +39,7 @@ _BAITS = [
 
 
 class OnnxRuntimeTarget(Target):
+    package = "onnxruntime"
     passes = ("basic", "extended", "all")
     """Its levels of optimisation."""
     options = Options(

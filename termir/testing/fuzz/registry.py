@@ -18,6 +18,7 @@ from .target import Target
 BUILT_IN = {
     "termir": "own:TermirTarget",
     "tvm": "apache_tvm:TVMTarget",
+    "tvmscript": "apache_tvm:ScriptTarget",
     "onnxruntime": "onnx_runtime:OnnxRuntimeTarget",
 }
 
@@ -26,9 +27,12 @@ BUILT_IN = {
 def load_target(name: str) -> Target:
     """A built-in target; or what `FILE.py` defines, or its `FILE.py:NAME`, which is run."""
     if name in BUILT_IN:
-        if find_spec(name) is None:
-            raise TermirError(f"the target {name} needs the package {name}, which is not installed")
-        return resolve_name(f"{__package__}.{BUILT_IN[name]}")()  # type: ignore[no-any-return]
+        target: Target = resolve_name(f"{__package__}.{BUILT_IN[name]}")()
+        if find_spec(target.package) is None:
+            raise TermirError(
+                f"the target {name} needs the package {target.package}, which is not installed"
+            )
+        return target
     path, suffix, chosen = name.rpartition(".py")
     if not suffix or chosen[:1] not in ("", ":"):
         raise TermirError(

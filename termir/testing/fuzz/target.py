@@ -40,6 +40,8 @@ class Target(ABC):
     `run`, `expected` and `examine` are called in a process apart, so they may crash or hang.
     """
 
+    package = "termir"
+    """The one that must be installed."""
     passes: Sequence[str] = ()
     options = Options()
     """What the programs may hold."""

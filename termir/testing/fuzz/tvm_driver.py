@@ -33,7 +33,8 @@ def optimise(module: Any, passes: Sequence[str]) -> Any:
 
 
 def execute(module: Any, inputs: Sequence[Any]) -> Any:
-    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
+    lifted = relax.transform.LambdaLift()(module)  # the default pipeline takes no local function
+    machine = relax.VirtualMachine(tvm.compile(lifted, target="llvm"), tvm.cpu())
     return _plain(machine["main"](*map(tvm.runtime.tensor, inputs)))
 
 
