@@ -2,7 +2,7 @@
 
 from .calls import call_graph, call_groups, effects, is_pure, reachable, recursive_groups
 from .cost import Estimate, flops, peak_memory
-from .operations import count_ops
+from .operations import count_ops, work
 from .places import Place, occurrences
 from .search import Found, find
 from .uses import DefUse, variables_used
@@ -30,4 +30,5 @@ __all__ = [
     "recursive_groups",
     "var_to_value",
     "variables_used",
+    "work",
 ]

@@ -26,7 +26,6 @@ from termir.ir import (
     SeqExpr,
     SizeVar,
     TensorType,
-    TupleType,
     Type,
     TypeCheckError,
     bind_sizes,
@@ -44,7 +43,7 @@ from termir.term import (
     trampoline,
 )
 
-from .operations import call_flops
+from .operations import call_flops, tensors_in
 from .variables import var_to_value
 
 _Sizes = dict[Any, Any]
@@ -114,17 +113,6 @@ def _is_plain(term: Any) -> bool:
 
 
 _NESTING = (SeqExpr, If, Match, Function)
-
-
-def _tensors(types: list[Type]) -> list[TensorType]:
-    found, stack = [], types[::-1]
-    while stack:
-        ty = stack.pop()
-        if type(ty) is TupleType:
-            stack += ty.fields[::-1]
-        elif type(ty) is TensorType:
-            found.append(ty)
-    return found
 
 
 class _Estimator:
@@ -216,10 +204,10 @@ class _Estimator:
 
     def call(self, call: Call, sizes: _Sizes) -> _Cost:
         hidden = type(call.op) is OpaqueOp or any(type(arg.ty) is FuncType for arg in call.args)
-        if hidden and "flops" not in call.op.facets:
+        if hidden and call.op.flops is None:
             return self.skip(f"the work inside {call.op.name}")
-        operands = [self.shape(ty, sizes) for ty in _tensors([arg.ty for arg in call.args])]
-        results = [self.shape(ty, sizes) for ty in _tensors([call.ty])]
+        operands = [self.shape(ty, sizes) for ty in tensors_in(*[arg.ty for arg in call.args])]
+        results = [self.shape(ty, sizes) for ty in tensors_in(call.ty)]
         if None in operands or None in results or not results:
             return _Cost()
         return _Cost(call_flops(call, operands, results))
@@ -233,7 +221,7 @@ class _Estimator:
 
     def bytes(self, ty: Type, sizes: _Sizes) -> int:
         total = 0
-        for tensor in _tensors([ty]):
+        for tensor in tensors_in(ty):
             if (shape := self.shape(tensor, sizes)) is not None:
                 try:
                     total += prod(shape) * dtypes.to_numpy(tensor.dtype or "").itemsize

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
-from termir.ir import Binding, Call, OpKind
-from termir.term import postorder
+from termir.ir import Binding, Call, OpKind, TensorType, TupleType, Type, Var
+from termir.term import find_all, postorder
 
 from .variables import Subject, roots
 
@@ -32,38 +31,52 @@ def count_ops(subject: Subject) -> Counter[str]:
 def call_flops(call: Call, operands: Shapes, results: Shapes) -> int:
     """The arithmetic in one call, given the shapes of its tensors. A multiply-add is two.
 
-    An operator can say for itself, with a "flops" facet that takes these same arguments.
+    It is what the operator says, or else that of its expansion, or else one for each element.
     """
-    op, attrs = call.op, call.attrs
-    if "flops" in op.facets:
-        return int(op.facets["flops"](call, operands, results))
-    name = op.name.rpartition(".")[2]
-    produced = sum(map(prod, results))
-    if name in ("matmul", "dense", "batch_matmul"):
-        return 2 * produced * operands[0][-1]
-    if "kernel_layout" in attrs and name.startswith("conv"):
-        # Each result (or, transposed, each input) meets the weights of one of its channels.
-        elements, axis = (prod(operands[0]), "I") if "transpose" in name else (produced, "O")
-        letters = filter(str.isalpha, attrs["kernel_layout"].upper())
-        return 2 * elements * prod(n for n, letter in zip(operands[1], letters) if letter != axis)
-    if name.startswith("attention"):
-        query, key, value = operands[:3]
-        return 2 * prod(query[:-1]) * key[1] * (query[-1] + value[-1])
-    if name == "einsum":
-        return len(operands) * _index_space(attrs["subscripts"], operands)
-    if "pool_size" in attrs:
-        return produced * prod(attrs["pool_size"])
+    op = call.op
+    if op.flops is not None:
+        return int(op.flops(call, operands, results))
+    if op.kind > OpKind.BROADCAST and (steps := _expanded(call, operands)):
+        return sum(call_flops(step, *_shapes(step)) for step in steps)
     if op.kind is OpKind.INJECTIVE or not operands:
         return 0
     return max(map(prod, (*operands, *results)))
 
 
-def _index_space(subscripts: str, operands: Shapes) -> int:
-    """The number of ways to choose every index of an einsum."""
-    sizes: dict[Any, int] = {}
-    for letters, shape in zip(subscripts.replace(" ", "").partition("->")[0].split(","), operands):
-        before, _, after = letters.partition("...")
-        unnamed = range(len(before) + len(after) - len(shape), 0)
-        for index, size in zip([*before, *unnamed, *after], shape):
-            sizes[index] = max(size, sizes.get(index, 0))
-    return prod(sizes.values())
+def work(call: Call) -> int | None:
+    """The steps that the evaluator takes over a call: its arithmetic, and one for each element that
+    is read, written or held meanwhile. None if the types do not tell."""
+    if any(ty.static_shape is None for e in (call, *call.args) for ty in tensors_in(e.ty)):
+        return None
+    op, (operands, results) = call.op, _shapes(call)
+    elements = sum(map(prod, (*operands, *results)))
+    if op.flops is None and (steps := _expanded(call, operands)):
+        return elements + sum(work(step) or 0 for step in steps)
+    scratch = op.scratch(call, operands, results) if op.scratch else 0
+    return elements + scratch + call_flops(call, operands, results)
+
+
+def tensors_in(*types: Type) -> list[TensorType]:
+    """The tensor types among these and inside their tuples, in order."""
+    found, stack = [], list(types[::-1])
+    while stack:
+        ty = stack.pop()
+        if isinstance(ty, TupleType):
+            stack += ty.fields[::-1]
+        elif isinstance(ty, TensorType):
+            found.append(ty)
+    return found
+
+
+def _shapes(call: Call) -> tuple[Shapes, Shapes]:
+    operands, results = tensors_in(*[arg.ty for arg in call.args]), tensors_in(call.ty)
+    return [ty.static_shape or () for ty in operands], [ty.static_shape or () for ty in results]
+
+
+def _expanded(call: Call, operands: Shapes) -> list[Call]:
+    """The calls that this one expands to, at these shapes of its operands."""
+    if call.op.expansion is None or len(operands) != len(call.args):
+        return []
+    args = [Var("x", arg.ty.replace(shape=shape)) for arg, shape in zip(call.args, operands)]
+    expansion = call.op.expand(call.replace(args=tuple(args)))
+    return [] if expansion is None else list(find_all(expansion, Call))

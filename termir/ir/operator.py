@@ -35,7 +35,7 @@ import numpy as np
 from termir.rewrite import KindTest
 from termir.term import TermirError, brief, find_hole
 
-from . import dtypes
+from . import dtypes, sizes
 from .attrs import Attrs
 from .errors import TypeCheckError, UnsupportedError
 from .expr import OPERATORS, Call, Constant, Effect, Expr, ShapeExpr, new_call
@@ -250,6 +250,8 @@ class Op(Signature, Interpretations):
         ty = self.known_types.get(key)
         if ty is None:
             ty = self._interpret(self.infer, args, attrs, ty_args)
+            if ty.is_open and not self.takes_types:
+                ty = _each_tensor(ty, _tractable)
             if not self.places:
                 ty = self._placed(ty, args)
             _remember(self.known_types, key, ty)
@@ -314,7 +316,7 @@ class Op(Signature, Interpretations):
         if len(devices) > 1:
             names = " and ".join(sorted(map(str, devices)))
             raise TypeCheckError(f"{self.name}: the operands are on different devices, {names}")
-        return _on_device(ty, devices.pop()) if devices else ty
+        return _each_tensor(ty, lambda t: t.replace(vdevice=next(iter(devices)))) if devices else ty
 
     def __repr__(self) -> str:
         return self.name
@@ -337,10 +339,15 @@ def _tensors_in(ty: Type) -> list[TensorType]:
     return [t for t in (ty.fields if type(ty) is TupleType else (ty,)) if type(t) is TensorType]
 
 
-def _on_device(ty: Type, vdevice: str | None) -> Type:
+def _each_tensor(ty: Type, change: Callable[[TensorType], TensorType]) -> Type:
     if type(ty) is TupleType:
-        return TupleType(tuple(_on_device(field, vdevice) for field in ty.fields))
-    return ty.replace(vdevice=vdevice) if type(ty) is TensorType else ty
+        return TupleType(tuple(_each_tensor(field, change) for field in ty.fields))
+    return change(ty) if type(ty) is TensorType else ty
+
+
+def _tractable(ty: TensorType) -> TensorType:
+    shape = ty.shape and tuple(map(sizes.tractable, ty.shape))
+    return ty if shape == ty.shape else ty.replace(shape=shape)
 
 
 def operator(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:

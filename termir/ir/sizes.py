@@ -19,6 +19,7 @@ from .errors import TypeCheckError
 
 _SERIAL = count()
 _MAX_MONOMIALS = 256
+_MAX_COMPLEXITY = 64
 
 
 def _arithmetic(op: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
@@ -31,6 +32,8 @@ class SizeExpr(Term, abstract=True):
     is_open: ClassVar[bool] = True
     order: tuple[Any, ...] = derived()
     """Sorts the factors of a normal form the same way on every run."""
+    complexity: int = derived()
+    """How many operations other than sums and products it has, when written out as a tree."""
 
     __add__, __radd__ = _arithmetic("add")
     __sub__, __rsub__ = _arithmetic("sub")
@@ -51,6 +54,7 @@ class SizeVar(Variable, SizeExpr):
 
     def _derive(self) -> None:
         self.order = (0, self.name, next(_SERIAL))
+        self.complexity = 0
 
 
 class SizeOp(SizeExpr):
@@ -62,6 +66,8 @@ class SizeOp(SizeExpr):
 
     def _derive(self) -> None:
         self.order = (1, self.op, next(_SERIAL))
+        inner = sum(arg.complexity for arg in self.args if isinstance(arg, SizeExpr))
+        self.complexity = inner + (self.op not in ("add", "sub", "mul"))
 
     def rebuild(self, new: tuple[Any, ...]) -> Any:
         parts = iter(new)
@@ -206,6 +212,23 @@ def apply(op: str, *args: Any) -> Any:
 def simplify(size: Size) -> Size:
     """The normal form of a size."""
     return _expression(_polynomial(size)) if type(size) is SizeOp else size
+
+
+def tractable(size: Size) -> Size:
+    """The size, or unknown if it is so involved that a chain of operators would slow down on it."""
+    return None if isinstance(size, SizeExpr) and size.complexity > _MAX_COMPLEXITY else size
+
+
+def clamped(size: Size) -> Size:
+    """`max(size, 0)`. One `max(max(a, 0) - c, 0)` after another comes to a single `max`."""
+    if size is None:
+        return None
+    polynomial = _polynomial(size)
+    less = polynomial.pop((), 0)
+    match list(polynomial.items()):
+        case [((SizeOp("max", (inner, 0)),), 1)] if less <= 0:
+            size = apply("add", inner, less)
+    return apply("max", size, 0)
 
 
 def total(sizes: Iterable[Size]) -> Size:

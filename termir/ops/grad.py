@@ -25,9 +25,9 @@ from .common import (
 from .nn.kernels import lowest
 from .nn.layout import convert_array
 from .nn.loss import Reduction, chosen_classes, targets_for, weights_for
-from .nn.pool import divisors, pool_windows
+from .nn.pool import divisors, pool_flops, pool_windows
 from .nn.spelling import spatial
-from .nn.window import Window, overlap_add, patches, positions
+from .nn.window import Window, canvas_size, overlap_add, patches, positions
 
 
 def _marker(name: str, doc: str) -> Op:
@@ -132,6 +132,8 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
         total = overlap_add(shares(grad, x, axes, count_include_pad), axes, x.shape[2:])
         return convert_array(cast(total, x.dtype.name), "NCHW", layout)
 
+    op.def_flops(pool_flops)
+    op.def_scratch(lambda call, operands, results: canvas_size(call, results, operands))
     spatial(op, 2).def_domains(
         output_grad=ranked(4, 4),
         data=lambda output_grad: like(output_grad, *output_grad.shape).rarely(ranked(4)),

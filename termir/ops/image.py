@@ -42,7 +42,7 @@ from .common import (
     wide,
 )
 from .nn.checks import common_shape, shape_of_rank
-from .nn.kernels import along
+from .nn.kernels import along, resampling_size
 from .nn.layout import channels_first, convert_array, convert_shape, laid_out, layouts_of, shapes_in
 from .nn.spelling import as_float, per_axis
 
@@ -184,6 +184,7 @@ def _resize(rank: int, default_rounding: Rounding) -> Op:
         return {"size": _size_operand(size, rank), "roi": tuple(map(as_float, ends))}
 
     op.meaning(_resized)
+    op.def_scratch(resampling_size)
     op.def_domains(
         data=lambda layout: TensorOf(shapes_in(layout)),
         size=lambda: _target_sizes(rank),

@@ -92,6 +92,8 @@ def _slice_length(size: Size, begin: Any, end: Any, stride: Any, inbound: bool =
     if type(stride) is not int:
         forward = inbound and sizes.at_most(0, begin) and sizes.at_most(begin, end)
         return ceil_divide(end - begin, stride) if forward else None
+    if not inbound and stride > 0 and sizes.at_most(0, begin) and sizes.at_most(end, -1):
+        return ceil_divide(sizes.clamped(sizes.total((size, end, -begin))), stride)
     low = None if inbound else -(stride < 0)
     first, last = (_position(i, size, low) for i in (begin, end)[:: 1 if stride > 0 else -1])
     span = sizes.apply("sub", last, first)

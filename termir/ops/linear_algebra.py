@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from functools import cache
 from itertools import permutations
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from termir.ir import OpKind, Size, Tensors, TensorType, Type, operator
+from termir.ir import Call, OpKind, Size, Tensors, TensorType, Type, operator
 from termir.ir.domains import (
     SIZE,
     Domain,
@@ -22,6 +23,7 @@ from termir.ir.domains import (
     one_of,
     ranked,
 )
+from termir.ir.interpretations import Shapes
 
 from .common import (
     Array,
@@ -80,6 +82,7 @@ def _right_factors(x1: TensorType) -> Domain:
 
 
 matmul.def_domains(x1=ranked(1), x2=_right_factors)
+matmul.def_flops(lambda call, operands, results: 2 * prod(results[0]) * operands[0][-1])
 
 
 def linear(data: Any, weight: Any, bias: Any = None, out_dtype: str | None = None) -> Any:
@@ -140,6 +143,16 @@ def einsum(operands: Tensors, *, subscripts: str) -> Type:
 @einsum.meaning
 def _(operands: tuple[Array, ...], *, subscripts: str) -> Array:
     return rounded(np.einsum(subscripts, *map(wide, operands)), operands[0])
+
+
+@einsum.def_flops
+def _(call: Call, operands: Shapes, results: Shapes) -> int:
+    """One for each operand, for each way to choose every index."""
+    extents: dict[str | int, int] = {}
+    for term, shape in zip(_terms(call.attrs["subscripts"]), operands):
+        for label, size in zip(_labels(term, len(shape) - len(term.replace("...", ""))), shape):
+            extents[label] = max(size, extents.get(label, 0))
+    return len(operands) * prod(extents.values())
 
 
 @cache

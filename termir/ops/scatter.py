@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
-from termir.ir import Size, Static, Tensors, TensorType, Type, as_expr, operator
+from termir.ir import Call, Size, Static, Tensors, TensorType, Type, as_expr, operator
 from termir.ir.domains import SIZE, Domain, TensorOf, like, narrower, one_of, ranked
+from termir.ir.interpretations import Shapes
 
 from .common import (
     Array,
@@ -127,6 +129,13 @@ index_put.def_domains(
         narrower(index_tensor.infer(data, indices).shape), one_of(data.dtype)
     ),
 )
+
+
+@index_put.def_flops
+def _(call: Call, operands: Shapes, results: Shapes) -> int:
+    """The indices and the values broadcast, to what may be far more than any of them."""
+    data, *indices, _ = operands
+    return prod(np.broadcast_shapes(*indices)) * prod(data[len(indices) :])
 
 
 @index_put.meaning

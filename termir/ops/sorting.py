@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import (
+    Call,
     Expr,
     OpKind,
     Static,
@@ -31,6 +33,7 @@ from termir.ir.domains import (
     ranked,
 )
 from termir.ir.domains import axis as any_axis
+from termir.ir.interpretations import Shapes
 
 from .common import (
     Array,
@@ -241,3 +244,15 @@ multinomial_from_uniform.def_domains(
 def _(prob: Array, sample: Array, rows: Array, *, dtype: str) -> Array:
     bounds = wide(prob).cumsum(1)[rows[:, 0], :-1]
     return cast((bounds <= sample).sum(1, keepdims=True), dtype)
+
+
+def comparisons(call: Call, operands: Shapes, results: Shapes) -> int:
+    """Those of sorting the first operand, or of searching the last for each of its elements."""
+    return prod(operands[0]) * prod(operands[-1]).bit_length()
+
+
+for _op in (sort, argsort, topk, unique, bucketize):
+    _op.def_flops(comparisons)
+multinomial_from_uniform.def_flops(
+    lambda call, shapes, _: (shapes[0][0] + shapes[1][0]) * shapes[0][1]
+)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import termir
 from termir import ops
 from termir.eval import EvalError, evaluate
 from termir.ir import (
@@ -17,6 +18,7 @@ from termir.ir import (
     TypeCheckError,
     Var,
     const,
+    sizes,
     var,
 )
 from termir.rewrite import RuleSet, rule, wildcards
@@ -176,3 +178,17 @@ def test_a_slice_has_pythons_length(size, begin, end, stride, symbolic_bounds):
     ty = ops.strided_slice(var("x", (n,)), [0], [first], [last], [stride]).ty
     known = substitute(ty, {n: size, b: PrimValue(begin), e: PrimValue(end)})
     assert known.shape == (len(range(size)[begin:end:stride]),)
+
+
+@pytest.mark.parametrize(
+    "bounds", [(1, -1, 1), (0, -1, 2), (-900, 900, 1), (-2, 0, -1), (1, 2000, 1)]
+)
+def test_a_chain_of_symbolic_slices_keeps_its_sizes_small_and_true(bounds):
+    n = SizeVar("n")
+    x, expected = termir.var("x", (n,)), range(1000)
+    for _ in range(300):
+        x, expected = ops.strided_slice(x, [0], *[[b] for b in bounds]), expected[slice(*bounds)]
+        assert len(str(x.ty)) < 5000
+        if x.ty.shape != (None,):
+            assert substitute(x.ty, {n: 1000}).shape == (len(expected),)
+    assert bounds != (1, -1, 1) or x.ty.shape == (sizes.apply("max", n - 600, 0),)

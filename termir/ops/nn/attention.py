@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from termir.ir import Op, TensorType, Type, operator
+from termir.ir import Call, Op, TensorType, Type, operator
 from termir.ir.domains import (
     FLOAT,
     NONE,
@@ -20,6 +20,7 @@ from termir.ir.domains import (
     one_of,
     ranked,
 )
+from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
@@ -59,6 +60,12 @@ def _attend(
         age = np.arange(rows)[:, None] + offset - np.arange(columns)
         scores = np.where((age >= 0) & (age < (window_size or math.inf)), scores, -np.inf)
     return (_softmax(scores, axis=-1) @ value).swapaxes(1, 2)
+
+
+def _flops(call: Call, operands: Shapes, results: Shapes) -> int:
+    """The two products, as is usual; the softmax between them is small beside those."""
+    query, key, value = operands[:3]
+    return 2 * math.prod(query[:-1]) * key[1] * (query[-1] + value[-1])
 
 
 def _keys(query: TensorType) -> Domain:
@@ -104,6 +111,8 @@ def _attention(name: str) -> Op:
 
     op.normalize(lambda scale, **_: {} if scale is None else {"scale": as_float(scale)})
     op.meaning(_attend)
+    op.def_flops(_flops)
+    op.def_scratch(lambda call, shapes, _: 4 * math.prod(shapes[0][:-1]) * shapes[1][1])
     op.def_domains(
         query=ranked(4, 4, FLOAT),
         key=_keys,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from termir.ir import (
+    Call,
     Op,
     OpKind,
     Shape,
@@ -21,6 +22,7 @@ from termir.ir import (
     sizes,
 )
 from termir.ir.domains import SIZE, Domain, Ints, TensorOf, one_of
+from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
@@ -31,7 +33,7 @@ from ..common import (
 from .checks import check_groups, check_integers, divisors_of
 from .layout import channels_first, convert_array, convert_shape, laid_out, layouts_of, shapes_in
 from .spelling import spatial
-from .window import Window, overlap_add, patches, positions, windows
+from .window import Window, canvas_size, overlap_add, patches, positions, windows
 
 
 def _windows(w: Shape, groups: int, strides: Any, padding: Any, dilation: Any) -> list[Window]:
@@ -114,6 +116,13 @@ def _compute(
     return convert_array(cast(result, dtype), plain, out_layout or data_layout)
 
 
+def _flops(plain_kernel: str, call: Call, operands: Shapes, results: Shapes) -> int:
+    """Each result (or, transposed, each input) meets the weights of one of its channels."""
+    elements = prod(results[0] if plain_kernel[0] == "O" else operands[0])
+    letters = filter(str.isalpha, call.attrs["kernel_layout"].upper())
+    return 2 * elements * prod(n for n, at in zip(operands[1], letters) if at != plain_kernel[0])
+
+
 def _group_counts(data: TensorType, data_layout: str) -> Domain:
     rank = sum(map(str.isupper, data_layout)) - 2
     return divisors_of(convert_shape(data.shape, data_layout, channels_first(rank))[1])
@@ -181,6 +190,8 @@ def _convolutions(rank: int) -> tuple[Op, Op]:
     forward.meaning(partial(_compute, _forward, outputs_first))
     transposed.meaning(partial(_compute, _transposed, inputs_first))
     for op, kernel in ((forward, outputs_first), (transposed, inputs_first)):
+        op.def_flops(partial(_flops, kernel))
+        op.def_scratch(canvas_size)
         op.def_domains(
             data=lambda data_layout: TensorOf(shapes_in(data_layout)),
             weight=partial(_weights, kernel),

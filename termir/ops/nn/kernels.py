@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from termir.ir import dtypes
+from termir.ir import Call, dtypes
+from termir.ir.interpretations import Shapes
 
 from ..common import Array
 
@@ -23,3 +25,8 @@ def lowest(dtype: np.dtype[Any]) -> Any:
     if dtypes.is_float(dtype.name):
         return -np.inf
     return False if dtype.kind == "b" else np.iinfo(dtype).min
+
+
+def resampling_size(call: Call, operands: Shapes, results: Shapes) -> int:
+    """Axes are resampled in turn, so one may have grown before another has shrunk."""
+    return prod(map(max, operands[0], results[0]))

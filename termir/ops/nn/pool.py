@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from termir.ir import Op, OpKind, TensorType, Type, operator
+from termir.ir import Call, Op, OpKind, TensorType, Type, operator
+from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
@@ -17,10 +19,10 @@ from ..common import (
     unbounded,
 )
 from .checks import check_integers
-from .kernels import along, lowest
+from .kernels import along, lowest, resampling_size
 from .layout import channels_first, convert_array, convert_shape, laid_out
 from .spelling import spatial
-from .window import Window, patches, positions, windows
+from .window import Window, canvas_size, patches, positions, windows
 
 
 def pool_windows(rank: int, pool_size: Any, *window: Any, **named: Any) -> list[Window]:
@@ -37,6 +39,10 @@ def divisors(shape: tuple[int, ...], axes: list[Window], count_include_pad: bool
         inside = seen < size + axis.after if count_include_pad else (seen >= 0) & (seen < size)
         total = np.multiply.outer(total, inside.sum(1))
     return np.maximum(total, 1)
+
+
+def pool_flops(call: Call, operands: Shapes, results: Shapes) -> int:
+    return prod(results[0]) * prod(call.attrs["pool_size"])
 
 
 def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Any:
@@ -77,6 +83,8 @@ def _pool(name: str, rank: int, kernel: Callable[..., Array], counts_padding: bo
 
     op = operator(f"nn.{name}_pool{rank}d", kind=OpKind.CONTRACTION)(infer)
     op.meaning(compute)
+    op.def_flops(pool_flops)
+    op.def_scratch(canvas_size)
     return spatial(op, rank)
 
 
@@ -111,6 +119,7 @@ def _adaptive_pool(rank: int) -> Op:
         return laid_out((*x[:2], *(output_size or x[2:])), out_layout or layout, data.dtype, data)
 
     op.meaning(partial(_adaptive_average, plain))
+    op.def_scratch(resampling_size)
     return spatial(op, rank)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from termir.ir import OpKind, TensorType, Type, TypeCheckError, operator, sizes
+from termir.ir import Call, OpKind, TensorType, Type, TypeCheckError, operator, sizes
 from termir.ir.domains import (
     POSITIVE,
     SIZE,
@@ -19,6 +19,7 @@ from termir.ir.domains import (
     one_of,
     ranked,
 )
+from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
@@ -66,6 +67,13 @@ def pad(
 
 
 pad.def_domains(pad_width=lambda data: Each([one_of(0) | Ints(0, 2) | Ints()] * 2 * data.ndim))
+
+
+@pad.def_scratch
+def _(call: Call, operands: Shapes, results: Shapes) -> int:
+    """It pads before it crops."""
+    widths = [max(width, 0) for width in call.attrs["pad_width"]]
+    return prod(map(sum, zip(operands[0], widths[::2], widths[1::2])))
 
 
 @pad.meaning

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from termir.ir import Size, TypeCheckError, sizes
+from termir.ir import Call, Size, TypeCheckError, sizes
+from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
 )
 from .checks import check_integers
+from .layout import channels_first, convert_shape
 
 
 class Window(NamedTuple):
@@ -107,3 +109,13 @@ def overlap_add(parts: Array, axes: Sequence[Window], size: Sequence[int]) -> Ar
     for number, tap in enumerate(np.ndindex(*[axis.taps for axis in axes])):
         view[:, :, *tap] += parts[:, :, number]
     return inside
+
+
+def canvas_size(call: Call, operands: Shapes, results: Shapes) -> int:
+    """A bound on the padded data, which strides may leave far larger than the result."""
+    layout = call.attrs.get("data_layout") or call.attrs["layout"]
+    padding, strides = call.attrs["padding"], call.attrs["strides"]
+    rank = len(strides)
+    shape = convert_shape(operands[0], layout, channels_first(rank))
+    margins = [0, 0, *map(sum, zip(padding[:rank], padding[rank:], strides))]
+    return prod(size + more for size, more in zip(shape, margins) if isinstance(size, int))
