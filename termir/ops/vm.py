@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from termir.ir import ANY, UNIT, Effect, ShapeType, Static, Type, operator
 
-from . import memory
 from .calls import calling_operator
+from .memory import alloc_tensor as planned_tensor
+from .memory import name_dtype
 
-alloc_tensor = operator("vm.alloc_tensor", effect=Effect.FRESH, places=True)(
-    memory.alloc_tensor.infer
-)
+alloc_tensor = operator("vm.alloc_tensor", effect=Effect.FRESH, places=True)(planned_tensor.infer)
 
 
 @operator("vm.alloc_storage", effect=Effect.FRESH)
@@ -33,5 +32,5 @@ def call_tir_dyn(func: Type, args: Type) -> Type:
 
 
 kill_object.meaning(lambda obj: ())
-alloc_tensor.normalize(memory.name_dtype)
-alloc_storage.normalize(memory.name_dtype)
+alloc_tensor.normalize(name_dtype)
+alloc_storage.normalize(name_dtype)

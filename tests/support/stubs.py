@@ -14,29 +14,26 @@ from tests.support.outside import ROOT
 
 HEADER = """\
 # Generated from the operators' records by `python -m tests.support.stubs`.
+# mypy: disable-error-code="overload-overlap"
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence
-from typing import Literal
-from termir.ir import Attrs, Expr, Op, Size, Type
+from typing import Literal, overload
+from termir.ir import Attrs, Call, Expr, Op, Size, Type
+from termir.rewrite import Pattern
 """
 ALIASES = """\
 from typing import TypeAlias
-from typing_extensions import TypeVar
 from numpy.typing import ArrayLike
-from termir.ir import Call
-from termir.rewrite import Pattern
 
-# A call is a pattern if one of its arguments is.
-_R = TypeVar("_R", Call, Pattern, default=Call)
 _Tensor: TypeAlias = Expr | ArrayLike
 _Value: TypeAlias = Expr | ArrayLike | Size | Sequence[object]
 _Attrs: TypeAlias = Attrs | Mapping[str, object]
 """
 OPERANDS = {
     "TensorType": "_Tensor",
-    "ShapeType": "Expr | Sequence[Size | _R]",
-    "Tensors": "Expr | Sequence[_Tensor | _R]",
+    "ShapeType": "Expr | Sequence[Size | Pattern]",
+    "Tensors": "Expr | Sequence[_Tensor | Pattern]",
 }
 OWN_MODULES = ("nn", "onnx", "relay")
 """These are imported as modules. The other families are spelt as classes, to keep one file."""
@@ -50,7 +47,7 @@ def accepted(annotation):
     if origin is Literal:
         return [f"Literal{list(args)}"]
     if origin is tuple and args[1:] == (...,) and args[0] in (int, float):
-        return [args[0].__name__, f"Sequence[{args[0].__name__} | _R]"]
+        return [args[0].__name__, f"Sequence[{args[0].__name__} | Pattern]"]
     plain = {int: "int", float: "float", str: "str", bool: "bool", NoneType: "None"}
     return [plain.get(annotation, "object")]
 
@@ -59,18 +56,21 @@ def parameters(op):
     for operand in op.operands:
         default = " | None = None" if operand.default is None else " = ..."
         ty = OPERANDS.get(operand.sort, "_Value")
-        yield f"{operand.name}: {ty} | _R{'' if operand.required else default}"
+        yield f"{operand.name}: {ty} | Pattern{'' if operand.required else default}"
     if op.variadic:
-        yield f"*{op.variadic.name}: {OPERANDS.get(op.variadic.sort, '_Value')} | _R"
+        yield f"*{op.variadic.name}: {OPERANDS.get(op.variadic.sort, '_Value')} | Pattern"
+    by_keyword = op.variadic or (len(op.operands) > 3 and op.attributes)
+    if by_keyword and not op.variadic:  # or mypy takes `op(*operands, axis=1)` to give axis twice
+        yield "*"
     for name, annotation in op.attribute_types.items():
         default = repr(op.defaults[name]) if name in op.defaults else "..."
-        yield f"{name}: {' | '.join(dict.fromkeys(accepted(annotation)))} | _R = {default}"
+        yield f"{name}: {' | '.join(dict.fromkeys(accepted(annotation)))} | Pattern = {default}"
     extra = {"attrs": "_Attrs"} if op.attributes or op.any_attributes else {}
     for name in ("ty_args", "out_ty")[: op.takes_types * (1 + isinstance(op, CallingOp))]:
-        extra[name] = "Type | Sequence[Type | _R]"
-    if extra and not op.variadic:
+        extra[name] = "Type | Sequence[Type | Pattern]"
+    if extra and not by_keyword:
         yield "*"
-    yield from (f"{name}: {ty} | _R = ..." for name, ty in extra.items())
+    yield from (f"{name}: {ty} | Pattern = ..." for name, ty in extra.items())
     if op.any_attributes:
         yield "**more: object"
 
@@ -81,8 +81,13 @@ def stub(package, imports):
     def declare(name, op):
         doc = " ".join(cleandoc(op.__doc__ or "").split("\n\n")[0].split())
         body = f' """{doc}"""' if doc else " ..."
-        method = f"    def __call__({', '.join(['self', *parameters(op)])}) -> _R:{body}"
-        return f"{name}: {classes.setdefault(method, '_' + op.name.replace('.', '_'))}"
+        either = ", ".join(["self", *parameters(op)])
+        terms = either.replace(" | Pattern", "")
+        methods = f"    def __call__({terms}) -> Call:{body}"
+        if terms != either:  # a call is a pattern if one of its arguments is
+            methods = f"    @overload\n{methods}\n    @overload\n"
+            methods += f"    def __call__({either}) -> Pattern: ..."
+        return f"{name}: {classes.setdefault(methods, '_' + op.name.replace('.', '_'))}"
 
     for name in package.__all__:
         value = getattr(package, name)
@@ -101,7 +106,7 @@ def stub(package, imports):
 
 
 def stubs():
-    shared = "from termir.ops import _R, _Attrs, _Tensor, _Value\n"
+    shared = "from termir.ops import _Attrs, _Tensor, _Value\n"
     return {
         ROOT / "termir/ops/__init__.pyi": stub(ops, ALIASES),
         ROOT / "termir/ops/nn/__init__.pyi": stub(ops.nn, shared),
