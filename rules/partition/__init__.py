@@ -1,7 +1,8 @@
-"""Partitioning: an analysis chooses groups of bindings, and one rule makes each a function.
+"""Partitioning: an analysis chooses groups of bindings, and a translation makes each a function.
 
-`patterns`, `kinds` and `regions` are the analyses, over the `Graph` of `graph`; `outline` is the
-rule. `external` moves the functions that are meant for another compiler. See docs/partitioning.md.
+`patterns`, `kinds` and `regions` are the analyses, over the def-use graphs of `graph`; `outline`
+is the translation. `external` has the rules that move functions meant for another compiler.
+See docs/partitioning.md.
 """
 
 from .external import (

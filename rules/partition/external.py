@@ -10,7 +10,7 @@ Outlining gives each a name in the module, and inlining takes it back:
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeGuard
 
 from termir import Module, RuleSet, Strategy, TermirError, bottom_up, parse, rule, wildcards
 from termir.analysis import reachable, recursive_groups
@@ -42,7 +42,7 @@ from termir.term import (
 from ..cleanup.beta import applied, instantiated
 from ..functional.captures import closed_over
 from .outline import exhaustive
-from .units import Library, can_close, identifier, in_unit
+from .units import can_close, closures, identifier, in_unit
 
 f, call, name = wildcards("f call name")
 
@@ -58,13 +58,13 @@ def _examples() -> list[Module]:
     return [parse(text)]
 
 
-def _is_for(function: Any, compiler_filter: str) -> bool:
+def _is_for(function: Expr, compiler_filter: str) -> TypeGuard[Function]:
     compiler = function.attrs.get("Compiler") if type(function) is Function else None
     return bool(compiler) and compiler_filter in ("", compiler)
 
 
-def _checked_filter(compiler_filter: Any) -> str:
-    if not isinstance(compiler_filter, (str, type(None))):
+def _checked_filter(compiler_filter: str | None) -> str:
+    if not isinstance(compiler_filter, str | None):
         raise TermirError(f"compiler_filter is a compiler's name, found {brief(compiler_filter)}")
     return compiler_filter or ""
 
@@ -82,7 +82,7 @@ def outline_compiler_functions(
         function = ctx.value(call.callee)
         if not _is_for(function, wanted) or in_unit(ctx):
             return None
-        known = ctx.module_fact(Library).forms
+        known = ctx.module_fact(closures)
         if function not in known:
             if not can_close(function):
                 return None
@@ -174,14 +174,16 @@ def inline_compiler_functions_bound_to(global_vars: Sequence[str | GlobalVar]) -
         function = ctx.lookup(callee)
         return _unfolded(function, call, ctx) if type(function) is Function else None
 
-    @rule(Define(name, f.is_a(Function)))
-    def drop_inlined(name: str, ctx: Site) -> Any:
-        return None if name in ctx.module_fact(needed) else DROP
+    drop_inlined = rule(
+        "drop_inlined",
+        Define(name, f.is_a(Function)),
+        lambda name, ctx: None if name in ctx.module_fact(needed) else DROP,
+    )
 
     inline = RuleSet(inline_composite) >> RuleSet(inline_named)
     whole = inline >> bottom_up(drop_inlined)
 
-    def plan(module: Any) -> Strategy:
+    def plan(module: Module | Expr) -> Strategy:
         for wanted in sorted(names) if isinstance(module, Module) else ():
             module.global_var(wanted)  # an unknown name is an error
         return whole

@@ -1,12 +1,12 @@
-"""A-normal code as dataflow graphs: one for each run of bindings that may be reordered."""
+"""A-normal code as def-use graphs: one for each run of bindings that may be reordered."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
-from typing import Any
 
+from termir.analysis import DefUse
 from termir.ir import (
     Apply,
     Binding,
@@ -14,35 +14,29 @@ from termir.ir import (
     Call,
     DataflowBlock,
     DataflowVar,
-    Function,
-    If,
+    Expr,
     Instantiate,
-    Match,
-    PrimValue,
     SeqExpr,
-    ShapeExpr,
     SizeVar,
     Tuple,
     TupleGetItem,
     Var,
     VarBinding,
 )
-from termir.term import Term, free_vars, postorder
+from termir.passes import is_flat
+from termir.term import Term, UnionFind, free_vars, postorder
 
-VARIABLES = frozenset({Var, DataflowVar})
-CALLS = frozenset({Call, Apply})
-COMPUTED = CALLS | {Tuple, TupleGetItem}
-_STEPS = VARIABLES | COMPUTED
+COMPUTED = (Call, Apply, Tuple, TupleGetItem)
+_STEPS = frozenset({Var, DataflowVar, *COMPUTED})
 _WRAPPERS = frozenset({Tuple, Instantiate})
-_NOT_ATOMS = CALLS | {TupleGetItem, If, Match, SeqExpr, Function}
 
 SEARCH_LIMIT = 500
 """A search for a cycle that follows more edges than this counts as having found one."""
 
 
-def parts(value: Term) -> Sequence[Any]:
+def parts(value: Expr) -> Sequence[Term]:
     """The atoms of a flat value and the tuples around them, innermost first, and then itself."""
-    if type(value) in VARIABLES:
+    if isinstance(value, Var):
         return (value,)
     children = value.children()
     if _WRAPPERS.isdisjoint(map(type, children)):
@@ -50,75 +44,61 @@ def parts(value: Term) -> Sequence[Any]:
     return postorder(value, enter=lambda part: part is value or type(part) in _WRAPPERS)
 
 
-_named_by = lru_cache(maxsize=4096)(free_vars)
+@lru_cache(maxsize=4096)
+def _names_only_sizes(term: Term) -> bool:
+    return all(type(var) is SizeVar for var in free_vars(term))
 
 
-def _in_types(terms: Sequence[Any]) -> list[Any]:
-    """The variables and sizes that these terms mention other than as operands."""
-    found: list[Any] = []
-    for term in terms:
-        written = term if type(term) is PrimValue else getattr(term, "ty", term)
-        if getattr(written, "is_open", True):
-            found += _named_by(written)
-    return found
+def _can_move(binding: Binding) -> bool:
+    """Whether it is one step that can go to a function, whose parameters can give only sizes."""
+    value = binding.value
+    if type(binding) is not VarBinding or type(value) not in _STEPS or _is_barrier(binding):
+        return False
+    is_plain = True
+    for part in (*parts(value), binding.var):
+        if isinstance(part, Var) or part is value:
+            if part.ty.is_open and not _names_only_sizes(part.ty):
+                return False
+        elif type(part) not in _WRAPPERS:
+            is_plain = False
+            if part.children() and not _names_only_sizes(part):
+                return False
+    return is_plain or is_flat(value)
 
 
 def _is_barrier(binding: Binding) -> bool:
-    """An effect; or a call that counts as pure, but writes over an operand on a real device."""
+    """An effect; or a call in place, which would need a copy if its operand became a parameter."""
     value = binding.value
     return bool(value.effect) or (type(value) is Call and "inplace_indices" in value.attrs)
 
 
-class Graph:
-    """Consecutive bindings of one block, with no effect among them. A node is a position."""
+class Graph(DefUse):
+    """Consecutive bindings of one block, with no effect among them."""
 
-    def __init__(self, kind: type[Block], bindings: Sequence[Binding], later: set[Any]) -> None:
-        """`later` has the variables that are used after these bindings, and gains theirs."""
+    def __init__(self, kind: type[Block], bindings: Sequence[Binding], live: set[Term]) -> None:
+        """`live` has the variables that are used after these bindings."""
+        super().__init__(bindings)
         self.kind = kind
-        self.bindings = bindings
-        self.nodes = {binding.var: node for node, binding in enumerate(bindings)}
-        self.needs: list[list[int]] = []
-        """For each node, the nodes that it uses, in order of use."""
-        self.users: list[dict[int, int]] = [{} for _ in bindings]
-        """For each node, the nodes that use it, in order, each with its place in their needs."""
-        self.escapes = [
-            b.var in later or (kind is DataflowBlock and type(b.var) is Var) for b in bindings
-        ]
+        self.values = [binding.value for binding in bindings]
+        self.escapes = [b.var in live or self._is_block_output(b) for b in bindings]
         """For each node, whether it is wanted outside the graph."""
-        self.fixed: set[int] = set()
-        """The nodes that cannot move to a function: casts, branches, lambdas, literals, and what
-        has a type that names more than sizes."""
-        owners: dict[Any, int] = {}
-        for node, binding in enumerate(bindings):
-            used = self._mentions(node, binding)
-            later.update(used)
-            self.needs.append(list({owners[var]: None for var in used if var in owners}))
-            for place, need in enumerate(self.needs[node]):
-                self.users[need][node] = place
-            owners[binding.var] = node
-            for size in binding.sizes:
-                owners[size] = node
+        self.fixed = {node for node, binding in enumerate(bindings) if not _can_move(binding)}
+        """The nodes that stay outside every group, such as casts, branches and lambdas."""
+        needs = self.needs
+        self._places = cache(lambda user: {need: i for i, need in enumerate(needs[user])})
 
-    def _mentions(self, node: int, binding: Binding) -> Sequence[Any]:
-        is_step = type(binding) is VarBinding and type(binding.value) in _STEPS
-        atoms = parts(binding.value) if is_step else ()
-        if not atoms or not _NOT_ATOMS.isdisjoint(map(type, atoms[:-1])):
-            self.fixed.add(node)
-            return free_vars(binding)
-        named = _in_types((*atoms, binding.var))
-        if named and any(type(var) is not SizeVar for var in named):
-            self.fixed.add(node)
-        return [atom for atom in atoms if type(atom) in VARIABLES] + named
+    def _is_block_output(self, binding: Binding) -> bool:
+        return self.kind is DataflowBlock and type(binding.var) is Var
 
     def outputs(self, members: Sequence[int]) -> list[int]:
         """The members that others use: the block's own outputs, then in order of first use."""
         inside, first_use = set(members), {}
         for node in members:
             user = next((user for user in self.users[node] if user not in inside), None)
-            if self.kind is DataflowBlock and type(self.bindings[node].var) is Var:
+            if self._is_block_output(self.bindings[node]):
                 first_use[node] = (-1, node)
             elif user is not None:
-                first_use[node] = (user, self.users[node][user])
+                first_use[node] = (user, self._places(user)[node])
             elif self.escapes[node]:
                 first_use[node] = (len(self.bindings), node)
         return sorted(first_use, key=first_use.__getitem__)
@@ -148,51 +128,21 @@ class Graph:
 
 def graphs(code: SeqExpr) -> list[Graph]:
     """All the bindings in order, cut where a block ends and around each effect."""
-    later = set(free_vars(code.body))
+    live: set[Term] = set(free_vars(code.body))
     found = []
     for block in reversed(code.blocks):
         for is_barrier, run in groupby(reversed(block.bindings), _is_barrier):
             for bindings in zip(run) if is_barrier else [tuple(run)[::-1]]:
-                found.append(graph := Graph(type(block), bindings, later))
-                if is_barrier:
-                    graph.fixed.add(0)
+                found.append(graph := Graph(type(block), bindings, live))
+                live.update(*graph.uses)
     return found[::-1]
 
 
-def is_static_literal(value: Term) -> bool:
-    """Whether it is a shape or a primitive value that names no size."""
-    return type(value) in (ShapeExpr, PrimValue) and not _named_by(value)
-
-
-class Sets:
-    """Disjoint sets of nodes. Each goes by one of its nodes, its leader."""
-
-    def __init__(self, count: int) -> None:
-        self._parent = list(range(count))
-
-    def leader(self, node: int) -> int:
-        parent = self._parent
-        while parent[node] != node:
-            parent[node] = parent[parent[node]]
-            node = parent[node]
-        return node
-
-    def join(self, follower: int, leader: int) -> None:
-        self._parent[follower] = leader
-
-    def members(self) -> dict[int, list[int]]:
-        """The nodes of each set in order, by its leader."""
-        found: dict[int, list[int]] = {}
-        for node in range(len(self._parent)):
-            found.setdefault(self.leader(node), []).append(node)
-        return found
-
-
-class Quotient(Sets):
+class Quotient:
     """A graph in which sets of nodes are contracted, one after another, and never to a cycle."""
 
     def __init__(self, graph: Graph) -> None:
-        super().__init__(len(graph.bindings))
+        self.sets = UnionFind[int]()
         self._needs = [dict.fromkeys(needs) for needs in graph.needs]
         self._users = [dict.fromkeys(users) for users in graph.users]
 
@@ -216,7 +166,7 @@ class Quotient(Sets):
         leader = max(leaders, key=lambda node: len(needs[node]) + len(users[node]))
         for follower in leaders:
             if follower != leader:
-                self.join(follower, leader)
+                self.sets.union(leader, follower)
                 for edges, reverse in ((needs, users), (users, needs)):
                     for other in edges[follower]:
                         del reverse[other][follower]

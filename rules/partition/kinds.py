@@ -13,16 +13,28 @@ Every path from the node meets its post-dominator, so a group has one result and
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from heapq import heappop, heappush
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from termir import Strategy, TermirError, ops
-from termir.ir import Attrs, Call, GlobalVar, OpKind, TensorType, Tuple, TupleGetItem, Var
-from termir.passes import Site
+from termir import Module, Strategy, TermirError, ops
+from termir.ir import (
+    Attrs,
+    Call,
+    Expr,
+    Function,
+    GlobalVar,
+    OpKind,
+    PrimFunc,
+    TensorType,
+    Tuple,
+    TupleGetItem,
+    Var,
+)
+from termir.term import UnionFind
 
-from .graph import VARIABLES, Graph, Sets
-from .outline import Group, exhaustive, outlining, partitioning
+from .graph import Graph
+from .outline import Chooser, Group, exhaustive, partitioning
 
 ELEMENTWISE, BROADCAST, INJECTIVE, REDUCTION, CONTRACTION, OPAQUE = OpKind
 
@@ -30,7 +42,7 @@ MAX_GROUP = 256
 """The most bindings in one function."""
 
 _PRIMITIVE = Attrs.of(Primitive=True)
-_BY_NUMBER: dict[Any, OpKind] = {kind.value: kind for kind in OpKind}
+_BY_NUMBER = {kind.value: kind for kind in OpKind}
 
 
 def fuse_ops(fuse_opt_level: int = -1) -> Strategy:
@@ -42,8 +54,10 @@ def fuse_ops(fuse_opt_level: int = -1) -> Strategy:
 
 @cache
 def _fuse_ops(enabled: bool) -> Strategy:
-    choose = fused_groups if enabled else lambda graph, ctx: []
-    strategy = partitioning(outlining("outline_fused", choose, lift_constants=True))
+    def analysis(module: Module, name: str) -> Chooser:
+        return partial(fused_groups, module, _weights(module[name])) if enabled else lambda _: []
+
+    strategy = partitioning("outline_fused", analysis, lift_constants=True)
     return strategy.described("fuse_ops", exhaustive(strategy))
 
 
@@ -56,11 +70,11 @@ class Region(NamedTuple):
     """The most general way in which one of these nodes reads another."""
 
 
-def fused_groups(graph: Graph, ctx: Site) -> list[Group]:
-    kinds = _kinds(graph, ctx)
+def fused_groups(module: Module, weights: tuple[Var, ...], graph: Graph) -> list[Group]:
+    kinds = _kinds(graph, module, weights)
     regions = _regions(graph, kinds)
-    sets, sizes = Sets(len(kinds)), [1] * len(kinds)
-    leader = sets.leader  # a group's last node, whose entry in `kinds` becomes the group's
+    sets, sizes = UnionFind[int](), [1] * len(kinds)
+    leader = sets.find  # a group's last node, whose entry in `kinds` becomes the group's
     for is_late in (False, True):
         for node, (between, sink, flow) in regions.items():
             source, target = leader(node), leader(sink)
@@ -72,10 +86,10 @@ def fused_groups(graph: Graph, ctx: Site) -> list[Group]:
             if size <= MAX_GROUP and _fuses(kinds[node], flow, on_the_way, kinds[target], is_late):
                 sizes[target] = size
                 for follower in followers:
-                    sets.join(follower, target)
+                    sets.union(target, follower)
                     if kinds[follower] is CONTRACTION:
                         kinds[target] = CONTRACTION
-    groups = (_worth_a_function(members, graph) for members in sets.members().values())
+    groups = (_worth_a_function(nodes, graph) for nodes in sets.groups(range(len(kinds))).values())
     return [Group(members, _PRIMITIVE) for members in groups if members]
 
 
@@ -112,56 +126,54 @@ def _regions(graph: Graph, kinds: list[OpKind]) -> dict[int, Region]:
 
 def _reading(graph: Graph, node: int, user: int, kind: OpKind) -> OpKind:
     """A broadcast reads elementwise the operand that has the shape of its result."""
-    if kind is BROADCAST and graph.bindings[user].value.head is not ops.call_tir:
+    if kind is BROADCAST and graph.values[user].head is not ops.call_tir:
         given, made = graph.bindings[node].var.ty, graph.bindings[user].var.ty
         if type(given) is TensorType is type(made) and given.shape == made.shape:
             return kind if made.shape is None or None in made.shape else ELEMENTWISE
     return kind
 
 
-def _kinds(graph: Graph, ctx: Site) -> list[OpKind]:
+def _kinds(graph: Graph, module: Module, weights: tuple[Var, ...]) -> list[OpKind]:
     """The kind of each node. Aliases and tuples are as plumbing inside a group, or else opaque."""
-    packed = _packed_parameters(ctx)
-    kinds = [OPAQUE] * len(graph.bindings)
+    kinds = [OPAQUE] * len(graph.values)
     for node in reversed(range(len(kinds))):
-        value = graph.bindings[node].value
-        if node in graph.fixed:
-            continue
-        if type(value) is Call:
-            kinds[node] = _declared(value, ctx) if value.op is ops.call_tir else value.op.kind
-        elif type(value) is TupleGetItem and value.value not in packed:
-            kinds[node] = INJECTIVE
-        elif not graph.escapes[node] and type(value) in VARIABLES:
-            kinds[node] = ELEMENTWISE
-        elif not graph.escapes[node] and type(value) is Tuple:
-            is_taken_apart = all(kinds[user] is INJECTIVE for user in graph.users[node])
-            kinds[node] = INJECTIVE if is_taken_apart else OPAQUE
+        match None if node in graph.fixed else graph.values[node]:
+            case Call() as call:
+                kinds[node] = _declared(call, module) if call.op is ops.call_tir else call.op.kind
+            case TupleGetItem(whole) if whole not in weights:
+                kinds[node] = INJECTIVE
+            case Var() if not graph.escapes[node]:
+                kinds[node] = ELEMENTWISE
+            case Tuple() if not graph.escapes[node]:
+                is_taken_apart = all(kinds[user] is INJECTIVE for user in graph.users[node])
+                kinds[node] = INJECTIVE if is_taken_apart else OPAQUE
     return kinds
 
 
-def _declared(call: Call, ctx: Site) -> OpKind:
+def _declared(call: Call, module: Module) -> OpKind:
     """The kind that a low-level function states in its `op_pattern` attribute."""
-    callee = ctx.lookup(call.args[0]) if type(call.args[0]) is GlobalVar else None
-    return _BY_NUMBER.get(getattr(callee, "attrs", {}).get("op_pattern"), OPAQUE)
+    callee = module.get(call.args[0].name) if type(call.args[0]) is GlobalVar else None
+    stated = callee.attrs.get("op_pattern") if isinstance(callee, PrimFunc | Function) else None
+    return _BY_NUMBER.get(stated, OPAQUE) if isinstance(stated, int) else OPAQUE
 
 
-def _packed_parameters(ctx: Site) -> tuple[Var, ...]:
-    """The weights of a function with `num_input`, whose fields are loaded and not computed."""
-    function = ctx.functions[0]
-    count = function.attrs.get("num_input")
-    return function.params[count:] if type(count) is int else ()
+def _weights(function: Expr) -> tuple[Var, ...]:
+    """The parameters after the first `num_input`, whose fields are loaded and not computed."""
+    if type(function) is Function and type(count := function.attrs.get("num_input")) is int:
+        return function.params[count:]
+    return ()
 
 
 def _worth_a_function(members: list[int], graph: Graph) -> list[int]:
     """The members but for fields of outer tuples, which are passed singly; none, if too few."""
     if len(members) == 1:
         return []
-    values = {node: graph.bindings[node].value for node in members}
-    work = [type(value) for value in values.values() if type(value) in (Call, TupleGetItem)]
-    if len(work) < 2 or Call not in work:
+    kinds = [type(graph.values[node]) for node in members]
+    if Call not in kinds or kinds.count(Call) + kinds.count(TupleGetItem) < 2:
         return []
-    own: dict[Any, int] = {}
-    for node, value in values.items():
+    own: dict[Expr, int] = {}
+    for node in members:
+        value = graph.values[node]
         if type(value) is not TupleGetItem or value.value in own or value.value.interned:
             own[graph.bindings[node].var] = node
     return list(own.values())

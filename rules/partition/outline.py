@@ -1,4 +1,4 @@
-"""The rule that makes a function of each group of bindings that an analysis chose.
+"""The translation that makes a function of each group of bindings that an analysis chose.
 
     let %a = exp(%x); let %b = add(%a, %y); %b   ==>   let %b = @fused(%x, %y); %b
 
@@ -9,14 +9,15 @@ A group with several results returns a tuple. Groups that are alike share one fu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
-from termir import Module, RuleSet, Strategy, bottom_up, rule, wildcards
+from termir import Module, Strategy
 from termir.ir import (
     Apply,
     Attrs,
     Binding,
+    Block,
     Call,
     Constant,
     DataflowBlock,
@@ -24,6 +25,7 @@ from termir.ir import (
     Expr,
     Function,
     GlobalVar,
+    PrimValue,
     SeqExpr,
     ShapeExpr,
     ShapeType,
@@ -31,20 +33,18 @@ from termir.ir import (
     TensorType,
     Tuple,
     TupleType,
+    Type,
     Var,
     VarBinding,
     seq,
     sizes_bound_by,
 )
-from termir.passes import Site, operands, with_operands
-from termir.rewrite import Observer, Rule
-from termir.term import free_vars, postorder, refresh, transform
+from termir.passes import Translation, module_pass, operands, rebuilt, with_operands
+from termir.term import Task, Term, free_vars, postorder, refresh
 
 from ..cleanup.normal_form import NORMAL_FORM
-from .graph import VARIABLES, Graph, graphs, is_static_literal, parts
-from .units import Library, in_unit
-
-(code,) = wildcards("code")
+from .graph import Graph, graphs, parts
+from .units import Library, is_unit
 
 
 class Group(NamedTuple):
@@ -54,45 +54,63 @@ class Group(NamedTuple):
     attrs: Attrs
 
 
-Chooser = Callable[[Graph, Site], Iterable[Group]]
-Finisher = Callable[[Function, Site], Function]
+Chooser: TypeAlias = Callable[[Graph], Iterable[Group]]
+Analysis: TypeAlias = Callable[[Module, str], Chooser]
+"""Chooses the groups in the graphs of a function, given its A-normal module and its name."""
+Finisher: TypeAlias = Callable[[Function, Module], Function]
+"""Remakes each new function."""
 
 
-def outlining(
-    name: str,
-    choose: Chooser,
+def partitioning(
+    step: str,
+    analysis: Analysis,
     lift_constants: bool = False,
-    finish: Finisher | None = None,
-    **options: Any,
-) -> Rule:
-    """The rule for the groups that `choose` finds. `finish` may remake each new function."""
-
-    @rule(code.is_a(SeqExpr), name=name, when=lambda ctx: not in_unit(ctx), **options)
-    def outline(code: SeqExpr, ctx: Site) -> Expr:
-        literals = {b.var: b.value for b in code.bindings() if is_static_literal(b.value)}
-        outliner = _Outliner(ctx, literals, lift_constants, finish)
-        blocks = [g.kind(outliner.bindings(g, choose(g, ctx))) for g in graphs(code)]
-        return seq(blocks, code.body)
-
-    return outline
-
-
-def partitioning(outline: Rule, entries: Collection[str] = ()) -> Strategy:
+    finish: Finisher = lambda function, module: function,
+    entries: Collection[str] = (),
+) -> Strategy:
     """Name each step, then outline. A function in which nothing is outlined stays as it was."""
-    rules = bottom_up(RuleSet(outline, drop_orphans=False))
 
-    def apply(module: Any, observer: Observer | None) -> Any:
-        if not isinstance(module, Module):
-            return rules(module, observer)  # which says that it needs a module
+    def partition(module: Module) -> Module:
         for name in entries:
             module.global_var(name)  # an unknown name is an error
-        named = NORMAL_FORM(module, observer)
-        result = rules(named, observer)
-        if result is named:
-            return module
-        return result.updated({n: f for n, f in module.functions() if result[n] is named[n]})
+        normal, changed = NORMAL_FORM(module), {}
+        outliner = _Outliner(Library(normal), lift_constants, finish)
+        for name, function in normal.functions():
+            if (name in entries or not entries) and not is_unit(function):
+                result = _outlining(analysis(normal, name), outliner)(function)
+                if result is not function:
+                    changed[name] = result
+        return module.updated(changed | outliner.library.added) if changed else module
 
-    return Strategy(apply, rules)
+    return module_pass(partition, step)
+
+
+def _outlining(choose: Chooser, outliner: _Outliner) -> Translation:
+    translate = Translation()
+    translate.register(Var, Type)(lambda term: term)
+
+    @translate.register(Function)
+    def _(function: Function) -> Task[Function] | Function:
+        return function if is_unit(function) else rebuilt(function)
+
+    @translate.register(SeqExpr)
+    def _(code: SeqExpr) -> Task[Expr]:
+        """Branches and lambdas are partitioned by themselves, first."""
+        runs, blocks = graphs(code), []
+        inner = [graph.bindings[node] for graph in runs for node in sorted(graph.fixed)]
+        translated = dict(zip(inner, (yield inner)))
+        literals = {b.var: b.value for b in inner if _is_literal(b.value)}
+        for graph in runs:
+            bindings = outliner.bindings(graph, choose(graph), literals)
+            blocks.append(graph.kind(tuple([translated.get(b, b) for b in bindings])))
+        return seq(blocks, code.body)
+
+    return translate
+
+
+def _is_literal(value: Expr) -> bool:
+    """Whether it is written out in a function: TVM's operators take no variable for a shape."""
+    return type(value) is ShapeExpr or (type(value) is PrimValue and not free_vars(value))
 
 
 def exhaustive(strategy: Strategy) -> Callable[[Module], bool]:
@@ -100,39 +118,46 @@ def exhaustive(strategy: Strategy) -> Callable[[Module], bool]:
     return lambda module: strategy(module) is module
 
 
-class _Outliner(NamedTuple):
-    ctx: Site
-    literals: dict[Var, Expr]
-    """Variables for static shapes and numbers, which are written out in the function."""
-    lift_constants: bool
-    finish: Finisher | None
+class _Outliner:
+    def __init__(self, library: Library, lift_constants: bool, finish: Finisher) -> None:
+        self.library, self.lift_constants, self.finish = library, lift_constants, finish
+        self.functions: dict[Hashable, tuple[GlobalVar, tuple[Expr, ...]]] = {}
+        """For the key of a group, its function and the further arguments that this takes."""
 
-    def bindings(self, graph: Graph, chosen: Iterable[Group]) -> tuple[Binding, ...]:
+    def bindings(
+        self, graph: Graph, chosen: Iterable[Group], literals: dict[Var, Expr]
+    ) -> Sequence[Binding]:
         """The graph's bindings, with a call for each group. One that nothing uses stays."""
         live = [(group, graph.outputs(group.members)) for group in chosen]
         groups = {group.members[0]: (group, outputs) for group, outputs in live if outputs}
         if not groups:
-            return tuple(graph.bindings)
+            return graph.bindings
         bindings: list[Binding] = []
         for node in graph.schedule([group.members for group, _ in groups.values()]):
-            bindings += (
-                self.call(graph, *groups[node]) if node in groups else [graph.bindings[node]]
-            )
-        return tuple(bindings)
+            if node in groups:
+                bindings += self.call(graph, *groups[node], literals)
+            else:
+                bindings.append(graph.bindings[node])
+        return bindings
 
-    def call(self, graph: Graph, group: Group, outputs: list[int]) -> list[Binding]:
+    def call(
+        self, graph: Graph, group: Group, outputs: list[int], literals: dict[Var, Expr]
+    ) -> list[Binding]:
         """The bindings that give the group's outputs their values."""
         results = [graph.bindings[node].var for node in outputs]
-        steps, inputs = self.opened([graph.bindings[node] for node in group.members])
-        library = self.ctx.module_fact(Library)
-        form = (graph.kind, group.attrs, *_form(steps, inputs, results))
-        if form not in library.forms:
+        lifted: dict[Var, Expr] = {}
+        steps = [self.step(graph.bindings[node], literals, lifted) for node in group.members]
+        own = {binding.var for binding in steps}
+        used = [part for b in steps for part in parts(b.value) if isinstance(part, Var)]
+        inputs = {var: lifted.get(var, var) for var in used if var not in own}
+        key = (graph.kind, group.attrs, *_key(steps, inputs, results))
+        if key not in self.functions:
             function, sizes = _function(graph.kind, steps, inputs, results, group.attrs)
-            function = self.finish(function, self.ctx) if self.finish else function
-            # Forms tell sizes apart by identity, so two of them may yet give one function.
-            define = library.share if function.sizes else library.add
-            library.forms[form] = define(function, _title(steps), self.ctx), sizes
-        callee, sizes = library.forms[form]
+            function = self.finish(function, self.library.module)
+            # Keys tell sizes apart by identity, so two of them may yet give one function.
+            define = self.library.share if function.sizes else self.library.add
+            self.functions[key] = define(function, _title(steps)), sizes
+        callee, sizes = self.functions[key]
         call = Apply(callee, (*inputs.values(), *sizes))
         if len(results) == 1:
             return [VarBinding(results[0], call)]
@@ -142,66 +167,59 @@ class _Outliner(NamedTuple):
         ]
         return [VarBinding(both, call), *taken]
 
-    def opened(self, members: list[Binding]) -> tuple[list[Binding], dict[Var, Expr]]:
-        """The members over variables for their inputs, and the argument for each of those."""
-        lifted: dict[Var, Expr] = {}
-        steps = [self.step(binding, lifted) for binding in members]
-        own = {binding.var for binding in steps}
-        used = [part for b in steps for part in parts(b.value) if type(part) in VARIABLES]
-        return steps, {var: lifted.get(var, var) for var in used if var not in own}
-
-    def step(self, binding: Binding, lifted: dict[Var, Expr]) -> Binding:
+    def step(self, binding: Binding, literals: dict[Var, Expr], lifted: dict[Var, Expr]) -> Binding:
         """A member with literals written out, and with a variable for each operand to lift."""
+        value = binding.value
+        if all(isinstance(x, Var) and x not in literals for x in operands(value)):
+            return binding
 
-        def inside(atom: Expr, may_lift: bool) -> Expr:
-            lifts = self.lift_constants and type(atom) is Constant
-            if not (may_lift and lifts) or is_static_literal(atom):
-                return self.literals.get(atom, atom)  # type: ignore[call-overload, no-any-return]
+        def inside(atom: Expr, position: int) -> Expr:
+            if isinstance(atom, Var):
+                return literals.get(atom, atom)
+            is_symbolic = type(atom) is ShapeExpr and atom.ty.is_open
+            lifts = self.lift_constants if type(atom) is Constant else is_symbolic
+            sort = value.op.operand(position).sort if lifts and type(value) is Call else None
+            if not lifts or sort in ("Static", "Expr", "ShapeType"):  # these are read as written
+                return atom
             lifted[var := Var(f"param_{len(lifted)}", atom.ty)] = atom
             return var
 
-        value = binding.value
-        if not self.literals and VARIABLES.issuperset(map(type, operands(value))):
-            return binding
-        new: list[Expr] = []
-        for position, operand in enumerate(operands(value)):
-            # Some type functions read the operand itself, and so must go on seeing it.
-            is_read = type(value) is Call and value.op.operand(position).sort in ("Static", "Expr")
-            if type(operand) is Tuple:
-                new.append(Tuple(tuple([inside(field, not is_read) for field in operand.fields])))
-            else:
-                new.append(inside(operand, not is_read))
-        return VarBinding(binding.var, with_operands(value, tuple(new))) if new else binding
+        new = [
+            Tuple(tuple([inside(field, i) for field in x.fields]))
+            if type(x) is Tuple
+            else inside(x, i)
+            for i, x in enumerate(operands(value))
+        ]
+        return VarBinding(binding.var, with_operands(value, tuple(new)))
 
 
-def _form(steps: list[Binding], inputs: Iterable[Var], results: list[Var]) -> list[Any]:
+def _key(steps: list[Binding], inputs: Collection[Var], results: list[Var]) -> list[Hashable]:
     """What decides a group's function, with numbers for variables. It is cheaper than making it."""
-    number: dict[Any, Any] = {var: position for position, var in enumerate(inputs)}
-    form: list[Any] = [var.ty for var in number]
+    number: dict[Term, int] = {var: position for position, var in enumerate(inputs)}
+    key: list[Hashable] = [var.ty for var in inputs]
     for binding in steps:
         value = binding.value
         for part in parts(value):
-            if part.interned and (part is value or operands(part)):
-                number[part] = len(form)
-                form.append((part.label(), *[number.get(c, c) for c in part.children()]))
-        number[binding.var] = len(form)
-        form.append((number[value], binding.var.ty))
-    return [*form, *[number[var] for var in results]]
+            if part.interned and (part is value or (isinstance(part, Expr) and operands(part))):
+                number[part] = len(key)
+                key.append((part.label(), *[number.get(c, c) for c in part.children()]))
+        number[binding.var] = len(key)
+        key.append((number[value], binding.var.ty))
+    return [*key, *[number[var] for var in results]]
 
 
 def _function(
-    kind: Any, steps: list[Binding], inputs: Iterable[Var], results: list[Var], attrs: Attrs
+    kind: type[Block], steps: list[Binding], inputs: Iterable[Var], results: list[Var], attrs: Attrs
 ) -> tuple[Function, tuple[Expr, ...]]:
     """The closed function; and, if its parameters do not give every size, a shape that does."""
-    new: dict[Any, Any] = {var: Var(var.name, var.ty, var.span) for var in inputs}
-    params, kept, bindings = tuple(new.values()), set(results), []
-    for step in steps:
-        var, value = step.var, transform(step.value, lambda part: part, new)
+    new = {var: Var(var.name, var.ty, var.span) for var in inputs}
+    params, kept = tuple(new.values()), set(results)
+    for var in (step.var for step in steps):
         is_local = kind is DataflowBlock and var not in kept
         new[var] = (DataflowVar if is_local else Var)(var.name, var.ty, var.span)
-        bindings.append(VarBinding(new[var], value))
-    result = new[results[0]] if len(results) == 1 else Tuple(tuple(new[var] for var in results))
-    function = Function(params, seq([kind(tuple(bindings))], result), attrs=attrs)
+    result = results[0] if len(results) == 1 else Tuple(tuple(results))
+    body = Translation(new)(seq([kind(tuple(steps))], result))
+    function = Function(params, body, attrs=attrs)
     if not (free := free_vars(function)):
         return function, ()
     fields = postorder(*(param.ty for param in params), enter=lambda ty: type(ty) is TupleType)

@@ -9,21 +9,35 @@ With the pattern `("dnnl.dense_relu", ops.nn.relu(x @ w))`:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from termir import Rule, Strategy, TermirError, wildcards
-from termir.ir import Apply, Attrs, Call, Function, OpFamily, Var, VarBinding, get_op, let
+from termir import Module, Rule, Strategy, TermirError, wildcards
+from termir.ir import (
+    Apply,
+    Attrs,
+    Call,
+    Definition,
+    Function,
+    GlobalVar,
+    OpFamily,
+    SeqExpr,
+    Var,
+    VarBinding,
+    get_op,
+    let,
+)
 from termir.passes import Site, names_option
 from termir.rewrite import Guarded, Pattern, parameters_of
-from termir.term import brief, refresh
+from termir.term import Term, brief, find_all, refresh
 
-from .graph import CALLS, COMPUTED, VARIABLES, Graph, Quotient
-from .outline import Group, exhaustive, outlining, partitioning
+from .graph import COMPUTED, Graph, Quotient
+from .outline import Chooser, Group, exhaustive, partitioning
 from .units import backend_of
+
+R = TypeVar("R")
 
 
 class FusionPattern(NamedTuple):
@@ -31,84 +45,113 @@ class FusionPattern(NamedTuple):
 
     name: str
     """The `Composite` attribute. What precedes its first dot names the backend."""
-    pattern: Any
+    pattern: Pattern | str
     """A pattern; or operators that feed one another, as in `"matmul add nn.relu"`."""
-    check: Callable[..., Any] | None = None
-    attrs_getter: Callable[..., Mapping[str, Any]] | None = None
+    check: Callable[..., object] | None = None
+    attrs_getter: Callable[..., Mapping[str, object]] | None = None
     """Gives further attributes for the function."""
 
 
+Entry: TypeAlias = FusionPattern | Sequence[str | Pattern | Callable[..., object] | None]
+
+
 def fuse_ops_by_pattern(
-    patterns: Sequence[Any] | Mapping[str, Any],
+    patterns: Sequence[Entry] | Mapping[str, Pattern | str],
     bind_constants: bool = True,
     annotate_codegen: bool = False,
     entry_functions: Sequence[str] | None = None,
 ) -> Strategy:
     """Make a composite function of each match of these named patterns, the earliest first."""
     entries = names_option("entry_functions", entry_functions)
-    finish = _for_codegen if annotate_codegen else None
+    finish = _for_codegen if annotate_codegen else lambda function, module: function
 
     def strategy(rules: list[Rule]) -> Strategy:
-        def choose(graph: Graph, ctx: Site) -> list[Group]:
-            return matched_groups(rules, graph, ctx) if not entries or ctx.name in entries else []
+        def analysis(module: Module, name: str) -> Chooser:
+            return partial(matched_groups, rules, _Context(module, name))
 
-        rule = outlining("outline_matches", choose, not bind_constants, finish)
-        return partitioning(rule, entries)
+        return partitioning("outline_matches", analysis, not bind_constants, finish, entries)
 
     rules = _as_rules(patterns)
     certain = [rule for rule in rules if rule.when is None and not _has_guard(rule.lhs)]
     return strategy(rules).described("fuse_ops_by_pattern", exhaustive(strategy(certain)))
 
 
-def matched_groups(rules: list[Rule], graph: Graph, ctx: Site) -> list[Group]:
+class _Context(Site):
+    """The `ctx` of patterns in an A-normal function. They see through all its pure bindings."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        super().__init__(function := module[name], None)
+        self._module, self._name = module, name
+        self._analysed = cache(lambda analysis: analysis(module))
+        self.functions += [function] if type(function) is Function else []
+        for code in reversed(find_all(function, SeqExpr)):  # outermost first
+            for b in code.bindings():
+                if type(b) is VarBinding and not b.value.effect:
+                    self.definitions[b.var] = self.value(b.value)
+
+    name = property(lambda self: self._name)
+    module = property(lambda self: self._module)
+    in_module = property(lambda self: True)
+
+    def lookup(self, function: GlobalVar | str) -> Definition | None:
+        return self._module.get(function if isinstance(function, str) else function.name)
+
+    def module_fact(self, analysis: Callable[[Module], R]) -> R:
+        fact: R = self._analysed(analysis)
+        return fact
+
+
+def matched_groups(rules: list[Rule], ctx: Site, graph: Graph) -> list[Group]:
     """Disjoint matches. Those that make a cycle only together with others give way."""
     refused: set[tuple[int, ...]] = set()
-    with _looking_through(graph, ctx):
-        while True:
-            groups = _disjoint_matches(rules, graph, ctx, refused)
-            if not (cyclic := _cyclic(groups, graph)):
-                return groups
-            refused.update(cyclic)
+    while True:
+        groups = _disjoint_matches(rules, graph, ctx, refused)
+        if not (cyclic := _cyclic(groups, graph)):
+            return groups
+        refused.update(cyclic)
 
 
 def _disjoint_matches(
     rules: list[Rule], graph: Graph, ctx: Site, refused: set[tuple[int, ...]]
 ) -> list[Group]:
     """Pattern by pattern, in program order. A match may swallow whole ones of its own pattern."""
-    by_head: dict[Any, list[int]] = {}
-    for node, binding in enumerate(graph.bindings):
-        if node not in graph.fixed and binding.value.interned:
-            by_head.setdefault(binding.value.head, []).append(node)
+    by_head: dict[Hashable, list[int]] = {}
+    for node, value in enumerate(graph.values):
+        if node not in graph.fixed and value.interned:
+            by_head.setdefault(value.head, []).append(node)
     owners: dict[int, tuple[Rule, Group]] = {}
-    convex = _Convexity(graph)
+    quotient = cache(lambda: Quotient(graph))  # most matches need no search for a cycle
     for rule in rules:
-        heads = [ns for ns in by_head.values() if rule.lhs.admits(graph.bindings[ns[0]].value)]
+        heads = [ns for ns in by_head.values() if rule.lhs.admits(graph.values[ns[0]])]
         for root in sorted(node for node in chain(*heads) if node not in owners):
-            for found, trail in rule.traces(graph.bindings[root].value, ctx):
+            for found, trail in rule.traces(graph.values[root], ctx):
                 members = _members(root, trail, graph, ctx)
                 if not members or members in refused or not graph.outputs(members):
                     continue
                 rivals = [owners[node] for node in members if node in owners]
                 swallows = all(r is rule and {*g.members} <= {*members} for r, g in rivals)
-                if swallows and convex(members):
+                if swallows and (
+                    not _leaks(members, graph)
+                    or quotient().is_convex(members[:-1], members, members[-1])
+                ):
                     attrs = _attrs(rule, members, graph, found | {"ctx": ctx})
                     owners.update(dict.fromkeys(members, (rule, Group(members, attrs))))
                     break
     return [group for node, (_, group) in sorted(owners.items()) if node == group.members[-1]]
 
 
-def _members(root: int, trail: Sequence[Any], graph: Graph, ctx: Site) -> tuple[int, ...]:
+def _members(root: int, trail: Sequence[Term], graph: Graph, ctx: Site) -> tuple[int, ...]:
     """The bindings that a match looked into. Empty, if one cannot move or if none is a call."""
     members = {root}
     for var in trail:
-        if type(var) in VARIABLES and type(ctx.value(var)) in COMPUTED:
-            while type(var) in VARIABLES:  # through aliases, to the binding that does the work
-                node = graph.nodes.get(var)
+        if isinstance(var, Var) and isinstance(ctx.value(var), COMPUTED):
+            while isinstance(var, Var):  # through aliases, to the binding that does the work
+                node = graph.definitions.get(var)
                 if node is None or node in graph.fixed:
                     return ()
                 members.add(node)
-                var = graph.bindings[node].value
-    does_work = any(type(graph.bindings[node].value) in CALLS for node in members)
+                var = graph.values[node]
+    does_work = any(type(graph.values[node]) in (Call, Apply) for node in members)
     return tuple(sorted(members)) if does_work else ()
 
 
@@ -116,22 +159,6 @@ def _leaks(members: Sequence[int], graph: Graph) -> bool:
     """Whether a member is used from outside before the last, which a cycle would take."""
     last = members[-1]
     return any(u < last and u not in members for node in members[:-1] for u in graph.users[node])
-
-
-class _Convexity:
-    """Whether a match by itself makes no cycle. Most need no search, nor a graph to search."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-
-    @cached_property
-    def quotient(self) -> Quotient:
-        return Quotient(self.graph)
-
-    def __call__(self, members: Sequence[int]) -> bool:
-        if not _leaks(members, self.graph):
-            return True
-        return self.quotient.is_convex(members[:-1], members, members[-1])
 
 
 def _cyclic(groups: list[Group], graph: Graph) -> list[tuple[int, ...]]:
@@ -147,22 +174,8 @@ def _cyclic(groups: list[Group], graph: Graph) -> list[tuple[int, ...]]:
     return found
 
 
-@contextmanager
-def _looking_through(graph: Graph, ctx: Site) -> Iterator[None]:
-    """Let patterns see the definitions of bindings that the sweep has yet to reach."""
-    known = ctx.definitions
-    ahead = [b for b in graph.bindings if type(b) is VarBinding and not b.value.effect]
-    for binding in ahead:
-        known[binding.var] = known.get(binding.value, binding.value)
-    try:
-        yield
-    finally:
-        for binding in ahead:
-            del known[binding.var]
-
-
-def _attrs(rule: Rule, members: Sequence[int], graph: Graph, found: dict[str, Any]) -> Attrs:
-    values = [graph.bindings[node].value for node in members]
+def _attrs(rule: Rule, members: Sequence[int], graph: Graph, found: dict[str, object]) -> Attrs:
+    values = [graph.values[node] for node in members]
     operators = "".join(f"{value.op.name}_" for value in values if type(value) is Call)
     attrs = _labels(rule.name, operators)
     if rule.rhs is _no_attrs:
@@ -180,7 +193,7 @@ def _no_attrs() -> None:
     """The right side of a pattern that has no `attrs_getter`."""
 
 
-def _for_codegen(composite: Function, ctx: Site) -> Function:
+def _for_codegen(composite: Function, module: Module) -> Function:
     """A function for the backend's code generator, which holds the composite and calls it."""
     inner = refresh(composite.replace(sizes=(), attrs=composite.attrs.without("Primitive")))
     local = Var("local_func", inner.ty)
@@ -194,29 +207,27 @@ def _has_guard(pattern: Pattern) -> bool:
     return isinstance(pattern, Guarded) or any(map(_has_guard, pattern.parts()))
 
 
-def _as_rules(patterns: Any) -> list[Rule]:
+def _as_rules(patterns: Sequence[Entry] | Mapping[str, Pattern | str]) -> list[Rule]:
     """A rule for each pattern, so that mistakes in it are reported as they are for rules."""
     items = list(patterns.items()) if isinstance(patterns, Mapping) else patterns
-    rules = []
-    for item in items if isinstance(items, (list, tuple)) else [items]:
-        entry = FusionPattern(*item) if _is_entry(item) else None
-        if entry is None or not all(f is None or callable(f) for f in entry[2:]):
-            expected = "(name, pattern[, check[, attrs_getter]])"
-            raise TermirError(f"expected {expected} for each pattern, found {brief(item)}")
-        lhs = _chain(entry.pattern) if isinstance(entry.pattern, str) else entry.pattern
-        rules.append(Rule(entry.name, lhs, entry.attrs_getter or _no_attrs, when=entry.check))
-    return rules
+    return [_as_rule(item) for item in (items if isinstance(items, list | tuple) else [items])]
 
 
-def _is_entry(item: Any) -> bool:
-    is_list = isinstance(item, (list, tuple)) and 2 <= len(item) <= len(FusionPattern._fields)
-    return is_list and isinstance(item[0], str) and bool(backend_of(item[0]))
+def _as_rule(entry: object) -> Rule:
+    match entry:
+        case [str(name), pattern, *functions] if backend_of(name) and len(functions) <= 2:
+            check, attrs_getter, *_ = *functions, None, None
+            if all(f is None or callable(f) for f in functions):
+                lhs = _chain(pattern) if isinstance(pattern, str) else pattern
+                return Rule(name, lhs, attrs_getter or _no_attrs, when=check)
+    expected = "(name, pattern[, check[, attrs_getter]])"
+    raise TermirError(f"expected {expected} for each pattern, found {brief(entry)}")
 
 
-def _chain(names: str) -> Any:
+def _chain(names: str) -> Pattern:
     """Each operator, with any attributes, on the result of the one before."""
     (anything,) = wildcards("_")
-    pattern = anything
+    pattern: Pattern = anything
     for op in map(get_op, names.split()):
         rest = [anything] if op.commutative else [*anything]
         pattern = OpFamily("_", op)(pattern, *rest, attrs=anything)

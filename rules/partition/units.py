@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from itertools import count
-from typing import Any
 
 from termir import Module
 from termir.ir import Expr, Function, GlobalVar, TypeVar
@@ -21,15 +19,7 @@ def is_unit(function: Function) -> bool:
 
 
 def in_unit(ctx: Site) -> bool:
-    """Whether the place is in a unit, at any depth. Each function around it is asked once."""
-    known = ctx.module_fact(Library).inside
-    depth = len(ctx.functions)
-    while depth and ctx.functions[depth - 1] not in known:
-        depth -= 1
-    inside = bool(depth) and known[ctx.functions[depth - 1]]
-    for function in ctx.functions[depth:]:
-        known[function] = inside = inside or is_unit(function)
-    return inside
+    return any(is_unit(function) for function in ctx.functions if function.attrs.entries)
 
 
 def can_close(function: Function) -> bool:
@@ -37,9 +27,9 @@ def can_close(function: Function) -> bool:
     return TypeVar not in map(type, free_vars(function))
 
 
-def backend_of(composite: Any) -> str:
+def backend_of(composite: str) -> str:
     """The backend in a `Composite` attribute: `dnnl` for `dnnl.conv2d_relu`."""
-    return str(composite).partition(".")[0]
+    return composite.partition(".")[0]
 
 
 def identifier(text: str) -> str:
@@ -48,34 +38,38 @@ def identifier(text: str) -> str:
 
 
 class Library:
-    """The units that one round of a pass has met and made. Get it with `ctx.module_fact`."""
+    """The functions that a pass adds to a module."""
 
     def __init__(self, module: Module) -> None:
-        self.inside: dict[Function, bool] = {}
-        """Whether each function is a unit or lies in one."""
-        self.forms: dict[Any, tuple[GlobalVar, tuple[Expr, ...]]] = {}
-        """For whatever settles a function, its global and the further arguments that it takes."""
+        self.module = module
+        self.added: dict[str, Function] = {}
         self._shared: dict[AlphaKey, GlobalVar] = {}
         self._tries: Counter[str] = Counter()
 
-    def add(self, function: Function, words: list[str], ctx: Site) -> GlobalVar:
+    def add(self, function: Function, words: list[str]) -> GlobalVar:
         """Define the function under a name made of these words; for a code generator, publicly."""
         backend = function.attrs.get("Codegen")
         stem = identifier("_".join(["fused", *words[:_WORDS_IN_NAME]]))
-        name = self._name(stem, f"_{identifier(backend)}" if backend else "", ctx)
-        return ctx.define(name, function.with_attrs(global_symbol=name) if backend else function)
+        name = self._name(stem, f"_{identifier(backend)}" if backend else "")
+        self.added[name] = function.with_attrs(global_symbol=name) if backend else function
+        return GlobalVar(name, function.ty)
 
-    def share(self, function: Function, words: list[str], ctx: Site) -> GlobalVar:
+    def share(self, function: Function, words: list[str]) -> GlobalVar:
         """As `add`, unless an alpha-equal function has been shared."""
         if (key := AlphaKey(function)) not in self._shared:
-            self._shared[key] = self.add(function, words, ctx)
+            self._shared[key] = self.add(function, words)
         return self._shared[key]
 
-    def _name(self, stem: str, suffix: str, ctx: Site) -> str:
+    def _name(self, stem: str, suffix: str) -> str:
         """Numbered as TVM numbers them, since a public name is part of the module's interface."""
-        numbered = (f"{stem}{number or ''}" for number in count(self._tries[stem]))
-        for name in numbered:
+        tables = self.module, self.module.constructors, self.added
+        while True:
+            name = f"{stem}{self._tries[stem] or ''}"
             self._tries[stem] += 1
-            if ctx.lookup(name) is None and ctx.lookup(name + suffix) is None:
-                break
-        return ctx.fresh_name(name + suffix)
+            if not any(name in table or name + suffix in table for table in tables):
+                return name + suffix
+
+
+def closures(module: Module) -> dict[Function, tuple[GlobalVar, tuple[Expr, ...]]]:
+    """A memo for one round: each local function's global, and what calls of that pass first."""
+    return {}
