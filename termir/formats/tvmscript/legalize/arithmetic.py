@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Expr, PrimValue, TensorType, Tuple, TupleType, const, dtypes
+from termir.eval import evaluate
+from termir.ir import Call, Expr, PrimValue, ShapeExpr, TensorType, Tuple, TupleType, const, dtypes
 
 from .table import rewrite, shape, with_attrs, zeros
 
@@ -59,7 +60,7 @@ def logic_on_numbers(call: Call) -> Expr | None:
     return _computed_in("bool", call) if is_number else None
 
 
-@rewrite(*_AVERAGES, ops.grad.avg_pool2d_backward)
+@rewrite(*_AVERAGES, ops.grad.avg_pool2d_backward, ops.nn.nll_loss)
 def average_of_integers(call: Call) -> Expr | None:
     """TVM sums in the operand's dtype, and returns int64 whatever the type of the call says."""
     dtype = call.ty.dtype
@@ -69,7 +70,9 @@ def average_of_integers(call: Call) -> Expr | None:
 @rewrite(ops.variance, ops.std, ops.image.affine_grid, ops.image.grid_sample)
 def fractions_of_integers(call: Call) -> Expr | None:
     """TVM truncates each step, and not just the result."""
-    return _computed_in("float64", call) if _is_integral(call.ty.dtype) else None
+    if not _is_integral(call.ty.dtype):
+        return None
+    return _computed_in("int32" if call.ty.dtype == "bool" else "float64", call)
 
 
 @rewrite(ops.sort, ops.argsort, ops.topk, ops.median, foreign_only=True)
@@ -116,6 +119,15 @@ def sum_of_nothing(call: Call) -> Expr | None:
     first = call.args[0]
     is_empty = any(0 in shape(x) for x in (first.fields if type(first) is Tuple else [first]))
     return zeros(call) if is_empty else None
+
+
+@rewrite(ops.max, ops.min, ops.mean, ops.variance, ops.std)
+def statistic_of_nothing(call: Call) -> Expr | None:
+    (x,) = call.args
+    if 0 not in shape(x) or x.ty.dtype is None:
+        return None
+    neutral = evaluate(call.op(const(np.empty(0, dtypes.to_numpy(x.ty.dtype)))))
+    return ops.full(ShapeExpr(shape(call)), const(neutral))
 
 
 @rewrite(ops.eye_like)

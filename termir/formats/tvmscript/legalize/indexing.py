@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from termir.ir import (
 
 from .table import Extent, rewrite, shape, with_attrs, zeros
 
+_REPEATING_PADS: dict[str, Literal["reflect", "wrap"]] = {"reflect": "reflect", "circular": "wrap"}
 _ENDLESS = 2**62
 """A bound of this magnitude lies beyond every axis, and may overflow in arithmetic."""
 
@@ -298,7 +299,7 @@ def slice_scatter(call: Call) -> Expr | None:
     x, source = call.args[:2]
     axis = call.attrs["axis"] % len(shape(x))
     size, (start, end, step) = shape(x)[axis], map(static_value, call.args[2:])
-    if all(type(n) is int for n in (size, start, end, step)) and 0 <= start < end and step > 0:
+    if all(type(n) is int for n in (*shape(x), start, end, step)) and 0 <= start < end and step > 0:
         return None
     positions = ops.strided_slice(ops.arange(size), [0], [start], [end], [step])
     return ops.scatter_elements(x, _along(positions, axis, shape(source)), source, axis=axis)
@@ -340,6 +341,43 @@ def falling_range(call: Call) -> Expr | None:
         return None
     last = start + (shape(call)[0] - 1) * step
     return ops.flip(ops.arange(last, start + 1, -step, dtype=call.ty.dtype), axis=0)
+
+
+@rewrite(ops.nn.pad)
+def pad_beyond_the_axis(call: Call) -> Expr | None:
+    """TVM reflects or wraps around only once."""
+    x, widths = call.args[0], call.attrs["pad_width"]
+    mode = _REPEATING_PADS.get(call.attrs["pad_mode"])
+    for axis, size in enumerate(shape(x) if mode else ()):
+        before, after = widths[2 * axis : 2 * axis + 2]
+        if type(size) is int and size > 0 and max(before, after) >= size + (mode == "wrap"):
+            places = np.pad(np.arange(size), (max(before, 0), max(after, 0)), mode)
+            kept = places[max(-before, 0) : len(places) + min(after, 0)]
+            others = [0 if i // 2 == axis else width for i, width in enumerate(widths)]
+            return with_attrs(call, ops.take(x, const(kept), axis=axis), pad_width=others)
+    return None
+
+
+@rewrite(ops.median)
+def median_over_several_axes(call: Call) -> Expr | None:
+    """TVM takes the first axis listed, and keeps one axis of a tensor that it has flattened."""
+    (x,), listed = call.args, call.attrs["axis"]
+    if type(call.ty) is TupleType or (listed is None and not call.attrs["keepdims"]):
+        return None
+    extents = shape(x)
+    gone = sorted(range(len(extents)) if listed is None else [a % len(extents) for a in listed])
+    kept = [axis for axis in range(len(extents)) if axis not in gone]
+    rows = [sizes.product([extents[axis] for axis in axes]) for axes in (kept, gone)]
+    matrix = ops.reshape(ops.permute_dims(x, axes=kept + gone) if gone else x, ShapeExpr(rows))
+    return ops.reshape(ops.median(matrix, axis=[1])[0], ShapeExpr(shape(call)))
+
+
+@rewrite(ops.unique)
+def unique_of_a_matrix(call: Call) -> Expr | None:
+    """TVM gives the inverse indices the operand's shape, though their type is a vector."""
+    x, _, _, wants_inverse, _, *axis = call.args
+    flattens = static_value(wants_inverse) and not axis and len(shape(x)) != 1
+    return call.op(ops.flatten(x), *call.args[1:]) if flattens else None
 
 
 @rewrite(ops.topk, foreign_only=True)
