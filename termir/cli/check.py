@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from termir.formats import load
 from termir.ir import CheckError, check
 
-from .common import wrong
+from .common import add_reading, read, wrong
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
+    add_reading(parser)
 
 
 def main(args: Namespace) -> int:
@@ -20,7 +20,7 @@ def main(args: Namespace) -> int:
     for path in args.files:
         try:
             with progress(f"checking {path}"):
-                check(load(path))
+                check(read(args, path))
         except CheckError as error:
             status = wrong(error if error.span else f"{path}: {error}")
         else:

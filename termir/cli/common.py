@@ -54,11 +54,18 @@ def add_reading(parser: ArgumentParser) -> None:
         action="store_true",
         help="ONNX: take axes of the inputs that have one name to have one size",
     )
+    parser.add_argument(
+        "--dialect",
+        choices=("relay", "termir-0.1"),
+        help="Relay text: whose meanings it has, if it does not show that itself",
+    )
 
 
 def read(args: Namespace, path: str) -> Module:
     if args.trust_axis_names and formats.format_of(path) == "onnx":
         return formats.load(path, trust_axis_names=True)
+    if args.dialect and formats.format_of(path) == "relay":
+        return formats.load(path, dialect=args.dialect)
     return formats.load(path)
 
 

@@ -7,16 +7,16 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from termir.formats import load
 from termir.ir import mismatch
 
-from .common import positive
+from .common import add_reading, positive, read
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("left", metavar="A")
     parser.add_argument("right", metavar="B")
+    add_reading(parser)
     add = parser.add_argument_group("comparing results").add_argument
     add("--by-running", action="store_true", help="on ordinary, zero and tiny inputs")
     add("--exact", action="store_true", help="bit for bit, and on NaN and infinities too")
@@ -30,7 +30,7 @@ def main(args: Namespace) -> int:
     if args.by_running or args.exact or args.tolerance:
         return _by_running(args)
     with progress("reading and comparing"):
-        found = mismatch(load(args.left), load(args.right))
+        found = mismatch(read(args, args.left), read(args, args.right))
     print("equal" if found is None else f"they differ in {found}")
     return int(found is not None)
 
@@ -41,7 +41,7 @@ def _by_running(args: Namespace) -> int:
     options = {name: vars(args)[name] for name in ("runs", "seed", "exact", "tolerance", "entry")}
     with progress("reading") as now:
         options["before_run"] = lambda number, runs: now(f"run {number} of {runs}")
-        found = compare_by_running(load(args.left), load(args.right), **options)
+        found = compare_by_running(read(args, args.left), read(args, args.right), **options)
     if found is None:
         print(f"no difference{'' if args.exact else ' beyond rounding'} on random inputs")
     else:

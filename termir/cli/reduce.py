@@ -18,18 +18,19 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from termir.formats import TEXT_FORMATS, dumps, format_of, load, save
+from termir.formats import TEXT_FORMATS, dumps, format_of, save
 from termir.ir import Attrs, Module, check, function, var
 from termir.term import TermirError
 from termir.testing import Case, reduce_module
 
-from .common import positive, protect_inputs
+from .common import add_reading, positive, protect_inputs, read
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
+    add_reading(parser)
     add("--test", required=True, metavar="COMMAND")
     add("--match", default="", metavar="TEXT", help="the command must also print this")
     add("--timeout", type=positive(float), default=60, help="seconds until a run counts as a hang")
@@ -58,7 +59,7 @@ def _result(args: Namespace, path: Path) -> tuple[int | None, bool]:
 
 
 def main(args: Namespace) -> int:
-    module, format = load(args.file), format_of(args.file)
+    module, format = read(args, args.file), format_of(args.file)
     check(module)
     protect_inputs(args.out, args.file, re.split(r"""[\s"'=;]+""", args.test))
     # With external weights, each save would add a data file.

@@ -15,11 +15,10 @@ import numpy as np
 
 from termir.eval import ArgumentError, Data, EvalError, Event, run, show_value
 from termir.eval.machine import STEPS
-from termir.formats import load
 from termir.formats.files import replacing
 from termir.term import TermirError
 
-from .common import positive, protect_inputs, wrong
+from .common import add_reading, positive, protect_inputs, read, wrong
 from .progress import progress
 
 _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
@@ -27,6 +26,7 @@ _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
+    add_reading(parser)
     parser.add_argument("values", nargs="*", metavar="ARG")
     parser.add_argument("--entry", help="the function to run; default: main, or the only one")
     parser.add_argument("--steps", type=positive(int), help="the budget of steps")
@@ -101,7 +101,7 @@ def main(args: Namespace) -> int:
         return 0
     protect_inputs(args.output, args.file)
     with progress(f"reading {args.file}"):
-        module = load(args.file)
+        module = read(args, args.file)
     functions = [name for name, _ in module.functions()]
     entry = args.entry or (functions[0] if len(functions) == 1 else "main")
     values = _values(args.values, [param.name for param in getattr(module[entry], "params", ())])

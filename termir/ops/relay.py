@@ -23,7 +23,7 @@ from termir.ir import (
 STORAGE = DataType("Storage")
 
 
-@operator("relay.missing_constant")
+@operator("relay.missing_constant", generated=False)
 def missing_constant(*, index: int, ty_args: tuple[Type, ...] = ()) -> Type:
     """Stands in for `meta[relay.Constant][index]` when there is no table. It has no value."""
     return ty_args[0] if ty_args else TensorType()
@@ -34,7 +34,7 @@ def _(*, index: int) -> Any:
     raise UnsupportedError(f"meta[relay.Constant][{index}] was read without a meta table")
 
 
-@operator("on_device")
+@operator("on_device", generated=False)
 def on_device(
     body: Type,
     *,
@@ -46,7 +46,7 @@ def on_device(
     return body
 
 
-@operator("device_copy")
+@operator("device_copy", generated=False)
 def device_copy(
     body: Type, *, src_virtual_device: Any = None, dst_virtual_device: Any = None
 ) -> Type:
@@ -58,7 +58,7 @@ on_device.meaning(lambda body, **_: body)
 device_copy.meaning(lambda body, **_: body)
 
 
-@operator("relay.alloc_storage", effect=Effect.FRESH)
+@operator("relay.alloc_storage", effect=Effect.FRESH, generated=False)
 def alloc_storage(
     size: TensorType, *layout: TensorType, dtype: str = "uint8", virtual_device: Any = None
 ) -> Type:
@@ -69,7 +69,7 @@ def alloc_storage(
 alloc_storage.meaning(lambda size, *_, **__: np.zeros(int(size), np.uint8))
 
 
-@operator("relay.alloc_tensor", effect=Effect.FRESH)
+@operator("relay.alloc_tensor", effect=Effect.FRESH, generated=False)
 def alloc_tensor(
     storage: Type,
     offset: TensorType,
@@ -89,7 +89,7 @@ def _(storage: Any, offset: Any, shape: Any, *, dtype: str, static_shape: Any) -
     return np.zeros(tuple(np.ravel(shape)), dtypes.to_numpy(dtype))
 
 
-@operator("memory.kill", effect=Effect.EFFECTFUL)
+@operator("memory.kill", effect=Effect.EFFECTFUL, generated=False)
 def kill(value: Type) -> Type:
     """Declare that a value is no longer needed."""
     return UNIT
@@ -98,7 +98,7 @@ def kill(value: Type) -> Type:
 kill.meaning(lambda value: ())
 
 
-@operator("relay.shape_of")
+@operator("relay.shape_of", generated=False)
 def shape_of(x: TensorType, *, dtype: str = "int32") -> Type:
     """The shape of `x` as a tensor."""
     return TensorType((x.ndim,), dtype)
@@ -136,7 +136,7 @@ def _reshaped(shape: Any, spec: tuple[int, ...]) -> list[Any]:
     return new
 
 
-@operator("relay.reshape", kind=OpKind.INJECTIVE)
+@operator("relay.reshape", kind=OpKind.INJECTIVE, generated=False)
 def reshape(x: TensorType, *, newshape: tuple[int, ...]) -> Type:
     """Relay's reshape, for an operand whose sizes are not known well enough for Relax's."""
     if x.shape is not None:

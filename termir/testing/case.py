@@ -61,4 +61,4 @@ class Case(NamedTuple):
 
 def shown(module: Module) -> str:
     """Its text, without the header."""
-    return dumps(module).removeprefix('#[version = "0.0.5"]').strip()
+    return dumps(module).split("\n", 2)[2].strip()

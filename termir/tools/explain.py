@@ -120,7 +120,8 @@ class Explanation(Observer):
         places: dict[Any, Place] = {}
         for program in (self.subject, self.result):
             for term, place in occurrences(program) if program is not None else ():
-                places.setdefault(term, place)
+                span = place.span if place.var is None else place.var.span
+                places.setdefault(term, place._replace(span=span))
         return places
 
     def _at(self, term: Any) -> str:

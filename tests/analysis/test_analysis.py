@@ -157,3 +157,32 @@ def test_long_blocks():
     assert analysis.peak_memory(main).amount == 16
     assert len(analysis.def_use(main)) == 10_001
     assert len(analysis.find(-(-a), main)) == 9_999  # noqa: B002
+
+
+def positions(pattern, module):
+    return [found.place.span[1:] for found in analysis.find(pattern, module)]
+
+
+def test_each_occurrence_has_its_line_and_column():
+    text = """def @main(%s: float32) {
+      let %t = log(%s) + sqrt(%s);
+      %0 = sqrt(%s);
+      %1 = sqrt(%t);
+      (%0, %0, if (%t > 0f) { sqrt(%s) } else { %t })
+    }"""
+    module = parse(text, "t.rly")
+    assert positions(ops.sqrt(a), module) == [(2, 26), (3, 12), (5, 31)]
+    assert str(analysis.find(ops.sqrt(a), module)[0].place) == "@main, t (t.rly:2:26)"
+
+
+def test_positions_belong_to_a_reading_and_not_to_its_terms():
+    first, second = parse("sqrt(2f)"), parse("\n sqrt(2f)")
+    assert first["main"] is second["main"]
+    assert (positions(ops.sqrt(a), first), positions(ops.sqrt(a), second)) == ([(1, 1)], [(2, 2)])
+    (found,) = analysis.find(ops.sqrt(a), first.add("main", parse("-sqrt(2f)")["main"]))
+    assert found.place.span is None
+
+
+def test_the_parts_of_an_expansion_are_where_the_call_is():
+    module = parse("fn (%x: Tensor[(2), int8]) {\n(argmax(%x),\n argmax(%x)) }")
+    assert positions(ops.argmax(a), module) == [(2, 2), (3, 2)]

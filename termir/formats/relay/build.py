@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from termir import ir
+from termir.analysis.places import Occurrence, ParsedModule, Place
 from termir.ir import ANY, Attrs, Expr, FuncType, SeqExpr, Type, TypeCheckError, Var
 from termir.ir.builder import new_binding, new_dataflow_var, new_var
-from termir.term import ParseError, Span, Task, Term, TermirError, brief, trampoline
+from termir.term import ParseError, Span, Task, Term, TermirError, brief, postorder, trampoline
 
 from . import operators
 from . import syntax as s
 from .infer import TypeArguments, wants_instance
 from .partial import Incomplete, Partial, finish, own
+
+E = TypeVar("E", bound=Term)
 
 
 def mixing(branches: list[Expr], cond: Expr | None) -> str | None:
@@ -66,6 +69,7 @@ class ModuleBuilder:
         self.started: set[s.Declaration] = set()
         self._finished: dict[Any, Any] = {}
         self.matches: list[tuple[ir.Match, Span]] = []
+        self.written: dict[s.Declaration, list[Occurrence]] = {}
 
     def module(self) -> ir.Module:
         program = self.program
@@ -80,7 +84,7 @@ class ModuleBuilder:
             ir.check(module)
         except TermirError as error:
             raise self.located(error, module) from None
-        return module
+        return ParsedModule(module, {n: self.written[d] for n, d in program.functions.items()})
 
     def located(self, error: TermirError, module: ir.Module) -> TermirError:
         """The checker knows only where variables are; here is where the rest is."""
@@ -114,6 +118,10 @@ class ModuleBuilder:
                 self.terms[declaration] = yield task
             except TermirError as error:
                 raise error.at(declaration.source.span(builder.at)) from None
+            self.written[declaration] = [
+                (term, Place(declaration.name, self.terms.get(binder), builder.span(at)))
+                for term, binder, at in builder.written
+            ]
         return self.terms[declaration]
 
     def attributes(self, declaration: s.Declaration, attrs: dict[str, Any]) -> Any:
@@ -138,6 +146,14 @@ class Builder:
         self.frames: list[_Frame] = []
         self.reach = 0
         """The last use of the shared node being built, where its effects must still be in scope."""
+        self.binder: s.Binder | None = None
+        """That of the innermost binding around what is being built."""
+        self.written: list[tuple[Term, s.Binder | None, int]] = []
+
+    def noted(self, term: E, at: int) -> E:
+        """Record that the text has this term at this token."""
+        self.written.append((term, self.binder, at))
+        return term
 
     def declare(self, binder: s.Binder, ty: Type | None = None) -> Var:
         """The binder's variable, whose type is its annotation, or `ty`, or what was inferred."""
@@ -198,7 +214,7 @@ class Builder:
             case s.Shared():
                 return (yield from self.shared(node))
             case s.Lambda():
-                return (yield from self.function(node))
+                return self.noted((yield from self.function(node)), node.at)
             case s.Global(_, name, None):
                 return (yield from self.module.global_var(name))
             case s.Global(_, name, annotation) if annotation is not None:
@@ -213,17 +229,17 @@ class Builder:
             case s.Verbatim(_, inner):
                 return (yield self.value(inner))
             case s.Fields(_, items):
-                return ir.Tuple(tuple((yield from self.operands(items))))
+                return self.noted(ir.Tuple(tuple((yield from self.operands(items)))), node.at)
             case s.Projection(at, whole, index):
                 (term,) = yield from self.operands([whole])
                 self.at = at
-                return ir.TupleGetItem(term, index)
+                return self.noted(ir.TupleGetItem(term, index), at)
             case s.Foreign(_, text, ty, None):
                 return ir.ExternFunc(text, self.finish(ty))
             case s.Foreign(_, text, ty, attrs):
                 signature: Any = self.finish(ty)
                 return ir.PrimFunc(text, signature, Attrs.of((yield self.attribute(attrs))))
-        return (yield from self.control(node))
+        return self.noted((yield from self.control(node)), node.at)
 
     def application(self, node: s.Application) -> Task[Expr]:
         operator = self.program.operator(node)
@@ -234,7 +250,7 @@ class Builder:
                 raise ParseError("only an operator's call takes attributes")
             if not args and self.program.is_bare_constructor(node.function):
                 return function
-            return ir.Apply(function, tuple(args))
+            return self.noted(ir.Apply(function, tuple(args)), node.at)
         name, types = operator
         args = yield from self.operands(node.args)
         attrs = (yield self.attribute(node.attrs)) if node.attrs else node.attrs
@@ -243,7 +259,12 @@ class Builder:
             types = [node.content]
         elif node.annotation is not None and not operators.is_known(name):
             types = [*types, node.annotation]
-        return operators.call(name, args, attrs, tuple(map(self.finish, types)))
+        call = operators.call(name, args, attrs, (*map(self.finish, types),), self.program.dialect)
+        if not isinstance(call, ir.Call) or call.args != tuple(args):  # an expansion's parts too
+            for part in postorder(call, enter=lambda part: part not in args)[:-1]:
+                if isinstance(part, ir.Call) and part not in args:
+                    self.noted(part, node.at)
+        return call if call in args else self.noted(call, node.at)
 
     def attribute(self, value: Any) -> Task[Any]:
         """The value with terms for the expressions in it."""
@@ -297,7 +318,9 @@ class Builder:
         binder = node.binder
         if node.recursive:
             var = self.declare(binder, self.promise(s.function_of(node.value)))
+        outer, self.binder = self.binder, binder
         value = yield self.value(node.value)
+        self.binder = outer
         if type(value.ty) is FuncType:
             value = self.used(node.value, value, wants_instance(binder.annotation))
         if not node.recursive:

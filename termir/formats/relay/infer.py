@@ -332,7 +332,7 @@ class _Inference(Solver):
             ]
             finished = [finish(ty, find) for ty in (*types, *given)]
             attrs = self.attributes(self.place[0], node.attrs)
-            call = operators.call(name, operands, attrs, tuple(finished))
+            call = operators.call(name, operands, attrs, tuple(finished), self.program.dialect)
             if call.effect:
                 self.impure.append(owner)
             self.unify(call.ty, outcome)

@@ -36,6 +36,8 @@ class Source:
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.metadata: int | None = None
         """The offset of what follows `#[metadata]`, which is not made of tokens."""
+        self.comments: list[tuple[int, str]] = []
+        """The offset and the text of each."""
         code = self._without_comments()
         pieces = _TOKEN.split(code)
         self.tokens: list[str] = [*pieces[1::2], END, END, END]
@@ -51,6 +53,7 @@ class Source:
                 self.metadata, text = offset, text[:start]
             elif found[0][0] == "/":
                 offset = self._comment_end(start) if found[0] == "/*" else offset
+                self.comments.append((start, text[start:offset]))
                 kept += text[done:start], _NOT_NEWLINE.sub(" ", text[start:offset])
                 done = offset
         return "".join(kept) + text[done:]

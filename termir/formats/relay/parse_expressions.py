@@ -33,6 +33,9 @@ KEYWORDS = frozenset(
 
 
 class ExpressionParser(TypeParser):
+    has_shorthand = False
+    """Whether the text has a form that our printer never writes."""
+
     def begin(self, name: str) -> s.Declaration:
         self.nodes: dict[str, s.Shared] = {}
         self.defined: list[s.Shared] = []
@@ -184,6 +187,7 @@ class ExpressionParser(TypeParser):
                 value = s.Application(at, s.Name(at, operator), [left, value], {})
             if not level:
                 return value
+            self.has_shorthand = True
             waiting.append((level, name, self.at, value))
             self.at += 1
 
@@ -370,6 +374,7 @@ class ExpressionParser(TypeParser):
         if attrs.get("relax.force_pure") and not purity.fixed:
             purity = Purity(True)
         ret = (yield self.type()) if self.accept("->") else None
+        self.has_shorthand |= ret is None
         body = yield from self.braced()
         self.leave(mark)
         return s.Lambda(at, type_params, tuple(sizes), params, attrs, ret, purity, body)

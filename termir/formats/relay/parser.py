@@ -6,23 +6,27 @@ from termir.ir import DataType, FuncType, TypeVar
 from termir.term import Task, TermirError, collector_paused, trampoline
 
 from . import syntax as s
+from .dialect import VERSION, declared, recognised
 from .lexer import END, Source
 from .meta import MetaTable, embedded_table
+from .operators import is_only_relays
 from .parse_expressions import KEYWORDS, ExpressionParser
 from .parse_types import PURITIES
 from .partial import Purity, compound
 
-VERSION = "0.0.5"
 
-
-def parse_syntax(text: str, source: str = "<text>", meta: MetaTable | None = None) -> s.Program:
+def parse_syntax(
+    text: str, source: str = "<text>", meta: MetaTable | None = None, dialect: str | None = None
+) -> s.Program:
     """Read a text's syntax and resolve its local names, without looking at types."""
     with collector_paused():
         parser = _Parser(Source(text, source), meta or {})
+        known = declared(parser.source, dialect)  # first, as a later format may have other syntax
         try:
             trampoline(parser.text())
         except TermirError as error:
             raise error.at(parser.source.span(parser.at)) from None
+    parser.program.dialect = known or recognised(parser.source, parser.is_edited())
     return parser.program
 
 
@@ -49,6 +53,12 @@ class _Parser(ExpressionParser):
         for name, at in clashes.items():
             if name in self.program.types:
                 raise self.error(f"the constructor {name} has the name of another type", at)
+
+    def is_edited(self) -> bool:
+        """Whether the text has a form or an operator that our printer never writes."""
+        functions, constructors = self.program.functions.values(), self.program.constructors
+        used = {name for function in functions for sort, name in function.uses if sort == "name"}
+        return self.has_shorthand or any(map(is_only_relays, used - constructors.keys()))
 
     def directive(self) -> Task[None]:
         self.expect("#")

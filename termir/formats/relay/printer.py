@@ -27,10 +27,10 @@ from termir.term import (
 
 from . import operators
 from .build import mixing, pattern_types
+from .dialect import HEADER
 from .lexer import quoted
 from .literals import elements_text, scalar_text
 from .parse_expressions import KEYWORDS
-from .parser import VERSION
 from .print_types import TypePrinter, bare, constructor_name, marked, type_name
 
 _NESTED = (Function, SeqExpr, If, Match)
@@ -46,7 +46,7 @@ _MAX_INDENT = 24
 def dumps(module: Module, weights: bool = True) -> str:
     """The module as Relay text. Without `weights` it is for people, and is not read back."""
     with collector_paused():
-        header = [f'#[version = "{VERSION}"]']
+        header = [HEADER]
         for key, attrs in (("attrs", module.attrs), ("global_infos", module.global_infos)):
             if attrs.entries and weights:
                 header.append(f"#[{key}({', '.join(_Printer(module).attributes(attrs))})]")

@@ -13,7 +13,7 @@ from termir.term import ParseError, collector_paused
 from . import operators
 from . import syntax as s
 from .build import ModuleBuilder
-from .expansions import ALLOCATION
+from .expansions.memory import ALLOCATION
 from .infer import infer
 from .lexer import Source
 from .meta import MetaTable
@@ -21,15 +21,20 @@ from .parser import parse_syntax
 
 
 def parse(
-    text: str, source: str = "<text>", meta: MetaTable | None = None, base: ir.Module | None = None
+    text: str,
+    source: str = "<text>",
+    meta: MetaTable | None = None,
+    base: ir.Module | None = None,
+    dialect: str | None = None,
 ) -> ir.Module:
     """Read Relay text as a well-typed module. A lone expression becomes `main`.
 
     `meta` maps the key in `meta[Key][i]` to a sequence of arrays or terms. The text may use the
     definitions of the module `base`, and the result holds those that the text does not replace.
+    `dialect` is "relay" or "termir-0.1", for a text that does not show which of them wrote it.
     """
     with collector_paused():
-        program = parse_syntax(text, source, meta)
+        program = parse_syntax(text, source, meta, dialect)
         if base is not None:
             _include(program, base)
         _link(program)

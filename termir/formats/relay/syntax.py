@@ -11,6 +11,7 @@ from typing import Any, dataclass_transform
 from termir.ir import Block, SizeVar, TypeVar, Var
 from termir.term import ParseError
 
+from .dialect import Dialect
 from .lexer import Source
 from .partial import Partial, Purity, opened
 
@@ -217,6 +218,7 @@ class Program:
     """The data type that defines each constructor."""
     attrs: dict[str, Declaration] = field(default_factory=dict)
     """The module's "attrs" and "global_infos"."""
+    dialect: Dialect = Dialect.RELAY
 
     def table(self, sort: str) -> dict[str, Declaration]:
         return {"function": self.functions, "type": self.types, "name": self.constructors}[sort]

@@ -16,6 +16,7 @@ INT = ir.TensorType((), "int32")
 
 EVERYTHING = """\
 #[version = "0.0.5"]
+// termir text format 2
 #[attrs(note="a\\nb", table={deep=[1, -0f, None, True], ty=type(int32), w=expr(1f16)})]
 #[global_infos(vdevice=[{target="llvm"}])]
 

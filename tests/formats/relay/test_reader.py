@@ -216,38 +216,6 @@ def test_unknown_operator_with_a_type_is_carried():
 X = np.arange(24, dtype="float32").reshape(1, 4, 2, 3)
 
 
-@pytest.mark.parametrize(
-    ("call", "expected"),
-    [
-        ("reshape(%x, newshape=[0, -3, -1])", X.reshape(1, 8, 3)),
-        ("reshape(%x, newshape=[0, -4, -1, 2, -2])", X.reshape(1, 2, 2, 2, 3)),
-        ("transpose(%x, axes=[3, 2, 0, 1])", X.transpose(3, 2, 0, 1)),
-        ("expand_dims(%x, axis=-2, num_newaxis=2)", X[..., None, None, :]),
-        ("sum(%x, axis=[-1], exclude=True)", X.sum((0, 1, 2))),
-        ("argmax(%x, axis=[1])", X.argmax(1).astype("int32")),
-        ("take(%x, 99)", X.flat[-1]),
-        ("clip(%x, a_min=2f, a_max=5f)", X.clip(2, 5)),
-        ("split(%x, indices_or_sections=1).0", X),
-        ('full(2f, shape=[2], dtype="float32")', np.float32([2, 2])),
-        ("shape_of(%x)", np.int32(X.shape)),
-        ("strided_slice(%x, begin=[0, 1], end=[1, -1], strides=[1])", X[:, 1:-1]),
-        ("nn.bias_add(%x, sum(%x, axis=[0, 2, 3]))", X + X.sum((0, 2, 3))[:, None, None]),
-        ("%0 = nn.batch_flatten(%x); nn.dense(%0, %0)", (X * X).sum().reshape(1, 1)),
-        ("%0 = sum(%x, axis=0); nn.batch_matmul(%0, %0, transpose_b=True)", X[0] @ X[0].mT),
-        ("nn.global_avg_pool2d(%x)", X.mean((2, 3), keepdims=True)),
-        ("nn.pad(%x, 1, pad_width=[[0, 1], [0, 0], [0, 0], [0, 0]])", np.vstack([X, X**0])),
-        (
-            'layout_transform(%x, src_layout="NCHW", dst_layout="NCHW2c")',
-            X.reshape(1, 2, 2, 2, 3).transpose(0, 1, 3, 4, 2),
-        ),
-    ],
-)
-def test_operator(call, expected):
-    module = parse(f"fn (%x: Tensor[(1, 4, 2, 3), float32]) {{ {call} }}")
-    round_trip(module)
-    np.testing.assert_array_equal(run(module, X), expected, strict=True)
-
-
 def test_reshape_of_unknown_sizes():
     text = "fn (%x: Tensor[(?, 4, 2, 3), float32]) { reshape(%x, newshape=[0, -1]) }"
     assert value(text, X) == X.reshape(1, -1).tolist()

@@ -1,0 +1,11 @@
+"""Relay's operators in terms of Relax's, where their names, attributes or meanings differ.
+
+Each is one function, whose signature is Relay's: operands by position, and attributes by keyword
+with the defaults of TVM v0.19.0's `include/tvm/relay/attrs`. TVM's printer omits those defaults,
+and they are not always the ones that its Python functions have.
+"""
+
+from . import layers, memory, tensors
+from .table import EXPANSIONS
+
+__all__ = ["EXPANSIONS", "layers", "memory", "tensors"]
