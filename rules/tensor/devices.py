@@ -1,75 +1,97 @@
 """`realize_vdevice`: device hints and annotations become the types of all the tensors they reach.
 
-y = hint_on_device(x, cpu); z = add(y, w)   ==>   y: T[cpu] = x; z: T[cpu] = add(y, w: T[cpu])
+    y = hint_on_device(x, cpu); z = add(y, w)   ==>   y: T[cpu] = x; z: T[cpu] = add(y, w: T[cpu])
 
+The analysis unifies the devices of tensors that meet, and the translation writes them into types.
 A hint on a tensor that is elsewhere becomes a `to_vdevice`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any
+from functools import lru_cache
 
-from termir import Strategy, bottom_up, ops, rule, wildcards
+from termir import RuleSet, Strategy, bottom_up, ops, rule, sequence, wildcards
 from termir.formats.tvmscript import virtual_devices
-from termir.ir import Call, Expr, Function, Module, TensorType
-from termir.passes import Define, Site
+from termir.ir import (
+    Apply,
+    Binding,
+    Call,
+    Constant,
+    Expr,
+    Function,
+    FuncType,
+    MatchCast,
+    Module,
+    TensorType,
+    Var,
+    VarBinding,
+    let,
+)
+from termir.passes import Site, holds, module_pass
+from termir.rewrite import staged
+from termir.term import Term, UnionFind, find_all, postorder
 
-from .flow import Classes, Slot, Step, retyped, steps
-from .stored import in_normal_form
+from ..functional.common import if_module_holds
+from ..functional.function_values import signature
+from ..functional.lifting import lambda_lift
+from .flow import Slot, Step, placing, retyped, steps, tensors_in, with_tensors
 
-name, f = wildcards("name f")
+(e,) = wildcards("e")
 
 _CALLS_ANYTHING = (ops.print, ops.assert_op, ops.call_packed, ops.call_pure_packed)
 """These take tensors wherever they are, and say nothing about where their result is."""
 
 
 class Devices:
-    """The device of each slot. An operator's operands and results share one."""
+    """Classes of slots that share a device, and the device of each class that has one."""
 
-    def __init__(self, module: Module) -> None:
-        self.classes = Classes()
-        self.devices: dict[Hashable, str] = {}
-        hints = []
-        for step in steps(module):
-            for slot in (*step.operands, *step.results):
-                self.put(slot, slot.ty.vdevice, step)
-            op = None if step.call is None else step.call.op
-            if op is ops.hint_on_device:
-                self.put(step.results[0], _hinted(step, module), step)
-                hints.append(step)
-            elif op is None:
-                for pair in zip(step.operands, step.results):
-                    self.join(*pair, step)
-            elif not op.places and op not in _CALLS_ANYTHING:
-                together = [*step.results, *step.operands]
-                for slot in together[1:]:
-                    self.join(together[0], slot, step)
-        for step in hints:
-            if self.of(step.operands[0]) is None:
-                self.put(step.operands[0], self.of(step.results[0]), step)
+    def __init__(self) -> None:
+        self._classes: UnionFind[Slot] = UnionFind()
+        self._devices: dict[Slot, str] = {}
 
     def of(self, slot: Slot) -> str | None:
-        return self.devices.get(self.classes.find(slot.key))
+        return self._devices.get(self._classes.find(slot))
 
     def put(self, slot: Slot, device: str | None, step: Step) -> None:
-        if (
-            device
-            and (known := self.devices.setdefault(self.classes.find(slot.key), device)) != device
-        ):
-            raise step.error(f"{slot} must be on both {known} and {device}; copy with to_vdevice")
+        if device is not None:
+            known = self._devices.setdefault(self._classes.find(slot), device)
+            if known != device:
+                raise step.error(
+                    f"{slot} must be on both {known} and {device}; copy with to_vdevice"
+                )
 
-    def join(self, a: Slot, b: Slot, step: Step) -> None:
-        self.put(a, self.of(b), step)
-        self.classes.join(a.key, b.key)
-
-    def place(self, slot: Slot) -> TensorType:
-        return slot.ty.replace(vdevice=self.of(slot) or slot.ty.vdevice)
+    def unify(self, a: Slot, b: Slot, step: Step) -> None:
+        self.put(b, self.of(a), step)
+        self._classes.union(b, a)
 
 
-def _hinted(step: Any, module: Module) -> str:
-    attrs = step.call.attrs
-    wanted = attrs["device_type"], attrs["index"], attrs["memory_scope"]
+def infer_devices(module: Module) -> Devices:
+    """An operator's operands and results share a device, as do a value and where it is passed."""
+    devices, hints = Devices(), []
+    for step in steps(module):
+        call, slots = step.call, [*step.operands, *step.results]
+        for slot in slots:
+            if slot.ty.vdevice:
+                devices.put(slot, slot.ty.vdevice, step)
+        if call is None:
+            for source, target in zip(step.operands, step.results):
+                devices.unify(target, source, step)
+        elif call.op is ops.hint_on_device:
+            for slot in step.results:
+                devices.put(slot, _hinted(call, step, module), step)
+            hints.append(step)
+        elif not call.op.places and call.op not in _CALLS_ANYTHING:
+            for slot in slots[1:]:
+                devices.unify(slot, slots[0], step)
+    for step in hints:  # a hint holds of its operand too, unless that is elsewhere
+        for operand, result in zip(step.operands, step.results):
+            if devices.of(operand) is None:
+                devices.put(operand, devices.of(result), step)
+    return devices
+
+
+def _hinted(hint: Call, step: Step, module: Module) -> str:
+    wanted = hint.attrs["device_type"], hint.attrs["index"], hint.attrs["memory_scope"]
     for device, place in virtual_devices(module.global_infos).items():
         if place == wanted:
             return device
@@ -78,20 +100,69 @@ def _hinted(step: Any, module: Module) -> str:
     )
 
 
-def _without_hint(new: Any) -> Any:
-    call = new.value
-    if type(call) is not Call or call.op is not ops.hint_on_device:
-        return call
-    x, device = new.value.args[0], new.var.ty.vdevice
-    return x if x.ty.vdevice in (device, None) else ops.to_vdevice(x, dst_vdevice=device)
+def _without_hint(var: Var, value: Expr) -> Expr:
+    match value, var.ty:
+        case Call(ops.hint_on_device, (x,)), TensorType(vdevice=device):
+            is_there = not isinstance(x.ty, TensorType) or x.ty.vdevice in (device, None)
+            return x if is_there else ops.to_vdevice(x, dst_vdevice=device)
+        case Call(ops.hint_on_device, (x,)), _:
+            return x
+    return value
 
 
-@rule(Define(name, f.is_a(Function)))
-def place_on_devices(f: Function, ctx: Site) -> Expr:
-    return retyped(f, ctx.module_fact(Devices).place, _without_hint)
+@lru_cache(maxsize=1024)
+def _on(ty: TensorType, device: str | None) -> TensorType:
+    return ty if device is None else ty.replace(vdevice=device)
 
 
-_REALIZE = in_normal_form(bottom_up(place_on_devices)).changing_meaning()
+@module_pass
+def place_on_devices(module: Module) -> Module:
+    devices = infer_devices(module)
+    return retyped(module, lambda slot: _on(slot.ty, devices.of(slot)), _without_hint)
+
+
+def _lifting(module: Module) -> Strategy:
+    """TVMScript has no way to name a device inside a local function."""
+    bodies = [function.body for _, function in module.functions() if holds(function, Function)]
+    local = [term for term in postorder(*bodies) if isinstance(term, Function)]
+    is_placed = any(isinstance(ty, TensorType) and ty.vdevice for ty in postorder(*local))
+    return lambda_lift() if is_placed else sequence()
+
+
+def _checked(root: Term) -> set[Var]:
+    """The variables whose types are checked on entry, and not inferred: parameters and casts."""
+    params = {param for function in find_all(root, Function) for param in function.params}
+    return params | {cast.var for cast in find_all(root, MatchCast)}
+
+
+@rule(e.is_a(Apply))
+def place_arguments(e: Apply, ctx: Site) -> Expr | None:
+    """f(a)  ==>  let b: T[cpu] = match_cast(a); f(b),  if f takes that argument on a device
+
+    TVM checks each call again after lowering operators, whose results then have no device. A
+    constant never has one, and is copied.
+    """
+    bindings: list[Binding] = []
+    args = list(e.args)
+    for index, (arg, param) in enumerate(zip(e.args, signature(e.function).params or ())):
+        own, wanted = tensors_in(arg.ty), [ty.vdevice for ty in tensors_in(param)]
+        is_placed = any(wanted) and len(own) == len(wanted) and not isinstance(param, FuncType)
+        if is_placed and arg not in ctx.fact(_checked):
+            args[index] = placed = Var("placed", with_tensors(arg.ty, map(_on, own, wanted)))
+            if isinstance(value := ctx.value(arg), Constant):
+                bindings.append(VarBinding(placed, ops.to_vdevice(value, dst_vdevice=wanted[0])))
+            else:
+                bindings.append(MatchCast(placed, arg))
+    return let(bindings, e.function(*args)) if bindings else None
+
+
+_REALIZE = placing(
+    (ops.hint_on_device, ops.to_vdevice),
+    lambda ty: ty.vdevice,
+    place_on_devices,
+    staged(_lifting, lambda_lift()),
+    if_module_holds([Apply], bottom_up(RuleSet(place_arguments, drop_orphans=False))),
+)
 
 
 def realize_vdevice() -> Strategy:

@@ -1,26 +1,31 @@
 """Where tensors flow in a module in normal form, and the module with their types changed.
 
-A slot is one tensor in the type of a variable or of a function's result. Passes that place tensors
-put slots that must agree in one class, give classes a place, and retype all the slots at once.
+A slot is one tensor in the type of a variable or of a function's result: the whole type, a field
+of a tuple, or a parameter or result of a function. Passes that place tensors put slots that must
+agree in one class, give each class a place, and retype all the slots at once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
-from typing import Any, NamedTuple
+from itertools import accumulate, islice
+from typing import NamedTuple
 
+from termir import Strategy, sequence
 from termir.ir import (
     Apply,
     Binding,
     Call,
     Expr,
     Function,
+    FuncType,
     GlobalVar,
     If,
+    Instantiate,
     Match,
     Module,
+    Op,
     SeqExpr,
     TensorType,
     Tuple,
@@ -30,23 +35,23 @@ from termir.ir import (
     UnsupportedError,
     Var,
 )
-from termir.term import Task, find_all, postorder, trampoline
+from termir.passes import Translation, map_functions, rebuilt
+from termir.rewrite import staged
+from termir.term import Task, Term, postorder, trampoline
+
+from .stored import in_normal_form
 
 
 class Slot(NamedTuple):
-    owner: Any
-    """A variable or a function; or, for a tensor that has no name, any new object."""
+    owner: Var | Function | object
+    """For a tensor that has no name, it is a new object."""
     position: int
     ty: TensorType
-
-    @property
-    def key(self) -> Hashable:
-        return self.owner, self.position
 
     def __str__(self) -> str:
         if isinstance(self.owner, Var):
             return self.owner.name
-        return "the result" if type(self.owner) is Function else "a constant"
+        return "the result" if isinstance(self.owner, Function) else "a constant"
 
 
 class Step(NamedTuple):
@@ -58,128 +63,160 @@ class Step(NamedTuple):
     results: list[Slot]
 
     def error(self, cause: str) -> UnsupportedError:
-        where = "where a function returns" if self.var is None else f"at {self.var.name}"
         what = "" if self.call is None else f"{self.call.op.name} "
-        return UnsupportedError(f"{what}{where}: {cause}", getattr(self.var, "span", None))
+        if self.var is None:
+            return UnsupportedError(f"{what}where a function returns: {cause}")
+        return UnsupportedError(f"{what}at {self.var.name}: {cause}", self.var.span)
 
 
-class Classes(dict[Hashable, Hashable]):
-    """Disjoint sets. Each member points toward the one that stands for its set."""
+def placing(
+    operators: Collection[Op], is_placed: Callable[[TensorType], object], *passes: Strategy
+) -> Strategy:
+    """The passes on the normal form, if one of these operators or a type places anything."""
+    strategy = in_normal_form(*passes)
 
-    def find(self, item: Hashable) -> Hashable:
-        path = []
-        while item in self:
-            path.append(item)
-            item = self[item]
-        self.update(dict.fromkeys(path, item))
-        return item
+    def plan(module: Module) -> Strategy:
+        terms = postorder(*module.values())
+        used = {term.op for term in terms if type(term) is Call}
+        types = [term for term in terms if type(term) is TensorType]
+        return (
+            sequence()
+            if used.isdisjoint(operators) and not any(map(is_placed, types))
+            else strategy
+        )
 
-    def join(self, a: Hashable, b: Hashable) -> None:
-        if (a := self.find(a)) != (b := self.find(b)):
-            self[b] = a
+    return staged(plan, strategy).changing_meaning()
+
+
+def _parts(ty: Type) -> tuple[Type, ...]:
+    """The types whose slots a type has."""
+    match ty:
+        case TupleType(fields):
+            return fields
+        case FuncType(params, ret) if params is not None:
+            return (*params, ret)
+    return ()
 
 
 @lru_cache(maxsize=1024)
-def _tensors(ty: Type) -> tuple[TensorType, ...]:
+def tensors_in(ty: Type) -> tuple[TensorType, ...]:
     found, stack = [], [ty]
     while stack:
-        if type(part := stack.pop()) is TupleType:
-            stack += part.fields[::-1]
-        elif type(part) is TensorType:
+        if isinstance(part := stack.pop(), TensorType):
             found.append(part)
+        stack += _parts(part)[::-1]
     return tuple(found)
 
 
 @lru_cache(maxsize=1024)
-def _offsets(ty: Any) -> tuple[int, ...]:
-    return (0, *accumulate(len(_tensors(field)) for field in ty.fields))
+def _offsets(ty: Type) -> tuple[int, ...]:
+    return (0, *accumulate(len(tensors_in(part)) for part in _parts(ty)))
 
 
-def slots(owner: Any, ty: Type, start: int = 0) -> list[Slot]:
-    return [Slot(owner, i, part) for i, part in enumerate(_tensors(ty), start)]
+def _slots(owner: object, ty: Type, start: int = 0) -> list[Slot]:
+    if isinstance(ty, TensorType):
+        return [Slot(owner, start, ty)]
+    return [Slot(owner, position, part) for position, part in enumerate(tensors_in(ty), start)]
 
 
-def _held(*atoms: Any) -> list[Slot]:
-    """The slots of some atoms, or of the atoms that some bodies end in."""
-    found, stack = [], list(atoms[::-1])
+def _held(module: Module, *atoms: Expr) -> list[Slot]:
+    """The slots of some atoms or functions, or of the atoms that some bodies end in."""
+    found: list[Slot] = []
+    stack: list[Expr | list[Slot]] = list(atoms[::-1])
     while stack:
-        atom = stack.pop()
-        if type(atom) is SeqExpr:
-            stack.append(atom.body)
-        elif type(atom) is Tuple:
-            stack += atom.fields[::-1]
-        else:
-            found += slots(atom if isinstance(atom, Var) else object(), atom.ty)
+        match atom := stack.pop():
+            case Var():
+                found += _slots(atom, atom.ty)
+            case list():
+                found += atom
+            case SeqExpr(_, result) | Instantiate(result):
+                stack.append(result)
+            case Tuple(fields):
+                stack += fields[::-1]
+            case GlobalVar(name) if isinstance(module.get(name), Function):
+                stack.append(module[name])
+            case Function():
+                stack += [_slots(atom, atom.ret_ty), *atom.params[::-1]]
+            case _:
+                found += _slots(object(), atom.ty)
     return found
 
 
+def _passed(module: Module, value: Expr, own: list[Slot]) -> list[tuple[list[Slot], list[Slot]]]:
+    """The slots that a value other than an operator's passes on, and the slots that get them."""
+    match value:
+        case Apply(_, args):
+            callee = iter(_held(module, value.callee))
+            parts = [list(islice(callee, len(tensors_in(ty)))) for ty in _parts(value.callee.ty)]
+            given = [_held(module, arg) for arg in args]
+            return [*zip(given, parts), (parts[-1], own)] if parts else []
+        case If(_, then, otherwise):
+            return [(_held(module, arm), own) for arm in (then, otherwise)]
+        case Match(_, clauses):
+            return [(_held(module, clause.body), own) for clause in clauses]
+        case TupleGetItem(Tuple(fields), index):
+            return [(_held(module, fields[index]), own)]
+        case TupleGetItem(whole, index):
+            is_typed = isinstance(whole.ty, TupleType)
+            return [(_slots(whole, value.ty, _offsets(whole.ty)[index]), own)] if is_typed else []
+    return [(_held(module, value), own)]
+
+
+def _moves(var: Var | None, pairs: Sequence[tuple[list[Slot], list[Slot]]]) -> list[Step]:
+    """Where one side's type is polymorphic or unknown, the slots do not correspond."""
+    return [Step(var, None, old, new) for old, new in pairs if len(old) == len(new)]
+
+
 def steps(module: Module) -> Iterator[Step]:
-    """What each binding does with tensors, in order, and then what each function returns."""
-    local: dict[Any, Function] = {}
-    for _, whole in module.functions():
-        bindings = find_all(whole, Binding)
-        local |= {b.var: b.value for b in bindings if type(b.value) is Function}
-        for binding in bindings:
-            var, value = binding.var, binding.value
-            own = slots(var, var.ty)
-            if type(value) is Call:
-                yield Step(var, value, _held(*value.args), own)
-                continue
-            callee = getattr(value, "callee", None)
-            function = module.get(callee.name) if type(callee) is GlobalVar else local.get(callee)
-            if type(value) is Apply and type(function) is Function:
-                passed = [(_held(a), _held(p)) for a, p in zip(value.args, function.params)]
-                passed.append((slots(function, function.ret_ty), own))
+    """What each binding does with tensors, in order, and what each function returns."""
+    for term in postorder(*(function for _, function in module.functions())):
+        if isinstance(term, Binding):
+            var, value = term.var, term.value
+            if isinstance(value, Call):
+                yield Step(var, value, _held(module, *value.args), _slots(var, var.ty))
             else:
-                passed = [(source, own) for source in _sources(value)]
-            yield from (Step(var, None, *pair) for pair in passed if len(pair[0]) == len(pair[1]))
-        for function in find_all(whole, Function):
-            pair = _held(function.body), slots(function, function.ret_ty)
-            yield from [Step(None, None, *pair)] * (len(pair[0]) == len(pair[1]))
+                yield from _moves(var, _passed(module, value, _slots(var, var.ty)))
+        elif isinstance(term, Function):
+            yield from _moves(None, [(_held(module, term.body), _slots(term, term.ret_ty))])
 
 
-def _sources(value: Any) -> list[list[Slot]]:
-    """The slots whose tensors a value may be."""
-    if type(value) is If:
-        return [_held(arm) for arm in value.children()[1:]]
-    if type(value) is Match:
-        return [_held(clause.body) for clause in value.clauses]
-    if type(value) is not TupleGetItem:
-        return [] if type(value) is Apply else [_held(value)]
-    whole, index = value.value, value.index
-    if type(whole) is Tuple:
-        return [_held(whole.fields[index])]
-    return [slots(whole, value.ty, _offsets(whole.ty)[index])] if _tensors(value.ty) else []
+def with_tensors(ty: Type, tensors: Iterator[TensorType]) -> Type:
+    """The type with these tensors in its slots."""
 
+    def refill(ty: Type) -> Task[Type]:
+        parts = []
+        for part in _parts(ty):
+            parts.append(next(tensors) if isinstance(part, TensorType) else (yield refill(part)))
+        if isinstance(ty, FuncType) and parts:
+            return ty.replace(params=tuple(parts[:-1]), ret=parts[-1])
+        return TupleType(tuple(parts)) if parts else ty
 
-def placed_type(owner: Any, ty: Type, place: Callable[[Slot], TensorType]) -> Type:
-    """The type with each of its slots replaced."""
-    new = iter(map(place, slots(owner, ty)))
-
-    def visit(part: Type) -> Task[Type]:
-        if type(part) is not TupleType:
-            return next(new) if type(part) is TensorType else part
-        fields = []
-        for field in part.fields:
-            fields.append((yield visit(field)))
-        return TupleType(tuple(fields))
-
-    return next(new) if type(ty) is TensorType else trampoline(visit(ty))
+    return next(tensors) if isinstance(ty, TensorType) else trampoline(refill(ty))
 
 
 def retyped(
-    function: Function, place: Callable[[Slot], TensorType], value_of: Callable[[Any], Expr]
-) -> Function:
-    """The function with new types. `value_of` gives the final value of each retyped binding."""
-    done: dict[Any, Any] = {}
-    for term in postorder(function):
-        parts = tuple([done[part] for part in term.children()])
-        done[term] = new = term if parts == term.children() else term.rebuild(parts)
-        if isinstance(term, Var):
-            ty = placed_type(term, new.ty, place)
-            done[term] = new if ty is new.ty else new.replace(ty=ty)
-        elif isinstance(term, Binding):
-            done[term] = new.replace(value=value_of(new))
-        elif type(term) is Function:
-            done[term] = new.replace(ret_ty=placed_type(term, new.ret_ty, place))
-    return done[function]  # type: ignore[no-any-return]
+    module: Module, place: Callable[[Slot], TensorType], value_of: Callable[[Var, Expr], Expr]
+) -> Module:
+    """The module with a new type in each slot. `value_of` has the last word on each binding."""
+    translate = Translation()
+
+    def placed(owner: Term, ty: Type) -> Type:
+        ty = with_tensors(ty, map(place, _slots(owner, ty)))
+        return translate(ty) if ty.is_open else ty
+
+    @translate.register(Var)
+    def variable(var: Var) -> Var:
+        ty = placed(var, var.ty)
+        return var if ty is var.ty else type(var)(var.name, ty, var.span)
+
+    @translate.register(Binding)
+    def binding(old: Binding) -> Task[Binding]:
+        var, value, *sizes = yield old.children()
+        return old.rebuild((var, value_of(var, value), *sizes))
+
+    @translate.register(Function)
+    def function(old: Function) -> Task[Function]:
+        new = yield from rebuilt(old)
+        return new.replace(ret_ty=placed(old, old.ret_ty))
+
+    return map_functions(module, lambda name, function: translate(function))

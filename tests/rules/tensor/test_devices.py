@@ -108,6 +108,39 @@ def test_tvm_compiles_the_result():
     assert compiled_by_tvm(REALIZE(module))(x, x).tolist() == [4, 4]
 
 
+@needs_tvm
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["a = cls.double(R.add(x, y))"],
+        ["a = cls.double(R.const([2.0, 2.0]))"],
+        ["c = R.const([2.0, 2.0])", "a = cls.double(c)"],
+        [
+            "@R.function",
+            'def f(z: R.Tensor((2,), "float32")) -> R.Tensor((2,), "float32"):',
+            "    return R.add(z, z)",
+            "a = f(R.add(x, y))",
+        ],
+        [
+            "@R.function",
+            'def f(z: R.Tensor((2,), "float32")) -> R.Tensor((2,), "float32"):',
+            "    return R.add(z, y)",
+            "a = f(R.add(R.add(x, x), x))",
+        ],
+    ],
+)
+def test_tvm_compiles_calls_of_placed_functions(lines):
+    module = script(*lines, f"return R.multiply({hint('a', 1)}, x)", devices=["llvm"])
+    x = np.ones(2, "float32")
+    assert compiled_by_tvm(REALIZE(module))(x, x).tolist() == [4, 4]
+
+
+def test_a_hint_spreads_through_a_function_value():
+    result = REALIZE(script("f = cls.double", f"return {hint('f(x)', 2)}"))
+    termir.check(result)
+    assert (devices(result["main"]), devices(result["double"])) == ([GPU, None], [GPU])
+
+
 def test_a_hint_may_name_its_device_as_python_does():
     written = script("return R.hint_on_device(x, tvm.cuda(0))")
     assert termir.alpha_equal(written, script(f"return {hint('x', 2)}"))
