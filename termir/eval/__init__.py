@@ -2,7 +2,17 @@
 
 from .machine import Machine, implement
 from .run import compute, evaluate, run
-from .values import ArgumentError, BudgetError, Closure, Data, EvalError, Event, Ref, show_value
+from .values import (
+    ArgumentError,
+    BudgetError,
+    Closure,
+    Data,
+    EvalError,
+    Event,
+    Ref,
+    Value,
+    show_value,
+)
 
 __all__ = [
     "ArgumentError",
@@ -13,6 +23,7 @@ __all__ = [
     "Event",
     "Machine",
     "Ref",
+    "Value",
     "compute",
     "evaluate",
     "implement",

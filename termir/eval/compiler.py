@@ -1,14 +1,15 @@
-"""Turns a function into a flat list of instructions over registers.
+"""Compiles a function to basic blocks, with one case for each kind of expression.
 
-A shared term gets one register in the scope that first needs it, and a register is cleared at its
-last use, so that a model holds no more tensors than it must.
+`_compute` gives the register that holds an expression's value. `_deliver` sends the value of a
+body or a branch to its destination. A shared term is computed in the scope that first needs it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from enum import Enum
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import singledispatch
+from operator import attrgetter
+from typing import NamedTuple, NoReturn, TypeAlias
 
 from termir.ir import (
     Apply,
@@ -17,6 +18,7 @@ from termir.ir import (
     Constant,
     Constructor,
     ConstructorPattern,
+    DataTypeImm,
     Expr,
     Function,
     If,
@@ -27,271 +29,244 @@ from termir.ir import (
     SeqExpr,
     ShapeExpr,
     SizeVar,
+    StringImm,
     Tuple,
     TupleGetItem,
     TuplePattern,
     TupleType,
     Var,
 )
-from termir.term import Span, Task, collector_paused, trampoline
+from termir.term import Task, Term, collector_paused, trampoline
 
-from .kernels import Kernel, check_kernel, operator_kernel, runtime_vars, size_kernel
-from .values import Closure, Data, EvalError
-
-
-class Action(Enum):
-    COMPUTE = "target = kernel(machine, *sources)"
-    CALL = "target = sources[0](*sources[1:])"
-    TAIL_CALL = "return sources[0](*sources[1:])"
-    RETURN = "return sources[0]"
-    SWITCH = "jump to kernel[the constructor of sources[0]], if that is there"
-    UNLESS = "jump to target unless kernel(machine, *sources)"
+from .code import MACHINE, BasicBlock, Builder, Code, Register
+from .kernels import check_kernel, operator_kernel, runtime_vars, size_kernel
+from .values import Closure, Data, EvalError, Value
 
 
-class Instruction(NamedTuple):
-    action: Action
-    target: int
-    kernel: Any
-    sources: tuple[int, ...]
-    last_uses: tuple[int, ...]
-    span: Span | None
+class Join(NamedTuple):
+    """Where the branches of an expression leave its value, and where they go on."""
+
+    target: Register
+    block: BasicBlock
 
 
-class Code(NamedTuple):
-    """The registers start as the arguments, then the captures, then `spare`."""
-
-    instructions: list[Instruction]
-    spare: list[None]
-    arity: int
+Destination: TypeAlias = Join | None
+"""None is the caller: the value is returned."""
 
 
 @collector_paused()
 def compile_function(function: Function) -> Code:
-    compiler = _Compiler([*function.params, *runtime_vars(function)])
-    given = compiler.count
-    if function.params:
-        compiler.span = function.params[0].span
-        names = [f"the parameter {param.name}" for param in function.params]
-        compiler.check(function.params, names, range(len(names)), function.sizes)
-    trampoline(compiler.result(function.body, None))
-    used: set[int] = set()
-    instructions = []
-    for action, target, kernel, sources, span in reversed(compiler.out):
-        last_uses = tuple([source for source in sources if source not in used])
-        used.update(last_uses)
-        instructions.append(Instruction(action, target, kernel, sources, last_uses, span))
-    return Code(instructions[::-1], [None] * (compiler.count - given), len(function.params))
+    params = function.params
+    code = Builder([*params, *runtime_vars(function)])
+    if params:
+        code.span = params[0].span
+        _check(params, "the parameter", code.lookup(params), function.sizes, code)
+    trampoline(_result(function.body, None, code))
+    return code.finish(len(params))
 
 
-def _same(_: Any, value: Any) -> Any:
-    return value
+def _check(
+    typed: Sequence[Var], role: str, values: list[Register], sizes: Sequence[SizeVar], code: Builder
+) -> None:
+    """Check values against the types of some variables, and bind the sizes that those tell."""
+    kernel, known = check_kernel(typed, role, sizes)
+    found = code.compute(kernel, values + code.lookup(known))
+    for index, size in enumerate(sizes):
+        code.registers[size] = code.field(found, index)
 
 
-def _no_clause(_: Any, value: Any) -> Any:
-    raise EvalError(f"no clause matches {getattr(value, 'constructor', 'the value')}")
+# Values
 
 
-def _tie(position: int) -> Kernel:
-    """Makes a recursive closure capture itself."""
-    return lambda _, closure: closure.captures.__setitem__(position, closure)
+def _values(terms: Iterable[Expr], code: Builder) -> Task[list[Register]]:
+    found = []
+    for term in terms:
+        register = code.registers.get(term)
+        if register is None:
+            made = _compute(term, code)
+            register = made if isinstance(made, int) else (yield made)
+            if not term.effect:
+                code.registers[term] = register
+        found.append(register)
+    return found
 
 
-class _Compiler:
-    def __init__(self, given: list[Any]) -> None:
-        self.registers: dict[Any, int] = {var: index for index, var in enumerate(given)}
-        """Where each variable and each pure term computed in this scope is, oldest first."""
-        self.emitted: set[Expr] = set()
-        self.count = len(given)
-        self.out: list[list[Any]] = []
-        self.span: Span | None = None
+def _value(term: Expr, code: Builder) -> Task[Register]:
+    return (yield from _values((term,), code))[0]
 
-    def register(self) -> int:
-        self.count += 1
-        return self.count - 1
 
-    def emit(self, action: Action, target: Any, kernel: Any, sources: Iterable[int]) -> list[Any]:
-        self.out.append([action, target, kernel, tuple(sources), self.span])
-        return self.out[-1]
+@singledispatch
+def _compute(term: Expr, code: Builder) -> Task[Register] | Register:
+    """Globals, constructors and extern functions stand for themselves until they are called."""
+    return code.register(term)
 
-    def compute(self, kernel: Kernel, sources: Iterable[int] = ()) -> int:
-        self.emit(Action.COMPUTE, target := self.register(), kernel, sources)
-        return target
 
-    def field(self, source: int, index: int) -> int:
-        return self.compute(lambda _, value: value[index], [source])
+@_compute.register
+def _(term: Var, code: Builder) -> Register:
+    return code.lookup([term])[0]
 
-    def variables(self, variables: Iterable[Any]) -> list[int]:
-        try:
-            return [self.registers[var] for var in variables]
-        except KeyError as error:
-            raise EvalError(f"the variable {error.args[0].name} has no value", self.span) from None
 
-    def leave(self, mark: int) -> None:
-        while len(self.registers) > mark:
-            self.registers.popitem()
+@_compute.register
+def _(term: Constant, code: Builder) -> Register:
+    return code.register(term.data)
 
-    def check(
-        self,
-        typed: Iterable[Var],
-        names: list[str],
-        values: Iterable[int],
-        sizes: tuple[SizeVar, ...],
-    ) -> None:
-        types = TupleType(tuple(var.ty for var in typed))
-        known = [var for var in runtime_vars(types) if var not in sizes]
-        kernel = check_kernel(types.fields, names, sizes, known)
-        found = self.compute(kernel, [*values, *self.variables(known)])
-        for index, size in enumerate(sizes):
-            self.registers[size] = self.field(found, index)
 
-    def values(self, terms: Iterable[Any]) -> Task[list[int]]:
-        found = []
-        for term in terms:
-            register = self.registers.get(term)
-            found.append((yield self.value(term)) if register is None else register)
-        return found
+@_compute.register
+def _(term: StringImm | DataTypeImm, code: Builder) -> Register:
+    return code.register(term.value)
 
-    def value(self, term: Any) -> Task[int]:
-        """Emit what computes a term, and give its register."""
-        if term in self.registers or not term.interned:
-            return self.variables([term])[0]
-        kind = type(term)
-        if kind is Call and "invokes" in term.op.facets and type(term.args[1].ty) is TupleType:
-            callee, args = yield from self.values(term.args)
-            sources = [self.field(args, index) for index in range(len(term.args[1].ty.fields))]
-            self.emit(Action.CALL, target := self.register(), None, [callee, *sources])
-        elif kind is Call:
-            kernel, variables = operator_kernel(term)
-            sources = yield from self.values(term.args)
-            target = self.compute(kernel, sources + self.variables(variables))
-        elif kind is Apply:
-            target = yield from self.apply(term, self.register())
-        elif kind is Tuple:
-            target = self.compute(lambda _, *fields: fields, (yield from self.values(term.fields)))
-        elif kind is TupleGetItem:
-            target = self.field((yield self.value(term.value)), term.index)
-        elif kind is Instantiate:
-            target = yield self.value(term.function)
-        elif kind in (If, Match, SeqExpr):
-            yield self.result(term, target := self.register())
-        else:
-            target = self.leaf(term)
-        if not term.effect:
-            self.registers[term] = target
-        return target
 
-    def leaf(self, term: Any) -> int:
-        kind = type(term)
-        if kind is Function:
-            captures = self.variables(runtime_vars(term))
-            return self.compute(lambda _, *values: Closure(term, values), captures)
-        if kind is ShapeExpr or kind is PrimValue:
-            kernel, variables = size_kernel(term, "values" if kind is ShapeExpr else "value")
-            return self.compute(kernel, self.variables(variables))
-        # Globals, constructors and extern functions stand for themselves until they are called.
-        literal = term.data if kind is Constant else getattr(term, "value", term)
-        return self.compute(lambda _: literal)
+@_compute.register
+def _(term: ShapeExpr | PrimValue, code: Builder) -> Register:
+    return code.compute(size_kernel(term), code.lookup(runtime_vars(term)))
 
-    def apply(self, term: Apply, target: int | None) -> Task[Any]:
-        callee = term.callee
-        if type(callee) is Constructor and target is not None:
-            sources = yield from self.values(term.args)
-            self.emit(Action.COMPUTE, target, lambda _, *fields: Data(callee.name, fields), sources)
-        else:
-            sources = yield from self.values((callee, *term.args))
-            self.emit(Action.TAIL_CALL if target is None else Action.CALL, target, None, sources)
-        return target
 
-    def result(self, term: Expr, target: int | None) -> Task[None]:
-        """Emit what puts a term's value in `target`, or returns it if that is None."""
-        if type(term) in (If, Match, SeqExpr):
-            if term in self.emitted:  # shared between branches: more copies could be exponential
-                term = Apply(Function((), term, pure=not term.effect))
-            self.emitted.add(term)
-        if type(term) is SeqExpr:
-            yield from self.seq(term, target)
-        elif type(term) is If:
-            condition = yield self.value(term.cond)
-            test = self.emit(Action.UNLESS, None, _same, [condition])
-            done = yield from self.branch(term.then, target, [test], len(self.registers))
-            self.land(
-                [done, (yield from self.branch(term.otherwise, target, [], len(self.registers)))]
-            )
-        elif type(term) is Match:
-            subject, exits = (yield self.value(term.value)), []
-            starts: dict[str, int] = {}
-            leading = type(term.clauses[0].pattern) is ConstructorPattern
-            if leading:  # an `apply` may have thousands of clauses
-                self.emit(Action.SWITCH, None, starts, [subject])
-            for clause in term.clauses:
-                if leading := leading and type(clause.pattern) is ConstructorPattern:
-                    starts.setdefault(clause.pattern.constructor.name, len(self.out))
-                mark = len(self.registers)
-                tests = self.pattern(clause.pattern, subject)
-                exits.append((yield from self.branch(clause.body, target, tests, mark)))
-            self.compute(_no_clause, [subject])
-            self.land(exits)
-        elif type(term) is Apply and target is None and term not in self.registers:
-            yield from self.apply(term, None)
-        else:
-            source = yield self.value(term)
-            self.emit(Action.RETURN if target is None else Action.COMPUTE, target, _same, [source])
+@_compute.register
+def _(term: Function, code: Builder) -> Register:
+    return code.compute(lambda *captures: Closure(term, captures), code.lookup(runtime_vars(term)))
 
-    def branch(self, body: Expr, target: int | None, tests: list[Any], mark: int) -> Task[Any]:
-        """Emit a branch that failed `tests` skip, and give the jump that leaves it."""
-        yield self.result(body, target)
-        self.leave(mark)
-        jump = self.emit(Action.UNLESS, None, lambda _: False, [])
-        self.land(tests)
-        return jump
 
-    def land(self, jumps: list[Any]) -> None:
-        for jump in jumps:
-            jump[1] = len(self.out)
+@_compute.register
+def _(term: Instantiate, code: Builder) -> Task[Register]:
+    return _value(term.function, code)
 
-    def pattern(self, root: Any, subject: int) -> list[Any]:
-        """Emit the tests of a pattern and bind its variables."""
-        tests = []
-        stack = [(root, subject)]
-        while stack:
-            pattern, source = stack.pop()
-            if type(pattern) is ConstructorPattern:
-                name = pattern.constructor.name
-                test = lambda _, data, name=name: data.constructor == name  # noqa: E731
-                tests.append(self.emit(Action.UNLESS, None, test, [source]))
-                source = self.compute(lambda _, data: data.fields, [source])
-            if type(pattern) in (ConstructorPattern, TuplePattern):
-                stack += [(part, self.field(source, i)) for i, part in enumerate(pattern.fields)]
-            elif isinstance(pattern, Var):
-                self.registers[pattern] = source
-        return tests
 
-    def seq(self, term: SeqExpr, target: int | None) -> Task[None]:
-        mark, bindings, body = len(self.registers), list(term.bindings()), term.body
+@_compute.register
+def _(term: Tuple, code: Builder) -> Task[Register]:
+    return code.compute(lambda *fields: fields, (yield from _values(term.fields, code)))
+
+
+@_compute.register
+def _(term: TupleGetItem, code: Builder) -> Task[Register]:
+    return code.field((yield from _value(term.value, code)), term.index)
+
+
+@_compute.register
+def _(term: Call, code: Builder) -> Task[Register]:
+    sources = yield from _values(term.args, code)
+    if term.op.invokes and isinstance(packed := term.args[1].ty, TupleType):
+        args = [code.field(sources[1], index) for index in range(len(packed.fields))]
+        return code.invoke([sources[0], *args])
+    kernel, sizes = operator_kernel(term)
+    return code.compute(
+        kernel, sources if sizes is None else [MACHINE, *sources, *code.lookup(sizes)]
+    )
+
+
+@_compute.register
+def _(term: Apply, code: Builder) -> Task[Register]:
+    if isinstance(callee := term.callee, Constructor):
+        fields = yield from _values(term.args, code)
+        return code.compute(lambda *values: Data(callee.name, values), fields)
+    return code.invoke((yield from _values((callee, *term.args), code)))
+
+
+@_compute.register
+def _(term: If | Match | SeqExpr, code: Builder) -> Task[Register]:
+    join = Join(code.register(), BasicBlock())
+    yield _result(term, join, code)
+    code.block = join.block
+    return join.target
+
+
+# Bodies and branches
+
+
+def _result(term: Expr, to: Destination, code: Builder) -> Task[None]:
+    if isinstance(term, (If, Match, SeqExpr)):
+        if term in code.emitted:  # shared between branches: more copies could be exponential
+            term = Apply(Function((), term, pure=not term.effect))
+        code.emitted.add(term)
+    return _deliver(term, to, code)
+
+
+@singledispatch
+def _deliver(term: Expr, to: Destination, code: Builder) -> Task[None]:
+    if to is None and isinstance(term, Apply) and term not in code.registers:
+        code.invoke((yield from _values((term.callee, *term.args), code)), is_tail=True)
+    elif to is None:
+        code.leave((yield from _value(term, code)))
+    else:
+        code.compute(lambda value: value, [(yield from _value(term, code))], to.target)
+        code.jump(to.block)
+
+
+@_deliver.register
+def _(term: If, to: Destination, code: Builder) -> Task[None]:
+    then, otherwise = BasicBlock(), BasicBlock()
+    code.branch((yield from _value(term.cond, code)), lambda holds: then if holds else otherwise)
+    for code.block, body in ((then, term.then), (otherwise, term.otherwise)):
+        with code.scope():
+            yield _result(body, to, code)
+
+
+@_deliver.register
+def _(term: Match, to: Destination, code: Builder) -> Task[None]:
+    subject = yield from _value(term.value, code)
+    tries = [BasicBlock() for _ in range(len(term.clauses) + 1)]
+    # An `apply` may have thousands of clauses: start at the first that has the constructor.
+    starts: dict[str, BasicBlock] = {}
+    for clause, start in zip(term.clauses, tries):
+        if not isinstance(clause.pattern, ConstructorPattern):
+            break
+        starts.setdefault(clause.pattern.constructor.name, start)
+    first = tries[0]
+    code.branch(subject, lambda data: starts.get(data.constructor, first) if starts else first)
+    for clause, code.block, failure in zip(term.clauses, tries, tries[1:]):
+        with code.scope():
+            yield _match(clause.pattern, subject, failure, code)
+            yield _result(clause.body, to, code)
+    code.block = tries[-1]
+    code.leave(code.compute(_no_clause, [subject]))
+
+
+def _no_clause(value: Value) -> NoReturn:
+    raise EvalError(
+        f"no clause matches {value.constructor if isinstance(value, Data) else 'the value'}"
+    )
+
+
+def _match(pattern: Term, source: Register, failure: BasicBlock, code: Builder) -> Task[None]:
+    """Test a value against a pattern, and bind the pattern's variables."""
+    if isinstance(pattern, Var):
+        code.registers[pattern] = source
+    if isinstance(pattern, ConstructorPattern):
+        name, success = pattern.constructor.name, BasicBlock()
+        code.branch(source, lambda data: success if data.constructor == name else failure)
+        code.block = success
+        source = code.compute(attrgetter("fields"), [source])
+    if isinstance(pattern, (ConstructorPattern, TuplePattern)):
+        for index, field in enumerate(pattern.fields):
+            yield _match(field, code.field(source, index), failure, code)
+
+
+@_deliver.register
+def _(term: SeqExpr, to: Destination, code: Builder) -> Task[None]:
+    bindings, body, span = list(term.bindings()), term.body, None
+    last = bindings[-1] if bindings and bindings[-1].var is body else None
+    if (
+        last is not None
+        and not isinstance(last, MatchCast)
+        and not isinstance(last.value, Function)
+    ):
         # `let t = f(x); t` is how a tail call with effects is written.
-        if bindings and bindings[-1].var is body and not _needs_name(bindings[-1]):
-            last = bindings.pop()
-            body, span = last.value, last.var.span
-        else:
-            span = None
+        body, span = bindings.pop().value, last.var.span
+    with code.scope():
         for binding in bindings:
-            yield from self.binding(binding)
-        self.span = span or self.span
-        yield self.result(body, target)
-        self.leave(mark)
-
-    def binding(self, binding: Binding) -> Task[None]:
-        var, value = binding.var, binding.value
-        self.span = var.span or self.span
-        captures = runtime_vars(value) if type(value) is Function else ()
-        if var in captures:
-            self.registers[var] = self.register()
-        self.registers[var] = register = yield from self.value(value)
-        if var in captures:
-            self.compute(_tie(captures.index(var)), [register])
-        if type(binding) is MatchCast:
-            self.check([var], [f"the cast to {var.name}"], [register], binding.sizes)
+            yield from _bind(binding, code)
+        code.span = span or code.span
+        yield _result(body, to, code)
 
 
-def _needs_name(binding: Binding) -> bool:
-    return type(binding) is MatchCast or type(binding.value) is Function
+def _bind(binding: Binding, code: Builder) -> Task[None]:
+    var, value = binding.var, binding.value
+    code.span = var.span or code.span
+    captures = runtime_vars(value) if isinstance(value, Function) else ()
+    if is_recursive := var in captures:
+        code.registers[var] = code.register()
+    (code.registers[var],) = registers = yield from _values((value,), code)
+    if is_recursive:
+        position = captures.index(var)
+        code.compute(lambda closure: closure.captures.__setitem__(position, closure), registers)
+    if isinstance(binding, MatchCast):
+        _check([var], "the cast to", registers, binding.sizes, code)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
+from multipledispatch import Dispatcher
+from numpy.typing import ArrayLike
 
 from termir.ir import (
     DataType,
     Module,
     PrimType,
-    PrimValue,
     RefType,
-    ShapeExpr,
+    Shape,
     ShapeType,
+    Size,
     SizeVar,
     TensorType,
     TupleType,
@@ -22,110 +24,98 @@ from termir.ir import (
     dtypes,
     field_types,
 )
-from termir.term import Task, brief, substitute
+from termir.term import Task, TermirError, brief
 
-from .values import Data, EvalError, Ref
+from .values import Array, Data, EvalError, Ref, Value
 
-_CLASSES: dict[type, Any] = {DataType: Data, RefType: Ref, PrimType: (int, float)}
+Layout: TypeAlias = tuple[tuple[int, ...], np.dtype[np.generic]]
 
-
-def concrete(term: Any, variables: Iterable[Any], values: Iterable[Any]) -> Any:
-    """A type or size with these sizes, primitive variables and shape variables filled in."""
-    known: dict[Any, Any] = {}
-    for var, value in zip(variables, values):
-        if type(var) is SizeVar:
-            known[var] = value
-        else:
-            known[var] = ShapeExpr(value) if type(value) is tuple else PrimValue(value)
-    return substitute(term, known)
+# Whether a value has a type
 
 
-def _pairs(ty: Type, value: Any) -> list[tuple[Any, Any]]:
+def _has_sizes(stated: Shape | None, actual: tuple[int, ...]) -> bool:
+    if stated is None or stated == actual:
+        return True
+    known = [(size, number) for size, number in zip(stated, actual) if isinstance(size, int)]
+    return len(stated) == len(actual) and all(size == number for size, number in known)
+
+
+def _is_tensor(ty: TensorType, value: Array) -> bool:
+    has_dtype = not ty.dtype or value.dtype == dtypes.to_numpy(ty.dtype)
+    return has_dtype and _has_sizes(ty.shape, value.shape)
+
+
+def _is_shape(ty: ShapeType, value: tuple[int, ...]) -> bool:
+    return all(isinstance(size, int) for size in value) and _has_sizes(ty.values, value)
+
+
+_conforms = Dispatcher("conforms")
+_conforms.add((Type, object), lambda ty, value: True)
+for _kind in (TensorType, ShapeType, TupleType, DataType, RefType, PrimType):
+    _conforms.add((_kind, object), lambda ty, value: False)
+for _pair in ((DataType, Data), (RefType, Ref), (PrimType, (int, float))):
+    _conforms.add(_pair, lambda ty, value: True)
+_conforms.add((TensorType, np.ndarray), _is_tensor)
+_conforms.add((ShapeType, tuple), _is_shape)
+
+_shapes = Dispatcher("shapes", doc="The sizes that a type states, and those that a value has.")
+_shapes.add((Type, object), lambda ty, value: (None, ()))
+_shapes.add((TensorType, np.ndarray), lambda ty, value: (ty.shape, value.shape))
+_shapes.add(
+    (ShapeType, tuple),
+    lambda ty, value: (ty.values, value if _is_shape(ShapeType(), value) else ()),
+)
+
+
+def _leaves(ty: Type, value: Value) -> Iterator[tuple[Type, Value]]:
     """The parts of a type and a value that correspond, below tuples of the same length."""
-    leaves = []
     stack = [(ty, value)]
     while stack:
         ty, value = stack.pop()
         if type(ty) is TupleType and type(value) is tuple and len(value) == len(ty.fields):
             stack += zip(ty.fields[::-1], value[::-1])
         else:
-            leaves.append((ty, value))
-    return leaves
+            yield ty, value
 
 
-def _shapes(ty: Type, value: Any) -> tuple[Any, Any]:
-    """The sizes that a type states and those that a value has; None where there are none."""
-    if type(ty) is TensorType:
-        return ty.shape, value.shape if isinstance(value, np.ndarray) else None
-    if type(ty) is ShapeType:
-        is_shape = type(value) is tuple and all(isinstance(size, int) for size in value)
-        return ty.values, value if is_shape else None
-    return None, None
-
-
-def read_sizes(sizes: Sequence[SizeVar], ty: Type, value: Any) -> list[int | None]:
+def read_sizes(sizes: Sequence[SizeVar], ty: Type, value: Value) -> tuple[int | None, ...]:
     """What each size is at its first place in the type. It is None if the value does not fit."""
-    found: dict[Any, int] = {}
-    for pair in _pairs(ty, value):
+    found: dict[Size, int] = {}
+    for pair in _leaves(ty, value):
         stated, actual = _shapes(*pair)
-        if stated is not None and actual is not None and len(stated) == len(actual):
+        if stated is not None and len(stated) == len(actual):
             for size, number in zip(stated, actual):
                 found.setdefault(size, number)
-    return [found.get(size) for size in sizes]
+    return tuple([found.get(size) for size in sizes])
 
 
-def _fits(ty: Any, value: Any) -> bool:
-    kind = type(ty)
-    if kind is not TensorType and kind is not ShapeType:
-        return kind is not TupleType and isinstance(value, _CLASSES.get(kind, object))
-    stated, actual = _shapes(ty, value)
-    if actual is None:
-        return False
-    if kind is TensorType and ty.dtype and value.dtype != dtypes.to_numpy(ty.dtype):
-        return False
-    if stated is None or stated == actual:
-        return True
-    known = [(size, number) for size, number in zip(stated, actual) if type(size) is int]
-    return len(stated) == len(actual) and all(size == number for size, number in known)
-
-
-def require(ty: Type, value: Any, what: str) -> None:
+def require(ty: Type, value: Value) -> None:
     """Raise unless the value has the type, as far as its outermost data type."""
-    for part, found in _pairs(ty, value) if type(ty) is TupleType else ((ty, value),):
-        if not _fits(part, found):
-            is_tensor = isinstance(found, np.ndarray)
-            shown = TensorType(found.shape, found.dtype.name) if is_tensor else found
-            raise EvalError(f"{what}: expected {brief(part)}, found {brief(shown)}")
+    for part, found in _leaves(ty, value) if type(ty) is TupleType else ((ty, value),):
+        if not _conforms(part, found):
+            shown = (
+                TensorType(found.shape, found.dtype.name)
+                if isinstance(found, np.ndarray)
+                else found
+            )
+            raise EvalError(f"expected {brief(part)}, found {brief(shown)}")
 
 
-def argument(value: Any, ty: Type, what: str, module: Module) -> Task[Any]:
-    """A caller's value as one of this type. Python's numbers and lists take the type's dtype."""
-    fields: Sequence[Type]
-    if type(ty) is TensorType:
-        return _array(value, ty.dtype, what)
-    if type(ty) is ShapeType and isinstance(value, (tuple, list, np.ndarray)):
-        return tuple(np.asarray(value).tolist())
-    if type(ty) is PrimType and isinstance(value, (np.ndarray, np.generic)) and value.size == 1:
-        return value.item()
-    if type(ty) is TupleType and isinstance(value, (tuple, list)):
-        fields, items = ty.fields, value
-    elif type(ty) is DataType and type(value) is Data:
-        constructor = module.constructors.get(value.constructor)
-        if constructor is None or getattr(constructor.ty.ret, "name", None) != ty.name:
-            raise EvalError(f"{what}: {ty.name} has no constructor {value.constructor}")
-        fields, items = field_types(constructor, ty), value.fields
-    else:
-        return np.asarray(value) if isinstance(value, np.generic) else value
-    if len(fields) != len(items):
-        raise EvalError(f"{what}: expected {len(fields)} fields in a {ty}, found {len(items)}")
-    converted = []
-    for item, field in zip(items, fields):
-        converted.append((yield argument(item, field, what, module)))
-        require(field, converted[-1], what)
-    return Data(value.constructor, converted) if type(value) is Data else tuple(converted)
+def exact_layout(ty: Type) -> Layout | None:
+    """The shape and dtype that all values of a type have, if they are arrays of one kind."""
+    if not isinstance(ty, TensorType) or ty.is_open or ty.static_shape is None or not ty.dtype:
+        return None
+    try:
+        return ty.static_shape, dtypes.to_numpy(ty.dtype)
+    except TermirError:
+        return None
 
 
-def _array(value: Any, dtype: str | None, what: str) -> Any:
+# What a caller's value stands for
+
+
+def _array(ty: TensorType, value: ArrayLike) -> Array:
+    dtype = ty.dtype
     try:
         natural = np.asarray(value)
         if natural.dtype.kind in "OSU" or not dtypes.is_dtype(natural.dtype.name):
@@ -138,5 +128,39 @@ def _array(value: Any, dtype: str | None, what: str) -> Any:
         if not dtypes.is_float(dtype) and not np.array_equal(array, natural):
             raise ValueError("its value would change")
     except (OverflowError, TypeError, ValueError) as error:
-        raise EvalError(f"{what}: {brief(value)} is no tensor of {dtype}: {error}") from None
+        raise EvalError(f"{brief(value)} is no tensor of {dtype}: {error}") from None
     return array
+
+
+_converted = Dispatcher("converted")
+_converted.add((Type, object), lambda ty, x: np.asarray(x) if isinstance(x, np.generic) else x)
+_converted.add((TensorType, object), _array)
+_converted.add((ShapeType, (tuple, list, np.ndarray)), lambda ty, x: tuple(np.asarray(x).tolist()))
+_converted.add((PrimType, (np.ndarray, np.generic)), lambda ty, x: x.item() if x.size == 1 else x)
+
+
+def argument(value: object, ty: Type, module: Module) -> Task[Value]:
+    """A caller's value as one of this type. Python's numbers and lists take the type's dtype."""
+    match ty, value:
+        case TupleType(), tuple() | list():
+            return (yield from _fields(value, ty.fields, ty, module))
+        case DataType(), Data():
+            constructor = module.constructors.get(value.constructor)
+            if constructor is None or getattr(constructor.ty.ret, "name", None) != ty.name:
+                raise EvalError(f"{ty.name} has no constructor {value.constructor}")
+            types = field_types(constructor, ty)
+            return Data(value.constructor, (yield from _fields(value.fields, types, ty, module)))
+    converted: Value = _converted(ty, value)
+    return converted
+
+
+def _fields(
+    items: Sequence[object], types: Sequence[Type], whole: Type, module: Module
+) -> Task[tuple[Value, ...]]:
+    if len(types) != len(items):
+        raise EvalError(f"expected {len(types)} fields in a {whole}, found {len(items)}")
+    values = []
+    for item, ty in zip(items, types):
+        values.append((yield argument(item, ty, module)))
+        require(ty, values[-1])
+    return tuple(values)

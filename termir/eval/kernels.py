@@ -1,92 +1,138 @@
-"""The Python function that each kind of instruction runs. Each takes the machine first."""
+"""The Python functions that instructions run: operators, sizes, and the checks of types."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any
+import typing
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
-from termir.ir import Call, SizeVar, TupleType, Type, TypeVar
+from termir.ir import (
+    Call,
+    PrimValue,
+    ShapeExpr,
+    SizeVar,
+    TupleType,
+    Type,
+    TypeVar,
+    Var,
+    static_value,
+)
 from termir.rewrite import parameters_of
-from termir.term import Term, free_vars
+from termir.term import Term, Variable, free_vars, substitute
 
-from .conform import concrete, read_sizes, require
-from .values import EvalError
+from .conform import exact_layout, read_sizes, require
+from .values import EvalError, Kernel, Value
 
-Kernel = Callable[..., Any]
+T = typing.TypeVar("T", bound=Term)
 
 _parameters = lru_cache(maxsize=1024)(parameters_of)
 
 
-def runtime_vars(term: Term) -> tuple[Any, ...]:
+def runtime_vars(term: Term) -> tuple[Variable, ...]:
     """The free variables that have a value at run time."""
-    if not getattr(term, "is_open", True):
+    if isinstance(term, Type) and not term.is_open:
         return ()
-    return tuple([var for var in free_vars(term) if type(var) is not TypeVar])
+    return tuple([var for var in free_vars(term) if not isinstance(var, TypeVar)])
 
 
-def _arrays(value: Any) -> Any:
+def _concrete(term: T, variables: Sequence[Variable], values: Sequence[Value]) -> T:
+    """A type or a literal with these sizes, primitive variables and shape variables filled in."""
+    known: dict[Variable, object] = {}
+    for var, value in zip(variables, values):
+        if isinstance(var, SizeVar):
+            known[var] = value
+        else:
+            known[var] = ShapeExpr(value) if isinstance(value, tuple) else PrimValue(value)
+    return substitute(term, known)
+
+
+def _as_arrays(value: Value | np.generic) -> Value:
     """NumPy gives a scalar where we mean a tensor of rank 0."""
-    if type(value) is tuple:
-        return tuple(map(_arrays, value))
-    return np.asarray(value) if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        return np.asarray(value)
+    return tuple(map(_as_arrays, value)) if type(value) is tuple else value
 
 
-def operator_kernel(call: Call) -> tuple[Kernel, tuple[Any, ...]]:
-    """The kernel of a call, and the variables whose values it takes after the operands."""
-    op, attrs, count = call.op, dict(call.attrs.mapping), len(call.args)
-    meaning = op.compute
+def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
+    """The kernel of a call, and None if it takes just the operands.
+
+    Otherwise it takes the machine before them, and the values of these variables after them.
+    """
+    op, attrs, meaning = call.op, dict(call.attrs.mapping), call.op.compute
     wants = {} if meaning is None or isinstance(meaning, np.ufunc) else _parameters(meaning)
     if "ty" in wants:
         attrs["ty"] = call.ty
-    types = TupleType(call.ty_args) if "ty_args" in wants else None
-    variables = () if types is None else runtime_vars(types)
+    if meaning is not None and attrs:
+        meaning = partial(meaning, **attrs)
 
-    def kernel(machine: Any, *values: Any) -> Any:
+    def kernel(*operands: Value, **context: object) -> Value:
         if meaning is None:
             raise EvalError(f"the operator {op.name} has no meaning to run")
-        extra = {"machine": machine} if "machine" in wants else {}
-        if types is not None:
-            extra["ty_args"] = concrete(types, variables, values[count:]).fields
         try:
-            result = meaning(*values[:count], **attrs, **extra)
+            result = meaning(*operands, **context) if context else meaning(*operands)
         except EvalError:
             raise
         except Exception as error:
             raise EvalError(f"{op.name}: {error}") from error
-        return result if type(result) is np.ndarray else _arrays(result)
+        return result if type(result) is np.ndarray else _as_arrays(result)
 
-    return kernel, variables
+    if "machine" not in wants and "ty_args" not in wants:
+        return kernel, None
+    types, count = TupleType(call.ty_args if "ty_args" in wants else ()), len(call.args)
+    sizes = runtime_vars(types)
+
+    def in_context(machine: object, *values: Value) -> Value:
+        known = _concrete(types, sizes, values[count:])
+        context = {"machine": machine, "ty_args": known.fields}
+        return kernel(*values[:count], **{name: context[name] for name in context.keys() & wants})
+
+    return in_context, sizes
 
 
-def size_kernel(term: Any, field: str) -> tuple[Kernel, tuple[Any, ...]]:
-    """The kernel that computes the sizes in a field of a literal, and the variables it takes."""
+def size_kernel(term: ShapeExpr | PrimValue) -> Kernel:
+    """Computes a literal from the values of its `runtime_vars`."""
     variables = runtime_vars(term)
 
-    def kernel(_: Any, *values: Any) -> Any:
-        known = concrete(term, variables, values)
+    def kernel(*values: Value) -> Value:
+        known = _concrete(term, variables, values)
         if known.children():
             raise EvalError(f"the size {known} cannot be computed")
-        return getattr(known, field)
+        value: Value = static_value(known)
+        return value
 
-    return kernel, variables
+    return kernel
 
 
 def check_kernel(
-    types: Sequence[Type], names: Sequence[str], sizes: Sequence[SizeVar], known: Sequence[Any]
-) -> Kernel:
-    """Takes a value for each type and then those of `known`; checks them and gives `sizes`."""
-    whole, count = TupleType(tuple(types)), len(types)
+    typed: Sequence[Var], role: str, sizes: Sequence[SizeVar]
+) -> tuple[Kernel, list[Variable]]:
+    """Checks a value for each variable, and gives `sizes`.
 
-    def kernel(_: Any, *values: Any) -> Any:
-        found = read_sizes(sizes, whole, values[:count]) if sizes else []
-        fields = whole.fields
-        if whole.is_open:
-            fields = concrete(whole, (*sizes, *known), (*found, *values[count:])).fields
-        for ty, value, name in zip(fields, values, names):
-            require(ty, value, name)
+    After those values, it takes the values of the other variables in the types, which are listed.
+    """
+    types, count = TupleType(tuple([var.ty for var in typed])), len(typed)
+    known = [var for var in runtime_vars(types) if var not in sizes]
+
+    def in_general(*values: Value) -> Value:
+        found = read_sizes(sizes, types, values[:count]) if sizes else ()
+        stated = types
+        if types.is_open:
+            stated = _concrete(types, (*sizes, *known), (*found, *values[count:]))
+        for ty, value, var in zip(stated.fields, values, typed):
+            try:
+                require(ty, value)
+            except EvalError as error:
+                raise EvalError(f"{role} {var.name}: {error.message}") from None
         return found
 
-    return kernel
+    layouts = list(map(exact_layout, types.fields))
+
+    def of_static_tensors(*values: Value) -> Value:
+        for value, layout in zip(values, layouts):
+            if type(value) is not np.ndarray or (value.shape, value.dtype) != layout:
+                return in_general(*values)
+        return ()
+
+    return in_general if sizes or None in layouts else of_static_tensors, known

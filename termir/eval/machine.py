@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from termir.ir import Constructor, ExternFunc, Function, GlobalVar, Module
+from termir.ir import Constructor, Expr, ExternFunc, Function, FuncType, GlobalVar, Module
 from termir.term import TermirError, brief
 
-from .compiler import Action, Code, compile_function
-from .values import BudgetError, Closure, Data, EvalError, Event, Partial, Ref
+from .code import BasicBlock, Branch, Code, Invoke, Register
+from .compiler import compile_function
+from .values import BudgetError, Callee, Closure, Data, EvalError, Event, Partial, Ref, Value
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
+Frame: TypeAlias = tuple[list[Value], Register, BasicBlock]
+"""A caller's registers, the one that gets the result, and where the caller goes on."""
 
 STEPS = 100_000_000
 MAX_DEPTH = 5_000_000
 
-_IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
+_IMPLEMENTATIONS: dict[str, Callable[..., object]] = {
     "vm.builtin.tensor_to_shape": lambda x: tuple(x.tolist())
 }
 _COMPILED: WeakKeyDictionary[Function, Code] = WeakKeyDictionary()
@@ -43,7 +46,7 @@ class Machine:
         self,
         module: Module,
         steps: int = STEPS,
-        externs: Mapping[str, Callable[..., Any]] | None = None,
+        externs: Mapping[str, Callable[..., object]] | None = None,
         trace: list[Event] | None = None,
     ) -> None:
         self.module = module
@@ -51,54 +54,51 @@ class Machine:
         self.externs = {**_IMPLEMENTATIONS, **(externs or {})}
         self.trace = trace
         self._cells: dict[Ref, int] = {}
-        self._globals: dict[Any, Any] = {}
+        self._globals: dict[GlobalVar, Closure | ExternFunc | str] = {}
 
     @cached_property
     def rng(self) -> np.random.Generator:
         """The same on every run."""
         return np.random.default_rng(0)
 
-    def record(self, kind: str, *values: Any) -> None:
+    def record(self, kind: str, *values: Value) -> None:
         """Add an effect to the trace."""
         if self.trace is not None:
             self.trace.append(Event(kind, values))
 
-    def new_ref(self, value: Any) -> Ref:
+    def new_ref(self, value: Value) -> Ref:
         return Ref(value)
 
-    def write(self, cell: Ref, value: Any) -> None:
+    def write(self, cell: Ref, value: Value) -> None:
         cell.value = value
         if self.trace is not None:
             self.record("write", self._cells.setdefault(cell, len(self._cells)), value)
 
-    def partial(self, function: Any, last: tuple[Any, ...]) -> Partial:
+    def partial(self, function: Callee, last: tuple[Value, ...]) -> Partial:
         return Partial(self.call, function, last)
 
-    def call(self, function: Any, *args: Any) -> Any:
+    def call(self, function: Value, *args: Value) -> Value:
         """Call a function value, or the extern function with this symbol."""
-        function = self._resolve(function)
-        if type(function) is Closure:
-            return self._run(function, args)
-        return self._foreign(function, args)
+        callee = self._resolve(function) if type(function) is GlobalVar else function
+        return self._run(callee, args) if type(callee) is Closure else self._foreign(callee, args)
 
-    def _resolve(self, function: Any) -> Any:
+    def _resolve(self, function: GlobalVar) -> Closure | ExternFunc | str:
         """A global as a closure, or else as whatever names its implementation."""
-        if type(function) is not GlobalVar:
-            return function
         if function not in self._globals:
             found = self.module[function.name]
-            other = found if type(found) is ExternFunc else function.name
-            self._globals[function] = Closure(found) if type(found) is Function else other
+            other = found if isinstance(found, ExternFunc) else function.name
+            self._globals[function] = Closure(found) if isinstance(found, Function) else other
         return self._globals[function]
 
-    def _foreign(self, function: Any, args: Sequence[Any]) -> Any:
-        if type(function) is Constructor:
+    def _foreign(self, function: Value, args: Sequence[Value]) -> Value:
+        if isinstance(function, Constructor):
             return Data(function.name, args)
-        name = function.symbol if type(function) is ExternFunc else function
-        if isinstance(name, str) and name not in self.externs:
+        name = function.symbol if isinstance(function, ExternFunc) else function
+        implementation = self.externs.get(name) if isinstance(name, str) else name
+        if not callable(implementation):
             raise EvalError(f"{name} has no implementation: give one with `implement` or `externs`")
         try:
-            result = (self.externs[name] if isinstance(name, str) else name)(*args)
+            result = implementation(*args)
         except TermirError:
             raise
         except Exception as error:
@@ -107,60 +107,63 @@ class Machine:
             return np.asarray(result)
         return () if result is None else result
 
-    def _enter(self, closure: Closure, args: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    def _enter(self, closure: Closure, args: Sequence[Value]) -> tuple[BasicBlock, list[Value]]:
         code = _COMPILED.get(closure.function)
         if code is None:
             code = _COMPILED[closure.function] = compile_function(closure.function)
-        if len(args) != code.arity:
-            raise EvalError(f"the function takes {code.arity} arguments, found {len(args)}")
-        return code.instructions, [*args, *closure.captures, *code.spare]
+        entry, literals, arity = code
+        if len(args) != arity:
+            raise EvalError(f"the function takes {arity} arguments, found {len(args)}")
+        return entry, [self, *args, *closure.captures, *literals]
 
-    def _run(self, closure: Closure, args: Sequence[Any]) -> Any:
-        compute, unless, call, leave = Action.COMPUTE, Action.UNLESS, Action.CALL, Action.RETURN
-        instructions, registers = self._enter(closure, args)
-        stack: list[tuple[list[Any], list[Any], int, int]] = []
-        position, span = 0, None
+    def _run(self, closure: Closure, args: Sequence[Value]) -> Value:
+        block, registers = self._enter(closure, args)
+        stack: list[Frame] = []
+        span = None
         try:
             while True:
-                action, target, kernel, sources, last_uses, span = instructions[position]
-                position += 1
-                self.steps_left -= 1
+                self.steps_left -= len(block.instructions) + 1
                 if self.steps_left < 0:
                     raise BudgetError(f"the program did not end within {self.budget:,} steps")
-                values = [registers[source] for source in sources]
-                for source in last_uses:
-                    registers[source] = None
-                if action is compute:
-                    registers[target] = kernel(self, *values)
+                for target, kernel, fetch, dead, span in block.instructions:  # noqa: B007
+                    registers[target] = kernel(*fetch(registers))
+                    for register in dead:
+                        registers[register] = None
+                end = block.terminator
+                if type(end) is Branch:
+                    subject, successor, span = end
+                    block = successor(registers[subject])
                     continue
-                if action is unless:
-                    position = position if kernel(self, *values) else target
-                    continue
-                result = values[0]
-                if action is Action.SWITCH:
-                    position = kernel.get(result.constructor, position)
-                    continue
-                if action is not leave:
-                    if action is call:
-                        stack.append((instructions, registers, position, target))
+                if type(end) is Invoke:
+                    fetch, dead, target, resume, span = end
+                    function, *args = fetch(registers)
+                    for register in dead:
+                        registers[register] = None
+                    if resume is not None:
+                        stack.append((registers, target, resume))
                         if len(stack) > MAX_DEPTH:
                             raise BudgetError(f"the program recursed over {MAX_DEPTH:,} calls deep")
-                    if type(result) is Partial:
-                        values += result.last
-                        result = result.function
-                    callee = self._resolve(result)
+                    if type(function) is Partial:
+                        function, args = function.function, [*args, *function.last]
+                    callee = self._resolve(function) if type(function) is GlobalVar else function
                     if type(callee) is Closure:
-                        (instructions, registers), position = self._enter(callee, values[1:]), 0
+                        block, registers = self._enter(callee, args)
                         continue
-                    if type(callee) is ExternFunc and not getattr(result.ty, "pure", False):
-                        self.record("call", callee.symbol, *values[1:])
-                    result = self._foreign(callee, values[1:])
+                    if type(callee) is ExternFunc and not _is_pure(function):
+                        self.record("call", callee.symbol, *args)
+                    result = self._foreign(callee, args)
+                else:
+                    result = registers[end[0]]
                 if not stack:
                     return result
-                instructions, registers, position, target = stack.pop()
+                registers, target, block = stack.pop()
                 registers[target] = result
         except EvalError as error:
             raise error.at(span) from error.__cause__
         except (TermirError, TypeError, ValueError, LookupError, AttributeError) as error:
             # A value whose static type said too little was not what its use needs.
             raise EvalError(getattr(error, "message", str(error)), span) from error
+
+
+def _is_pure(function: Value) -> bool:
+    return isinstance(function, Expr) and isinstance(function.ty, FuncType) and function.ty.pure

@@ -1,4 +1,4 @@
-"""The ways to start the evaluator."""
+"""The ways to start the evaluator. Which kind of `Value` each gives, only the program tells."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from termir.term import TermirError, brief, trampoline
 from .conform import argument
 from .kernels import check_kernel, operator_kernel, runtime_vars
 from .machine import STEPS, Machine
-from .values import ArgumentError, Closure, EvalError, Event
+from .values import ArgumentError, Closure, EvalError, Event, Value
 
 _EMPTY = Module()
 
 
 def run(
     module: Module | Function,
-    *args: Any,
+    *args: object,
     entry: str = "main",
     steps: int = STEPS,
-    externs: Mapping[str, Callable[..., Any]] | None = None,
+    externs: Mapping[str, Callable[..., object]] | None = None,
     trace: list[Event] | None = None,
 ) -> Any:
     """Call a function of a module. Its effects are appended to `trace`, in order."""
@@ -44,12 +44,15 @@ def run(
         return Machine(module, steps, externs, trace).call(Closure(function), *values)
 
 
-def _arguments(function: Function, args: Sequence[Any], module: Module) -> list[Any]:
-    types = [param.ty for param in function.params]
-    names = [f"the parameter {param.name}" for param in function.params]
+def _arguments(function: Function, args: Sequence[object], module: Module) -> list[Value]:
+    values = []
+    for arg, param in zip(args, function.params):
+        try:
+            values.append(trampoline(argument(arg, param.ty, module)))
+        except EvalError as error:
+            raise ArgumentError(f"the parameter {param.name}: {error.message}") from None
     try:
-        values = [trampoline(argument(*given, module)) for given in zip(args, types, names)]
-        check_kernel(types, names, function.sizes, ())(None, *values)
+        check_kernel(function.params, "the parameter", function.sizes)[0](*values)
     except EvalError as error:
         raise ArgumentError(error.message) from None
     return values
@@ -64,10 +67,10 @@ def evaluate(expr: Expr, module: Module | None = None, steps: int = STEPS) -> An
         return Machine(_EMPTY if module is None else module, steps).call(Closure(function))
 
 
-def compute(call: Call, operands: Sequence[Any]) -> Any:
+def compute(call: Call, operands: Sequence[object]) -> Any:
     """The value of one call on the values of its operands, by the kernel that a run would use."""
     kernel, sizes = operator_kernel(call)
     if sizes:
         raise EvalError(f"{call.op.name} needs the size {sizes[0].name}")
     with np.errstate(all="ignore"):
-        return kernel(Machine(_EMPTY), *operands)
+        return kernel(*operands) if sizes is None else kernel(Machine(_EMPTY), *operands)

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from termir.ir import Expr, Function
 from termir.term import TermirError
+
+Array: TypeAlias = NDArray[np.generic]
+Value: TypeAlias = "Array | tuple[Value, ...] | float | str | Data | Ref | Callee | None"
+Callee: TypeAlias = "Closure | Expr | Callable[..., object]"
+"""A function as a value. A global, a constructor or an extern function is its own expression."""
+Kernel: TypeAlias = Callable[..., Value]
 
 
 class EvalError(TermirError):
@@ -28,21 +36,21 @@ class Data:
     __slots__ = ("constructor", "fields")
     __match_args__ = ("constructor", "fields")
 
-    def __init__(self, constructor: str, fields: Iterable[Any] = ()) -> None:
+    def __init__(self, constructor: str, fields: Iterable[Value] = ()) -> None:
         self.constructor = constructor
         self.fields = tuple(fields)
 
     def __eq__(self, other: object) -> bool:
-        pairs: list[tuple[Any, Any]] = [(self, other)]
+        pairs: list[tuple[object, object]] = [(self, other)]
         while pairs:
             a, b = pairs.pop()
-            if type(a) is Data or type(b) is Data:
-                if type(a) is not type(b) or a.constructor != b.constructor:
-                    return False
+            if isinstance(a, Data) and isinstance(b, Data) and a.constructor == b.constructor:
                 pairs.append((a.fields, b.fields))
             elif type(a) is tuple and type(b) is tuple and len(a) == len(b):
                 pairs += zip(a, b)
-            elif type(a) is tuple or type(b) is tuple or not np.array_equal(a, b):
+            elif {Data, tuple} & {type(a), type(b)} or not np.array_equal(
+                np.asarray(a), np.asarray(b)
+            ):
                 return False
         return True
 
@@ -55,7 +63,7 @@ class Ref:
 
     __slots__ = ("value",)
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Value) -> None:
         self.value = value
 
     def __repr__(self) -> str:
@@ -67,7 +75,7 @@ class Closure:
 
     __slots__ = ("captures", "function")
 
-    def __init__(self, function: Any, captures: Iterable[Any] = ()) -> None:
+    def __init__(self, function: Function, captures: Iterable[Value] = ()) -> None:
         self.function = function
         self.captures = list(captures)
 
@@ -80,12 +88,12 @@ class Partial:
 
     __slots__ = ("call", "function", "last")
 
-    def __init__(self, call: Any, function: Any, last: tuple[Any, ...]) -> None:
+    def __init__(self, call: Kernel, function: Callee, last: tuple[Value, ...]) -> None:
         self.call = call
         self.function = function
         self.last = last
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return self.call(self.function, *args, *self.last)
 
     def __repr__(self) -> str:
@@ -96,24 +104,24 @@ class Event(NamedTuple):
     """One effect in a trace. A write has the cell's number, in order of first write."""
 
     kind: str
-    values: tuple[Any, ...]
+    values: tuple[Value, ...]
 
 
 class _Text(str):
     __slots__ = ()
 
 
-def show_value(root: Any) -> str:
+def show_value(root: object) -> str:
     """A value as text, however deep it is."""
     out = []
     stack = [root]
     while stack:
         value = stack.pop()
-        if type(value) is Data and not value.fields:
+        if isinstance(value, Data) and not value.fields:
             out.append(value.constructor)
-        elif type(value) in (Data, tuple):
+        elif isinstance(value, Data) or type(value) is tuple:
             name, fields = (
-                ("", value) if type(value) is tuple else (value.constructor, value.fields)
+                (value.constructor, value.fields) if isinstance(value, Data) else ("", value)
             )
             out.append(f"{name}(")
             stack.append(_Text(",)" if len(fields) == 1 and not name else ")"))
