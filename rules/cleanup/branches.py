@@ -18,6 +18,7 @@ from termir.ir import (
     If,
     Match,
     PrimValue,
+    SizeExpr,
     Tuple,
     TuplePattern,
     Var,
@@ -26,15 +27,14 @@ from termir.ir import (
 from termir.passes import Site
 
 from .bindings import holds_function
-from .folding import known_value
 
 c, a, b, x, clauses, partial = wildcards("c a b x clauses partial")
 
 
 @rule(If(c.is_a(Constant, PrimValue), a, b))
-def known_condition(c: Expr, a: Expr, b: Expr, ctx: Site) -> Expr | None:
-    value = known_value(c, ctx)
-    return None if value is None else a if value else b
+def known_condition(c: Constant | PrimValue, a: Expr, b: Expr) -> Expr | None:
+    value = c.data if isinstance(c, Constant) else c.value
+    return None if isinstance(value, SizeExpr) else a if value else b
 
 
 @rule(If(c, a, b), when=lambda a, b: a is b)

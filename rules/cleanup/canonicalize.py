@@ -11,7 +11,7 @@ from .beta import BETA
 from .bindings import BINDINGS
 from .branches import BRANCHES
 from .dead_code import unused_binding, unused_definitions
-from .folding import MAX_ELEMENTS, constant_calls
+from .folding import FOLDING, folding_pass
 from .normal_form import merge_blocks
 from .sharing import common_subexpression, repeated_cast
 
@@ -20,14 +20,14 @@ CANONICALIZE = RuleSet(
     BINDINGS,
     BRANCHES,
     BETA,
-    constant_calls(MAX_ELEMENTS),
+    FOLDING,
     common_subexpression,
     repeated_cast,
     unused_binding,
     unused_definitions(),
 )
 
-
-def canonicalize() -> RuleSet:
-    """Aliases, projections, known branches, beta, folding, common and dead code, to a fixpoint."""
-    return CANONICALIZE
+canonicalize = folding_pass(
+    CANONICALIZE,
+    "Aliases, projections, known branches, beta, folding, common and dead code, to a fixpoint.",
+)

@@ -1,19 +1,22 @@
 """`fold_constant`: a pure operator on constants is computed now, by the evaluator's own kernel.
 
-add(multiply(2, 3), %x)   ==>   add(6, %x)
+    add(multiply(2, 3), %x)   ==>   add(6, %x)
+
+A fold must not add to the stored weights, so `astype(W, "float32")` stays if W is narrower, and
+`permute_dims(W)` if W has another use. A later call may make up for that, as a cast back does; then
+the whole expression is folded at once.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from math import prod
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from termir import Rule, RuleSet, TermirError, const, rule, wildcards
-from termir.eval import compute
+from termir import OpFamily, RuleSet, Strategy, TermirError, const, ops, rule, wildcards
+from termir.eval import Value, compute
 from termir.ir import (
     Call,
     Constant,
@@ -31,83 +34,156 @@ from termir.ir import (
     conflicts,
     static_value,
 )
-from termir.passes import Site, require_option
+from termir.passes import Site, operands, require_option
 from termir.rewrite import Named
 
 from .bindings import constant_alias, project
+from .budget import MAX_STORED, SMALL, Budget, size_of, work
+from .exempt import Selector, exempting
 
-MAX_ELEMENTS = 1024
-"""A result may be this large, or as large as its operands, so that folding bloats no model."""
+MAX_DEPTH = 8
+"""How deep an expression that is folded at once may be."""
 
-_LITERALS = (Constant, Tuple, ShapeExpr, PrimValue, StringImm, DataTypeImm)
+_LITERALS = (Constant, ShapeExpr, PrimValue, StringImm, DataTypeImm)
 
 op, first, rest, attrs, ty_args, call = wildcards("op first rest attrs ty_args call")
 
-
-def known_value(expr: Expr, ctx: Site) -> Any:
-    """The run-time value of a literal, or of a variable bound to one; otherwise None."""
-    expr = ctx.value(expr)
-    if type(expr) is Constant:
-        return expr.data
-    if type(expr) is Tuple:
-        return _known_values(expr.fields, ctx)
-    return static_value(expr) if type(expr) in _LITERALS and not expr.children() else None
+narrowing = OpFamily(
+    "op", ops.astype, ops.take, ops.strided_slice, ops.sum, ops.prod, ops.mean, ops.max, ops.min
+)
 
 
-def _known_values(exprs: tuple[Expr, ...], ctx: Site) -> tuple[Any, ...] | None:
-    values = []
-    for expr in exprs:
-        if (value := known_value(expr, ctx)) is None:
-            return None
-        values.append(value)
-    return tuple(values)
+def _is_foldable(call: Call) -> bool:
+    op = call.op
+    return not op.effect and op.compute is not None and (not op.foldable or op.foldable(call))
 
 
-def literal(value: Any, ty: Type) -> Expr:
+def _is_constant(expr: Expr, ctx: Site, nodes: dict[Expr, None], depth: int = MAX_DEPTH) -> bool:
+    """Whether it is computed from literals alone. Its nodes are added, each after its operands."""
+    value = ctx.value(expr)
+    if isinstance(value, _LITERALS):
+        if not isinstance(value, Constant) and value.children():  # it has a symbolic size
+            return False
+    elif value not in nodes:
+        if not depth or not isinstance(value, (Call, Tuple)):
+            return False
+        for operand in operands(value):
+            if not _is_constant(operand, ctx, nodes, depth - 1):
+                return False
+        if isinstance(value, Call) and not _is_foldable(value):
+            return False
+    nodes[value] = nodes[expr] = None
+    return True
+
+
+def _evaluated(nodes: list[Expr], ctx: Site) -> Value:
+    values: dict[Expr, Value] = {}
+    for node in nodes:
+        if isinstance(node, Constant):
+            values[node] = node.data
+        elif isinstance(node, Call):
+            values[node] = compute(node, [values[arg] for arg in node.args])
+        elif isinstance(node, Tuple):
+            values[node] = tuple([values[field] for field in node.fields])
+        elif isinstance(node, _LITERALS):
+            values[node] = static_value(node)
+        else:
+            values[node] = values[ctx.value(node)]
+    return values[nodes[-1]]
+
+
+def _literal(value: Value, ty: Type) -> Expr:
     """The expression for a run-time value of this type."""
-    if type(ty) is TupleType:
-        return Tuple(tuple(map(literal, value, ty.fields)))
-    if type(ty) is ShapeType:
+    if isinstance(ty, TensorType) and isinstance(value, np.ndarray):
+        return const(value)
+    if isinstance(ty, TupleType) and isinstance(value, tuple):
+        return Tuple(tuple(map(_literal, value, ty.fields)))
+    if isinstance(ty, ShapeType) and isinstance(value, tuple):
         return ShapeExpr(value)
-    if type(ty) is PrimType:
+    if isinstance(ty, PrimType):
         return PrimValue(np.asarray(value).item(), ty.dtype)
-    if type(ty) is not TensorType or not isinstance(value, np.ndarray):
-        raise TermirError(f"a {ty} has no literal")
-    return const(value)
+    raise TermirError(f"a {ty} has no literal")
 
 
-def _elements(ty: Type) -> int:
-    if type(ty) is TupleType:
-        return sum(map(_elements, ty.fields))
-    return prod(getattr(ty, "static_shape", None) or ())
+def _is_affordable(nodes: list[Expr], budget: Budget, ctx: Site) -> bool:
+    """A call whose size depends on values, such as `nonzero`, is run only on literals."""
+    calls = [node for node in nodes if isinstance(node, Call)]
+    size = total = 0
+    for call in calls:
+        steps = work(call)
+        if steps is None and len(calls) > 1:
+            return False
+        total += sum(size_of(arg.ty).elements for arg in call.args) if steps is None else steps
+        size += size_of(call.ty).bytes
+    return budget.may_store(calls[-1].ty, nodes, ctx) and budget.may_compute(size, total, ctx)
+
+
+def _examples() -> Iterator[Expr]:
+    yield ops.sum(ops.tile(const([1, 2, 3]), repeats=[500]))
 
 
 @lru_cache(maxsize=16)
-def constant_calls(max_elements: float) -> Rule:
-    @rule(Named(Call(op, (first.is_a(*_LITERALS), *rest), attrs, ty_args), call))
-    def constant_call(call: Call, ctx: Site) -> Expr | None:
+def constant_calls(budget: Budget) -> RuleSet:
+    """The rules that fold, within a budget."""
+
+    def folded(call: Call, ctx: Site) -> Expr | None:
         """A call that would fail is left to fail when it is run, if it ever is."""
-        values = None if call.effect else _known_values(call.args, ctx)
-        if values is None or not call.op.facets.get("foldable", lambda _: True)(call):
+        found: dict[Expr, None] = {}
+        if not _is_constant(call, ctx, found):
             return None
-        limit = max(max_elements, sum(_elements(arg.ty) for arg in call.args))
-        if _elements(call.ty) > limit:
+        if not _is_affordable(nodes := list(found), budget, ctx):
             return None
         try:
-            result = literal(compute(call, values), call.ty)
+            result = _literal(_evaluated(nodes, ctx), call.ty)
         except TermirError:
             return None
-        return None if _elements(result.ty) > limit or conflicts(result.ty, call.ty) else result
+        if result.ty is call.ty:
+            return result
+        is_paid = size_of(result.ty) == size_of(call.ty) or budget.may_store(result.ty, nodes, ctx)
+        return result if is_paid and not conflicts(result.ty, call.ty) else None
 
-    return constant_call
+    on_literal = Call(op, (first.is_a(*_LITERALS, Tuple), *rest), attrs, ty_args)
+    on_unfolded = narrowing(first.is_a(Call), *rest, attrs=attrs)
+    return RuleSet(
+        rule("constant_call", Named(on_literal, call), folded),
+        rule("constant_expression", Named(on_unfolded, call), folded, examples=_examples),
+    )
 
 
-def fold_constant(max_elements: float = MAX_ELEMENTS) -> RuleSet:
-    """Compute the pure operator calls whose operands are constants."""
-    require_option("max_elements", max_elements, Real, "a number")
-    return _folding(max_elements)
+FOLDING = constant_calls(Budget())
 
 
 @lru_cache(maxsize=16)
-def _folding(max_elements: float) -> RuleSet:
-    return RuleSet(constant_calls(max_elements), constant_alias, project)
+def _within(budget: Budget, rules: RuleSet) -> RuleSet:
+    replaced = dict(zip(FOLDING, constant_calls(budget)))
+    return RuleSet(*[replaced.get(rule, rule) for rule in rules])
+
+
+def folding_pass(rules: RuleSet, summary: str) -> Callable[..., Strategy]:
+    """The function from the options of folding to a pass, for rules that include `FOLDING`."""
+
+    def make(
+        max_elements: float = SMALL,
+        max_stored: float | None = None,
+        max_bytes: float | None = None,
+        max_work: float | None = None,
+        keep: Selector | Iterable[Selector] = (),
+    ) -> Strategy:
+        require_option("max_elements", max_elements, Real, "a number")
+        require_option("max_stored", max_stored, Real | None, "a number of bytes")
+        require_option("max_bytes", max_bytes, Real | None, "a number of bytes")
+        require_option("max_work", max_work, Real | None, "a number of operations")
+        if max_stored is None:
+            max_stored = MAX_STORED if max_elements == SMALL else 0
+        budget = Budget(max_elements, max_stored, max_bytes, max_work)
+        chosen = rules if budget == Budget() else _within(budget, rules)
+        return exempting(keep, chosen) if keep else chosen
+
+    make.__doc__ = summary
+    return make
+
+
+fold_constant = folding_pass(
+    RuleSet(FOLDING, constant_alias, project),
+    "Compute the pure operator calls on constants, unless that adds to the stored weights.",
+)

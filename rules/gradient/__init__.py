@@ -20,6 +20,7 @@ from termir.rewrite import Observer
 from termir.term import bound_vars, brief, find_all
 
 from ..cleanup.bindings import alias, constant_alias, project, repack, settled_cast
+from ..cleanup.budget import Budget
 from ..cleanup.dataflow import convert_to_dataflow
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.folding import constant_calls
@@ -38,7 +39,7 @@ SIMPLIFY = RuleSet(
     rule("drop_end_checkpoint", ops.grad.end_checkpoint(x), x),
     rule("drop_no_grad", ops.grad.no_grad(x), x),
     *(alias, constant_alias, project, repack, settled_cast),
-    constant_calls(1),
+    constant_calls(Budget(max_elements=1, max_stored=0)),
     EXACT,
     NORMAL_FORM,
     unused_binding,

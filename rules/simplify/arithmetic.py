@@ -10,7 +10,8 @@ from __future__ import annotations
 from math import inf
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import OpFamily, constant
+from termir.ir import Constant, Expr, OpFamily, constant
+from termir.passes import Site
 
 from .guards import (
     MINUS_ONE,
@@ -21,12 +22,10 @@ from .guards import (
     can_merge,
     fits,
     integer,
-    is_variable,
     number,
     ordered,
     real,
     signed,
-    signed_integer,
     y_fits,
 )
 
@@ -45,6 +44,11 @@ ring = OpFamily("f", ops.add, ops.multiply)
 relu, zeros_like = ops.nn.relu, ops.zeros_like
 A, B = constant(a), constant(b)
 
+
+def _can_negate(x: Expr, a: Constant, ctx: Site) -> bool:
+    return can_merge(x, a, a, ctx)
+
+
 IDENTITIES = RuleSet(
     rule("add_zero", integer(x) + ZERO, x, when=fits),
     rule("add_minus_zero", real(x) + MINUS_ZERO, x, when=fits),
@@ -59,8 +63,7 @@ IDENTITIES = RuleSet(
 )
 
 SIGNS = RuleSet(
-    # ONNX has no negative of an unsigned integer.
-    rule("zero_sub", ZERO - signed_integer(x), -x, when=fits),
+    rule("zero_sub", ZERO - integer(x), -x, when=fits),
     rule("minus_zero_sub", MINUS_ZERO - real(x), -x, when=fits),
     rule("mul_minus_one", signed(x) * MINUS_ONE, -x, when=fits),
     rule("div_minus_one", signed(x) / MINUS_ONE, -x, when=fits),
@@ -70,7 +73,7 @@ SIGNS = RuleSet(
     rule("mul_negs", -number(x) * -y, x * y),
     # Not for integers, where the negative of the smallest is itself.
     rule("div_negs", -real(x) / -y, x / y),
-    rule("neg_mul_constant", (-signed(x)).single_use() * A, x * -a, when=is_variable),
+    rule("neg_mul_constant", (-signed(x)).single_use() * A, x * -a, when=_can_negate),
     rule("neg_sub", -(integer(x) - y).single_use(), y - x),
     rule("even_of_sign", even(sign_only(signed(x))), even(x)),
 )

@@ -7,6 +7,7 @@ The other way round, through the narrower type, each element is rounded, and bot
 
 from __future__ import annotations
 
+from operator import ge
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,9 @@ from termir.ir import Op
 
 from .guards import FLOATS, INTEGERS, integer, ordered
 from .logic import comparison
+from .rounding import FORMATS
 
 x, y, via, to = wildcards("x y via to")
-
-_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
 def holds(wide: str, narrow: str) -> bool:
@@ -27,9 +27,9 @@ def holds(wide: str, narrow: str) -> bool:
     if wide not in (*FLOATS, *INTEGERS) or narrow == "bool":
         return narrow == "bool" and wide in (*FLOATS, *INTEGERS, "bool")
     if narrow in FLOATS:  # of the two 16-bit floats, one has more digits and the other more range
-        return wide == narrow or _DIGITS.get(wide, 0) > max(_DIGITS[narrow], _DIGITS["float16"])
+        return wide in FLOATS and all(map(ge, FORMATS[wide], FORMATS[narrow]))
     if wide in FLOATS:
-        return bool(np.iinfo(narrow).bits <= _DIGITS[wide])
+        return bool(np.iinfo(narrow).bits <= FORMATS[wide].digits)
     return bool(np.can_cast(narrow, wide))
 
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from termir import wildcards
 from termir.ir import Constant, Expr, Size, TensorType, is_subtype, sizes, tensor, uniform
+from termir.passes import Site
+
+from ..cleanup.budget import is_replaceable
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 SIGNED = ("int8", "int16", "int32", "int64")
@@ -14,7 +17,7 @@ INTEGERS = (*SIGNED, "uint8", "uint16", "uint32", "uint64")
 """Other dtypes break the usual laws: `(inf + 0j) * 1` has a NaN, and some float8 have no -0.0."""
 
 
-def _of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
+def of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
     def accepts(dtype: str) -> bool:
         return dtype in dtypes
 
@@ -22,13 +25,12 @@ def _of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
     return lambda pattern: tensor(pattern, dtype=accepts)
 
 
-real = _of_dtype("real", *FLOATS)
-integer = _of_dtype("integer", *INTEGERS)
-signed = _of_dtype("signed", *FLOATS, *SIGNED)
-signed_integer = _of_dtype("signed_integer", *SIGNED)
-number = _of_dtype("number", *FLOATS, *INTEGERS)
-discrete = _of_dtype("discrete", *INTEGERS, "bool")
-ordered = _of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
+real = of_dtype("real", *FLOATS)
+integer = of_dtype("integer", *INTEGERS)
+signed = of_dtype("signed", *FLOATS, *SIGNED)
+number = of_dtype("number", *FLOATS, *INTEGERS)
+discrete = of_dtype("discrete", *INTEGERS, "bool")
+ordered = of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
 
 
 def boolean(pattern: Any) -> Any:
@@ -75,9 +77,10 @@ def is_variable(x: Any, ctx: Any) -> bool:
     return type(ctx.value(x)) is not Constant
 
 
-def can_merge(x: Any, a: Any, b: Any, ctx: Any) -> bool:
-    """Whether two constants beside `x` make one that is sure to be folded."""
-    return is_variable(x, ctx) and one_fits(a, b)
+def can_merge(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:
+    """Whether two constants beside `x` make one that takes the place of either."""
+    replaced = (large for small, large in ((a, b), (b, a)) if fits(small, large))
+    return is_variable(x, ctx) and any(is_replaceable(large, ctx) for large in replaced)
 
 
 def same_sizes(a: tuple[Size, ...] | None, b: tuple[Size, ...] | None) -> bool:

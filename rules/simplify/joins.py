@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Constant, Expr, SizeVar, Tuple, constant, sizes, tensor
+from termir.ir import Call, Constant, Expr, SizeVar, Tuple, constant, sizes, tensor
+from termir.passes import Site
 
+from ..cleanup.budget import SMALL, is_unshared
 from .guards import in_place_of
 from .slices import is_forward, slice_of, sliced, window
 
@@ -68,14 +70,21 @@ def concat_nested(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
     return in_place_of(call, ops.concat(flat, axis=axis))
 
 
+def _may_join(parts: list[Constant], call: Call, ctx: Site) -> bool:
+    if sum(part.data.size for part in parts) <= SMALL:
+        return True
+    return ctx.uses(call.args[0]) == 1 and all(is_unshared(part, ctx) for part in parts)
+
+
 @rule(joined.named(call), examples=_examples)
 def concat_constants(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
-    """Neighbouring constants become one."""
-    merged = []
-    for is_constant, group in groupby(xs, lambda part: type(ctx.value(part)) is Constant):
+    """Neighbouring constants become one, unless the parts would be stored as well."""
+    merged: list[Expr] = []
+    for _, group in groupby(xs, lambda part: isinstance(ctx.value(part), Constant)):
         run = list(group)
-        if is_constant and len(run) > 1:
-            run = [const(np.concatenate([ctx.value(part).data for part in run], axis))]
+        known = [value for value in map(ctx.value, run) if isinstance(value, Constant)]
+        if len(known) > 1 and _may_join(known, call, ctx):
+            run = [const(np.concatenate([part.data for part in known], axis))]
         merged += run
     return in_place_of(call, ops.concat(merged, axis=axis)) if len(merged) < len(xs) else None
 

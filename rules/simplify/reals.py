@@ -3,27 +3,28 @@
     (%x * 2.0) / 8.0 + 0.0   ==>   %x * 0.25
 
 Only floats are rewritten. Nothing is taken to be non-zero, so `x / x` stays; and a small constant
-is no zero, so `x + 1e-8` stays.
+is no zero, so `x + 1e-8` stays. Two constants become one only if that fits their dtype.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import OpFamily, constant, tensor
+from termir.ir import Constant, Expr, Op, OpFamily, constant, tensor
+from termir.passes import Site
 
-from .guards import MINUS_ZERO, ZERO, all_are, can_merge, fits, one_fits, real, y_fits
+from ..cleanup.budget import is_replaceable
+from .guards import MINUS_ZERO, ZERO, all_are, can_merge, fits, of_dtype, one_fits, real, y_fits
 from .logic import opposite, order
 from .reductions import merged, once, sole_element, twice
+from .rounding import are_normal, keeps_both, wide
 
 x, y, z, a, b = wildcards("x y z a b")
 
-_MAX_EXPONENT = {"float16": 14, "bfloat16": 126, "float32": 126, "float64": 1022}
+NUMPY = {ops.add: np.add, ops.subtract: np.subtract, ops.multiply: np.multiply}
 
 inexact = partial(rule, exact=False)
 X, A, B = real(x), constant(a), constant(b)
@@ -31,45 +32,38 @@ additive = OpFamily("f", ops.add, ops.subtract)
 linear = OpFamily("f", ops.sum, ops.mean)
 total = OpFamily("f", ops.sum, ops.mean, ops.prod)
 
-
-def is_safe_product(a: Any, b: Any) -> bool:
-    """Whether a product of constants neither overflows nor vanishes."""
-    with np.errstate(all="ignore"):
-        product = a * b
-        vanishes = not product.any() and ((a != 0) & (b != 0)).any()
-        return bool(np.isfinite(product).all() and not vanishes)
+# For the rules that make a step far larger or smaller than it was: float16 ends at 65,504.
+ROOMY = of_dtype("wide_range", "bfloat16", "float32", "float64")(x)
 
 
-def _both_count(combine: Callable[[Any, Any], Any]) -> Callable[..., bool]:
-    """In `(x - 1) + 1e-8`, one constant for the two would be -1: the guard against 0 is gone."""
-
-    def both_count(x: Any, a: Any, b: Any, ctx: Any) -> bool:
-        if not can_merge(x, a, b, ctx):
-            return False
-        with np.errstate(all="ignore"):
-            result = combine(a.data, b.data)
-            lost = (result == a.data).all() or (result == combine(0 * a.data, b.data)).all()
-            return bool(np.isfinite(result).all() and not lost)
-
-    return both_count
+def _can_add(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:
+    return can_merge(x, a, b, ctx) and keeps_both(a, b, 1)
 
 
-def _can_multiply(x: Any, a: Any, b: Any, ctx: Any) -> bool:
-    return can_merge(x, a, b, ctx) and is_safe_product(a.data, b.data)
+def _can_subtract(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:
+    return can_merge(x, a, b, ctx) and keeps_both(a, b, -1)
 
 
-def _is_invertible(a: Any) -> bool:
-    """Whether the reciprocal is a normal number: a subnormal one has lost digits."""
-    largest = 2.0 ** _MAX_EXPONENT[a.ty.dtype]
-    size = np.abs(a.data.astype(np.float64))
-    return bool(((1 / largest <= size) & (size <= largest)).all())
+def can_multiply(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:
+    return can_merge(x, a, b, ctx) and are_normal(wide(np.multiply, a, b), a)
 
 
-def _divisors_fit(y: Any, z: Any) -> bool:
-    return one_fits(y, z)
+def _is_invertible(a: Constant, ctx: Site) -> bool:
+    is_finite = bool(np.isfinite(a.data).all())
+    return is_finite and are_normal(wide(np.reciprocal, a), a) and is_replaceable(a, ctx)
 
 
-_can_add, _can_subtract = _both_count(np.add), _both_count(np.subtract)
+def _can_combine(f: Op, x: Expr, y: Expr, ctx: Site) -> bool:
+    """Whether `f(x, y)` is no larger than both, and fits its dtype if it is to be a constant."""
+    a, b = ctx.value(x), ctx.value(y)
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return one_fits(a, b) and are_normal(wide(NUMPY[f], a, b), a)
+    return one_fits(x, y)
+
+
+def _divisors_combine(y: Expr, z: Expr, ctx: Site) -> bool:
+    return _can_combine(ops.multiply, y, z, ctx)
+
 
 CANCELLATION = RuleSet(
     inexact("real_add_zero", X + ZERO, x, when=fits),
@@ -87,24 +81,24 @@ CONSTANTS = RuleSet(
     inexact("real_sub_add_constants", (X - A) + B, x - (a - b), when=_can_subtract),
     inexact("real_add_sub_constants", (X + A) - B, x + (a - b), when=_can_subtract),
     inexact("real_sub_sub_constants", (X - A) - B, x - (a + b), when=_can_add),
-    inexact("real_mul_constants", (X * A) * B, x * (a * b), when=_can_multiply),
+    inexact("real_mul_constants", (X * A) * B, x * (a * b), when=can_multiply),
     inexact("div_constant", X / A, x * (1 / a), when=_is_invertible),
 )
 
 FACTORS = RuleSet(
     inexact(
         "common_factor",
-        additive((X * z).single_use(), (y * z).single_use()),
+        additive((ROOMY * z).single_use(), (y * z).single_use()),
         additive(x, y) * z,
-        when=one_fits,
+        when=_can_combine,
     ),
     inexact(
         "common_divisor",
-        additive((X / z).single_use(), (y / z).single_use()),
+        additive((ROOMY / z).single_use(), (y / z).single_use()),
         additive(x, y) / z,
-        when=one_fits,
+        when=_can_combine,
     ),
-    inexact("div_div", (X / y).single_use() / z, x / (y * z), when=_divisors_fit),
+    inexact("div_div", (ROOMY / y).single_use() / z, x / (y * z), when=_divisors_combine),
     inexact("pow_two", X ** all_are(2), x * x, when=fits),
     inexact("sqrt_of_square", ops.sqrt(X * x | ops.square(X)), ops.abs(x)),
     inexact("log_of_exp", ops.log(ops.exp(X)), x),
@@ -123,7 +117,7 @@ SUMS = RuleSet(
     inexact("real_merge_totals", twice(total, X), merged),
     inexact(
         "scale_after_sum",
-        once(linear, (X * tensor(A, ndim=0)).single_use()),
+        once(linear, (ROOMY * tensor(A, ndim=0)).single_use()),
         once(linear, x) * a,
     ),
 )

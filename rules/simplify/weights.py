@@ -2,227 +2,239 @@
 
     batch_norm(conv2d(%x, W), gain, b, mean, var).0   ==>   conv2d(%x, W * s) + (b - mean * s)
 
-where s = gain / sqrt(var + epsilon). The rules write such products as calls, which are then folded.
+where s = gain / sqrt(var + epsilon). Each new constant is rounded once: it is one call, which is
+then folded, or is computed here in float64. A rule declines if the constant would not fit its
+dtype, or if the old weights would have to be stored as well.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Constant, Expr, Op, OpFamily, ShapeExpr, constant, tensor
+from termir import OpFamily, RuleSet, const, ops, rule, wildcards
+from termir.ir import Attrs, Call, Constant, Expr, Op, constant, tensor
+from termir.passes import Site
 
-from .guards import fits, is_variable, one_fits, real, same_sizes
-from .reals import additive, is_safe_product
+from ..cleanup.budget import Budget, is_replaceable
+from .guards import can_merge, fits, is_variable, real, same_sizes
+from .layers import Channels, along, channels, convolution, examples, lies_along
+from .reals import NUMPY, additive, can_multiply
+from .rounding import Reals, are_normal, are_sound_weights, is_negligible, largest, rounded, wide
 
-x, w, v, k, b, axis, layer, attrs = wildcards("x w v k b axis layer attrs")
+x, w, v, k, a, b, axis, layer, attrs = wildcards("x w v k a b axis layer attrs")
 gamma, beta, mean, variance = wildcards("gamma beta mean variance")
 
-nn = ops.nn
-_FORWARD = nn.conv1d, nn.conv2d, nn.conv3d
-_TRANSPOSED = nn.conv1d_transpose, nn.conv2d_transpose, nn.conv3d_transpose
+inexact = partial(rule, exact=False, examples=examples)
+X, W, V, K, A, B = real(x), constant(w), constant(v), constant(k), constant(a), constant(b)
 
-convolution = OpFamily("g", *_FORWARD, *_TRANSPOSED)
-X, W, V, K, B = real(x), constant(w), constant(v), constant(k), constant(b)
-MATRIX = tensor(W, ndim=2)
+# Scales
 
 
-def _numbers(*shape: int) -> Expr:
-    return const(np.arange(1, np.prod(shape) + 1).reshape(shape) % 5 + 1, "float32")
-
-
-def _normalized(data: Expr, axis: int) -> Expr:
-    parameters = [const([1 + i, 4 - i], "float32") for i in range(4)]
-    return nn.batch_norm(data, *parameters, axis=axis, training=False)[0]  # type: ignore[no-any-return]
-
-
-def _examples() -> Iterator[Expr]:
-    """Layers as exporters write them, for `termir test`."""
-    image, rows, scale = var("image", (1, 2, 3, 2)), var("rows", (2, 3)), _numbers(2, 1, 1)
-    filters, dense = _numbers(2, 2, 2, 1), rows @ _numbers(3, 2)
-    for result, axis, vector in (
-        (nn.conv2d(image, filters, padding=1), 1, scale),
-        (nn.conv2d(image, _numbers(2, 1, 1, 2), groups=2), 1, scale),
-        (
-            nn.conv2d(image, _numbers(1, 2, 2, 2), data_layout="NHWC", kernel_layout="HWIO"),
-            3,
-            _numbers(2),
-        ),
-        (nn.conv2d_transpose(image, filters), 1, scale),
-        (dense, 1, _numbers(2)),
-    ):
-        yield from (result * vector, (result + vector) * vector)
-        yield from (_normalized(result, axis), _normalized(result - vector, axis))
-    yield from (_normalized(image, 1) * scale, _normalized(image, 1) + scale)
-    yield nn.conv2d(image * scale, filters, padding=1)
-    yield from ((rows * _numbers(3)) @ _numbers(3, 2), dense @ _numbers(2, 2))
-    yield from (dense + rows @ const(np.ones((3, 2), "float32")), (rows * 2.0 + 1.0) * 3.0)
-
-
-def _along(vector: Any, axis: int, ndim: int) -> Any:
-    """A constant of one long axis, reshaped so that it lies along this one."""
-    shape = [1] * ndim
-    shape[axis] = int(np.prod(vector.ty.shape))
-    return ops.reshape(vector, ShapeExpr(tuple(shape)))
-
-
-def _lies_along(k: Any, operand: Any, axis: int) -> bool:
-    """Whether a constant varies along this axis of an operand at most, and does not enlarge it."""
-    if operand.ty.ndim is None or not fits(k, operand):
+def _can_scale(found: Channels, operand: Expr, k: Constant) -> bool:
+    if not lies_along(k, operand, found.axis):
         return False
-    sizes = enumerate(k.ty.shape, operand.ty.ndim - k.ty.ndim)
-    return all(size == 1 for at, size in sizes if at != axis % operand.ty.ndim)
+    scaled = wide(lambda w, k: w * k.reshape(found.shape), found.weights, k)
+    return are_sound_weights(scaled, k)
 
 
-def _channels(call: Any, side: str, ctx: Any) -> tuple[int, int] | None:
-    """For a layer with constant weights, the axis of its result ("O") or data ("I") that holds the
-    channels, and the axis of the weights that does."""
-    is_layer = call.head is ops.matmul or call.head in convolution.ops
-    if not is_layer or type(weights := ctx.value(call.args[1])) is not Constant:
-        return None
-    if not call.ty.dtype == weights.ty.dtype == call.args[0].ty.dtype:
-        return None
-    if call.op is ops.matmul:
-        return (-1, "IO".index(side) - 2) if weights.data.ndim >= 2 else None
-    attrs = call.attrs
-    layout = (side == "O" and attrs["out_layout"]) or attrs["data_layout"]
-    is_whole = attrs["groups"] == 1 or (side == "O") == (call.op in _FORWARD)
-    if not is_whole or not (layout + attrs["kernel_layout"]).isalpha():
-        return None
-    return layout.index("C"), attrs["kernel_layout"].index(side)
+def _scaled(found: Channels, k: Constant) -> Call:
+    return found.with_weights(found.weights * ops.reshape(k, k.data.reshape(found.shape).shape))
 
 
-def _scaled_weights(call: Any, side: str, operand: Any, k: Any, ctx: Any) -> Any:
-    """The layer's weights times a constant that multiplies the channels of the operand."""
-    axes = _channels(call, side, ctx)
-    if axes is None or not _lies_along(k, operand, axes[0]):
-        return None
-    weights = ctx.value(call.args[1])
-    largest = (np.abs(c.data).max(initial=0) for c in (weights, k))
-    return weights * _along(k, axes[1], weights.ty.ndim) if is_safe_product(*largest) else None
-
-
-def _scale_result(layer: Any, x: Any, k: Any, ctx: Any) -> Any:
+def _scale_result(layer: Expr, k: Constant, ctx: Site) -> Expr | None:
     """layer(x, w) * k = layer(x, w * k)"""
-    call = ctx.value(layer)
-    weights = _scaled_weights(call, "O", layer, k, ctx)
-    return None if weights is None else call.replace(args=(x, weights))
+    found = channels(layer, "O", ctx)
+    return _scaled(found, k) if found and _can_scale(found, layer, k) else None
 
 
-def _scale_data(layer: Any, x: Any, k: Any, ctx: Any) -> Any:
+def _scale_data(layer: Call, x: Expr, k: Constant, ctx: Site) -> Expr | None:
     """layer(x * k, w) = layer(x, w * k)"""
-    weights = _scaled_weights(layer, "I", x, k, ctx)
-    return None if weights is None else layer.replace(args=(x, weights))
-
-
-def _takes_scale(term: Any, ctx: Any) -> int | None:
-    """The axis along which a constant factor would vanish into a layer's weights."""
-    axes = _channels(ctx.value(term), "O", ctx)
-    return (
-        None if axes is None or ctx.uses(term) != 1 or not term.ty.ndim else axes[0] % term.ty.ndim
-    )
-
-
-@rule(additive(X, B).single_use() * K, exact=False, examples=_examples)
-def scale_before_bias(f: Op, x: Any, b: Any, k: Any, ctx: Any) -> Any:
-    """(x + b) * k = x * k + b * k, where `x * k` is then free."""
-    if not one_fits(b, k) or not is_safe_product(b.data, k.data):
+    found = channels(layer, "I", ctx)
+    if found is None or not _can_scale(found, x, k):
         return None
-    axis = _takes_scale(x, ctx)
-    is_free = _is_scaled(x, k, ctx) if axis is None else _lies_along(k, x, axis)
-    return f(x * k, b * k) if is_free else None
+    return layer.replace(args=(x, _scaled(found, k).args[1]))
 
 
-def _is_scaled(term: Any, k: Any, ctx: Any) -> bool:
+# Biases
+
+
+def _outputs(term: Expr, ctx: Site) -> Channels | None:
+    """The output channels of a layer that has no other use."""
+    found = channels(term, "O", ctx)
+    return found if found and ctx.uses(term) == 1 else None
+
+
+def _is_sound_bias(bias: Reals | None, gain: Reals | float, like: Constant) -> bool:
+    """A later shift may cancel a bias, so its rounding must be small beside what it is added to."""
+    if bias is None or not are_normal(np.abs(bias).max(initial=0), like):
+        return False
+    return is_negligible(rounded(bias, like) - bias, gain, like)
+
+
+def _absorbing_factor(term: Expr, k: Constant, ctx: Site) -> Constant | None:
+    """The weights or the constant factor of a term, if `term * k` would only change that."""
+    if found := _outputs(term, ctx):
+        return found.weights if _can_scale(found, term, k) else None
     value = ctx.value(term)
-    factors = map(ctx.value, value.args) if value.head is ops.multiply else ()
-    known = [factor for factor in factors if type(factor) is Constant]
-    merges = len(known) == 1 and one_fits(known[0], k) and is_safe_product(known[0].data, k.data)
-    return merges and bool(ctx.uses(term) == 1)
+    if isinstance(value, Call) and value.op is ops.multiply and ctx.uses(term) == 1:
+        for other, factor in (value.args, value.args[::-1]):
+            if isinstance(known := ctx.value(factor), Constant):
+                return known if can_multiply(other, known, k, ctx) else None
+    return None
 
+
+@inexact(additive(X, B).single_use() * K)
+def scale_before_bias(f: Op, x: Expr, b: Constant, k: Constant, ctx: Site) -> Expr | None:
+    """(x + b) * k = x * k + b * k, where `x * k` is then free."""
+    factor = _absorbing_factor(x, k, ctx) if can_merge(x, b, k, ctx) else None
+    if factor is None:
+        return None
+    gain = largest(factor) * k.data.astype(np.float64)
+    return f(x * k, b * k) if _is_sound_bias(wide(np.multiply, b, k), gain, b) else None
+
+
+@inexact(OpFamily("h", *additive.ops)(additive(X, A), B))
+def merge_biases(f: Op, h: Op, x: Expr, a: Constant, b: Constant, ctx: Site) -> Expr | None:
+    """(x + a) + b = x + (a + b). A layer's result is rounded anyway, so a tiny `b` may go."""
+    found = channels(x, "O", ctx)
+    if found is None or not can_merge(x, a, b, ctx):
+        return None
+    merge = ops.add if f is h else ops.subtract
+    is_sound = _is_sound_bias(wide(NUMPY[merge], a, b), largest(found.weights), a)
+    return f(x, merge(a, b)) if is_sound else None
+
+
+# Batch normalisation, which at inference is a scale and a shift
 
 _PARAMETERS = [constant(parameter) for parameter in (gamma, beta, mean, variance)]
-_batch_norm = nn.batch_norm(X, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
-NORMALIZED = _batch_norm.single_use()[0]
 
 
-def _without_bias(term: Any, ctx: Any) -> Any:
-    value = ctx.value(term)
-    if value.head in additive.ops and ctx.uses(term) == 1:
-        for layer, bias in (value.args, value.args[::-1])[: 1 + value.op.commutative]:
-            if type(ctx.value(bias)) is Constant and fits(bias, layer):
-                return layer
-    return term
+def _normalized(data: Expr) -> Expr:
+    norm = ops.nn.batch_norm(data, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
+    return norm.single_use()[0]
 
 
-@rule(NORMALIZED, exact=False, examples=_examples)
+@inexact(_normalized(additive(X, B).single_use() | X))
 def fold_batch_norm(
-    x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, axis: int, attrs: Any, ctx: Any
-) -> Any:
-    """At inference it is a scale and a shift: two calls, unless a layer takes the scale."""
-    if _takes_scale(_without_bias(x, ctx), ctx) != axis or x.ty.shape[axis] != len(mean.data):
+    x: Expr,
+    gamma: Constant,
+    beta: Constant,
+    mean: Constant,
+    variance: Constant,
+    axis: int,
+    attrs: Attrs,
+    ctx: Site,
+    f: Op | None = None,
+    b: Constant | None = None,
+) -> Expr | None:
+    """norm(layer(x, w) + b) = layer(x, w * s) + ((b - mean) * s + beta)"""
+    found, shape = _outputs(x, ctx), x.ty.shape
+    if not found or not shape or found.axis % len(shape) != axis or shape[axis] != len(mean.data):
         return None
-    dtype = x.ty.dtype
-    if dtype in ("float16", "bfloat16"):  # in which epsilon might be 0
-        wide = (ops.astype(part, dtype="float32") for part in (gamma, beta, mean, variance))
-        gamma, beta, mean, variance = wide
-    scale = (gamma if attrs["scale"] else 1) / ops.sqrt(variance + attrs["epsilon"])
-    shift = beta - mean * scale if attrs["center"] else -(mean * scale)
-    scale, shift = (_along(ops.astype(c, dtype=dtype), axis, x.ty.ndim) for c in (scale, shift))
-    return x * scale + shift
+    if b is not None and not (fits(b, x) and _has_room_for_channels(b, x, axis, ctx)):
+        return None
+    old, vector = found.weights, along(axis, len(shape))
+    gain = gamma if attrs["scale"] else np.ones(())
+    scale = wide(lambda gain, variance: gain / np.sqrt(variance + attrs["epsilon"]), gain, variance)
+    if scale is None or not Budget().may_compute(len(old.raw), old.data.size, ctx):
+        return None
+
+    def shift(b: Reals, mean: Reals, beta: Reals) -> Reals:
+        centred = (-b if f is ops.subtract else b) - mean.reshape(vector)
+        return centred * scale.reshape(vector) + beta.reshape(vector)
+
+    zero = np.zeros(())
+    weights = wide(np.multiply, old, scale.reshape(found.shape))
+    bias = wide(shift, zero if b is None else b, mean, beta if attrs["center"] else zero)
+    if bias is None or not np.isfinite(rounded(bias, old)).all():
+        return None
+    if not are_sound_weights(weights, old):
+        return None
+    return found.with_weights(const(weights, old.ty.dtype)) + const(bias, old.ty.dtype)
 
 
-@rule(
-    OpFamily("f", ops.multiply, ops.add)(NORMALIZED.single_use(), K),
-    when=lambda x, k, axis, attrs: attrs["scale"] and attrs["center"] and _lies_along(k, x, axis),
-    exact=False,
-    examples=_examples,
+def _has_room_for_channels(b: Constant, x: Expr, axis: int, ctx: Site) -> bool:
+    """Whether a bias with an entry for each channel is a vector, or takes the place of `b`."""
+    ndim = x.ty.ndim or 0
+    sizes = (1,) * (ndim - b.data.ndim) + b.data.shape
+    return lies_along(b, x, axis) or (sizes[axis] != 1 and is_replaceable(b, ctx))
+
+
+def _can_combine(f: Op, a: Constant, k: Constant, ctx: Site) -> bool:
+    combined = wide(lambda a, k: NUMPY[f](a, k.ravel()), a, k)
+    return a.ty.dtype == k.ty.dtype and is_replaceable(a, ctx) and are_normal(combined, a)
+
+
+@inexact(
+    OpFamily("f", ops.multiply, ops.add)(_normalized(X).single_use(), K),
+    when=lambda x, k, axis, attrs: attrs["scale"] and attrs["center"] and lies_along(k, x, axis),
 )
 def affine_into_batch_norm(
-    f: Op, x: Any, k: Any, gamma: Any, beta: Any, mean: Any, variance: Any, attrs: Any
-) -> Any:
-    vector = _along(k, 0, 1)
-    gamma = gamma * vector if f is ops.multiply else gamma
-    return nn.batch_norm(x, gamma, f(beta, vector), mean, variance, attrs=attrs)[0]
+    f: Op,
+    x: Expr,
+    k: Constant,
+    gamma: Constant,
+    beta: Constant,
+    mean: Constant,
+    variance: Constant,
+    attrs: Attrs,
+    ctx: Site,
+) -> Expr | None:
+    changed = (gamma, beta) if f is ops.multiply else (beta,)
+    if not all(_can_combine(f, each, k, ctx) for each in changed):
+        return None
+    vector = ops.reshape(k, (k.data.size,))
+    gain = gamma * vector if f is ops.multiply else gamma
+    return ops.nn.batch_norm(x, gain, f(beta, vector), mean, variance, attrs=attrs)[0]
 
 
-def _is_cheaper(x: Any, w: Any, v: Any, ctx: Any) -> bool:
+# Two products
+
+
+def _can_multiply_weights(x: Expr, w: Constant, v: Constant, ctx: Site) -> bool:
     """Two thin matrices are often there because their product would be large."""
-    (rows, middle), (_, columns) = w.ty.shape, v.ty.shape
-    return is_variable(x, ctx) and rows * columns <= middle * (rows + columns)
+    (rows, middle), (_, columns) = w.data.shape, v.data.shape
+    if not is_variable(x, ctx) or rows * columns > middle * (rows + columns):
+        return False
+    # Bounds on the rows and the columns of the product, which cost no more than reading both.
+    bounds: list[Callable[[Reals, Reals], Reals]] = [
+        lambda w, v: np.abs(w) @ np.abs(v).max(1, initial=0),
+        lambda w, v: np.abs(w).max(0, initial=0) @ np.abs(v),
+    ]
+    in_range = all(are_normal(wide(bound, w, v), w) for bound in bounds)
+    return in_range and is_replaceable(w, ctx) and is_replaceable(v, ctx)
 
 
-def _layer(name: str, lhs: Any, rhs: Any, **options: Any) -> Any:
-    return rule(name, lhs, rhs, exact=False, examples=_examples, **options)
+def _can_add_weights(f: Op, w: Constant, v: Constant, ctx: Site) -> bool:
+    has_room = same_sizes(w.ty.shape, v.ty.shape) and any(is_replaceable(c, ctx) for c in (w, v))
+    return has_room and are_sound_weights(wide(NUMPY[f], w, v), w)
 
 
-_scaled = (X * K).single_use()
+_scaled_data = (X * K).single_use()
+_convolved = convolution(X, W, attrs=attrs)
 
 WEIGHTS = RuleSet(
-    _layer(
-        "scale_convolution",
-        convolution(X, W, attrs=attrs).single_use().named(layer) * K,
-        _scale_result,
-    ),
-    _layer("scale_matmul", (X @ W).single_use().named(layer) * K, _scale_result),
-    _layer("convolve_scaled", convolution(_scaled, W, attrs=attrs).named(layer), _scale_data),
-    _layer("matmul_scaled", (_scaled @ W).named(layer), _scale_data),
+    inexact("scale_convolution", _convolved.single_use().named(layer) * K, _scale_result),
+    inexact("scale_matmul", (X @ W).single_use().named(layer) * K, _scale_result),
+    inexact("convolve_scaled", convolution(_scaled_data, W, attrs=attrs).named(layer), _scale_data),
+    inexact("matmul_scaled", (_scaled_data @ W).named(layer), _scale_data),
     scale_before_bias,
+    merge_biases,
     fold_batch_norm,
     affine_into_batch_norm,
-    _layer(
+    inexact(
         "merge_matmuls",
-        (X @ MATRIX).single_use() @ tensor(V, ndim=2),
+        (X @ tensor(W, ndim=2)).single_use() @ tensor(V, ndim=2),
         x @ (w @ v),
-        when=_is_cheaper,
+        when=_can_multiply_weights,
     ),
-    _layer(
+    inexact(
         "add_matmuls",
         additive((X @ W).single_use(), (x @ V).single_use()),
         x @ additive(w, v),
-        when=lambda w, v: same_sizes(w.ty.shape, v.ty.shape),
+        when=_can_add_weights,
     ),
 )

@@ -9,7 +9,6 @@ import pytest
 import termir
 from termir import const, ops, var
 from termir.analysis import count_ops
-from termir.eval import evaluate
 from termir.ir import Function, Module, SizeVar, dtypes
 from termir.passes import load_rules
 from termir.testing import check_pass, check_rule, difference
@@ -158,10 +157,3 @@ def test_what_is_not_folded_into_weights():
         (x @ weights(4, 1)) @ weights(1, 4),
     ):
         assert fast_math(term) is term
-
-
-def test_only_fast_math_computes_large_constants():
-    large = ops.full((64, 64), const(0.5))
-    assert simplify(large) is large
-    assert fast_math(large) is const(evaluate(large))
-    assert fast_math(huge := ops.zeros((1 << 20, 1 << 20), dtype="float32")) is huge
