@@ -9,8 +9,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from termir.analysis.operations import call_flops
-from termir.ir import Call, Constant, Expr, Module, TensorType, TupleType, Type, Var
+from termir.ir import Constant, Expr, Module, TensorType, TupleType, Type, Var
 from termir.passes import Site, operands
 from termir.term import Term, find_all
 
@@ -40,17 +39,6 @@ def size_of(ty: Type) -> Size:
             elements += prod(part.static_shape)
             bits += prod(part.static_shape) * (int(width[0]) if width else 8)
     return Size(elements, -(-bits // 8))
-
-
-def work(call: Call) -> int | None:
-    """The operations of a call and the elements that it writes; None if its types do not tell."""
-    sides = []
-    for types in ([arg.ty for arg in call.args], [call.ty]):
-        parts = [p for ty in types for p in (ty.fields if isinstance(ty, TupleType) else (ty,))]
-        sides.append([part.static_shape for part in parts if isinstance(part, TensorType)])
-    if any(None in shapes for shapes in sides):
-        return None
-    return size_of(call.ty).elements + (call_flops(call, *sides) if sides[1] else 0)
 
 
 class Inventory(NamedTuple):

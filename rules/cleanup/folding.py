@@ -16,6 +16,7 @@ from numbers import Real
 import numpy as np
 
 from termir import OpFamily, RuleSet, Strategy, TermirError, const, ops, rule, wildcards
+from termir.analysis import work
 from termir.eval import Value, compute
 from termir.ir import (
     Call,
@@ -38,7 +39,7 @@ from termir.passes import Site, operands, require_option
 from termir.rewrite import Named
 
 from .bindings import constant_alias, project
-from .budget import MAX_STORED, SMALL, Budget, size_of, work
+from .budget import MAX_STORED, SMALL, Budget, size_of
 from .exempt import Selector, exempting
 
 MAX_DEPTH = 8

@@ -55,6 +55,17 @@ def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
     return sorted(set(range(ndim)).difference(gone))
 
 
+def _needs_no_sizes(shape: Any, operand: Any) -> bool:
+    """Whether ONNX can say this reshape with constants, and so with no further nodes."""
+    return shape is not None and ops.onnx.constant_target(operand.ty.shape, shape) is not None
+
+
+@rule(reshape(reshaping(x, "inner"), s))
+def reshape_reshaped(x: Any, s: Any, inner: Any) -> Any:
+    before, after = (_needs_no_sizes(s.ty.values, operand) for operand in (inner, x))
+    return reshape(x, s) if after or not before else None
+
+
 @rule(ops.flatten(reshaping(x, "inner")).named(call))
 def flatten_reshaped(x: Any, call: Any) -> Any:
     return in_place_of(call, ops.flatten(x))
@@ -118,7 +129,7 @@ RESHAPES = RuleSet(
     rule("squeeze_nothing", squeeze(x, axis=p), x, when=lambda p: not p),
     rule("permute_nothing", permute(x, axes=p), x, when=lambda p: list(p) == sorted(p)),
     flatten_reshaped,
-    rule("reshape_reshaped", reshape(reshaping(x, "inner"), s), reshape(x, s)),
+    reshape_reshaped,
     expand_expanded,
     squeeze_squeezed,
     squeeze_expanded,
