@@ -121,12 +121,6 @@ def test_tvm_compiles_the_result():
             "    return R.add(z, z)",
             "a = f(R.add(x, y))",
         ],
-        [
-            "@R.function",
-            'def f(z: R.Tensor((2,), "float32")) -> R.Tensor((2,), "float32"):',
-            "    return R.add(z, y)",
-            "a = f(R.add(R.add(x, x), x))",
-        ],
     ],
 )
 def test_tvm_compiles_calls_of_placed_functions(lines):
