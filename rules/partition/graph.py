@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
+from typing import TypeAlias
 
 from termir.analysis import DefUse
 from termir.ir import (
@@ -12,11 +13,14 @@ from termir.ir import (
     Binding,
     Block,
     Call,
+    Constant,
     DataflowBlock,
     DataflowVar,
     Expr,
+    GlobalVar,
     Instantiate,
     SeqExpr,
+    ShapeExpr,
     SizeVar,
     Tuple,
     TupleGetItem,
@@ -26,8 +30,9 @@ from termir.ir import (
 from termir.passes import is_flat
 from termir.term import Term, UnionFind, free_vars, postorder
 
-COMPUTED = (Call, Apply, Tuple, TupleGetItem)
-_STEPS = frozenset({Var, DataflowVar, *COMPUTED})
+COMPUTED: TypeAlias = Call | Apply | Tuple | TupleGetItem
+_STEPS = frozenset({Var, DataflowVar, Call, Apply, Tuple, TupleGetItem})
+_PLAIN = frozenset({Var, DataflowVar, Constant, ShapeExpr, GlobalVar})
 _WRAPPERS = frozenset({Tuple, Instantiate})
 
 SEARCH_LIMIT = 500
@@ -52,18 +57,18 @@ def _names_only_sizes(term: Term) -> bool:
 def _can_move(binding: Binding) -> bool:
     """Whether it is one step that can go to a function, whose parameters can give only sizes."""
     value = binding.value
-    if type(binding) is not VarBinding or type(value) not in _STEPS or _is_barrier(binding):
+    if type(binding) is not VarBinding or type(value) not in _STEPS:
         return False
-    is_plain = True
-    for part in (*parts(value), binding.var):
-        if isinstance(part, Var) or part is value:
-            if part.ty.is_open and not _names_only_sizes(part.ty):
-                return False
-        elif type(part) not in _WRAPPERS:
-            is_plain = False
-            if part.children() and not _names_only_sizes(part):
-                return False
-    return is_plain or is_flat(value)
+    if value.interned and not binding.var.ty.is_open:  # most have static types, and plain atoms
+        for part in value.children():
+            if type(part) not in _PLAIN or not isinstance(part, Expr) or part.ty.is_open:
+                break
+        else:
+            return True
+    if not is_flat(value):
+        return False
+    written = (p.ty if isinstance(p, Var | COMPUTED) else p for p in (*parts(value), binding.var))
+    return all(_names_only_sizes(term) for term in written if type(term) is not Constant)
 
 
 def _is_barrier(binding: Binding) -> bool:
@@ -80,22 +85,21 @@ class Graph(DefUse):
         super().__init__(bindings)
         self.kind = kind
         self.values = [binding.value for binding in bindings]
-        self.escapes = [b.var in live or self._is_block_output(b) for b in bindings]
+        self.escapes = [
+            b.var in live or (kind is DataflowBlock and type(b.var) is Var) for b in bindings
+        ]
         """For each node, whether it is wanted outside the graph."""
         self.fixed = {node for node, binding in enumerate(bindings) if not _can_move(binding)}
         """The nodes that stay outside every group, such as casts, branches and lambdas."""
         needs = self.needs
         self._places = cache(lambda user: {need: i for i, need in enumerate(needs[user])})
 
-    def _is_block_output(self, binding: Binding) -> bool:
-        return self.kind is DataflowBlock and type(binding.var) is Var
-
     def outputs(self, members: Sequence[int]) -> list[int]:
         """The members that others use: the block's own outputs, then in order of first use."""
         inside, first_use = set(members), {}
         for node in members:
             user = next((user for user in self.users[node] if user not in inside), None)
-            if self._is_block_output(self.bindings[node]):
+            if self.kind is DataflowBlock and type(self.bindings[node].var) is Var:
                 first_use[node] = (-1, node)
             elif user is not None:
                 first_use[node] = (user, self._places(user)[node])
@@ -134,6 +138,7 @@ def graphs(code: SeqExpr) -> list[Graph]:
         for is_barrier, run in groupby(reversed(block.bindings), _is_barrier):
             for bindings in zip(run) if is_barrier else [tuple(run)[::-1]]:
                 found.append(graph := Graph(type(block), bindings, live))
+                graph.fixed.update([0] if is_barrier else [])
                 live.update(*graph.uses)
     return found[::-1]
 

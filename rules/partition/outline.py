@@ -40,7 +40,7 @@ from termir.ir import (
     sizes_bound_by,
 )
 from termir.passes import Translation, module_pass, operands, rebuilt, with_operands
-from termir.term import Task, Term, free_vars, postorder, refresh
+from termir.term import Task, Term, free_vars, postorder, refresh, transform
 
 from ..cleanup.normal_form import NORMAL_FORM
 from .graph import Graph, graphs, parts
@@ -212,21 +212,24 @@ def _function(
     kind: type[Block], steps: list[Binding], inputs: Iterable[Var], results: list[Var], attrs: Attrs
 ) -> tuple[Function, tuple[Expr, ...]]:
     """The closed function; and, if its parameters do not give every size, a shape that does."""
-    new = {var: Var(var.name, var.ty, var.span) for var in inputs}
-    params, kept = tuple(new.values()), set(results)
-    for var in (step.var for step in steps):
+    params = {var: Var(var.name, var.ty, var.span) for var in inputs}
+    new: dict[Term, Term] = dict(params.items())
+    kept, bindings = set(results), []
+    for step in steps:
+        var, value = step.var, transform(step.value, lambda part: part, new)
         is_local = kind is DataflowBlock and var not in kept
-        new[var] = (DataflowVar if is_local else Var)(var.name, var.ty, var.span)
+        new[var] = local = (DataflowVar if is_local else Var)(var.name, var.ty, var.span)
+        bindings.append(VarBinding(local, value))
     result = results[0] if len(results) == 1 else Tuple(tuple(results))
-    body = Translation(new)(seq([kind(tuple(steps))], result))
-    function = Function(params, body, attrs=attrs)
+    body = seq([kind(tuple(bindings))], transform(result, lambda part: part, new))
+    function = Function(tuple(params.values()), body, attrs=attrs)
     if not (free := free_vars(function)):
         return function, ()
     fields = postorder(*(param.ty for param in params), enter=lambda ty: type(ty) is TupleType)
     given = sizes_bound_by(ty for ty in fields if type(ty) in (TensorType, ShapeType))
     missing = tuple(size for size in free if type(size) is SizeVar and size not in given)
     shape = [Var("sizes", ShapeType(missing))] if missing else []
-    closed = function.replace(params=(*params, *shape), sizes=(*given, *missing))
+    closed = function.replace(params=(*function.params, *shape), sizes=(*given, *missing))
     return refresh(closed), (ShapeExpr(missing),) * len(shape)
 
 

@@ -26,8 +26,8 @@ from termir.ir import (
     Var,
     let,
 )
-from termir.passes import DROP, Define, Site, Translation
-from termir.term import refresh
+from termir.passes import DROP, Define, Site
+from termir.term import Term, refresh, transform
 
 from ..functional.captures import closed_over
 from .graph import Graph, Quotient
@@ -105,7 +105,7 @@ def _wanted_whole(graph: Graph) -> set[int]:
 def _self_contained(region: Function, module: Module) -> Function:
     """The region in one plain block, with a copy of each composite before its first call."""
     assert type(region.body) is SeqExpr
-    new: dict[Expr, Var] = {}
+    new: dict[Term, Term] = {}
     bindings: list[tuple[Var, Expr]] = []
     for binding in region.body.bindings():
         var, value = binding.var, binding.value
@@ -113,12 +113,11 @@ def _self_contained(region: Function, module: Module) -> Function:
             callee, composite = called
             attrs = composite.attrs.without("Primitive", "global_symbol")
             local = refresh(composite.replace(attrs=attrs))
-            new[callee] = Var("composite", local.ty)
-            bindings.append((new[callee], local))
-        new[var] = Var(var.name, var.ty, var.span)
-        bindings.append((var, value))
-    rename = Translation({**new, **{f: f for _, f in bindings if type(f) is Function}})
-    return region.replace(body=rename(let(bindings, region.body.body)))
+            new[callee] = name = Var("composite", local.ty)
+            bindings.append((name, local))
+        new[var] = plain = Var(var.name, var.ty, var.span)
+        bindings.append((plain, transform(value, lambda part: part, new)))
+    return region.replace(body=let(bindings, transform(region.body.body, lambda part: part, new)))
 
 
 def _examples() -> list[Module]:

@@ -7,6 +7,7 @@ scope that evaluates it, and a block that is used as a value is spliced into the
 from __future__ import annotations
 
 import keyword
+from collections.abc import Hashable
 from typing import Any
 
 from termir.ir import (
@@ -36,6 +37,7 @@ from termir.ir import (
     Var,
     conflicts,
 )
+from termir.ops.calls import CallingOp
 from termir.term import Task, TermirError, collector_paused, find_all, trampoline
 
 from .calls import CallWriter
@@ -92,6 +94,8 @@ class _Printer(Speller):
         """The text of each operand that this scope has written, oldest first."""
         self.assigned: dict[Expr, str] = {}
         """The name of an `if`, for the variable that ends one of its branches."""
+        self.templates: dict[Hashable, tuple[str, str] | None] = {}
+        """Layers repeat, so a call is worked out once in a scope for the types of its variables."""
         self.written: set[Expr] = set()
         self.repeats = 0
         self.uses_module = self.from_script = False
@@ -167,6 +171,7 @@ class _Printer(Speller):
     def forget(self, mark: int) -> None:
         while len(self.shared) > mark:
             self.shared.popitem()
+        self.templates.clear()
         self.open_types.clear()
 
     def leave(self, mark: int) -> None:
@@ -189,6 +194,7 @@ class _Printer(Speller):
         declared = function.attrs.get(DECLARED_RETURN, ANY)
         ret = self.type(declared if conflicts(function.body.ty, declared) else function.ret_ty)
         self.in_signature = False
+        self.templates.clear()
         self.open_types.clear()
         return f"({', '.join(params)}) -> {ret}"
 
@@ -307,7 +313,7 @@ class _Printer(Speller):
             self.lines[start:] = [line[len(_STEP) :] for line in self.lines[start + 1 : -1]]
 
     def bindings(self, bindings: tuple[Binding, ...]) -> Task[None]:
-        variables, atom, write_call = self.variables, self.atom, self.calls.text
+        variables, atom, templates = self.variables, self.atom, self.templates
         for binding in bindings:
             var, value = binding.var, binding.value
             try:
@@ -316,11 +322,15 @@ class _Printer(Speller):
                     text = f"R.match_cast({self.as_term(value, text)}, {ty})"
                     self.write(f"{self.bind(var)}: {ty} = {text}")
                     continue
-                if type(value) is Call and legalized(value, self.from_script) is value:
-                    args = [variables.get(arg) or atom(arg) for arg in value.args]
-                    if None not in args:
-                        ty, text = self.type(var.ty), write_call(value, args)
-                        self.lines.append(f"{self.indent}{self.bind(var)}: {ty} = {text}")
+                if type(value) is Call:
+                    like = [arg if arg.interned else arg.ty for arg in value.args]
+                    key = (value.op, value.attrs, var.ty, *like)
+                    if key not in templates:
+                        templates[key] = self.template(var, value)
+                    args = [variables.get(arg) or atom(arg) or "" for arg in value.args]
+                    if (around := templates[key]) and all(args):
+                        line = f"{self.bind(var)}: {around[0]}{', '.join(args)}{around[1]}"
+                        self.lines.append(self.indent + line)
                         continue
                 name = self.name_for(var)
                 if type(value) is Function:
@@ -329,6 +339,15 @@ class _Printer(Speller):
                 variables[var] = name
             except TermirError as error:
                 raise error.at(var.span) from None
+
+    def template(self, var: Var, call: Call) -> tuple[str, str] | None:
+        """The text before and after the operands, if the call is written in the plain way."""
+        if not call.args or call.op.variadic or call.ty_args or isinstance(call.op, CallingOp):
+            return None
+        if legalized(call, self.from_script) is not call:
+            return None
+        before, _, after = self.calls.text(call, ["\0"]).partition("\0")
+        return f"{self.type(var.ty)} = {before}", after
 
     def statement(self, name: str, var: Var | None, value: Any) -> Task[None]:
         """Bind a name to a value; the variable, if there is one, gives the annotation."""

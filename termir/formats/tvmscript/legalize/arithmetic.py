@@ -21,6 +21,7 @@ _NOT_ON_BOOLEANS = (
     *(ops.isnan, ops.isinf, ops.isfinite, ops.sum, ops.prod, ops.max, ops.min),
     *(ops.argmax, ops.argmin, ops.outer),
 )
+_TRANSPOSED_CONVOLUTIONS = ops.nn.conv1d_transpose, ops.nn.conv2d_transpose, ops.nn.conv3d_transpose
 _SORTABLE = ("float16", "float32", "float64", "int32", "int64", "uint64")
 
 
@@ -156,6 +157,39 @@ def norm_over_unsorted_axes(call: Call) -> Expr | None:
     order = [axes.index(axis) for axis in sorted(axes)]
     permuted = [ops.permute_dims(parameter, axes=order) for parameter in parameters]
     return with_attrs(call, x, *permuted, axes=sorted(axes))
+
+
+def _permuted(x: Expr, source: str, target: str) -> Expr:
+    return x if source == target else ops.permute_dims(x, axes=[source.index(a) for a in target])
+
+
+def _in_plain_layout(call: Call) -> Expr | None:
+    """The same convolution on NCHW and OIHW, or their like. Blocked layouts are left alone."""
+    (x, w), data, kernel = call.args, call.attrs["data_layout"], call.attrs["kernel_layout"]
+    out = call.attrs["out_layout"] or data
+    plain, filters = call.op.defaults["data_layout"], call.op.defaults["kernel_layout"]
+    if {len(data), len(kernel), len(out)} != {len(plain)}:
+        return None
+    x, w = _permuted(x, data, plain), _permuted(w, kernel, filters)
+    result = with_attrs(call, x, w, data_layout=plain, kernel_layout=filters, out_layout=plain)
+    return _permuted(result, plain, out)
+
+
+@rewrite(ops.nn.conv2d, ops.nn.conv3d)
+def convolution_on_swapped_axes(call: Call) -> Expr | None:
+    """TVM takes the spatial axes in the order in which they come, whatever their names."""
+    names = [call.attrs["data_layout"], call.attrs["kernel_layout"]]
+    orders = [[axis for axis in layout if axis in "DHW"] for layout in names]
+    return None if all(order == sorted(order) for order in orders) else _in_plain_layout(call)
+
+
+@rewrite(ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d, foreign_only=True)
+def convolution_to_another_layout(call: Call) -> Expr | None:
+    keeps = call.attrs["out_layout"] in (None, call.attrs["data_layout"])
+    return None if keeps else _in_plain_layout(call)
+
+
+rewrite(*_TRANSPOSED_CONVOLUTIONS, foreign_only=True)(_in_plain_layout)
 
 
 @rewrite(ops.ewise_fma, foreign_only=True)

@@ -13,16 +13,20 @@ is then *donated*, and a call of its function is in turn a call in place.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from termir import ops
 from termir.ir import (
     Apply,
+    Binding,
+    Block,
     Call,
     Constant,
+    DataflowBlock,
+    DataflowVar,
     Expr,
     Function,
     GlobalVar,
@@ -36,10 +40,12 @@ from termir.ir import (
     TupleType,
     Type,
     Var,
+    VarBinding,
     const,
+    let,
 )
-from termir.passes import Translation, map_functions, operands, with_operands
-from termir.term import Term, find_all, free_vars, postorder, transform
+from termir.passes import Translation, map_functions, operands, rebuilt, with_operands
+from termir.term import Task, Term, find_all, free_vars, postorder
 
 from .table import ScriptSpan
 
@@ -64,6 +70,15 @@ class _Buffer:
 
 _Storage: TypeAlias = "_Buffer | tuple[_Storage, ...] | None"
 """Where a value lives, field by field. None is for what the scope does not own."""
+
+
+class _Write(NamedTuple):
+    """A call's overwriting of one of its arguments."""
+
+    binding: Binding
+    argument: int
+    storage: _Storage
+    is_owned: bool
 
 
 def _fresh(ty: Type) -> _Storage:
@@ -122,15 +137,12 @@ def _may_be_view(call: Call, module: Module) -> bool:
 class _Liveness:
     """The storage of the values of one scope, and the last use of each buffer."""
 
-    def __init__(self, scope: Expr, owned: Sequence[Var], module: Module) -> None:
-        self.module = module
+    def __init__(self, scope: SeqExpr, owned: Sequence[Var], module: Module) -> None:
+        self.module, self.bindings = module, list(scope.bindings())
         self.storage: dict[Term, _Storage] = {var: _fresh(var.ty) for var in owned}
-        bindings = list(scope.bindings()) if type(scope) is SeqExpr else []
-        self.values = [binding.value for binding in bindings]
-        self.values.append(scope.body if type(scope) is SeqExpr else scope)
-        for position, binding in enumerate(bindings):
+        for position, binding in enumerate(self.bindings):
             self.storage[binding.var] = self.evaluate(binding.value, position)
-        self.evaluate(self.values[-1], len(bindings))
+        self.use(scope.body, inf)
 
     def place(self, term: Expr) -> _Storage:
         """The storage of a variable or its field. A nested call may be shared, so has none."""
@@ -173,40 +185,69 @@ class _Liveness:
         self.use(Tuple(value.args), position if is_view else inf)
         return self.place(tensors[0]) if is_view else None
 
-    def writes(self) -> Iterator[tuple[Expr, int, list[_Storage], bool]]:
-        """Each call and argument that it overwrites, with that storage and whether it owns it."""
-        for position, call in enumerate(self.values):
-            for index in _overwritten(call, self.module):
-                others = list(map(self.place, _arguments(call)))
+    def writes(self) -> Iterator[_Write]:
+        for position, binding in enumerate(self.bindings):
+            for index in _overwritten(binding.value, self.module):
+                others = list(map(self.place, _arguments(binding.value)))
                 storage = others.pop(index)
-                parts = list(storage) if isinstance(storage, tuple) else [storage]
-                alone = {p for p in parts if isinstance(p, _Buffer) and p.last_use <= position}
-                yield call, index, parts, len(alone.difference(_buffers(*others))) == len(parts)
+                parts = storage if isinstance(storage, tuple) else (storage,)
+                dead = {p for p in parts if isinstance(p, _Buffer) and p.last_use <= position}
+                is_owned = len(dead.difference(_buffers(*others))) == len(parts)
+                yield _Write(binding, index, storage, is_owned)
 
 
-def _copy(value: Expr) -> Expr:
+def _copy(value: Expr, bind: Callable[[Expr], Var]) -> Expr:
     """Relax has no copy, and TVM makes views of the operators that could stand for one."""
     if type(value.ty) is TupleType:
-        return Tuple(tuple(_copy(value[i]) for i in range(len(value.ty.fields))))
-    return ops.where(const(True), value, value) if type(value.ty) is TensorType else value
+        return Tuple(tuple(_copy(value[i], bind) for i in range(len(value.ty.fields))))
+    return bind(ops.where(const(True), value, value)) if type(value.ty) is TensorType else value
+
+
+def _on_copies(call: Expr, indices: Sequence[int], kind: type[Var]) -> tuple[list[Binding], Expr]:
+    """Bindings of copies of these arguments, and the call on them."""
+    bindings: list[Binding] = []
+
+    def bind(value: Expr) -> Var:
+        bindings.append(VarBinding(kind("copy", value.ty), value))
+        return bindings[-1].var
+
+    new = tuple(_copy(x, bind) if i in indices else x for i, x in enumerate(_arguments(call)))
+    is_packed = type(call) is Call and call.op.variadic is None
+    return bindings, with_operands(
+        call, (operands(call)[0], *((Tuple(new),) if is_packed else new))
+    )
 
 
 def _protected(function: Function, donated: Sequence[Var], module: Module) -> Function:
-    owns: dict[tuple[Expr, int], bool] = {}
-    for scope in {function.body, *find_all(function, SeqExpr)}:
+    owned: set[tuple[Binding, int]] = set()
+    for scope in find_all(function, SeqExpr):
         liveness = _Liveness(scope, donated if scope is function.body else (), module)
-        for call, index, _, is_owned in liveness.writes():
-            owns[call, index] = is_owned and owns.get((call, index), True)
+        owned.update(
+            (write.binding, write.argument) for write in liveness.writes() if write.is_owned
+        )
+    protect = Translation()
 
-    def protect(term: Term) -> Term:
-        shared = [i for i in _overwritten(term, module) if not owns.get((term, i))]
-        if not shared or not isinstance(term, Expr):
-            return term
-        new = tuple(_copy(x) if i in shared else x for i, x in enumerate(_arguments(term)))
-        is_packed = type(term) is Call and term.op.variadic is None
-        return with_operands(term, (operands(term)[0], *((Tuple(new),) if is_packed else new)))
+    @protect.register(Call, Apply)
+    def nested(call: Expr) -> Task[Expr]:
+        """A call that is not the value of a binding may be shared, so owns nothing."""
+        indices = _overwritten(call, module)
+        call = yield from rebuilt(call)
+        return let(*_on_copies(call, indices, Var)) if indices else call
 
-    return transform(function, protect)
+    @protect.register(Block)
+    def _(block: Block) -> Task[Block]:
+        kind, bindings = DataflowVar if type(block) is DataflowBlock else Var, list[Binding]()
+        for binding in block.bindings:
+            if indices := _overwritten(binding.value, module):
+                shared = [index for index in indices if (binding, index) not in owned]
+                call = yield from rebuilt(binding.value)
+                copies, call = _on_copies(call, shared, kind) if shared else ([], call)
+                bindings += [*copies, binding.replace(value=call)]
+            else:
+                bindings.append((yield binding))
+        return type(block)(tuple(bindings))
+
+    return protect(function)
 
 
 def with_copies(module: Module) -> Module:
@@ -229,8 +270,10 @@ def mark_donations(module: Module) -> Module:
     """Mark the parameters that a module, as it was just read, writes over."""
 
     def marked(name: str, function: Function) -> Function:
+        if type(function.body) is not SeqExpr:
+            return function
         liveness = _Liveness(function.body, function.params, module)
-        written = {buffer for *_, parts, _ in liveness.writes() for buffer in _buffers(*parts)}
+        written = set(_buffers(*[write.storage for write in liveness.writes()]))
         donated = {
             param: param.replace(span=_DonatedSpan(*param.span))
             for param in function.params

@@ -64,7 +64,10 @@ def with_attrs(call: Call, *operands: Expr, **changed: object) -> Expr:
 
 def legalized(call: Call, from_script: bool) -> Expr:
     """What to write for the call. Calls nested in the result are yet to be legalized."""
-    for function, foreign_only in _REWRITES.get(call.op, ()):
+    rewrites = _REWRITES.get(call.op, ())
+    if call.op.expansion is not None and not call.op.infer.__module__.startswith("termir."):
+        rewrites = [(call.op.expand, False)]  # TVM knows no operator that a user registers
+    for function, foreign_only in rewrites:
         try:
             new = None if foreign_only and from_script else function(call)
         except _UnknownShapeError:
