@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import groupby
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
 from termir.ir import BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow, require_option
-from termir.term import binders, free_vars
+from termir.term import Term, binders, free_vars
 
 from .bindings import canonicalize_bindings
 
@@ -79,7 +79,7 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
 
 
 def sorted_block(
-    block: Block, depth_first: bool, forward: bool, rank: Mapping[Any, int]
+    block: Block, depth_first: bool, forward: bool, rank: Mapping[Term, int]
 ) -> DataflowBlock:
     """A search over the bindings and the outer variables that they use.
 
@@ -87,7 +87,7 @@ def sorted_block(
     """
     owners = {var: binding for binding in block.bindings for var in binders(binding)}
     needs = {b: list({owners.get(var, var): None for var in free_vars(b)}) for b in block.bindings}
-    users: dict[Any, list[Any]] = {binding: [] for binding in needs}
+    users: dict[Term, list[Term]] = {binding: [] for binding in needs}
     for binding, needed in needs.items():
         for need in needed:
             users.setdefault(need, []).append(binding)
@@ -104,10 +104,10 @@ def sorted_block(
     return DataflowBlock(tuple(node for node in done[:: 1 if forward else -1] if node in needs))
 
 
-_Edges = Mapping[Any, list[Any]]
+_Edges: TypeAlias = Mapping[Term, list[Term]]
 
 
-def _breadth_first(starts: list[Any], before: _Edges, after: _Edges) -> list[Any]:
+def _breadth_first(starts: list[Term], before: _Edges, after: _Edges) -> list[Term]:
     waiting = {node: len(needed) for node, needed in before.items()}
     order = list(starts)
     for done in order:
@@ -118,9 +118,9 @@ def _breadth_first(starts: list[Any], before: _Edges, after: _Edges) -> list[Any
     return order
 
 
-def _depth_first(starts: list[Any], before: _Edges, after: _Edges) -> list[Any]:
+def _depth_first(starts: list[Term], before: _Edges, after: _Edges) -> list[Term]:
     """A node that is reached too soon waits only for what it lacks."""
-    order: dict[Any, None] = {}
+    order: dict[Term, None] = {}
     stack = starts[::-1]
     while stack:
         node = stack.pop()

@@ -71,8 +71,8 @@ def main(args: Namespace) -> int:
         groups = campaign.run(seconds, args.trials or inf, executor, args.jobs or threads, progress)
     print(campaign.summary())
     for group in sorted(groups, key=lambda group: group.signature):
-        kind, _, clue = group.signature
-        about = f" [{', '.join(clue)}]" if group.signature.by_operators else ""
+        kind, _, symptom = group.signature
+        about = f" [{', '.join(symptom)}]" if group.signature.by_operators else ""
         print(
             f"{campaign.folder / group.name}: {group.count} x {kind}{about}: {group.reason[:200]}"
         )

@@ -6,14 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
 
 from termir import ops
 from termir.formats import dumps, parse
-from termir.ir import Call, Constant, OpFamily, OpKind, Tuple, UnsupportedError, dtypes
-from termir.passes import get_pass
+from termir.ir import (
+    Call,
+    Constant,
+    If,
+    Op,
+    OpFamily,
+    OpKind,
+    TensorType,
+    Tuple,
+    Type,
+    UnsupportedError,
+    dtypes,
+)
+from termir.passes import get_pass, holds, map_functions
 from termir.rewrite import Rule, wildcards
-from termir.term import TermirError
+from termir.term import Term, TermirError, transform
 
 from ..case import Case
 from ..compare import Tolerance
@@ -23,13 +38,16 @@ from ..generate.dice import Dice
 from ..generate.programs import Options
 from .target import Target, Verdict
 
+if TYPE_CHECKING:
+    from tvm import IRModule
+
 COMPILE = "compile"
 """As a last pass: build and run the result, even if the evaluator could run it."""
 REREAD = "reread"
 """As a pass: write the program as TVMScript and read that."""
 
 _FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "vision.", "null_value", "wrap_")
-_PARTIAL = ("divide", "mod", "floor_divide", "floor_mod", "left_shift", "right_shift")
+_PARTIAL = (ops.divide, ops.mod, ops.floor_divide, ops.floor_mod, ops.left_shift, ops.right_shift)
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
@@ -39,7 +57,7 @@ _image = ops.nn.conv2d(x, w)
 
 def _is_undefined(call: Call) -> bool:
     """Whether TVM leaves the result on integers open, as C does."""
-    if call.op.name not in _PARTIAL or dtypes.is_float(call.ty.dtype):
+    if call.op not in _PARTIAL or dtypes.is_float(call.ty.dtype):
         return False
     by = call.args[1]
     return type(by) is not Constant or not ((by.data > 0) & (by.data < 8)).all()
@@ -50,9 +68,38 @@ def _require_defined(case: Case) -> None:
         raise UnsupportedError("TVM does not define what the program may do with integers")
 
 
+def _same_type(x: TensorType) -> Type:
+    return x
+
+
+_ordinary = Op("ordinary", _same_type)
+
+
+@_ordinary.meaning
+def _(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    if not (np.abs(x) < 2**31).all():
+        raise UnsupportedError("it is a NaN, an infinity or beyond the range of a conversion")
+    return x
+
+
+def _require_ordinary_floats(case: Case) -> None:
+    """TVM leaves open how NaNs compare, and what becomes of a float that no integer can hold."""
+
+    def watched(term: Term) -> Term:
+        if type(term) is not Call:
+            return term
+        floats = [type(x.ty) is TensorType and dtypes.is_float(x.ty.dtype) for x in term.args]
+        return term.replace(args=tuple(_ordinary(x) if f else x for x, f in zip(term.args, floats)))
+
+    try:
+        case.run(map_functions(case.module, lambda _, function: transform(function, watched)))
+    except TermirError as error:
+        raise UnsupportedError(f"TVM leaves the result open: {error}") from None
+
+
 class TVMTarget(Target):
     package = "tvm"
-    passes = (
+    passes: Sequence[str] = (
         *("AdjustMatmulOrder", "CanonicalizeBindings", "CombineParallelMatmul", "ConvertLayout"),
         *("ConvertToDataflow", "DataflowUseInplaceCalls", "DeadCodeElimination"),
         *("DecomposeOpsForInference", "EliminateCommonSubexpr", "ExpandMatmulOfSum"),
@@ -92,13 +139,13 @@ class TVMTarget(Target):
         chosen = sorted(super().order(dice, passes), key=COMPILE.__eq__)
         return ["ConvertToDataflow"] * dice.chance(0.85) + list(dict.fromkeys(chosen))
 
-    def loaded(self, case: Case) -> Any:
+    def loaded(self, case: Case) -> IRModule:
         try:
             return self.driver.read(dumps(case.module, "tvmscript"))
         except Exception as error:
             raise UnsupportedError(f"TVM does not take the program: {error}") from error
 
-    def run(self, case: Case, passes: Sequence[str]) -> Any:
+    def run(self, case: Case, passes: Sequence[str]) -> object:
         after = self.driver.optimise(self.loaded(case), passes)
         return self.driver.execute(after, case.inputs)
 
@@ -122,7 +169,7 @@ class TVMTarget(Target):
             raise
         return verdict
 
-    def evaluated(self, case: Case, expected: Any, after: Any) -> Verdict | None:
+    def evaluated(self, case: Case, expected: object, after: IRModule) -> Verdict | None:
         try:
             module = parse(after.script(show_meta=True), "tvmscript")
             return self.verdict(case, expected, case.run(module).value)
@@ -164,9 +211,11 @@ class ScriptTarget(TVMTarget):
             )
         return case._replace(module=module)
 
-    def run(self, case: Case, passes: Sequence[str]) -> Any:
+    def run(self, case: Case, passes: Sequence[str]) -> object:
         text = dumps(self.transformed(case, passes).module, "tvmscript")
-        return self.driver.execute(self.driver.read(text), case.inputs)
+        # TVM's memory planner reuses what a branch allocates, even if the branch is not taken.
+        without = ["StaticPlanBlockMemory"] if holds(case.module, If) else []
+        return self.driver.execute(self.driver.read(text), case.inputs, without)
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """A program that TVM refuses is declined, but not one that only a pass has made so."""
@@ -180,6 +229,12 @@ class ScriptTarget(TVMTarget):
         if verdict.is_fault or after.module is case.module:
             return verdict
         return self.verdict(after, self.expected(after), self.run(after, ()))
+
+    def verdict(self, case: Case, expected: object, actual: object) -> Verdict:
+        verdict = super().verdict(case, expected, actual)
+        if verdict.is_fault:
+            _require_ordinary_floats(case)
+        return verdict
 
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
         return super().files(self.transformed(case, passes), ())

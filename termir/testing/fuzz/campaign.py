@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from itertools import islice
 from math import inf
 from pathlib import Path
-from typing import Any
 
 from termir.formats.files import read_text, replacing, write_text
 from termir.term import TermirError
@@ -121,7 +120,7 @@ class Campaign:
                 draft.write_bytes(content.encode() if isinstance(content, str) else content)
         self.groups[finding.signature] = Group(name, finding.signature, finding.reason)
 
-    def _identity(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, object]:
         job = self.job
         return {"target": job.target, "passes": [*job.passes], "seed": job.seed, "size": job.size}
 
@@ -145,8 +144,8 @@ class Campaign:
             self._begun, self._unfinished = int(state["begun"]), set(map(int, state["unfinished"]))
             self.verdicts, self.coverage = Counter(state["verdicts"]), Counter(state["coverage"])
             for group in state["groups"]:
-                kind, passes, clue = group["signature"]
-                signature = Signature(kind, tuple(passes), tuple(clue))
+                kind, passes, symptom = group["signature"]
+                signature = Signature(kind, tuple(passes), tuple(symptom))
                 self.groups[signature] = Group(**{**group, "signature": signature})
         except (ValueError, LookupError, TypeError) as error:
             raise TermirError(f"{path} is not the state of a campaign: {error!r}") from None
@@ -181,5 +180,11 @@ def _local_processes(workers: int) -> Executor:
 
 def _end_with_parent() -> None:
     """A pool's workers would otherwise wait for ever after a campaign is killed."""
-    parent: Any = multiprocessing.parent_process()
-    threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()
+    parent = multiprocessing.parent_process()
+
+    def follow() -> None:
+        if parent is not None:
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()

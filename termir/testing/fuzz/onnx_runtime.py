@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any
 
 from termir import ops
 from termir.formats.onnx import to_proto
@@ -60,7 +59,7 @@ class OnnxRuntimeTarget(Target):
     def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
         return [dice.pick(passes)]
 
-    def run(self, case: Case, passes: Sequence[str]) -> Any:
+    def run(self, case: Case, passes: Sequence[str]) -> object:
         model = to_proto(case.module)
         settings = self.runtime.SessionOptions()
         level = f"ORT_ENABLE_{passes[0].upper()}" if passes else "ORT_DISABLE_ALL"
@@ -72,7 +71,7 @@ class OnnxRuntimeTarget(Target):
         feed = {value.name: array for value, array in zip(model.graph.input, case.inputs)}
         return tuple(session.run(None, feed))
 
-    def expected(self, case: Case) -> Any:
+    def expected(self, case: Case) -> object:
         try:
             return self.run(case, ())
         except Exception as error:

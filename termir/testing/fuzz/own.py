@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from termir.passes import parse_passes
 from termir.rewrite import Rule, Strategy, sequence
@@ -16,6 +15,10 @@ from ..generate.programs import Options
 from ..oracle import Counterexample, Oracle
 from ..passes import PassReport, options_for
 from .target import Target, Verdict
+
+
+def _blamed(name: str, found: Counterexample) -> Verdict:
+    return Verdict.of(found._replace(reason=f"{name}: {found.reason}"))
 
 
 class TermirTarget(Target):
@@ -44,7 +47,7 @@ class TermirTarget(Target):
     def options_for(self, passes: Sequence[str]) -> Options:
         return options_for(self.is_exact(passes), {})
 
-    def run(self, case: Case, passes: Sequence[str]) -> Any:
+    def run(self, case: Case, passes: Sequence[str]) -> object:
         return case.run(sequence(*map(self.strategy, passes))(case.module)).value
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
@@ -52,10 +55,11 @@ class TermirTarget(Target):
         for name in passes:
             strategy = self.strategy(name)
             tolerance = None if self.is_exact([name]) else Tolerance()
-            judge = Oracle(partial(strategy, observer=report), tolerance, strategy.contract)
-            after = judge.transformed(case)
-            found = after if isinstance(after, Counterexample) else judge.compared(case, after)
-            if found is not None:
-                return Verdict.of(found._replace(reason=f"{name}: {found.reason}"))
-            case = case._replace(module=after)  # type: ignore[arg-type]
+            oracle = Oracle(partial(strategy, observer=report), tolerance, strategy.contract)
+            after = oracle.transformed(case)
+            if isinstance(after, Counterexample):
+                return _blamed(name, after)
+            if (found := oracle.compared(case, after)) is not None:
+                return _blamed(name, found)
+            case = case._replace(module=after)
         return Verdict(covered=tuple(report.firings))

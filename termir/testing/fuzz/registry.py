@@ -6,7 +6,6 @@ from functools import cache
 from importlib.util import find_spec
 from inspect import isabstract, isclass
 from pkgutil import resolve_name
-from typing import Any
 
 from termir.passes import run_rules_file
 from termir.rewrite import Rule, Strategy, as_strategy
@@ -46,7 +45,7 @@ def load_target(name: str) -> Target:
     return _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
 
 
-def _target_in(values: dict[str, Any], source: str, is_named: bool) -> Target:
+def _target_in(values: dict[str, object], source: str, is_named: bool) -> Target:
     """The last target; otherwise the passes, and the rules that are in none of them."""
     targets = [v for v in values.values() if isinstance(v, Target)]
     kinds = [

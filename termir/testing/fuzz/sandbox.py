@@ -18,7 +18,7 @@ import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 
 from termir.ir import UnsupportedError
 from termir.term import TermirError
@@ -34,7 +34,7 @@ class Sandbox:
     def __init__(self, target: str, timeout: float) -> None:
         self.timeout = timeout
         self.log = TemporaryFile(buffering=0)  # noqa: SIM115
-        self.process: Any = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-c", _START, target, repr(timeout)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,6 +43,7 @@ class Sandbox:
         weakref.finalize(self, _end, self.process, self.log)
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+        assert self.process.stdin is not None and self.process.stdout is not None
         try:
             pickle.dump((case, passes), self.process.stdin)
             self.process.stdin.flush()
@@ -67,10 +68,10 @@ class Sandbox:
         return text
 
 
-def _end(process: Any, log: IO[bytes]) -> None:
+def _end(process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
     process.kill()
     process.wait()
-    for stream in (process.stdin, process.stdout, log):
+    for stream in filter(None, (process.stdin, process.stdout, log)):
         with suppress(OSError):
             stream.close()
 

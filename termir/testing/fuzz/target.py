@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import Tuple, UnsupportedError
 from termir.rewrite import Pattern, Rule
@@ -50,7 +50,7 @@ class Target(ABC):
     """For a pass, patterns that give it something to do."""
 
     @abstractmethod
-    def run(self, case: Case, passes: Sequence[str]) -> Any:
+    def run(self, case: Case, passes: Sequence[str]) -> object:
         """The program's result after these passes. Raise `UnsupportedError` to decline it."""
 
     def start(self) -> None:  # noqa: B027
@@ -62,7 +62,7 @@ class Target(ABC):
             if name not in self.passes:
                 raise TermirError(f"there is no pass {name!r}; there are: {', '.join(self.passes)}")
 
-    def expected(self, case: Case) -> Any:
+    def expected(self, case: Case) -> object:
         """The right result: by default, the evaluator's."""
         outcome = outcome_of(case)
         if outcome is None:
@@ -84,7 +84,7 @@ class Target(ABC):
         expected = self.expected(case)
         return self.verdict(case, expected, self.run(case, passes))
 
-    def verdict(self, case: Case, expected: Any, actual: Any) -> Verdict:
+    def verdict(self, case: Case, expected: object, actual: object) -> Verdict:
         if difference(expected, actual) is None:
             return Verdict()
         reason = difference(expected, actual, self.tolerance)

@@ -11,9 +11,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from termir.formats import dumps, load
 from termir.ir import Constant, check, dtypes
@@ -62,7 +63,7 @@ class Signature(NamedTuple):
 
     kind: str
     passes: tuple[str, ...]
-    clue: tuple[str, ...]
+    symptom: tuple[str, ...]
     """The operators of the reduced program, or an error's words."""
 
     @property
@@ -125,7 +126,8 @@ def _sandbox(job: Job) -> Sandbox:
     key = job.target, job.timeout
     if getattr(_LOCAL, "key", None) != key:
         _LOCAL.key, _LOCAL.sandbox = key, Sandbox(*key)
-    return _LOCAL.sandbox  # type: ignore[no-any-return]
+    sandbox: Sandbox = _LOCAL.sandbox
+    return sandbox
 
 
 def _words(verdict: Verdict) -> tuple[str, ...]:
@@ -182,13 +184,17 @@ class _Triage:
     def explained_by(self, known: Signature) -> bool:
         """Whether the fault goes away with the operators of a known one."""
         present = {call.op.name for call in self.case.operators()}
-        if known.passes != tuple(self.passes) or not known.clue or not present >= set(known.clue):
+        if (
+            known.passes != tuple(self.passes)
+            or not known.symptom
+            or not present >= set(known.symptom)
+        ):
             return False
         if known.kind.replace("non-finite", "value") != self.verdict.kind:
             return False
-        calls = [call for call in self.case.operators() if call.op.name in known.clue]
+        calls = [call for call in self.case.operators() if call.op.name in known.symptom]
+        main = dict(self.case.module.functions())[self.case.entry]
         try:
-            main: Any = self.case.module[self.case.entry]
             rest = edits.tidied(edits.cut_off(self.case, self.case.entry, main, calls))
             check(rest.module)
         except TermirError:
@@ -216,7 +222,7 @@ class _Triage:
         }
 
 
-def _packed(arrays: Sequence[Any]) -> bytes:
+def _packed(arrays: Sequence[ArrayLike]) -> bytes:
     np.savez(file := io.BytesIO(), *arrays)
     return file.getvalue()
 

@@ -7,24 +7,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tvm
 from tvm import relax
 
 _FUSION = ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")
-_ARGUMENTS: dict[str, tuple[Any, ...]] = {
+_ARGUMENTS: dict[str, tuple[object, ...]] = {
     "ConvertLayout": ({"relax.nn.conv2d": ["NHWC", "OHWI"]},),
     "ConvertToDataflow": (1,),
 }
 
 
-def read(text: str) -> Any:
+def read(text: str) -> tvm.IRModule:
     return tvm.script.from_source(text)
 
 
-def optimise(module: Any, passes: Sequence[str]) -> Any:
+def optimise(module: tvm.IRModule, passes: Sequence[str]) -> tvm.IRModule:
     steps = {"Fuse": _FUSION, "compile": ()}
     for name in passes:
         for step in steps.get(name, (name,)):
@@ -32,16 +31,17 @@ def optimise(module: Any, passes: Sequence[str]) -> Any:
     return module
 
 
-def execute(module: Any, inputs: Sequence[Any]) -> Any:
+def execute(module: tvm.IRModule, inputs: Sequence[object], without: Sequence[str] = ()) -> object:
     lifted = relax.transform.LambdaLift()(module)  # the default pipeline takes no local function
-    machine = relax.VirtualMachine(tvm.compile(lifted, target="llvm"), tvm.cpu())
+    with tvm.transform.PassContext(disabled_pass=list(without)):
+        machine = relax.VirtualMachine(tvm.compile(lifted, target="llvm"), tvm.cpu())
     return _plain(machine["main"](*map(tvm.runtime.tensor, inputs)))
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "numpy"):
+def _plain(value: object) -> object:
+    if isinstance(value, tvm.runtime.Tensor):
         return value.numpy()
-    return tuple(map(_plain, value)) if hasattr(value, "__len__") else value
+    return tuple(map(_plain, value)) if isinstance(value, Sequence) else value
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ most of TVM's kernels use them as they come.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -53,15 +54,21 @@ def _fields(tensors: Expr) -> Sequence[Expr]:
     )
 
 
+def _has_shape(x: Expr, extents: Sequence[Extent]) -> bool:
+    return len(shape(x)) == len(extents) and all(map(sizes.equal, shape(x), extents))
+
+
 def _spread(x: Expr, extents: Sequence[Extent]) -> Expr:
-    same = len(shape(x)) == len(extents) and all(map(sizes.equal, shape(x), extents))
-    return x if same else ops.broadcast_to(x, ShapeExpr(tuple(extents)))
+    return x if _has_shape(x, extents) else ops.broadcast_to(x, ShapeExpr(tuple(extents)))
+
+
+def _reshaped(x: Expr, extents: Sequence[Extent]) -> Expr:
+    return x if _has_shape(x, extents) else ops.reshape(x, ShapeExpr(tuple(extents)))
 
 
 def _along(vector: Expr, axis: int, extents: Sequence[Extent]) -> Expr:
     """The tensor whose element at each position is the vector's at the position on this axis."""
-    behind = tuple(range(1, len(extents) - axis))
-    return _spread(ops.expand_dims(vector, axis=behind) if behind else vector, extents)
+    return _spread(_reshaped(vector, (extents[axis], *[1] * len(extents[axis + 1 :]))), extents)
 
 
 @rewrite(ops.nn.batch_norm, ops.grad.take_backward, ops.one_hot, foreign_only=True)
@@ -98,8 +105,7 @@ def _from_the_front(indices: Expr, extents: Sequence[Extent]) -> Expr:
     limits = _vector(extents)
     if type(indices) is Constant and type(limits) is Constant:
         return const((indices.data.astype(np.int64) % limits.data).reshape(indices.data.shape))
-    scalar = ops.reshape(limits, ShapeExpr(())) if len(extents) == 1 else limits
-    return ops.floor_mod(_int64(indices), scalar)
+    return ops.floor_mod(_int64(indices), _reshaped(limits, ()) if len(extents) == 1 else limits)
 
 
 @rewrite(ops.take, ops.gather_elements, ops.gather_nd, ops.scatter_nd, foreign_only=True)
@@ -146,13 +152,11 @@ def take_backward(call: Call) -> Expr:
     """TVM takes a vector of indices, and does not broadcast the gradient."""
     grad, x, indices = call.args
     axis = call.attrs["axis"]
-    extents = (sizes.product(shape(x)),) if axis is None else shape(x)
+    extents = (math.prod(shape(x)),) if axis is None else shape(x)
     before, (size, *after) = extents[: axis or 0], extents[axis or 0 :]
-    grad = _spread(grad, (*before, *shape(indices), *after))
-    if len(shape(indices)) != 1:
-        count = sizes.product(shape(indices))
-        grad = ops.reshape(grad, ShapeExpr((*before, count, *after)))
-        indices = ops.reshape(indices, ShapeExpr((count,)))
+    count = math.prod(shape(indices))
+    grad = _reshaped(_spread(grad, (*before, *shape(indices), *after)), (*before, count, *after))
+    indices = _reshaped(indices, (count,))
     return with_attrs(call, grad, x, _from_the_front(indices, [size]))
 
 
@@ -173,7 +177,8 @@ def partial_scatter(call: Call) -> Expr | None:
     if reduction == "mean":
         raise UnsupportedError("TVM has no scatter_elements by mean into a part of its operand")
     grids = [_along(ops.arange(size), i, extents) for i, size in enumerate(extents)]
-    return _scatter(x, [*grids[:axis], indices, *grids[axis + 1 :]], updates, reduction)
+    grids[axis] = indices
+    return _scatter(x, grids, _reshaped(updates, extents), reduction)
 
 
 @rewrite(ops.index_put, foreign_only=True)
@@ -367,9 +372,9 @@ def median_over_several_axes(call: Call) -> Expr | None:
     extents = shape(x)
     gone = sorted(range(len(extents)) if listed is None else [a % len(extents) for a in listed])
     kept = [axis for axis in range(len(extents)) if axis not in gone]
-    rows = [sizes.product([extents[axis] for axis in axes]) for axes in (kept, gone)]
-    matrix = ops.reshape(ops.permute_dims(x, axes=kept + gone) if gone else x, ShapeExpr(rows))
-    return ops.reshape(ops.median(matrix, axis=[1])[0], ShapeExpr(shape(call)))
+    rows = [math.prod([extents[axis] for axis in axes]) for axes in (kept, gone)]
+    matrix = _reshaped(ops.permute_dims(x, axes=kept + gone) if gone else x, rows)
+    return _reshaped(ops.median(matrix, axis=[1])[0], shape(call))
 
 
 @rewrite(ops.unique)
