@@ -3,19 +3,23 @@
     def @main(%x, %w) { sum(%x * %w) }
         ==>   def @main_adjoint(%x, %w) { (sum(%x * %w), (%w, %x)) }
 
-Function values become data first (`first_order`). What is left is differentiated one binding at a
-time (`adjoint`, `tape`), with each operator's derivative from its record, and then simplified.
+This pass is an analysis and a translation; rules only prepare its input and tidy its output.
+
+    first_order   function values become data, in a private copy
+    analysis      which variables are active, and which a checkpoint lets go
+    forward       each block is emitted again, and its active bindings go on a tape
+    backward      the tape is walked from its end, with each operator's derivative from its record
+    adjoint       the two halves are joined, and `SIMPLIFY` runs on the result
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from termir import Module, RuleSet, Strategy, TermirError, bottom_up, ops, rule, wildcards
+from termir import Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import DataflowBlock, Function, TensorType, UnsupportedError, Var
-from termir.passes import Define, Site
+from termir.passes import module_pass
 from termir.rewrite import Observer
 from termir.term import bound_vars, brief, find_all
 
@@ -27,11 +31,11 @@ from ..cleanup.folding import constant_calls
 from ..cleanup.normal_form import NORMAL_FORM
 from ..params.signatures import function_named
 from ..simplify import EXACT
-from .adjoint import adjoint
+from .adjoint import add_adjoint
 from .first_order import with_first_order_copy
 from .request import Request, requested
 
-x, name, f = wildcards("x name f")
+(x,) = wildcards("x")
 
 # No common subexpressions: they would undo the checkpoints.
 SIMPLIFY = RuleSet(
@@ -46,20 +50,11 @@ SIMPLIFY = RuleSet(
 )
 
 
-def _adding(source: str, request: Request) -> Strategy:
-    @rule(Define(name, f.is_a(Function)))
-    def add_adjoint(name: str, f: Function, ctx: Site) -> None:
-        if name == source:
-            ctx.define(request.name, adjoint(f, request, ctx))
-
-    return bottom_up(add_adjoint)
-
-
 def _require_tensors(function: Function, request: Request) -> None:
     """The first-order copy takes known tuples apart, so no gradient would reach them."""
     wanted = set(request.wanted or ())
     for var in bound_vars(function):
-        if var.name in wanted and type(var.ty) is not TensorType:
+        if var.name in wanted and not isinstance(var.ty, TensorType):
             raise UnsupportedError(f"in a function with closures, {var.name} must be a tensor")
 
 
@@ -71,8 +66,9 @@ def gradient(
     """Add `<func_name>_adjoint`, which returns the function's result and its gradients."""
     if type(target_index) is not int:
         raise TermirError(f"target_index is an integer, found {brief(target_index)}")
-    keys: Any = require_grads
-    keys = keys if keys is None or isinstance(keys, (list, tuple)) else [keys]
+    keys = require_grads
+    if keys is not None and (isinstance(keys, str) or not isinstance(keys, Sequence)):
+        keys = [keys]
 
     def differentiate(module: Module, observer: Observer | None) -> Module:
         original = function_named(module, func_name)
@@ -84,7 +80,8 @@ def gradient(
         )
         if source != func_name:
             _require_tensors(function, request)
-        result = _adding(source, request)(result, observer)
+        translate = module_pass(lambda copy: add_adjoint(copy, source, request), "add_adjoint")
+        result = translate(result, observer)
         tidy: Strategy = SIMPLIFY
         if find_all(function, DataflowBlock):
             tidy >>= convert_to_dataflow(1)

@@ -1,17 +1,16 @@
 """Cotangents: their types, their zeros and their sums.
 
 That of a float tensor is a tensor like it, that of a tuple a tuple, and that of what holds no float
-`()`. A data type gets a twin with one more constructor, for zero, so that neither making a zero nor
-adding one walks a structure:
+`()`. A data type gets a cotangent type with one more constructor, for zero, so that neither making
+a zero nor adding one walks a structure:
 
     List[float32]   ==>   type ListCotangent { ZeroList, ConsCotangent(float32, ListCotangent) }
 """
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 
 from termir.ir import (
     UNIT,
@@ -24,7 +23,6 @@ from termir.ir import (
     Expr,
     Function,
     FuncType,
-    GlobalVar,
     Instantiate,
     Match,
     PrimType,
@@ -40,208 +38,165 @@ from termir.ir import (
     field_types,
 )
 from termir.ops.gradients import zeros_for
-from termir.passes import Site
-from termir.term import Task, postorder, trampoline, transform
+from termir.passes import Translation
+from termir.term import Task, reach, visitor
 
-from .pullbacks import Functions
+from .definitions import Definitions
+from .leaves import map_leaves
 
 MAX_TYPES = 1000
-"""A data type that holds itself at ever larger arguments would need twins without end."""
+"""A data type that holds itself at ever larger arguments would need cotangent types without end."""
 
 
 def is_float_tensor(ty: Type) -> bool:
-    return type(ty) is TensorType and dtypes.is_float(ty.dtype)
+    return isinstance(ty, TensorType) and dtypes.is_float(ty.dtype)
 
 
-def is_opaque(ty: Any) -> bool:
+def is_opaque(ty: Type) -> bool:
     """Whether it may be or hold a float, but has no cotangent."""
-    if type(ty) is TensorType:
+    if isinstance(ty, TensorType):
         return ty.dtype is None or ty.dtype.startswith("complex")
-    return type(ty) is AnyType or (type(ty) is PrimType and dtypes.is_float(ty.dtype))
+    return isinstance(ty, AnyType) or (isinstance(ty, PrimType) and dtypes.is_float(ty.dtype))
 
 
-def field(value: Any, index: int) -> Any:
-    """Of a tuple; of a table that lacks the fields that are zero; or of None, which is zero."""
-    if type(value) is dict:
-        return value.get(index)
-    return value.fields[index] if type(value) is Tuple else None if value is None else value[index]
+def _float_test(definitions: Definitions) -> Callable[[Type], bool]:
+    def parts(ty: Type) -> Sequence[Type]:
+        if not isinstance(ty, DataType):
+            return ty.fields if isinstance(ty, TupleType) else ()
+        cases = definitions.constructors(ty.name)
+        return [*ty.args, *(part for case in cases for part in case.ty.params or ())]
+
+    def is_float(ty: Type) -> bool:
+        return is_float_tensor(ty) or is_opaque(ty)
+
+    holds_floats = visitor(is_float)
+
+    @holds_floats.register(TupleType)
+    def _(ty: TupleType) -> Task[bool]:
+        return any((yield ty.fields))
+
+    @holds_floats.register(DataType)
+    def _(ty: DataType) -> bool:
+        return any(map(is_float, reach([ty], parts)))
+
+    return cache(partial(holds_floats, memo={}))
 
 
-def fieldwise(ty: Type, leaf: Callable[..., Expr], *values: Any) -> Expr:
-    """`leaf(type, *parts)` for each part of a type that is no tuple, in the shape of the type."""
+def _type_translation(of_data: Callable[[DataType], Type]) -> Callable[[Type], Type]:
+    @visitor
+    def cotangent_type(ty: Type) -> Type:
+        return ty.replace(shape_var=None) if is_float_tensor(ty) else UNIT
 
-    def visit(ty: Type, *values: Any) -> Task[Expr]:
-        if type(ty) is not TupleType:
-            return leaf(ty, *values)
-        parts = []
-        for index, part in enumerate(ty.fields):
-            parts.append((yield visit(part, *[field(value, index) for value in values])))
-        return Tuple(tuple(parts))
+    @cotangent_type.register(TupleType)
+    def _(ty: TupleType) -> Task[Type]:
+        return TupleType(tuple((yield ty.fields)))
 
-    return trampoline(visit(ty, *values)) if type(ty) is TupleType else leaf(ty, *values)
-
-
-def _shapeless(ty: Any) -> Any:
-    return TensorType(None, ty.dtype) if type(ty) is TensorType else ty
+    cotangent_type.register(DataType)(of_data)
+    return cache(partial(cotangent_type, memo={}))
 
 
-def _variables(types: Any, name: str) -> tuple[Var, ...]:
-    return tuple(Var(name, ty) for ty in types)
-
-
-class Cotangents:
-    """The cotangent types of one module, and the functions that the adjoint comes to need."""
-
-    def __init__(self, ctx: Site, pullbacks: Functions) -> None:
-        self.ctx = ctx
-        self.pullbacks = pullbacks
-        self._varies: dict[Type, bool] = {}
-        self._types: dict[Type, Type] = {}
-        self._twins: dict[Type, DataType] = {}
-        self._functions: dict[Hashable, GlobalVar] = {}
-        self._pending: deque[Callable[[], object]] = deque()
-
-    def promise(
-        self, key: Hashable, hint: str, ty: Type, make: Callable[[], Function]
-    ) -> GlobalVar:
-        """A function that is made later, once for each key, so that it may call itself."""
-        if key not in self._functions:
-            name = self.ctx.fresh_name(hint)
-            self._functions[key] = GlobalVar(name, ty)
-            self._pending.append(lambda: self.ctx.define(name, make()))
-        return self._functions[key]
-
-    def keep_promises(self) -> None:
-        while self._pending:
-            self._pending.popleft()()
-
-    # Types
-
-    def _cases(self, ty: DataType) -> tuple[Constructor, ...]:
-        return getattr(self.ctx.module.type_def(ty.name), "constructors", ())
-
-    def can_vary(self, ty: Type) -> bool:
-        """Whether a value of this type may hold a float. One behind a reference is not held."""
-        if ty not in self._varies:
-            seen, stack, found = {ty}, [ty], False
-            while stack and not found:
-                part = stack.pop()
-                found = self._varies.get(part) or is_float_tensor(part) or is_opaque(part)
-                inner = [*part.children()] if type(part) in (TupleType, DataType) else []
-                if type(part) is DataType:
-                    inner += [held for case in self._cases(part) for held in case.ty.params or ()]
-                inner = [new for new in inner if new not in seen and self._varies.get(new, True)]
-                seen.update(inner)
-                stack += inner
-            self._varies[ty] = found
-        return self._varies[ty]
-
-    def type_of(self, root: Type) -> Type:
-        known = self._types
-        for ty in postorder(root, enter=lambda ty: type(ty) is TupleType and ty not in known):
-            if ty in known:
-                continue
-            if type(ty) is TupleType:
-                known[ty] = TupleType(tuple(known[part] for part in ty.fields))
-            elif type(ty) is DataType and self.can_vary(ty):
-                known[ty] = self._twin(transform(ty, _shapeless))
-            else:
-                known[ty] = ty.replace(shape_var=None) if is_float_tensor(ty) else UNIT
-        return known[root]
-
-    def _twin(self, ty: DataType) -> DataType:
-        """Arguments that differ only in shape share one, since a call may turn one into another."""
-        if ty not in self._twins:
-            if len(self._twins) >= MAX_TYPES:
-                raise UnsupportedError(f"the data type {ty.name} nests at ever larger arguments")
-            twin = self._twins[ty] = DataType(self.ctx.fresh_name(f"{ty.name}Cotangent"))
-
-            def define() -> None:
-                cases = [self.case(ty, case) for case in (None, *self._cases(ty))]
-                self.ctx.define_type(TypeDef(twin.name, tuple(cases)))
-
-            self._pending.append(define)
-        return self._twins[ty]
-
-    def case(self, ty: DataType, constructor: Constructor | None) -> Constructor:
-        """The twin of a constructor; for None, zero."""
-        ty, fields, hint = transform(ty, _shapeless), (), f"Zero{ty.name}"
-        if constructor is not None:
-            fields = tuple(map(self.type_of, field_types(constructor, ty)))  # type: ignore[assignment]
-            hint = f"{constructor.name}Cotangent"
-        name = self.ctx.fresh_name(hint, (ty, getattr(constructor, "name", None)))
-        return Constructor(name, FuncType(fields, self._twin(ty)))
-
-    # Values
-
-    def dense(self, ty: Type, value: Expr, cotangent: Any = None) -> Expr:
-        """The cotangent of a value as one expression, with zeros where it had nothing."""
-
-        def leaf(ty: Any, value: Expr, cotangent: Expr | None) -> Expr:
-            if self.type_of(ty) is UNIT:
-                return Tuple()
-            if cotangent is not None:
-                return cotangent
-            return Apply(self.case(ty, None)) if type(ty) is DataType else zeros_for(value)
-
-        return fieldwise(ty, leaf, value, cotangent)
-
-    def sum(self, ty: Any, a: Expr, b: Expr) -> Expr:
-        """Of two cotangents of a value whose type is no tuple."""
-        twin = self.type_of(ty)
-        if type(twin) is not DataType:
-            return a if twin is UNIT else a + b
-        signature, general = FuncType((twin, twin), twin), transform(ty, _shapeless)
-        return self.promise(twin, f"add_{twin.name}", signature, lambda: self._adder(general))(a, b)
-
-    def _adder(self, ty: DataType) -> Function:
-        """Cotangents of one value have its constructor, unless they are zero."""
-        a, b = Var("a", self.type_of(ty)), Var("b", self.type_of(ty))
-        clauses = [Clause(ConstructorPattern(self.case(ty, None)), b)]
-        for constructor in self._cases(ty):
-            case = self.case(ty, constructor)
-            left, right = _variables(case.ty.params, "x"), _variables(case.ty.params, "y")
-            parts = zip(field_types(constructor, ty), left, right)
-            total = case(*(fieldwise(part, self.sum, *pair) for part, *pair in parts))
-            clauses.append(
-                Clause(ConstructorPattern(case, left), unless_zero(b, case, right, total, a))
-            )
-        return Function((a, b), Match(a, tuple(clauses)))
-
-    def gradient(self, ty: Type, value: Expr, cotangent: Any) -> Expr:
-        """A value of the same type and structure, with the cotangent's numbers in its tensors."""
-
-        def leaf(ty: Type, value: Expr, cotangent: Expr | None) -> Expr:
-            if type(ty) is TensorType:
-                return (
-                    cotangent if is_float_tensor(ty) and cotangent is not None else zeros_for(value)
-                )
-            if type(ty) is not DataType or not self.can_vary(ty) or not self._cases(ty):
-                return value
-            if ty.is_open:
-                raise UnsupportedError(f"there is no gradient for a {ty}: it has symbolic sizes")
-            signature = FuncType((ty, self.type_of(ty)), ty)
-            convert = self.promise(ty, f"{ty.name}_gradient", signature, lambda: self._filler(ty))
-            return convert(value, self.dense(ty, value, cotangent))
-
-        return fieldwise(ty, leaf, value, cotangent)
-
-    def _filler(self, ty: DataType) -> Function:
-        value, cotangent = Var("value", ty), Var("cotangent", self.type_of(ty))
-        clauses = []
-        for constructor in self._cases(ty):
-            case, types = self.case(ty, constructor), field_types(constructor, ty)
-            own, theirs = _variables(types, "x"), _variables(case.ty.params, "d")
-            make = Instantiate(constructor, ty.args) if ty.args else constructor
-            filled = make(*map(self.gradient, types, own, theirs))
-            zero = make(*(self.gradient(var.ty, var, None) for var in own))
-            body = unless_zero(cotangent, case, theirs, filled, zero)
-            clauses.append(Clause(ConstructorPattern(constructor, own), body))
-        return Function((value, cotangent), Match(value, tuple(clauses)), ty)
+def variables(types: Iterable[Type] | None, name: str) -> tuple[Var, ...]:
+    return tuple(Var(name, ty) for ty in types or ())
 
 
 def unless_zero(
     cotangent: Expr, case: Constructor, fields: tuple[Var, ...], body: Expr, otherwise: Expr
 ) -> Match:
+    """`match (cotangent) { case(fields) => body, _ => otherwise }`."""
     clauses = Clause(ConstructorPattern(case, fields), body), Clause(WildcardPattern(), otherwise)
     return Match(cotangent, clauses)
+
+
+class Cotangents:
+    """The cotangent types of one module, and the operations on their values."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self.definitions = definitions
+        self.holds_floats = _float_test(definitions)
+        """Whether a value of a type may hold a float. One behind a reference is not held."""
+        self.type_of = _type_translation(self._data_type)
+        self._shapeless = Translation()
+        self._shapeless.register(TensorType)(lambda ty: TensorType(None, ty.dtype))
+        self._data_types: dict[DataType, DataType] = {}
+        self._cases: dict[tuple[DataType, str | None], Constructor] = {}
+
+    def _data_type(self, ty: DataType) -> Type:
+        """Arguments that differ only in shape share one, since a call may turn one into another."""
+        if not self.holds_floats(ty):
+            return UNIT
+        if (ty := self._shapeless(ty)) not in self._data_types:
+            if len(self._data_types) >= MAX_TYPES:
+                raise UnsupportedError(f"the data type {ty.name} nests at ever larger arguments")
+            name = self.definitions.fresh_name(f"{ty.name}Cotangent")
+            cases = (None, *self.definitions.constructors(ty.name))
+            self._data_types[ty] = DataType(name)
+            self.definitions.data_type(lambda: TypeDef(name, (*(self.case(ty, c) for c in cases),)))
+        return self._data_types[ty]
+
+    def case(self, ty: DataType, constructor: Constructor | None) -> Constructor:
+        """The constructor for the cotangents of what `constructor` makes; for None, for zero."""
+        ty = self._shapeless(ty)
+        if (key := (ty, None if constructor is None else constructor.name)) not in self._cases:
+            hint = f"Zero{ty.name}" if constructor is None else f"{constructor.name}Cotangent"
+            fields = () if constructor is None else field_types(constructor, ty)
+            signature = FuncType(tuple(map(self.type_of, fields)), self.type_of(ty))
+            self._cases[key] = Constructor(self.definitions.fresh_name(hint), signature)
+        return self._cases[key]
+
+    def zero(self, ty: Type, value: Expr) -> Expr:
+        """The zero cotangent of a value, which gives it its shape."""
+        if self.type_of(ty) is UNIT:
+            return Tuple()
+        if isinstance(ty, TupleType):
+            return map_leaves(self.zero, ty, value)
+        return Apply(self.case(ty, None)) if isinstance(ty, DataType) else zeros_for(value)
+
+    def add(self, ty: Type, a: Expr, b: Expr) -> Expr:
+        """The sum of two cotangents of a leaf of this type."""
+        if (own := self.type_of(ty)) is UNIT:
+            return a
+        if not (isinstance(ty, DataType) and isinstance(own, DataType)):
+            return a + b
+        make = partial(self._addition, self._shapeless(ty))
+        signature = FuncType((own, own), own)
+        return self.definitions.function(("add", own), f"add_{own.name}", signature, make)(a, b)
+
+    def _addition(self, ty: DataType) -> Function:
+        """Cotangents of one value have the same constructor, unless they are zero."""
+        a, b = Var("a", self.type_of(ty)), Var("b", self.type_of(ty))
+        clauses = [Clause(ConstructorPattern(self.case(ty, None)), b)]
+        for constructor in self.definitions.constructors(ty.name):
+            case, types = self.case(ty, constructor), field_types(constructor, ty)
+            left, right = variables(case.ty.params, "x"), variables(case.ty.params, "y")
+            total = case(*map(partial(map_leaves, self.add), types, left, right))
+            body = unless_zero(b, case, right, total, a)
+            clauses.append(Clause(ConstructorPattern(case, left), body))
+        return Function((a, b), Match(a, tuple(clauses)))
+
+    def as_gradient(self, ty: Type, value: Expr, cotangent: Expr) -> Expr:
+        """What the user gets: a value of the same type, with the cotangent's numbers in it."""
+        match ty:
+            case TupleType():
+                return map_leaves(self.as_gradient, ty, value, cotangent)
+            case TensorType():
+                return cotangent if is_float_tensor(ty) else zeros_for(value)
+            case DataType(name) if self.holds_floats(ty) and self.definitions.constructors(name):
+                if ty.is_open:
+                    raise UnsupportedError(f"a {ty} has no gradient: it has symbolic sizes")
+                signature, make = FuncType((ty, self.type_of(ty)), ty), partial(self._filling, ty)
+                fill = self.definitions.function(("fill", ty), f"{name}_gradient", signature, make)
+                return fill(value, cotangent)
+        return value
+
+    def _filling(self, ty: DataType) -> Function:
+        value, cotangent = Var("value", ty), Var("cotangent", self.type_of(ty))
+        clauses = []
+        for constructor in self.definitions.constructors(ty.name):
+            case, types = self.case(ty, constructor), field_types(constructor, ty)
+            fields, parts = variables(types, "x"), variables(case.ty.params, "d")
+            make = Instantiate(constructor, ty.args) if ty.args else constructor
+            filled = make(*map(self.as_gradient, types, fields, parts))
+            zeros = make(*map(self.as_gradient, types, fields, map(self.zero, types, fields)))
+            body = unless_zero(cotangent, case, parts, filled, zeros)
+            clauses.append(Clause(ConstructorPattern(constructor, fields), body))
+        return Function((value, cotangent), Match(value, tuple(clauses)), ty)

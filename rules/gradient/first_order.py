@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import TypeVar
 
 from termir import Module, RuleSet
 from termir.analysis import reachable
 from termir.ir import Constructor, DataType, Function, GlobalVar, TypeDef, UnsupportedError
+from termir.passes import Translation, rebuilt
 from termir.rewrite import Observer
-from termir.term import find_all, transform
+from termir.term import Task, find_all, reach
 
 from ..cleanup.beta import BETA
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.normal_form import merge_blocks
 from ..defunctionalize import defunctionalize, is_first_order
+
+Named = TypeVar("Named", bound=GlobalVar | Constructor | DataType | TypeDef)
 
 _INLINE = RuleSet(merge_blocks, BETA, unused_binding)
 
@@ -28,27 +32,23 @@ def with_first_order_copy(
     module: Module, name: str, observer: Observer | None
 ) -> tuple[Module, str]:
     """The module with the copy added, if one is needed, and the name of what to differentiate."""
-    own: dict[str, Any] = {used: module[used] for used in reachable(module, name)}
-    if own[name].type_params:
+    own = {used: module[used] for used in reachable(module, name)}
+    if module[name].ty.type_params:
         raise UnsupportedError(f"@{name} is polymorphic: differentiate a function that calls it")
     if _is_plain(part := Module(own, module.types)):
         return module, name
-    private = {n: f.replace(attrs=f.attrs.without("global_symbol")) for n, f in part.functions()}
+    private = {n: _private(f) for n, f in part.functions()}
     private[name] = private[name].with_attrs(global_symbol=name)
     part = _INLINE(part.updated(private), observer)
     return _beside(module, part if _is_plain(part) else defunctionalize()(part, observer), name)
 
 
-def _changed_types(module: Module, copy: Module) -> set[str]:
+def _changed_types(module: Module, copy: Module) -> list[str]:
     """Those that held functions, or that hold such a type."""
     old = [ty for ty in copy.types if module.type_def(ty.name) is not None]
-    changed: set[str] = set()
-    found = {ty.name for ty in old if module.type_def(ty.name) is not ty}
-    while found:
-        changed |= found
-        found = {ty.name for ty in old for held in find_all(ty, DataType) if held.name in changed}
-        found -= changed
-    return changed
+    held = {ty.name: {part.name for part in find_all(ty, DataType)} for ty in old}
+    changed = [ty.name for ty in old if module.type_def(ty.name) is not ty]
+    return reach(changed, lambda name: [holder for holder in held if name in held[holder]])
 
 
 def _unused(name: str, *tables: Collection[str]) -> str:
@@ -61,21 +61,21 @@ def _beside(module: Module, copy: Module, entry: str) -> tuple[Module, str]:
     taken = {ty.name for ty in copy.types}
     types = {name: _unused(name, taken) for name in _changed_types(module, copy)}
     cases = [c.name for ty in copy.types if ty.name in types for c in ty.constructors]
-    new_names: dict[type, dict[str, str]] = {
-        GlobalVar: {n: _unused(n, module, copy) for n, _ in copy.functions() if n in module},
-        Constructor: {name: _unused(name, copy.constructors) for name in cases},
-        DataType: types,
-        TypeDef: types,
-    }
-    done: dict[Any, Any] = {}
+    names = {name: _unused(name, module, copy) for name, _ in copy.functions() if name in module}
+    constructors = {name: _unused(name, copy.constructors) for name in cases}
+    rename = Translation()
+    rename.register(GlobalVar)(partial(_renamed, names))
+    rename.register(Constructor)(partial(_renamed, constructors))
+    rename.register(DataType, TypeDef)(partial(_renamed, types))
+    functions = {names.get(name, name): _private(rename(f)) for name, f in copy.functions()}
+    definitions = (*module.types, *map(rename, copy.types))
+    return module.updated(functions, types=definitions), names[entry]
 
-    def renamed(term: Any) -> Any:
-        table = new_names.get(type(term))
-        if type(term) is Function and "global_symbol" in term.attrs:
-            return term.replace(attrs=term.attrs.without("global_symbol"))
-        return term.replace(name=table[term.name]) if table and term.name in table else term
 
-    names = new_names[GlobalVar]
-    functions = {names.get(n, n): transform(f, renamed, done) for n, f in copy.functions()}
-    definitions = [transform(ty, renamed, done) for ty in copy.types]
-    return module.updated(functions, types=(*module.types, *definitions)), names[entry]
+def _renamed(names: Mapping[str, str], term: Named) -> Task[Named]:
+    new = yield from rebuilt(term)
+    return new.replace(name=names[new.name]) if new.name in names else new
+
+
+def _private(function: Function) -> Function:
+    return function.replace(attrs=function.attrs.without("global_symbol"))

@@ -23,13 +23,15 @@ from termir.ir import (
     erase,
     let,
 )
-from termir.passes import Site
 from termir.term import free_vars, postorder
 
 from ..functional.captures import closed_over
+from .definitions import Definitions
 
 
-class Functions:
+class Pullbacks:
+    """As ordinary functions."""
+
     def type_of(self, signature: Type) -> Type:
         return signature
 
@@ -40,9 +42,9 @@ class Functions:
         return pullback(cotangent)
 
 
-class RelaxClosures(Functions):
-    def __init__(self, ctx: Site) -> None:
-        self.ctx = ctx
+class RelaxClosures(Pullbacks):
+    def __init__(self, definitions: Definitions) -> None:
+        self.definitions = definitions
 
     def type_of(self, signature: Type) -> Type:
         return ANY
@@ -53,8 +55,8 @@ class RelaxClosures(Functions):
         *others, old = closed.params
         seed = Var(old.name, erase(old.ty, [v for v in free_vars(old.ty) if isinstance(v, Var)]))
         lifted = closed.replace(params=(seed, *others), body=let([(old, seed)], closed.body))
-        name = self.ctx.define(self.ctx.fresh_name("pullback"), lifted)
-        return ops.make_closure(name, Tuple(tuple(captured)))  # type: ignore[no-any-return]
+        name = self.definitions.function(lifted, "pullback", lifted.ty, lambda: lifted)
+        return ops.make_closure(name, Tuple(tuple(captured)))
 
     def call(self, pullback: Expr, cotangent: Expr, result: Type) -> Expr:
         """TVM forgets a call's declared type when it lowers it, so a cast says it instead."""
@@ -63,8 +65,9 @@ class RelaxClosures(Functions):
         return let([(answer, call), MatchCast(shares, answer)], shares)
 
 
-def pullbacks_for(ctx: Site, is_public: bool) -> Functions:
+def pullbacks_for(definitions: Definitions, entry: str, is_public: bool) -> Pullbacks:
     """Relax's closures for a function that has a symbol and uses nothing that Relax lacks."""
-    parts = postorder(*(ctx.module[used] for used in reachable(ctx.module, ctx.name)))
+    module = definitions.module
+    parts = postorder(*(module[used] for used in reachable(module, entry)))
     is_relax = is_public and {DataType, RefType, Match}.isdisjoint(map(type, parts))
-    return RelaxClosures(ctx) if is_relax else Functions()
+    return RelaxClosures(definitions) if is_relax else Pullbacks()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir import TermirError
 from termir.ir import Function, TupleType, Var
-from termir.term import bound_vars, transform
+from termir.passes import Translation
+from termir.term import bound_vars
 
 from ..params.signatures import Variables
+from .analysis import bindings_and_result
 from .cotangents import is_float_tensor
-from .tape import parts_of
 
 
 class Request(NamedTuple):
@@ -25,7 +26,7 @@ class Request(NamedTuple):
 
 def _check_target(name: str, function: Function, index: int) -> None:
     result = function.body.ty
-    results: Any = result.fields if type(result) is TupleType else (result,)
+    results = result.fields if isinstance(result, TupleType) else (result,)
     if not 0 <= index < len(results):
         raise TermirError(f"target_index is {index}, but @{name} has {len(results)} results")
     if not is_float_tensor(target := results[index]) or target.shape != ():
@@ -33,7 +34,7 @@ def _check_target(name: str, function: Function, index: int) -> None:
 
 
 def requested(
-    name: str, function: Function, keys: Sequence[Any] | None, index: int
+    name: str, function: Function, keys: Sequence[Var | str] | None, index: int
 ) -> tuple[Function, Request]:
     """The request, and the function with the names that it uses: rewriting keeps only names."""
     _check_target(name, function, index)
@@ -41,7 +42,7 @@ def requested(
     if keys is None:
         return function, request
     places: dict[Var, int | str] = {param: i for i, param in enumerate(function.params)}
-    inner = [binding.var for binding in parts_of(function.body)[0]]
+    inner = [binding.var for binding in bindings_and_result(function.body)[0]]
     params, everything = Variables(function.params, name), Variables([*places, *inner], name)
     found: dict[Var, None] = {}
     for key in keys:
@@ -58,5 +59,5 @@ def requested(
                 new += "_"
             taken.add(new)
             places[var], renamed[var] = new, var.replace(name=new)
-        function = transform(function, lambda part: part, renamed)
+        function = Translation(renamed)(function)
     return function, request._replace(wanted=tuple(places[var] for var in found))
