@@ -18,10 +18,12 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("right", metavar="B")
     add_reading(parser)
     add = parser.add_argument_group("comparing results").add_argument
-    add("--by-running", action="store_true", help="on ordinary, zero and tiny inputs")
+    add("--by-running", action="store_true", help="on inputs from tiny to huge")
     add("--exact", action="store_true", help="bit for bit, and on NaN and infinities too")
-    add("--tolerance", type=positive(float), help="as a share of a result's largest element")
-    add("--runs", type=positive(int), help="default: 30, or 10 of a large program")
+    add(
+        "--tolerance", type=positive(float), help="allowed beyond rounding, times max(1, |element|)"
+    )
+    add("--runs", type=positive(int), help="default: 90, or 10 of a large program")
     add("--seed", type=int, default=0)
     add("--entry", default="main")
 

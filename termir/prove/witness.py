@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from termir.ir import Constant, Expr, SizeVar, Var, const, dtypes
-from termir.rewrite import Rule, once
+from termir.rewrite import Rule
 from termir.term import TermirError, find_all, substitute, transform
-from termir.testing import Case, Counterexample, Dice, Oracle, Tolerance
+from termir.testing import Case, Counterexample, Dice, Oracle
 from termir.testing.generate.arrays import FLAVOURS, cast, draw_array
 from termir.testing.generate.subjects import as_module
 
@@ -25,7 +25,7 @@ def confirmed(
     rule: Rule, term: Expr, found: Differs, unknowns: Collection[Constant] = ()
 ) -> Counterexample | None:
     """Z3's values go among drawn ones. They replace `unknowns`, so the rule may no longer fire."""
-    judge = Oracle(once(rule), None if rule.exact else Tolerance())
+    judge = Oracle.of_rule(rule)
     symbols = [size for leaf in leaves(term) for size in find_all(leaf.ty, SizeVar)]
     known = dict.fromkeys(symbols, 2) | found.sizes
     dice = Dice(rule.name)

@@ -15,7 +15,7 @@ from .generate.palette import Palette
 from .generate.programs import Generator, Options
 from .generate.statements import FEATURES
 from .generate.terms import LIBRARY_TYPES
-from .oracle import Counterexample, Oracle
+from .oracle import Claim, Counterexample, Oracle
 from .passes import PassReport, Refuted, check_pass
 from .reduce import reduce_case, reduce_module
 from .rules import NeverFired, RuleReport, check_rule, examine_rule
@@ -36,6 +36,7 @@ __all__ = [
     "FEATURES",
     "LIBRARY_TYPES",
     "Case",
+    "Claim",
     "Counterexample",
     "Dice",
     "Draft",

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from copy import deepcopy
-from typing import Any, NamedTuple
+from itertools import count
+from typing import NamedTuple
 
-from termir.eval import Event, Ref, run, show_value
+import numpy as np
+
+from termir.eval import Data, EvalError, Event, Ref, run, show_value
 from termir.formats import dumps
-from termir.ir import Call, Module
-from termir.term import find_all
+from termir.ir import Call, Function, Module, Var
+from termir.term import Task, find_all, trampoline
 
 LOG = "log"
 """The extern function that generated programs call for its effect alone."""
@@ -19,7 +23,7 @@ STEPS = 200_000
 
 
 class Outcome(NamedTuple):
-    value: Any
+    value: object
     effects: tuple[Event, ...] = ()
 
     def __str__(self) -> str:
@@ -29,10 +33,12 @@ class Outcome(NamedTuple):
 
 class Case(NamedTuple):
     module: Module
-    inputs: tuple[Any, ...]
+    inputs: tuple[object, ...]
     entry: str = "main"
 
-    def run(self, module: Module | None = None, steps: int = STEPS, **externs: Any) -> Outcome:
+    def run(
+        self, module: Module | None = None, steps: int = STEPS, **externs: Callable[..., object]
+    ) -> Outcome:
         """Run the program, or another on the same inputs. What it prints is only recorded."""
         trace: list[Event] = []
         inputs = [deepcopy(value) if type(value) is Ref else value for value in self.inputs]
@@ -47,13 +53,24 @@ class Case(NamedTuple):
             )
         return Outcome(value, tuple(trace))
 
+    def attempt(self, steps: int = STEPS, **externs: Callable[..., object]) -> Outcome | EvalError:
+        """As `run`, but a failure is returned."""
+        try:
+            return self.run(None, steps, **externs)
+        except EvalError as error:
+            return error
+
     def operators(self) -> list[Call]:
         """The program's distinct operator calls."""
         return [call for _, f in self.module.functions() for call in find_all(f, Call)]
 
     def shown_inputs(self) -> list[str]:
-        params = getattr(self.module[self.entry], "params", ())
-        return [f"{param.name} = {show_value(value)}" for param, value in zip(params, self.inputs)]
+        """Each under the name that the program's text gives its parameter."""
+        names: dict[str, object] = {}
+        for param, value in zip(parameters(self.module, self.entry), self.inputs):
+            spellings = (f"{param.name}_{n}" if n else param.name for n in count())
+            names[next(name for name in spellings if name not in names)] = value
+        return [f"{name} = {show_value(value)}" for name, value in names.items()]
 
     def __repr__(self) -> str:
         return "\n".join([shown(self.module), *self.shown_inputs()])
@@ -62,3 +79,47 @@ class Case(NamedTuple):
 def shown(module: Module) -> str:
     """Its text, without the header."""
     return dumps(module).split("\n", 2)[2].strip()
+
+
+def parameters(module: Module, name: str) -> tuple[Var, ...]:
+    function = module[name]
+    return function.params if isinstance(function, Function) else ()
+
+
+def outcome_of(case: Case) -> Outcome | None:
+    """None if the program fails or runs too long."""
+    outcome = case.attempt()
+    return outcome if isinstance(outcome, Outcome) else None
+
+
+def map_tensors(
+    values: Sequence[object], change: Callable[[np.ndarray], np.ndarray]
+) -> tuple[object, ...]:
+    """The values with every tensor in them changed."""
+
+    def mapped(parts: Sequence[object]) -> Task[tuple[object, ...]]:
+        results = list(parts)
+        for index, part in enumerate(parts):
+            match part:
+                case np.ndarray():
+                    results[index] = change(part)
+                case tuple():
+                    results[index] = yield mapped(part)
+                case Data(constructor, fields):
+                    results[index] = Data(constructor, (yield mapped(fields)))
+                case Ref():
+                    results[index] = Ref(*(yield mapped([part.value])))
+        return tuple(results)
+
+    return trampoline(mapped(values))
+
+
+def tensors_in(values: Sequence[object]) -> list[np.ndarray]:
+    found: list[np.ndarray] = []
+
+    def note(array: np.ndarray) -> np.ndarray:
+        found.append(array)
+        return array
+
+    map_tensors(values, note)
+    return found

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ContextDecorator
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from termir.eval import EvalError
-from termir.ir import Module, TupleType, conflicts, erase
+from termir.ir import Module, TupleType, Var, conflicts, erase
 from termir.term import TermirError, free_vars
 
-from .case import Case, Outcome
-from .compare import Tolerance
-from .generate.arrays import FLAVOURS, Flavour
+from .case import Case, Outcome, map_tensors, parameters
+from .generate.arrays import Flavour
 from .generate.dice import Dice
-from .generate.inputs import draw_inputs
-from .oracle import Counterexample, disagreement, is_unstable
+from .generate.inputs import Values
+from .generate.literals import numbers_in
+from .oracle import Counterexample, cannot_evaluate, disagreement
+from .rounding import Rounding
 
-_TAME: tuple[Flavour, ...] = ("benign", "tiny", "positive", "tiny", "whole")
+_FINITE: tuple[Flavour, ...] = (
+    *("benign", "near", "tiny", "large", "positive", "spread", "ties", "tiny", "large", "near"),
+    *("negative", "whole", "uniform", "spread", "large"),
+)
+_ORDINARY = ("benign", "positive", "negative")
 _STEPS = 10_000_000
 _LARGE = 200
 """In operator calls."""
+_LONGEST = 4096
+"""The most that an axis of open size is given."""
 _on_one_thread: ContextDecorator = threadpool_limits.wrap(limits=1)
 """On a busy machine BLAS's threads spin for each other, and take twenty times as long as one."""
 
@@ -38,85 +46,112 @@ def compare_by_running(
     exact: bool = False,
     tolerance: float | None = None,
     entry: str = "main",
-    before_run: Callable[[int, int], Any] = lambda number, runs: None,
+    before_run: Callable[[int, int], object] = lambda number, runs: None,
 ) -> Counterexample | None:
     """Inputs on which two programs differ, or None if `runs` tries found none.
 
-    Unless `exact`, floats may differ by rounding, and the inputs are finite, though some are zero
-    or tiny. If the two take the same names in another order, the inputs go by name. By
-    default there are 30 runs, or 10 of a large program.
+    Unless `exact`, the inputs are finite, and each element may be off by its own rounding error,
+    plus `tolerance` times its magnitude (or times 1, if that is more). If the two take the same
+    names in another order, the inputs go by name. By default there are 90 runs, or 10 of a large
+    program.
     """
-    order = _positions(left[entry], right[entry])
-    signatures = [[p.ty for p in getattr(m[entry], "params", ())] for m in (left, right)]
-    ours, theirs = TupleType(tuple(signatures[0])), TupleType(tuple(signatures[1]))
-    if order is None or conflicts(
-        _vague(TupleType(tuple(ours.fields[i] for i in order))), _vague(theirs)
-    ):
-        return Counterexample(
-            "type", f"one takes {ours}, the other {theirs}", Case(left, (), entry)
-        )
-    allowed = None if exact else Tolerance(tolerance, floor=0.0)
-    flavours = (*_TAME, *FLAVOURS) if exact else _TAME
-    if runs is None:
-        runs = 30 if len(Case(left, ()).operators()) <= _LARGE else 10
-    dice, failures, excused = Dice(seed), [], 0
+    ours, theirs = parameters(left, entry), parameters(right, entry)
+    order = _positions(ours, theirs)
+    if order is None or conflicts(_vague([ours[i] for i in order]), _vague(theirs)):
+        reason = f"one takes {_signature(ours)}, the other {_signature(theirs)}"
+        return Counterexample("type", reason, Case(left, (), entry))
+    is_large = len(Case(left, ()).operators()) > _LARGE
+    runs = (10 if is_large else 90) if runs is None else runs
+    rounding = replace(Rounding.between(left, right, tolerance or 0), steps=_STEPS)
+    flavours: tuple[Flavour, ...] = ("benign", "hostile", "corners", *_FINITE) if exact else _FINITE
+    dice, literals, tally = Dice(seed), numbers_in(*left.values(), *right.values()), _Tally()
     for number in range(runs):
         before_run(number + 1, runs)
-        inputs = draw_inputs(dice, left, flavours[number % len(flavours)], entry=entry)
-        for given in (inputs, tuple(map(_as_index, inputs))):
-            case = Case(left, given, entry)
-            expected = _attempt(case)
-            if isinstance(expected, Outcome):
+        flavour = flavours[number % len(flavours)]
+        for inputs in _inputs(dice, left, entry, flavour, literals, bool(number and not is_large)):
+            case = Case(left, inputs, entry)
+            if isinstance(expected := case.attempt(_STEPS), Outcome):
                 break
-        else:
-            failures.append(expected)
+        if isinstance(expected, EvalError):
+            tally.failures.append(expected)
             continue
-        other = Case(right, tuple(given[i] for i in order), entry)
-        actual = _attempt(other)
-        if not isinstance(actual, Outcome):
-            return Counterexample(
-                "fails", f"only the second fails: {actual}", case, right, expected
-            )
-        found = disagreement(expected, actual, allowed)
-        found = found or (
-            disagreement(actual, expected, allowed) and disagreement(expected, actual, None)
-        )
-        # An attention mask is (1 - mask) * -3.4e38, which a nudged 1 would turn into noise.
-        if found and not (allowed and is_unstable(case, allowed, keep_whole=True)):
+        other = Case(right, tuple(inputs[i] for i in order), entry)
+        if isinstance(actual := other.attempt(_STEPS), EvalError):
+            if cannot_evaluate(actual):
+                raise TermirError(f"cannot tell: {actual}")
+            reason = f"only the second fails: {actual}"
+            return Counterexample("fails", reason, case, right, expected)
+        found = disagreement(expected, actual)
+        if found and not exact:
+            excess, unstable = rounding.compare((case, other), expected, actual)
+            found = (found[0], excess) if excess else None
+            tally.add(unstable, flavour in _ORDINARY)
+        if found:
             return Counterexample(*found, case, right, expected, actual)
-        excused += bool(found)
-    if excused and excused + len(failures) == runs:
-        raise TermirError(
-            "cannot tell: the results differ on every input, but rounding alone moves the first "
-            "program's too; compare with a larger tolerance, or exactly"
-        )
-    if len(failures) >= runs:
-        raise TermirError(
-            f"the first program ran on no input{f': {failures[0]}' if failures else ''}"
-        )
+    tally.require_verdict(runs, sum(flavours[n % len(flavours)] in _ORDINARY for n in range(runs)))
     return None
 
 
-def _positions(left: Any, right: Any) -> list[int] | None:
+class _Tally:
+    """The runs that could show nothing."""
+
+    def __init__(self) -> None:
+        self.failures: list[EvalError] = []
+        self.unstable: dict[tuple[int, tuple[int, ...], bool], np.ndarray] = {}
+        """For each element, how often it differed much and was excused."""
+
+    def add(self, unstable: dict[int, np.ndarray], is_ordinary: bool) -> None:
+        for number, elements in unstable.items():
+            for only_ordinary in {False, is_ordinary}:
+                key = number, elements.shape, only_ordinary
+                self.unstable[key] = self.unstable.get(key, 0) + elements.astype(int)
+
+    def require_verdict(self, runs: int, ordinary_runs: int) -> None:
+        if len(self.failures) >= runs:
+            cause = f": {self.failures[0]}" if self.failures else ""
+            raise TermirError(f"the first program ran on no input{cause}")
+        totals: dict[tuple[int, bool], int] = {}
+        for (number, _, only_ordinary), counts in self.unstable.items():
+            key = number, only_ordinary
+            totals[key] = totals.get(key, 0) + int(counts.max(initial=0))
+        for (_, only_ordinary), count in totals.items():
+            if 2 * count > (ordinary_runs if only_ordinary else runs - len(self.failures)):
+                raise TermirError(
+                    "cannot tell: an element differs on most inputs, but rounding alone moves it "
+                    "as far; compare with a larger tolerance, or exactly"
+                )
+
+
+def _inputs(
+    dice: Dice, module: Module, entry: str, flavour: Flavour, literals: Sequence[float], bold: bool
+) -> Iterator[tuple[object, ...]]:
+    """Inputs of a flavour, then ever safer ones, for a program that fails on the first."""
+    if bold and dice.chance(0.5):
+        sizes = [abs(int(n)) + step for n in literals if 1 < abs(n) < _LONGEST for step in (0, 1)]
+        long_axes = [dice.pick([0, 17, 130, *sizes])]
+        independent = dice.chance(0.5)
+        yield Values(dice, flavour, module, {}, literals, independent, long_axes).arguments(entry)
+    inputs = Values(dice, flavour, module, {}, literals).arguments(entry)
+    yield inputs
+    for limit in (1000, 127, 2):  # integers are often indices or masks
+        yield map_tensors(inputs, partial(_below, limit))
+
+
+def _below(limit: int, array: np.ndarray) -> np.ndarray:
+    return np.asarray(array.astype(int) % limit, array.dtype) if array.dtype.kind in "iu" else array
+
+
+def _positions(left: Sequence[Var], right: Sequence[Var]) -> list[int] | None:
     """For each parameter on the right, which input of the left it takes."""
-    ours, theirs = ([param.name for param in getattr(f, "params", ())] for f in (left, right))
+    ours, theirs = ([param.name for param in params] for params in (left, right))
     if sorted(set(ours)) == sorted(theirs):
         return [ours.index(name) for name in theirs]
     return list(range(len(ours))) if len(ours) == len(theirs) else None
 
 
-def _vague(ty: TupleType) -> TupleType:
-    return erase(ty, free_vars(ty))
+def _signature(params: Sequence[Var]) -> TupleType:
+    return TupleType(tuple(param.ty for param in params))
 
 
-def _as_index(value: Any) -> Any:
-    """Integers are often indices or masks, for which 0 and 1 are the safest values."""
-    is_integer = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
-    return np.asarray(value % 2) if is_integer else value
-
-
-def _attempt(case: Case) -> Outcome | EvalError:
-    try:
-        return case.run(steps=_STEPS)
-    except EvalError as error:
-        return error
+def _vague(params: Sequence[Var]) -> TupleType:
+    return erase(_signature(params), free_vars(_signature(params)))

@@ -1,46 +1,29 @@
-"""Whether a transformation kept what every pass must keep, on one case."""
+"""The test oracle: whether a transformation kept what every pass must keep, on one case."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from termir import ops
-from termir.analysis import var_to_value
 from termir.eval import EvalError
-from termir.ir import (
-    Call,
-    Constant,
-    ExternFunc,
-    Function,
-    FuncType,
-    Module,
-    SizeVar,
-    TensorType,
-    UnsupportedError,
-    check,
-    conflicts,
-    const,
-    dtypes,
-    is_subtype,
-)
+from termir.ir import Module, SizeVar, TensorType, UnsupportedError, check, conflicts, is_subtype
 from termir.passes import TypeChangeError
-from termir.term import TermirError, brief, find_all, substitute, transform
+from termir.rewrite import Rule, Strategy, once
+from termir.term import TermirError, brief, substitute
 
-from .case import STEPS, Case, Outcome, shown
-from .compare import Tolerance, difference
-from .generate.arrays import float_info
+from .case import STEPS, Case, Outcome, map_tensors, outcome_of, parameters, shown
+from .compare import difference
+from .perturb import widened_array
 from .reduce import reduce_case
+from .rounding import Rounding
 
 Kind = Literal[
     "raises", "ill-formed", "type", "contract", "fails", "value", "effects", "crash", "hang"
 ]
 SHRINK_TESTS = 600
-_MAX_NUDGED = 4096
-"""Nudging a model's large weights would take far longer than running it."""
 
 
 class Counterexample(NamedTuple):
@@ -68,11 +51,33 @@ def _indented(part: object) -> str:
     return "\n".join(f"    {line}".rstrip() for line in str(part).rstrip().splitlines())
 
 
-@dataclass(frozen=True)
-class Oracle:
+class Claim(NamedTuple):
+    """How close the results before and after a transformation are said to be."""
+
+    precision: Literal["bits", "reals", "rounding"] = "bits"
+    """The same bits; the same over the reals; or as close as their own rounding errors allow."""
+    bound: float = 0.0
+    """How much further an element may be off, times its magnitude if that is above 1."""
+
+    @staticmethod
+    def of_rule(rule: Rule) -> Claim:
+        return Claim() if rule.exact else Claim("reals", rule.within or 0.0)
+
+    @staticmethod
+    def of_pass(strategy: Strategy) -> Claim:
+        """A pass may fold constants between its inexact steps, and so round in their dtype."""
+        bounds = [rule.within or 0.0 for rule in strategy.rules if not rule.exact]
+        return Claim("rounding", max(bounds)) if bounds else Claim()
+
+
+class Oracle(NamedTuple):
     transform: Callable[[Module], Module]
-    tolerance: Tolerance | None = None
-    contract: Callable[[Any], bool] | None = None
+    claim: Claim = Claim()
+    contract: Callable[[Module], bool] | None = None
+
+    @staticmethod
+    def of_rule(rule: Rule) -> Oracle:
+        return Oracle(once(rule), Claim.of_rule(rule))
 
     def __call__(self, case: Case) -> Counterexample | None:
         after = self.transformed(case)
@@ -108,20 +113,42 @@ class Oracle:
         return after
 
     def compared(self, case: Case, after: Module) -> Counterexample | None:
-        """Nothing is promised for inputs on which the original fails."""
-        expected = None if after is case.module else outcome_of(case)
-        if expected is None:
-            return None
-        try:
-            actual = case.run(after, 20 * STEPS)
-        except EvalError as error:
-            return Counterexample("fails", f"the output fails: {error}", case, after, expected)
-        found = disagreement(expected, actual, self.tolerance)
-        if found is None:
-            return None
-        if self.tolerance is not None and (is_unstable(case, self.tolerance) or _hides_nan(case)):
-            return None
-        return Counterexample(*found, case, after, expected, actual)
+        return next(self.comparisons([case], after), None)
+
+    def comparisons(self, cases: Iterable[Case], after: Module) -> Iterator[Counterexample | None]:
+        """A verdict for each of these cases of one program on which there can be one.
+
+        Nothing is promised where the original fails, and nothing is known where the evaluator lacks
+        one of the output's operators.
+        """
+        roundings: list[Rounding] = []
+        for case in cases:
+            expected = None if after is case.module else outcome_of(case)
+            if expected is None:
+                continue
+            actual = case._replace(module=after).attempt(20 * STEPS)
+            if isinstance(actual, EvalError):
+                if not cannot_evaluate(actual):
+                    reason = f"the output fails: {actual}"
+                    yield Counterexample("fails", reason, case, after, expected)
+            elif self.claim.precision == "bits":
+                found = disagreement(expected, actual)
+                yield found and Counterexample(*found, case, after, expected, actual)
+            else:
+                roundings = roundings or self._roundings(case.module, after)
+                yield _beyond_rounding(roundings, case, after, expected, actual)
+
+    def _roundings(self, before: Module, after: Module) -> list[Rounding]:
+        """The programs as they are; and before that in float64, if they can be typed so."""
+        precision, bound = self.claim
+        rounding = Rounding.between(before, after, bound)
+        rounding.first.partial = True
+        if precision == "reals":
+            with suppress(TermirError):
+                return [rounding.over_the_reals(), rounding]
+        else:  # what follows an approximation in the program magnifies its error
+            rounding.first.least_error = bound
+        return [rounding]
 
     def shrunk(self, found: Counterexample) -> Counterexample:
         """The smallest counterexample of the same kind that reduction leads to."""
@@ -137,110 +164,55 @@ class Oracle:
         return best[-1]
 
 
+def _beyond_rounding(
+    roundings: list[Rounding], case: Case, after: Module, expected: Outcome, actual: Outcome
+) -> Counterexample | None:
+    *wide, rounding = roundings
+    cases, prefix = (case, case._replace(module=after)), ""
+    for wider in wide:
+        inputs = map_tensors(case.inputs, widened_array)
+        a, b = (Case(side.module, inputs, case.entry) for side in (wider.first, wider.second))
+        x, y = a.attempt(), b.attempt(20 * STEPS)
+        if isinstance(x, Outcome) and isinstance(y, Outcome):
+            rounding, cases, expected, actual, prefix = wider, (a, b), x, y, "over the reals, "
+    if (found := disagreement(expected, actual)) is None:
+        return None
+    reason = rounding.compare(cases, expected, actual).reason
+    if reason is None:
+        return None
+    return Counterexample(found[0], prefix + reason, case, after, expected, actual)
+
+
+def cannot_evaluate(error: EvalError) -> bool:
+    """Whether a run failed for want of an implementation, and so says nothing of the program."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, UnsupportedError):
+        cause = cause.__cause__
+    return cause is not None
+
+
 def _changes_type(error: BaseException | None, case: Case) -> bool:
     """Whether a rule gave a type that differs on these inputs, and not only in its symbols."""
     if not isinstance(error, TypeChangeError):
         return False
     sizes = {
         size: number
-        for param, value in zip(getattr(case.module[case.entry], "params", ()), case.inputs)
-        for size, number in zip(getattr(param.ty, "shape", None) or (), getattr(value, "shape", ()))
+        for param, value in zip(parameters(case.module, case.entry), case.inputs)
+        if isinstance(param.ty, TensorType) and isinstance(value, np.ndarray)
+        for size, number in zip(param.ty.shape or (), value.shape)
         if type(size) is SizeVar
     }
     return conflicts(substitute(error.before, sizes), substitute(error.after, sizes))
 
 
-def disagreement(
-    expected: Outcome, actual: Outcome, tolerance: Tolerance | None
-) -> tuple[Kind, str] | None:
-    if found := difference(expected.value, actual.value, tolerance):
+def disagreement(expected: Outcome, actual: Outcome) -> tuple[Kind, str] | None:
+    """The first bit in which two outcomes differ, in words."""
+    if found := difference(expected.value, actual.value):
         return "value", found
     counts = len(expected.effects), len(actual.effects)
     if counts[0] != counts[1]:
         return "effects", "there should be {} effects, but there are {}".format(*counts)
     for number, (a, b) in enumerate(zip(expected.effects, actual.effects), 1):
-        if found := difference(a, b, tolerance, f"effect {number}"):
+        if found := difference(a, b, where=f"effect {number}"):
             return "effects", found
     return None
-
-
-def outcome_of(case: Case) -> Outcome | None:
-    """None if the program fails or runs too long."""
-    try:
-        return case.run()
-    except EvalError:
-        return None
-
-
-def is_unstable(case: Case, tolerance: Tolerance, keep_whole: bool = False) -> bool:
-    """Whether rounding alone could explain a difference, since it moves the program's own result.
-
-    Cancellation, division by next to nothing and `floor` at a tie all magnify the last bit.
-    With `keep_whole`, constants that are whole numbers are taken to be exact.
-    """
-    expected = outcome_of(case)
-    plain = Tolerance(tolerance.relative, tolerance.floor)
-    nearby = _neighbours(case, tolerance.floor, keep_whole)
-    return any(difference(expected, outcome_of(near), plain) for near in nearby)
-
-
-def _hides_nan(case: Case) -> bool:
-    """Whether a NaN, which is no real number, is cast or compared, so that no result shows it."""
-    seen = []
-
-    def probe(value: Any) -> Any:
-        seen.append(bool(np.any(value != value)))
-        return value
-
-    def is_float(term: Any) -> bool:
-        return dtypes.is_float(getattr(term.ty, "dtype", None))
-
-    def probed(term: Any) -> Any:
-        if type(term) is not Call or type(term.ty) is not TensorType or is_float(term):
-            return term
-        args = [
-            ExternFunc("probe", FuncType((arg.ty,), arg.ty))(arg) if is_float(arg) else arg
-            for arg in term.args
-        ]
-        return term.replace(args=tuple(args))
-
-    functions = {name: transform(f, probed) for name, f in case.module.functions()}
-    case.run(case.module.updated(functions), 20 * STEPS, probe=probe)
-    return any(seen)
-
-
-def _loose_constants(function: Function, keep_whole: bool) -> list[Constant]:
-    """Those that may be nudged. Not an exponent: with 2.0000002, a negative base gives NaN."""
-    values = var_to_value(function)
-    parts: list[Any] = [call.args[1] for call in find_all(function, Call) if call.op is ops.power]
-    exponents = set()
-    while parts:
-        if (part := parts.pop()) not in exponents:
-            exponents.add(part)
-            parts += [values[part]] if part in values else part.children()
-    small = [c for c in find_all(function, Constant) if c.data.size <= _MAX_NUDGED]
-    floats = [c for c in small if dtypes.is_float(c.ty.dtype) and c not in exponents]
-    return [c for c in floats if not (keep_whole and np.array_equal(c.data, np.rint(c.data)))]
-
-
-def _neighbours(case: Case, floor: float, keep_whole: bool) -> Iterator[Case]:
-    """The case with its float inputs and constants off by a few units in the last place."""
-    rng = np.random.default_rng(0)
-
-    def nudged(value: Any) -> Any:
-        if type(value) is tuple:
-            return tuple(map(nudged, value))
-        if not isinstance(value, np.ndarray) or not dtypes.is_float(value.dtype.name):
-            return value
-        unit = float(float_info(value.dtype).eps) * rng.choice((-4, -2, 2, 4), value.shape)
-        with np.errstate(all="ignore"):
-            near = np.asarray(value + unit * np.where(value == 0, floor, value)).astype(value.dtype)
-            return np.where(np.isfinite(near), near, value)
-
-    loose = {name: _loose_constants(f, keep_whole) for name, f in case.module.functions()}
-    for _ in range(12):
-        functions = {}
-        for name, function in case.module.functions():
-            swaps = {c: const(nudged(c.data)) for c in loose[name]}
-            functions[name] = transform(function, lambda term: term, swaps)
-        yield Case(case.module.updated(functions), nudged(case.inputs), case.entry)

@@ -8,18 +8,17 @@ from dataclasses import dataclass, field, fields
 from itertools import chain
 from typing import Any, TypeAlias
 
-from termir.ir import Expr, Module
+from termir.ir import Expr, Module, alpha_equal
 from termir.passes import get_pass
 from termir.rewrite import Firing, Observer, Rule, Strategy, as_strategy
-from termir.term import TermirError
+from termir.term import TermirError, brief
 
 from .case import Case
-from .compare import Tolerance
 from .generate.dice import Dice
 from .generate.inputs import draw_inputs, redraw
 from .generate.programs import Options
 from .generate.subjects import Subjects, as_module
-from .oracle import Counterexample, Oracle
+from .oracle import Claim, Counterexample, Oracle
 
 Program: TypeAlias = Case | Module | Expr
 
@@ -66,6 +65,8 @@ def given_cases(programs: Iterable[Program], rules: Iterable[Rule], dice: Dice) 
         if isinstance(program, Case):
             yield program
         else:
+            if not isinstance(program, (Module, Expr)):
+                raise TermirError(f"an example is a term or a module, found {brief(program)}")
             module = program if isinstance(program, Module) else as_module(program)
             yield Case(module, draw_inputs(dice, module, "benign"))
 
@@ -96,26 +97,25 @@ def check_pass(
     else:
         strategy = as_strategy(the_pass)
         name = strategy.name or getattr(the_pass, "__name__", "under test")
-    if exact is None:
-        exact = tolerance is None and all(rule.exact for rule in strategy.rules)
+    claim = Claim.of_pass(strategy)
+    if exact:
+        claim = Claim()
+    elif exact is False or tolerance is not None:
+        claim = Claim("rounding", tolerance or claim.bound)
     report = PassReport()
-    judge = Oracle(
-        lambda module: strategy(module, report),
-        None if exact else Tolerance(tolerance),
-        strategy.contract,
-    )
-    generator = Subjects(strategy.rules, options_for(exact, ours)).generator
+    oracle = Oracle(lambda module: strategy(module, report), claim, strategy.contract)
+    generator = Subjects(strategy.rules, options_for(claim.precision == "bits", ours)).generator
     dice, size = Dice(seed), generator.options.size
     drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
     for case in chain(given_cases(programs, strategy.rules, dice), drawn):
         report.programs += 1
-        after = judge.transformed(case)
+        after = oracle.transformed(case)
         found = after if isinstance(after, Counterexample) else None
         if not isinstance(after, Counterexample):
-            report.changed += after is not case.module
-            other = case._replace(inputs=redraw(dice, case.inputs, generator.flavour(dice)))
-            found = judge.compared(case, after) or judge.compared(other, after)
+            report.changed += after is not case.module and not alpha_equal(after, case.module)
+            other = case._replace(inputs=redraw(dice, case.inputs, [generator.flavour(dice)]))
+            found = oracle.compared(case, after) or oracle.compared(other, after)
         if found is not None:
             replay = f"This was program {report.programs} with seed={seed}."
-            raise Refuted(f"the pass {name} is wrong", judge.shrunk(found), replay)
+            raise Refuted(f"the pass {name} is wrong", oracle.shrunk(found), replay)
     return report

@@ -13,13 +13,12 @@ from termir.ir import SizeVar, TensorType, UnsupportedError
 from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
 from termir.term import TermirError, alpha_hash, postorder
 
-from .case import Case
-from .compare import Tolerance
-from .generate.arrays import flavours_for
+from .case import Case, outcome_of
+from .generate.arrays import FLAVOURS, REAL
 from .generate.dice import Dice
 from .generate.inputs import redraw
 from .generate.subjects import Subjects
-from .oracle import Counterexample, Oracle, outcome_of
+from .oracle import Claim, Counterexample, Oracle
 from .passes import Program, Refuted, check_pass, given_cases, options_for
 from .reduce import weight
 
@@ -175,14 +174,14 @@ class _Trial:
             return None
         self.report.firings += outcome_of(case) is not None
         suspects = self.subjects.literals[self.rule].numbers
-        flavours = flavours_for(self.subjects.options.hostile)
+        flavours = FLAVOURS if self.subjects.options.hostile else REAL
         flavour, first = "benign", self.dice.below(len(flavours))
         for run in range(runs):
             judge = self.judge(rules, flavour)
             if (found := judge.compared(case, after)) is not None:
                 return self.settled(found, judge)
             flavour = flavours[(first + run) % len(flavours)]
-            case = case._replace(inputs=redraw(self.dice, case.inputs, flavour, suspects))
+            case = case._replace(inputs=redraw(self.dice, case.inputs, [flavour], suspects))
         return None
 
     def rightly_refuses(self, case: Case) -> bool:
@@ -196,8 +195,8 @@ class _Trial:
         return False
 
     def judge(self, rules: RuleSet, flavour: str) -> Oracle:
-        exact = self.rule.exact and self.tolerance is None
-        return Oracle(rules, None if exact else Tolerance(self.tolerance, whole=flavour == "whole"))
+        claim = Claim("rounding", self.tolerance) if self.tolerance else Claim.of_rule(self.rule)
+        return Oracle(rules, claim)
 
     def look_for_smaller(self) -> None:
         """Reduction cannot change attributes and shapes together, but another instance may."""

@@ -3,7 +3,7 @@ import pytest
 
 import termir
 from termir.eval import Data, Ref
-from termir.testing import Tolerance, compare_by_running, difference, same_value
+from termir.testing import Case, Tolerance, compare_by_running, difference, same_value
 
 
 def f32(*numbers):
@@ -43,7 +43,6 @@ def test_tolerance():
     assert same_value(f32(100, np.inf), f32(100.001, 3), Tolerance())
     assert not same_value(f32(100), f32(101), Tolerance())
     assert not same_value(f32(1), f32(np.nan), Tolerance())
-    assert not same_value(f32(10_000), f32(10_001), Tolerance(whole=True))
     assert not same_value(np.array(10**6), np.array(10**6 + 1), Tolerance())
 
 
@@ -88,8 +87,74 @@ def test_a_square_or_the_largest_float_excuses_nothing(term):
 
 def test_an_unstable_program_is_not_called_equal_to_any_other():
     noise = program("(%x + 1000f) - 1000.0001f + 0.0001f - %x")
+    assert compare_by_running(noise, program("%y + 77f")).kind == "value"
     with pytest.raises(termir.TermirError, match="cannot tell"):
-        compare_by_running(noise, program("%y + 77f"))
+        compare_by_running(
+            *(program(f"{f}((%x * %x + 1f) * 1e9f)") for f in ("sin", "cos")), runs=15
+        )
+
+
+def test_an_overflow_on_ordinary_inputs_is_not_called_rounding():
+    with pytest.raises(termir.TermirError, match="cannot tell"):
+        compare_by_running(program("%x * 1e30f * 1e30f * 1e-30f * 1e-30f"), program("%x"), runs=15)
+
+
+HUGE = "const[Tensor[(1), float32]]([1e12])"
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("(%x / 3f * 3f - %x, %y)", "(%x / 3f * 3f - %x, %y * 1.001f)"),
+        (f"concat(({HUGE}, %x))", f"concat(({HUGE}, abs(%x)))"),
+        ("(%x, %y * 1e-9f)", "(%x, %y * 2e-9f)"),
+        ("minimum(%x, 40000f)", "%x"),
+        ("where(equal(%x, 123.25f), %y, %x)", "%x"),
+        ("where(greater(%x, 0.1f), %y, %x)", "where(greater_equal(%x, 0.1f), %y, %x)"),
+        ("relax.round(%x)", "floor(%x + 0.5f)"),
+    ],
+)
+def test_each_element_is_judged_on_inputs_of_every_size(a, b):
+    assert compare_by_running(program(a), program(b)).kind == "value"
+    assert compare_by_running(program(b), program(a)).kind == "value"
+
+
+def test_integers_are_drawn_from_their_whole_range():
+    params = "%i: Tensor[(4), int64]"
+    narrowed = 'astype(astype(%i, dtype="int32"), dtype="int64")'
+    assert compare_by_running(program("%i", params), program(narrowed, params)).kind == "value"
+
+
+def test_open_sizes_are_drawn_around_the_constants():
+    x = termir.var("x", (None,))
+    whole, start = (
+        termir.ops.sum(part) for part in (x, termir.ops.strided_slice(x, [0], [0], [99]))
+    )
+    a, b = (termir.Module({"main": termir.function([x], body)}) for body in (whole, start))
+    assert compare_by_running(a, b).kind == "value"
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("nn.softmax(%x)", "exp(%x) / sum(exp(%x))"),
+        ("%x * 0.1f * 10f - %x", "%x - %x"),
+        ("1f - tanh(%x) * tanh(%x)", "1f / (cosh(%x) * cosh(%x))"),
+        ("floor(%x / 3f * 3f)", "floor(%x)"),
+        ("(%x + %y) - %y", "%x"),
+        ("%x + 1000.3f + 0.001f", "%x + 1000.301f"),
+        ("%x / sqrt(mean(%x * %x) + 1e-6f)", "%x * rsqrt(1e-6f + sum(%x * (%x / 4f)))"),
+    ],
+)
+def test_cancellation_ties_and_overflow_at_the_extremes_are_rounding(a, b):
+    assert compare_by_running(program(a), program(b)) is None
+
+
+def test_inputs_are_shown_under_the_names_in_the_text():
+    a, b = termir.var("x"), termir.var("x")
+    case = Case(termir.Module({"main": termir.function([a, b], a - b)}), (f32(1), f32(2)))
+    assert "%x_1" in repr(case)
+    assert case.shown_inputs() == ["x = [1.]", "x_1 = [2.]"]
 
 
 def test_an_attention_mask_excuses_nothing():

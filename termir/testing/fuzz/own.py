@@ -9,10 +9,9 @@ from termir.passes import parse_passes
 from termir.rewrite import Rule, Strategy, sequence
 
 from ..case import Case
-from ..compare import Tolerance
 from ..discovery import plain_passes
 from ..generate.programs import Options
-from ..oracle import Counterexample, Oracle
+from ..oracle import Claim, Counterexample, Oracle
 from ..passes import PassReport, options_for
 from .target import Target, Verdict
 
@@ -54,8 +53,8 @@ class TermirTarget(Target):
         report = PassReport()
         for name in passes:
             strategy = self.strategy(name)
-            tolerance = None if self.is_exact([name]) else Tolerance()
-            oracle = Oracle(partial(strategy, observer=report), tolerance, strategy.contract)
+            claim = Claim.of_pass(strategy)
+            oracle = Oracle(partial(strategy, observer=report), claim, strategy.contract)
             after = oracle.transformed(case)
             if isinstance(after, Counterexample):
                 return _blamed(name, after)

@@ -10,11 +10,12 @@ from termir.ir import Tuple, UnsupportedError
 from termir.rewrite import Pattern, Rule
 from termir.term import TermirError
 
-from ..case import Case, Outcome
+from ..case import Case, Outcome, outcome_of
 from ..compare import Tolerance, difference
 from ..generate.dice import Dice
 from ..generate.programs import Options
-from ..oracle import Counterexample, is_unstable, outcome_of
+from ..oracle import Counterexample
+from ..rounding import is_unstable
 
 
 class Verdict(NamedTuple):

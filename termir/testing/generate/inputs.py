@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +14,10 @@ from termir.ir import (
     Module,
     PrimType,
     RefType,
+    Shape,
     ShapeType,
+    Size,
+    SizeVar,
     TensorType,
     TupleType,
     Type,
@@ -26,6 +28,7 @@ from termir.ir import (
 )
 from termir.term import brief, find_all, free_vars, substitute
 
+from ..case import map_tensors, parameters
 from .arrays import Flavour, draw_array
 from .dice import Dice
 
@@ -40,11 +43,16 @@ class Values:
     dice: Dice
     flavour: Flavour
     module: Module
-    known: dict[Any, Any]
+    known: dict[SizeVar, int]
     """The symbolic sizes, which are chosen as they are met."""
-    suspects: Sequence[float] = ()
+    literals: Sequence[float] = ()
+    independent: bool = False
+    """Unless this is set, unknown sizes are equal, and so are symbols of one name."""
+    long_axes: list[int] = field(default_factory=list)
+    """Sizes to use up, each on some axis whose size is open."""
+    _by_name: dict[str, int] = field(default_factory=dict)
 
-    def of(self, ty: Type, depth: int = 0) -> Any:
+    def of(self, ty: Type, depth: int = 0) -> object:
         match ty:
             case TensorType(shape, dtype):
                 return self._array(self._shape(shape), dtype or "float32")
@@ -55,52 +63,72 @@ class Values:
             case AnyType() | TypeVar():
                 return self._array((2,), "float32")
             case TupleType(fields) if depth < _MAX_DEPTH:
-                return tuple([self.of(field, depth + 1) for field in fields])
+                return self.of_each(fields, depth + 1)
             case RefType(content) if depth < _MAX_DEPTH:
                 return Ref(self.of(content, depth + 1))
             case DataType(name) if depth < _MAX_DEPTH:
-                options = list(getattr(self.module.type_def(name), "constructors", ()))
+                data = self.module.type_def(name)
+                options = [] if data is None else list(data.constructors)
                 if depth > self.dice.below(5):
-                    options.sort(key=lambda c: len(find_all(TupleType(c.ty.params), DataType)))
+                    options.sort(
+                        key=lambda c: len(find_all(TupleType(c.ty.params or ()), DataType))
+                    )
                     del options[1:]
                 if options:
                     chosen = self.dice.pick(options)
-                    return Data(chosen.name, self.of(TupleType(field_types(chosen, ty)), depth))
+                    return Data(chosen.name, self.of_each(field_types(chosen, ty), depth + 1))
         raise UnsupportedError(f"cannot make up a value of type {brief(ty)}")
 
-    def _array(self, shape: tuple[int, ...], dtype: str) -> Any:
-        return draw_array(self.dice, shape, dtype, self.flavour, self.suspects)
+    def of_each(self, types: Sequence[Type], depth: int = 0) -> tuple[object, ...]:
+        return tuple([self.of(ty, depth) for ty in types])
 
-    def _shape(self, shape: tuple[Any, ...] | None) -> tuple[int, ...]:
+    def arguments(self, entry: str = "main") -> tuple[object, ...]:
+        return self.of_each([param.ty for param in parameters(self.module, entry)])
+
+    def _array(self, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+        return draw_array(self.dice, shape, dtype, self.flavour, self.literals)
+
+    def _shape(self, shape: Shape | None) -> tuple[int, ...]:
         return tuple(map(self._size, (None,) * self.dice.below(3) if shape is None else shape))
 
-    def _size(self, size: Any) -> int:
-        if size is None:  # the unknown sizes of one call are often meant to be equal
-            size = self.known.setdefault(None, self.dice.pick(_SIZES))
-        if type(size) is int:
-            return size
-        mapping = {v: self.known.setdefault(v, self.dice.pick(_SIZES)) for v in free_vars(size)}
-        found = sizes.simplify(substitute(size, mapping))
-        return max(found, 0) if type(found) is int else self._size(None)
+    def _size(self, size: Size) -> int:
+        if size is None or isinstance(size, int):
+            return self._open_size("?") if size is None else size
+        for symbol in free_vars(size):
+            if symbol not in self.known:
+                self.known[symbol] = self._open_size(symbol.name)
+        found = sizes.simplify(substitute(size, self.known))
+        return max(found, 0) if isinstance(found, int) else self._open_size("?")
+
+    def _open_size(self, name: str) -> int:
+        if name not in self._by_name:
+            is_long = self.long_axes and self.dice.chance(0.6)
+            self._by_name[name] = self.long_axes.pop() if is_long else self.dice.pick(_SIZES)
+        elif self.independent and self.dice.chance(0.5):
+            return self.dice.pick((1, 1, *_SIZES))
+        return self._by_name[name]
 
 
 def draw_inputs(
     dice: Dice,
     module: Module,
     flavour: Flavour,
-    known: Mapping[Any, Any] | None = None,
+    known: Mapping[SizeVar, int] | None = None,
     entry: str = "main",
-    suspects: Sequence[float] = (),
-) -> tuple[Any, ...]:
+) -> tuple[object, ...]:
     """Arguments for a function of the module. `known` fixes some of its symbolic sizes."""
-    values = Values(dice, flavour, module, dict(known or {}), suspects)
-    return tuple([values.of(param.ty) for param in getattr(module[entry], "params", ())])
+    return Values(dice, flavour, module, dict(known or {})).arguments(entry)
 
 
-def redraw(dice: Dice, value: Any, flavour: Flavour, suspects: Sequence[float] = ()) -> Any:
-    """Inputs of the same shapes and dtypes, with other elements."""
-    if isinstance(value, np.ndarray):
-        return draw_array(dice, value.shape, value.dtype.name, flavour, suspects)
-    if type(value) is tuple:
-        return tuple([redraw(dice, part, flavour, suspects) for part in value])
-    return value
+def redraw(
+    dice: Dice,
+    inputs: Sequence[object],
+    flavours: Sequence[Flavour],
+    literals: Sequence[float] = (),
+) -> tuple[object, ...]:
+    """Inputs of the same shapes and dtypes. Each tensor has one of the flavours."""
+
+    def another(old: np.ndarray) -> np.ndarray:
+        return draw_array(dice, old.shape, old.dtype.name, dice.pick(flavours), literals)
+
+    return map_tensors(inputs, another)

@@ -9,11 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dis import get_instructions
 from functools import partial
+from math import isfinite
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from termir.ir import Op
+from termir.ir import Call, Constant, Op, PrimValue
 from termir.rewrite import Pattern
+from termir.term import Term, postorder
 
 _LIMIT = 2000
 
@@ -77,3 +79,17 @@ def _globals_of(function: FunctionType) -> list[Any]:
             inside = [vars(value)[name] for name in names if name in vars(value)]
             values += [x for x in inside if not any(x is known for known in values)]
     return values
+
+
+def numbers_in(*terms: Term) -> tuple[float, ...]:
+    """The finite numbers in programs' small constants, primitive values and attributes."""
+    found: list[object] = []
+    for term in postorder(*terms):
+        if isinstance(term, Constant) and term.data.size <= 4:
+            found += term.data.ravel().tolist()
+        elif isinstance(term, PrimValue):
+            found.append(term.value)
+        elif isinstance(term, Call):
+            found += term.attrs.mapping.values()
+    numbers = [x for x in found if isinstance(x, (int, float)) and not isinstance(x, bool)]
+    return tuple({float(x): None for x in numbers if isfinite(x)})

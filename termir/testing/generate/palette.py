@@ -85,7 +85,7 @@ class Palette:
         if style < 5:
             return _uniform(repr(self.number(dice)), shape, dtype)
         if style == 5 and self.hostile and dtype != "bool":
-            return const(np.full(shape, dice.pick(edge_values(dtype))))  # type: ignore[arg-type]
+            return const(np.full(shape, dice.pick(edge_values(dtype))))
         if style == 6 and len(shape) == 2 and dtypes.is_float(dtype):
             return const(cast(np.eye(*shape), dtype))
         tame: Any = dice.pick(("whole", "benign", "positive"))

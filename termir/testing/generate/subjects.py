@@ -30,7 +30,7 @@ from ..case import Case
 from ..edits import rebuilt, with_function
 from .calls import is_drawn
 from .dice import Dice, EchoDice
-from .inputs import draw_inputs
+from .inputs import Values
 from .instances import can_grow, grow
 from .literals import Literals, literals_in
 from .palette import DTYPES, Palette
@@ -102,7 +102,7 @@ class Subjects:
         flavour, suspects = self.generator.flavour(dice), self.literals[rule].numbers
         try:
             module = as_module(_named(term) if dice.chance(0.25) else term)
-            return Case(module, draw_inputs(dice, module, flavour, suspects=suspects))
+            return Case(module, Values(dice, flavour, module, {}, suspects).arguments())
         except TermirError:
             return None
 
