@@ -11,6 +11,9 @@ from termir.formats.onnx import from_proto, to_proto
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
 
+_ERRORS = "Fail InvalidArgument InvalidGraph RuntimeException NotImplemented"
+REFUSALS = tuple(getattr(ort.capi.onnxruntime_pybind11_state, name) for name in _ERRORS.split())
+
 needs_models = pytest.mark.skipif(
     not os.environ.get("TERMIR_MODEL_TESTS"), reason="TERMIR_MODEL_TESTS is not set"
 )
@@ -37,7 +40,7 @@ def session(proto):
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     source = proto.SerializeToString() if isinstance(proto, onnx.ModelProto) else str(proto)
-    return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)
 
 
 def run(proto, *inputs, **named):
@@ -59,3 +62,8 @@ def leaves(value):
     if type(value) is tuple and not (value and all(type(size) is int for size in value)):
         return [leaf for field in value for leaf in leaves(field)]
     return [np.asarray(value)]
+
+
+def seeds(count):
+    """For a longer run, set TERMIR_TRIALS to a factor."""
+    return range(int(count * float(os.environ.get("TERMIR_TRIALS", "1"))))

@@ -5,11 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from tests.formats.onnx.support import floats, onnx, ort, session, simplified
+from tests.formats.onnx.support import REFUSALS, floats, onnx, seeds, session, simplified
 
 helper = onnx.helper
-STATE = ort.capi.onnxruntime_pybind11_state
-REFUSALS = (STATE.Fail, STATE.InvalidArgument, STATE.InvalidGraph, STATE.RuntimeException)
 SHAPES = [(2, 4, 6), (1, 1, 6), (3, 2, 6), (4, 4, 6), (0, 3, 6), (2, 0, 6), (0, 0, 6)]
 
 
@@ -116,6 +114,6 @@ def check(seed):
         np.testing.assert_array_equal(after.run(None, feeds)[0], expected, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_simplify_keeps_values_and_adds_no_node(seed):
     check(seed)
