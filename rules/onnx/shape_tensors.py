@@ -129,7 +129,7 @@ _sized = OpFamily("op", onnx.reshape, onnx.expand, onnx.full, onnx.slice)
 @rule(_sized(*xs, attrs=attrs).named("call"), examples=_examples)
 def settle_sizes(call: Any) -> Any:
     """Constant sizes become part of Relax's own operator."""
-    return onnx.settled(call)
+    return onnx.with_static_sizes(call)
 
 
 @rule(onnx.reshape(x, s, attrs=attrs).named("call"), examples=_examples)

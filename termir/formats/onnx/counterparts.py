@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir import ops
-from termir.ir import Op, Size, sizes
+from termir.ir import Call, Op, Size, sizes
 from termir.ops import nn
 from termir.ops.onnx.protos import PLAIN_DTYPES
 
@@ -24,8 +24,13 @@ class Counterpart(NamedTuple):
     """The two agree when the last operand has one of these."""
     renamed: Mapping[str, str] = {}
     """ONNX's attributes, and ours that take the same values."""
-    fixed: Mapping[str, Any] = {}
+    fixed: Mapping[str, int | str] = {}
     """ONNX's attributes that must have one value."""
+
+
+def declared(op: Op, op_type: str) -> Counterpart:
+    """Of an operator whose record names its counterpart."""
+    return Counterpart(op_type, op, PLAIN_DTYPES, {name: name for name in op.attributes})
 
 
 def _alike(dtypes: frozenset[str], names: str) -> list[Counterpart]:
@@ -57,13 +62,13 @@ COUNTERPARTS = [
     Counterpart("BitwiseOr", ops.bitwise_or, INTEGERS),
     Counterpart("BitwiseXor", ops.bitwise_xor, INTEGERS),
     Counterpart("BitwiseNot", ops.bitwise_not, INTEGERS),
-    Counterpart("BitShift", ops.left_shift, UNSIGNED, fixed={"direction": b"LEFT"}),
-    Counterpart("BitShift", ops.right_shift, UNSIGNED, fixed={"direction": b"RIGHT"}),
+    Counterpart("BitShift", ops.left_shift, UNSIGNED, fixed={"direction": "LEFT"}),
+    Counterpart("BitShift", ops.right_shift, UNSIGNED, fixed={"direction": "RIGHT"}),
     Counterpart("Relu", nn.relu, NUMBERS),
     Counterpart("Selu", nn.selu, FLOATS),
     Counterpart("LeakyRelu", nn.leakyrelu, FLOATS, {"alpha": "alpha"}),
-    Counterpart("Gelu", nn.gelu, FLOATS, fixed={"approximate": b"none"}),
-    Counterpart("Gelu", nn.gelu_tanh, FLOATS, fixed={"approximate": b"tanh"}),
+    Counterpart("Gelu", nn.gelu, FLOATS, fixed={"approximate": "none"}),
+    Counterpart("Gelu", nn.gelu_tanh, FLOATS, fixed={"approximate": "tanh"}),
     Counterpart("Transpose", ops.permute_dims, PLAIN_DTYPES, {"perm": "axes"}),
     Counterpart("Shape", ops.onnx.shape, PLAIN_DTYPES, {"start": "start", "end": "end"}),
     Counterpart("Range", ops.onnx.range, INTEGERS),
@@ -80,12 +85,12 @@ REDUCTIONS = {
 SEARCHES = {"ArgMax": ops.argmax, "ArgMin": ops.argmin}
 SOFTMAXES = {"Softmax": nn.softmax, "LogSoftmax": nn.log_softmax}
 PAD_MODES = {
-    b"constant": "constant",
-    b"reflect": "reflect",
-    b"edge": "replicate",
-    b"wrap": "circular",
+    "constant": "constant",
+    "reflect": "reflect",
+    "edge": "replicate",
+    "wrap": "circular",
 }
-SCATTERS = {b"none": "update", b"add": "add", b"mul": "mul", b"max": "max", b"min": "min"}
+SCATTERS = {"none": "update", "add": "add", "mul": "mul", "max": "max", "min": "min"}
 
 SPATIAL: dict[str, tuple[Op, ...]] = {
     "Conv": (nn.conv1d, nn.conv2d, nn.conv3d),
@@ -109,7 +114,7 @@ WINDOW = {
 """The attributes of convolutions and pools."""
 
 
-def channels(convolution: Any) -> Size:
+def channels(convolution: Call) -> Size:
     """How many channels a convolution in the plain layout gives, even if its type does not say."""
     weight = convolution.args[1].ty.shape or (None, None)
     if "output_padding" in convolution.attrs:

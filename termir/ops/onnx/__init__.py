@@ -4,7 +4,7 @@ The `onnx` package is imported only when a carried node is typed or evaluated.
 """
 
 from .carried import fresh_node, node
-from .sized import constant_target, expand, full, range, reshape, settled, shape, slice
+from .sized import constant_target, expand, full, range, reshape, shape, slice, with_static_sizes
 
 __all__ = [
     "constant_target",
@@ -14,7 +14,7 @@ __all__ = [
     "node",
     "range",
     "reshape",
-    "settled",
     "shape",
     "slice",
+    "with_static_sizes",
 ]

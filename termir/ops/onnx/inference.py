@@ -1,7 +1,7 @@
 """The type of a carried call: what `onnx` infers for a model of that one node, where it is right.
 
-Its dtypes and ranks are taken as they are. A size is kept only for the operators that are listed
-here, since a wrong one would be folded into the `Shape`s and `Reshape`s that follow.
+Its dtypes are taken as they are, and most ranks. A size is kept only for the operators listed here,
+since a wrong one would be folded into the `Shape`s and `Reshape`s that follow.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from onnx import helper
 
 from termir.ir import ANY, Attrs, FuncType, Shape, Size, TensorType, TupleType, Type, TypeCheckError
 
-from ..common import ceil_divide
+from ..common import broadcast_shape, ceil_divide
 from ..nn.window import positions, windows
 from . import protos
 from .operands import Known
@@ -33,15 +33,17 @@ _RELIABLE = frozenset(
     GreaterOrEqual GridSample GroupNormalization HardSigmoid HardSwish Hardmax Identity
     InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log
     LogSoftmax LpNormalization MatMul MatMulInteger Max Mean MeanVarianceNormalization Min Mish Mod
-    Mul Neg NonZero Not OneHot Or PRelu Pad Pow QLinearMatMul QuantizeLinear RMSNormalization RNN
+    Mul Neg NonZero Not OneHot Or Pad Pow QLinearMatMul QuantizeLinear RMSNormalization RNN
     RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2
     ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
     Relu Reshape ReverseSequence RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND
     Selu Shape Shrink Sigmoid Sign Sin Sinh Size Softmax Softplus Softsign SpaceToDepth Split Sqrt
-    Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where
+    Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where
     Xor""".split()  # noqa: SIM905
 )
 """The operators whose inferred sizes are those that onnxruntime computes."""
+
+OBJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
 
 _SizeName = Callable[[Size], str | None]
 
@@ -84,12 +86,12 @@ def _with_subgraphs(
     split = len(operands) - len(graphs)
     model = model_of(attrs, operands[:split], size_name)
     for number, (name, (ty, _)) in enumerate(zip(graphs, operands[split:], strict=True)):
-        if type(ty) is not FuncType or ty.params is None or type(ty.ret) is not TupleType:
+        if not isinstance(ty, FuncType) or ty.params is None or not isinstance(ty.ret, TupleType):
             raise ValueError(f"the subgraph {name} must be a function that returns a tuple")
         inputs, outputs = _names("a", len(ty.params)), _names("r", len(ty.ret.fields))
         body = helper.make_node("Body", inputs, outputs, domain=_DOMAIN, number=number)
         results = [
-            protos.value_info(output, TensorType(None, getattr(field, "dtype", None)), size_name)
+            protos.value_info(output, TensorType(None, protos.as_tensor(field).dtype), size_name)
             for output, field in zip(outputs, ty.ret.fields)
         ]
         graph = helper.make_graph(
@@ -111,7 +113,7 @@ def infer(attrs: Attrs, operands: tuple[Known, ...]) -> tuple[tuple[Type, ...], 
     model = _with_subgraphs(attrs, operands, lambda size: names.setdefault(size, f"s{len(names)}"))
     try:
         model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+    except OBJECTIONS as error:
         return (ANY,) * len(model.graph.output), str(error)
     named = {name: size for size, name in names.items()}
     types = [protos.read_type(output.type, named.get) for output in model.graph.output]
@@ -128,11 +130,15 @@ def _confirmed(attrs: Attrs, operands: Sequence[Known], ty: Type) -> Type:
     used -= {(function.domain, function.name) for function in functions}
     if all(not domain and op_type in _RELIABLE for domain, op_type in used):
         return ty
+    if functions and any(op_type in _OTHER_RANKS for _, op_type in used):
+        return ty.replace(shape=None)
     rule = None if functions or attrs["domain"] else _SIZE_RULES.get(attrs["op_type"])
     try:
         own = rule(attrs, operands, ty.shape) if rule else ()
     except (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError):
-        own = ()  # the node is invalid, or the rank of an operand is not known
+        own = None if attrs["op_type"] in _OTHER_RANKS else ()  # an operand's rank is not known
+    if own is None:
+        return ty.replace(shape=None)
     agreed = [a if a == b else None for a, b in zip_longest(ty.shape, own[: len(ty.shape)])]
     return ty.replace(shape=tuple(agreed))
 
@@ -153,9 +159,22 @@ def _window_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> S
     return inferred[:2]
 
 
-def _transposed_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
+def _transposed_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape | None:
+    if len(inferred) != len(_shape(operands[0])):
+        return None
     explicit = attrs.get("auto_pad", "NOTSET") == "NOTSET" and "output_shape" not in attrs
     return inferred if explicit else inferred[:2]
+
+
+def _squeezed_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape | None:
+    """An empty list of axes stands for none in `onnx`, and for all in onnxruntime."""
+    return None if len(inferred) == len(_shape(operands[0])) else inferred
+
+
+def _prelu_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape | None:
+    """onnxruntime also broadcasts the data against the slope."""
+    shape = broadcast_shape(*map(_shape, operands))
+    return shape if shape is not None and len(shape) == len(inferred) else None
 
 
 def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
@@ -176,15 +195,21 @@ def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> 
 
 
 def _shape(operand: Known) -> Shape:
-    if not isinstance(operand.ty, TensorType) or operand.ty.shape is None:
+    if (shape := protos.as_tensor(operand.ty).shape) is None:
         raise ValueError("the rank is not known")
-    return operand.ty.shape
+    return shape
 
 
-_SIZE_RULES = {
+_OTHER_RANKS = {
+    "ConvTranspose": _transposed_sizes,
+    "PRelu": _prelu_sizes,
+    "Squeeze": _squeezed_sizes,
+}
+"""Their rules give None where even the inferred rank may be wrong."""
+_SIZE_RULES: dict[str, Callable[[Attrs, Sequence[Known], Shape], Shape | None]] = {
     **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv"), _window_sizes),
     **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _window_sizes),
     **dict.fromkeys(("Resize", "Upsample"), _resized_sizes),
-    "ConvTranspose": _transposed_sizes,
+    **_OTHER_RANKS,
 }
 """Our own opinion of the leading sizes. A size is kept where `onnx` infers the same."""

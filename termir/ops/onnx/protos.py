@@ -7,19 +7,34 @@ import keyword
 import math
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from termir.ir import ANY, Attrs, Constant, Size, TensorType, Type, UnsupportedError, const
+from termir.ir import (
+    ANY,
+    Attrs,
+    Constant,
+    PrimType,
+    ShapeType,
+    Size,
+    TensorType,
+    Type,
+    UnsupportedError,
+    const,
+)
 from termir.term import TermirError
 
 from .carried import RESERVED
 
+Attribute: TypeAlias = "float | str | Sequence[float | str] | Constant | TensorProto"
+T = TypeVar("T")
+U = TypeVar("U")
 M = TypeVar("M", onnx.AttributeProto, onnx.FunctionProto, onnx.GraphProto, onnx.ModelProto)
 
 SIGNATURE = "onnx.signature"
@@ -62,13 +77,25 @@ def read_type(proto: onnx.TypeProto, size_named: Callable[[str], Size] = lambda 
     return TensorType(tuple(shape) if tensor.HasField("shape") else None, DTYPES[tensor.elem_type])
 
 
+def as_tensor(ty: Type) -> TensorType:
+    """What is known of the tensor that holds a value: a shape is a vector, a number a scalar."""
+    match ty:
+        case TensorType():
+            return ty
+        case ShapeType():
+            return TensorType((ty.ndim,), "int64")
+        case PrimType(dtype):
+            return TensorType((), dtype)
+    return TensorType()
+
+
 def value_info(
     name: str, ty: Type, size_name: Callable[[Size], str | None] = lambda _: None
 ) -> onnx.ValueInfoProto:
     """A name with its type, or alone if ONNX cannot say the type."""
-    if type(ty) is not TensorType or ty.dtype is None:
+    if not isinstance(ty, TensorType) or ty.dtype is None:
         return onnx.ValueInfoProto(name=name)
-    sizes = [s if s is None or type(s) is int else size_name(s) for s in ty.shape or ()]
+    sizes = [s if s is None or isinstance(s, int) else size_name(s) for s in ty.shape or ()]
     shape = None if ty.shape is None else sizes
     return helper.make_tensor_value_info(name, dtype_code(ty.dtype), shape)
 
@@ -117,7 +144,7 @@ def unpack(kind: type[M], attrs: Attrs, key: str) -> M:
 
 
 @lru_cache(maxsize=4096)
-def schema_of(op_type: str, opset: int, domain: str = "") -> Any:
+def schema_of(op_type: str, opset: int, domain: str = "") -> onnx.defs.OpSchema | None:
     """The definition of an operator at a version of its domain; None if `onnx` has none."""
     try:
         return onnx.defs.get_schema(op_type, opset, domain)
@@ -125,41 +152,57 @@ def schema_of(op_type: str, opset: int, domain: str = "") -> Any:
         return None
 
 
-def _is_plain(value: Any) -> bool:
+@lru_cache(maxsize=1024)
+def defaults_of(op_type: str, opset: int) -> Mapping[str, Attribute | None]:
+    """Each attribute of a standard operator, with None if it has no default."""
+    schema = schema_of(op_type, opset)
+    formal = schema.attributes if schema else {}
+    return {name: value_of(attribute.default_value) for name, attribute in formal.items()}
+
+
+def value_of(attribute: AttributeProto) -> Attribute | None:
+    """Lists become tuples, and bytes text."""
+    value: Attribute | None = helper.get_attribute_value(attribute)
+    if isinstance(value, list):
+        return tuple([_text(item) for item in value])
+    return _text(value)
+
+
+def _text(value: T) -> T | str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _is_plain(value: object) -> bool:
     """Whether every text format keeps this value, and its type tells the attribute's."""
-    if type(value) is list:
+    if isinstance(value, tuple):
         return bool(value) and all(map(_is_plain, value))
-    if type(value) is bytes:
-        return value.isascii() and value.decode().isprintable()
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    if isinstance(value, str):
+        return value.isascii() and value.isprintable()
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
 
 
-def _text(value: Any) -> Any:
-    if type(value) is list:
-        return list(map(_text, value))
-    return value.decode() if type(value) is bytes else value
-
-
-def read_attributes(attributes: Iterable[AttributeProto]) -> dict[str, Any]:
+def read_attributes(attributes: Iterable[AttributeProto]) -> dict[str, Attribute | None]:
     """A node's attributes as those of a carried call."""
-    found: dict[str, Any] = {}
+    found, encoded = {}, []
     for attribute in attributes:
-        name, value = attribute.name, helper.get_attribute_value(attribute)
+        name, value = attribute.name, value_of(attribute)
         usable = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
         if usable and name not in RESERVED and _is_plain(value):
-            found[name] = _text(value)
+            found[name] = value
         else:
-            found.setdefault("encoded", []).append(encode(attribute))
-    return found
+            encoded.append(encode(attribute))
+    return found | {"encoded": encoded} if encoded else found
 
 
-def write_attribute(name: str, value: Any, schema: Any) -> AttributeProto:
-    """The schema, if there is one, settles whether `1` is an integer and what `()` is empty of."""
+def write_attribute(
+    name: str, value: Attribute, schema: onnx.defs.OpSchema | None
+) -> AttributeProto:
+    """The schema, if there is one, tells whether `1` is an integer and what `()` is empty of."""
     kind = int(schema.attributes[name].type) if schema and name in schema.attributes else None
-    if kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):
-        value = float(value) if kind == AttributeProto.FLOAT else list(map(float, value))
-    if type(value) is Constant:
+    if isinstance(value, Constant):
         value = write_tensor(value)
+    elif kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):
+        value = np.asarray(value, float).tolist()
     return helper.make_attribute(name, value, attr_type=kind)
 
 
@@ -183,9 +226,9 @@ def output_count(attrs: Attrs) -> int:
     return count
 
 
-def with_gaps(items: Sequence[Any], gaps: Sequence[int], filler: Any) -> list[Any]:
+def with_gaps(items: Sequence[T], gaps: Sequence[int], filler: U) -> list[T | U]:
     """The items, with `filler` put in at these positions."""
-    result = list(items)
+    result: list[T | U] = list(items)
     for position in gaps:
         result.insert(position, filler)
     return result

@@ -16,7 +16,7 @@ import onnx
 import onnxruntime
 from onnx import helper
 
-from termir.ir import ANY, Attrs, Call, Function, TensorType, TupleType, Type
+from termir.ir import ANY, Attrs, Call, Function, TensorType, TupleType, Type, UnsupportedError
 
 from ..common import Array
 from . import protos
@@ -63,9 +63,13 @@ def can_fold(call: Call) -> bool:
     results = call.ty.fields if isinstance(call.ty, TupleType) else (call.ty,)
     if not standard or attrs["op_type"] not in _FOLDED or not all(map(_is_plain, results)):
         return False
-    plain = [arg.ty for arg in call.args if _is_plain(arg.ty)]
-    types = [protos.value_info("", ty).type.SerializeToString() for ty in plain]
-    return len(types) == len(call.args) and not isinstance(_session(attrs, *types), str)
+    operands = [Known(arg.ty, None) for arg in call.args]
+    return all(_is_plain(arg.ty) for arg in call.args) and accepts(attrs, operands)
+
+
+def accepts(attrs: Attrs, operands: Sequence[Known]) -> bool:
+    """Whether onnxruntime has a kernel for the node, and finds nothing wrong with it."""
+    return not isinstance(_session(_ready(model_of(attrs, operands))), str)
 
 
 def _is_plain(ty: Type) -> bool:
@@ -84,7 +88,7 @@ def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine
         signature = protos.unpack(onnx.GraphProto, body.function.attrs, protos.SIGNATURE)
         results = _CONTROL[op_type](attrs, partial(machine.call, body), signature, *inputs)
     else:
-        raise ValueError(f"the subgraphs of {attrs['op_type']} cannot be run")
+        raise UnsupportedError(f"the subgraphs of {attrs['op_type']} cannot be run")
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -105,21 +109,26 @@ def _type_of(value: Value, others: Sequence[Value]) -> onnx.TypeProto:
     return wrap(element)
 
 
-def _model(attrs: Attrs, types: Sequence[bytes]) -> onnx.ModelProto:
-    model = model_of(attrs, [Known(ANY, None)] * len(types))
-    for info, ty in zip(model.graph.input, types):
-        info.type.ParseFromString(ty)
+def _ready(model: onnx.ModelProto) -> bytes:
     model.ir_version = max(10, helper.find_min_ir_version_for(list(model.opset_import), True))
-    return model
+    model.graph.name = "node"
+    return model.SerializeToString()
 
 
 @lru_cache(maxsize=256)
-def _session(attrs: Attrs, *types: bytes) -> onnxruntime.InferenceSession | str:
+def _source(attrs: Attrs, *types: bytes) -> bytes:
+    model = model_of(attrs, [Known(ANY, None)] * len(types))
+    for info, ty in zip(model.graph.input, types):
+        info.type.ParseFromString(ty)
+    return _ready(model)
+
+
+@lru_cache(maxsize=256)
+def _session(source: bytes) -> onnxruntime.InferenceSession | str:
     """A session, or why onnxruntime has none. Its Python API takes only NumPy's own dtypes."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    source = _model(attrs, types).SerializeToString()
     try:
         session = onnxruntime.InferenceSession(
             source, options, ["CPUExecutionProvider"], enable_fallback=False
@@ -133,16 +142,16 @@ def _session(attrs: Attrs, *types: bytes) -> onnxruntime.InferenceSession | str:
 
 
 def _run(attrs: Attrs, inputs: Sequence[Value]) -> list[Value]:
-    types = [_type_of(value, inputs).SerializeToString() for value in inputs]
+    source = _source(attrs, *[_type_of(value, inputs).SerializeToString() for value in inputs])
     # A session keeps the state of its random generators, so it is not used twice.
     fresh = "seed" in attrs or "functions" in attrs
-    session = (_session.__wrapped__ if fresh else _session)(attrs, *types)
+    session = (_session.__wrapped__ if fresh else _session)(source)
     if isinstance(session, str):
         if not _has_reference(attrs):
-            raise ValueError(f"onnxruntime cannot run {attrs['op_type']}: {session}")
+            raise UnsupportedError(f"onnxruntime cannot run {attrs['op_type']}: {session}")
         from onnx.reference import ReferenceEvaluator
 
-        session = ReferenceEvaluator(_model(attrs, types))
+        session = ReferenceEvaluator(source)
     with warnings.catch_warnings(action="ignore"):
         results = session.run(None, {f"x{at}": value for at, value in enumerate(inputs)})
     return [np.asarray(x) if isinstance(x, np.generic) else x for x in results]

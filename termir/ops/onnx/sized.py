@@ -1,7 +1,7 @@
 """ONNX's operators that take sizes from int64 tensors, where Relax's take shapes and attributes.
 
-Once those tensors are constant, `settled` gives the call of Relax that means the same. Until
-then, a `ShapeType` in `ty_args` may note what they hold, which the result's type then says.
+Once those tensors are constant, `with_static_sizes` gives the call of Relax that means the same.
+Until then, a `ShapeType` in `ty_args` may note what they hold, which the result's type says.
 """
 
 from __future__ import annotations
@@ -182,7 +182,7 @@ def _(start: Array, limit: Array, step: Array, *, ty_args: _Noted) -> Array:
     return numbers.astype(start.dtype)
 
 
-def settled(call: Call) -> Expr | None:
+def with_static_sizes(call: Call) -> Expr | None:
     """Relax's spelling of a reshape, expansion, fill or slice whose sizes are constant, if any."""
     op, (x, *others) = call.op, call.args
     ty: Any = call.ty

@@ -1,6 +1,6 @@
 """Small ONNX models drawn from the operators' schemas, with attributes at their edges.
 
-A node is guessed from the names of its inputs and attributes, and kept if onnxruntime runs it.
+A node is guessed from the names of its inputs and attributes, and kept if it turns out valid.
 """
 
 import random
@@ -48,6 +48,22 @@ def type_name(dtype):
     return f"tensor({onnx.TensorProto.DataType.Name(code).lower()})"
 
 
+def fits(node, shape):
+    """onnxruntime miscounts a window that is larger than the data, and may crash on no data."""
+    given = {attribute.name: attribute.ints for attribute in node.attribute}
+    if 0 in shape and any(
+        word in node.op_type for word in ("Norm", "Mean", "Loss", "Pool", "Conv")
+    ):
+        return False
+    if not shape and node.op_type.startswith("Arg"):
+        return False
+    taps = np.array(given.get("kernel_shape", []))
+    if not taps.size:
+        return True
+    padding = np.reshape(given.get("pads", [0] * 2 * taps.size), (2, -1)).sum(0)
+    return all((taps - 1) * given.get("dilations", 1) < shape[2:] + padding)
+
+
 class RandomModel:
     """A few nodes, then the last one's result with its `Shape` and its `Flatten`."""
 
@@ -85,15 +101,30 @@ class RandomModel:
                 schema = known[self.dice.choice(names)]
             marks = len(self.nodes), len(self.weights), len(self.inputs)
             self.nodes.append(node := self.node(schema))
-            try:
-                model = self.model([], [onnx.ValueInfoProto(name=name) for name in node.output])
-                values = session(model).run(None, self.values())
-                if all(value.size < 5000 and value.ndim < 7 for value in values):
-                    self.results = dict(zip(node.output, values))
-                    return
-            except REFUSALS:
-                pass
+            if (values := self.attempt(node)) is not None:
+                self.results = dict(zip(node.output, values))
+                self.feeds |= self.results
+                return
             del self.nodes[marks[0] :], self.weights[marks[1] :], self.inputs[marks[2] :]
+
+    def attempt(self, node):
+        """The node's results, if it is valid and the specification leaves them in no doubt."""
+        operands = [name for name in node.input if name]
+        if not fits(node, self.feeds[operands[0]].shape):
+            return None
+        inputs = [self.info(name, self.feeds[name], self.feeds[name].shape) for name in operands]
+        outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
+        alone = self.model([], [])
+        alone.graph.CopyFrom(helper.make_graph([node], "alone", inputs, outputs))
+        try:
+            onnx.shape_inference.infer_shapes(alone, check_type=True, strict_mode=True)
+            values = session(self.model([], outputs)).run(None, self.values())
+        except (*REFUSALS, ValueError, onnx.shape_inference.InferenceError):
+            return None
+        tame = all(
+            y.size < 5000 and y.ndim < 7 and (abs(y.astype(float)) < 1e4).all() for y in values
+        )
+        return values if tame else None
 
     def values(self):
         return {info.name: self.feeds[info.name] for info in self.inputs}
@@ -118,7 +149,7 @@ class RandomModel:
             dynamic = self.dice.choice([0, 0, 0.4, 1])
             shape = [self.dice.choice("nm") if self.chance(dynamic) else n for n in value.shape]
             self.inputs.append(self.info(name, value, shape))
-            self.feeds[name] = value
+        self.feeds[name] = value
         return name
 
     def node(self, schema):
@@ -129,7 +160,9 @@ class RandomModel:
             shape[0] = 0
         previous, data = next(iter(self.results.items()), (None, None))
         dtypes, names = {}, []
-        for formal in [*schema.inputs, *schema.inputs[-1:] * pick([0, 1, 1, 2])][: schema.max_input]:
+        for formal in [*schema.inputs, *schema.inputs[-1:] * pick([0, 1, 1, 2])][
+            : schema.max_input
+        ]:
             allowed = [d for d in (*DTYPES, "int8") if type_name(d) in formal.types] or ["float32"]
             if not names and previous and data.dtype.name in allowed:
                 shape, dtypes[formal.type_str] = data.shape, data.dtype.name
@@ -152,9 +185,13 @@ class RandomModel:
         outputs = [f"y{len(self.nodes)}_{at}" for at in range(count)]
         node = helper.make_node(schema.name, names, outputs)
         for name, formal in sorted(schema.attributes.items()):
-            wanted = formal.required or self.chance(0.7 if name in ("strides", "ceil_mode") else 0.4)
+            wanted = formal.required or self.chance(
+                0.7 if name in ("strides", "ceil_mode") else 0.4
+            )
             if wanted and (value := self.attribute(schema, name, shape, count)) is not None:
-                node.attribute.append(helper.make_attribute(name, value, attr_type=int(formal.type)))
+                node.attribute.append(
+                    helper.make_attribute(name, value, attr_type=int(formal.type))
+                )
         return node
 
     def related(self, name, shape):

@@ -67,3 +67,14 @@ def leaves(value):
 def seeds(count):
     """For a longer run, set TERMIR_TRIALS to a factor."""
     return range(int(count * float(os.environ.get("TERMIR_TRIALS", "1"))))
+
+
+def assert_close(found, expected):
+    """Floats may differ by rounding, in proportion to the largest of their tensor."""
+    for a, b in zip(found, expected, strict=True):
+        if b.dtype.kind == "f":
+            share = 2e-2 if b.dtype == "float16" else 2e-4
+            tolerance = share * float(abs(b).max(initial=1))
+            np.testing.assert_allclose(a, b, rtol=0, atol=tolerance, strict=True)
+        else:
+            np.testing.assert_array_equal(a, b, strict=True)

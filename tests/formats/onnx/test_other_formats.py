@@ -6,15 +6,15 @@ import pytest
 import termir
 from termir import const, ops, var
 from termir.formats.onnx import from_proto, to_proto
-from termir.ir import SizeVar, UnsupportedError
+from termir.ir import OPERATORS, Call, SizeVar, TensorType, Tuple, Type, UnsupportedError, operator
 from termir.ops import nn
-from termir.testing import Dice, Generator, Options
+from termir.term import find_all
 from tests.formats.onnx.support import floats, leaves, onnx, op_types, run
 
 
 def assert_runs(module, *inputs):
     saved = to_proto(module)
-    onnx.shape_inference.infer_shapes(saved, check_type=True, strict_mode=True)
+    onnx.checker.check_model(saved, full_check=True)
     again = to_proto(from_proto(saved))
     assert len(again.graph.node) <= len(saved.graph.node)
     expected = leaves(termir.run(module, *inputs))
@@ -61,15 +61,61 @@ def test_an_operator_on_a_dynamic_batch(name):
         assert_runs(module, floats(batch, 4, 4, 6))
 
 
-def test_generated_programs():
-    exact_everywhere = "add multiply subtract maximum negative abs reshape permute_dims matmul"
-    exact_everywhere += " concat split sum expand_dims squeeze broadcast_to strided_slice tile flip"
-    features = "tuples branches dataflow match_cast symbolic nesting functions redundancy"
-    options = {"dtypes": ("float32",), "hostile": False, "empty": False, "size": 8}
-    generator = Generator(Options(features.split(), (), exact_everywhere.split(), **options))
-    for seed in range(60):
-        case = generator.case(Dice(seed))
-        assert_runs(case.module, *case.inputs)
+def test_an_operator_is_exported_from_its_own_declaration():
+    @operator("test.elu", onnx="Celu", generated=False)
+    def celu(x: TensorType, *, alpha: float = 2.0) -> Type:
+        return x
+
+    @operator("test.cube", generated=False)
+    def cube(x: TensorType) -> Type:
+        return x
+
+    celu.meaning(lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x / alpha)))
+    cube.def_expansion(lambda x: x * x * x)
+    x = var("x", (5,))
+    try:
+        saved = assert_runs(termir.Module({"main": termir.function([x], cube(celu(x)))}), floats(5))
+        assert op_types(saved) == ["Celu", "Mul", "Mul"]
+        assert find_all(from_proto(saved)["main"], Call)[0].op is celu
+    finally:
+        del OPERATORS[celu.name], OPERATORS[cube.name]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "uint64"])
+def test_integer_arithmetic_at_the_limits(dtype):
+    limits = np.iinfo(dtype)
+    edges = [
+        limits.min,
+        limits.min + 18,
+        3,
+        100,
+        limits.max - 1,
+        limits.max,
+        -7 if limits.min else 7,
+    ]
+    a, b = np.meshgrid(np.array(edges, dtype), np.array([n for n in edges if n], dtype))
+    x, y = var("x", a.shape, dtype), var("y", a.shape, dtype)
+    results = [f(x, y) for f in (ops.floor_divide, ops.floor_mod, ops.divide, ops.mod)]
+    results += [f(x, axis=axis) for f in (ops.sum, ops.prod, ops.mean) for axis in (0, 1)]
+    module = termir.Module({"main": termir.function([x, y], Tuple((*results, -x)))})
+    for found, wanted in zip(run(to_proto(module), a, b), termir.run(module, a, b), strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize("opset", [9, 13, 14])
+def test_a_reshape_to_sizes_that_may_be_zero(opset):
+    n, m = SizeVar("n"), SizeVar("m")
+    x = var("x", (n, m, 6))
+    module = termir.Module({"main": termir.function([x], ops.reshape(x, (m, 2, n, 3)))})
+    for shape in ((2, 3, 6), (0, 3, 6), (2, 0, 6)):
+        (found,) = run(to_proto(module, opset=opset), floats(*shape))
+        np.testing.assert_array_equal(found, termir.run(module, floats(*shape)), strict=True)
+
+
+def test_a_window_that_does_not_fit():
+    x = var("x", (1, 1, 1, 1))
+    pool = nn.avg_pool2d(x, pool_size=2, strides=2)
+    assert_runs(termir.Module({"main": termir.function([x], pool)}), floats(1, 1, 1, 1))
 
 
 def test_functions_are_inlined_and_tuples_flattened():
@@ -90,6 +136,7 @@ def test_functions_are_inlined_and_tuples_flattened():
         ("def @main(%x: float32) { let %r = ref(%x); ref_read(%r) }", "ref: ONNX has no"),
         ("def @main(%x: float32) { fn () { %x } }", "cannot return a function"),
         ("type T { A } def @main(%x: T) { 1 }", "no values of type T"),
+        ("def @main(%x: Tensor[?, float32]) { %x }", "x must have a known rank"),
         ("def @f(%x: int32) { %x } def @g(%x: int32) { %x }", "needs a function `main`"),
     ],
 )

@@ -126,6 +126,12 @@ def _known_type(value: Expr) -> Type:
     return ty.replace(shape=tuple([reduce(broadcast_size, axis) for axis in axes][::-1]))
 
 
+def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
+    from termir.ops.onnx import runtime
+
+    return runtime.accepts(attrs, [Known.of(arg) for arg in args])
+
+
 class _Undefined(ValueError):
     """A node reads a name that nothing before it defines."""
 
@@ -141,6 +147,7 @@ class _Reader:
         self.recognized: dict[tuple[Any, ...], tuple[Op, Attrs, list[Any]]] = {}
         """For a kind of node on operands of some types, its call, with positions for variables."""
         self.sorts = self.has_control = False
+        self.originals: set[tuple[str, str]] = set()
         self.depth = 0
         self.at: NodeProto | None = None
 
@@ -184,7 +191,9 @@ class _Reader:
             self.names.ClearField("node")
             main = self.main(params, weights)
 
-        attrs: dict[str, Any] = {
+        for op_type, dtype in sorted(self.originals):
+            self.names.metadata_props.add(key=op_type, value=dtype)
+        attrs: dict[str, object] = {
             envelope.MODEL: protos.pack(shell),
             envelope.NAMES: protos.pack(self.names),
             envelope.DEFAULTS: [pair for pair in defaults.items() if type(pair[1]) is Constant],
@@ -302,8 +311,10 @@ class _Reader:
             return Call(
                 op, tuple([inputs[arg] if type(arg) is int else arg for arg in args]), attrs
             )
-        values = {attribute.name: helper.get_attribute_value(attribute) for attribute in attributes}
+        values = {attribute.name: protos.value_of(attribute) for attribute in attributes}
         found = read_node(node.op_type, Site(self.opsets[""], outputs), inputs, values)
+        dtypes = [protos.as_tensor(x.ty).dtype for x in inputs if x is not None]
+        self.originals |= {(node.op_type, dtype) for dtype in dtypes if dtype}
         if type(found) is Call and len(set(inputs)) == len(inputs):
             args = [arg if arg.interned else inputs.index(arg) for arg in found.args]
             if all(type(arg) is int or _is_literal(arg) for arg in args):
@@ -402,7 +413,9 @@ class _Reader:
         types, complaint = inference.infer(attrs, tuple(map(Known.of, args)))
         if schema and not graphs and not self.depth:
             typed = all(arg.ty is not ANY for arg in args)
-            self.validate(node, schema, complaint if typed else None)
+            self.validate(
+                node, schema, complaint if typed and complaint and not _runs(attrs, args) else None
+            )
         declared = tuple([self.declared_type(name) for name in outputs if name])
         informs = any(ty is ANY and other is not ANY for ty, other in zip(types, declared))
         op = ops.onnx.node if pure else ops.onnx.fresh_node

@@ -8,25 +8,43 @@ failing: on an attribute that it has no parameter for, say, or on a shape that i
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from operator import index
+from typing import NamedTuple, TypeAlias
 
-from onnx import helper
+import numpy as np
+from onnx import TensorProto
 
 from termir import ops
-from termir.ir import Call, Constant, Expr, Op, Tuple, TypeCheckError, const, sizes
+from termir.ir import (
+    OPERATORS,
+    Call,
+    Constant,
+    Expr,
+    Op,
+    Shape,
+    Size,
+    Tuple,
+    TypeCheckError,
+    const,
+    sizes,
+)
 from termir.ops import nn
-from termir.ops.common import positive_axis, require
-from termir.ops.onnx import constant_target, protos, settled
+from termir.ops.common import Array, positive_axis, require
+from termir.ops.onnx import constant_target, protos, with_static_sizes
 from termir.ops.onnx.carried import FIRST_OPSET
+from termir.ops.onnx.protos import Attribute
 
 from .. import counterparts as table
 from ..counterparts import FLOATS
 
-F = TypeVar("F", bound=Callable[..., Any])
-_READERS: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)
+_Reader: TypeAlias = Callable[..., Expr | None]
+_Given: TypeAlias = Expr | Sequence[int]
+"""Integers that are an input in some opsets, and an attribute in others."""
+_Window: TypeAlias = int | tuple[int, ...]
+_READERS: defaultdict[str, list[_Reader]] = defaultdict(list)
 
 
 class Site(NamedTuple):
@@ -36,15 +54,20 @@ class Site(NamedTuple):
     outputs: int
 
 
-def read_node(op_type: str, site: Site, inputs: list[Any], attributes: dict[str, Any]) -> Any:
+def read_node(
+    op_type: str,
+    site: Site,
+    inputs: Sequence[Expr | None],
+    attributes: Mapping[str, Attribute | None],
+) -> Expr | None:
     """The node's output, or a tuple of them, or None."""
     plain = protos.PLAIN_DTYPES
     for x in inputs:
-        if x is not None and getattr(x.ty, "dtype", None) not in plain:
+        if x is not None and protos.as_tensor(x.ty).dtype not in plain:
             return None
     if site.opset < FIRST_OPSET or (site.outputs != 1 and op_type != "Split"):
         return None
-    for reader in _READERS.get(op_type, ()):
+    for reader in _READERS.get(op_type) or _declared_readers(op_type, len(OPERATORS)):
         try:
             if (found := reader(site, *inputs, **attributes)) is not None:
                 return found
@@ -53,19 +76,19 @@ def read_node(op_type: str, site: Site, inputs: list[Any], attributes: dict[str,
     return None
 
 
-def recognize(call: Call) -> Any:
+def recognize(call: Call) -> Expr | None:
     """What `read_node` makes of a carried call, whose operands may be better known by now."""
     attrs = call.attrs
-    if attrs["domain"] or attrs["op_type"] not in _READERS or {"functions", "skipped"} & {*attrs}:
+    if attrs["domain"] or {"functions", "skipped"} & {*attrs}:
         return None
     inputs = protos.with_gaps(call.args, attrs.get("absent", ()), None)
-    attributes = {a.name: helper.get_attribute_value(a) for a in protos.attributes_of(attrs)}
+    attributes = {a.name: protos.value_of(a) for a in protos.attributes_of(attrs)}
     site = Site(attrs["opset"], attrs.get("outputs", 1))
     return read_node(attrs["op_type"], site, inputs, attributes)
 
 
-def _reads(*op_types: str) -> Callable[[F], F]:
-    def register(reader: F) -> F:
+def _reads(*op_types: str) -> Callable[[_Reader], _Reader]:
+    def register(reader: _Reader) -> _Reader:
         for op_type in op_types:
             _READERS[op_type].append(reader)
         return reader
@@ -73,37 +96,42 @@ def _reads(*op_types: str) -> Callable[[F], F]:
     return register
 
 
-def _static(value: Any) -> Any:
+def _constant(value: Expr | Attribute) -> Array:
     """The numbers in an attribute or a constant input."""
-    if isinstance(value, Expr):
-        require(type(value) is Constant, "not a constant")
-        return value.data.tolist()  # type: ignore[attr-defined]
-    return value
+    require(not isinstance(value, Expr) or isinstance(value, Constant), "not a constant")
+    return value.data if isinstance(value, Constant) else np.array(value)
 
 
-def _number(value: Any) -> Any:
-    number = _static(value)
-    (number,) = number if type(number) is list else (number,)
+def _integers(value: _Given) -> list[int]:
+    return list(map(index, _constant(value).tolist()))
+
+
+def _number(value: Expr | float) -> float:
+    number: float = _constant(value).item()
     return number
 
 
-def _vector(value: Any) -> Expr:
+def _vector(value: _Given) -> Expr:
     return value if isinstance(value, Expr) else const(value, "int64")
 
 
-def _settle(call: Any) -> Expr:
-    found = settled(call)
+def _shape(x: Expr) -> Shape:
+    require(x.ty.shape is not None, "the rank is not known")
+    return x.ty.shape or ()
+
+
+def _static(call: Call) -> Expr:
+    found = with_static_sizes(call)
     return call if found is None else found
 
 
-_UNSTATED = {"fmod": 0, "approximate": b"none"}
-
-
-def _counterpart(row: table.Counterpart, site: Site, *inputs: Any, **attributes: Any) -> Any:
+def _counterpart(
+    row: table.Counterpart, site: Site, *inputs: Expr, **attributes: Attribute
+) -> Expr | None:
     if len(inputs) != len(row.op.operands) or inputs[-1].ty.dtype not in row.dtypes:
         return None
     for name, value in row.fixed.items():
-        if attributes.pop(name, _UNSTATED.get(name)) != value:
+        if attributes.pop(name, protos.defaults_of(row.op_type, site.opset).get(name)) != value:
             return None
     return row.op(*inputs, **{row.renamed[name]: value for name, value in attributes.items()})
 
@@ -112,39 +140,52 @@ for _row in table.COUNTERPARTS:
     _reads(_row.op_type)(partial(_counterpart, _row))
 
 
+@lru_cache(maxsize=1024)
+def _declared_readers(op_type: str, registered: int) -> list[_Reader]:
+    """For the operators that name it as their counterpart, of the `registered` so far."""
+
+    def read(op: Op, site: Site, *inputs: Expr, **attributes: Attribute) -> Expr:
+        stated = protos.defaults_of(op_type, site.opset) | attributes
+        return op(*inputs, **{name: value for name, value in stated.items() if value is not None})
+
+    return [partial(read, op) for op in OPERATORS.values() if op.onnx == op_type]
+
+
 @_reads("Cast")
-def _(site: Site, x: Any, *, to: int, saturate: int = 1, round_mode: Any = None) -> Any:
+def _(site: Site, x: Expr, *, to: int, saturate: int = 1, round_mode: str = "") -> Expr | None:
     dtype = protos.DTYPES[to]
     return ops.astype(x, dtype=dtype) if dtype in protos.PLAIN_DTYPES else None
 
 
 @_reads("CastLike")
-def _(site: Site, x: Any, like: Any, *, saturate: int = 1, round_mode: Any = None) -> Any:
+def _(site: Site, x: Expr, like: Expr, *, saturate: int = 1, round_mode: str = "") -> Expr | None:
     return ops.astype(x, dtype=like.ty.dtype)
 
 
 @_reads("Dropout")
-def _(site: Site, x: Any, ratio: Any = None, training_mode: Any = None, *, seed: int = 0) -> Any:
+def _(
+    site: Site, x: Expr, ratio: Expr | float = 0, training_mode: Expr | int = 0, *, seed: int = 0
+) -> Expr | None:
     return None if _number(training_mode) else x
 
 
 @_reads("Sum", "Mean", "Max", "Min")
-def _(site: Site, x: Any) -> Any:
+def _(site: Site, x: Expr) -> Expr | None:
     return x
 
 
 @_reads("Clip")
-def _(site: Site, x: Any, min: Any, max: Any) -> Any:
+def _(site: Site, x: Expr, min: Expr | float, max: Expr | float) -> Expr | None:
     low, high = _number(min), _number(max)
     return ops.clip(x, low, high) if low <= high and x.ty.dtype != "uint64" else None
 
 
 @_reads("Softplus")
-def _(site: Site, x: Any) -> Any:
+def _(site: Site, x: Expr) -> Expr | None:
     return nn.softplus(x) if x.ty.dtype == "float32" else None
 
 
-def _softmax(op: Op, site: Site, x: Any, *, axis: int | None = None) -> Any:
+def _softmax(op: Op, site: Site, x: Expr, *, axis: int | None = None) -> Expr | None:
     if site.opset >= 13:
         return op(x, axis=-1 if axis is None else axis)
     axis = 1 if axis is None else axis  # until then it ran over this axis and all that follow
@@ -155,23 +196,25 @@ def _reduction(
     op: Op,
     dtypes: frozenset[str],
     site: Site,
-    x: Any,
-    axes: Any = None,
+    x: Expr,
+    axes: _Given | None = None,
     *,
     keepdims: int = 1,
     noop_with_empty_axes: int = 0,
-) -> Any:
-    axes = _static(axes) or None
-    if axes is None and noop_with_empty_axes:
+) -> Expr | None:
+    listed = [] if axes is None else _integers(axes)
+    if not listed and noop_with_empty_axes:
         return x
     usable = x.ty.dtype in dtypes and 0 not in (x.ty.shape or ())
-    return op(x, axis=axes, keepdims=bool(keepdims)) if usable else None
+    return op(x, axis=listed or None, keepdims=bool(keepdims)) if usable else None
 
 
 def _search(
-    op: Op, site: Site, x: Any, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
-) -> Any:
-    return None if select_last_index else op(x, axis=axis, keepdims=bool(keepdims))
+    op: Op, site: Site, x: Expr, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> Expr | None:
+    return (
+        None if select_last_index or x.ty.ndim == 0 else op(x, axis=axis, keepdims=bool(keepdims))
+    )
 
 
 for _name, _op in table.SOFTMAXES.items():
@@ -183,59 +226,61 @@ for _name, _op in table.SEARCHES.items():
 
 
 @_reads("CumSum")
-def _(site: Site, x: Any, axis: Any, *, exclusive: int = 0, reverse: int = 0) -> Any:
+def _(site: Site, x: Expr, axis: Expr, *, exclusive: int = 0, reverse: int = 0) -> Expr | None:
     return None if reverse else ops.cumsum(x, axis=_number(axis), exclusive=bool(exclusive))
 
 
 @_reads("Reshape")
-def _(site: Site, x: Any, shape: Any, *, allowzero: int = 0) -> Any:
-    return _settle(ops.onnx.reshape(x, shape, allowzero=bool(allowzero)))
+def _(site: Site, x: Expr, shape: Expr, *, allowzero: int = 0) -> Expr | None:
+    return _static(ops.onnx.reshape(x, shape, allowzero=bool(allowzero)))
 
 
 @_reads("Flatten")
-def _(site: Site, x: Any, *, axis: int = 1) -> Any:
-    old = x.ty.shape
+def _(site: Site, x: Expr, *, axis: int = 1) -> Expr | None:
+    old = _shape(x)
     require(abs(axis) <= len(old) and None not in old, "the sizes are not known")
     new = sizes.product(old[:axis]), sizes.product(old[axis:])
     target = constant_target(old, new)
-    return None if target is None else settled(ops.onnx.reshape(x, _vector(target)))
+    return None if target is None else with_static_sizes(ops.onnx.reshape(x, _vector(target)))
 
 
 @_reads("Expand")
-def _(site: Site, x: Any, shape: Any) -> Any:
-    return _settle(ops.onnx.expand(x, shape))
+def _(site: Site, x: Expr, shape: Expr) -> Expr | None:
+    return _static(ops.onnx.expand(x, shape))
 
 
 @_reads("ConstantOfShape")
-def _(site: Site, shape: Any, *, value: Any = None) -> Any:
+def _(site: Site, shape: Expr, *, value: TensorProto | None = None) -> Expr | None:
     fill = const(0.0) if value is None else const(protos.read_tensor(value).data.reshape(()))
-    return _settle(ops.onnx.full(shape, fill)) if fill.ty.dtype in protos.PLAIN_DTYPES else None
+    return _static(ops.onnx.full(shape, fill)) if fill.ty.dtype in protos.PLAIN_DTYPES else None
 
 
 @_reads("Unsqueeze")
-def _(site: Site, x: Any, axes: Any) -> Any:
-    return ops.expand_dims(x, axis=_static(axes))
+def _(site: Site, x: Expr, axes: _Given) -> Expr | None:
+    return ops.expand_dims(x, axis=_integers(axes))
 
 
 @_reads("Squeeze")
-def _(site: Site, x: Any, axes: Any = None) -> Any:
-    axes = _static(axes)
+def _(site: Site, x: Expr, axes: _Given | None = None) -> Expr | None:
+    shape = _shape(x)
     if axes is None:
-        axes = [axis for axis, size in enumerate(x.ty.static_shape) if size == 1]
-        return ops.squeeze(x, axis=axes) if axes else x
-    shape = x.ty.shape  # Relax leaves an axis alone that is not 1, so must know that it is
-    return ops.squeeze(x, axis=axes) if axes and all(shape[i] == 1 for i in axes) else None
+        ones = [axis for axis, size in enumerate(shape) if _number_of(size) == 1]
+        return ops.squeeze(x, axis=ones) if ones else x
+    listed = _integers(axes)  # Relax leaves an axis alone that is not 1, so must know that it is
+    return ops.squeeze(x, axis=listed) if listed and all(shape[i] == 1 for i in listed) else None
 
 
 @_reads("Concat")
-def _(site: Site, *parts: Any, axis: int) -> Any:
+def _(site: Site, *parts: Expr, axis: int) -> Expr | None:
     return ops.concat(Tuple(parts), axis=axis)
 
 
 @_reads("Split")
-def _(site: Site, x: Any, split: Any = None, *, axis: int = 0, num_outputs: int = 0) -> Any:
-    size, lengths = x.ty.shape[axis], _static(split)
-    if site.outputs == 1 or type(size) is not int:
+def _(
+    site: Site, x: Expr, split: _Given | None = None, *, axis: int = 0, num_outputs: int = 0
+) -> Expr | None:
+    size, lengths = _shape(x)[axis], None if split is None else _integers(split)
+    if site.outputs == 1 or not isinstance(size, int):
         return None
     if lengths is None:
         even = size % site.outputs == 0 and size > 0 and num_outputs in (0, site.outputs)
@@ -245,115 +290,154 @@ def _(site: Site, x: Any, split: Any = None, *, axis: int = 0, num_outputs: int 
 
 
 @_reads("Slice")
-def _(site: Site, x: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
+def _(
+    site: Site,
+    x: Expr,
+    starts: _Given,
+    ends: _Given,
+    axes: _Given | None = None,
+    steps: _Given | None = None,
+) -> Expr | None:
     starts, ends = _vector(starts), _vector(ends)
-    axes = range(starts.ty.shape[0]) if axes is None else _static(axes)
-    steps = [1] * len(axes) if steps is None else _static(steps)
-    if min(steps) > 0 and not (type(starts) is type(ends) is Constant):
-        return ops.onnx.slice(x, starts, ends, axes=axes, steps=steps)
-    starts, ends = _static(starts), _static(ends)
-    for axis, start, end, step in zip(axes, starts, ends, steps):
+    cut = list(range(_number_of(_shape(starts)[0]))) if axes is None else _integers(axes)
+    strides = [1] * len(cut) if steps is None else _integers(steps)
+    if min(strides) > 0 and not (isinstance(starts, Constant) and isinstance(ends, Constant)):
+        return ops.onnx.slice(x, starts, ends, axes=cut, steps=strides)
+    for axis, start, end, step in zip(cut, _integers(starts), _integers(ends), strides):
         # Going backward, ONNX and Python clamp a start before the first element differently.
-        inside = start >= -1 or sizes.at_most(-start, x.ty.shape[axis]) if step < 0 else True
+        inside = step > 0 or start >= -1 or sizes.at_most(-start, _shape(x)[axis])
         require(inside and (step > 0 or end < 2**31 - 1), "runtimes differ on these bounds")
-    return ops.strided_slice(x, axes, starts, ends, steps)
+    return ops.strided_slice(x, cut, _integers(starts), _integers(ends), strides)
 
 
 @_reads("Gather")
-def _(site: Site, x: Any, indices: Any, *, axis: int = 0) -> Any:
+def _(site: Site, x: Expr, indices: Expr, *, axis: int = 0) -> Expr | None:
     return ops.take(x, indices, axis=axis)
 
 
 @_reads("GatherND")
-def _(site: Site, x: Any, indices: Any, *, batch_dims: int = 0) -> Any:
+def _(site: Site, x: Expr, indices: Expr, *, batch_dims: int = 0) -> Expr | None:
     require(indices.ty.dtype == "int64", "saving would add a cast")
     return ops.gather_nd(x, indices, batch_dims=batch_dims)
 
 
+def _scatter(site: Site, reduction: str) -> str:
+    require(reduction not in ("max", "min") or site.opset >= 18, "saving would raise the opset")
+    return table.SCATTERS[reduction]
+
+
 @_reads("ScatterND")
-def _(site: Site, x: Any, indices: Any, updates: Any, *, reduction: bytes = b"none") -> Any:
+def _(site: Site, x: Expr, indices: Expr, updates: Expr, *, reduction: str = "none") -> Expr | None:
     require(indices.ty.dtype == "int64", "saving would add a cast")
-    return ops.scatter_nd(x, indices, updates, reduction=table.SCATTERS[reduction])
+    return ops.scatter_nd(x, indices, updates, reduction=_scatter(site, reduction))
 
 
 @_reads("ScatterElements")
-def _(site: Site, *inputs: Any, axis: int = 0, reduction: bytes = b"none") -> Any:
+def _(site: Site, *inputs: Expr, axis: int = 0, reduction: str = "none") -> Expr | None:
     x, indices, updates = inputs
-    return ops.scatter_elements(x, indices, updates, axis=axis, reduction=table.SCATTERS[reduction])
+    return ops.scatter_elements(x, indices, updates, axis=axis, reduction=_scatter(site, reduction))
 
 
 @_reads("Tile")
-def _(site: Site, x: Any, repeats: Any) -> Any:
-    counts = _static(repeats)
+def _(site: Site, x: Expr, repeats: Expr) -> Expr | None:
+    counts = _integers(repeats)
     return ops.tile(x, repeats=counts) if len(counts) == x.ty.ndim else None
 
 
 @_reads("Trilu")
-def _(site: Site, x: Any, k: Any = None, *, upper: int = 1) -> Any:
-    return (ops.triu if upper else ops.tril)(x, _number(k) or 0)
+def _(site: Site, x: Expr, k: Expr | int = 0, *, upper: int = 1) -> Expr | None:
+    return (ops.triu if upper else ops.tril)(x, _number(k))
 
 
 @_reads("Pad")
-def _(site: Site, x: Any, pads: Any, value: Any = None, *, mode: bytes = b"constant") -> Any:
-    pads, fill = _static(pads), 0.0 if value is None else _number(value)
-    half = len(pads) // 2
-    require(len(pads) == 2 * half and (mode == b"constant" or min(pads) >= 0), "crops")
+def _(
+    site: Site, x: Expr, pads: _Given, value: Expr | float = 0.0, *, mode: str = "constant"
+) -> Expr | None:
+    amounts, fill = _integers(pads), _number(value)
+    half = len(amounts) // 2
+    require(mode != "wrap" or site.opset >= 19, "saving would raise the opset")
+    require(len(amounts) == 2 * half and (mode == "constant" or min(amounts) >= 0), "crops")
     require(float(fill) == fill, "a float cannot hold the value")
-    widths = [amount for pair in zip(pads[:half], pads[half:]) for amount in pair]
+    widths = [amount for pair in zip(amounts[:half], amounts[half:]) for amount in pair]
     return nn.pad(x, pad_width=widths, pad_mode=table.PAD_MODES[mode], pad_value=float(fill))
 
 
-def _window(op_type: str, x: Any, taps: Any, attributes: dict[str, Any]) -> tuple[Op, Any]:
+def _window(
+    op_type: str, x: Expr, taps: Shape, auto_pad: str, attributes: dict[str, _Window]
+) -> tuple[Op, dict[str, _Window]]:
     """Our operator and its attributes, with automatic padding made explicit."""
-    rank, padding = len(taps), attributes.pop("auto_pad", b"NOTSET")
-    require(1 <= rank <= 3 and x.ty.dtype in FLOATS and not attributes.get("ceil_mode"), "no")
-    if padding != b"NOTSET":
-        require("pads" not in attributes, "the padding is given twice")
-    if padding in (b"SAME_UPPER", b"SAME_LOWER") and op_type == "Conv":
-        strides, dilations = (attributes.get(name, [1] * rank) for name in ("strides", "dilations"))
-        require(all(step == 1 for step in dilations) and 0 not in strides, "dilated")
+    rank = len(taps)
+    require(1 <= rank <= 3 and x.ty.dtype in FLOATS, "we have none of this rank and dtype")
+    require(auto_pad == "NOTSET" or "pads" not in attributes, "the padding is given twice")
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER") and op_type == "Conv":
+        strides = np.broadcast_to(attributes.get("strides", 1), rank).tolist()
+        require(np.max(attributes.get("dilations", 1)) == 1 and 0 not in strides, "dilated")
         totals = [
             max(0, k - (1 if step == 1 else _number_of(size) % step or step))
-            for size, k, step in zip(x.ty.shape[2:], map(_number_of, taps), strides)
+            for size, k, step in zip(_shape(x)[2:], map(_number_of, taps), strides)
         ]
         halves = [total // 2 for total in totals], [total - total // 2 for total in totals]
-        before, after = halves if padding == b"SAME_UPPER" else halves[::-1]
-        attributes["pads"] = before + after
+        before, after = halves if auto_pad == "SAME_UPPER" else halves[::-1]
+        attributes["pads"] = (*before, *after)
     else:
-        require(padding in (b"NOTSET", b"VALID"), "automatic padding")
+        require(auto_pad in ("NOTSET", "VALID"), "automatic padding")
     for name, count in (("strides", rank), ("dilations", rank), ("pads", 2 * rank)):
-        require(name not in attributes or len(attributes[name]) == count, "a wrong length")
-    ours = {table.WINDOW[name]: value for name, value in attributes.items() if name != "ceil_mode"}
+        require(name not in attributes or np.shape(attributes[name]) == (count,), "a wrong length")
+    ours = {table.WINDOW[name]: value for name, value in attributes.items()}
     return table.SPATIAL[op_type][rank - 1], ours
 
 
-def _number_of(size: Any) -> int:
-    require(type(size) is int, "the size is not a number")
-    return size  # type: ignore[no-any-return]
+def _with_windows(call: Call) -> Call:
+    """Where a window is larger than the data, onnxruntime may give one result and we none."""
+    require(0 not in _shape(call)[2:], "no window fits")
+    return call
+
+
+def _number_of(size: Size) -> int:
+    if not isinstance(size, int):
+        raise TypeCheckError("the size is not a number")
+    return size
 
 
 def _convolution(
-    op_type: str, site: Site, x: Any, w: Any, bias: Any = None, **attributes: Any
-) -> Any:
-    taps = w.ty.shape[2:]
-    require(tuple(attributes.pop("kernel_shape", taps)) == taps, "the kernel has another shape")
-    op, attrs = _window(op_type, x, taps, attributes)
-    result = op(x, w, **attrs)
+    op_type: str,
+    site: Site,
+    x: Expr,
+    w: Expr,
+    bias: Expr | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    **attributes: _Window,
+) -> Expr | None:
+    taps = _shape(w)[2:]
+    require(attributes.pop("kernel_shape", taps) == taps, "the kernel has another shape")
+    op, attrs = _window(op_type, x, taps, auto_pad, attributes)
+    result = _with_windows(op(x, w, **attrs))
     if bias is None:
         return result
-    channels = _number_of(bias.ty.shape[0])
+    channels = _number_of(_shape(bias)[0])
     require(bias.ty.ndim == 1 and table.channels(result) == channels, "a wrong bias")
     shape = (1, channels, *[1] * len(taps))
-    if type(bias) is Constant:
+    if isinstance(bias, Constant):
         return result + const(bias.data.reshape(shape))
     return result + ops.reshape(bias, shape)
 
 
-def _pool(op_type: str, site: Site, x: Any, *, storage_order: int = 0, **attributes: Any) -> Any:
+def _pool(
+    op_type: str,
+    site: Site,
+    x: Expr,
+    *,
+    kernel_shape: tuple[int, ...],
+    auto_pad: str = "NOTSET",
+    storage_order: int = 0,
+    **attributes: _Window,
+) -> Expr | None:
+    require(not attributes.pop("ceil_mode", 0), "opsets differ on the last window")
     if op_type == "AveragePool":
         attributes["count_include_pad"] = bool(attributes.get("count_include_pad"))
-    op, attrs = _window(op_type, x, attributes["kernel_shape"], attributes)
-    return op(x, **attrs)
+    op, attrs = _window(op_type, x, kernel_shape, auto_pad, attributes)
+    return _with_windows(op(x, pool_size=kernel_shape, **attrs))
 
 
 for _name in ("Conv", "ConvTranspose"):
@@ -363,35 +447,39 @@ for _name in ("MaxPool", "AveragePool"):
 
 
 @_reads("GlobalAveragePool")
-def _(site: Site, x: Any) -> Any:
-    op, _ = _window("GlobalAveragePool", x, x.ty.shape[2:], {})
-    return op(x, output_size=(1,) * (x.ty.ndim - 2))
+def _(site: Site, x: Expr) -> Expr | None:
+    op, _ = _window("GlobalAveragePool", x, _shape(x)[2:], "NOTSET", {})
+    return op(x, output_size=(1,) * len(_shape(x)[2:]))
 
 
 @_reads("BatchNormalization")
 def _(
     site: Site,
-    *inputs: Any,
+    *inputs: Expr,
     epsilon: float = 1e-5,
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
-) -> Any:
+) -> Expr | None:
     require(len(inputs) == 5 and spatial and not training_mode, "not for inference")
     return nn.batch_norm(*inputs, axis=1, epsilon=epsilon, training=False)[0]
 
 
 @_reads("InstanceNormalization")
-def _(site: Site, x: Any, gamma: Any, beta: Any, *, epsilon: float = 1e-5) -> Any:
-    axes = list(range(2, x.ty.ndim))
+def _(site: Site, x: Expr, gamma: Expr, beta: Expr, *, epsilon: float = 1e-5) -> Expr | None:
+    axes = list(range(2, len(_shape(x))))
     return nn.instance_norm(x, gamma, beta, channel_axis=1, axes=axes, epsilon=epsilon)
 
 
 @_reads("LayerNormalization")
-def _(site: Site, *inputs: Any, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Any:
+def _(
+    site: Site, *inputs: Expr, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Expr | None:
     x, gamma, beta = inputs
-    rank = x.ty.ndim
+    rank = len(_shape(x))
     axes = list(range(positive_axis(axis, rank) - rank, 0))
     require(stash_type == 1 and x.ty.dtype != "float64", "another precision")
-    require(gamma.ty.shape == beta.ty.shape and 1 not in gamma.ty.static_shape, "broadcasts")
+    require(
+        gamma.ty.shape == beta.ty.shape and 1 not in map(_number_of, _shape(gamma)), "broadcasts"
+    )
     return nn.layer_norm(x, gamma, beta, axes=axes, epsilon=epsilon)

@@ -1,80 +1,57 @@
-"""The nodes for Relax's elementwise operators, products and reductions.
-
-A writer takes an `Emitter`, the call, its operands and its attributes. It returns what the emitter
-gave it, or an expression of other operators that means the same.
-"""
+"""The nodes for elementwise operators, products and reductions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
 
 import numpy as np
 
 from termir import ops
-from termir.ir import (
-    Call,
-    Op,
-    UnsupportedError,
-    const,
-    dtypes,
-    sizes,
-    static_value,
-)
-from termir.ops import relay
+from termir.ir import Call, Expr, Op, const, dtypes, sizes, static_value
+from termir.ops import nn, relay
+from termir.ops.common import Axes, positive_axes
 from termir.ops.onnx import protos
 
 from .. import counterparts as table
-from .emitter import Emitter
+from .common import Written, cast, fields, need, rank_of, shape_of, size_of, spell_out, writes
+from .emitter import Emitter, NeedsOpset
 
-F = TypeVar("F", bound=Callable[..., Any])
-WRITERS: dict[Op, Callable[..., Any]] = {}
-
-
-def writes(*operators: Op) -> Callable[[F], F]:
-    def register(writer: F) -> F:
-        WRITERS.update(dict.fromkeys(operators, writer))
-        return writer
-
-    return register
-
-
-def need(condition: object, what: str) -> None:
-    if not condition:
-        raise UnsupportedError(f"ONNX has it only {what}")
-
-
-def rank_of(x: Any) -> int:
-    need(x.ty.ndim is not None, "for a known rank")
-    return x.ty.ndim  # type: ignore[no-any-return]
-
-
-def cast(x: Any, dtype: str | None) -> Any:
-    return x if dtype in (None, x.ty.dtype) else ops.astype(x, dtype=dtype)
-
-
-def _counterpart(row: table.Counterpart, g: Emitter, call: Call, *args: Any, **attrs: Any) -> Any:
-    settings = {
-        theirs: attrs[ours]
-        for theirs, ours in row.renamed.items()
-        if attrs[ours] != row.op.defaults[ours]
-    }
-    dtype = args[-1].ty.dtype
-    if dtype in protos.PLAIN_DTYPES and dtype not in row.dtypes:
-        return _in_another_dtype(g, row, call, dtype)
-    return g.node(row.op_type, *args, **settings, **row.fixed)
-
-
-_ON_BOOLS = {
+_ON_BOOLS: dict[Op, Op] = {
     ops.bitwise_and: ops.logical_and,
     ops.bitwise_or: ops.logical_or,
     ops.bitwise_xor: ops.logical_xor,
     ops.bitwise_not: ops.logical_not,
 }
+_IN_OLD_OPSETS: dict[Op, Callable[..., Expr]] = {
+    ops.greater_equal: lambda a, b: ops.logical_not(ops.less(a, b)),
+    ops.less_equal: lambda a, b: ops.logical_not(ops.greater(a, b)),
+    ops.maximum: lambda a, b: ops.where(ops.less(a, b), b, a),
+    ops.minimum: lambda a, b: ops.where(ops.less(b, a), b, a),
+    nn.relu: lambda x: ops.maximum(x, 0),
+}
+"""For integers. Rules bring these into models whose opset does not have them yet."""
 
 
-def _in_another_dtype(g: Emitter, row: table.Counterpart, call: Any, dtype: str) -> Any:
+def write_counterpart(
+    row: table.Counterpart, g: Emitter, call: Call, *args: Expr, **attrs: protos.Attribute
+) -> Written:
+    op, dtype = row.op, protos.as_tensor(args[-1].ty).dtype if args else None
+    if dtype in protos.PLAIN_DTYPES and dtype not in row.dtypes:
+        return _in_another_dtype(row, call, dtype)
+    settings = {theirs: attrs[ours] for theirs, ours in row.renamed.items()}
+    defaults = {theirs: op.defaults.get(ours) for theirs, ours in row.renamed.items()}
+    defaults |= protos.defaults_of(row.op_type, g.opset)
+    settings = {name: value for name, value in settings.items() if value != defaults[name]}
+    try:
+        return g.node(row.op_type, *args, **settings, **row.fixed)
+    except NeedsOpset:
+        if op not in _IN_OLD_OPSETS or dtype not in table.INTEGERS:
+            raise
+        return _IN_OLD_OPSETS[op](*args)
+
+
+def _in_another_dtype(row: table.Counterpart, call: Call, dtype: str | None) -> Expr:
     op, args = row.op, call.args
     if dtype == "bool" and op in _ON_BOOLS:
         return _ON_BOOLS[op](*args)
@@ -85,99 +62,84 @@ def _in_another_dtype(g: Emitter, row: table.Counterpart, call: Any, dtype: str)
         return args[0]
     if op in (ops.isnan, ops.isinf):
         return ops.zeros_like(args[0], dtype="bool")
-    if op is ops.floor_mod:
-        return args[0] - ops.floor(args[0] / args[1]) * args[1]
-    raise UnsupportedError(f"ONNX has it only for other dtypes than {dtype}")
+    need(op is ops.floor_mod, f"for other dtypes than {dtype}")
+    return args[0] - ops.floor(args[0] / args[1]) * args[1]
 
 
 for _row in reversed(table.COUNTERPARTS):
-    WRITERS[_row.op] = partial(_counterpart, _row)
-
-_SPELLED_OUT: dict[Op, Callable[..., Any]] = {
-    ops.square: lambda x: x * x,
-    ops.rsqrt: lambda x: 1 / ops.sqrt(x),
-    ops.trunc: lambda x: (
-        ops.where(x < 0, ops.ceil(x), ops.floor(x)) if dtypes.is_float(x.ty.dtype) else x
-    ),
-    ops.isfinite: lambda x: ops.logical_not(ops.logical_or(ops.isnan(x), ops.isinf(x))),
-    ops.not_equal: lambda a, b: ops.logical_not(ops.equal(a, b)),
-    ops.log_add_exp: lambda a, b: (
-        ops.maximum(a, b) + ops.log(1 + ops.exp(ops.where(ops.equal(a, b), 0, -ops.abs(a - b))))
-    ),
-    ops.outer: lambda a, b: ops.expand_dims(a, axis=1) * b,
-    ops.ewise_fma: lambda a, b, c: a * b + c,
-    ops.floor_divide: lambda a, b: (
-        ops.floor(a / b) if dtypes.is_float(a.ty.dtype) else (a - ops.floor_mod(a, b)) / b
-    ),
-    ops.flatten: lambda x: ops.onnx.reshape(x, const([-1], "int64")),
-    ops.wrap_param: lambda x, dtype: cast(x, dtype),
-    ops.std: lambda x, **attrs: ops.sqrt(ops.variance(x, **attrs)),
-    ops.variance: lambda x, axis, keepdims: ops.mean(
-        ops.square(x - ops.mean(x, axis=axis, keepdims=True)), axis=axis, keepdims=keepdims
-    ),
-    ops.zeros: lambda shape, dtype: ops.full(shape, const(0, dtype)),
-    ops.ones: lambda shape, dtype: ops.full(shape, const(1, dtype)),
-    ops.zeros_like: lambda x, dtype: ops.full_like(x, const(0, dtype or x.ty.dtype), dtype=dtype),
-    ops.ones_like: lambda x, dtype: ops.full_like(x, const(1, dtype or x.ty.dtype), dtype=dtype),
-    ops.full_like: lambda x, fill, dtype: ops.full(
-        ops.shape_of(x), fill, dtype=dtype or x.ty.dtype
-    ),
-    ops.collapse_sum_like: lambda x, like: ops.collapse_sum_to(x, ops.shape_of(like)),
-    ops.memory.ensure_zero_offset: lambda x: x,
-    relay.on_device: lambda x, **_: x,
-    relay.device_copy: lambda x, **_: x,
-    relay.shape_of: lambda x, dtype: cast(ops.onnx.shape(x), dtype),
-    ops.copy: lambda x: x,
-    ops.to_vdevice: lambda x, **_: x,
-    ops.hint_on_device: lambda x, **_: x,
-    ops.shape_to_tensor: lambda x: x,
-    ops.tensor_to_shape: lambda x: cast(x, "int64"),
-    ops.builtin.stop_lift_params: lambda x: x,
-    ops.grad.no_grad: lambda x: x,
-    ops.grad.start_checkpoint: lambda x: x,
-    ops.grad.end_checkpoint: lambda x: x,
-}
+    _row.op.def_onnx(partial(write_counterpart, _row))
 
 
-def spell_out(definitions: dict[Op, Callable[..., Any]]) -> None:
-    """Write these operators as the expressions that define them."""
-    for op in definitions:
-        WRITERS[op] = lambda g, call, *args, **attrs: definitions[call.op](*args, **attrs)
+def _floor_divide(a: Expr, b: Expr) -> Expr:
+    """`Div` truncates, so an inexact negative quotient is one too large. No step overflows."""
+    if a.ty.dtype not in table.INTEGERS - table.UNSIGNED:
+        return ops.floor(a / b)
+    negative = ops.logical_xor(ops.less(a, 0), ops.less(b, 0))
+    return a / b - cast(ops.logical_and(negative, ops.not_equal(a / b * b, a)), a.ty.dtype)
 
 
-spell_out(_SPELLED_OUT)
+def _log_add_exp(a: Expr, b: Expr) -> Expr:
+    distance = ops.where(ops.equal(a, b), 0, ops.abs(a - b))  # inf - inf is NaN
+    return ops.maximum(a, b) + ops.log(1 + ops.exp(-distance))
+
+
+spell_out(
+    {
+        ops.square: lambda x: x * x,
+        ops.rsqrt: lambda x: 1 / ops.sqrt(x),
+        ops.trunc: lambda x: (
+            ops.where(x < 0, ops.ceil(x), ops.floor(x)) if dtypes.is_float(x.ty.dtype) else x
+        ),
+        ops.isfinite: lambda x: ops.logical_not(ops.logical_or(ops.isnan(x), ops.isinf(x))),
+        ops.not_equal: lambda a, b: ops.logical_not(ops.equal(a, b)),
+        ops.log_add_exp: _log_add_exp,
+        ops.outer: lambda a, b: ops.expand_dims(a, axis=1) * b,
+        ops.floor_divide: _floor_divide,
+        ops.wrap_param: cast,
+        ops.collapse_sum_like: lambda x, like: ops.collapse_sum_to(x, ops.shape_of(like)),
+        relay.shape_of: lambda x, dtype: cast(ops.onnx.shape(x), dtype),
+        ops.tensor_to_shape: lambda x: cast(x, "int64"),
+    }
+)
+
+
+@writes(ops.copy, ops.shape_to_tensor, ops.memory.ensure_zero_offset, ops.builtin.stop_lift_params)
+@writes(relay.on_device, relay.device_copy, ops.to_vdevice, ops.hint_on_device)
+@writes(ops.grad.no_grad, ops.grad.start_checkpoint, ops.grad.end_checkpoint)
+def _(g: Emitter, call: Call, x: Expr, **_: object) -> Written:
+    return x
 
 
 @writes(ops.astype)
-def _(g: Emitter, call: Call, x: Any, *, dtype: str) -> Any:
+def _(g: Emitter, call: Call, x: Expr, *, dtype: str) -> Written:
     if dtype not in protos.PLAIN_DTYPES:
         need(dtype == "bfloat16", "with other rounding, for this dtype")
         g.at_least(13, "Cast")
-    return g.node("Cast", x, to=protos.dtype_code(dtype))
+    return g.cast(x, dtype)
 
 
-def sums_bytes(call: Any) -> bool:
+def sums_bytes(call: Call) -> bool:
     """Whether it is a quantized product, for which ONNX has operators of their own."""
     return call.ty.dtype == "int32" and {x.ty.dtype for x in call.args} in ({"int8"}, {"uint8"})
 
 
 @writes(ops.matmul)
-def _(g: Emitter, call: Call, a: Any, b: Any, *, out_dtype: str | None) -> Any:
+def _(g: Emitter, call: Call, a: Expr, b: Expr, *, out_dtype: str | None) -> Written:
     if sums_bytes(call) and a.ty.ndim != 1 != b.ty.ndim:
         return g.node("MatMulInteger", a, b)
     return g.node("MatMul", cast(a, out_dtype), cast(b, out_dtype))
 
 
 @writes(ops.einsum)
-def _(g: Emitter, call: Call, operands: Any, *, subscripts: str) -> Any:
-    return g.node("Einsum", *g.fields(operands), equation=subscripts)
+def _(g: Emitter, call: Call, operands: Expr, *, subscripts: str) -> Written:
+    return g.node("Einsum", *fields(operands), equation=subscripts)
 
 
 @writes(ops.clip)
-def _(g: Emitter, call: Call, x: Any, *bounds: Any) -> Any:
+def _(g: Emitter, call: Call, x: Expr, *bounds: Expr) -> Written:
     low, high = map(static_value, bounds)
     need(isinstance(low, (int, float)) and isinstance(high, (int, float)), "for constant bounds")
-    dtype = dtypes.to_numpy(x.ty.dtype)
+    dtype = np.dtype(x.ty.dtype)
     if dtypes.is_integer(x.ty.dtype):
         limits = np.iinfo(dtype)
         low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
@@ -187,71 +149,113 @@ def _(g: Emitter, call: Call, x: Any, *bounds: Any) -> Any:
 
 
 @writes(ops.shape_of)
-def _(g: Emitter, call: Call, x: Any) -> Any:
-    return g.node("Shape", x) if x.ty.static_shape is None else g.vector(x.ty.shape)
+def _(g: Emitter, call: Call, x: Expr) -> Written:
+    return g.node("Shape", x) if x.ty.static_shape is None else g.vector(x.ty.static_shape)
 
 
 @writes(ops.size)
-def _(g: Emitter, call: Call, x: Any) -> Any:
+def _(g: Emitter, call: Call, x: Expr) -> Written:
     return g.node("Size", x)
 
 
-def _reduction(op_type: str, g: Emitter, call: Call, x: Any, *, axis: Any, keepdims: bool) -> Any:
+def _reduction(
+    op_type: str, g: Emitter, call: Call, x: Expr, *, axis: Axes | None, keepdims: bool
+) -> Written:
     if axis == ():
         return x
-    if x.ty.dtype == "bool":
-        return cast(call.rebuild((cast(x, "int32"),)), "bool")
-    return g.node(op_type, x, axes=axis, keepdims=None if keepdims else 0)
+    rounds = call.op in (ops.sum, ops.prod, ops.mean) and x.ty.dtype in table.INTEGERS | table.BOOL
+    if not rounds or g.is_original(op_type, x.ty.dtype):
+        return g.node(op_type, x, axes=axis, keepdims=None if keepdims else 0)
+    # onnxruntime reduces integers in float64, and saturates. Its running totals are exact.
+    axes = positive_axes(range(rank_of(x)) if axis is None else axis, rank_of(x))
+    if call.op is ops.mean:
+        total = _integer_mean(cast(x, "uint64" if x.ty.dtype == "uint64" else "int64"), axes)
+    else:
+        total = cast(x, "int64")
+        for each in axes:
+            total = _last_total(total, each, call.op is ops.prod)
+    total = cast(total, x.ty.dtype)
+    return total if keepdims else ops.squeeze(total, axis=axes)
 
 
-def _search(op_type: str, g: Emitter, call: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
+def _last_total(x: Expr, axis: int, multiplies: bool) -> Expr:
+    """A neutral element goes in front, since the axis may be empty."""
+    widths = [int(at == 2 * axis) for at in range(2 * rank_of(x))]
+    padded = nn.pad(x, pad_width=widths, pad_value=float(multiplies))
+    totals = (ops.cumprod if multiplies else ops.cumsum)(padded, axis=axis)
+    return ops.take(totals, const([-1], "int64"), axis=axis)
+
+
+def _integer_mean(x: Expr, axes: Axes) -> Expr:
+    """Quotients and remainders are summed apart, so that no sum overflows."""
+    count: Expr = const(1, x.ty.dtype)
+    for axis in axes:
+        count = count * cast(size_of(x, axis), x.ty.dtype)
+    count = ops.maximum(count, 1)
+    parts = ops.floor_divide(x, count), ops.floor_mod(x, count)
+    whole, rest = (ops.sum(part, axis=axes, keepdims=True) for part in parts)
+    floor = whole + rest / count
+    below = ops.logical_and(ops.less(floor, 0), ops.greater(ops.floor_mod(rest, count), 0))
+    return floor + cast(below, x.ty.dtype)
+
+
+def _search(
+    op_type: str, g: Emitter, call: Call, x: Expr, *, axis: int | None, keepdims: bool
+) -> Written:
     if axis is not None:
         return g.node(op_type, x, axis=axis, keepdims=int(keepdims))
     found = call.op(ops.flatten(x), axis=0)
     return ops.reshape(found, (1,) * rank_of(x)) if keepdims else found
 
 
-WRITERS |= {op: partial(_reduction, name) for name, (op, _) in table.REDUCTIONS.items()}
-WRITERS |= {op: partial(_search, name) for name, op in table.SEARCHES.items()}
+for _name, (_op, _) in table.REDUCTIONS.items():
+    _op.def_onnx(partial(_reduction, _name))
+for _name, _op in table.SEARCHES.items():
+    _op.def_onnx(partial(_search, _name))
 
 
 @writes(ops.cumsum, ops.cumprod)
-def _(g: Emitter, call: Call, x: Any, *, axis: Any, dtype: Any, exclusive: bool) -> Any:
+def _(
+    g: Emitter, call: Call, x: Expr, *, axis: int | None, dtype: str | None, exclusive: bool
+) -> Written:
     x = cast(ops.flatten(x) if axis is None else x, dtype)
     op_type = "CumSum" if call.op is ops.cumsum else "CumProd"
     return g.node(op_type, x, axis=axis or 0, exclusive=1 if exclusive else None)
 
 
 @writes(ops.collapse_sum_to)
-def _(g: Emitter, call: Any, x: Any, shape: Any) -> Any:
-    need(call.ty.shape is not None and x.ty.shape is not None, "for known shapes")
-    extra = x.ty.ndim - call.ty.ndim
+def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
+    extra = rank_of(x) - rank_of(call)
     if extra < 0:
         return ops.collapse_sum_to(ops.expand_dims(x, axis=list(range(-extra))), shape)
-    pairs = list(zip(x.ty.shape[extra:], call.ty.shape))
+    pairs = list(zip(shape_of(x)[extra:], shape_of(call)))
     need(all(new == 1 or sizes.equal(old, new) for old, new in pairs), "for known shapes")
     ones = [axis for axis, (old, new) in enumerate(pairs) if new == 1 and old != 1]
     return ops.sum(ops.sum(x, axis=list(range(extra))), axis=ones, keepdims=True)
 
 
 @writes(ops.topk)
-def _(g: Emitter, call: Call, x: Any, *, k: int, axis: int, **attrs: Any) -> Any:
-    need(k > 0, "for a positive k")
-    size = x.ty.shape[axis] if x.ty.shape else None
-    count = [min(k, size) if type(size) is int else k]
-    largest = None if attrs["largest"] else 0
-    values, at = g.node("TopK", x, outputs=2, k=g.vector(count), axis=axis, largest=largest)
-    at = g.node("Cast", at, to=protos.dtype_code(attrs["dtype"]))
-    return {"both": (values, at), "values": values, "indices": at}[attrs["ret_type"]]
+def _(
+    g: Emitter, call: Call, x: Expr, *, k: int, axis: int, largest: bool, dtype: str, ret_type: str
+) -> Written:
+    count = g.vector([k]) if k > 0 else g.value(ops.expand_dims(size_of(x, axis), axis=0))
+    values, at = g.outputs(2, "TopK", x, k=count, axis=axis, largest=None if largest else 0)
+    at = g.cast(at, dtype)
+    return values if ret_type == "values" else at if ret_type == "indices" else (values, at)
 
 
-@writes(ops.sort, ops.argsort)
-def _(g: Emitter, call: Call, x: Any, *, axis: int, descending: bool, dtype: Any = None) -> Any:
-    count = g.node("Gather", g.value(ops.shape_of(x)), g.vector([axis % rank_of(x)]))
-    values, at = g.node("TopK", x, outputs=2, k=count, axis=axis, largest=int(descending))
-    return values if dtype is None else g.node("Cast", at, to=protos.dtype_code(dtype))
+spell_out(
+    {
+        ops.sort: lambda x, axis, descending: ops.topk(
+            x, k=0, axis=axis, largest=descending, ret_type="values"
+        ),
+        ops.argsort: lambda x, axis, descending, dtype: ops.topk(
+            x, k=0, axis=axis, largest=descending, ret_type="indices", dtype=dtype
+        ),
+    }
+)
 
 
 @writes(ops.nonzero)
-def _(g: Emitter, call: Call, x: Any) -> Any:
-    return g.node("NonZero", x if rank_of(x) else ops.flatten(x))
+def _(g: Emitter, call: Call, x: Expr) -> Written:
+    return g.node("NonZero", cast(x if rank_of(x) else ops.flatten(x), "bool"))

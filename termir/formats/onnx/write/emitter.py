@@ -1,20 +1,42 @@
-"""Adds nodes to a graph, in the spelling of one opset."""
+"""Adds nodes to a graph, in the spelling of one opset and on dtypes that onnxruntime takes."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import onnx
+from onnx.defs import OpSchema
 
 from termir.ir import Constant, Expr, Size, UnsupportedError, const
+from termir.ops.common import Array
 from termir.ops.onnx import protos
 from termir.ops.onnx.carried import FIRST_OPSET
 
 from .graph import SMALL, Graph, Node, Value
+
+Setting: TypeAlias = "protos.Attribute | Array | Value | None"
+
+_SHORT = ("int16", "uint16")
+_LONG_UNSIGNED = ("uint32", "uint64")
+_NARROW = ("bool", "int8", "uint8", *_SHORT)
+_NO_KERNEL = {
+    **dict.fromkeys(("Clip", "Max", "Min", "Pad", "Relu"), _SHORT),
+    **dict.fromkeys(("ArgMax", "ArgMin", "TopK"), ("bool", *_SHORT, *_LONG_UNSIGNED)),
+    **dict.fromkeys(("ReduceMax", "ReduceMin"), ("bool", *_SHORT, *_LONG_UNSIGNED)),
+    **dict.fromkeys(("CumProd", "CumSum"), (*_NARROW, *_LONG_UNSIGNED)),
+    "Einsum": (*_NARROW, "int32", *_LONG_UNSIGNED),
+    "MatMul": _NARROW,
+    "Neg": ("uint8", "uint16", *_LONG_UNSIGNED),
+    "Resize": ("bool", *_SHORT),
+    "Trilu": (*_NARROW[1:], *_LONG_UNSIGNED),
+    "Where": ("bool", *_SHORT, "uint64"),
+}
+"""What ONNX or onnxruntime lacks, but computes exactly in a wider dtype that is then cast back."""
+_ORDERING = ("ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "TopK")
 
 
 class NeedsOpset(Exception):
@@ -25,25 +47,29 @@ class NeedsOpset(Exception):
 
 
 @lru_cache(maxsize=4096)
-def _first_opset(
-    op_type: str, lowest: int, dtypes: tuple[Any, ...], settings: tuple[tuple[str, bool], ...]
-) -> int | None:
-    """The first opset whose operator takes these inputs, and settings that may be computed."""
+def _first_schema(
+    op_type: str, lowest: int, dtypes: tuple[str | None, ...], *settings: tuple[str, bool]
+) -> OpSchema:
+    """The first definition that takes these inputs, and settings that may be computed."""
     for opset in range(lowest, onnx.defs.onnx_opset_version() + 1):
         if (schema := protos.schema_of(op_type, opset)) is None:
             continue
-        formal = schema.inputs
-        named = {parameter.name.lower() for parameter in formal}
+        inputs = _input_positions(schema)
         typed = all(
-            dtype is None or _type_name(dtype) in formal[min(position, len(formal) - 1)].types
+            dtype is None or _type_name(dtype) in _formal(schema.inputs, position).types
             for position, dtype in enumerate(dtypes)
         )
         if typed and all(
-            name in named or (name in schema.attributes and not computed)
+            name in inputs or (name in schema.attributes and not computed)
             for name, computed in settings
         ):
-            return opset
-    return None
+            return schema
+    found = ", ".join(filter(None, dtypes))
+    raise UnsupportedError(f"no opset from {lowest} has such a {op_type} of {found}")
+
+
+def _formal(parameters: Sequence[OpSchema.FormalParameter], at: int) -> OpSchema.FormalParameter:
+    return parameters[min(at, len(parameters) - 1)]
 
 
 def _type_name(dtype: str) -> str:
@@ -51,12 +77,14 @@ def _type_name(dtype: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _input_positions(schema: Any) -> dict[str, int]:
+def _input_positions(schema: OpSchema) -> dict[str, int]:
     return {parameter.name.lower(): position for position, parameter in enumerate(schema.inputs)}
 
 
 @lru_cache(maxsize=4096)
-def _attribute(schema: Any, name: str, spelling: str, value: Any) -> onnx.AttributeProto:
+def _attribute(
+    schema: OpSchema, name: str, spelling: str, value: protos.Attribute
+) -> onnx.AttributeProto:
     """`spelling` keeps 0.0 and -0.0 apart in the cache."""
     return protos.write_attribute(name, value, schema)
 
@@ -64,25 +92,21 @@ def _attribute(schema: Any, name: str, spelling: str, value: Any) -> onnx.Attrib
 class Emitter(ABC):
     """What the function that writes an operator is given."""
 
-    def __init__(self, graph: Graph, opset: int) -> None:
-        self.graph, self.opset = graph, opset
+    def __init__(self, graph: Graph, opset: int, originals: Collection[tuple[str, str]]) -> None:
+        self.graph, self.opset, self.originals = graph, opset, originals
         self._constants: dict[tuple[Constant, Graph | None], Value] = {}
 
     @abstractmethod
-    def value(self, expr: Expr) -> Any:
-        """The `Value` of an operand, or of a new expression over operands; a tuple for a tuple."""
-
-    @abstractmethod
-    def fields(self, expr: Expr) -> list[Expr]:
-        """The fields of an operand that is a tuple."""
-
-    @abstractmethod
-    def scalar(self, size: Size) -> Value:
-        """A size, as a scalar of int64."""
+    def value(self, expr: Expr) -> Value:
+        """The `Value` of an operand, or of a new expression over operands."""
 
     @abstractmethod
     def vector(self, shape: Sequence[Size]) -> Value:
         """Sizes, as a vector of int64."""
+
+    def is_original(self, op_type: str, dtype: str | None) -> bool:
+        """Whether the model was read with such a node. Then it means whatever that node does."""
+        return (op_type, dtype) in self.originals
 
     def constant(self, constant: Constant) -> Value:
         """Each graph has its own small constants, since shape inference sees no others."""
@@ -92,54 +116,77 @@ class Emitter(ABC):
             self._constants[key] = Value(ty=constant.ty, weight=constant)
         return self._constants[key]
 
-    def add(self, node: Node, outputs: int = 1, skipped: Sequence[int] = ()) -> Any:
-        """Append a node, and return its output or a tuple of them."""
+    def add(self, node: Node, outputs: int = 1, skipped: Sequence[int] = ()) -> tuple[Value, ...]:
+        """Append a node, and return its outputs."""
         values = tuple([Value(node=node) for _ in range(outputs)])
         node.outputs = protos.with_gaps(values, skipped, None) if skipped else values
         self.graph.nodes.append(node)
-        return values[0] if outputs == 1 else values
+        return values
 
     def at_least(self, opset: int, op_type: str) -> None:
         """Ask for the opset from which an operator means what is wanted of it."""
         if self.opset < opset:
             raise NeedsOpset(opset, op_type)
 
-    def node(self, op_type: str, *inputs: Any, outputs: int = 1, **settings: Any) -> Any:
+    def node(self, op_type: str, *inputs: Expr | Value | None, **settings: Setting) -> Value:
         """A node of the standard domain, on expressions and values.
 
         Each setting that is not None becomes an attribute or an input, as the opset has it.
         """
+        return self.outputs(1, op_type, *inputs, **settings)[0]
+
+    def cast(self, x: Expr | Value, dtype: str | None) -> Value:
+        return self.node("Cast", x, to=protos.dtype_code(dtype))
+
+    def outputs(
+        self, count: int, op_type: str, *inputs: Expr | Value | None, **settings: Setting
+    ) -> tuple[Value, ...]:
+        """As `node`, for one with several outputs."""
         given = {name: value for name, value in settings.items() if value is not None}
-        dtypes = tuple([getattr(x.ty, "dtype", None) if x is not None else None for x in inputs])
-        kinds = tuple([(name, type(value) is Value) for name, value in given.items()])
-        opset = _first_opset(op_type, max(self.opset, FIRST_OPSET), dtypes, kinds)
-        if opset is None:
-            found = ", ".join(filter(None, dtypes))
-            raise UnsupportedError(f"no opset from {self.opset} has such a {op_type} of {found}")
-        self.at_least(opset, op_type)
-        schema = protos.schema_of(op_type, opset)
-        values = [x if x is None or type(x) is Value else self.value(x) for x in inputs]
+        dtypes = [protos.as_tensor(x.ty).dtype if x is not None else None for x in inputs]
+        data = int(op_type == "Where")
+        narrow = dtypes[data] if dtypes else None
+        if wide := self._wider(op_type, narrow):
+            dtypes[data:] = [wide if dtype == narrow else dtype for dtype in dtypes[data:]]
+        kinds = [(name, isinstance(value, Value)) for name, value in given.items()]
+        schema = _first_schema(op_type, max(self.opset, FIRST_OPSET), tuple(dtypes), *kinds)
+        self.at_least(max(schema.since_version, FIRST_OPSET), op_type)
+
+        values = [self.value(x) if isinstance(x, Expr) else x for x in inputs]
         attributes = []
         for name, value in given.items():
-            position = _input_positions(schema).get(name)
-            if position is not None:
+            if (position := _input_positions(schema).get(name)) is not None:
                 values += [None] * (position + 1 - len(values))
                 values[position] = self._input(value)
-            elif type(value) is Constant:
-                attributes.append(protos.write_attribute(name, value, schema))
-            else:
+            elif not isinstance(value, Value):
                 plain = value.tolist() if isinstance(value, np.ndarray) else value
-                plain = tuple(plain) if isinstance(plain, (list, range)) else plain
-                attributes.append(_attribute(schema, name, repr(plain), plain))
-        return self.add(Node(op_type, values, attributes=attributes), outputs)
+                plain = tuple(plain) if isinstance(plain, list) else plain
+                spelling = "" if isinstance(plain, Constant) else repr(plain)
+                attributes.append(_attribute(schema, name, spelling, plain))
+        if not wide:
+            return self.add(Node(op_type, values, attributes=attributes), count)
 
-    def _input(self, value: Any) -> Value:
-        if type(value) is Value:
+        variable = schema.inputs[data].type_str
+        values = [
+            self.cast(x, wide) if x and _formal(schema.inputs, at).type_str == variable else x
+            for at, x in enumerate(values)
+        ]
+        results = zip(self.add(Node(op_type, values, attributes=attributes), count), schema.outputs)
+        return tuple([self.cast(y, narrow) if f.type_str == variable else y for y, f in results])
+
+    def _wider(self, op_type: str, dtype: str | None) -> str | None:
+        if dtype not in _NO_KERNEL.get(op_type, ()) or self.is_original(op_type, dtype):
+            return None
+        if dtype == "uint64" and op_type in _ORDERING:
+            raise UnsupportedError(f"onnxruntime has no {op_type} of uint64")
+        return "int64" if dtype in _LONG_UNSIGNED or op_type == "Einsum" else "int32"
+
+    def _input(self, value: protos.Attribute | Array | Value) -> Value:
+        if isinstance(value, Value):
             return value
-        return self.constant(
-            const(value) if isinstance(value, np.ndarray) else const(value, "int64")
-        )
+        return self.constant(const(value, None if isinstance(value, np.ndarray) else "int64"))
 
-    def sizes(self, shape: Sequence[Size]) -> Any:
+    def sizes(self, shape: Sequence[Size]) -> Setting:
         """Sizes as a setting: the numbers themselves, unless some must be computed."""
-        return list(shape) if all(type(size) is int for size in shape) else self.vector(shape)
+        numbers = [size for size in shape if isinstance(size, int)]
+        return numbers if len(numbers) == len(shape) else self.vector(shape)

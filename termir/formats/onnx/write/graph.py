@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import onnx
 
@@ -20,11 +19,11 @@ SMALL = 1024
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """An input, a weight (a `Constant` or a `TensorProto`), or an output of a node."""
+    """An input, a weight, or an output of a node."""
 
     hint: str | None = None
     ty: Type = ANY
-    weight: Any = None
+    weight: Constant | onnx.TensorProto | None = None
     node: Node | None = None
     name: str | None = None
 
@@ -62,7 +61,7 @@ class Graph:
 
 def _live(root: Graph) -> dict[Value, None]:
     live: dict[Value, None] = {}
-    stack: list[Any] = list(root.outputs)
+    stack: list[Value | None] = list(root.outputs)
     while stack:
         value = stack.pop()
         if value is not None and value not in live:
@@ -101,7 +100,7 @@ class Names:
         return name
 
 
-class Layout:
+class Naming:
     """Names every value of a finished graph, and writes its nodes."""
 
     def __init__(self, root: Graph, hints: onnx.GraphProto) -> None:
@@ -132,12 +131,12 @@ class Layout:
                         homes[value] = graph if homes.get(value, graph) is graph else root
         old_names = {stub.doc_string: stub.name for stub in reversed(hints.initializer)}
         for value, home in homes.items():
-            is_constant = type(value.weight) is Constant
-            old = is_constant and old_names.get(envelope.fingerprint(value.weight))
+            old, large = None, False
+            if isinstance(value.weight, Constant):
+                old = old_names.get(envelope.fingerprint(value.weight))
+                large = len(value.weight.raw) >= SMALL
             value.name = self.names.fresh(old or value.hint or "constant")
-            self.local[root if is_constant and len(value.weight.raw) >= SMALL else home].append(
-                value
-            )
+            self.local[root if large else home].append(value)
         self.weights = [v for v in root.inputs if v.weight is not None] + self.local.pop(root)
 
     def _name_boundary(self, graph: Graph) -> None:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 import onnx
 from onnx import helper
 
 from termir.ir import (
-    ANY,
+    Constant,
     Function,
     Module,
+    Size,
     SizeVar,
     TensorType,
     Type,
@@ -20,14 +20,14 @@ from termir.ir import (
     is_subtype,
     size_pairs,
 )
-from termir.ops.onnx import protos
+from termir.ops.onnx import inference, protos
 from termir.ops.onnx.carried import FIRST_OPSET
 from termir.term import TermirError, collector_paused
 
 from .. import envelope
 from .carried import same_definition
 from .emitter import NeedsOpset
-from .graph import Graph, Layout, Names, Value, describes
+from .graph import SMALL, Graph, Names, Naming, Value, describes, tensor_of
 from .writer import Writer, leaves
 
 _DEFAULT_OPSET = 18
@@ -37,17 +37,17 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
     """The model without its weights, and those."""
     if not isinstance(module, Module):
         raise TermirError(f"expected a module, found a {type(module).__name__}")
-    names = [name for name, _ in module.functions()]
+    names = dict(module.functions())
     if "main" not in names and len(names) != 1:
         raise UnsupportedError("an ONNX model needs a function `main`, or only one function")
-    entry = "main" if "main" in names else names[0]
+    entry = "main" if "main" in names else next(iter(names))
     if opset is not None and opset not in range(FIRST_OPSET, onnx.defs.onnx_opset_version() + 1):
         raise UnsupportedError(f"opsets go from {FIRST_OPSET} to {onnx.defs.onnx_opset_version()}")
     later = opset
     with collector_paused():
         while True:
             try:
-                return _model(module, entry, later)
+                return _model(module, entry, names[entry], later)
             except NeedsOpset as need:
                 if opset is not None:
                     raise UnsupportedError(
@@ -58,34 +58,68 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
                 raise UnsupportedError(f"cannot write @{entry} as ONNX: {error.message}") from error
 
 
-def _model(module: Module, entry: str, opset: int | None) -> tuple[onnx.ModelProto, list[Value]]:
-    function: Any = module[entry]
+def _model(
+    module: Module, entry: str, function: Function, opset: int | None
+) -> tuple[onnx.ModelProto, list[Value]]:
     model = protos.unpack(onnx.ModelProto, module.attrs, envelope.MODEL)
     own = next((e.version for e in model.opset_import if e.domain in ("", "ai.onnx")), None)
     root = Graph(envelope.signature(model.graph))
     root.signature.name = root.signature.name or entry
     root.inputs = _inputs(function, root.signature)
-    defaults: dict[Any, Any] = {tensor.name: tensor for tensor in model.graph.initializer}
+    defaults: dict[str | None, Constant | onnx.TensorProto] = {
+        tensor.name: tensor for tensor in model.graph.initializer
+    }
     defaults |= module.attrs.get(envelope.DEFAULTS, ())
     for value in root.inputs:
         default = defaults.get(value.hint)
-        value.weight = None if conflicts(getattr(default, "ty", ANY), value.ty) else default
+        stale = isinstance(default, Constant) and conflicts(default.ty, value.ty)
+        value.weight = None if stale else default
 
-    writer = Writer(module, root, opset or own or _DEFAULT_OPSET)
+    hints = protos.unpack(onnx.GraphProto, module.attrs, envelope.NAMES)
+    originals = {(entry.key, entry.value) for entry in hints.metadata_props}
+    writer = Writer(module, root, opset or own or _DEFAULT_OPSET, originals)
     root.outputs = writer.run(function, root.inputs)
     _outputs(function, root)
-    layout = Layout(root, protos.unpack(onnx.GraphProto, module.attrs, envelope.NAMES))
+    naming = Naming(root, hints)
     graph = onnx.GraphProto()
-    layout.write(root, graph)
+    naming.write(root, graph)
     model.graph.CopyFrom(graph)
     _imports(model, writer, own)
-    return model, layout.weights
+    if envelope.MODEL not in module.attrs:
+        _validate(model, naming.weights)
+    return model, naming.weights
+
+
+def _validate(model: onnx.ModelProto, weights: list[Value]) -> None:
+    """Refuse a model that `onnx` would, and give its outputs the ranks that its checker needs."""
+    draft = onnx.ModelProto()
+    draft.CopyFrom(model)
+    for value in weights:
+        if isinstance(value.weight, Constant) and len(value.weight.raw) >= SMALL:
+            draft.graph.input.append(protos.value_info(value.name or "", value.weight.ty))
+        else:
+            draft.graph.initializer.append(tensor_of(value))
+    try:
+        inferred = onnx.shape_inference.infer_shapes(draft, check_type=True, strict_mode=True).graph
+    except inference.OBJECTIONS as error:
+        raise UnsupportedError(" ".join(str(error).split())) from None
+    pairs = *zip(model.graph.input, inferred.input), *zip(model.graph.output, inferred.output)
+    for info, found in pairs:
+        ours, theirs = (protos.as_tensor(protos.read_type(each.type)) for each in (info, found))
+        if theirs.ndim is None:
+            raise UnsupportedError(f"the input or output {info.name} must have a known rank")
+        if ours.ndim is None:
+            info.CopyFrom(protos.value_info(info.name, ours.replace(shape=(None,) * theirs.ndim)))
 
 
 def _same_sizes(info: onnx.ValueInfoProto, ty: Type) -> bool:
     declared = protos.read_type(info.type)
     fixed = all((type(a) is int) == (type(b) is int) for a, b in size_pairs([(declared, ty)]))
-    return describes(info, ty) and fixed and getattr(declared, "ndim", 0) == getattr(ty, "ndim", 0)
+    return (
+        describes(info, ty)
+        and fixed
+        and protos.as_tensor(declared).ndim == protos.as_tensor(ty).ndim
+    )
 
 
 def _inputs(function: Function, signature: onnx.GraphProto) -> list[Value]:
@@ -94,11 +128,13 @@ def _inputs(function: Function, signature: onnx.GraphProto) -> list[Value]:
     old = {info.name: info for info in signature.input}
     if len(old) == len(named) and any(name not in old for name, _ in named):
         named = [(name, ty) for name, (_, ty) in zip(old, named)]
-    size_names: dict[Any, str] = {}
+    size_names: dict[Size, str] = {}
 
-    def size_name(size: Any) -> str | None:
-        if type(size) is SizeVar and size not in size_names:
-            repeats = sum(other.name == size.name for other in size_names)
+    def size_name(size: Size) -> str | None:
+        if isinstance(size, SizeVar) and size not in size_names:
+            repeats = sum(
+                isinstance(other, SizeVar) and other.name == size.name for other in size_names
+            )
             size_names[size] = f"{size.name}_{len(size_names)}" if repeats else size.name
         return size_names.get(size)
 
@@ -119,7 +155,7 @@ def _outputs(function: Function, root: Graph) -> None:
     )
     if len(types) != len(root.outputs) or not types:
         raise UnsupportedError("a graph needs at least one output, and a type for each")
-    if len(old) != len(types):
+    if not (is_kept := len(old) == len(types)):
         hints = [(value.node and value.hint) or "output" for value in root.outputs]
         old = [onnx.ValueInfoProto(name=name) for name in _distinct(hints, root.signature.input)]
     inputs = {
@@ -127,24 +163,33 @@ def _outputs(function: Function, root: Graph) -> None:
     }
     unique = len({size.name for size in function.sizes}) == len(function.sizes)
 
-    def size_name(size: Any) -> str | None:
-        return size.name if type(size) is SizeVar and unique and size.name in inputs else None
+    def size_name(size: Size) -> str | None:
+        return size.name if isinstance(size, SizeVar) and unique and size.name in inputs else None
 
     infos = [
-        info if info.HasField("type") and describes(info, ty) else _info(info.name, ty, size_name)
+        _declared(info, ty, size_name) if is_kept else _info(info.name, ty, size_name)
         for info, ty in zip(old, types)
     ]
     root.signature.ClearField("output")
     root.signature.output.extend(infos)
 
 
-def _info(name: str, ty: Type, size_name: Any) -> onnx.ValueInfoProto:
-    if ty is ANY or (type(ty) is TensorType and ty.dtype is None):
+def _declared(
+    info: onnx.ValueInfoProto, ty: Type, size_name: Callable[[Size], str | None]
+) -> onnx.ValueInfoProto:
+    """An output as the model declared it, unless that says nothing or is no longer true."""
+    if info.HasField("type") and describes(info, ty):
+        return info
+    return protos.value_info(info.name, ty, size_name)
+
+
+def _info(name: str, ty: Type, size_name: Callable[[Size], str | None]) -> onnx.ValueInfoProto:
+    if not isinstance(ty, TensorType) or ty.dtype is None:
         raise UnsupportedError(f"the input or output {name} must be a tensor of a known dtype")
     return protos.value_info(name, ty, size_name)
 
 
-def _distinct(hints: Sequence[str], taken: Any) -> list[str]:
+def _distinct(hints: Sequence[str], taken: Iterable[onnx.ValueInfoProto]) -> list[str]:
     names = Names(info.name for info in taken)
     return list(map(names.fresh, hints))
 

@@ -5,15 +5,19 @@ Tuples and functions exist only while it runs: a graph holds their fields, and t
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import singledispatch
+from typing import NamedTuple, TypeAlias
 
 import onnx
 
 from termir import ops
 from termir.ir import (
     ANY,
+    AnyType,
     Apply,
+    Attrs,
     Call,
     Constant,
     Expr,
@@ -26,10 +30,13 @@ from termir.ir import (
     PrimType,
     PrimValue,
     SeqExpr,
+    Shape,
     ShapeExpr,
     ShapeType,
     Size,
+    SizeExpr,
     SizeOp,
+    SizeVar,
     TensorType,
     Tuple,
     TupleGetItem,
@@ -42,17 +49,18 @@ from termir.ir import (
 from termir.ops.onnx import protos
 from termir.term import Task, TermirError, brief, postorder, trampoline
 
-from .. import envelope
-from . import layers, layout  # noqa: F401 (they register their writers)
-from .arithmetic import WRITERS
+from .. import counterparts, envelope
+from . import composites, layers, layout  # noqa: F401 (they register their writers)
+from .arithmetic import write_counterpart
 from .carried import write_carried
+from .common import Written, cast
 from .emitter import Emitter
 from .graph import Graph, Names, Node, Value
 
 _MAX_CALLS = 1_000_000
 _CARRIED = (ops.onnx.node, ops.onnx.fresh_node)
 _LITERALS = (Constant, ShapeExpr, PrimValue)
-_ARITHMETIC: dict[str, Any] = {
+_ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "add": ops.add,
     "sub": ops.subtract,
     "mul": ops.multiply,
@@ -75,22 +83,12 @@ _ARITHMETIC: dict[str, Any] = {
 }
 
 
-class _Scope(dict[Any, Any]):
-    """What each variable, size and pure term is, here or further out. None if it is not known."""
-
-    def __init__(self, parent: _Scope | None = None) -> None:
-        self.parent = parent
-
-    def __missing__(self, key: Any) -> Any:
-        scope = self.parent
-        while scope is not None and key not in scope:
-            scope = scope.parent
-        return None if scope is None else scope[key]
-
-
 class _Closure(NamedTuple):
     function: Function
     scope: _Scope
+
+
+_Result: TypeAlias = "Value | _Closure | tuple[_Result, ...]"
 
 
 class _Axis(NamedTuple):
@@ -101,39 +99,52 @@ class _Axis(NamedTuple):
     is_tensor: bool
 
 
+class _Scope:
+    """What is known of each variable, pure term and size, here or further out."""
+
+    def __init__(self, parent: _Scope | None = None) -> None:
+        self.results: ChainMap[Expr, _Result] = parent.results.new_child() if parent else ChainMap()
+        self.axes: ChainMap[Size, _Axis] = parent.axes.new_child() if parent else ChainMap()
+        self.sizes: ChainMap[Size, Expr] = parent.sizes.new_child() if parent else ChainMap()
+        """The scalar that holds each size that has been computed."""
+        self.vectors: ChainMap[Shape | Value, Value] = (
+            parent.vectors.new_child() if parent else ChainMap()
+        )
+        """The vector that holds some sizes, or a tensor's."""
+
+
 def leaves(ty: Type) -> list[Type]:
-    """The tensors that hold a value: a shape is a vector, and a primitive value a scalar."""
+    """The tensors that hold a value."""
     found: list[Type] = []
     stack = [ty]
     while stack:
         match stack.pop():
             case TupleType(fields):
                 stack += fields[::-1]
-            case ShapeType() as shape:
-                found.append(TensorType((shape.ndim,), "int64"))
-            case PrimType(dtype):
-                found.append(TensorType((), dtype))
-            case other if type(other) is TensorType or other is ANY:
-                found.append(other)
+            case TensorType() | ShapeType() | PrimType() as leaf:
+                found.append(protos.as_tensor(leaf))
+            case AnyType():
+                found.append(ANY)
             case other:
                 raise UnsupportedError(f"ONNX has no values of type {brief(other)}")
     return found
 
 
-def _flat(value: Any) -> list[Value]:
-    found, stack = [], [value]
+def _flat(result: _Result) -> list[Value]:
+    found, stack = [], [result]
     while stack:
-        if type(value := stack.pop()) is tuple:
-            stack += value[::-1]
-        elif type(value) is Value:
-            found.append(value)
-        else:
-            raise UnsupportedError("an ONNX graph cannot return a function")
+        match stack.pop():
+            case Value() as value:
+                found.append(value)
+            case _Closure():
+                raise UnsupportedError("an ONNX graph cannot return a function")
+            case fields:
+                stack += fields[::-1]
     return found
 
 
-def _nested(ty: Type, values: Iterator[Value]) -> Task[Any]:
-    if type(ty) is not TupleType:
+def _nested(ty: Type, values: Iterator[Value]) -> Task[_Result]:
+    if not isinstance(ty, TupleType):
         return next(values)
     fields = []
     for field in ty.fields:
@@ -142,12 +153,14 @@ def _nested(ty: Type, values: Iterator[Value]) -> Task[Any]:
 
 
 class Writer(Emitter):
-    def __init__(self, module: Module, graph: Graph, opset: int) -> None:
-        super().__init__(graph, opset)
+    def __init__(
+        self, module: Module, graph: Graph, opset: int, originals: Collection[tuple[str, str]]
+    ) -> None:
+        super().__init__(graph, opset, originals)
         self.module = module
-        self.carried: dict[Any, None] = {}
+        self.carried: dict[Attrs, None] = {}
         """The attributes of each carried call, which say what the model must import."""
-        self._scope = _Scope()
+        self.scope = _Scope()
         self._running: set[Function] = set()
         self._calls = self._nesting = 0
 
@@ -155,201 +168,136 @@ class Writer(Emitter):
         """The function's results, with one value for each of the `leaves` in and out."""
         given = iter(inputs)
         args = [trampoline(_nested(param.ty, given)) for param in function.params]
-        return _flat(trampoline(self._apply(_Closure(function, _Scope()), args)))
+        return _flat(trampoline(self.apply(_Closure(function, _Scope()), args)))
 
-    def value(self, expr: Expr) -> Any:
-        if type(expr) is Constant:
+    def result(self, expr: Expr) -> _Result:
+        if isinstance(expr, Constant):
             return self.constant(expr)
-        found = self._scope[expr]
-        return trampoline(self._operand(expr, self._scope)) if found is None else found
+        found = self.scope.results.maps[0].get(expr)
+        return trampoline(self.operand(expr)) if found is None else found
 
-    def fields(self, expr: Any) -> list[Expr]:
-        return (
-            list(expr.fields)
-            if type(expr) is Tuple
-            else [expr[i] for i in range(len(expr.ty.fields))]
-        )
+    def value(self, expr: Expr) -> Value:
+        if not isinstance(found := self.result(expr), Value):
+            raise UnsupportedError(f"expected a tensor, found {brief(expr)}")
+        return found
+
+    def operand(self, expr: Expr) -> Task[_Result]:
+        found = self.scope.results.get(expr)
+        if found is None:
+            found = self.scope.results[expr] = yield _evaluate(expr, self)
+        return found
 
     def vector(self, shape: Sequence[Size]) -> Value:
-        if all(type(size) is int for size in shape):
+        if all(isinstance(size, int) for size in shape):
             return self.constant(const(list(shape), "int64"))
-        if self._scope[key := ("vector", *shape)] is None:
-            if len(shape) == 1:
-                self._scope[key] = self.node("Unsqueeze", self.scalar(shape[0]), axes=[0])
-            else:
-                self._scope[key] = self.node("Concat", *[self.vector([s]) for s in shape], axis=0)
-        return self._scope[key]  # type: ignore[no-any-return]
+        if (key := tuple(shape)) not in self.scope.vectors:
+            self.scope.vectors[key] = (
+                self.node("Concat", *[self.vector([size]) for size in shape], axis=0)
+                if len(shape) > 1
+                else self.node("Unsqueeze", self.scalar(shape[0]), axes=[0])
+            )
+        return self.scope.vectors[key]
 
-    def scalar(self, size: Size) -> Value:
+    def scalar(self, size: Size) -> Expr:
+        """A size, as a scalar of int64."""
         if size is None:
             raise UnsupportedError("a size is not known")
         if isinstance(size, int):
-            return self.constant(const(int(size), "int64"))
-        terms: dict[Any, Expr] = {}
-        for part in postorder(size, enter=lambda part: type(part) is SizeOp and part.op != "value"):
-            if self._scope[key := ("size", part)] is None:
-                self._scope[key] = self._size(part, terms)
-            terms[part] = self._scope[key]
-        return self.value(terms[size])  # type: ignore[no-any-return]
+            return const(int(size), "int64")
+        for part in postorder(size, enter=lambda s: isinstance(s, SizeOp) and s.op != "value"):
+            if isinstance(part, SizeExpr) and part not in self.scope.sizes:
+                self.scope.sizes[part] = self._size(part)
+        return self.scope.sizes[size]
 
-    def _size(self, size: Any, terms: dict[Any, Expr]) -> Expr:
-        """A size as an int64 expression, given those of its parts."""
-        if type(size) is SizeOp and size.op in _ARITHMETIC:
-            args = [terms[a] if a in terms else const(int(a), "int64") for a in size.args]
-            term = _ARITHMETIC[size.op](*args)
-            return term if term.ty.dtype == "int64" else ops.astype(term, dtype="int64")  # type: ignore[no-any-return]
-        if type(size) is SizeOp and size.op == "value":
-            value = self.node("Cast", self.value(size.args[0]), to=protos.dtype_code("int64"))
-        elif (found := self._scope[size]) is not None:
-            holder = self._shape(found.holder) if found.is_tensor else found.holder
-            value = self.node("Gather", holder, self.scalar(found.axis))
+    def _size(self, size: SizeExpr) -> Expr:
+        """Its parts have been computed."""
+        scope = self.scope
+        if isinstance(size, SizeOp) and size.op in _ARITHMETIC:
+            args = [scope.sizes[a] if a in scope.sizes else self.scalar(a) for a in size.args]
+            return cast(_ARITHMETIC[size.op](*args), "int64")
+        if isinstance(size, SizeOp) and size.op == "value":
+            value = self.cast(self.value(size.args[0]), "int64")
+        elif size in scope.axes:
+            holder, axis, is_tensor = scope.axes[size]
+            if is_tensor and holder not in scope.vectors:
+                scope.vectors[holder] = self.node("Shape", holder)
+            value = self.node(
+                "Gather", scope.vectors[holder] if is_tensor else holder, self.scalar(axis)
+            )
         else:
             raise UnsupportedError(f"ONNX cannot compute the size {brief(size)}")
-        self._scope[var := Var("size", TensorType((), "int64"))] = value
+        scope.results[var := Var("size", TensorType((), "int64"))] = value
         return var
 
-    def _shape(self, tensor: Value) -> Value:
-        if self._scope[key := ("shape", tensor)] is None:
-            self._scope[key] = self.node("Shape", tensor)
-        return self._scope[key]  # type: ignore[no-any-return]
+    def bind(self, var: Var, result: _Result) -> None:
+        self.scope.results[var] = result
+        if isinstance(result, Value) and result.hint is None and result.node is not None:
+            result.hint, result.ty = var.name, var.ty if isinstance(var.ty, TensorType) else ANY
 
-    def _operand(self, expr: Any, scope: _Scope) -> Task[Any]:
-        found = scope[expr]
-        if found is None:
-            found = scope[expr] = yield self._evaluate(expr, scope)
-        return found
-
-    def _evaluate(self, expr: Any, scope: _Scope) -> Task[Any]:
-        kind = type(expr)
-        if kind is Call:
-            for arg in expr.args:
-                if arg.interned and type(arg) not in _LITERALS:
-                    for part in arg.fields if type(arg) is Tuple else (arg,):
-                        if part.interned and part.children() and type(part) not in _LITERALS:
-                            yield self._operand(part, scope)
-            if expr.op in _CARRIED:
-                return (yield self._carried(expr, scope))
-            return self._call(expr, scope)
-        if kind is SeqExpr:
-            for binding in expr.bindings():
-                value = yield self._evaluate(binding.value, scope)
-                self._bind(binding.var, value, scope)
-                if type(binding) is MatchCast:
-                    self._bind_sizes(binding.sizes, [(binding.var.ty, value)], scope)
-            return (yield self._evaluate(expr.body, scope))
-        if kind is Tuple:
-            fields = []
-            for field in expr.fields:
-                fields.append((yield self._operand(field, scope)))
-            return tuple(fields)
-        if kind is TupleGetItem:
-            whole = yield self._operand(expr.value, scope)
-            if type(whole) is not tuple:
-                raise UnsupportedError(
-                    f"the type of {brief(expr.value)} must say that it is a tuple"
-                )
-            return whole[expr.index]
-        if kind is Apply:
-            parts = []
-            for part in (expr.callee, *expr.args):
-                parts.append((yield self._operand(part, scope)))
-            return (yield self._apply(parts[0], parts[1:]))
-        if kind is If:
-            return (yield self._branches(expr, scope))
-        return self._leaf(expr, scope)
-
-    def _leaf(self, expr: Any, scope: _Scope) -> Any:
-        self._scope = scope
-        match expr:
-            case Var() if scope[expr] is not None:
-                return scope[expr]
-            case Constant():
-                return self.constant(expr)
-            case ShapeExpr(values):
-                return self.vector(values)
-            case PrimValue(value, dtype) if isinstance(value, (int, float)):
-                return self.constant(const(value, dtype))
-            case PrimValue(value, dtype):
-                size = self.scalar(value)
-                return (
-                    size
-                    if dtype == "int64"
-                    else self.node("Cast", size, to=protos.dtype_code(dtype))
-                )
-            case Function():
-                return _Closure(expr, scope)
-            case Instantiate(function):
-                return self._leaf(function, scope)
-            case GlobalVar(name) if type(function := self.module[name]) is Function:
-                return _Closure(function, _Scope())
-        raise UnsupportedError(
-            f"ONNX has no counterpart of the {type(expr).__name__} {brief(expr)}"
-        )
-
-    def _bind(self, var: Var, value: Any, scope: _Scope) -> None:
-        scope[var] = value
-        if type(value) is Value and value.hint is None and value.node is not None:
-            value.hint, value.ty = var.name, var.ty if type(var.ty) is TensorType else ANY
-
-    def _bind_sizes(self, sizes: Any, pairs: list[tuple[Type, Any]], scope: _Scope) -> None:
-        wanted = set(sizes)
-        for ty, value in pairs if wanted else ():
-            if type(ty) is TupleType and type(value) is tuple:
-                pairs += zip(ty.fields, value)
-            for axis, size in enumerate(
-                getattr(ty, "shape", None) or getattr(ty, "values", None) or ()
-            ):
-                if size in wanted:
+    def bind_sizes(self, sizes: Sequence[SizeVar], pairs: list[tuple[Type, _Result]]) -> None:
+        wanted: set[Size] = set(sizes)
+        for ty, result in pairs if wanted else ():
+            if isinstance(ty, TupleType) and type(result) is tuple:
+                pairs += zip(ty.fields, result)
+            shape = ty.values if isinstance(ty, ShapeType) else protos.as_tensor(ty).shape
+            for axis, size in enumerate(shape or ()):
+                if size in wanted and isinstance(result, Value):
                     wanted.remove(size)
-                    scope[size] = _Axis(value, axis, type(ty) is TensorType)
+                    self.scope.axes[size] = _Axis(result, axis, isinstance(ty, TensorType))
 
-    def _call(self, call: Call, scope: _Scope) -> Any:
-        try:
-            if call.op not in WRITERS:
-                raise UnsupportedError("ONNX has no counterpart of it")
-            self._scope = scope
-            result = WRITERS[call.op](self, call, *call.args, **call.attrs.mapping)
-            return self.value(result) if isinstance(result, Expr) else result
-        except TermirError as error:
-            raise UnsupportedError(f"{call.op.name}: {error.message}") from error
+    def call(self, call: Call) -> _Result:
+        """By the operator's writer, its counterpart or its expansion."""
+        op, shape = call.op, call.ty.shape if isinstance(call.ty, TensorType) else None
+        written: Written = None
+        if shape and 0 in shape and None not in shape and not self.originals and op is not ops.full:
+            written = ops.full(ShapeExpr(shape), const(0, call.ty.dtype))  # runtimes trip on these
+        elif isinstance(op.onnx, str):
+            row = counterparts.declared(op, op.onnx)
+            written = write_counterpart(row, self, call, *call.args, **call.attrs.mapping)
+        elif op.onnx is not None:
+            written = op.onnx(self, call, *call.args, **call.attrs.mapping)
+        if written is None and (written := op.expand(call)) is None:
+            raise UnsupportedError("ONNX has no counterpart of it")
+        return self.result(written) if isinstance(written, Expr) else written
 
-    def _carried(self, call: Call, scope: _Scope) -> Task[Any]:
-        split = len(call.args) - len(call.attrs.get("graphs", ()))
-        self._scope = scope
-        inputs, graphs = list(map(self.value, call.args)), []
-        for closure in inputs[split:]:
-            signature = protos.unpack(onnx.GraphProto, closure.function.attrs, protos.SIGNATURE)
-            graphs.append((yield self._subgraph(closure, signature)))
+    def carry(self, call: Call) -> Task[_Result]:
+        split, graphs = len(call.args) - len(call.attrs.get("graphs", ())), []
+        for body in map(self.result, call.args[split:]):
+            if not isinstance(body, _Closure):
+                raise UnsupportedError("a subgraph must be a function")
+            signature = protos.unpack(onnx.GraphProto, body.function.attrs, protos.SIGNATURE)
+            graphs.append((yield self.subgraph(body, signature)))
         self.carried[call.attrs] = None
         try:
-            return write_carried(self, call, inputs[:split], graphs)
+            outputs = write_carried(self, call, list(map(self.value, call.args[:split])), graphs)
         except TermirError as error:
             raise UnsupportedError(f"{call.attrs['op_type']}: {error.message}") from error
+        return outputs[0] if len(outputs) == 1 else outputs
 
-    def _apply(self, closure: Any, args: list[Any]) -> Task[Any]:
-        if type(closure) is not _Closure:
+    def apply(self, closure: _Result, args: list[_Result]) -> Task[_Result]:
+        if not isinstance(closure, _Closure):
             raise UnsupportedError("an ONNX graph cannot take a function as an input")
-        function, scope = closure.function, _Scope(closure.scope)
+        function, outer = closure.function, self.scope
         self._calls += 1
         if function in self._running or self._calls > _MAX_CALLS:
             raise UnsupportedError(
                 f"ONNX has no recursion, and at most {_MAX_CALLS:,} calls are inlined"
             )
         self._running.add(function)
-        scope.update(zip(function.params, args))
-        self._bind_sizes(function.sizes, [(p.ty, x) for p, x in zip(function.params, args)], scope)
-        outer = self._scope
-        result = yield self._evaluate(function.body, scope)
+        self.scope = _Scope(closure.scope)
+        self.scope.results.update(zip(function.params, args))
+        self.bind_sizes(function.sizes, [(p.ty, x) for p, x in zip(function.params, args)])
+        result: _Result = yield _evaluate(function.body, self)
         self._running.remove(function)
-        self._scope = outer
+        self.scope = outer
         return result
 
-    def _subgraph(self, closure: _Closure, signature: onnx.GraphProto) -> Task[Graph]:
+    def subgraph(self, closure: _Closure, signature: onnx.GraphProto) -> Task[Graph]:
         function, outer = closure.function, self.graph
         envelope.check_nesting(self._nesting)
         self.graph = graph = Graph(signature, [Value(p.name, p.ty) for p in function.params])
         self._nesting += 1
-        graph.outputs = _flat((yield self._apply(closure, list(graph.inputs))))
+        graph.outputs = _flat((yield self.apply(closure, list(graph.inputs))))
         self._nesting -= 1
         self.graph = outer
         signature.name = signature.name or "body"
@@ -357,7 +305,7 @@ class Writer(Emitter):
             names = Names(())
             types = [*(param.ty for param in function.params), *leaves(function.ret_ty)]
             infos = [
-                protos.value_info(names.fresh(value.hint or "result"), ty, lambda _: None)
+                protos.value_info(names.fresh(value.hint or "result"), ty)
                 for value, ty in zip((*graph.inputs, *graph.outputs), types)
             ]
             signature.CopyFrom(envelope.without(signature, "input", "output"))
@@ -365,18 +313,90 @@ class Writer(Emitter):
             signature.output.extend(infos[len(graph.inputs) :])
         return graph
 
-    def _branches(self, expr: If, scope: _Scope) -> Task[Any]:
-        condition = yield self._operand(expr.cond, scope)
-        if getattr(expr.cond.ty, "dtype", "bool") not in ("bool", None):
-            condition = self.node("Cast", condition, to=protos.dtype_code("bool"))
-        graphs = []
-        for name, branch in (("then_branch", expr.then), ("else_branch", expr.otherwise)):
-            closure = _Closure(Function((), branch, branch.ty, False), scope)
-            graphs.append((name, (yield self._subgraph(closure, onnx.GraphProto(name=name)))))
-        count = len(leaves(expr.ty))
-        if any(len(graph.outputs) != count for _, graph in graphs):
-            raise UnsupportedError("the branches of an `if` must give tuples of one form")
-        node = Node("If", [condition], graphs=graphs)
-        self.add(node, count)
-        self._scope = scope
-        return (yield _nested(expr.ty, iter(node.outputs)))  # type: ignore[arg-type]
+
+@singledispatch
+def _evaluate(expr: Expr, w: Writer) -> Task[_Result]:
+    """The leaves are here. Each kind that has operands to evaluate has a function below."""
+    yield from ()
+    match expr:
+        case Var() if expr in w.scope.results:
+            return w.scope.results[expr]
+        case Constant():
+            return w.constant(expr)
+        case ShapeExpr(values):
+            return w.vector(values)
+        case PrimValue(int() | float() as number, dtype):
+            return w.constant(const(number, dtype))
+        case PrimValue(size, dtype):
+            return w.value(cast(w.scalar(size), dtype))
+        case Function():
+            return _Closure(expr, w.scope)
+        case Instantiate(function):
+            return w.result(function)
+        case GlobalVar(name) if isinstance(definition := w.module[name], Function):
+            return _Closure(definition, _Scope())
+    raise UnsupportedError(f"ONNX has no counterpart of the {type(expr).__name__} {brief(expr)}")
+
+
+@_evaluate.register
+def _(expr: Call, w: Writer) -> Task[_Result]:
+    for arg in expr.args:  # now, so that the operator's writer does not recurse into them
+        for part in arg.fields if isinstance(arg, Tuple) else (arg,):
+            if part.interned and not isinstance(part, _LITERALS) and part.children():
+                yield w.operand(part)
+    if expr.op in _CARRIED:
+        return (yield from w.carry(expr))
+    try:
+        return w.call(expr)
+    except TermirError as error:
+        raise UnsupportedError(f"{expr.op.name}: {error.message}") from error
+
+
+@_evaluate.register
+def _(expr: SeqExpr, w: Writer) -> Task[_Result]:
+    for binding in expr.bindings():
+        w.bind(binding.var, result := (yield _evaluate(binding.value, w)))
+        if isinstance(binding, MatchCast):
+            w.bind_sizes(binding.sizes, [(binding.var.ty, result)])
+    body: _Result = yield _evaluate(expr.body, w)
+    return body
+
+
+@_evaluate.register
+def _(expr: Tuple, w: Writer) -> Task[_Result]:
+    fields = []
+    for field in expr.fields:
+        fields.append((yield w.operand(field)))
+    return tuple(fields)
+
+
+@_evaluate.register
+def _(expr: TupleGetItem, w: Writer) -> Task[_Result]:
+    whole: _Result = yield w.operand(expr.value)
+    if isinstance(whole, (Value, _Closure)):
+        raise UnsupportedError(f"the type of {brief(expr.value)} must say that it is a tuple")
+    return whole[expr.index]
+
+
+@_evaluate.register
+def _(expr: Apply, w: Writer) -> Task[_Result]:
+    parts = []
+    for part in (expr.callee, *expr.args):
+        parts.append((yield w.operand(part)))
+    return (yield from w.apply(parts[0], parts[1:]))
+
+
+@_evaluate.register
+def _(expr: If, w: Writer) -> Task[_Result]:
+    condition = yield w.operand(expr.cond)
+    if protos.as_tensor(expr.cond.ty).dtype not in ("bool", None):
+        condition = w.cast(condition, "bool")
+    graphs = []
+    for name, branch in (("then_branch", expr.then), ("else_branch", expr.otherwise)):
+        closure = _Closure(Function((), branch, branch.ty, False), w.scope)
+        graphs.append((name, (yield w.subgraph(closure, onnx.GraphProto(name=name)))))
+    count = len(leaves(expr.ty))
+    if any(len(graph.outputs) != count for _, graph in graphs):
+        raise UnsupportedError("the branches of an `if` must give tuples of one form")
+    outputs = w.add(Node("If", [condition], graphs=graphs), count)
+    return (yield from _nested(expr.ty, iter(outputs)))
