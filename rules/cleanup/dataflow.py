@@ -8,9 +8,10 @@ from numbers import Integral
 from typing import TypeAlias
 
 from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
-from termir.ir import BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
+from termir.analysis import variables_used
+from termir.ir import Binding, BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow, require_option
-from termir.term import Term, binders, free_vars
+from termir.term import Term, free_vars
 
 from .bindings import canonicalize_bindings
 
@@ -66,7 +67,7 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
         else:
             plain = [b.value for k in code.blocks if type(k) is BindingBlock for b in k.bindings]
             starts = list(free_vars(Tuple((*plain, code.body))))
-        rank = {var: number for number, var in enumerate(starts)}
+        rank: dict[Term, int] = {var: number for number, var in enumerate(starts)}
         blocks = [
             sorted_block(block, depth_first, forward, rank)
             if type(block) is DataflowBlock
@@ -85,8 +86,10 @@ def sorted_block(
 
     `rank` orders the variables that it starts from: the inputs, or the outputs.
     """
-    owners = {var: binding for binding in block.bindings for var in binders(binding)}
-    needs = {b: list({owners.get(var, var): None for var in free_vars(b)}) for b in block.bindings}
+    owners: dict[Term, Term] = {v: b for b in block.bindings for v in (b.var, *b.sizes)}
+    needs: dict[Term, list[Term]] = {
+        b: list({owners.get(var, var): None for var in variables_used(b)}) for b in block.bindings
+    }
     users: dict[Term, list[Term]] = {binding: [] for binding in needs}
     for binding, needed in needs.items():
         for need in needed:
@@ -98,10 +101,11 @@ def sorted_block(
     if forward:  # what needs nothing comes first
         starts.sort(key=lambda node: -1 if node in needs else rank.get(node, len(rank)))
     else:  # the list is reversed at the end, so the last operand must come first
-        starts.sort(key=lambda binding: rank.get(binding.var, -1))
+        starts.sort(key=lambda b: rank.get(b.var, -1) if isinstance(b, Binding) else -1)
         starts, after = starts[::-1], {b: [n for n in needs[b][::-1] if n in needs] for b in needs}
     done = (_depth_first if depth_first else _breadth_first)(starts, before, after)
-    return DataflowBlock(tuple(node for node in done[:: 1 if forward else -1] if node in needs))
+    bindings = [node for node in done if isinstance(node, Binding)]
+    return DataflowBlock(tuple(bindings if forward else reversed(bindings)))
 
 
 _Edges: TypeAlias = Mapping[Term, list[Term]]

@@ -184,8 +184,9 @@ def inline_compiler_functions_bound_to(global_vars: Sequence[str | GlobalVar]) -
     whole = inline >> bottom_up(drop_inlined)
 
     def plan(module: Module | Expr) -> Strategy:
-        for wanted in sorted(names) if isinstance(module, Module) else ():
-            module.global_var(wanted)  # an unknown name is an error
+        if isinstance(module, Module):
+            for wanted in sorted(names):
+                module.global_var(wanted)  # an unknown name is an error
         return whole
 
     return staged(plan, whole).described("inline_compiler_functions_bound_to", exhaustive(inline))

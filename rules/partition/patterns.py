@@ -94,7 +94,10 @@ class _Context(Site):
     in_module = property(lambda self: True)
 
     def lookup(self, function: GlobalVar | str) -> Definition | None:
-        return self._module.get(function if isinstance(function, str) else function.name)
+        found: Definition | None = self._module.get(
+            function if isinstance(function, str) else function.name
+        )
+        return found
 
     def module_fact(self, analysis: Callable[[Module], R]) -> R:
         fact: R = self._analysed(analysis)
@@ -215,9 +218,9 @@ def _as_rules(patterns: Sequence[Entry] | Mapping[str, Pattern | str]) -> list[R
 
 def _as_rule(entry: object) -> Rule:
     match entry:
-        case [str(name), pattern, *functions] if backend_of(name) and len(functions) <= 2:
-            check, attrs_getter, *_ = *functions, None, None
-            if all(f is None or callable(f) for f in functions):
+        case [str(name), pattern, *rest] if backend_of(name) and len(rest) <= 2:
+            check, attrs_getter, *_ = *[f if callable(f) else None for f in rest], None, None
+            if rest == [check, attrs_getter][: len(rest)]:
                 lhs = _chain(pattern) if isinstance(pattern, str) else pattern
                 return Rule(name, lhs, attrs_getter or _no_attrs, when=check)
     expected = "(name, pattern[, check[, attrs_getter]])"

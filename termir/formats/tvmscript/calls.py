@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import keyword
 import re
-from typing import Any
 
 from termir import ops
 from termir.ir import Attrs, Call, ExternFunc, Op, Tuple, TupleType, UnsupportedError
@@ -24,10 +23,10 @@ class CallWriter:
         """Whether a call that was written overwrites an operand."""
         self._known: dict[tuple[Op, Attrs], list[str]] = {}
 
-    def text(self, call: Call, args: list[Any]) -> str:
+    def text(self, call: Call, args: list[str]) -> str:
         op = call.op
         if op is ops.copy:  # Relax has none, and its values are immutable
-            return str(args[0])
+            return args[0]
         attrs = self._known.get((op, call.attrs))
         if attrs is None:
             attrs = self._attributes(call)

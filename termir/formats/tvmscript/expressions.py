@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 from termir import ops
 from termir.ir import (
@@ -28,8 +27,9 @@ from termir.term import ParseError, TermirError, brief
 
 from . import primitives
 from .operators import COMPOSITES, build_call
-from .source import Source, syntax_tree
-from .vocabulary import Declaration, Name, Vocabulary, as_value
+from .source import Node, Source, syntax_tree
+from .values import Declaration, Name, Value
+from .vocabulary import Vocabulary, as_value
 
 PRELUDE = {name: Name(name) for name in ("I", "R", "T", "tvm", "TypeVar", "typing", "float")}
 ALIASES = {
@@ -46,9 +46,9 @@ _ON_TENSORS = {
     **{"add": "add", "floormod": "mod", "pow": "power", "eq": "equal", "ne": "not_equal"},
     **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
 }
-_COMPUTED = frozenset({Call, Apply, TupleGetItem})
+_COMPUTED = (Call, Apply, TupleGetItem)
 _MISTAKES = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
-_ABSENT: Any = object()
+_ABSENT = Name("nothing")
 
 
 def member(prefix: str, name: str) -> Name:
@@ -59,23 +59,24 @@ def member(prefix: str, name: str) -> Name:
 class Evaluator(Vocabulary):
     """Evaluates expressions in a scope. Operands that compute are bound first, left to right."""
 
-    def __init__(self, source: Source, emit: Callable[[Expr, Any], Var]) -> None:
+    def __init__(self, source: Source, emit: Callable[[Expr, Node], Var]) -> None:
         super().__init__()
         self.source = source
         self.emit = emit
-        self.names: dict[str, Any] = dict(PRELUDE)
+        self.names: dict[str, Value] = dict(PRELUDE)
         self.globals: dict[str, Expr] = {}
         self.used: set[Expr] = set()
         self.declared: tuple[ast.AST, Type, Effect] | None = None
         """The value of the current statement, and what it is if its operator is unknown."""
         self.signature: set[str] | None = None
         """Among parameters' types, the names of the sizes that the function has declared."""
-        self._shadowed: list[tuple[str, Any]] = []
+        self._shadowed: list[tuple[str, Value]] = []
         self._scope_reads = 0
-        self._known: dict[Any, Any] = {}
+        self._types: dict[str | None, Type] = {}
+        self._calls: dict[Hashable, Call] = {}
         self._members: dict[tuple[str, str], Name] = {}
         self._in_string = False
-        self._cases: dict[type, Callable[[Any], Any]] = {
+        self._cases: dict[type, Callable[..., Value]] = {
             ast.Constant: lambda node: node.value,
             ast.Name: lambda node: self.lookup(node.id),
             ast.Tuple: lambda node: tuple(self.operands(node.elts)),
@@ -91,23 +92,28 @@ class Evaluator(Vocabulary):
             ast.Lambda: self._lambda,
         }
 
-    def define(self, name: str, value: Any) -> None:
+    def define(self, name: str, value: Value) -> None:
         old = self.names.get(name, _ABSENT)
-        if type(old) is Name:
-            self._known.clear()
+        if type(old) is Name and old is not _ABSENT:
+            self._forget()
         self._shadowed.append((name, old))
         self.names[name] = value
+
+    def _forget(self) -> None:
+        """A name such as `R` has changed its meaning, and so may every spelling have."""
+        self._types.clear()
+        self._calls.clear()
 
     def mark(self) -> tuple[int, int]:
         return len(self._shadowed), len(self.bound)
 
-    def leave(self, mark: tuple[int, int | None]) -> dict[str, Any]:
+    def leave(self, mark: tuple[int, int | None]) -> dict[str, Value]:
         """Forget the names and sizes that came into scope since `mark`; return the names."""
         left = {name: self.names[name] for name, _ in self._shadowed[mark[0] :]}
         while len(self._shadowed) > mark[0]:
             name, old = self._shadowed.pop()
             if self.names[name] is not MODULE and type(self.names[name]) is Name:
-                self._known.clear()
+                self._forget()
             if old is _ABSENT:
                 del self.names[name]
             else:
@@ -123,9 +129,9 @@ class Evaluator(Vocabulary):
             self.signature.add(name)
         return size
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> Value:
         value = self.names.get(name, _ABSENT)
-        if type(value) is not Name:
+        if type(value) is not Name or value is _ABSENT:
             self._scope_reads += 1
             if type(value) is Declaration or (value is _ABSENT and self._in_string):
                 return self.declare_size(name)
@@ -133,19 +139,22 @@ class Evaluator(Vocabulary):
                 raise ParseError(f"the name {name} is not defined")
         return value
 
-    def size_from_text(self, text: str) -> Any:
+    def size_from_text(self, text: str) -> Value:
         self._scope_reads += 1
         if self.signature is not None and text.isidentifier() and text not in self.signature:
             return self.declare_size(text)
         outer, self._in_string = self._in_string, True
         try:
-            return self.evaluate(syntax_tree(text.strip(), mode="eval").body)
+            match syntax_tree(text.strip()).body:
+                case [ast.Expr(size)]:
+                    return self.evaluate(size)
+            raise ParseError("expected one expression")
         except TermirError as error:
             raise ParseError(f"in the size {brief(text)}: {error.message}") from None
         finally:
             self._in_string = outer
 
-    def evaluate(self, node: Any) -> Any:
+    def evaluate(self, node: ast.expr) -> Value:
         try:
             case = self._cases.get(type(node))
             if case is None:
@@ -159,15 +168,15 @@ class Evaluator(Vocabulary):
             cause = str(error).rpartition("() ")[2]
             raise ParseError(f"this expression is invalid: {cause}", where) from None
 
-    def operand(self, node: Any) -> Any:
+    def operand(self, node: ast.expr) -> Value:
         if type(node) is ast.Constant:
             return node.value
         return self.atom(self.evaluate(node), node)
 
-    def atom(self, value: Any, node: Any) -> Any:
-        return self.emit(value, node) if type(value) in _COMPUTED else value
+    def atom(self, value: Value, node: Node) -> Value:
+        return self.emit(value, node) if isinstance(value, _COMPUTED) else value
 
-    def operands(self, nodes: list[Any]) -> list[Any]:
+    def operands(self, nodes: list[ast.expr]) -> list[Value]:
         values = []
         for node in nodes:
             if type(node) is ast.Starred:
@@ -176,17 +185,17 @@ class Evaluator(Vocabulary):
                 values.append(self.operand(node))
         return values
 
-    def unpack(self, value: Any) -> list[Any]:
-        if type(value) in (tuple, list):
+    def unpack(self, value: Value) -> list[Value]:
+        if type(value) is tuple or type(value) is list:
             return list(value)
         if not isinstance(value, Expr) or type(value.ty) is not TupleType:
             raise ParseError(f"expected a tuple to unpack, found {brief(value)}")
         return [TupleGetItem(value, i) for i in range(len(value.ty.fields))]
 
-    def annotation(self, node: Any) -> Type:
+    def annotation(self, node: ast.expr) -> Type:
         """A type. One that reads no variable is worked out once for each spelling."""
         spelling = self.source.spelling(node)
-        ty: Type | None = self._known.get(spelling)
+        ty = self._types.get(spelling)
         if ty is None:
             reads = self._scope_reads
             try:
@@ -194,15 +203,16 @@ class Evaluator(Vocabulary):
             except TermirError as error:
                 raise error.at(self.source.span(node)) from None
             if reads == self._scope_reads and spelling is not None:
-                self._known[spelling] = ty
+                self._types[spelling] = ty
         return ty
 
-    def _dict(self, node: ast.Dict) -> dict[Any, Any]:
-        if None in node.keys:
+    def _dict(self, node: ast.Dict) -> dict[Value, Value]:
+        keys = [key for key in node.keys if key is not None]
+        if len(keys) != len(node.keys):
             raise ParseError("TVMScript has no ** in a dictionary")
-        return dict(zip(map(self.operand, node.keys), map(self.operand, node.values)))
+        return dict(zip(map(self.operand, keys), map(self.operand, node.values)))
 
-    def _attribute(self, node: ast.Attribute) -> Any:
+    def _attribute(self, node: ast.Attribute) -> Value:
         owner = self.evaluate(node.value)
         if owner is MODULE:
             if node.attr not in self.globals:
@@ -214,22 +224,27 @@ class Evaluator(Vocabulary):
         key = owner, node.attr
         return self._members.get(key) or self._members.setdefault(key, member(*key))
 
-    def _subscript(self, node: ast.Subscript) -> Any:
+    def _subscript(self, node: ast.Subscript) -> Value:
         value, index = self.operand(node.value), self.operand(node.slice)
         if type(value) is Name and value in self.functions:  # T.Buffer[(2,), "int8"]
-            return self.functions[value](*index)
+            return self.functions[value](*self.unpack(index))
         if isinstance(value, Expr) and type(index) is int:
             if index < 0 and type(value.ty) is TupleType:
                 index += len(value.ty.fields)
             return TupleGetItem(value, index)
-        if type(value) not in (tuple, list, dict):
-            raise ParseError(f"{brief(value)} cannot be indexed by {brief(index)}")
-        try:
+        if isinstance(value, dict) and index in value:
             return value[index]
-        except LookupError:
-            raise ParseError(f"there is no item {brief(index)}") from None
+        if not isinstance(value, tuple | list | dict):
+            raise ParseError(f"{brief(value)} cannot be indexed by {brief(index)}")
+        if (
+            isinstance(value, dict)
+            or type(index) is not int
+            or not -len(value) <= index < len(value)
+        ):
+            raise ParseError(f"there is no item {brief(index)}")
+        return value[index]
 
-    def _call(self, node: ast.Call) -> Any:
+    def _call(self, node: ast.Call) -> Value:
         func = node.func
         if type(func) is ast.Attribute and func.attr == "astype":
             callee = self.operand(func.value)
@@ -237,26 +252,27 @@ class Evaluator(Vocabulary):
             callee, args = Name("R.astype"), args + self.operands(node.args)
         else:
             callee, args = self.operand(func), self.operands(node.args)
-        if type(callee) is not Name or not all(isinstance(arg, Var) for arg in args):
+        variables = tuple([arg for arg in args if isinstance(arg, Var)])
+        if type(callee) is not Name or len(variables) != len(args):
             return self._applied(callee, args, node)
         # Layers repeat, so a call on variables is worked out once for its types and keywords.
         spellings = [self.source.spelling(keyword) for keyword in node.keywords]
-        key, reads = (callee, *[arg.ty for arg in args], *spellings), self._scope_reads
-        if (model := self._known.get(key)) is not None:
-            return new_call(model.op, tuple(args), model.attrs, model.ty_args)
+        key, reads = (callee, *[arg.ty for arg in variables], *spellings), self._scope_reads
+        if (model := self._calls.get(key)) is not None:
+            return new_call(model.op, variables, model.attrs, model.ty_args)
         call = self._applied(callee, args, node)
         if (
             type(call) is Call
             and call.op is OPERATORS.get(callee[2:])
-            and call.args == tuple(args)
+            and call.args == variables
             and reads == self._scope_reads
             and None not in spellings
         ):
-            self._known[key] = call
+            self._calls[key] = call
         return call
 
-    def _applied(self, callee: Any, args: list[Any], node: ast.Call) -> Any:
-        named: dict[str, Any] = {}
+    def _applied(self, callee: Value, args: list[Value], node: ast.Call) -> Value:
+        named: dict[str, Value] = {}
         for keyword in node.keywords:
             if keyword.arg is None or keyword.arg in named:
                 raise ParseError("expected keyword arguments, each named once")
@@ -276,10 +292,10 @@ class Evaluator(Vocabulary):
             return primitives.literal(name, *args) if args else Declaration()
         return args[0] if name == "index_map" else primitives.compute(name, *args)
 
-    def _operator(self, name: str, args: list[Any], named: dict[str, Any], node: Any) -> Expr:
+    def _operator(self, name: str, args: list[Value], named: dict[str, Value], node: Node) -> Expr:
         op: Op | None = OPERATORS.get(name)
         if op is None and name in COMPOSITES:
-            return self._flattened(COMPOSITES[name](*args, **named), node)  # type: ignore[no-any-return]
+            return self._flattened(COMPOSITES[name](*args, **named), node)
         if op is None:
             if self.declared is None or self.declared[0] is not node:
                 raise ParseError(
@@ -290,22 +306,23 @@ class Evaluator(Vocabulary):
             op, named["ty_args"] = ops.opaque_op(name, effect), [ty]
         return build_call(self, op, args, named)
 
-    def _flattened(self, term: Any, node: Any) -> Any:
+    def _flattened(self, term: Expr, node: Node) -> Expr:
         if type(term) is not Call:
             return term
-        args = [self.atom(self._flattened(arg, node), node) for arg in term.args]
+        args = [as_value(self.atom(self._flattened(arg, node), node)) for arg in term.args]
         return term.replace(args=tuple(args))
 
-    def _infix(self, symbol: ast.AST, a: Any, b: Any) -> Any:
+    def _infix(self, symbol: ast.AST, a: Value, b: Value) -> Value:
         name = primitives.INFIX.get(type(symbol))
         if name is not None and primitives.is_primitive(a) and primitives.is_primitive(b):
             return primitives.compute(name, a, b)
         name = "matmul" if type(symbol) is ast.MatMult else _ON_TENSORS.get(name or "")
         if name is None or not any(isinstance(x, Expr) and type(x) is not Tuple for x in (a, b)):
             raise ParseError(f"{type(symbol).__name__} does not apply to {brief(a)} and {brief(b)}")
-        return OPERATORS[name](a, b)
+        call: Expr = OPERATORS[name](a, b)
+        return call
 
-    def _binary(self, node: ast.BinOp) -> Any:
+    def _binary(self, node: ast.BinOp) -> Value:
         chain = [node]
         while type(chain[-1].left) is ast.BinOp:  # a long sum is deep, without parentheses
             chain.append(chain[-1].left)
@@ -314,18 +331,18 @@ class Evaluator(Vocabulary):
             value = self._infix(link.op, self.atom(value, link), self.operand(link.right))
         return value
 
-    def _boolean(self, node: ast.BoolOp) -> Any:
+    def _boolean(self, node: ast.BoolOp) -> Value:
         value, *rest = self.operands(node.values)
         for other in rest:
             value = self._infix(node.op, value, other)
         return value
 
-    def _comparison(self, node: ast.Compare) -> Any:
+    def _comparison(self, node: ast.Compare) -> Value:
         if len(node.ops) != 1:
             raise ParseError("comparisons cannot be chained")
         return self._infix(node.ops[0], self.operand(node.left), self.operand(node.comparators[0]))
 
-    def _unary(self, node: ast.UnaryOp) -> Any:
+    def _unary(self, node: ast.UnaryOp) -> Value:
         value, kind = self.operand(node.operand), type(node.op)
         if kind is ast.UAdd:
             return value
@@ -333,10 +350,12 @@ class Evaluator(Vocabulary):
             if isinstance(value, (int, float)):
                 return -value
             primitive = primitives.is_primitive(value)
-            return primitives.compute("mul", value, -1) if primitive else ops.negative(value)
+            return (
+                primitives.compute("mul", value, -1) if primitive else ops.negative(as_value(value))
+            )
         return primitives.compute("not" if kind is ast.Not else "bitwise_not", value)
 
-    def _lambda(self, node: ast.Lambda) -> Any:
+    def _lambda(self, node: ast.Lambda) -> Value:
         mark = self.mark()
         axes = tuple(self.declare_size(arg.arg) for arg in parameters(node))
         indices = self.sizes(self.evaluate(node.body))

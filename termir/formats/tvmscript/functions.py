@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import (
     ANY,
@@ -42,8 +42,9 @@ from termir.term import ParseError, TermirError, brief, find_all, free_vars
 from . import primitives
 from .expressions import Evaluator, parameters
 from .legalize import ScriptSpan
-from .source import Source
-from .vocabulary import Cast, Declaration, Name, as_data, as_value
+from .source import Node, Source
+from .values import Cast, Declaration, Name, Value
+from .vocabulary import as_data, as_value
 
 DECLARED_RETURN = "tvmscript.declared_return"
 """TVM accepts a return annotation that the body contradicts. Such a function returns `R.Any`,
@@ -56,7 +57,7 @@ class Signature(NamedTuple):
     ret: Type | None
     pure: bool
     private: bool
-    names: dict[str, Any]
+    names: dict[str, Value]
     """What the signature brings into scope."""
 
     @property
@@ -72,7 +73,7 @@ class _Body:
     def __init__(self) -> None:
         self.blocks: list[tuple[type[Block], list[Binding]]] = []
         self.bindings: list[Binding] = []
-        self.outputs: set[Any] | None = None
+        self.outputs: set[ast.AST] | None = None
         """In a dataflow block, the nodes that define its outputs."""
         self.open(BindingBlock)
 
@@ -93,10 +94,10 @@ class FunctionReader:
         self.source = source
         self.scope = Evaluator(source, self.temporary)
         self.body: _Body | None = None
-        self.attrs: dict[str, Any] = {}
+        self.attrs: dict[str, Value] = {}
         self.pure = True
         self.temporaries = 0
-        self.statements: dict[type, Callable[[Any], None]] = {
+        self.statements: dict[type, Callable[..., None]] = {
             ast.Assign: self.assignment,
             ast.AnnAssign: self.annotated_assignment,
             ast.AugAssign: self.augmented_assignment,
@@ -107,7 +108,7 @@ class FunctionReader:
             ast.Pass: lambda node: None,
         }
 
-    def decorator(self, node: ast.FunctionDef | ast.ClassDef) -> tuple[Any, dict[str, Any]]:
+    def decorator(self, node: ast.FunctionDef | ast.ClassDef) -> tuple[Value, dict[str, Value]]:
         """The name of a definition's decorator, and its options."""
         if len(node.decorator_list) != 1:
             raise ParseError(
@@ -147,7 +148,7 @@ class FunctionReader:
         scope.bound.update(dict.fromkeys(sizes))
         scope.signature = None
         ret = None if node.returns is None else scope.annotation(node.returns)
-        pure, private = options.get("pure", True), options.get("private", False)
+        pure, private = options.get("pure") is not False, options.get("private") is True
         return Signature(params, sizes, ret, pure, private, scope.leave(mark))
 
     def params(self, node: ast.FunctionDef) -> tuple[Var, ...]:
@@ -204,7 +205,7 @@ class FunctionReader:
             except TermirError as error:
                 raise error.at(self.source.span(node)) from None
 
-    def variable(self, name: str, ty: Type, node: Any) -> Var:
+    def variable(self, name: str, ty: Type, node: Node) -> Var:
         """A new variable, which is a `DataflowVar` unless it must outlive the block."""
         if self.body is None:
             raise ParseError("nothing can be computed outside the body of a function")
@@ -215,10 +216,11 @@ class FunctionReader:
         return make(name, ty, self.source.span(node))
 
     def add(self, binding: Binding) -> Var:
-        self.body.bindings.append(binding)  # type: ignore[union-attr]
+        assert self.body is not None
+        self.body.bindings.append(binding)
         return binding.var
 
-    def temporary(self, value: Expr, node: Any) -> Var:
+    def temporary(self, value: Expr, node: Node) -> Var:
         self.temporaries += 1
         prefix = "gv" if self.body is None or self.body.outputs is None else "lv"
         var = self.variable(f"{prefix}{self.temporaries}", value.ty, node)
@@ -245,7 +247,7 @@ class FunctionReader:
         value = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
         self.assign(node.target, self.scope.evaluate(value))
 
-    def assign(self, target: Any, value: Any, ty: Type | None = None) -> None:
+    def assign(self, target: ast.expr, value: Value, ty: Type | None = None) -> None:
         if type(target) is ast.Name:
             if not isinstance(value, Expr):
                 value = self.converted(target, value, ty)
@@ -259,7 +261,7 @@ class FunctionReader:
                 )
             var = self.variable(target.id, ty, target)
             self.scope.define(target.id, self.add(new_binding(var, value)))
-        elif type(target) in (ast.Tuple, ast.List):
+        elif isinstance(target, ast.Tuple | ast.List):
             parts = self.scope.unpack(self.scope.atom(value, target))
             if len(parts) != len(target.elts):
                 raise ParseError(f"{len(parts)} values cannot go to {len(target.elts)} names")
@@ -268,7 +270,7 @@ class FunctionReader:
         else:
             raise ParseError("expected a name, or a tuple of names, to assign to")
 
-    def converted(self, target: ast.Name, value: Any, ty: Type | None) -> Expr | None:
+    def converted(self, target: ast.Name, value: Value, ty: Type | None) -> Expr | None:
         """The term to bind for a Python value; None if the assignment is done without one."""
         scope, name = self.scope, target.id
         if type(value) is Declaration:
@@ -303,12 +305,13 @@ class FunctionReader:
         callee = self.scope.evaluate(call.func)
         return callee if type(callee) is Name else None
 
-    def settings(self, call: Any) -> Attrs:
+    def settings(self, call: ast.expr) -> Attrs:
         """The one dictionary that a directive is given."""
-        values = self.scope.operands(call.args)
-        if call.keywords or [type(value) for value in values] != [dict]:
-            raise ParseError("expected one argument, a dictionary", self.source.span(call))
-        return as_data(values[0])  # type: ignore[no-any-return]
+        match call:
+            case ast.Call(_, [argument], []):
+                if type(settings := as_data(self.scope.operand(argument))) is Attrs:
+                    return settings
+        raise ParseError("expected one argument, a dictionary", self.source.span(call))
 
     def expression(self, node: ast.Expr) -> None:
         directive = self.directive(node)
@@ -345,20 +348,21 @@ class FunctionReader:
         body.outputs = None
         body.open(BindingBlock)
 
-    def definitions(self, call: Any, statements: list[ast.stmt]) -> dict[str, ast.AST]:
+    def definitions(self, call: ast.expr | None, statements: list[ast.stmt]) -> dict[str, ast.AST]:
         """For each argument of R.output, the last place in the block that defines it."""
-        wanted = {getattr(arg, "id", None): arg for arg in (call.args if call else ())}
+        wanted = {
+            getattr(arg, "id", ""): arg for arg in (call.args if type(call) is ast.Call else ())
+        }
         found: dict[str, ast.AST] = {}
-        pending: list[Any] = list(statements)
+        pending: list[ast.AST] = list(statements)
         while pending and len(found) < len(wanted):
-            node = pending.pop()
-            if type(node) in (ast.Name, ast.FunctionDef):
-                if (name := getattr(node, "id", None) or node.name) in wanted:
+            match node := pending.pop():
+                case ast.AnnAssign(target) | ast.AugAssign(target):
+                    pending.append(target)
+                case ast.Name(name) | ast.FunctionDef(name) if name in wanted:
                     found.setdefault(name, node)
-            elif type(node) in (ast.AnnAssign, ast.AugAssign):
-                pending.append(node.target)
-            else:
-                pending += getattr(node, "targets", None) or getattr(node, "elts", ())
+                case ast.Assign(parts) | ast.Tuple(parts) | ast.List(parts):
+                    pending += parts
         for name, arg in wanted.items():
             if name not in found:
                 message = "R.output takes the names of variables that this block defines"
@@ -392,7 +396,8 @@ class FunctionReader:
         last = bindings[-1]
         name, result = last.var.name, last.var
         if type(last) is VarBinding and isinstance(last.value, Var):
-            result = bindings.pop().value  # type: ignore[assignment]
+            result = last.value
+            bindings.pop()
         elif type(last.value) is not Function or result not in free_vars(last.value):
             result = result.replace(name=f"{name}_{suffix}")
             bindings[-1] = last.replace(var=result)

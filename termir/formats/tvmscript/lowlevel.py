@@ -9,7 +9,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from termir.ir import (
     ANY,
@@ -29,13 +28,13 @@ from termir.term import TermirError, free_vars
 from .expressions import MODULE, PRELUDE, parameters
 from .functions import FunctionReader
 from .source import Source
-from .vocabulary import Declaration, Name
+from .values import Declaration, Name, Value
 
 _EFFECTS = re.compile(r"(call_\w*(?<!pure_extern)|tvm_call_\w+|tvm_struct_set|tvm_throw\w*)$")
 
 
 def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool) -> PrimFunc:
-    attrs: dict[str, Any] = {} if private else {"global_symbol": node.name}
+    attrs: dict[str, Value] = {} if private else {"global_symbol": node.name}
     text = _standalone(reader, node)
     scope = reader.scope
     mark = scope.mark()
@@ -43,7 +42,7 @@ def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool)
     for name in reader.source.type_parameters.get(node.lineno, ()):
         scope.declare_size(name)
     if callees := _callees(reader, node):
-        attrs["tir.calls"] = callees
+        attrs["tir.calls"] = tuple(callees)
     args = parameters(node)
     types = {arg.arg: _type(scope.annotation, arg.annotation) for arg in args}
     for statement in node.body:
@@ -70,7 +69,7 @@ def _callees(reader: FunctionReader, function: ast.FunctionDef) -> list[str]:
     return list(names)
 
 
-def _type(evaluate: Callable[[Any], Type], node: ast.expr | None) -> Type:
+def _type(evaluate: Callable[[ast.expr], Type], node: ast.expr | None) -> Type:
     try:
         ty = ANY if node is None else evaluate(node)
     except TermirError:
@@ -79,12 +78,12 @@ def _type(evaluate: Callable[[Any], Type], node: ast.expr | None) -> Type:
 
 
 def _preamble(
-    reader: FunctionReader, node: ast.stmt, types: dict[str, Type], attrs: dict[str, Any]
+    reader: FunctionReader, node: ast.stmt, types: dict[str, Type], attrs: dict[str, Value]
 ) -> None:
     """Take in a statement that declares sizes, attributes, or the buffer behind a handle."""
     scope, value = reader.scope, getattr(node, "value", None)
     directive = "" if value is None else _callee(value)
-    if directive == "func_attr":
+    if directive == "func_attr" and value is not None:
         attrs.update(reader.settings(value).items())
     elif directive == "match_buffer" and isinstance(value, ast.Call) and value.args:
         handle = getattr(value.args[0], "id", None)
@@ -92,7 +91,7 @@ def _preamble(
             keywords = [item for item in value.keywords if item.arg in ("shape", "dtype")]
             func = ast.copy_location(ast.Constant(Name("T.Buffer")), value)
             call = ast.copy_location(ast.Call(func, value.args[1:3], keywords), value)
-            types[handle] = scope.evaluate(call)
+            types[handle] = scope.type(scope.evaluate(call))
     elif isinstance(node, ast.Assign):
         for name in ast.walk(node.targets[0]):
             if isinstance(name, ast.Name) and type(scope.names.get(name.id)) is not SizeVar:
@@ -110,11 +109,13 @@ def _is_pure(function: ast.FunctionDef, params: dict[str, Type]) -> bool:
         if isinstance(node, ast.Assign) and _callee(node.value) == "match_buffer":
             given.add(getattr(node.targets[0], "id", ""))
     for node in ast.walk(function):
-        stores = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-        if isinstance(node, ast.Assert) or (stores and getattr(node.value, "id", "") in given):  # type: ignore[attr-defined]
-            return False
-        if isinstance(node, ast.Call) and _EFFECTS.match(_callee(node)):
-            return False
+        match node:
+            case ast.Assert():
+                return False
+            case ast.Subscript(ast.Name(name), _, ast.Store()) if name in given:
+                return False
+            case ast.Call() if _EFFECTS.match(_callee(node)):
+                return False
     return True
 
 
@@ -126,7 +127,7 @@ def _free_names(function: ast.FunctionDef) -> Iterator[ast.Name]:
     return (node for node in names if node.id not in local)
 
 
-def _spelled(name: str, value: Any) -> str:
+def _spelled(name: str, value: Value) -> str:
     """How a text that stands alone says what a name of the file means."""
     if type(value) is Name:
         return "Module" if value is MODULE else str(value)

@@ -7,7 +7,6 @@ import json
 import math
 import struct
 from collections.abc import Sequence
-from typing import Any
 
 from termir.ir import Constant, TensorType, dtypes
 from termir.term import ParseError
@@ -25,9 +24,13 @@ def load_constants(text: str) -> dict[str, list[Constant]]:
     try:
         graph = json.loads(text)
         data = [node.get("data") for node in graph["nodes"]]
+
+        def constant(fields: dict[str, int]) -> Constant:
+            return _constant(data[fields["value"]], data[data[fields["ty"]]["dtype"]]["dtype"])
+
         root = data[graph["root_index"]]
         return {
-            data[key]: [_constant(data, data[index]) for index in data[table]]
+            data[key]: [constant(data[index]) for index in data[table]]
             for key, table in zip(root[::2], root[1::2])
             if data[key] == KEY
         }
@@ -35,12 +38,11 @@ def load_constants(text: str) -> dict[str, list[Constant]]:
         raise ParseError(f"the metadata is damaged ({type(e).__name__}: {e})") from None
 
 
-def _constant(data: list[Any], fields: dict[str, int]) -> Constant:
-    blob = base64.b64decode(data[fields["value"]], validate=True)
+def _constant(encoded: str, dtype: str) -> Constant:
+    blob = base64.b64decode(encoded, validate=True)
     magic, _, _, _, rank, code, bits, lanes = _HEADER.unpack_from(blob)
     sizes = struct.Struct(f"<{rank + 1}q")
     *shape, length = sizes.unpack_from(blob, _HEADER.size)
-    dtype = data[data[fields["ty"]]["dtype"]]["dtype"]
     raw = blob[_HEADER.size + sizes.size :]
     if (magic, code, bits, lanes) != (_MAGIC, *dtypes.dlpack(dtype), 1):
         raise ValueError(f"a tensor's header is not that of a tensor of {dtype}")
@@ -51,13 +53,13 @@ def _constant(data: list[Any], fields: dict[str, int]) -> Constant:
 
 def dump_constants(constants: Sequence[Constant]) -> str:
     """The graph of one table of constants. It holds no backslash and no run of quotes."""
-    nodes: list[dict[str, Any]] = [{"type": "None"}]
+    nodes: list[dict[str, object]] = [{"type": "None"}]
 
-    def add(kind: str, data: Any) -> int:
+    def add(kind: str, data: object) -> int:
         nodes.append({"type": kind, "data": data})
         return len(nodes) - 1
 
-    def record(kind: str, **fields: Any) -> int:
+    def record(kind: str, **fields: int | str) -> int:
         return add(kind, {"span": 0, **fields})
 
     int64 = record("ir.PrimType", dtype="int64")

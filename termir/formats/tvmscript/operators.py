@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 from termir import ops
-from termir.ir import Expr, Op
+from termir.ir import Expr, Op, TupleType
 from termir.term import ParseError
 
-from .vocabulary import Cast, Declaration, Device, Name, Vocabulary, as_data
+from .values import Cast, Declaration, Device, Name, Value
+from .vocabulary import Vocabulary, as_data
 
 TIR_CALLS = ("call_tir", "call_tir_with_grad", "call_tir_inplace", "dist.call_tir_local_view")
 
 
-COMPOSITES: dict[str, Any] = {"linear": ops.linear, "masked_fill": ops.masked_fill}
+COMPOSITES: dict[str, Callable[..., Expr]] = {"linear": ops.linear, "masked_fill": ops.masked_fill}
 """Functions that build several calls."""
 
 
-def build_call(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> Expr:
+def build_call(words: Vocabulary, op: Op, args: list[Value], named: dict[str, Value]) -> Expr:
     """The call that TVMScript writes with these arguments."""
     if op.takes_types:
         _name_types(words, op, args, named)
@@ -26,18 +28,19 @@ def build_call(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]
     given, named = op.arrange(tuple(args), named)
     operands = [_operand(words, op, position, value) for position, value in enumerate(given)]
     attrs = {key: value if key == "ty_args" else as_data(value) for key, value in named.items()}
-    return op(*operands, **attrs)  # type: ignore[no-any-return]
+    call: Expr = op(*operands, **attrs)
+    return call
 
 
-def _operand(words: Vocabulary, op: Op, position: int, value: Any) -> Any:
+def _operand(words: Vocabulary, op: Op, position: int, value: Value) -> Value:
     if type(value) in (Name, Declaration, Cast):
-        raise ParseError(f"{value} cannot be an operand of R.{op.name}")
+        raise ParseError(f"{value!s} cannot be an operand of R.{op.name}")
     if type(value) in (tuple, list) and op.operand(position).sort == "ShapeType":
         return words.sizes(value)
     return value
 
 
-def _name_types(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any]) -> None:
+def _name_types(words: Vocabulary, op: Op, args: list[Value], named: dict[str, Value]) -> None:
     """Types may be passed by position, last, or under one of several names."""
     if op.variadic is None and op is not ops.call_py_func and len(args) > len(op.operands):
         extra = ["ty_args" if "closure" in op.name else "out_ty", *op.attributes]
@@ -54,33 +57,33 @@ def _name_types(words: Vocabulary, op: Op, args: list[Any], named: dict[str, Any
             named[key] = words.types(named[key])
 
 
-Arguments = tuple[list[Any], dict[str, Any]]
+Arguments: TypeAlias = tuple[list[Value], dict[str, Value]]
 
 
-def _packed_in_tuple(words: Vocabulary, func: Any, args: Any, **named: Any) -> Arguments:
+def _packed_in_tuple(words: Vocabulary, func: Value, args: Value, **named: Value) -> Arguments:
     """A single argument needs no parentheses."""
-    is_tuple = isinstance(args, (tuple, list)) or hasattr(getattr(args, "ty", None), "fields")
+    is_tuple = type(args.ty) is TupleType if isinstance(args, Expr) else type(args) in (tuple, list)
     return [func, args if is_tuple else (args,)], named
 
 
-def _call_tir(words: Vocabulary, gvar: Any, args: Any, **named: Any) -> Arguments:
+def _call_tir(words: Vocabulary, gvar: Value, args: Value, **named: Value) -> Arguments:
     """A text that passes the function by keyword calls it `gvar` here, not `func`."""
     return _packed_in_tuple(words, gvar, args, **named)
 
 
-def _call_packed(words: Vocabulary, func: Any, *args: Any, **named: Any) -> Arguments:
+def _call_packed(words: Vocabulary, func: Value, *args: Value, **named: Value) -> Arguments:
     if named.get("attrs_type_key") == "ir.DictAttrs":
         del named["attrs_type_key"]
     return [func, *args], named
 
 
-def _call_py_func(words: Vocabulary, func: Any, *args: Any, **named: Any) -> Arguments:
+def _call_py_func(words: Vocabulary, func: Value, *args: Value, **named: Value) -> Arguments:
     """TVM reads the arguments one by one and `out_ty`, but prints a tuple and `ty_args`."""
     return [as_data(func), args[0] if "ty_args" in named else args], named
 
 
 def _assert_op(
-    words: Vocabulary, condition: Any, *values: Any, format_args: Any = (), format: Any = ""
+    words: Vocabulary, condition: Value, *values: Value, format_args: Value = (), format: Value = ""
 ) -> Arguments:
     if len(values) == 2 and type(values[1]) is str:
         values, format = values[:1], values[-1]
@@ -89,18 +92,18 @@ def _assert_op(
     return [condition, *listed], {"format": format}
 
 
-def _to_vdevice(words: Vocabulary, data: Any, dst_vdevice: str) -> Arguments:
+def _to_vdevice(words: Vocabulary, data: Value, dst_vdevice: str) -> Arguments:
     return [data], {"dst_vdevice": words.vdevice(dst_vdevice)}
 
 
 def _hint_on_device(
-    words: Vocabulary, data: Any, dst_vdevice: Device, memory_scope: str = "global"
+    words: Vocabulary, data: Value, dst_vdevice: Device, memory_scope: str = "global"
 ) -> Arguments:
     where = {"device_type": dst_vdevice.kind, "index": dst_vdevice.number}
     return [data], {**where, "memory_scope": memory_scope}
 
 
-_RESPELL: dict[str, Any] = {
+_RESPELL: dict[str, Callable[..., Arguments]] = {
     **dict.fromkeys(TIR_CALLS, _call_tir),
     "call_dps_packed": _packed_in_tuple,
     "call_builtin_with_ctx": _packed_in_tuple,

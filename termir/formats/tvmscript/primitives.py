@@ -7,10 +7,14 @@ from __future__ import annotations
 
 import ast
 import operator
-from typing import Any
+from typing import TypeAlias
 
-from termir.ir import PrimType, PrimValue, SizeExpr, SizeOp, Var, dtypes, sizes
+from termir.ir import Expr, PrimType, PrimValue, SizeExpr, SizeOp, Var, dtypes, sizes
 from termir.term import ParseError, brief
+
+from .values import Value
+
+Scalar: TypeAlias = int | float | SizeExpr
 
 INFIX: dict[type, str] = {
     ast.Add: "add",
@@ -56,20 +60,21 @@ _RIGHT_UNITS = {"add": 0, "sub": 0, "mul": 1, "floordiv": 1}
 _MAX_BITS = 1024
 
 
-def is_primitive(value: Any) -> bool:
+def is_primitive(value: Value) -> bool:
     if isinstance(value, Var):
         return type(value.ty) is PrimType
     return isinstance(value, (int, float, SizeExpr, PrimValue))
 
 
-def scalar(value: Any) -> Any:
+def scalar(value: Value) -> Scalar:
     """A primitive value as a Python number or a `SizeExpr`."""
-    if not is_primitive(value):
+    found = value.as_size() if isinstance(value, Var | PrimValue) else value
+    if not is_primitive(value) or not isinstance(found, int | float | SizeExpr):
         raise ParseError(f"expected a size or a number, found {brief(value)}")
-    return value.as_size() if isinstance(value, (Var, PrimValue)) else value
+    return found
 
 
-def literal(dtype: str, value: Any) -> Any:
+def literal(dtype: str, value: Value) -> PrimValue | Scalar:
     """`T.float32(value)` and its like."""
     if not isinstance(value, (int, float, str)):
         return compute("Cast", dtype, value)
@@ -78,7 +83,7 @@ def literal(dtype: str, value: Any) -> Any:
     return PrimValue(bool(value) if dtype == "bool" else int(value), dtype)
 
 
-def compute(name: str, *args: Any) -> Any:
+def compute(name: str, *args: Value) -> PrimValue | Scalar:
     """The TIR function of this name, applied: a number if the arguments are numbers."""
     name = _SYNONYMS.get(name, name)
     if name == "ceildiv":
@@ -91,25 +96,26 @@ def compute(name: str, *args: Any) -> Any:
     dtype = _dtype(name, args)
     if name == "div" and dtypes.is_integer(dtype):
         name = "truncdiv"
-    if name in _ON_NUMBERS and not any(isinstance(part, SizeExpr) for part in parts):
-        if name in ("pow", "shift_left", "mul") and _grows_too_large(name, *parts):
+    numbers = [part for part in parts if isinstance(part, int | float)]
+    if name in _ON_NUMBERS and len(numbers) == len(parts):
+        if name in ("pow", "shift_left", "mul") and _grows_too_large(name, *numbers):
             raise ParseError("the number is too large")
-        number = _ON_NUMBERS[name](*parts)
+        number: float = _ON_NUMBERS[name](*numbers)
         return number if dtype is None else PrimValue(number, dtype)
     return PrimValue(_folded(name, parts), "bool" if name in _BOOLEAN else dtype or "int64")
 
 
-def _grows_too_large(name: str, a: Any, b: Any) -> bool:
+def _grows_too_large(name: str, a: float, b: float) -> bool:
     width = int(a).bit_length() if isinstance(a, int) else 0
     return width > _MAX_BITS or (name != "mul" and abs(b) > _MAX_BITS)
 
 
-def _dtype(name: str, args: tuple[Any, ...]) -> str | None:
+def _dtype(name: str, args: tuple[Value, ...]) -> str | None:
     """None if all arguments are Python numbers."""
     if name == "Cast":
         return str(args[0])
-    typed = [arg for arg in args if not isinstance(arg, (int, float))]
-    found = ["int64" if isinstance(arg, SizeExpr) else arg.ty.dtype for arg in typed]
+    typed = [arg for arg in args if isinstance(arg, SizeExpr | Expr)]
+    found = ["int64" if isinstance(arg, SizeExpr) else str(arg.ty.dtype) for arg in typed]
     if found and name in _BOOLEAN:
         return "bool"
     if name in ("select", "if_then_else") and found[:1] == ["bool"]:
@@ -117,7 +123,7 @@ def _dtype(name: str, args: tuple[Any, ...]) -> str | None:
     return max(found, key=lambda d: (dtypes.is_float(d), d != "bool", d[-2:] == "64"), default=None)
 
 
-def _folded(name: str, parts: list[Any]) -> Any:
+def _folded(name: str, parts: list[Scalar | str]) -> Scalar | str:
     if name in _RIGHT_UNITS:
         a, b = parts
         if name == "mul" and 0 in parts and float not in (type(a), type(b)):

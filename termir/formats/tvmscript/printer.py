@@ -7,8 +7,7 @@ scope that evaluates it, and a block that is used as a value is spliced into the
 from __future__ import annotations
 
 import keyword
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 from termir.ir import (
     ANY,
@@ -133,7 +132,7 @@ class _Printer(Speller):
         return "\n".join([*top, "@I.ir_module", "class Module:", body, ""])
 
     def global_infos(self) -> str:
-        def entry(info: Any) -> str:
+        def entry(info: Attrs) -> str:
             fields = dict(info.items()) if isinstance(info, Attrs) else {}
             if fields.keys() == {"target", "vdevice_id", "memory_scope"}:
                 return f"I.vdevice({', '.join(f'{k}={self.data(v)}' for k, v in fields.items())})"
@@ -231,12 +230,12 @@ class _Printer(Speller):
             self.variables.popitem()
         self.shared, self.is_straight, self.undeclared, self.uses_module = outer
 
-    def resolved(self, term: Any) -> Any:
+    def resolved(self, term: Expr) -> Expr:
         """TVM's parser cannot refer to a module's extern function, except by its symbol."""
         found = self.module.get(term.name) if type(term) is GlobalVar else None
         return found if type(found) is ExternFunc else term
 
-    def atom(self, term: Any) -> str | None:
+    def atom(self, term: Expr) -> str | None:
         """The text of an operand, if no statement has to be written for it first."""
         text = self.variables.get(term) or self.shared.get(term)
         if text is not None:
@@ -264,7 +263,7 @@ class _Printer(Speller):
             self.shared[term] = text
         return text
 
-    def operands(self, terms: Any) -> Task[list[str]]:
+    def operands(self, terms: Iterable[Expr]) -> Task[list[str]]:
         texts = []
         for term in terms:
             texts.append(self.atom(term) or (yield self.operand(term)))
@@ -277,7 +276,7 @@ class _Printer(Speller):
             self.type(term.ty)
         return tupled(fields) if fields else "R.tuple()"
 
-    def as_term(self, term: Any, text: str) -> str:
+    def as_term(self, term: Expr, text: str) -> str:
         """A written operand, where TVM makes a term of neither a Python number nor a tuple."""
         if type(term) is SeqExpr and text.startswith("("):
             self.write(f"{(name := self.names.fresh('lv'))} = {text}")
@@ -349,20 +348,19 @@ class _Printer(Speller):
         before, _, after = self.calls.text(call, ["\0"]).partition("\0")
         return f"{self.type(var.ty)} = {before}", after
 
-    def statement(self, name: str, var: Var | None, value: Any) -> Task[None]:
+    def statement(self, name: str, var: Var | None, value: Expr) -> Task[None]:
         """Bind a name to a value; the variable, if there is one, gives the annotation."""
         ty = value.ty if var is None else var.ty
         value = legalized(value, self.from_script) if type(value) is Call else value
-        kind = type(value)
-        if kind is Function:
+        if type(value) is Function:
             yield self.function(name, value)
             return
-        if kind is If and ty is value.ty:
+        if type(value) is If and ty is value.ty:
             yield self.branches(name, value)
             return
-        if kind is Call:
+        if type(value) is Call:
             text = self.calls.text(value, (yield from self.operands(value.args)))
-        elif kind is Apply:
+        elif type(value) is Apply:
             callee, *args = yield from self.operands((value.function, *value.args))
             if type(extern := self.resolved(value.function)) is ExternFunc:
                 declared = [f"ty_args=[{self.type(value.ty)}]"] * (value.ty is not ANY)
@@ -371,12 +369,12 @@ class _Printer(Speller):
             else:
                 args = [self.as_term(arg, text) for arg, text in zip(value.args, args)]
             text = f"{callee}({', '.join(args)})"
-        elif kind is TupleGetItem:
+        elif type(value) is TupleGetItem:
             whole = yield self.operand(value.value)
             text = f"R.TupleGetItem({self.as_term(value.value, whole)}, {value.index})"
             text = f"{whole}[{value.index}]" if whole.isidentifier() else text
-        elif kind.__name__ in _MISSING:
-            raise UnsupportedError(f"TVMScript has no {_MISSING[kind.__name__]}")
+        elif type(value).__name__ in _MISSING:
+            raise UnsupportedError(f"TVMScript has no {_MISSING[type(value).__name__]}")
         else:
             text = _alone(value, (yield self.operand(value)))
         if ty is value.ty and StringImm in map(type, getattr(value, "fields", (value,))):
@@ -387,11 +385,11 @@ class _Printer(Speller):
     def branches(self, name: str, term: If) -> Task[None]:
         condition = _alone(term.cond, (yield self.operand(term.cond)))
         self.count(term)
-        arms: dict[str, Any] = {f"if {condition}:": term.then, "else:": term.otherwise}
+        arms = {f"if {condition}:": term.then, "else:": term.otherwise}
         for head, branch in arms.items():
             self.write(head)
             mark = self.enter()
-            if _ends_by_computing(branch):
+            if type(branch) is SeqExpr and _ends_by_computing(branch):
                 self.assigned[branch.body] = name
             result = yield self.operand(branch, is_body=True)
             if result != name:
@@ -404,15 +402,15 @@ def _names_a_device(function: Function) -> bool:
     return any(ty.vdevice or ty.sharding for ty in find_all(function, TensorType))
 
 
-def _ends_by_computing(branch: Any) -> bool:
+def _ends_by_computing(branch: SeqExpr) -> bool:
     """Whether a branch's result is its last binding, which TVM then keeps as a binding."""
-    if type(branch) is not SeqExpr or type(branch.blocks[-1]) is DataflowBlock:
+    if type(branch.blocks[-1]) is DataflowBlock:
         return False
     last = branch.blocks[-1].bindings[-1:]
     return any(b.var is branch.body and not isinstance(b.value, (Var, Function)) for b in last)
 
 
-def _alone(term: Any, text: str) -> str:
+def _alone(term: Expr, text: str) -> str:
     """The text of an operand where TVM does not make a term of a Python number."""
     while type(term) is SeqExpr:
         term = term.body

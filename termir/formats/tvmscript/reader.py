@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any
 
 from termir.ir import (
     Attrs,
@@ -15,17 +14,18 @@ from termir.ir import (
     Function,
     GlobalVar,
     Module,
+    Type,
     check_definition,
     globals_used,
 )
-from termir.term import ParseError, Span, TermirError, collector_paused, transform
+from termir.term import ParseError, Span, Term, TermirError, collector_paused, transform
 
 from .expressions import MODULE, member
 from .functions import FunctionReader, Signature
 from .legalize import mark_donations
 from .lowlevel import read_prim_func
-from .source import Source
-from .vocabulary import Name
+from .source import Node, Source
+from .values import Name, Value
 
 
 def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
@@ -48,11 +48,11 @@ class _ModuleReader(FunctionReader):
         super().__init__(source)
         self.nodes: dict[str, ast.stmt] = {}
         self.definitions_read: dict[str, Definition] = {}
-        self.module_attrs: dict[str, Any] = {}
+        self.module_attrs: dict[str, Value] = {}
         self.has_class = False
 
     @contextmanager
-    def at(self, node: ast.AST) -> Iterator[None]:
+    def at(self, node: Node) -> Iterator[None]:
         try:
             yield
         except TermirError as error:
@@ -68,7 +68,7 @@ class _ModuleReader(FunctionReader):
             message = "expected a class with @I.ir_module, or a function with @R.function"
             raise ParseError(message, Span(self.source.name, 1, 1))
         functions = self.functions()
-        return Module(functions, (), Attrs.of(self.module_attrs), Attrs.of(self.scope.global_infos))
+        return Module(functions, (), Attrs.of(self.module_attrs), self.scope.global_infos)
 
     def release(self) -> None:
         """Drop the syntax tree now: a reader is cyclic, and the collector would walk all of it."""
@@ -105,7 +105,7 @@ class _ModuleReader(FunctionReader):
             case _:
                 self.member(node)
 
-    def constant(self, target: ast.expr, value: Any) -> None:
+    def constant(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
             self.scope.define(target.id, value)
         elif isinstance(target, ast.Tuple) and len(target.elts) == len(self.scope.unpack(value)):
@@ -130,7 +130,7 @@ class _ModuleReader(FunctionReader):
                 infos = self.settings(value)
                 if not all(_is_global_info(key, value) for key, value in infos.items()):
                     raise ParseError("expected lists of I.vdevice(...) or of R.device_mesh(...)")
-                self.scope.global_infos.update(infos.items())
+                self.scope.global_infos = Attrs.of({**self.scope.global_infos, **infos})
             case ast.Pass() | ast.Expr(ast.Constant()):
                 pass
             case _:
@@ -140,7 +140,7 @@ class _ModuleReader(FunctionReader):
         if self.nodes.setdefault(name, node) is not node:
             raise ParseError(f"{name} is defined twice")
 
-    def link(self, name: str, ty: Any) -> None:
+    def link(self, name: str, ty: Type) -> None:
         self.scope.globals[name] = GlobalVar(name, ty)
         if not self.has_class:
             self.scope.define(name, self.scope.globals[name])
@@ -162,7 +162,7 @@ class _ModuleReader(FunctionReader):
                         pending.append((node, self.signature(node)))
         for name, known in [*done.items(), *((node.name, sig) for node, sig in pending)]:
             self.link(name, known.ty)
-        stale: dict[Any, Any] = {}
+        stale: dict[Term, Term] = {}
         for node, signature in pending:
             with self.at(node):
                 self.temporaries = 0
@@ -184,8 +184,11 @@ def _imported(path: str) -> Name:
     return reduce(member, rest, Name(first))
 
 
-def _is_global_info(key: str, entries: Any) -> bool:
-    if type(entries) is not tuple or not all(type(entry) is Attrs for entry in entries):
+def _is_global_info(key: str, listed: Value) -> bool:
+    if type(listed) is not tuple:
+        return False
+    entries = [entry for entry in listed if type(entry) is Attrs]
+    if len(entries) != len(listed):
         return False
     if key == "vdevice":
         return all("memory_scope" in entry and entry.get("target") != "" for entry in entries)

@@ -5,19 +5,22 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from typing import Any
+from typing import TypeAlias
 
 from termir.term import ParseError, Span
+
+Node: TypeAlias = ast.expr | ast.stmt | ast.arg | ast.keyword
+"""A node that has a position."""
 
 _TYPE_PARAMETERS = re.compile(r"^([ \t]*def[ \t]+\w+)[ \t]*\[([^][()]*)\][ \t]*\(", re.MULTILINE)
 _PARAMETER = re.compile(r"\s*([^\W\d]\w*)\s*(?::\s*int\s*)?")
 
 
-def syntax_tree(text: str, name: str = "<text>", mode: str = "exec") -> Any:
+def syntax_tree(text: str, name: str = "<text>") -> ast.Module:
     """`ast.parse`, with every way in which it can fail as a `ParseError`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text, mode=mode)
+            return ast.parse(text)
     except SyntaxError as error:
         raise ParseError(error.msg, Span(name, error.lineno or 1, error.offset or 1)) from None
     except (RecursionError, MemoryError):
@@ -40,7 +43,7 @@ class Source:
             line = text.count("\n", 0, text.index("\0"))
             where = Span(name, line + 1, self.lines[line].index("\0") + 1)
             raise ParseError("this is not text: it holds a null character", where)
-        self.tree: ast.Module = syntax_tree(text, name)
+        self.tree = syntax_tree(text, name)
 
     def _take_parameters(self, found: re.Match[str]) -> str:
         offset, line = self._counted
@@ -57,12 +60,12 @@ class Source:
         """An offset in characters, from the one in bytes that the tree has."""
         return offset if self.ascii else len(self.lines[line - 1].encode()[:offset].decode())
 
-    def span(self, node: Any) -> Span:
+    def span(self, node: Node) -> Span:
         return Span(self.name, node.lineno, self.column(node.lineno, node.col_offset) + 1)
 
-    def spelling(self, node: Any) -> str | None:
+    def spelling(self, node: Node) -> str | None:
         """The text of a node, if it is on one line."""
-        line: int = node.lineno
+        line = node.lineno
         if line != node.end_lineno:
             return None
         if self.ascii:

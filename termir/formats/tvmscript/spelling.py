@@ -6,8 +6,7 @@ import json
 import keyword
 import math
 import unicodedata
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable
 
 from termir.ir import (
     ANY,
@@ -18,8 +17,10 @@ from termir.ir import (
     FuncType,
     PrimType,
     PrimValue,
+    Shape,
     ShapeExpr,
     ShapeType,
+    Size,
     SizeExpr,
     SizeOp,
     SizeVar,
@@ -31,8 +32,8 @@ from termir.ir import (
     Var,
     const,
 )
-from termir.ops.layout import index_map_at
-from termir.term import brief, postorder
+from termir.ops.layout import IndexMap, index_map_at
+from termir.term import Term, brief, postorder
 
 from .expressions import PRELUDE
 from .metadata import KEY
@@ -64,7 +65,7 @@ def tupled(parts: list[str]) -> str:
     return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
 
-def number(value: Any) -> str:
+def number(value: float | None) -> str:
     return f'float("{value}")' if type(value) is float and not math.isfinite(value) else repr(value)
 
 
@@ -74,7 +75,7 @@ class Names:
     def __init__(self, reserved: Iterable[str] = _RESERVED) -> None:
         self.taken = dict.fromkeys(reserved, 0)
 
-    def fresh(self, hint: str, avoid: Any = ()) -> str:
+    def fresh(self, hint: str, avoid: Container[str] = ()) -> str:
         if not (hint.isascii() and hint.isidentifier()):
             hint = unicodedata.normalize("NFKC", hint)
             hint = "".join(c if f"_{c}".isidentifier() else "_" for c in hint)
@@ -90,7 +91,7 @@ class Names:
 class Speller:
     def __init__(self) -> None:
         self.names = Names()
-        self.variables: dict[Any, str] = {}
+        self.variables: dict[Term, str] = {}
         self.constants: dict[Constant, int] = {}
         self.type_vars: dict[str, None] = {}
         """The sizes of signatures, which the file declares at its top."""
@@ -99,9 +100,9 @@ class Speller:
         self.undeclared: list[str] = []
         self.in_signature = False
         self.open_types: dict[Type, str] = {}
-        self._closed: dict[Any, str] = {}
+        self._closed: dict[Term, str] = {}
 
-    def name(self, var: Any) -> str:
+    def name(self, var: Var | SizeVar) -> str:
         """The name of a variable. A size gets one, and a declaration, when it is first met."""
         if var not in self.variables:
             if type(var) is not SizeVar:
@@ -115,12 +116,12 @@ class Speller:
                 self.undeclared.append(name)
         return self.variables[var]
 
-    def size(self, size: Any) -> str:
+    def size(self, size: Size | float) -> str:
         if type(size) is SizeVar:
             return self.name(size)
         if not isinstance(size, SizeExpr):
             return number(size)
-        done: dict[Any, tuple[str, int, int]] = {}
+        done: dict[Term, tuple[str, int, int]] = {}
         for part in postorder(size, enter=lambda term: type(term) is SizeOp):
             if type(part) is SizeOp:
                 text, level = self._operation(part, done)
@@ -131,7 +132,7 @@ class Speller:
                 done[part] = self.name(part), _ATOM, 0
         return done[size][0]
 
-    def _operation(self, size: SizeOp, done: dict[Any, Any]) -> tuple[str, int]:
+    def _operation(self, size: SizeOp, done: dict[Term, tuple[str, int, int]]) -> tuple[str, int]:
         """The text, and how tightly it binds."""
         args = [done[arg] if arg in done else (self.data(arg), _ATOM) for arg in size.args]
         if size.op == "value":
@@ -149,7 +150,7 @@ class Speller:
             texts = [f"T.int64({t})" if type(a) is int else t for t, a in zip(texts, size.args)]
         return f"T.{name}({', '.join(texts)})", _ATOM
 
-    def sizes(self, shape: Any) -> list[str]:
+    def sizes(self, shape: Shape) -> list[str]:
         """In a signature, Python would evaluate arithmetic on a TypeVar, so that is quoted."""
         quote = self.in_signature
         texts = [str(size) if type(size) is int else self.size(size) for size in shape]
@@ -161,7 +162,7 @@ class Speller:
     def type(self, ty: Type) -> str:
         text = self._closed.get(ty) or self.open_types.get(ty)
         if text is None:
-            done: dict[Any, tuple[str, int]] = {}
+            done: dict[Term, tuple[str, int]] = {}
             for part in postorder(ty, enter=lambda term: type(term) in (TupleType, FuncType)):
                 if isinstance(part, Type):
                     depth = 1 + max((done[c][1] for c in part.children() if c in done), default=0)
@@ -172,13 +173,13 @@ class Speller:
             text = (self.open_types if ty.is_open else self._closed)[ty] = done[ty][0]
         return text
 
-    def _type(self, ty: Type, done: dict[Any, tuple[str, int]], is_part: bool) -> str:
+    def _type(self, ty: Type, done: dict[Term, tuple[str, int]], is_part: bool) -> str:
         match ty:
             case TensorType():
                 return self._tensor_type(ty)
             case ShapeType(values) if values is None or None in values:
                 return f"R.Shape(ndim={-1 if values is None else len(values)})"
-            case ShapeType(values):
+            case ShapeType(tuple(values)):
                 return f"R.Shape([{', '.join(self.sizes(values))}])"
             case PrimType(dtype):
                 return f'R.Prim("{dtype}")' if is_part else f"T.{dtype}"
@@ -210,21 +211,20 @@ class Speller:
         device = [] if ty.vdevice is None else [f"vdevice={quoted(ty.vdevice)}"]
         return _applied("R.Tensor", parts + rank + device)
 
-    def literal(self, term: Any) -> str | None:
+    def literal(self, term: Term) -> str | None:
         """The text of a term without operands, as an operand; None if it is not such a term."""
-        kind = type(term)
-        if kind is Constant:
+        if type(term) is Constant:
             return self._closed.get(term) or self._closed.setdefault(term, self._constant(term))
-        if kind is ShapeExpr:
+        if type(term) is ShapeExpr:
             return f"R.shape([{', '.join(map(self.size, term.values))}])"
-        if kind is PrimValue:
+        if type(term) is PrimValue:
             text = self.size(term.value)
             plain = isinstance(term.value, SizeExpr) or term.dtype == "int64"
             return text if plain else f"T.{term.dtype}({text})"
-        if kind is ExternFunc:
+        if type(term) is ExternFunc:
             return f"R.ExternFunc({quoted(term.symbol)})"
-        if kind is StringImm or kind is DataTypeImm:
-            return f"R.{'str' if kind is StringImm else 'dtype'}({quoted(term.value)})"
+        if isinstance(term, StringImm | DataTypeImm):
+            return f"R.{'str' if type(term) is StringImm else 'dtype'}({quoted(term.value)})"
         return None
 
     def _constant(self, constant: Constant) -> str:
@@ -245,7 +245,7 @@ class Speller:
         index = self.constants.setdefault(constant, len(self.constants))
         return f'metadata["{KEY}"][{index}]'
 
-    def data(self, value: Any) -> str:
+    def data(self, value: object) -> str:
         """The value of an attribute."""
         if value is None or isinstance(value, (int, float)):
             return number(value)
@@ -257,12 +257,13 @@ class Speller:
             return "{" + ", ".join(f"{quoted(k)}: {self.data(v)}" for k, v in value.items()) + "}"
         if isinstance(value, SizeExpr):
             return self.size(value)
-        text = self.name(value) if isinstance(value, Var) else self.literal(value)
-        if text is None:
+        if isinstance(value, Var):
+            return self.name(value)
+        if not isinstance(value, Term) or (text := self.literal(value)) is None:
             raise UnsupportedError(f"TVMScript cannot have {brief(value)} as an attribute")
         return text
 
-    def index_map(self, index_map: Any) -> str:
+    def index_map(self, index_map: IndexMap) -> str:
         axes = [SizeVar(f"i{axis}") for axis in range(index_map[0])]
         indices = index_map_at(index_map, axes)
         self.variables |= {axis: self.names.fresh(axis.name) for axis in axes}

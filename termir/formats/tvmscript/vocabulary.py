@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 from termir.ir import (
     ANY,
@@ -24,6 +23,7 @@ from termir.ir import (
     ShapeType,
     Size,
     SizeExpr,
+    SizeVar,
     StringImm,
     TensorType,
     Tuple,
@@ -40,6 +40,7 @@ from termir.term import ParseError, brief
 
 from .metadata import load_constants
 from .primitives import is_primitive, literal, scalar
+from .values import Cast, Declaration, Device, Name, Value
 
 MAX_RANK = 1024
 DEVICE_TYPES = {
@@ -48,50 +49,27 @@ DEVICE_TYPES = {
 }
 
 
-class Name(str):
-    """A dotted name such as `R.nn.relu`, with imports and aliases resolved."""
-
-    __slots__ = ()
-
-
-class Declaration(NamedTuple):
-    """`T.int64()` or `TypeVar("n")`: the name that it is assigned to is a size."""
-
-
-class Cast(NamedTuple):
-    """`R.match_cast(value, ty)`, which means something only once it is assigned."""
-
-    value: Expr
-    ty: Type
-
-
-class Device(NamedTuple):
-    kind: int
-    number: int
-
-
-def as_value(value: Any) -> Expr:
+def as_value(value: Value) -> Expr:
     if isinstance(value, Name):
         raise ParseError(f"expected a value, found {value}")
     return as_expr(value)
 
 
-def as_data(value: Any) -> Any:
+def as_data(value: Value) -> Value:
     """The value of an attribute. A primitive value stays a term where a number loses its dtype."""
-    kind = type(value)
-    if kind is list or kind is tuple:
+    if type(value) is list or type(value) is tuple:
         return tuple([item if type(item) is int else as_data(item) for item in value])
-    if kind is dict:
+    if type(value) is dict:
         if not all(type(key) is str for key in value):
             raise ParseError("the names of attributes must be strings")
-        return Attrs.of({key: as_data(item) for key, item in value.items()})
-    if kind is StringImm or kind is DataTypeImm:
+        return Attrs.of({str(key): as_data(item) for key, item in value.items()})
+    if isinstance(value, StringImm | DataTypeImm):
         return value.value
-    if kind is PrimValue and value.dtype in ("int64", "bool"):
-        return value.value
+    if type(value) is PrimValue and value.dtype in ("int64", "bool"):
+        return scalar(value)
     if isinstance(value, Var) and is_primitive(value):
         return value.as_size()
-    if kind in (Name, Declaration, Cast) or isinstance(value, (bytes, complex, type(...), Var)):
+    if isinstance(value, (Name, Declaration, Cast, bytes, complex, type(...), Var)):
         raise ParseError(f"{brief(value)} cannot be the value of an attribute")
     return value
 
@@ -101,7 +79,7 @@ def target_kind(vdevice: Attrs) -> str:
     return str(target.get("kind") if isinstance(target, Attrs) else target.split()[0])
 
 
-def virtual_devices(global_infos: Attrs | dict[str, Any]) -> dict[str, tuple[int | None, int, str]]:
+def virtual_devices(global_infos: Attrs) -> dict[str, tuple[int | None, int, str]]:
     """Each virtual device by the name that types give it: its DLPack type, index and scope."""
     found = {}
     earlier: Counter[str] = Counter()
@@ -117,10 +95,10 @@ class Vocabulary:
     """The names that need to know the sizes in scope or the module's devices."""
 
     def __init__(self) -> None:
-        self.bound: dict[Any, None] = {}
+        self.bound: dict[SizeVar, None] = {}
         """The sizes that have a value here, oldest first."""
-        self.global_infos: dict[str, Any] = {}
-        self.functions: dict[str, Callable[..., Any]] = {
+        self.global_infos = Attrs()
+        self.functions: dict[str, Callable[..., Value]] = {
             **_FUNCTIONS,
             "R.Tensor": self.tensor,
             "R.DTensor": self.distributed_tensor,
@@ -134,17 +112,17 @@ class Vocabulary:
             "T.Buffer": self.buffer,
         }
 
-    def size_from_text(self, text: str) -> Any:
+    def size_from_text(self, text: str) -> Value:
         """The value of a size that is written as a string."""
         raise ParseError(f"expected a size, found {text!r}")
 
-    def size(self, value: Any) -> Size:
+    def size(self, value: Value) -> Size:
         size = scalar(self.size_from_text(value) if type(value) is str else value)
         if type(size) is not int and not isinstance(size, SizeExpr):
             raise ParseError(f"expected a size, found {brief(size)}")
         return size
 
-    def sizes(self, values: Any, ndim: int | None = -1) -> tuple[Size, ...] | None:
+    def sizes(self, values: Value, ndim: int | None = -1) -> tuple[Size, ...] | None:
         if ndim is None or ndim == -1:
             ndim = None
         elif type(ndim) is not int or not 0 <= ndim <= MAX_RANK:
@@ -153,16 +131,18 @@ class Vocabulary:
             return None if ndim is None else (None,) * ndim
         if type(values) is ShapeExpr:
             values = values.values
-        if type(values) not in (tuple, list):
+        if not isinstance(values, tuple | list):
             raise ParseError(f"expected a tuple or list of sizes, found {brief(values)}")
         if ndim not in (None, len(values)):
             raise ParseError(f"ndim is {ndim}, but there are {len(values)} sizes")
         return tuple([size if type(size) is int else self.size(size) for size in values])
 
-    def shape(self, value: Any) -> ShapeExpr:
-        return ShapeExpr(self.sizes(value))  # type: ignore[arg-type]
+    def shape(self, value: Value) -> ShapeExpr:
+        if (values := self.sizes(value)) is None:
+            raise ParseError("expected a tuple or list of sizes, found None")
+        return ShapeExpr(values)
 
-    def type(self, value: Any) -> Type:
+    def type(self, value: Value) -> Type:
         """A type, which may be named without parentheses."""
         if value is None:
             return UNIT
@@ -174,11 +154,15 @@ class Vocabulary:
             raise ParseError(f"expected a type, found {brief(value)}")
         return value
 
-    def types(self, value: Any) -> tuple[Type, ...]:
-        return tuple(map(self.type, value if isinstance(value, (tuple, list)) else [value]))
+    def types(self, value: Value) -> tuple[Type, ...]:
+        return tuple(map(self.type, value if isinstance(value, tuple | list) else [value]))
 
     def tensor(
-        self, shape: Any = None, dtype: Any = None, vdevice: Any = None, ndim: int = -1
+        self,
+        shape: Value = None,
+        dtype: str | None = None,
+        vdevice: str | None = None,
+        ndim: int = -1,
     ) -> TensorType:
         if type(shape) is str and dtype is None:
             shape, dtype = None, shape
@@ -188,13 +172,15 @@ class Vocabulary:
             return TensorType(shape.ty.values, dtype, vdevice, shape_var=shape)
         return TensorType(self.sizes(shape, ndim), dtype, vdevice)
 
-    def buffer(self, shape: Any, dtype: str = "float32", *layout: Any, **more: Any) -> TensorType:
+    def buffer(
+        self, shape: Value, dtype: str = "float32", *layout: Value, **more: Value
+    ) -> TensorType:
         return self.tensor(shape if isinstance(shape, (tuple, list)) else [shape], dtype)
 
     def distributed_tensor(
         self,
-        shape: Any = None,
-        dtype: Any = None,
+        shape: Value = None,
+        dtype: str | None = None,
         device_mesh: str = "",
         placement: str = "",
         ndim: int = -1,
@@ -203,17 +189,21 @@ class Vocabulary:
             raise ParseError('expected a mesh and a placement, as in "mesh[0]", "S[0], R"')
         return self.tensor(shape, dtype, ndim=ndim).replace(sharding=(device_mesh, placement))
 
-    def distributed_constant(self, value: Any, ty: TensorType) -> Constant:
+    def distributed_constant(self, value: Value, ty: TensorType) -> Constant:
         return Constant(_constant(value, ty.dtype).raw, ty)
 
-    def shape_type(self, values: Any = None, ndim: int = -1) -> ShapeType:
+    def shape_type(self, values: Value = None, ndim: int = -1) -> ShapeType:
         return ShapeType(self.sizes(values, ndim))
 
-    def tuple_type(self, *fields: Any) -> TupleType:
+    def tuple_type(self, *fields: Value) -> TupleType:
         return TupleType(self.types(fields[0] if len(fields) == 1 else fields))
 
     def function_type(
-        self, params: Any = None, ret: Any = None, purity: Any = None, derive_func: Any = None
+        self,
+        params: Value = None,
+        ret: Value = None,
+        purity: Value = None,
+        derive_func: Value = None,
     ) -> FuncType:
         if params is None:
             return FuncType(None, ANY if ret is None else self.type(ret), bool(purity))
@@ -231,7 +221,7 @@ class Vocabulary:
         return list(virtual_devices(self.global_infos))[places[int(index)]]
 
 
-def _constant(value: Any, dtype: str | None = None) -> Constant:
+def _constant(value: Value, dtype: str | None = None) -> Constant:
     if type(value) is str:
         value = float(value)
     elif type(value) is PrimValue:
@@ -241,18 +231,18 @@ def _constant(value: Any, dtype: str | None = None) -> Constant:
     return const(value, dtype)
 
 
-def _prim_value(value: Any, dtype: str | None = None) -> Expr:
+def _prim_value(value: Value, dtype: str | None = None) -> Expr:
     scalar(value)
     return as_expr(value if dtype is None else literal(dtype, value))
 
 
-def _text(value: Any) -> str:
+def _text(value: Value) -> str:
     if type(value) is not str:
         raise ParseError(f"expected a string, found {brief(value)}")
     return value
 
 
-def _dtype(value: Any) -> str:
+def _dtype(value: Value) -> str:
     if not dtypes.is_dtype(_text(value)):
         raise ParseError(f'expected a dtype such as "float32", found {value!r}')
     return str(value)
@@ -264,17 +254,21 @@ def _device(device_type: int | str, index: int = 0) -> Device:
     )
 
 
-def _vdevice(target: Any, vdevice_id: int = 0, memory_scope: str = "global") -> Attrs:
+def _vdevice(target: Value, vdevice_id: int = 0, memory_scope: str = "global") -> Attrs:
     target = as_data(target) if type(target) is dict else _text(target)
     return Attrs.of(target=target, vdevice_id=int(vdevice_id), memory_scope=_text(memory_scope))
 
 
-def _mesh(shape: Any, device_ids: Any) -> Attrs:
+def _mesh(shape: Value, device_ids: Value) -> Attrs:
     return Attrs.of(shape=as_data(shape), device_ids=as_data(device_ids))
 
 
+def _metadata(text: Value) -> dict[Value, Value]:
+    return {key: list(table) for key, table in load_constants(_text(text)).items()}
+
+
 _BARE_TYPES = {f"R.{name}" for name in ["Any", "Object", "Tensor", "Shape", "Tuple", "Callable"]}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "R.Any": lambda: ANY,
     "R.Object": lambda: ANY,
     "I.StringType": lambda: ANY,
@@ -297,5 +291,5 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I.vdevice": _vdevice,
     "TypeVar": lambda name: Declaration(),
     "float": lambda value: float(value),
-    "tvm.ir.load_json": lambda text: load_constants(_text(text)),
+    "tvm.ir.load_json": _metadata,
 }

@@ -16,6 +16,7 @@ from termir.formats import dumps, parse
 from termir.ir import (
     Call,
     Constant,
+    FuncType,
     If,
     Op,
     OpFamily,
@@ -228,6 +229,8 @@ class ScriptTarget(TVMTarget):
         verdict, after = self.verdict(case, expected, before), self.transformed(case, passes)
         if verdict.is_fault or after.module is case.module:
             return verdict
+        if any(type(p.ty) is FuncType for _, f in after.module.functions() for p in f.params):
+            raise UnsupportedError("TVM passes no closure as an argument")
         return self.verdict(after, self.expected(after), self.run(after, ()))
 
     def verdict(self, case: Case, expected: object, actual: object) -> Verdict:

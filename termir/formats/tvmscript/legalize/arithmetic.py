@@ -8,7 +8,7 @@ from termir import ops
 from termir.eval import evaluate
 from termir.ir import Call, Expr, PrimValue, ShapeExpr, TensorType, Tuple, TupleType, const, dtypes
 
-from .table import rewrite, shape, with_attrs, zeros
+from .table import dtype, rewrite, shape, with_attrs, zeros
 
 _AVERAGES = (
     *(ops.mean, ops.nn.avg_pool1d, ops.nn.avg_pool2d, ops.nn.avg_pool3d),
@@ -19,85 +19,75 @@ _NOT_ON_BOOLEANS = (
     *(ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal),
     *(ops.maximum, ops.minimum, ops.abs, ops.negative, ops.sign, ops.square, ops.clip, ops.nn.relu),
     *(ops.isnan, ops.isinf, ops.isfinite, ops.sum, ops.prod, ops.max, ops.min),
-    *(ops.argmax, ops.argmin, ops.outer),
+    ops.outer,
 )
 _TRANSPOSED_CONVOLUTIONS = ops.nn.conv1d_transpose, ops.nn.conv2d_transpose, ops.nn.conv3d_transpose
-_SORTABLE = ("float16", "float32", "float64", "int32", "int64", "uint64")
+_NARROW = ("bool", "int8", "int16", "uint8", "uint16", "uint32")
 
 
-def _as(x: Expr, dtype: str | None) -> Expr:
-    return x if x.ty.dtype == dtype else ops.astype(x, dtype=dtype)
+def _as(x: Expr, wanted: str) -> Expr:
+    return x if dtype(x) == wanted else ops.astype(x, dtype=wanted)
 
 
-def _is_tensor_of(dtype: str | None, x: Expr) -> bool:
-    return type(x.ty) is TensorType and x.ty.dtype == dtype
-
-
-def _computed_in(dtype: str, call: Call) -> Expr:
+def _computed_in(wide: str, call: Call) -> Expr:
     """The call on operands that are converted to this dtype, and its results converted back."""
-    given = call.args[0].ty.dtype
-    args = [_as(x, dtype) if _is_tensor_of(given, x) else x for x in call.args]
-    result = with_attrs(call, *args)
+    given = dtype(call.args[0])
+    converts = [type(x.ty) is TensorType and x.ty.dtype == given for x in call.args]
+    result = with_attrs(call, *[_as(x, wide) if c else x for x, c in zip(call.args, converts)])
     if type(call.ty) is TupleType:
-        return Tuple(tuple(_as(result[i], ty.dtype) for i, ty in enumerate(call.ty.fields)))
-    return _as(result, call.ty.dtype)
-
-
-def _is_integral(dtype: str | None) -> bool:
-    return dtype == "bool" or dtypes.is_integer(dtype)
+        return Tuple(tuple(_as(result[i], dtype(call[i])) for i in range(len(call.ty.fields))))
+    return _as(result, dtype(call))
 
 
 @rewrite(*_NOT_ON_BOOLEANS, foreign_only=True)
 def arithmetic_on_booleans(call: Call) -> Expr | None:
-    return _computed_in("int32", call) if _is_tensor_of("bool", call.args[0]) else None
+    return _computed_in("int32", call) if dtype(call.args[0]) == "bool" else None
 
 
 @rewrite(ops.logical_and, ops.logical_or, ops.logical_not, foreign_only=True)
 @rewrite(ops.logical_xor)
 def logic_on_numbers(call: Call) -> Expr | None:
     """TVM refuses it, but for `logical_xor`, which it takes bit by bit."""
-    x = call.args[0].ty
-    is_number = type(x) is TensorType and x.dtype not in ("bool", None)
-    return _computed_in("bool", call) if is_number else None
+    return None if dtype(call) == "bool" else _computed_in("bool", call)
 
 
 @rewrite(*_AVERAGES, ops.grad.avg_pool2d_backward, ops.nn.nll_loss)
 def average_of_integers(call: Call) -> Expr | None:
     """TVM sums in the operand's dtype, and returns int64 whatever the type of the call says."""
-    dtype = call.ty.dtype
-    return _computed_in("int64", call) if _is_integral(dtype) and dtype != "int64" else None
+    return _computed_in("int64", call) if dtype(call) in (*_NARROW, "int32") else None
 
 
 @rewrite(ops.variance, ops.std, ops.image.affine_grid, ops.image.grid_sample)
 def fractions_of_integers(call: Call) -> Expr | None:
     """TVM truncates each step, and not just the result."""
-    if not _is_integral(call.ty.dtype):
+    if dtypes.is_float(dtype(call)):
         return None
-    return _computed_in("int32" if call.ty.dtype == "bool" else "float64", call)
+    return _computed_in("int32" if dtype(call) == "bool" else "float64", call)
 
 
 @rewrite(ops.sort, ops.argsort, ops.topk, ops.median, foreign_only=True)
-def sort_of_narrow_integers(call: Call) -> Expr | None:
-    dtype = call.args[0].ty.dtype
-    return _computed_in("int64", call) if _is_integral(dtype) and dtype not in _SORTABLE else None
+@rewrite(ops.argmax, ops.argmin)
+def order_of_narrow_integers(call: Call) -> Expr | None:
+    """TVM cannot sort them, and finds -1 where all are at the limit of their dtype."""
+    return _computed_in("int64", call) if dtype(call.args[0]) in _NARROW else None
 
 
 @rewrite(ops.negative, ops.sign, foreign_only=True)
 def sign_of_unsigned(call: Call) -> Expr | None:
     (x,) = call.args
-    if not (x.ty.dtype or "").startswith("uint"):
+    if not dtype(x).startswith("uint"):
         return None
-    zero = const(0, x.ty.dtype)
-    return zero - x if call.op is ops.negative else _as(x > zero, x.ty.dtype)
+    zero = const(0, dtype(x))
+    return zero - x if call.op is ops.negative else _as(x > zero, dtype(x))
 
 
 @rewrite(ops.clip, foreign_only=True)
 def bounds_beyond_the_dtype(call: Call) -> Expr | None:
     x, *bounds = call.args
     numbers = [b.value for b in bounds if type(b) is PrimValue and isinstance(b.value, int | float)]
-    if not dtypes.is_integer(x.ty.dtype) or len(numbers) != 2:
+    if not dtypes.is_integer(dtype(x)) or len(numbers) != 2:
         return None
-    limits = np.iinfo(dtypes.to_numpy(x.ty.dtype))
+    limits = np.iinfo(dtypes.to_numpy(dtype(x)))
     clamped = [min(max(number, limits.min), limits.max) for number in numbers]
     return None if clamped == numbers else ops.clip(x, *map(int, clamped))
 
@@ -105,13 +95,6 @@ def bounds_beyond_the_dtype(call: Call) -> Expr | None:
 @rewrite(ops.argmax, ops.argmin, foreign_only=True)
 def search_of_a_scalar(call: Call) -> Expr | None:
     return None if shape(call.args[0]) else const(0, "int64")
-
-
-@rewrite(ops.argmax, ops.argmin)
-def search_of_narrow_integers(call: Call) -> Expr | None:
-    """TVM finds no element, and gives -1, where all are at the limit of their dtype."""
-    is_narrow = call.args[0].ty.dtype in ("int8", "int16", "uint8", "uint16", "uint32")
-    return _computed_in("int64", call) if is_narrow else None
 
 
 @rewrite(ops.collapse_sum_to, ops.collapse_sum_like, ops.matmul, ops.einsum)
@@ -125,9 +108,9 @@ def sum_of_nothing(call: Call) -> Expr | None:
 @rewrite(ops.max, ops.min, ops.mean, ops.variance, ops.std)
 def statistic_of_nothing(call: Call) -> Expr | None:
     (x,) = call.args
-    if 0 not in shape(x) or x.ty.dtype is None:
+    if 0 not in shape(x):
         return None
-    neutral = evaluate(call.op(const(np.empty(0, dtypes.to_numpy(x.ty.dtype)))))
+    neutral = evaluate(call.op(const(np.empty(0, dtypes.to_numpy(dtype(x))))))
     return ops.full(ShapeExpr(shape(call)), const(neutral))
 
 
@@ -135,7 +118,7 @@ def statistic_of_nothing(call: Call) -> Expr | None:
 def eye_of_another_dtype(call: Call) -> Expr | None:
     """TVM ignores the dtype."""
     x, k = call.args
-    return None if call.ty.dtype == x.ty.dtype else ops.eye(*shape(x), k, dtype=call.ty.dtype)
+    return None if dtype(call) == dtype(x) else _as(ops.eye_like(x, k), dtype(call))
 
 
 @rewrite(ops.nn.layer_norm, ops.nn.group_norm, ops.nn.instance_norm)
@@ -143,7 +126,7 @@ def norm_without_parameters(call: Call) -> Expr:
     """TVM ignores `center` and `scale`. Adding -0.0 changes no number."""
     x, gamma, beta = call.args
     gamma = gamma if call.attrs["scale"] else ops.ones_like(gamma)
-    beta = beta if call.attrs["center"] else ops.full_like(beta, const(-0.0, x.ty.dtype))
+    beta = beta if call.attrs["center"] else ops.full_like(beta, const(-0.0, dtype(x)))
     return with_attrs(call, x, gamma, beta, center=True, scale=True)
 
 
@@ -200,13 +183,13 @@ def multiply_add(call: Call) -> Expr:
 
 @rewrite(ops.wrap_param, foreign_only=True)
 def wrap_param(call: Call) -> Expr:
-    return _as(call.args[0], call.ty.dtype)
+    return _as(call.args[0], dtype(call))
 
 
 @rewrite(ops.nn.pixel_shuffle, foreign_only=True)
 def pixel_shuffle(call: Call) -> Expr:
     (*batch, _, h, w), r = shape(call.args[0]), call.attrs["upscale_factor"]
-    blocks = ops.reshape(call.args[0], (*batch, shape(call)[-3], r, r, h, w))
+    blocks = ops.reshape(call.args[0], ShapeExpr((*batch, shape(call)[-3], r, r, h, w)))
     at = len(batch)
     order = [*range(at + 1), at + 3, at + 1, at + 4, at + 2]
-    return ops.reshape(ops.permute_dims(blocks, axes=order), shape(call))
+    return ops.reshape(ops.permute_dims(blocks, axes=order), ShapeExpr(shape(call)))

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,14 +22,16 @@ from termir.ir import (
     Tuple,
     TupleType,
     UnsupportedError,
+    as_expr,
     const,
     sizes,
     static_value,
 )
 
-from .table import Extent, rewrite, shape, with_attrs, zeros
+from .table import Extent, dtype, rewrite, shape, with_attrs, zeros
 
 _REPEATING_PADS: dict[str, Literal["reflect", "wrap"]] = {"reflect": "reflect", "circular": "wrap"}
+_Reduction: TypeAlias = Literal["update", "add", "mul", "min", "max"]
 _ENDLESS = 2**62
 """A bound of this magnitude lies beyond every axis, and may overflow in arithmetic."""
 
@@ -43,7 +45,7 @@ def _vector(extents: Sequence[Extent]) -> Expr:
 def _int64(indices: Expr) -> Expr:
     if type(indices) is Constant:
         return const(indices.data.astype(np.int64))
-    return indices if indices.ty.dtype == "int64" else ops.astype(indices, dtype="int64")
+    return indices if dtype(indices) == "int64" else ops.astype(indices, dtype="int64")
 
 
 def _fields(tensors: Expr) -> Sequence[Expr]:
@@ -137,7 +139,8 @@ def narrow_coordinates(call: Call) -> Expr:
 @rewrite(ops.index_tensor, foreign_only=True)
 def negative_index_tensors(call: Call) -> Expr:
     x, indices = call.args
-    return call.op(x, [_from_the_front(i, [size]) for i, size in zip(_fields(indices), shape(x))])
+    wrapped = [_from_the_front(i, [size]) for i, size in zip(_fields(indices), shape(x))]
+    return with_attrs(call, x, Tuple(tuple(wrapped)))
 
 
 @rewrite(ops.index_tensor)
@@ -160,7 +163,7 @@ def take_backward(call: Call) -> Expr:
     return with_attrs(call, grad, x, _from_the_front(indices, [size]))
 
 
-def _scatter(x: Expr, coordinates: Sequence[Expr], updates: Expr, reduction: str) -> Expr:
+def _scatter(x: Expr, coordinates: Sequence[Expr], updates: Expr, reduction: _Reduction) -> Expr:
     stacked = ops.stack([_int64(part) for part in coordinates], axis=len(shape(coordinates[0])))
     indices = _from_the_front(stacked, shape(x)[: len(coordinates)])
     return ops.scatter_nd(x, indices, updates, reduction=reduction)
@@ -188,7 +191,7 @@ def index_put(call: Call) -> Expr:
     taken = shape(ops.index_tensor(x, indices))
     front = taken[: len(taken) - len(shape(x)) + len(_fields(indices))]
     coordinates = [_spread(index, front) for index in _fields(indices)]
-    reduction = "add" if call.attrs["accumulate"] else "update"
+    reduction: _Reduction = "add" if call.attrs["accumulate"] else "update"
     return _scatter(x, coordinates, _spread(values, taken), reduction)
 
 
@@ -220,7 +223,7 @@ def _clamped(bound: Extent, size: Extent, low: int) -> Extent:
     if type(bound) is int and abs(bound) >= _ENDLESS:
         return size + low if bound > 0 else low
     if not sizes.at_most(0, bound):
-        wrapped = sizes.apply("max", bound + size, low)
+        wrapped: Extent = sizes.apply("max", bound + size, low)
         is_negative = sizes.apply("lt", bound, 0)
         bound = sizes.apply("if_then_else", is_negative, wrapped, bound)
         if is_negative == 1:
@@ -265,11 +268,11 @@ def _strided_slice(call: Call, trusted: bool) -> Expr | None:
     if all(_is_plain(cut, call, trusted) for cut in cuts):
         if trusted and x.ty.static_shape:
             return None
-        return with_attrs(call, x, axes, *call.args[2:]) if axes else x
+        return with_attrs(call, x, as_expr(axes), *call.args[2:]) if axes else x
     forward = [_forward(cut, shape(x)[cut.axis]) for cut in cuts]
     for cut in cuts:
         x = x if sizes.at_most(0, cut.stride) else ops.flip(x, axis=cut.axis)
-    return ops.strided_slice(x, *zip(*forward), assume_inbound=True)
+    return with_attrs(call, x, *map(as_expr, zip(*forward)), assume_inbound=True)
 
 
 rewrite(ops.strided_slice, foreign_only=True)(partial(_strided_slice, trusted=False))
@@ -290,7 +293,7 @@ def dynamic_strided_slice(call: Call) -> Expr | None:
         for bound in (begin, end)
     )
     begin, is_empty = ops.maximum(zero, first), (last - first) * ops.sign(strides) <= zero
-    return call.op(x, begin, ops.where(is_empty, begin, end), strides)
+    return with_attrs(call, x, begin, ops.where(is_empty, begin, end), strides)
 
 
 @rewrite(ops.dynamic_strided_slice)
@@ -306,7 +309,7 @@ def slice_scatter(call: Call) -> Expr | None:
     size, (start, end, step) = shape(x)[axis], map(static_value, call.args[2:])
     if all(type(n) is int for n in (*shape(x), start, end, step)) and 0 <= start < end and step > 0:
         return None
-    positions = ops.strided_slice(ops.arange(size), [0], [start], [end], [step])
+    positions = ops.strided_slice(ops.arange(size), *map(as_expr, zip((0, start, end, step))))
     return ops.scatter_elements(x, _along(positions, axis, shape(source)), source, axis=axis)
 
 
@@ -345,7 +348,7 @@ def falling_range(call: Call) -> Expr | None:
     if type(step) is not int or step > 0 or isinstance(start, float):
         return None
     last = start + (shape(call)[0] - 1) * step
-    return ops.flip(ops.arange(last, start + 1, -step, dtype=call.ty.dtype), axis=0)
+    return ops.flip(ops.arange(last, start + 1, -step, dtype=dtype(call)), axis=0)
 
 
 @rewrite(ops.nn.pad)
@@ -353,7 +356,9 @@ def pad_beyond_the_axis(call: Call) -> Expr | None:
     """TVM reflects or wraps around only once."""
     x, widths = call.args[0], call.attrs["pad_width"]
     mode = _REPEATING_PADS.get(call.attrs["pad_mode"])
-    for axis, size in enumerate(shape(x) if mode else ()):
+    if mode is None:
+        return None
+    for axis, size in enumerate(shape(x)):
         before, after = widths[2 * axis : 2 * axis + 2]
         if type(size) is int and size > 0 and max(before, after) >= size + (mode == "wrap"):
             places = np.pad(np.arange(size), (max(before, 0), max(after, 0)), mode)
@@ -382,7 +387,7 @@ def unique_of_a_matrix(call: Call) -> Expr | None:
     """TVM gives the inverse indices the operand's shape, though their type is a vector."""
     x, _, _, wants_inverse, _, *axis = call.args
     flattens = static_value(wants_inverse) and not axis and len(shape(x)) != 1
-    return call.op(ops.flatten(x), *call.args[1:]) if flattens else None
+    return with_attrs(call, ops.flatten(x), *call.args[1:]) if flattens else None
 
 
 @rewrite(ops.topk, foreign_only=True)
@@ -394,4 +399,4 @@ def top_all(call: Call) -> Expr | None:
 @rewrite(ops.reshape, ops.broadcast_to, ops.collapse_sum_to, foreign_only=True)
 def literal_shape(call: Call) -> Expr:
     """TVM does not look at the type of a variable that holds the shape."""
-    return call.op(call.args[0], ShapeExpr(shape(call)))
+    return with_attrs(call, call.args[0], ShapeExpr(shape(call)))
