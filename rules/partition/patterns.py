@@ -219,10 +219,12 @@ def _as_rules(patterns: Sequence[Entry] | Mapping[str, Pattern | str]) -> list[R
 def _as_rule(entry: object) -> Rule:
     match entry:
         case [str(name), pattern, *rest] if backend_of(name) and len(rest) <= 2:
-            check, attrs_getter, *_ = *[f if callable(f) else None for f in rest], None, None
-            if rest == [check, attrs_getter][: len(rest)]:
+            check, attrs_getter = [*rest, None, None][:2]
+            if attrs_getter is None:
+                attrs_getter = _no_attrs
+            if callable(attrs_getter) and (check is None or callable(check)):
                 lhs = _chain(pattern) if isinstance(pattern, str) else pattern
-                return Rule(name, lhs, attrs_getter or _no_attrs, when=check)
+                return Rule(name, lhs, attrs_getter, when=check)
     expected = "(name, pattern[, check[, attrs_getter]])"
     raise TermirError(f"expected {expected} for each pattern, found {brief(entry)}")
 

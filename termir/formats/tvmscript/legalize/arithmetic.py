@@ -192,4 +192,5 @@ def pixel_shuffle(call: Call) -> Expr:
     blocks = ops.reshape(call.args[0], ShapeExpr((*batch, shape(call)[-3], r, r, h, w)))
     at = len(batch)
     order = [*range(at + 1), at + 3, at + 1, at + 4, at + 2]
-    return ops.reshape(ops.permute_dims(blocks, axes=order), ShapeExpr(shape(call)))
+    shuffled: Expr = ops.permute_dims(blocks, axes=order)
+    return ops.reshape(shuffled, ShapeExpr(shape(call)))

@@ -42,6 +42,10 @@ def _vector(extents: Sequence[Extent]) -> Expr:
     return ops.shape_to_tensor(ShapeExpr(tuple(extents)))
 
 
+def _range(size: Extent) -> Expr:
+    return ops.arange(as_expr(size))
+
+
 def _int64(indices: Expr) -> Expr:
     if type(indices) is Constant:
         return const(indices.data.astype(np.int64))
@@ -179,7 +183,7 @@ def partial_scatter(call: Call) -> Expr | None:
         return None
     if reduction == "mean":
         raise UnsupportedError("TVM has no scatter_elements by mean into a part of its operand")
-    grids = [_along(ops.arange(size), i, extents) for i, size in enumerate(extents)]
+    grids = [_along(_range(size), i, extents) for i, size in enumerate(extents)]
     grids[axis] = indices
     return _scatter(x, grids, _reshaped(updates, extents), reduction)
 
@@ -305,12 +309,13 @@ def literal_strided_slice(call: Call) -> Expr | None:
 @rewrite(ops.slice_scatter)
 def slice_scatter(call: Call) -> Expr | None:
     x, source = call.args[:2]
-    axis = call.attrs["axis"] % len(shape(x))
+    axis: int = call.attrs["axis"] % len(shape(x))
     size, (start, end, step) = shape(x)[axis], map(static_value, call.args[2:])
     if all(type(n) is int for n in (*shape(x), start, end, step)) and 0 <= start < end and step > 0:
         return None
-    positions = ops.strided_slice(ops.arange(size), *map(as_expr, zip((0, start, end, step))))
-    return ops.scatter_elements(x, _along(positions, axis, shape(source)), source, axis=axis)
+    positions = ops.strided_slice(_range(size), *map(as_expr, zip((0, start, end, step))))
+    indices = _along(positions, axis, shape(source))
+    return ops.scatter_elements(x, indices, source, axis=axis)
 
 
 def _split(call: Call, trusted: bool) -> Expr | None:
@@ -347,8 +352,8 @@ def falling_range(call: Call) -> Expr | None:
     start, _, step = map(static_value, call.args)
     if type(step) is not int or step > 0 or isinstance(start, float):
         return None
-    last = start + (shape(call)[0] - 1) * step
-    return ops.flip(ops.arange(last, start + 1, -step, dtype=dtype(call)), axis=0)
+    rising = start + (shape(call)[0] - 1) * step, start + 1, -step
+    return ops.flip(with_attrs(call, *map(as_expr, rising)), axis=0)
 
 
 @rewrite(ops.nn.pad)
