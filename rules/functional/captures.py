@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from termir.ir import Expr, Function, ShapeExpr, ShapeType, SizeVar, Var
+from termir.ir import Expr, Function, ShapeExpr, SizeVar, Var
 from termir.term import free_vars
 
 
@@ -14,11 +14,11 @@ def closed_over(function: Function, itself: Var | None = None) -> tuple[Function
     free = [var for var in free_vars(function) if var is not itself]
     in_types = {named for var in free for ty in var.children() for named in free_vars(ty)}
     variables = sorted((v for v in free if isinstance(v, Var)), key=lambda v: v not in in_types)
-    sizes = tuple(var for var in free if type(var) is SizeVar)
-    shape = [Var("sizes", ShapeType(sizes))] if sizes else []
+    sizes = tuple(var for var in free if isinstance(var, SizeVar))
+    shape = [ShapeExpr(sizes)] if sizes else []
     closed = function.replace(
-        params=(*shape, *variables, *function.params),
+        params=(*(Var("sizes", value.ty) for value in shape), *variables, *function.params),
         sizes=(*sizes, *function.sizes),
         attrs=function.attrs.without("global_symbol"),
     )
-    return closed, [*[ShapeExpr(sizes)] * len(shape), *variables]
+    return closed, [*shape, *variables]

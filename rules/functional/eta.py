@@ -5,15 +5,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from termir import Module, RuleSet, Strategy
-from termir.ir import Call, Constructor, ConstructorPattern, Expr, Function, GlobalVar, Instantiate
+from termir.ir import (
+    Call,
+    Constructor,
+    ConstructorPattern,
+    Definition,
+    Expr,
+    Function,
+    GlobalVar,
+)
 from termir.passes import Site
+from termir.term import Term
 
-from .common import mentions, terms_of
-from .function_values import eta, uses_cell, value_rules, without_types
+from .common import terms_of
+from .function_values import at_types, eta, type_args, uses_cell, value_rules, without_types
+from .signatures import mentions
 
 
 def eta_expand(expand_constructor: bool = False, expand_global_var: bool = False) -> Strategy:
@@ -21,22 +31,22 @@ def eta_expand(expand_constructor: bool = False, expand_global_var: bool = False
     return _eta_expand(bool(expand_constructor), bool(expand_global_var))
 
 
-def _takes_values(term: Any) -> bool:
-    return uses_cell(term) if type(term) is Call else type(term) is not ConstructorPattern
+def _takes_values(term: Term) -> bool:
+    return uses_cell(term) if isinstance(term, Call) else not isinstance(term, ConstructorPattern)
 
 
 @cache
 def _eta_expand(constructors: bool, global_vars: bool) -> Strategy:
-    def is_wanted(name: Any, lookup: Any) -> bool:
-        if type(name) is GlobalVar:
-            return global_vars and type(lookup(name.name)) is Function
-        return constructors and type(name) is Constructor
+    def is_wanted(name: Term, lookup: Callable[[str], Definition | None]) -> bool:
+        if isinstance(name, GlobalVar):
+            return global_vars and isinstance(lookup(name.name), Function)
+        return constructors and isinstance(name, Constructor)
 
     def expanded(value: Expr, ctx: Site) -> Expr:
         name = without_types(value)
         if not is_wanted(name, ctx.lookup):
             return value
-        return value.replace(function=eta(name)) if type(value) is Instantiate else eta(name)
+        return at_types(eta(name), type_args(value))
 
     def is_expanded(module: Module) -> bool:
         users = [term for term in terms_of(module) if _takes_values(term)]

@@ -5,18 +5,19 @@ def @twice(%x) { %x + %x }  def @main(%a) { @twice(%a) }   ==>   def @main(%a) {
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from sys import maxsize
-from typing import Any
+from typing import TypeGuard
 
-from termir import Module, RuleSet, Strategy, TermirError, rule, sequence, wildcards
+from termir import Module, RuleSet, Strategy, TermirError, parse, rule, sequence, wildcards
 from termir.analysis import call_graph
 from termir.ir import (
     Apply,
     DataflowBlock,
     Expr,
     Function,
+    GlobalVar,
     If,
     Match,
     MatchCast,
@@ -25,35 +26,30 @@ from termir.ir import (
     TypeCheckError,
     UnsupportedError,
     Var,
+    VarBinding,
     conflicts,
     erase,
     let,
 )
-from termir.passes import Site, names_option
+from termir.passes import Alias, Site, holds, names_option
 from termir.rewrite import staged
-from termir.term import brief, find_all, postorder, refresh
+from termir.term import brief, postorder, refresh
 
 from ..cleanup.beta import applied, instantiated, recursive_names
-from .common import (
-    annotated,
-    belongs_to_backend,
-    callee_name,
-    internal_functions,
-    new_alias,
-    on_demand,
-    terms_of,
-)
+from .common import annotated, belongs_to_backend, callee_name, internal_functions, terms_of
+from .function_values import type_args
 
 MAX_NODES = 10_000_000
 """Inlining can double a program with each function, so a larger result is refused."""
 
-(call,) = wildcards("call")
+call, v, x = wildcards("call v x")
 
 
-def can_unfold(function: Any) -> bool:
+def can_unfold(function: Expr) -> TypeGuard[Function]:
     """A pure function may hide effects, such as allocation, that its callers must not have."""
-    is_ordinary = type(function) is Function and not belongs_to_backend(function)
-    return is_ordinary and not (function.pure and function.body.effect)
+    if not isinstance(function, Function) or belongs_to_backend(function):
+        return False
+    return not (function.pure and function.body.effect)
 
 
 def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
@@ -62,7 +58,7 @@ def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
     Sizes that the arguments' types do not settle are read from their values, by a cast.
     """
     if function.type_params:
-        function = instantiated(function, getattr(call.function, "type_args", ()))
+        function = instantiated(function, type_args(call.function))
     if function.body.effect > call.effect:
         return None
     try:
@@ -78,98 +74,124 @@ def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
     return annotated(body, call.ty)
 
 
-def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
-    recursive = recursive_names(module)
-    found: dict[str, Any] = {name: module[name] for name in names if name not in recursive}
-    return {name: function for name, function in found.items() if can_unfold(function)}
+@rule(VarBinding(v, x.is_a(Var)), when=lambda v, ctx: v in ctx.made, alone=False)
+def new_alias(x: Var) -> Alias:
+    """As `alias`, for bindings that a rule made; the program's own are left as they are."""
+    return Alias(x)
 
 
-def _require_bounded(module: Module, chosen: Mapping[str, Function]) -> None:
+def on_demand(functions: Mapping[str, Function], rules: RuleSet) -> Strategy:
+    """The rules, with these functions out of the module until rewritten code mentions them.
+
+    So one whose every call is unfolded is gone, and no time went into its own calls. The
+    hook that puts them back rewrites no term, and so is not listed among the strategy's rules.
+    """
+
+    @rule(x.is_a(GlobalVar), when=lambda x: x.name in functions, backward=True)
+    def keep_mentioned(x: GlobalVar, ctx: Site) -> None:
+        ctx.define(x.name, functions[x.name])
+
+    steps = sequence(lambda m: m.updated(dict.fromkeys(functions)), rules + keep_mentioned)
+    return staged(lambda module: steps, rules)
+
+
+def _helper() -> list[Module]:
+    return [parse("def @twice(%y: int32) { %y + %y } def @main(%x: int32) { @twice(%x) }")]
+
+
+def _rules(chosen: Mapping[str, Function]) -> RuleSet:
+    @rule(call.is_a(Apply), alone=False, examples=_helper)
+    def inline_call(call: Apply, ctx: Site) -> Expr | None:
+        function = chosen.get(callee_name(call))
+        return None if function is None else unfolded(function, call, ctx)
+
+    return RuleSet(inline_call, new_alias, max_firings=maxsize)
+
+
+def _require_bounded(module: Module, chosen: Mapping[str, Function], gone: Container[str]) -> None:
+    """Add up what inlining would add to the functions that stay, callees first."""
     graph = {name: [n for n in used if n in chosen] for name, used in call_graph(module).items()}
     try:
         order = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
         raise UnsupportedError(f"cannot inline @{error.args[1][0]}: it is recursive") from None
-    sizes: dict[Any, int] = {}
-    for name in order:
-        if name in chosen or graph[name]:
-            terms = postorder(module[name])
-            calls = [callee_name(part) for term in terms for part in term.children()]
-            added = sum(sizes[callee] for callee in calls if callee in chosen)
-            if added > MAX_NODES:
-                raise UnsupportedError(f"inlining would add over {MAX_NODES:,} nodes to @{name}")
-            sizes[name] = len(terms) + added
+    sizes: dict[str, int] = {}
+    total = 0
+    for name in (name for name in order if name in chosen or graph[name]):
+        terms = postorder(module[name])
+        calls = [callee_name(part) for term in terms for part in term.children()]
+        added = sum(sizes[callee] for callee in calls if callee in chosen)
+        sizes[name] = len(terms) + added
+        if total + added > MAX_NODES:
+            raise UnsupportedError(
+                f"inlining explodes: with @{name}, it adds over {MAX_NODES:,} nodes"
+            )
+        total += 0 if name in gone else added
 
 
 def _inlining(module: Module, chosen: Mapping[str, Function]) -> Strategy:
     if not chosen:
         return sequence()
-    _require_bounded(module, chosen)
-
-    @rule(call.is_a(Apply), when=lambda call: callee_name(call) in chosen)
-    def inline_call(call: Any, ctx: Site) -> Expr | None:
-        return unfolded(chosen[call.callee.name], call, ctx)
-
     internal = {name: f for name, f in internal_functions(module).items() if name in chosen}
-    return on_demand(internal, RuleSet(inline_call, new_alias, max_firings=maxsize))
+    _require_bounded(module, chosen, internal)
+    return on_demand(internal, _rules(chosen))
 
 
-def _all_inlined(module: Module, chosen: Mapping[str, Function]) -> bool:
+def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
+    recursive = recursive_names(module)
+    return {name: f for name in names if name not in recursive and can_unfold(f := module[name])}
+
+
+def _all_inlined(module: Module, chosen: Container[str]) -> bool:
     """Whether none is called, but for one with a branch, which no dataflow block could hold."""
     terms = terms_of(module)
-    blocks = [term for term in terms if type(term) is DataflowBlock]
-    held = set(postorder(*blocks))
+    in_dataflow = set(postorder(*(term for term in terms if isinstance(term, DataflowBlock))))
     left = [term for term in terms if callee_name(term) in chosen]
-    return all(term in held and _branches(chosen[term.callee.name]) for term in left)
+    return all(t in in_dataflow and holds(module[callee_name(t)], If, Match) for t in left)
 
 
-def _branches(function: Function) -> bool:
-    return bool(find_all(function, If) or find_all(function, Match))
-
-
-def _replacements(module: Module, wanted: Mapping[str, Any]) -> Module:
-    """A name's function in the map, if it has one, is inlined in place of the module's."""
-    given = {name: function for name, function in wanted.items() if function is not None}
-    for name, function in given.items():
-        if type(function) is not Function or conflicts(function.ty, module[name].ty):
-            raise TermirError(f"expected a {module[name].ty} for @{name}, found {brief(function)}")
-    return module.updated(given)
+def _named(module: Module, wanted: Mapping[str, Function | None]) -> dict[str, Function]:
+    """What to inline for each name: its function in the map, or else the module's."""
+    chosen = {}
+    for name, given in wanted.items():
+        function = module[name] if given is None else given
+        if given is not None and (
+            not isinstance(given, Function) or conflicts(given.ty, module[name].ty)
+        ):
+            raise TermirError(f"expected a {module[name].ty} for @{name}, found {brief(given)}")
+        if not can_unfold(function):
+            raise UnsupportedError(
+                f"cannot inline @{name}: it is extern, low-level, a backend's, or forced pure"
+            )
+        chosen[name] = function
+    return chosen
 
 
 def inline_functions(
     function_map: Sequence[str] | Mapping[str, Function] | None = None,
 ) -> Strategy:
     """Inline the functions named, or by default every one that is not recursive."""
-    wanted: dict[str, Any]
+    wanted: Mapping[str, Function | None]
     if isinstance(function_map, Mapping):
         wanted = {getattr(name, "name", name): new for name, new in function_map.items()}
     else:
         wanted = dict.fromkeys(names_option("function_map", function_map))
 
-    def chosen_in(module: Module) -> dict[str, Any]:
-        named = {name: module[name] for name in wanted if name in module}
-        return _inlinable(module, module) if function_map is None else named
-
     def plan(module: Module) -> Strategy:
-        source = _replacements(module, wanted)
-        for name in wanted:
-            if not can_unfold(source[name]):
-                raise UnsupportedError(
-                    f"cannot inline @{name}: it is extern, low-level, a backend's, or forced pure"
-                )
-        return _inlining(source, chosen_in(source))
+        chosen = _inlinable(module, module) if function_map is None else _named(module, wanted)
+        return _inlining(module.updated(chosen), chosen)
 
     def contract(module: Module) -> bool:
-        return _all_inlined(module, chosen_in(module))
+        return _all_inlined(module, _inlinable(module, module) if function_map is None else wanted)
 
-    return staged(plan).described("inline_functions", contract)
+    return staged(plan, _rules({})).described("inline_functions", contract)
 
 
 def _private(module: Module) -> dict[str, Function]:
     return _inlinable(module, internal_functions(module))
 
 
-_PRIVATE = staged(lambda module: _inlining(module, _private(module))).described(
+_PRIVATE = staged(lambda module: _inlining(module, _private(module)), _rules({})).described(
     "inline_private_functions", lambda module: _all_inlined(module, _private(module))
 )
 

@@ -12,20 +12,20 @@ nothing needs that type it then goes, since Relax's closures have none.
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import Any
-
-from termir import Module, RuleSet, Strategy, ops, rule, sequence, wildcards
+from termir import Module, RuleSet, Strategy, ops, rule, wildcards
 from termir.ir import (
     ANY,
+    AnyType,
     Apply,
     Binding,
     Call,
     DataflowBlock,
+    DataflowVar,
     Expr,
     Function,
     FuncType,
     GlobalVar,
+    MatchCast,
     SeqExpr,
     ShapeExpr,
     Tuple,
@@ -37,20 +37,19 @@ from termir.ir import (
     sizes_bound_by,
 )
 from termir.passes import Site
-from termir.rewrite import staged
 from termir.term import Term, free_vars, postorder
 
 from .captures import closed_over
-from .common import (
-    Convention,
-    Conventions,
-    annotated,
-    callee_name,
+from .common import annotated, callee_name, if_module_holds, terms_of
+from .function_values import at_types, bound_name, is_polymorphic, without_types
+from .signatures import (
+    Redefinition,
+    Redefinitions,
+    changing_signatures,
+    following_calls,
     known_functions,
     mentions,
-    terms_of,
 )
-from .function_values import at_types, bound_name, is_polymorphic, without_types
 
 v, f, g, e, args, captured = wildcards("v f g e args captured")
 
@@ -65,7 +64,7 @@ def _taking_captures(function: Function, itself: Var | None) -> tuple[Function, 
     closed, passed = closed_over(function, itself)
     extra, own = closed.params[: len(passed)], function.params
     bound = sizes_bound_by(param.ty for param in (*own, *extra[1:]))
-    if passed and type(passed[0]) is ShapeExpr and {*free_vars(passed[0])} <= {*bound}:
+    if passed and isinstance(passed[0], ShapeExpr) and {*free_vars(passed[0])} <= {*bound}:
         extra, passed = extra[1:], passed[1:]
     body = function.body
     if any(erase(param.ty, extra) is not param.ty for param in own):  # it would come too early
@@ -76,10 +75,10 @@ def _taking_captures(function: Function, itself: Var | None) -> tuple[Function, 
 
 def lifted(function: Function, itself: Var | None, ctx: Site) -> Expr:
     """fn (x) { e }  ==>  make_closure(@g, (c,)), with  def @g(x, c) { e }"""
-    types = tuple(var for var in free_vars(function) if type(var) is TypeVar)
+    types = tuple(var for var in free_vars(function) if isinstance(var, TypeVar))
     new, passed = _taking_captures(function, itself)
     new = new.replace(type_params=(*types, *function.type_params))
-    name = ctx.fresh_name(f"{ctx.name}_{getattr(itself, 'name', 'lambda')}")
+    name = ctx.fresh_name(f"{ctx.name}_{'lambda' if itself is None else itself.name}")
     value: Expr = GlobalVar(name, new.ty)
     if not passed and not (types and function.type_params):
         value = at_types(value, types)
@@ -103,80 +102,90 @@ def lift_anonymous(f: Function, ctx: Site) -> Expr:
 
 
 @rule(Apply(ops.make_closure(g, Tuple(captured)), args))
-def call_itself(g: Any, captured: tuple[Expr, ...], args: tuple[Expr, ...], ctx: Site) -> Any:
+def call_itself(
+    g: Expr, captured: tuple[Expr, ...], args: tuple[Expr, ...], ctx: Site
+) -> Expr | None:
     """Inside @g,  make_closure(@g, (c,))(x)  ==>  @g(x, c)"""
-    is_recursive = getattr(without_types(g), "name", None) == ctx.name
-    return Apply(g, (*args, *captured)) if is_recursive else None
+    name = without_types(g)
+    return g(*args, *captured) if isinstance(name, GlobalVar) and name.name == ctx.name else None
 
 
-def _is_closure(binding: Any) -> bool:
+def _is_closure(binding: Binding) -> bool:
     """One that is or holds a polymorphic function is beyond Relax, and keeps its type."""
-    is_typed = type(binding) is VarBinding and type(binding.var.ty) is FuncType
-    if not is_typed or binding.value.ty is not ANY:
+    var, value = binding.var, binding.value
+    if value.ty is not ANY or not isinstance(var.ty, FuncType) or isinstance(binding, MatchCast):
         return False
-    held = free_vars(binding.value) if type(binding.value) is Call else ()
-    return not any(is_polymorphic(var.ty) for var in (binding.var, *held) if isinstance(var, Var))
+    held = free_vars(value) if isinstance(value, Call) else ()
+    return not any(isinstance(v, Var) and is_polymorphic(v.ty) for v in (var, *held))
 
 
-def _untyped_results(module: Module) -> Strategy:
+def _untyped_results(module: Module) -> Redefinitions:
     """A function that makes a closure, for callers who only call it, says no more than Relax."""
-    known = {n: f for n, f in known_functions(module).items() if type(f.ret_ty) is FuncType}
+    known = known_functions(module, lambda function: isinstance(function.ret_ty, FuncType))
     terms = terms_of(module) if known else []
-    uses = mentions(terms)
-    blocks = [term for term in terms if type(term) is DataflowBlock]
-    outputs = {b for block in blocks for b in block.bindings if type(b.var) is Var}
+    uses = mentions(terms)  # a binding counts as one use of its variable, and one of its value
+    blocks = [term for term in terms if isinstance(term, DataflowBlock)]
+    outputs = {b for block in blocks for b in block.bindings if not isinstance(b.var, DataflowVar)}
     for b in terms:
-        if type(b) is VarBinding and b.var.ty is b.value.ty and b not in outputs:
+        if isinstance(b, VarBinding) and b.var.ty is b.value.ty and b not in outputs:
             uses[b.value] -= uses[b.var] == 1 and callee_name(b.value) in known
     passed_on = {callee_name(term) for term in terms if uses[term]}
-    new = Conventions()
-    for name, function in known.items():
-        body: Any = function.body
-        is_fresh = type(body) is SeqExpr and uses[body.body] == 2 and name not in passed_on
-        if is_fresh and any(b.var is body.body and _is_closure(b) for b in body.bindings()):
-            new[name] = Convention(function.replace(ret_ty=ANY))
-    return new.installed(new.calls())
+
+    def returns_new_closure(body: Expr) -> bool:
+        if not isinstance(body, SeqExpr) or uses[body.body] != 2:
+            return False
+        return any(b.var is body.body and _is_closure(b) for b in body.bindings())
+
+    return {
+        name: Redefinition(function.replace(ret_ty=ANY))
+        for name, function in known.items()
+        if name not in passed_on and returns_new_closure(function.body)
+    }
 
 
-def only_called(root: Term) -> dict[Var, bool]:
+def only_called(root: Term) -> dict[Expr, bool]:
     """The closures that need no function type, and whether a plain call of each is left."""
     terms = postorder(root)
-    uses: Counter[Any] = mentions(terms)
+    uses, called, closures = mentions(terms), set(), []
     for term in terms:
-        if type(term) is Call and "invokes" in term.op.facets:
-            uses[term.args[0]] -= 1
-        elif type(term) is Function and term.ret_ty is ANY and type(term.body) is SeqExpr:
-            uses[term.body.body] -= 1
-    called = {term.function for term in terms if type(term) is Apply}
-    return {b.var: b.var in called for b in terms if _is_closure(b) and uses[b.var] == 1}
+        match term:
+            case VarBinding(var) if _is_closure(term):
+                closures.append(var)
+            case Call(op, (closure, *_)) if op.invokes:
+                uses[closure] -= 1
+            case Apply(function):
+                called.add(function)
+            case Function(_, SeqExpr(_, result), AnyType()):
+                uses[result] -= 1
+    return {var: var in called for var in closures if uses[var] == 1}
 
 
-@rule(
-    e.is_a(Apply),
-    when=lambda e, ctx: not e.function.interned and e.function in ctx.fact(only_called),
-)
-def invoke(e: Apply) -> Any:
+@rule(e.is_a(Apply), when=lambda e: isinstance(e.function, Var))
+def invoke(e: Apply, ctx: Site) -> Expr | None:
+    """f(x)  ==>  invoke_closure(f, (x,))"""
+    if e.function not in ctx.fact(only_called):
+        return None
     op = ops.invoke_closure if e.effect else ops.invoke_pure_closure
     return op(e.function, Tuple(e.args), ty_args=(e.ty,))
 
 
-@rule(
-    e.is_a(VarBinding),
-    when=lambda e, ctx: _is_closure(e) and ctx.fact(only_called).get(e.var) is False,
-)
-def forget_type(e: VarBinding) -> Binding:
-    return VarBinding(type(e.var)(e.var.name, ANY, e.var.span), e.value)
+@rule(e.is_a(VarBinding), when=lambda e: _is_closure(e))
+def forget_type(e: VarBinding, ctx: Site) -> Binding | None:
+    """let f: fn(A) -> B = make_closure(...)  ==>  let f: Any = ...,  once it is only invoked"""
+    is_only_invoked = ctx.fact(only_called).get(e.var) is False
+    return VarBinding(e.var.replace(ty=ANY), e.value) if is_only_invoked else None
 
 
 def has_no_lambdas(module: Module) -> bool:
-    inner = [part for term in terms_of(module) for part in term.children()]
-    return all(_stays(part) for part in inner if type(part) is Function)
+    inner = postorder(*(function.body for _, function in module.functions()))
+    return all(_stays(term) for term in inner if isinstance(term, Function))
 
 
-_PASS = sequence(
+_PASS = if_module_holds(
+    (Function, FuncType),
     RuleSet(lift_named, lift_anonymous, bound_name, call_itself),
-    staged(_untyped_results),
-    RuleSet(invoke, forget_type),
+    changing_signatures(_untyped_results, lambda new: RuleSet(following_calls(new))),
+    if_module_holds([FuncType], RuleSet(invoke, forget_type)),
 ).described("lambda_lift", has_no_lambdas)
 
 

@@ -6,10 +6,10 @@ def @id[A](%x: A) { %x }  @id[int32](1)   ==>   def @id_int32(%x: int32) { %x } 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from sys import maxsize
 
-from termir import Module, RuleSet, Strategy, parse, rule, sequence, var, wildcards
+from termir import Module, RuleSet, Strategy, parse, rule, var, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
@@ -30,70 +30,97 @@ from termir.ir import (
     VarBinding,
     let,
 )
-from termir.passes import DROP, Alias, Define, Site
+from termir.passes import DROP, Alias, Define, Site, Translation
 from termir.rewrite import Named
-from termir.term import brief, find_all, free_vars, postorder, refresh, transform
+from termir.term import brief, find_all, free_vars, postorder, reach, refresh
 
 from ..cleanup.beta import applied, beta_literal, instantiated, recursive_names
 from .captures import closed_over
-from .function_values import has_type_variables, is_polymorphic
+from .common import callee_name, if_module_holds, terms_of
+from .function_values import has_type_variables, is_polymorphic, type_args
+
+BUDGET, BUDGET_PER_NODE = 500_000, 50
+"""The copies may double with each function, so they get this many nodes, and more for each of the
+module's."""
+COPY_COST = 100
+"""What a copy counts for beside its nodes."""
 
 b, f, types, use, name, fields, index = wildcards("b f types use name fields index")
 
 
-@rule(Instantiate(f.is_a(GlobalVar), types))
-def specialize_global(f: GlobalVar, types: tuple[Type, ...], ctx: Site) -> Expr | None:
+def _size(module: Module) -> int:
+    return len(terms_of(module))
+
+
+def _pay_for_copy(function: Function, use: Expr, ctx: Site) -> None:
+    cost = COPY_COST + len(postorder(function))
+    if not ctx.spend("copies", cost, BUDGET):  # few modules need to be measured
+        limit = BUDGET + BUDGET_PER_NODE * ctx.module_fact(_size)
+        if not ctx.spend("copies", cost, limit):
+            raise UnsupportedError(
+                f"monomorphize explodes: its copies of polymorphic functions pass the limit of "
+                f"{limit:,} nodes at {brief(use, 60)}, as when each is used at two new types"
+            )
+
+
+@rule(Named(Instantiate(f.is_a(GlobalVar), types), use))
+def specialize_global(use: Expr, f: GlobalVar, types: tuple[Type, ...], ctx: Site) -> Expr | None:
+    """@f[T]  ==>  @f_T"""
     function = ctx.lookup(f)
-    if type(function) is not Function or has_type_variables(*types):
+    if not isinstance(function, Function) or has_type_variables(*types):
         return None
+    spelling = "_".join(re.findall(r"\w+", " ".join(brief(ty, 40) for ty in types)))
+    name = ctx.fresh_name(f"{f.name}_{spelling}"[:60], (f.name, types))
+    if ctx.lookup(name) is None:
+        _pay_for_copy(function, use, ctx)
     copy = instantiated(function, types)
     closed, captured = closed_over(copy)
-    spelling = "_".join(re.findall(r"\w+", " ".join(brief(ty, 40) for ty in types)))
-    name = ctx.define(ctx.fresh_name(f"{f.name}_{spelling}"[:60], (f.name, types)), closed)
+    callee = ctx.define(name, closed)
     if not captured:
-        return name
+        return callee
     # The types mention sizes of the caller, which it must pass.
-    return copy.replace(body=let((), name(*captured, *copy.params)), attrs=NO_ATTRS)
+    return copy.replace(body=let((), callee(*captured, *copy.params)), attrs=NO_ATTRS)
 
 
 @rule(Named(Instantiate(f.is_a(Function), types), use))
-def specialize_local(use: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | None:
+def specialize_local(
+    use: Instantiate, f: Function, types: tuple[Type, ...], ctx: Site
+) -> Expr | None:
+    """(fn [A] (x) { e })[T]  ==>  fn (x) { e[T/A] }"""
     if has_type_variables(*types):
         return None
+    _pay_for_copy(f, use, ctx)
     copy, itself = instantiated(f, types), Var(getattr(use.function, "name", "f"), use.ty)
-    tied = transform(refresh(copy), lambda part: part, {use: itself})  # `use` again is recursion
+    if not isinstance(use.function, Var) or use.function not in free_vars(copy):
+        return copy
+    tied = Translation({use: itself})(refresh(copy))  # `use` again is recursion
     return let([(itself, tied)], itself) if itself in free_vars(tied) else copy
 
 
 @rule(b.is_a(Binding), backward=True)
-def unused_polymorphic(b: Binding, ctx: Site) -> Any:
+def unused_polymorphic(b: Binding, ctx: Site) -> object:
     is_unused = not b.value.effect and not any(map(ctx.is_live, (b.var, *b.sizes)))
     return DROP if is_unused and any(map(is_polymorphic, find_all(b.var.ty, FuncType))) else None
 
 
-def _flows(module: Module) -> Iterator[tuple[TypeVar, TypeVar, Instantiate, bool]]:
-    """Each type parameter that is passed on to another, and whether inside a larger type."""
-    terms = postorder(*module.values())
-    values = {term.var: term.value for term in terms if isinstance(term, Binding)}
-    for use in (term for term in terms if type(term) is Instantiate):
-        callee: Any = use.function
-        callee = module[callee.name] if type(callee) is GlobalVar else values.get(callee, callee)
-        for param, ty in zip(getattr(callee, "type_params", ()), use.type_args):
-            yield from ((var, param, use, var is not ty) for var in find_all(ty, TypeVar))
-
-
 def refuse_polymorphic_recursion(module: Module) -> Module:
     """Copies never end if a type parameter comes back to itself inside a larger type."""
-    flows = list(_flows(module))
-    onward: dict[TypeVar, list[TypeVar]] = {}
-    for source, target, *_ in flows:
-        onward.setdefault(source, []).append(target)
-    for source, target, use, grows in flows:
-        reached, frontier = set(), {target} if grows else set()
-        while frontier:
-            reached |= frontier
-            frontier = {var for at in frontier for var in onward.get(at, ())} - reached
-        if source in reached:
+    terms = postorder(*module.values())
+    values: dict[Expr, Expr] = {t.var: t.value for t in terms if isinstance(t, Binding)}
+    passed_to: dict[TypeVar, list[TypeVar]] = defaultdict(list)
+    growing: list[tuple[TypeVar, TypeVar, Instantiate]] = []
+    for use in (term for term in terms if isinstance(term, Instantiate)):
+        name = use.function
+        callee = module[name.name] if isinstance(name, GlobalVar) else values.get(name, name)
+        for param, ty in zip(
+            callee.type_params if isinstance(callee, Function) else (), use.type_args
+        ):
+            for source in find_all(ty, TypeVar):
+                passed_to[source].append(param)
+                if source is not ty:
+                    growing.append((source, param, use))
+    for source, param, use in growing:
+        if source in reach([param], passed_to.__getitem__):
             raise UnsupportedError(
                 f"polymorphic recursion: {brief(use)} calls itself at ever larger types, "
                 "so no finite number of copies will do"
@@ -101,8 +128,8 @@ def refuse_polymorphic_recursion(module: Module) -> Module:
     return module
 
 
-def _takes_polymorphic(ty: Any) -> bool:
-    return type(ty) is FuncType and any(map(is_polymorphic, ty.params or ()))
+def _takes_polymorphic(ty: Type) -> bool:
+    return isinstance(ty, FuncType) and any(map(is_polymorphic, ty.params or ()))
 
 
 def _is_template(ty: Type) -> bool:
@@ -119,14 +146,12 @@ def _lifted_example() -> list[Module]:
 @rule(use.is_a(Apply), when=lambda use: _takes_polymorphic(use.callee.ty), examples=_lifted_example)
 def polymorphic_argument(use: Apply, ctx: Site) -> Expr | None:
     """Only the callee's body tells at which types it uses a polymorphic argument."""
-    if type(use.callee) is not GlobalVar or use.callee.name in ctx.module_fact(recursive_names):
+    name = callee_name(use)
+    function = ctx.lookup(name) if name and name not in ctx.module_fact(recursive_names) else None
+    if not isinstance(function, Function) or function.body.effect > use.effect:
         return None
-    function = ctx.lookup(use.callee)
-    if type(function) is not Function or function.body.effect > use.effect:
-        return None
-    if type(use.function) is Instantiate:
-        function = instantiated(function, use.function.type_args)
-    return applied(function, use.args, ctx)
+    _pay_for_copy(function, use, ctx)
+    return applied(instantiated(function, type_args(use.function)), use.args, ctx)
 
 
 def _needed(module: Module) -> set[str]:
@@ -135,7 +160,7 @@ def _needed(module: Module) -> set[str]:
 
 
 @rule(Define(name, f), alone=False)
-def unused_polymorphic_definition(name: str, f: Any, ctx: Site) -> Any:
+def unused_polymorphic_definition(name: str, f: Expr, ctx: Site) -> object:
     return DROP if _is_template(f.ty) and name not in ctx.module_fact(_needed) else None
 
 
@@ -159,10 +184,12 @@ def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
     return fields[index] if is_polymorphic(fields[index].ty) else None
 
 
-_PASS = sequence(
+_PASS = if_module_holds(
+    (TypeVar, Function),
     unused_polymorphic_definition,
     refuse_polymorphic_recursion,
-    RuleSet(polymorphic_argument, drop_orphans=False),  # before copies hide what is recursive
+    # First, before copies hide what is recursive.
+    RuleSet(polymorphic_argument, drop_orphans=False, max_firings=maxsize),
     RuleSet(
         polymorphic_alias,
         polymorphic_field,
@@ -171,6 +198,7 @@ _PASS = sequence(
         beta_literal,
         unused_polymorphic,
         unused_polymorphic_definition,
+        max_firings=maxsize,  # the budget for copies bounds them
     ),
 )
 

@@ -5,7 +5,7 @@ let %a = f(%x); let %b = g(%a, %a); %b   <==>   %0 = f(%x); g(%0, %0)
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Container
 
 from termir import Module, RuleSet, Strategy, rule, wildcards
 from termir.ir import (
@@ -27,44 +27,39 @@ from termir.ir import (
     VarBinding,
     is_subtype,
 )
-from termir.passes import Alias, Site, is_atom, is_flat
+from termir.passes import Alias, holds, is_atom, is_flat
 from termir.term import Term, postorder
 
 from ..cleanup.dataflow import to_non_dataflow
 from ..cleanup.dead_code import captured
 from ..cleanup.normal_form import NORMAL_FORM, merge_blocks
-from .common import terms_of
+from .common import functions_of, terms_of
 
 SMALL = 16
 """A value of no more nodes than this may be written out in several branches."""
-
-_MANY = object()
 
 v, e = wildcards("v e")
 
 
 def is_a_normal(subject: Module | Term) -> bool:
     """Whether operands and results are atoms. A dataflow block has no place to name a branch."""
-    for term in terms_of(subject):
-        if type(term) is BindingBlock and not all(is_flat(b.value) for b in term.bindings):
-            return False
-        if type(term) is DataflowBlock:
-            nested = [b.value for b in term.bindings if not is_flat(b.value)]
-            if not all({If, Match} & set(map(type, postorder(value))) for value in nested):
-                return False
-        results = [
-            getattr(body, "body", body) if type(body) is SeqExpr else body for body in _bodies(term)
-        ]
-        if not all(map(is_atom, results)):
-            return False
-    return True
+
+    def is_normal(term: Term) -> bool:
+        match term:
+            case BindingBlock(bindings):
+                return all(is_flat(b.value) for b in bindings)
+            case DataflowBlock(bindings):
+                return all(is_flat(b.value) or holds(b, If, Match) for b in bindings)
+        return all(is_atom(e.body if isinstance(e, SeqExpr) else e) for e in _bodies(term))
+
+    return all(map(is_normal, terms_of(subject)))
 
 
-def _bodies(term: Any) -> tuple[Expr, ...]:
-    """The parts of a term that run only sometimes."""
-    if type(term) is If:
-        return term.then, term.otherwise
-    return (term.body,) if type(term) in (Function, Clause) else ()
+def _bodies(term: Term) -> list[Expr]:
+    """The children of a term that run only sometimes."""
+    if isinstance(term, If):
+        return [term.then, term.otherwise]
+    return [term.body] if isinstance(term, (Function, Clause)) else []
 
 
 def to_a_normal_form() -> Strategy:
@@ -72,13 +67,28 @@ def to_a_normal_form() -> Strategy:
     return _A_NORMAL
 
 
-def _can_move(binding: Binding, in_functions: set[Any]) -> bool:
+def _can_move(binding: Binding, in_functions: Container[Term]) -> bool:
     """Types may name a shape or a primitive value, and a declared type may say more."""
     var, value = binding.var, binding.value
     if var in in_functions and type(value) not in (Var, Constant, GlobalVar):
         return False  # a function might run often
-    is_plain = type(binding) is VarBinding and type(var.ty) not in (ShapeType, PrimType)
+    is_plain = isinstance(binding, VarBinding) and not isinstance(var.ty, (ShapeType, PrimType))
     return is_plain and not value.effect and is_subtype(value.ty, var.ty)
+
+
+def _parts(term: Term) -> tuple[Term, ...]:
+    return () if isinstance(term, (Type, Var)) else term.children()
+
+
+def _sizes(order: list[Term], moving: Container[Term]) -> dict[Term, int]:
+    """The nodes in each term, up to just over `SMALL`, once these bindings' values are put in."""
+    size: dict[Term, int] = {}
+    for term in order:
+        nodes = 0 if isinstance(term, Type) else 1 + sum([size[part] for part in _parts(term)])
+        size.setdefault(term, min(SMALL + 1, nodes))
+        if term in moving and isinstance(term, Binding):
+            size[term.var] = size[term.value]
+    return size
 
 
 def movable(root: Term) -> set[Var]:
@@ -88,42 +98,33 @@ def movable(root: Term) -> set[Var]:
     """
     order = postorder(root, enter=lambda term: not isinstance(term, (Type, Var)))
     in_functions = captured(root)
-    size: dict[Any, int] = {}
-    free: set[Binding] = set()
-    for term in order:
-        if isinstance(term, Binding) and _can_move(term, in_functions):
-            free.add(term)
-            size[term.var] = size[term.value]
-        parts = term.children() if term.interned and not isinstance(term, Type) else ()
-        own = not isinstance(term, Type)
-        size.setdefault(term, min(SMALL + 1, own + sum([size[part] for part in parts])))
-    found = set()
-    place: dict[Any, Any] = {root: root}
+    free = {term for term in order if isinstance(term, Binding) and _can_move(term, in_functions)}
+    size, found = _sizes(order, free), set()
+    # The body or branch that has all of a term's uses: its parent and position. None if several do.
+    place: dict[Term, tuple[Term, int] | None] = {root: (root, -1)}
     for term in reversed(order):  # each term's users come before it
-        here = place.get(term)
-        parts = term.children() if term.interned and not isinstance(term, Type) else ()
+        here, parts, bodies = place.get(term, (root, -1)), _parts(term), _bodies(term)
         if isinstance(term, Binding):
             parts, there = (term.value,), place.get(term.var, here)
-            if term in free and (there is not _MANY or size[term.value] <= SMALL):
+            if term in free and (there is not None or size[term.value] <= SMALL):
                 found.add(term.var)
                 here = there
-        bodies = _bodies(term)
         for index, part in enumerate(parts):
-            at = (term, index) if part in bodies and (index or type(term) is not If) else here
+            is_body = part in bodies and not (index == 0 and isinstance(term, If))
+            at = (term, index) if is_body else here
             if place.setdefault(part, at) != at:
-                place[part] = _MANY
+                place[part] = None
     return found
 
 
 @rule(VarBinding(v, e), when=lambda v, ctx: v in ctx.fact(movable))
-def substitute_binding(e: Expr, ctx: Site) -> Alias:
+def substitute_binding(e: Expr) -> Alias:
     """let x = e; b  ==>  b[e/x], in which the copies of `e` are one node"""
     return Alias(e)
 
 
 def is_graph_normal(subject: Module | Term) -> bool:
-    roots = [f for _, f in subject.functions()] if isinstance(subject, Module) else [subject]
-    return not any(map(movable, roots))
+    return not any(map(movable, functions_of(subject)))
 
 
 def to_graph_normal_form() -> Strategy:

@@ -6,13 +6,13 @@ def @f(%x) { (g(%x), h(%x)) }   @f(%a).1   ==>   def @f(%x) { h(%x) }   @f(%a)
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from sys import maxsize
-from typing import Any
 
 from termir import Module, RuleSet, Strategy, fixpoint, rule, wildcards
 from termir.analysis import call_groups, recursive_groups
 from termir.ir import (
+    Apply,
     Binding,
     Expr,
     Function,
@@ -25,75 +25,76 @@ from termir.ir import (
     let,
     seq,
 )
-from termir.passes import Site
-from termir.rewrite import staged
-from termir.term import postorder
+from termir.term import Term, postorder
 
 from ..cleanup.bindings import alias, project, refine_result
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.normal_form import merge_blocks
-from .common import (
-    Convention,
-    Conventions,
-    annotated,
-    callee_name,
+from .common import annotated, callee_name
+from .signatures import (
+    Redefinition,
+    Redefinitions,
+    changing_signatures,
+    is_stale,
     known_functions,
+    updated_call,
+    wasteful_signatures,
 )
 
 b, e = wildcards("b e")
 
-_WHOLE = -1
 _TIDY = RuleSet(merge_blocks, project, alias, refine_result, unused_binding)
 
 
-def _reads(function: Function, known: Container[str]) -> Iterator[tuple[str, int | None]]:
-    """Each known function that is called here, with a field that is read, `_WHOLE`, or None."""
-    terms = postorder(function)
-    source: dict[Any, Any] = {
-        term: callee_name(term) for term in terms if callee_name(term) in known
-    }
-    for term in terms if source else ():
-        name: Any = callee_name(term.value) if type(term) is VarBinding else None
-        if name in known and source.setdefault(term.var, name) == name:
-            yield name, None
-        elif type(term) is TupleGetItem and term.value in source:
-            yield source[term.value], term.index
-        else:
-            yield from ((source[part], _WHOLE) for part in term.children() if part in source)
+def _reads(caller: Term, widths: Mapping[str, int]) -> Iterator[tuple[str, range]]:
+    """Each of these functions that is called here, with some fields of its result that are read."""
+    terms = postorder(caller)
+    result_of = {term: name for term in terms if (name := callee_name(term)) in widths}
+    for term in terms if result_of else ():
+        match term:
+            case VarBinding(var, Apply() as call) if call in result_of:
+                name = result_of[call]
+                is_only_value = result_of.setdefault(var, name) == name
+                for source in {name, result_of[var]}:
+                    yield source, range(0 if is_only_value else widths[source])
+            case TupleGetItem(whole, index) if whole in result_of:
+                yield result_of[whole], range(index, index + 1)
+            case _:
+                wholes = [result_of[part] for part in term.children() if part in result_of]
+                yield from ((name, range(widths[name])) for name in wholes)
 
 
-def trimmed(module: Module) -> dict[str, tuple[Function, list[int]]]:
-    """Each function of whose result only some fields are read, returning those, and the fields.
+def trimmed(module: Module) -> Redefinitions:
+    """Each function of whose result only some fields are read, returning just those.
 
     Callers go first, so that what only a removed field read does not count as read.
     """
-    known = {n: f for n, f in known_functions(module).items() if type(f.ret_ty) is TupleType}
-    read: dict[str, set[int | None]] = defaultdict(set)
-    found: dict[str, tuple[Function, list[int]]] = {}
+    known = known_functions(module, lambda function: isinstance(function.ret_ty, TupleType))
+    if not known:
+        return {}
+    widths = {name: len(function.ret_ty.children()) for name, function in known.items()}
+    read: dict[str, set[int]] = defaultdict(set)
+    found: dict[str, Redefinition] = {}
 
-    def note_reads(function: Any) -> None:
-        for name, index in _reads(function, known) if type(function) is Function else ():
-            read[name].add(index)
+    def note_reads(caller: Term) -> None:
+        for name, fields in _reads(caller, widths):
+            read[name].update(fields)
 
-    recursive = set(recursive_groups(module)) if known else set()
-    for group in call_groups(module)[::-1] if known else ():
+    recursive = set(recursive_groups(module))
+    for group in reversed(call_groups(module)):
         for name in group if group in recursive else ():
             note_reads(module[name])
         for name in group:
-            function = module[name]
-            fields = sorted(index for index in read.get(name, ()) if index is not None)
-            is_taken_apart = name in read and _WHOLE not in fields
-            if is_taken_apart and len(fields) < len(known[name].ret_ty.children()):
-                function = _TIDY(_returning(known[name], fields))
-                found[name] = function, fields
-            note_reads(function)
+            if name in read and len(fields := tuple(sorted(read[name]))) < widths[name]:
+                found[name] = Redefinition(_TIDY(_returning(known[name], fields)), fields=fields)
+            note_reads(found[name].function if name in found else module[name])
     return found
 
 
-def _returning(function: Function, fields: list[int]) -> Function:
+def _returning(function: Function, fields: tuple[int, ...]) -> Function:
     """One field is returned as it is, and several as a tuple."""
     body, types = function.body, function.ret_ty.children()
-    blocks, result = (body.blocks, body.body) if type(body) is SeqExpr else ((), body)
+    blocks, result = (body.blocks, body.body) if isinstance(body, SeqExpr) else ((), body)
     values = tuple(result[index] for index in fields)
     if len(fields) == 1:
         return function.replace(body=seq(blocks, values[0]), ret_ty=types[fields[0]])
@@ -101,37 +102,40 @@ def _returning(function: Function, fields: list[int]) -> Function:
     return function.replace(body=seq(blocks, Tuple(values)), ret_ty=ret_ty)
 
 
-def _remove_outputs(module: Module) -> Strategy:
-    found = trimmed(module)
-    kept = {name: fields for name, (_, fields) in found.items()}
-    new = Conventions({name: Convention(function) for name, (function, _) in found.items()})
+def _reading_outputs(new: Redefinitions) -> RuleSet:
+    def field(stale: Apply, result: Expr, index: int) -> Expr:
+        """What stands for a field of the old result, given the new one. An unread field is ()."""
+        kept = new[callee_name(stale)].fields
+        if index not in kept:
+            return Tuple()
+        return result if len(kept) == 1 else result[kept.index(index)]
 
-    def field(result: Expr, name: str, index: int) -> Expr:
-        return result if len(kept[name]) == 1 else result[kept[name].index(index)]
+    @rule(e.is_a(TupleGetItem), alone=False, examples=wasteful_signatures)
+    def read_output(e: TupleGetItem) -> Expr | None:
+        """@f(x).1  ==>  @f(x).0"""
+        if not is_stale(e.value, new):
+            return None
+        return annotated(field(e.value, updated_call(e.value, new), e.index), e.ty)
 
-    @rule(e.is_a(TupleGetItem), when=lambda e: new.is_stale(e.value))
-    def read_output(e: Any) -> Expr:
-        return annotated(field(new.call(e.value), e.value.callee.name, e.index), e.ty)
-
-    @rule(b.is_a(VarBinding), when=lambda b: new.is_stale(b.value))
-    def bind_outputs(b: Any, ctx: Site) -> Binding:
+    @rule(b.is_a(VarBinding), alone=False, examples=wasteful_signatures)
+    def bind_outputs(b: VarBinding) -> Binding | None:
         """let t = @f(x)  ==>  let r = @f(x); let t = (r.0, (), r.1)"""
-        call, name = new.call(b.value), b.value.callee.name
+        if not is_stale(b.value, new):
+            return None
+        call = updated_call(b.value, new)
         result = Var(b.var.name, call.ty)
-        fields: list[Expr] = [Tuple()] * len(b.value.ty.fields)
-        for index in kept[name]:
-            fields[index] = field(result, name, index)
+        fields = [field(b.value, result, index) for index in range(len(b.value.ty.children()))]
         value = let([(result, call)], Tuple(tuple(fields)))
-        return VarBinding(type(b.var)(b.var.name, value.ty), value)
+        return VarBinding(b.var.replace(ty=value.ty), value)
 
-    return new.installed(read_output, bind_outputs, _TIDY)
+    return RuleSet(read_output, bind_outputs, _TIDY)
 
 
-_PASS = fixpoint(staged(_remove_outputs), max_rounds=maxsize).described(
+_REMOVE = fixpoint(changing_signatures(trimmed, _reading_outputs), max_rounds=maxsize).described(
     "remove_unused_outputs", lambda module: not trimmed(module)
 )
 
 
 def remove_unused_outputs() -> Strategy:
     """Remove the fields of private functions' results that no caller reads."""
-    return _PASS
+    return _REMOVE

@@ -8,12 +8,13 @@ remove_unused_parameters   ==>    def @f(%t_0) { %t_0 }             @f(%a)
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import compress
-from typing import Any
 
-from termir import Module, Strategy, fixpoint
+from termir import Module, RuleSet, Strategy, fixpoint
 from termir.ir import (
+    Apply,
     Expr,
     Function,
     GlobalVar,
@@ -27,20 +28,26 @@ from termir.ir import (
     let,
     sizes_bound_by,
 )
-from termir.rewrite import staged
-from termir.term import Task, free_vars, postorder, trampoline
+from termir.term import Task, Term, free_vars, reach, trampoline, visitor
 
 from ..cleanup.bindings import alias, project
 from ..cleanup.dead_code import unused_binding
-from .common import Convention, Conventions, callee_name, known_functions, terms_of
+from .common import callee_name, terms_of
+from .signatures import (
+    Redefinition,
+    Redefinitions,
+    changing_signatures,
+    following_calls,
+    known_functions,
+)
 
 MAX_FIELDS = 100_000
 """A tuple type of more tensors than this stays one parameter."""
 
 
-def needed(module: Module, known: dict[str, Function]) -> set[Any]:
-    """All that a result or an effect depends on. An argument is needed only if its parameter is."""
-    sources: dict[Any, list[Any]] = defaultdict(list)
+def _sources(module: Module, known: Mapping[str, Function]) -> dict[Term, list[Term]]:
+    """Where each variable gets its value: a binding, the arguments, or for a size a parameter."""
+    sources: dict[Term, list[Term]] = defaultdict(list)
     for function in known.values():
         used = set(free_vars(function.body))
         for param in sorted(function.params, key=lambda param: param not in used):
@@ -48,63 +55,59 @@ def needed(module: Module, known: dict[str, Function]) -> set[Any]:
                 if not {*sources[size]} & {*function.params}:
                     sources[size].append(param)
     for term in terms_of(module):
-        if type(term) is VarBinding:
+        if isinstance(term, VarBinding):
             sources[term.var].append(term.value)
-        elif (name := callee_name(term)) in known:
+        elif isinstance(term, Apply) and (name := callee_name(term)) in known:
             for param, arg in zip(known[name].params, term.args):
                 sources[param].append(arg)
-    stack: list[Any] = [f for name, f in module.functions() if name not in known]
-    stack += [part for f in known.values() for part in (f.body, f.ret_ty)]
-    found: set[Any] = set()
-    while stack:
-        if (term := stack.pop()) in found:
-            continue
-        found.add(term)
-        stack += sources.get(term, ())
-        if type(term) is SeqExpr:
-            stack += [
-                term.body,
-                *(b for b in term.bindings() if type(b) is MatchCast or b.value.effect),
-            ]
-        elif callee_name(term) in known:
-            stack.append(term.function)
-        elif type(term) is not GlobalVar:
-            stack += term.children()
-    return found
+    return sources
 
 
-def _without_unused(module: Module) -> Conventions:
-    known, new = known_functions(module), Conventions()
-    live = needed(module, known) if known else set()
+def _needed(module: Module, known: Mapping[str, Function]) -> set[Term]:
+    """All that a result or an effect depends on. An argument is needed only if its parameter is."""
+    sources = _sources(module, known)
+
+    def needs(term: Term) -> Sequence[Term]:
+        match term:
+            case SeqExpr():
+                kept = [b for b in term.bindings() if isinstance(b, MatchCast) or b.value.effect]
+                return [term.body, *kept]
+            case Apply(function) if callee_name(term) in known:
+                return [function]
+            case GlobalVar():
+                return []
+        return [*sources.get(term, ()), *term.children()]
+
+    roots: list[Term] = [f for name, f in module.functions() if name not in known]
+    roots += [part for function in known.values() for part in (function.body, function.ret_ty)]
+    return set(reach(roots, needs))
+
+
+def _without_unused(module: Module) -> Redefinitions:
+    known, new = known_functions(module, lambda function: function.params), {}
+    needed = _needed(module, known) if known else set()
     for name, function in known.items():
-        if not all(keep := [param in live for param in function.params]):
+        if not all(keep := [param in needed for param in function.params]):
             params = tuple(compress(function.params, keep))
             bound = sizes_bound_by(param.ty for param in params)
             sizes = tuple(size for size in function.sizes if size in bound)
             smaller = function.replace(params=params, sizes=sizes)
-            new[name] = Convention(smaller, partial(compress, selectors=keep))
+            new[name] = Redefinition(smaller, partial(compress, selectors=keep))
     return new
 
 
-def _remove_parameters(module: Module) -> Strategy:
-    new = _without_unused(module)
-    return new.installed(new.calls(), unused_binding)
+@visitor
+def _width(ty: Type) -> Task[int]:
+    return 1 + sum((yield ty.fields)) if isinstance(ty, TupleType) else 1
 
 
-def _width(ty: Type) -> int:
-    widths: dict[Type, int] = {}
-    for part in postorder(ty, enter=lambda part: type(part) is TupleType):
-        widths[part] = 1 + sum(widths[field] for field in getattr(part, "fields", ()))
-    return widths[ty]
-
-
-def _expands(ty: Type) -> bool:
-    return type(ty) is TupleType and _width(ty) <= MAX_FIELDS
+def _expands(param: Var) -> bool:
+    return isinstance(param.ty, TupleType) and _width(param.ty) <= MAX_FIELDS
 
 
 def _spread(name: str, ty: Type, params: list[Var]) -> Task[Expr]:
     """A value of this type, made of new parameters that are no tuples."""
-    if type(ty) is not TupleType:
+    if not isinstance(ty, TupleType):
         params.append(Var(name, ty))
         return params[-1]
     fields = []
@@ -113,11 +116,11 @@ def _spread(name: str, ty: Type, params: list[Var]) -> Task[Expr]:
     return Tuple(tuple(fields))
 
 
-def _flattened(function: Function) -> Convention:
+def _flattened(function: Function) -> Redefinition:
     params: list[Var] = []
     tuples = {}
     for param in function.params:
-        if _expands(param.ty):
+        if _expands(param):
             tuples[param] = trampoline(_spread(param.name, param.ty, params))
         else:
             params.append(param)
@@ -127,32 +130,28 @@ def _flattened(function: Function) -> Convention:
         leaves = []
         while stack:
             shape, value = stack.pop()
-            if type(shape) is Tuple:
+            if isinstance(shape, Tuple):
                 stack += [(field, value[i]) for i, field in enumerate(shape.fields)][::-1]
             else:
                 leaves.append(value)
         return leaves
 
     body = let(tuples.items(), function.body)
-    return Convention(function.replace(params=tuple(params), body=body), arguments)
+    return Redefinition(function.replace(params=tuple(params), body=body), arguments)
 
 
-def _taking_tuples(module: Module) -> dict[str, Function]:
-    known = known_functions(module).items()
-    return {name: f for name, f in known if any(_expands(param.ty) for param in f.params)}
+def _without_tuples(module: Module) -> Redefinitions:
+    known = known_functions(module, lambda function: any(map(_expands, function.params)))
+    return {name: _flattened(function) for name, function in known.items()}
 
 
-def _expand_tuples(module: Module) -> Strategy:
-    new = Conventions({name: _flattened(f) for name, f in _taking_tuples(module).items()})
-    return new.installed(new.calls(), project, alias, unused_binding)
+_REMOVE = fixpoint(
+    changing_signatures(_without_unused, lambda new: RuleSet(following_calls(new), unused_binding))
+).described("remove_unused_parameters", lambda module: not _without_unused(module))
 
-
-_REMOVE = fixpoint(staged(_remove_parameters)).described(
-    "remove_unused_parameters", lambda module: not _without_unused(module)
-)
-_EXPAND = staged(_expand_tuples).described(
-    "expand_tuple_arguments", lambda module: not _taking_tuples(module)
-)
+_EXPAND = changing_signatures(
+    _without_tuples, lambda new: RuleSet(following_calls(new), project, alias, unused_binding)
+).described("expand_tuple_arguments", lambda module: not _without_tuples(module))
 
 
 def remove_unused_parameters() -> Strategy:

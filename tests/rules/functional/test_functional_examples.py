@@ -8,6 +8,7 @@ from termir import get_pass
 from termir.eval import Data
 from termir.ir import Function, UnsupportedError
 from termir.term import find_all
+from termir_rules.functional import monomorphize
 from termir_rules.functional.outputs import trimmed
 from tests.support.passes import rewrites
 
@@ -83,8 +84,44 @@ def doubling(levels):
 
 
 def test_exponential_inlining_is_refused():
-    with pytest.raises(UnsupportedError, match="over 10,000,000 nodes"):
+    with pytest.raises(UnsupportedError, match=r"explodes.* over 10,000,000 nodes"):
         get_pass("inline_functions")(doubling(40))
+
+
+def test_inlining_into_many_callers_is_refused_too():
+    callers = {
+        f"caller{i}": doubling(16)["main"].with_attrs(global_symbol=f"caller{i}") for i in range(40)
+    }
+    with pytest.raises(UnsupportedError, match="inlining explodes: with @caller"):
+        get_pass("inline_functions")(doubling(16).updated(callers))
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "last"),
+    [
+        (
+            "def @f0[A](%a: A) -> int32 { 1 }",
+            "def @f{1}[A](%a: A) -> int32 {{ @f{0}((%a, 1)) + @f{0}((1f, %a)) }}",
+            main("@f30(%x)"),
+        ),
+        (
+            "def @main(%x: int32) { let %f0 = fn [A](%a: A) { 1 };",
+            "let %f{1} = fn [A](%a: A) {{ %f{0}(1) + %f{0}(1f) }};",
+            "%f30(%x) }",
+        ),
+        (
+            "def @f0(%g: fn [A](A) -> A, %y: int32) { %g(%y) }",
+            "def @f{1}(%g: fn [A](A) -> A, %y: int32) {{ @f{0}(&%g, @f{0}(&%g, %y)) }}",
+            main("@f30(&@id, %x)"),
+        ),
+    ],
+    ids=["globals", "locals", "polymorphic parameters"],
+)
+def test_an_explosion_of_copies_is_refused(first, step, last, monkeypatch):
+    monkeypatch.setattr(monomorphize, "BUDGET", 20_000)
+    text = "\n".join([first, *(step.format(i, i + 1) for i in range(30)), last])
+    with pytest.raises(UnsupportedError, match="monomorphize explodes"):
+        get_pass("defunctionalize")(termir.parse(text))
 
 
 def test_lifted_closures_recurse_off_the_python_stack():
@@ -242,8 +279,8 @@ def test_a_chain_of_callers_loses_its_outputs_in_one_round():
         for i in range(5)
     ]
     module = termir.parse("def @f0(%y: int32) { (%y, %y) }" + " ".join(chain) + main("@f5(%x).0"))
-    assert {name: fields for name, (_, fields) in trimmed(module).items()} == {
-        f"f{i}": [0] for i in range(6)
+    assert {name: new.fields for name, new in trimmed(module).items()} == {
+        f"f{i}": (0,) for i in range(6)
     }
     assert termir.run(get_pass("remove_unused_outputs")(module), 1) == 6
 
