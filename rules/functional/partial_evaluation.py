@@ -40,6 +40,7 @@ from termir.term import Term, brief, free_vars, postorder, reach
 
 from ..cleanup.beta import recursive_names, tree_of
 from ..cleanup.canonicalize import CANONICALIZE
+from ..cleanup.folding import FOLDING
 from .common import annotated, internal_functions, terms_of
 from .function_values import bound_name, lifted_closures, reopen_closure
 from .inline import can_unfold, on_demand, unfolded
@@ -190,8 +191,8 @@ def partial_evaluate(fuel: int = FUEL) -> Strategy:
 
 
 def _is_reduced(module: Module) -> bool:
-    """Whether nothing is left that can be done without unfolding a call."""
+    """Whether nothing is left that can be done without a budget: for calls, or for folding."""
     return _REDUCTIONS(module) == module
 
 
-_REDUCTIONS = CANONICALIZE + STORE
+_REDUCTIONS = RuleSet(*[rule for rule in CANONICALIZE if rule not in FOLDING.rules], STORE)
