@@ -24,7 +24,8 @@ from termir.ir import (
     VarBinding,
     get_op,
 )
-from termir.ops.placement import in_layouts, plain_layout, relaid, same_axes
+from termir.ops.nn.layout import in_layouts, relaid, same_axes
+from termir.ops.placement import plain_layout
 from termir.passes import Alias, Site, require_option
 
 from .stored import Storage, forms, leaves_block, marked, opened
@@ -61,12 +62,12 @@ def _moved(var: Var, move: Callable[[], Any], ctx: Site) -> Any:
     return found and LAYOUTS.keep(var, found[0], _form(found[1]), ctx)
 
 
-@rule(VarBinding(v, e), when=lambda e: type(e) is Call and "layout" in e.op.facets, exact=False)
+@rule(VarBinding(v, e), when=lambda e: type(e) is Call and e.op.layout is not None, exact=False)
 def follow_layout(v: Var, e: Call, ctx: Site) -> Any:
     """A call works in the layout of the first operand that has one."""
     leading = e.args if e.op.kind <= OpKind.BROADCAST else e.args[:1]
     layout = next((form for arg in leading for form in forms(arg) if form), None)
-    return layout and _moved(v, lambda: e.op.facets["layout"](e, layout, _laid), ctx)
+    return layout and _moved(v, lambda: e.op.layout(e, layout, _laid), ctx)
 
 
 @rule(MatchCast(v, e, sizes), exact=False)
@@ -98,9 +99,9 @@ def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
     checked: dict[Op, Sequence[str]] = {}
     for key, wanted in layouts.items():
         op = key if isinstance(key, Op) else get_op(str(key).removeprefix("relax."))
-        if "layout_attrs" not in op.facets:
+        if not op.layout_attrs:
             raise UnsupportedError(f"{op.name} has no layout to choose")
-        names = op.facets["layout_attrs"]
+        names = op.layout_attrs
         models = [op.defaults[name] for name in (*names, names[0])]
         most = len(names) + ("out_layout" in op.attributes)
         if not isinstance(wanted, (list, tuple)) or not len(names) <= len(wanted) <= most:
@@ -130,7 +131,7 @@ def convert_layout(
         wanted = (_checked(layout_cb(e) or {}) if layout_cb else desired).get(e.op)
         if wanted is None:
             return None
-        own = [e.attrs[name] for name in e.op.facets["layout_attrs"]]
+        own = [e.attrs[name] for name in e.op.layout_attrs]
         if own != list(wanted[: len(own)]) and not "".join(own).isalpha():
             raise UnsupportedError(f"{e.op.name} is in {own[0]}, whose blocks cannot be laid anew")
         return _moved(v, lambda: in_layouts(e, wanted, _laid), ctx)
@@ -139,4 +140,4 @@ def convert_layout(
 
 
 def _has_layouts(e: Expr) -> bool:
-    return type(e) is Call and "layout_attrs" in e.op.facets
+    return type(e) is Call and bool(e.op.layout_attrs)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-import termir.ops.placement  # noqa: F401  (it defines the facets)
 from termir import RuleSet, Strategy, TermirError, bottom_up, ops, rule, wildcards
 from termir.ir import (
     Block,
@@ -56,14 +55,14 @@ def _fits(value: Expr) -> bool:
 def _accumulates(e: Any) -> bool:
     return (
         type(e) is Call
-        and e.op.facets.get("precision") == "accumulates"
+        and e.op.precision == "accumulates"
         and all(map(_is_single, (e, *e.args)))
         and all(_fits(arg) for arg in e.args if type(arg) is Constant)
     )
 
 
 def _follows(e: Any) -> bool:
-    return type(e) is Call and e.op.facets.get("precision") == "follows" and _is_single(e)
+    return type(e) is Call and e.op.precision == "follows" and _is_single(e)
 
 
 @rule(VarBinding(v, e), when=_follows, exact=False)

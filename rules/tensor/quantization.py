@@ -17,7 +17,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-import termir.ops.placement  # noqa: F401  (it defines the facets)
 from termir import RuleSet, Strategy, TermirError, bottom_up, const, ops, rule, run, wildcards
 from termir.eval import evaluate
 from termir.ir import (
@@ -58,13 +57,13 @@ class Report(NamedTuple):
 
 
 def _is_product(e: Any) -> bool:
-    if type(e) is not Call or "channels" not in e.op.facets:
+    if type(e) is not Call or e.op.channels is None:
         return False
     return all(getattr(part.ty, "dtype", None) in ("float32", "float16") for part in (e, *e.args))
 
 
 def _channels(call: Any, per_channel: bool) -> tuple[int, int] | None:
-    axes = call.op.facets["channels"](call) if per_channel else None
+    axes = call.op.channels(call) if per_channel else None
     return axes if axes and type(call.args[1].ty.shape[axes[0]]) is int else None
 
 
@@ -93,7 +92,7 @@ class _Calibration:
         def observe_product(v: Var, e: Call) -> Any:
             axes = _channels(e, self.per_channel)
             site = self.sites.setdefault(v, len(self.sites))
-            self.depths[site] = partial(e.op.facets["depth"], e)
+            self.depths[site] = partial(e.op.depth, e)
             return self.observe(e, *e.args, site=site, axis=axes and axes[0])
 
         return bottom_up(RuleSet(observe_product, drop_orphans=False))

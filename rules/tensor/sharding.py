@@ -14,7 +14,6 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
-import termir.ops.placement  # noqa: F401  (it labels the axes of operators)
 from termir import RuleSet, Strategy, ops, rule, wildcards
 from termir.ir import AxisLabels, Call, Expr, Module, TensorType, Var, VarBinding
 from termir.passes import Alias, Site, module_pass

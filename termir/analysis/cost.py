@@ -30,6 +30,7 @@ from termir.ir import (
     TypeCheckError,
     bind_sizes,
     dtypes,
+    tensors_in,
 )
 from termir.ops.opaque import OpaqueOp
 from termir.term import (
@@ -43,7 +44,7 @@ from termir.term import (
     trampoline,
 )
 
-from .operations import call_flops, tensors_in
+from .operations import call_flops
 from .variables import var_to_value
 
 _Sizes = dict[Any, Any]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 
-from termir.ir import Binding, Call, OpKind, TensorType, TupleType, Type, Var
+from termir.ir import Attrs, Binding, Call, Op, OpKind, TensorType, Var, tensors_in
 from termir.term import find_all, postorder
 
 from .variables import Subject, roots
@@ -36,7 +37,7 @@ def call_flops(call: Call, operands: Shapes, results: Shapes) -> int:
     op = call.op
     if op.flops is not None:
         return int(op.flops(call, operands, results))
-    if op.kind > OpKind.BROADCAST and (steps := _expanded(call, operands)):
+    if steps := _expanded(call, operands):
         return sum(call_flops(step, *_shapes(step)) for step in steps)
     if op.kind is OpKind.INJECTIVE or not operands:
         return 0
@@ -56,18 +57,6 @@ def work(call: Call) -> int | None:
     return elements + scratch + call_flops(call, operands, results)
 
 
-def tensors_in(*types: Type) -> list[TensorType]:
-    """The tensor types among these and inside their tuples, in order."""
-    found, stack = [], list(types[::-1])
-    while stack:
-        ty = stack.pop()
-        if isinstance(ty, TupleType):
-            stack += ty.fields[::-1]
-        elif isinstance(ty, TensorType):
-            found.append(ty)
-    return found
-
-
 def _shapes(call: Call) -> tuple[Shapes, Shapes]:
     operands, results = tensors_in(*[arg.ty for arg in call.args]), tensors_in(call.ty)
     return [ty.static_shape or () for ty in operands], [ty.static_shape or () for ty in results]
@@ -77,6 +66,11 @@ def _expanded(call: Call, operands: Shapes) -> list[Call]:
     """The calls that this one expands to, at these shapes of its operands."""
     if call.op.expansion is None or len(operands) != len(call.args):
         return []
-    args = [Var("x", arg.ty.replace(shape=shape)) for arg, shape in zip(call.args, operands)]
-    expansion = call.op.expand(call.replace(args=tuple(args)))
+    types = [TensorType(shape, arg.ty.dtype) for arg, shape in zip(call.args, operands)]
+    return _steps(call.op, call.attrs, *types)
+
+
+@lru_cache(maxsize=1024)
+def _steps(op: Op, attrs: Attrs, *types: TensorType) -> list[Call]:
+    expansion = op.expand(Call(op, tuple([Var("x", ty) for ty in types]), attrs))
     return [] if expansion is None else list(find_all(expansion, Call))

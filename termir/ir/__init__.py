@@ -73,7 +73,7 @@ from .relations import (
     size_pairs,
     sizes_bound_by,
 )
-from .signature import Static, Tensors
+from .signature import Static, Tensors, tensors_in
 from .sizes import Shape, Size, SizeExpr, SizeOp, SizeVar
 from .types import (
     ANY,
@@ -193,6 +193,7 @@ __all__ = [
     "sizes_bound_by",
     "static_value",
     "tensor",
+    "tensors_in",
     "uniform",
     "var",
 ]

@@ -40,8 +40,12 @@ def run_expansion(expansion: Callable[..., Expr], /, *operands: object, **attrs:
         return Tuple(tuple(map(spelled, value))) if isinstance(value, tuple) else as_expr(value)
 
     result, steps = _plan(expansion, tuple(map(spelled, operands)), Attrs.of(attrs))
+    last_use = {each: step.term for step in steps for each in step.operands}
     for term, function, inputs in steps:
         value = function(*[values[each] for each in inputs])
+        for each in inputs:
+            if last_use[each] is term:
+                values.pop(each, None)
         values[term] = np.asarray(value) if isinstance(value, np.generic) else value
     return values[result]
 

@@ -30,7 +30,8 @@ Cost: TypeAlias = Callable[[Call, Shapes, Shapes], int]
 
 Share: TypeAlias = Expr | Callable[[], Expr] | None
 """An operand's gradient: None for zero, or a function if it is to be built only when needed."""
-Gradient: TypeAlias = Callable[..., Sequence[Share]]
+Shares: TypeAlias = Sequence[Share]
+Gradient: TypeAlias = Callable[..., Shares]
 
 Relayout: TypeAlias = Callable[[Expr, str | None], Expr]
 """Gives an operand in a layout, or for None as the program had it."""

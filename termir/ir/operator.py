@@ -28,7 +28,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
@@ -40,7 +40,7 @@ from .attrs import Attrs
 from .errors import TypeCheckError, UnsupportedError
 from .expr import OPERATORS, Call, Constant, Effect, Expr, ShapeExpr, new_call
 from .interpretations import Interpretations, Precision
-from .signature import REQUIRED, Signature
+from .signature import REQUIRED, Argument, Signature, tensors_in
 from .spelling import COMPUTED, Template, spelling, template
 from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
@@ -126,6 +126,10 @@ class Op(Signature, Interpretations):
         seen = {self.operand(i).name: self._seen(i, arg) for i, arg in enumerate(args)}
         return seen | dict(attrs)
 
+    @overload
+    def __call__(self, *args: Argument, **named: Argument) -> Call: ...
+    @overload
+    def __call__(self, *args: object, **named: object) -> Any: ...
     def __call__(self, *args: Any, **named: Any) -> Any:
         if not named and len(args) == self._plain_arity:
             for arg in args:
@@ -312,7 +316,7 @@ class Op(Signature, Interpretations):
         return ty
 
     def _placed(self, ty: Type, args: tuple[Expr, ...]) -> Type:
-        devices = {t.vdevice for arg in args for t in _tensors_in(arg.ty)} - {None}
+        devices = {t.vdevice for t in tensors_in(*[arg.ty for arg in args])} - {None}
         if len(devices) > 1:
             names = " and ".join(sorted(map(str, devices)))
             raise TypeCheckError(f"{self.name}: the operands are on different devices, {names}")
@@ -333,10 +337,6 @@ def _remember(memo: dict[Any, Any], key: Any, value: Any) -> None:
 
 def _cause(error: Exception) -> str:
     return getattr(error, "message", None) or f"invalid operands or attributes ({error})"
-
-
-def _tensors_in(ty: Type) -> list[TensorType]:
-    return [t for t in (ty.fields if type(ty) is TupleType else (ty,)) if type(t) is TensorType]
 
 
 def _each_tensor(ty: Type, change: Callable[[TensorType], TensorType]) -> Type:

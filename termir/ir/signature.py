@@ -9,8 +9,10 @@ from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import SimpleNamespace, UnionType
 from typing import Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
 
+from numpy.typing import ArrayLike
+
 from termir.rewrite import parameters_of
-from termir.term import TermirError
+from termir.term import Term, TermirError
 
 from . import domains
 from .attrs import NO_ATTRS, Attrs
@@ -22,6 +24,8 @@ Static: TypeAlias = Any
 """Annotates an operand whose type function is given the Python value that it spells."""
 Tensors: TypeAlias = tuple[TensorType, ...]
 """Annotates an operand that is a tuple of tensors."""
+Argument: TypeAlias = "Term | ArrayLike | Sequence[Argument] | None"
+"""What a caller may write for an operand or an attribute, other than a pattern."""
 
 REQUIRED = object()
 _parameters = lru_cache(maxsize=1024)(parameters_of)
@@ -132,7 +136,9 @@ class Signature:
             return declared(**{key: chosen[key] for key in _parameters(declared) if key in chosen})
         if declared is not None:
             return declared
-        tensors = _tensors([chosen.get(each.name) for each in self.operands if each.name != name])
+        tensors = tensors_in(
+            *[chosen.get(each.name) for each in self.operands if each.name != name]
+        )
         if name in self.attributes:
             return self._attribute_domain(name, len(tensors[0].shape or ()) if tensors else 0)
         operand = next(o for o in (*self.operands, self.variadic) if o and o.name == name)
@@ -189,8 +195,13 @@ class Signature:
         return of(self.attribute_types[name])
 
 
-def _tensors(values: Sequence[object]) -> list[TensorType]:
-    flat = [
-        v.fields if isinstance(v, TupleType) else v if type(v) is tuple else (v,) for v in values
-    ]
-    return [ty for parts in flat for ty in parts if isinstance(ty, TensorType)]
+def tensors_in(*types: object) -> list[TensorType]:
+    """The tensor types among these and inside their tuples, in order."""
+    found, stack = [], list(types[::-1])
+    while stack:
+        ty = stack.pop()
+        if isinstance(ty, TensorType):
+            found.append(ty)
+        elif isinstance(ty, (TupleType, tuple)):
+            stack += (ty.fields if isinstance(ty, TupleType) else ty)[::-1]
+    return found

@@ -1,5 +1,5 @@
 # Generated from the operators' records by `python -m tests.support.stubs`.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap, override"
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence
@@ -357,7 +357,7 @@ class _matmul(Op):
     def __call__(self, x1: _Tensor | Pattern, x2: _Tensor | Pattern, out_dtype: str | None | Pattern = None, *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
 class _max(Op):
     @overload
-    def __call__(self, x: _Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False, *, attrs: _Attrs = ...) -> Call: ...
+    def __call__(self, x: _Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False, *, attrs: _Attrs = ...) -> Call: """Reduces these axes, or all. With `keepdims` they stay, at size 1."""
     @overload
     def __call__(self, x: _Tensor | Pattern, axis: int | Sequence[int | Pattern] | None | Pattern = None, keepdims: bool | Pattern = False, *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
 class _median(Op):

@@ -6,6 +6,7 @@ import numpy as np
 
 from termir.ir import Effect, ShapeType, Static, TensorType, Type, dtypes, operator
 
+from .common import unchanged
 from .memory import name_dtype
 
 
@@ -26,3 +27,4 @@ def stop_lift_params(x: TensorType) -> Type:
 alloc_tensor.normalize(name_dtype)
 alloc_tensor.meaning(lambda shape, dtype, *where: np.zeros(shape, dtypes.to_numpy(dtype)))
 stop_lift_params.meaning(lambda x: x)
+stop_lift_params.def_gradient(unchanged)

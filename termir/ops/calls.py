@@ -229,7 +229,7 @@ def _call(func: Any, *args: Any, machine: Any, **attrs: Any) -> Any:
 
 
 for _op in (call_tir, call_tir_with_grad, call_tir_inplace):
-    _op.facets["check"] = _check_signature
+    _op.def_check(_check_signature)
 for _op in (call_tir, call_tir_with_grad, call_tir_inplace, call_dps_packed):
     _op.meaning(_fill)
 for _op in (call_pure_packed, call_inplace_packed):
@@ -237,7 +237,7 @@ for _op in (call_pure_packed, call_inplace_packed):
 for _op in (call_builtin_with_ctx, call_py_func, invoke_closure, invoke_pure_closure):
     _op.meaning(lambda func, args, *, machine: machine.call(func, *args))
 for _op in (invoke_closure, invoke_pure_closure):
-    _op.facets["invokes"] = True  # the evaluator makes the call itself, so it may be recursive
+    _op.invokes = True  # the evaluator makes the call itself, so it may be recursive
 
 
 @call_packed.meaning

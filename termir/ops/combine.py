@@ -4,30 +4,46 @@ from __future__ import annotations
 
 from functools import reduce
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from termir.ir import OpKind, Shape, Size, Tensors, TensorType, TupleType, Type, operator, sizes
-from termir.ir.domains import NONE, POSITIVE, Domain, Ints, Joinable, Lists, one_of, ranked
-from termir.ir.domains import axis as any_axis
+from termir.ir import (
+    Expr,
+    OpKind,
+    Shape,
+    Size,
+    Tensors,
+    TensorType,
+    Tuple,
+    TupleType,
+    Type,
+    operator,
+    sizes,
+)
+from termir.ir import domains as dom
 
+from .broadcast import broadcast_to
 from .common import (
     Array,
     Axes,
     View,
-    along_axis,
     bound_in,
     ceil_divide,
     common_dtype,
     derived_type,
+    dims,
+    fields,
     positive_axis,
     require,
     require_rank,
     same_size,
+    static,
     unknown,
     with_size,
 )
+from .manipulate import reshaped
+from .placement import rowwise
 
 _MAX_SECTIONS = 100_000
 
@@ -46,7 +62,8 @@ def _shared(column: tuple[Size, ...]) -> Size:
     return size if all(s is None or sizes.equal(s, size) for s in column) else None
 
 
-@operator("concat", kind=OpKind.INJECTIVE)
+@rowwise
+@operator("concat", kind=OpKind.INJECTIVE, precision="follows")
 def concat(tensors: Tensors, *, axis: int | None = 0) -> Type:
     """The tensors joined along an axis that they have. None is for vectors."""
     shapes, dtype = _shapes(tensors), common_dtype(*tensors)
@@ -65,25 +82,29 @@ def _(tensors: Tensors, *, axis: int | None) -> View:
     return {"axis": positive_axis(axis or 0, len(shapes[0]))} if shapes else None
 
 
-def _joining_axes(tensors: Tensors) -> Domain:
+def _joining_axes(tensors: Tensors) -> dom.Domain:
     """Those on which the sizes differ, if there are any, and else all."""
     columns = list(zip(*_shapes(tensors)))
     uneven = [
         i for i, column in enumerate(columns) if any(sizes.differ(column[0], n) for n in column)
     ]
     if uneven:
-        return one_of(uneven[0], uneven[0] - len(columns), *([None] if len(columns) == 1 else []))
-    return any_axis(len(columns)) | NONE
+        return dom.one_of(
+            uneven[0], uneven[0] - len(columns), *([None] if len(columns) == 1 else [])
+        )
+    return dom.axis(len(columns)) | dom.NONE
 
 
 concat.def_domains(
-    tensors=lambda axis=None: Joinable(ranked(1), Ints(0, 2) if axis is None else one_of(axis)),
+    tensors=lambda axis=None: dom.Joinable(
+        dom.ranked(1), dom.Ints(0, 2) if axis is None else dom.one_of(axis)
+    ),
     axis=_joining_axes,
 )
 concat.meaning(lambda tensors, *, axis: np.concatenate(tensors, axis, casting="no"))
 
 
-@operator("stack", kind=OpKind.INJECTIVE)
+@operator("stack", kind=OpKind.INJECTIVE, precision="follows")
 def stack(tensors: Tensors, *, axis: int = 0) -> Type:
     """The tensors joined along a new axis."""
     shapes, dtype = _shapes(tensors), common_dtype(*tensors)
@@ -101,10 +122,10 @@ def _(tensors: Tensors, *, axis: int) -> View:
 
 
 stack.meaning(lambda tensors, *, axis: np.stack(tensors, axis, casting="no"))
-stack.def_domains(axis=lambda tensors: any_axis(tensors[0].ndim + 1))
+stack.def_domains(axis=lambda tensors: dom.axis(tensors[0].ndim + 1))
 
 
-def _pieces(size: Size, cuts: int | Axes) -> list[tuple[Any, Any]]:
+def _pieces(size: Size, cuts: int | Axes) -> list[tuple[Size, Size]]:
     """The start and the length of each piece of an axis."""
     if isinstance(cuts, int):
         require(0 < cuts <= _MAX_SECTIONS, f"expected 1 to {_MAX_SECTIONS} sections")
@@ -117,8 +138,8 @@ def _pieces(size: Size, cuts: int | Axes) -> list[tuple[Any, Any]]:
     return [(a, sizes.apply("max", sizes.apply("sub", b, a), 0)) for a, b in pairwise(marks)]
 
 
-@along_axis
-@operator("split", kind=OpKind.INJECTIVE)
+@rowwise
+@operator("split", kind=OpKind.INJECTIVE, precision="follows")
 def split(x: TensorType, *, indices_or_sections: int | Axes, axis: int = 0) -> Type:
     """The pieces between indices, or so many sections, of which the last may be shorter.
 
@@ -133,17 +154,17 @@ def split(x: TensorType, *, indices_or_sections: int | Axes, axis: int = 0) -> T
 
 
 split.def_domains(
-    x=ranked(1),
+    x=dom.ranked(1),
     indices_or_sections=lambda x, axis: (
-        POSITIVE | Lists(bound_in(x.shape[axis]), 0, 3) | Lists(Ints())
+        dom.POSITIVE | dom.Lists(bound_in(x.shape[axis]), 0, 3) | dom.Lists(dom.Ints())
     ),
 )
 
 
 @split.meaning
-def _(x: Array, *, indices_or_sections: int | Axes, axis: int) -> Any:
+def _(x: Array, *, indices_or_sections: int | Axes, axis: int) -> Array | tuple[Array, ...]:
     lead = (slice(None),) * positive_axis(axis, x.ndim)
-    pieces = _pieces(x.shape[axis], indices_or_sections)
+    pieces = [(static(a), static(n)) for a, n in _pieces(x.shape[axis], indices_or_sections)]
     return x if len(pieces) == 1 else tuple(x[*lead, a : a + length] for a, length in pieces)
 
 
@@ -160,7 +181,14 @@ def meshgrid(tensors: Tensors, *, indexing: Literal["ij", "xy", None] = "ij") ->
     return TupleType((grid,) * len(tensors))
 
 
-meshgrid.meaning(
-    lambda tensors, *, indexing: tuple(np.meshgrid(*tensors, indexing=indexing or "ij"))
-)
-meshgrid.def_domains(tensors=Joinable(ranked(1, 1), one_of(0)))
+@meshgrid.def_expansion
+def _(tensors: Expr, *, indexing: str | None) -> Expr:
+    vectors = fields(tensors)
+    axes = list(range(len(vectors)))
+    axes[:2] = axes[:2][:: -1 if indexing == "xy" else 1]
+    shape = [sizes.product(dims(vectors[axis])) for axis in axes]
+    lines = [[shape[axis] if i == axis else 1 for i in range(len(axes))] for axis in axes]
+    return Tuple(tuple(broadcast_to(reshaped(*pair), shape) for pair in zip(vectors, lines)))
+
+
+meshgrid.def_domains(tensors=dom.Joinable(dom.ranked(1, 1), dom.one_of(0)))

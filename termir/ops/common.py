@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from math import prod
 from operator import index
 from typing import Any, TypeAlias
 
@@ -11,13 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from termir.ir import (
+    Call,
     Expr,
     Op,
     PrimType,
     Shape,
     ShapeType,
     Size,
+    SizeExpr,
     TensorType,
+    Tuple,
     Type,
     TypeCheckError,
     UnsupportedError,
@@ -25,13 +29,14 @@ from termir.ir import (
     dtypes,
     sizes,
 )
-from termir.ir.domains import FLOAT, INTEGER, Domain, Ints, TensorOf
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shapes, Shares
 
 Array: TypeAlias = NDArray[Any]
 Axes: TypeAlias = tuple[int, ...]
-View: TypeAlias = dict[str, Any] | None
+View: TypeAlias = dict[str, object] | None
 
-FLOATS = TensorOf(dtype=FLOAT)
+FLOATS = dom.TensorOf(dtype=dom.FLOAT)
 
 
 def require(condition: object, message: str) -> None:
@@ -90,7 +95,7 @@ def same_shape(a: Shape | None, b: Shape | None, what: str) -> None:
         require(not any(map(sizes.differ, a, b)), f"{what} differ in shape")
 
 
-def ceil_divide(a: Size, b: Size) -> Any:
+def ceil_divide(a: Size, b: Size) -> Size:
     return sizes.apply("floordiv", sizes.total((a, b, -1)), b)
 
 
@@ -174,7 +179,7 @@ def with_size(shape: Shape, axis: int, *new: Size) -> Shape:
 def along_axis(op: Op) -> Op:
     """Decorate an operator whose `axis` is one of its first operand's: patterns see it positive."""
 
-    def view(x: TensorType, *_: Any, axis: int | None, **__: Any) -> View:
+    def view(x: TensorType, *_: object, axis: int | None, **__: object) -> View:
         if axis is None or axis >= 0:
             return {}
         return None if x.ndim is None else {"axis": positive_axis(axis, x.ndim)}
@@ -197,7 +202,7 @@ def shaped_by(position: int, *, only_unknown: bool = False) -> Callable[[Op], Op
     """Decorate an operator whose result has the shape that an operand holds. Where that operand
     is a variable, the type names it: `R.Tensor(s)`."""
 
-    def refine(ty: TensorType, args: tuple[Expr, ...]) -> Type:
+    def refine(ty: Type, args: tuple[Expr, ...]) -> Type:
         known = ty.shape is not None and None not in ty.shape
         if isinstance(args[position], Var) and not (only_unknown and known):
             return ty.replace(shape_var=args[position])
@@ -210,25 +215,30 @@ def shaped_by(position: int, *, only_unknown: bool = False) -> Callable[[Op], Op
     return decorate
 
 
-def position_in(size: Size) -> Ints:
+def position_in(size: Size) -> dom.Ints:
     """The domain of an index along an axis, which may count from the end."""
-    return Ints(-size, size - 1) if isinstance(size, int) else Ints()
+    return dom.Ints(-size, size - 1) if isinstance(size, int) else dom.Ints()
 
 
-def bound_in(size: Size) -> Ints:
+def bound_in(size: Size) -> dom.Ints:
     """The domain of the start or the end of a slice, which may lie outside the axis."""
-    return Ints(edges=(size, -size, 2**63 - 1) if isinstance(size, int) else (2**63 - 1,))
+    return dom.Ints(edges=(size, -size, 2**63 - 1) if isinstance(size, int) else (2**63 - 1,))
 
 
-def indices_of(shape: Domain, positions: Domain) -> TensorOf:
-    return TensorOf(shape, INTEGER, positions)
+def indices_of(shape: dom.Domain, positions: dom.Domain) -> dom.TensorOf:
+    return dom.TensorOf(shape, dom.INTEGER, positions)
 
 
-def shape_in(x: TensorType) -> Shape:
-    """The shape of a tensor whose rank must be known, as it is where a domain is asked for."""
-    if x.shape is None:
-        raise UnsupportedError("it needs the rank of its operands")
-    return x.shape
+def static(size: Size) -> int:
+    """A size that was computed from those of arrays, and so is a number."""
+    if not isinstance(size, int):
+        raise TypeCheckError(f"expected a number for a size, found {size}")
+    return size
+
+
+def comparisons(call: Call, operands: Shapes, results: Shapes) -> int:
+    """Those of sorting the first operand, or of searching the last for each of its elements."""
+    return prod(operands[0]) * prod(operands[-1]).bit_length()
 
 
 def contiguous(x: Array) -> Array:
@@ -236,7 +246,7 @@ def contiguous(x: Array) -> Array:
     return np.asarray(x, order="C")
 
 
-def cast(x: Any, dtype: str | None) -> Array:
+def cast(x: ArrayLike, dtype: str | None) -> Array:
     """The array in a dtype of the language; None keeps its own."""
     array = np.asarray(x)
     return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
@@ -274,7 +284,7 @@ def quotient(total: Array, count: ArrayLike) -> Array:
     """A sum divided by a count. An integer is rounded toward zero, and over nothing it is 0."""
     divisor = np.asarray(count).astype(total.dtype)
     if total.dtype.kind == "f":
-        return total / divisor
+        return np.asarray(total / divisor)
     if total.dtype.kind == "O":
         return np.asarray(np.sign(total) * (abs(total) // np.maximum(divisor, 1)), object)
     return np.asarray((total - np.fmod(total, divisor)) // divisor)
@@ -285,3 +295,58 @@ def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
     grid: list[Array] = list(np.indices(indices.shape, sparse=True))
     grid[axis] = indices
     return tuple(grid)
+
+
+# What expansions and derivatives ask of their operands
+
+
+def need(condition: object, message: str) -> None:
+    """Refuse a valid call whose types say too little, or whose attributes are not provided for."""
+    if not condition:
+        raise UnsupportedError(message)
+
+
+def shape_in(ty: Type) -> Shape:
+    need(ty.shape is not None, "it needs the rank of its operands")
+    return ty.shape or ()
+
+
+def rank(x: Expr) -> int:
+    return len(shape_in(x.ty))
+
+
+def axes_of(x: Expr, axis: int | Sequence[int] | None) -> Axes:
+    return positive_axes(axis, rank(x))
+
+
+def known_shape(x: Expr) -> Shape | None:
+    """The shape, if it has a number or a symbol for each size."""
+    return None if x.ty.shape is None or None in x.ty.shape else x.ty.shape
+
+
+def dims(x: Expr, start: int = 0) -> tuple[int | SizeExpr, ...]:
+    """The sizes from an axis on, as numbers or symbols."""
+    shape = shape_in(x.ty)[start:]
+    need(None not in shape, "it needs a number or a name for each size of its operands")
+    return tuple([size for size in shape if size is not None])
+
+
+def dtype_of(x: Expr) -> str:
+    need(x.ty.dtype, "it needs the dtype of its operands")
+    return x.ty.dtype or ""
+
+
+def fields(value: Expr) -> tuple[Expr, ...]:
+    if isinstance(value, Tuple):
+        return value.fields
+    return tuple(value[index] for index, _ in enumerate(value.ty.children()))
+
+
+def unchanged(g: Expr, y: Expr, x: Expr, **attrs: object) -> Shares:
+    """The gradient of an operator that only marks its operand."""
+    return (g,)
+
+
+def flat(g: Expr, y: Expr, *operands: Expr, **attrs: object) -> Shares:
+    """The gradient of an operator whose result does not vary smoothly with any operand."""
+    return [None] * len(operands)

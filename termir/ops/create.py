@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from termir.ir import (
     Expr,
@@ -14,6 +14,7 @@ from termir.ir import (
     OpKind,
     PrimType,
     ShapeType,
+    Size,
     Static,
     TensorType,
     Type,
@@ -23,21 +24,12 @@ from termir.ir import (
     operator,
     sizes,
 )
-from termir.ir.domains import (
-    BOOL,
-    FLOAT,
-    INTEGER,
-    POSITIVE,
-    SIZE,
-    Ints,
-    Reals,
-    TensorOf,
-    like,
-    ranked,
-)
-from termir.ir.domains import axis as any_axis
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shares
+from termir.ir.signature import Argument
 
 from .binary import where
+from .broadcast import pointwise, sum, summed_to
 from .common import (
     Array,
     cast,
@@ -45,15 +37,21 @@ from .common import (
     checked_sizes,
     common_dtype,
     derived_type,
+    flat,
+    known_shape,
     positive_axis,
     require,
     require_integer,
     require_rank,
+    shape_in,
     shaped_by,
+    static,
 )
+from .manipulate import self_adjoint
+from .unary import as_dtype
 
 
-def _filled(shape: tuple[int, ...], value: Any, dtype: str | None) -> Array:
+def _filled(shape: tuple[int, ...], value: ArrayLike, dtype: str | None) -> Array:
     return np.full(shape, cast(value, dtype))
 
 
@@ -74,7 +72,7 @@ def full_like(x: TensorType, fill_value: TensorType, *, dtype: str | None = None
 
 @full.normalize
 @full_like.normalize
-def _(fill_value: Any, dtype: str | None, **_: Any) -> dict[str, Any]:
+def _(fill_value: Argument, dtype: str | None, **_: Argument) -> dict[str, Expr]:
     return (
         {"fill_value": const(fill_value, dtype)}
         if dtype and isinstance(fill_value, (int, float))
@@ -84,8 +82,14 @@ def _(fill_value: Any, dtype: str | None, **_: Any) -> dict[str, Any]:
 
 full.meaning(lambda shape, value, *, dtype: _filled(shape, value, dtype))
 full_like.meaning(lambda x, value, *, dtype: _filled(x.shape, value, dtype or x.dtype.name))
-full.def_domains(fill_value=ranked(0, 0))
-full_like.def_domains(fill_value=lambda x: like(x) | ranked(0, 0))
+full.def_domains(fill_value=dom.ranked(0, 0))
+full_like.def_domains(fill_value=lambda x: dom.like(x) | dom.ranked(0, 0))
+
+
+@full.def_gradient
+@full_like.def_gradient
+def _(g: Expr, y: Expr, shape: Expr, value: Expr, **attrs: Argument) -> Shares:
+    return None, lambda: as_dtype(summed_to(g, value), value.ty.dtype)
 
 
 def _uniform(name: str, value: int) -> Op:
@@ -105,7 +109,8 @@ def _uniform_like(name: str, value: int) -> Op:
     op = operator(name, kind=OpKind.ELEMENTWISE)(infer)
     op.meaning(lambda x, *, dtype: _filled(x.shape, value, dtype or x.dtype.name))
     op.canonical(lambda x, *, dtype: {"dtype": dtype or x.dtype})
-    return op
+    op.def_gradient(flat)
+    return pointwise(op)
 
 
 zeros = _uniform("zeros", 0)
@@ -114,10 +119,33 @@ zeros_like = _uniform_like("zeros_like", 0)
 ones_like = _uniform_like("ones_like", 1)
 
 
-def masked_fill(x: Any, mask: Any, value: Any) -> Any:
+def masked_fill(x: Argument, mask: Argument, value: Argument) -> Expr:
     """`value` where the mask holds and `x` elsewhere, spelt with `where` and `full_like`."""
-    dtype = getattr(value.ty, "dtype", None) if isinstance(value, Expr) else None
+    dtype = value.ty.dtype if isinstance(value, Expr) else None
     return where(mask, full_like(x, value, dtype), x)
+
+
+def zeros_for(x: Expr) -> Expr:
+    """Zeros of a tensor's type, which need the tensor itself only if the type says too little."""
+    shape, dtype = known_shape(x), x.ty.dtype
+    is_plain = shape is not None and dtype and x.ty is TensorType(shape, dtype)
+    return zeros(shape, dtype=dtype) if is_plain else zeros_like(x)
+
+
+def element_count(x: Expr, axes: Sequence[int], dtype: str | None) -> Expr:
+    """The product of some sizes, as a tensor that broadcasts with `x`."""
+    size = sizes.product(shape_in(x.ty)[axis] for axis in axes)
+    if isinstance(size, int):
+        return const(size, dtype)
+    if size is None:
+        return as_dtype(sum(ones_like(x, dtype="int64"), axis=axes, keepdims=True), dtype)
+    return as_dtype(sum(ones((size,), dtype="int64")), dtype)
+
+
+def per_element(grad: Expr, x: Expr, axes: Sequence[int]) -> Expr:
+    """The gradient divided by `element_count`, which may be more than half precision can hold."""
+    dtype = "float64" if grad.ty.dtype == "float64" else "float32"
+    return as_dtype(as_dtype(grad, dtype) / element_count(x, axes, dtype), grad.ty.dtype)
 
 
 def _require_numbers(*types: Type) -> None:
@@ -133,7 +161,7 @@ def eye(n: Static, m: Static = None, k: Static = 0, *, dtype: str = "float32") -
 
 eye.normalize(lambda n, m, **_: {"m": n if m is None else m})
 eye.meaning(lambda n, m, k, *, dtype: cast(np.eye(n, m, k, bool), dtype))
-eye.def_domains(n=SIZE, m=SIZE)
+eye.def_domains(n=dom.SIZE, m=dom.SIZE)
 
 
 @operator("eye_like", kind=OpKind.INJECTIVE)
@@ -144,13 +172,14 @@ def eye_like(x: TensorType, k: Static = 0, *, dtype: str | None = None) -> Type:
     return x.replace(dtype=dtype or x.dtype)
 
 
-eye_like.def_domains(x=ranked(2, 2))
+eye_like.def_domains(x=dom.ranked(2, 2))
+eye_like.def_gradient(flat)
 eye_like.meaning(
     lambda x, k, *, dtype: cast(np.eye(x.shape[0], x.shape[1], k, bool), dtype or x.dtype.name)
 )
 
 
-def _steps(start: Any, end: Any, step: Any) -> Any:
+def _steps(start: Static, end: Static, step: Static) -> Size:
     bounds = start, end, step
     require(step != 0, "the step must not be zero")
     if any(isinstance(bound, float) for bound in bounds):
@@ -171,21 +200,25 @@ def arange(
 
 
 @arange.normalize
-def _(start: Any, end: Any, step: Any, dtype: str | None) -> dict[str, Any]:
+def _(start: Argument, end: Argument, step: Argument, dtype: str | None) -> dict[str, Argument]:
     bounds = [as_expr(b) for b in ((0, start, step) if end is None else (start, end, step))]
     _require_numbers(*[bound.ty for bound in bounds])
-    whole = all(dtypes.is_integer(getattr(bound.ty, "dtype", None)) for bound in bounds)
+    whole = all(dtypes.is_integer(bound.ty.dtype) for bound in bounds)
     return dict(
         zip(("start", "end", "step"), bounds), dtype=dtype or ("int64" if whole else "float32")
     )
 
 
-arange.def_domains(start=Ints() | Reals(), end=Ints() | SIZE | Reals(), step=Ints() | Reals())
+arange.def_domains(
+    start=dom.Ints() | dom.Reals(),
+    end=dom.Ints() | dom.SIZE | dom.Reals(),
+    step=dom.Ints() | dom.Reals(),
+)
 
 
 @arange.meaning
-def _(start: Any, end: Any, step: Any, *, dtype: str) -> Array:
-    return cast(start + np.arange(_steps(start, end, step)) * step, dtype)
+def _(start: float, end: float, step: float, *, dtype: str) -> Array:
+    return cast(start + np.arange(static(_steps(start, end, step))) * step, dtype)
 
 
 @operator("hamming_window", kind=OpKind.INJECTIVE)
@@ -200,7 +233,11 @@ def hamming_window(
 
 
 hamming_window.def_domains(
-    window_size=POSITIVE, periodic=BOOL, alpha=Reals((0.54,)), beta=Reals((0.46,)), dtype=FLOAT
+    window_size=dom.POSITIVE,
+    periodic=dom.BOOL,
+    alpha=dom.Reals((0.54,)),
+    beta=dom.Reals((0.46,)),
+    dtype=dom.FLOAT,
 )
 
 
@@ -219,8 +256,8 @@ def _triangle(name: str, kernel: Callable[[Array, int], Array]) -> Op:
 
     op = operator(name, kind=OpKind.INJECTIVE)(infer)
     op.meaning(lambda x, k: kernel(x, k))
-    op.def_domains(x=ranked(2))
-    return op
+    op.def_domains(x=dom.ranked(2))
+    return self_adjoint(op)
 
 
 tril = _triangle("tril", np.tril)
@@ -244,15 +281,15 @@ def one_hot(
 
 
 one_hot.def_domains(
-    indices=TensorOf(dtype=INTEGER),
-    on_value=Reals() | Ints(),
-    off_value=lambda on_value: Reals() if dtypes.is_float(on_value.dtype) else Ints(),
-    depth=POSITIVE,
-    axis=lambda indices: any_axis(indices.ndim + 1),
+    indices=dom.TensorOf(dtype=dom.INTEGER),
+    on_value=dom.Reals() | dom.Ints(),
+    off_value=lambda on_value: dom.Reals() if dtypes.is_float(on_value.dtype) else dom.Ints(),
+    depth=dom.POSITIVE,
+    axis=lambda indices: dom.axis(indices.ndim + 1),
 )
 
 
 @one_hot.meaning
-def _(indices: Array, on: Any, off: Any, *, depth: int, axis: int, ty: TensorType) -> Array:
+def _(indices: Array, on: float, off: float, *, depth: int, axis: int, ty: TensorType) -> Array:
     hot = np.moveaxis(indices[..., None] == np.arange(depth), -1, axis)
     return np.where(hot, cast(on, ty.dtype), cast(off, ty.dtype))

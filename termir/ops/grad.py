@@ -4,43 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from termir.ir import Op, TensorType, Type, operator
-from termir.ir.domains import NONE, SHAPE, TensorOf, each, like, one_of, ranked
-from termir.ir.domains import axis as any_axis
+from termir.ir import Expr, Op, TensorType, Type, operator
+from termir.ir import domains as dom
+from termir.ir.interpretations import Gradient, Shares
+from termir.ir.signature import Argument
 
+from .broadcast import sum, summed_to
 from .common import (
     Array,
+    Axes,
     cast,
     check_axis,
+    flat,
     indices_of,
+    need,
     position_in,
     quotient,
-    rounded,
+    rank,
+    unchanged,
     wide,
 )
+from .create import ones_like
 from .nn.kernels import lowest
 from .nn.layout import convert_array
-from .nn.loss import Reduction, chosen_classes, targets_for, weights_for
-from .nn.pool import divisors, pool_flops, pool_windows
+from .nn.loss import Reduction, chosen_classes, nll_loss, targets_for, weights_for
+from .nn.pool import avg_pool2d, divisors, max_pool2d, pool_flops, pool_windows
 from .nn.spelling import spatial
 from .nn.window import Window, canvas_size, overlap_add, patches, positions
+from .scatter import scatter
 
 
-def _marker(name: str, doc: str) -> Op:
+def _marker(name: str, doc: str, gradient: Gradient = unchanged) -> Op:
     def infer(input: Type) -> Type:
         return input
 
     infer.__doc__ = doc
     op = operator(f"grad.{name}")(infer)
     op.meaning(lambda value: value)
+    op.def_gradient(gradient)
     return op
 
 
-no_grad = _marker("no_grad", "The operand, through which no gradient flows.")
+no_grad = _marker("no_grad", "The operand, through which no gradient flows.", flat)
 start_checkpoint = _marker("start_checkpoint", "The operand, where recomputation starts.")
 end_checkpoint = _marker("end_checkpoint", "The operand, where recomputation ends.")
 
@@ -60,8 +68,8 @@ def nll_loss_backward(
 
 
 nll_loss_backward.def_domains(
-    output_grad=ranked(0, 0).rarely(TensorOf()),
-    predictions=lambda output_grad: ranked(1, dtype=one_of(output_grad.dtype)),
+    output_grad=dom.ranked(0, 0).rarely(dom.TensorOf()),
+    predictions=lambda output_grad: dom.ranked(1, dtype=dom.one_of(output_grad.dtype)),
     targets=targets_for,
     weights=weights_for,
 )
@@ -82,6 +90,29 @@ def _(
     result = np.zeros_like(x)
     result[index] = np.where(counted, -weight * share, 0)
     return result
+
+
+@nll_loss.def_gradient
+def _(g: Expr, y: Expr, x: Expr, targets: Expr, *weights: Expr, **attrs: Argument) -> Shares:
+    def toward_weights() -> Expr:
+        """Each loss is its prediction times its weight; a mean is divided by the weights too."""
+        summed = attrs | {"reduction": "none" if attrs["reduction"] == "none" else "sum"}
+        slopes: Expr = nll_loss_backward(g, x, targets, **summed)
+        if attrs["reduction"] == "mean":
+            slopes = slopes * (x + y) / -nll_loss(ones_like(x), targets, *weights, **summed)
+        else:
+            slopes = slopes * x
+        return sum(slopes, axis=[i for i in range(rank(x)) if i != 1]) if rank(x) > 1 else slopes
+
+    toward_x = nll_loss_backward(g, x, targets, *weights, **attrs)
+    return toward_x, None, *[toward_weights] * len(weights)
+
+
+@nll_loss_backward.def_gradient
+def _(g: Expr, y: Expr, seed: Expr, x: Expr, *rest: Expr, **attrs: Argument) -> Shares:
+    """It is linear in the gradient that it is given, and the adjoint of the loss."""
+    need(len(rest) == 1, "it has none with weights")
+    return summed_to(nll_loss(g, *rest, **attrs), seed), None, None
 
 
 def _to_maximum(grad: Array, x: Array, axes: list[Window], count_include_pad: bool) -> Array:
@@ -124,9 +155,13 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
         count_include_pad: bool,
         layout: str,
         out_layout: str | None,
-        **window: Any,
+        ceil_mode: bool,
+        **window: Axes,
     ) -> Array:
-        x, axes = convert_array(data, layout, "NCHW"), pool_windows(2, **window)
+        x, axes = (
+            convert_array(data, layout, "NCHW"),
+            pool_windows(2, ceil_mode=ceil_mode, **window),
+        )
         grad = wide(convert_array(grad, out_layout or layout, "NCHW"))
         grad = np.broadcast_to(grad, (*x.shape[:2], *positions(axes, x.shape)))
         total = overlap_add(shares(grad, x, axes, count_include_pad), axes, x.shape[2:])
@@ -135,14 +170,19 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
     op.def_flops(pool_flops)
     op.def_scratch(lambda call, operands, results: canvas_size(call, results, operands))
     spatial(op, 2).def_domains(
-        output_grad=ranked(4, 4),
-        data=lambda output_grad: like(output_grad, *output_grad.shape).rarely(ranked(4)),
+        output_grad=dom.ranked(4, 4),
+        data=lambda output_grad: dom.like(output_grad, *output_grad.shape).rarely(dom.ranked(4)),
     )
     return op
 
 
 max_pool2d_backward = _pool_backward("max", _to_maximum)
 avg_pool2d_backward = _pool_backward("avg", _to_all)
+max_pool2d.def_gradient(lambda g, y, x, **attrs: (max_pool2d_backward(g, x, **attrs),))
+avg_pool2d.def_gradient(lambda g, y, x, **attrs: (avg_pool2d_backward(g, x, **attrs),))
+avg_pool2d_backward.def_gradient(
+    lambda g, y, seed, x, **attrs: (summed_to(avg_pool2d(g, **attrs), seed), None)
+)
 
 
 @operator("grad.take_backward")
@@ -156,17 +196,16 @@ def take_backward(
 
 
 take_backward.def_domains(
-    x=lambda output_grad: like(output_grad, *output_grad.shape).rarely(TensorOf()),
+    x=lambda output_grad: dom.like(output_grad, *output_grad.shape).rarely(dom.TensorOf()),
     indices=lambda x, axis: indices_of(
-        each(x.shape[axis or 0]).rarely(SHAPE), position_in(x.shape[axis or 0])
+        dom.each(x.shape[axis or 0]).rarely(dom.SHAPE), position_in(x.shape[axis or 0])
     ),
-    axis=lambda x: any_axis(x.ndim).rarely(NONE),
+    axis=lambda x: dom.axis(x.ndim).rarely(dom.NONE),
 )
 
 
 @take_backward.meaning
 def _(grad: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
-    total = np.zeros(x.size if axis is None else x.shape, wide(x).dtype)
-    index: Any = (slice(None),) * ((axis or 0) % total.ndim) + (indices,)
-    np.add.at(total, index, wide(grad))
-    return rounded(total, x).reshape(x.shape)
+    total = np.zeros(x.size if axis is None else x.shape, x.dtype)
+    index = (*[slice(None)] * ((axis or 0) % total.ndim), indices)
+    return scatter(total, index, grad, "add").reshape(x.shape)

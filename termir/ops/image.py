@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 
 from termir.ir import (
+    Composite,
     Expr,
     Op,
     OpKind,
@@ -22,29 +23,30 @@ from termir.ir import (
     TypeCheckError,
     operator,
 )
-from termir.ir.domains import (
-    SIZE,
-    Domain,
-    Each,
-    Like,
-    Reals,
-    TensorOf,
-    each,
-    like,
-)
+from termir.ir import domains as dom
 
 from .common import (
     Array,
     cast,
     derived_type,
+    need,
     require,
     same_size,
     wide,
 )
 from .nn.checks import common_shape, shape_of_rank
-from .nn.kernels import along, resampling_size
-from .nn.layout import channels_first, convert_array, convert_shape, laid_out, layouts_of, shapes_in
+from .nn.kernels import along, as_products, resampling_size
+from .nn.layout import (
+    channels_first,
+    convert_array,
+    convert_shape,
+    laid_out,
+    layouts_of,
+    shapes_in,
+    told_its_layouts,
+)
 from .nn.spelling import as_float, per_axis
+from .unary import astype
 
 Rounding = Literal["round", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""]
 Coordinates = Literal[
@@ -67,7 +69,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 _SAMPLINGS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 # Where sample `i` of `new` lies among `old` pixels, given a region of interest from `a` to `b`.
-_COORDINATES: dict[str, Callable[..., Any]] = {
+_COORDINATES: dict[str, Callable[..., Array]] = {
     "half_pixel": lambda i, old, new, a, b: (i + 0.5) * (old / new) - 0.5,
     "pytorch_half_pixel": lambda i, old, new, a, b: ((i + 0.5) * (old / new) - 0.5) * (new > 1),
     "tf_half_pixel_for_nn": lambda i, old, new, a, b: (i + 0.5) * (old / new),
@@ -91,7 +93,7 @@ def _target(size: Expr, *ranks: int) -> Shape:
     return size.values if isinstance(size, ShapeExpr) else (None,) * len(size.ty.values or ())
 
 
-def _cubic(distance: Array, alpha: float) -> Any:
+def _cubic(distance: Array, alpha: float) -> Array:
     """Keys' kernel, for distances up to 2."""
     near = ((alpha + 2) * distance - (alpha + 3)) * distance**2 + 1
     return np.where(distance <= 1, near, alpha * (distance - 1) * (distance - 2) ** 2)
@@ -111,7 +113,7 @@ def _taps(at: Array, size: int, method: str, alpha: float, exclude: int) -> tupl
     return pixels, weights
 
 
-def _pixels(x: Array, index: Array, axis: int) -> Any:
+def _pixels(x: Array, index: Array, axis: int) -> Array:
     return x.take(index.astype(np.intp), axis, mode="clip")
 
 
@@ -151,14 +153,14 @@ def _resized(
 
 
 @cache
-def _target_sizes(rank: int) -> Domain:
-    return Like([ShapeExpr(size) for size in product((2, 3, 1, 5, 4), repeat=rank)])
+def _target_sizes(rank: int) -> dom.Domain:
+    return dom.Like([ShapeExpr(size) for size in product((2, 3, 1, 5, 4), repeat=rank)])
 
 
 def _resize(rank: int, default_rounding: Rounding) -> Op:
     plain, whole = channels_first(rank), (0.0, 0.0) * rank
 
-    @operator(f"image.resize{rank}d", kind=OpKind.INJECTIVE)
+    @operator(f"image.resize{rank}d", kind=OpKind.INJECTIVE, precision="follows")
     def op(
         data: TensorType,
         size: Expr,
@@ -185,16 +187,31 @@ def _resize(rank: int, default_rounding: Rounding) -> Op:
 
     op.meaning(_resized)
     op.def_scratch(resampling_size)
+    told_its_layouts(op, "layout")
     op.def_domains(
-        data=lambda layout: TensorOf(shapes_in(layout)),
+        data=lambda layout: dom.TensorOf(shapes_in(layout)),
         size=lambda: _target_sizes(rank),
-        roi=Each([Reals((0.0, 0.25, 0.75))] * 2 * rank),
+        roi=dom.Each([dom.Reals((0.0, 0.25, 0.75))] * 2 * rank),
         layout=layouts_of(plain),
     )
     return op
 
 
 resize2d, resize3d = _resize(2, "round"), _resize(3, "")
+
+
+def _resize_by_products(
+    x: Expr, size: Expr, *, layout: str, out_dtype: str | None, **attrs: Any
+) -> Expr:
+    mode = attrs["coordinate_transformation_mode"]
+    need(mode != "tf_crop_and_resize", f"it has none in the mode {mode!r}")
+    target = size.ty.values if isinstance(size.ty, ShapeType) else None
+    resize = partial(_resized, layout="NCHW", out_dtype=None, **attrs)
+    resized = as_products(x, layout, layout, target or (None, None), resize)
+    return astype(resized, dtype=out_dtype or x.ty.dtype)
+
+
+resize2d.def_gradient(Composite(_resize_by_products))
 
 
 @operator("image.affine_grid", kind=OpKind.INJECTIVE)
@@ -208,7 +225,7 @@ def affine_grid(data: TensorType, size: Expr, *, align_corners: bool = True) -> 
 
 affine_grid.normalize(lambda size, **_: {"size": _size_operand(size, 2)})
 affine_grid.def_domains(
-    data=TensorOf(each(SIZE, 2, 3) | each(SIZE, 3, 4)),
+    data=dom.TensorOf(dom.each(dom.SIZE, 2, 3) | dom.each(dom.SIZE, 3, 4)),
     size=lambda data: _target_sizes(data.shape[1]),
 )
 
@@ -242,14 +259,14 @@ def grid_sample(
     return laid_out((*x[:2], *places[2:]), layout, data.dtype, data, grid)
 
 
-def _grids(data: TensorType, layout: str) -> Domain:
+def _grids(data: TensorType, layout: str) -> dom.Domain:
     rank = 3 if "D" in layout else 2
     batch, *_ = convert_shape(data.shape, layout, channels_first(rank))
-    return like(data, batch, rank, *[SIZE] * rank)
+    return dom.like(data, batch, rank, *[dom.SIZE] * rank)
 
 
 grid_sample.def_domains(
-    data=lambda layout: TensorOf(shapes_in(layout)),
+    data=lambda layout: dom.TensorOf(shapes_in(layout)),
     grid=_grids,
     layout=lambda: layouts_of("NCHW") | layouts_of("NCDHW"),
 )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from termir.ir import (
+    AxisLabels,
+    Call,
     Expr,
     OpKind,
     PrimType,
@@ -17,33 +19,20 @@ from termir.ir import (
     TensorType,
     Type,
     TypeCheckError,
+    as_expr,
     const,
     dtypes,
     operator,
     sizes,
     static_value,
 )
-from termir.ir.domains import (
-    INTEGER,
-    NONE,
-    SHAPE,
-    SIZE,
-    AxisLists,
-    Domain,
-    Each,
-    Either,
-    Ints,
-    Lists,
-    TensorOf,
-    each,
-    narrower,
-    one_of,
-    ranked,
-)
-from termir.ir.domains import axis as any_axis
+from termir.ir import domains as dom
+from termir.ir.interpretations import Relaid, Relayout
+from termir.ir.signature import Argument
 
 from .common import (
     Array,
+    Axes,
     along_axis,
     bound_in,
     broadcast_shape,
@@ -64,12 +53,13 @@ from .common import (
     unknown,
     with_size,
 )
+from .placement import labels_except, moved_axis, order_of, remade, reordering, stored_at
 
 _INT64_MAX = 2**63 - 1
-STEP = one_of(1) | Ints(1) | Ints(high=-1)
+STEP = dom.one_of(1) | dom.Ints(1) | dom.Ints(high=-1)
 
 
-def _position(index: Any, size: Size, low: int | None) -> Any:
+def _position(index: Size, size: Size, low: int | None) -> Size:
     """An index counted from the front and, unless `low` is None, kept in `low..size + low`."""
     apply = sizes.apply
     if type(index) is int and abs(index) >= _INT64_MAX and low is not None:
@@ -87,13 +77,15 @@ def _position(index: Any, size: Size, low: int | None) -> Any:
     return apply("min", index if ahead else apply("max", index, low), apply("add", size, low))
 
 
-def _slice_length(size: Size, begin: Any, end: Any, stride: Any, inbound: bool = False) -> Any:
+def _slice_length(size: Size, begin: Size, end: Size, stride: Size, inbound: bool = False) -> Size:
     require(stride != 0, "a stride must not be zero")
     if type(stride) is not int:
         forward = inbound and sizes.at_most(0, begin) and sizes.at_most(begin, end)
-        return ceil_divide(end - begin, stride) if forward else None
+        return ceil_divide(sizes.apply("sub", end, begin), stride) if forward else None
     if not inbound and stride > 0 and sizes.at_most(0, begin) and sizes.at_most(end, -1):
-        return ceil_divide(sizes.clamped(sizes.total((size, end, -begin))), stride)
+        return ceil_divide(
+            sizes.clamped(sizes.apply("sub", sizes.total((size, end)), begin)), stride
+        )
     low = None if inbound else -(stride < 0)
     first, last = (_position(i, size, low) for i in (begin, end)[:: 1 if stride > 0 else -1])
     span = sizes.apply("sub", last, first)
@@ -103,7 +95,7 @@ def _slice_length(size: Size, begin: Any, end: Any, stride: Any, inbound: bool =
     return ceil_divide(span, abs(stride))
 
 
-@operator("strided_slice", kind=OpKind.INJECTIVE)
+@operator("strided_slice", kind=OpKind.INJECTIVE, precision="follows")
 def strided_slice(
     x: TensorType,
     axes: Static,
@@ -129,22 +121,22 @@ def strided_slice(
     return derived_type(tuple(shape), x.dtype, x)
 
 
-def _bounds(x: TensorType, axes: Sequence[int]) -> Domain:
-    return Each([bound_in(shape_in(x)[axis]) for axis in axes])
+def _bounds(x: TensorType, axes: Sequence[int]) -> dom.Domain:
+    return dom.Each([bound_in(shape_in(x)[axis]) for axis in axes])
 
 
 strided_slice.def_domains(
-    axes=lambda x: AxisLists(x.ndim),
-    begin=lambda x, axes: Each([Ints(0, 1)] * len(axes)) | _bounds(x, axes),
+    axes=lambda x: dom.AxisLists(x.ndim),
+    begin=lambda x, axes: dom.Each([dom.Ints(0, 1)] * len(axes)) | _bounds(x, axes),
     end=_bounds,
-    strides=lambda axes: Each([STEP] * len(axes)),
+    strides=lambda axes: dom.Each([STEP] * len(axes)),
 )
 
 
 @strided_slice.meaning
 def _(
-    x: Array, axes: Any, begin: Any, end: Any, strides: Any = None, *, assume_inbound: bool
-) -> Any:
+    x: Array, axes: Axes, begin: Axes, end: Axes, strides: Axes = (), *, assume_inbound: bool
+) -> Array:
     slices = [slice(None)] * x.ndim
     steps = strides or (1,) * len(axes)
     for axis, first, last, step in zip(axes, begin, end, steps, strict=True):
@@ -154,6 +146,21 @@ def _(
             promised = _slice_length(x.shape[axis], first, last, step, inbound=True)
             require(found == promised, f"the slice of axis {axis} is out of bounds")
     return x[tuple(slices)]
+
+
+@strided_slice.def_axes
+def _(call: Call) -> AxisLabels:
+    labels = labels_except(call.ty, static_value(call.args[1]))
+    return AxisLabels([labels], [labels])
+
+
+@strided_slice.def_layout
+def _(call: Call, layout: str, laid: Relayout) -> Relaid:
+    if not layout.isalpha():
+        return None
+    x, axes = call.args[:2]
+    moved = as_expr(stored_at(static_value(axes), order_of(layout)))
+    return remade(call, [laid(x, layout), moved], laid), layout
 
 
 @operator("dynamic_strided_slice")
@@ -169,10 +176,10 @@ def dynamic_strided_slice(
 
 dynamic_strided_slice.def_domains(
     begin=lambda x: indices_of(
-        each(x.ndim), Each([Ints(0, 1)] * x.ndim) | _bounds(x, range(x.ndim))
+        dom.each(x.ndim), dom.Each([dom.Ints(0, 1)] * x.ndim) | _bounds(x, range(x.ndim))
     ),
-    end=lambda x: indices_of(each(x.ndim), _bounds(x, range(x.ndim))),
-    strides=lambda x: indices_of(each(x.ndim), STEP),
+    end=lambda x: indices_of(dom.each(x.ndim), _bounds(x, range(x.ndim))),
+    strides=lambda x: indices_of(dom.each(x.ndim), STEP),
 )
 dynamic_strided_slice.meaning(
     lambda x, begin, end, strides: x[tuple(map(slice, begin, end, strides))]
@@ -180,7 +187,7 @@ dynamic_strided_slice.meaning(
 
 
 @along_axis
-@operator("take", kind=OpKind.INJECTIVE)
+@operator("take", kind=OpKind.INJECTIVE, precision="follows")
 def take(
     x: TensorType,
     indices: Type,
@@ -205,26 +212,26 @@ def take(
 
 
 @take.normalize
-def _(indices: Any, **_: Any) -> dict[str, Any]:
+def _(indices: Argument, **_: Argument) -> dict[str, Expr]:
     return {"indices": const(indices, "int64")} if isinstance(indices, (list, tuple)) else {}
 
 
-def _taken(x: TensorType, axis: int | None, mode: str) -> Domain:
-    size, shapes = shape_in(x)[axis or 0], Lists(Ints(1, 3), 0, 2) | SHAPE
+def _taken(x: TensorType, axis: int | None, mode: str) -> dom.Domain:
+    size, shapes = shape_in(x)[axis or 0], dom.Lists(dom.Ints(1, 3), 0, 2) | dom.SHAPE
     if mode == "fast":
         return indices_of(shapes, position_in(size))
-    return indices_of(shapes, bound_in(size)) | TensorOf(shapes, INTEGER)
+    return indices_of(shapes, bound_in(size)) | dom.TensorOf(shapes, dom.INTEGER)
 
 
 take.def_domains(
-    x=ranked(1),
+    x=dom.ranked(1),
     indices=_taken,
-    axis=lambda x: any_axis(x.ndim) | NONE if x.ndim == 1 else any_axis(x.ndim),
+    axis=lambda x: dom.axis(x.ndim) | dom.NONE if x.ndim == 1 else dom.axis(x.ndim),
 )
 
 
 @take.meaning
-def _(x: Array, indices: Any, *, axis: int | None, mode: str) -> Any:
+def _(x: Array, indices: Array | int, *, axis: int | None, mode: str) -> Array:
     along, at = positive_axis(axis or 0, x.ndim), np.asarray(indices)
     size = x.shape[along]
     if at.dtype == np.uint64:  # the largest would turn negative as int64
@@ -252,15 +259,18 @@ def gather_elements(data: TensorType, indices: TensorType, *, axis: int = 0) -> 
     return indices.replace(dtype=data.dtype)
 
 
-def element_indices(data: TensorType, axis: int) -> Domain:
+def element_indices(data: TensorType, axis: int) -> dom.Domain:
     """They may be longer than the data along the axis, and shorter along the others."""
     shape = shape_in(data)
-    parts: list[Domain] = [one_of(n) | Ints(0, n) if type(n) is int else one_of(n) for n in shape]
-    parts[axis] = SIZE
-    return indices_of(each(*shape) | Each(parts), position_in(shape[axis]))
+    parts: list[dom.Domain] = [
+        dom.one_of(n) | dom.Ints(0, n) if type(n) is int else dom.one_of(n) for n in shape
+    ]
+    parts[axis] = dom.SIZE
+    return indices_of(dom.each(*shape) | dom.Each(parts), position_in(shape[axis]))
 
 
-gather_elements.def_domains(data=ranked(1), indices=element_indices)
+gather_elements.def_layout(reordering(moved_axis, operands=2))
+gather_elements.def_domains(data=dom.ranked(1), indices=element_indices)
 gather_elements.meaning(lambda data, indices, *, axis: data[element_index(indices, axis)])
 
 
@@ -280,25 +290,27 @@ def gather_nd(data: TensorType, indices: TensorType, *, batch_dims: int = 0) -> 
     return derived_type((*positions, *data.shape[batch_dims + depth :]), data.dtype, data, indices)
 
 
-def coordinates(data: TensorType, batch_dims: int = 0) -> Domain:
+def coordinates(data: TensorType, batch_dims: int = 0) -> dom.Domain:
     batch, rest = shape_in(data)[:batch_dims], shape_in(data)[batch_dims:]
 
-    def of_depth(depth: int) -> Domain:
-        shapes = Either([each(*batch, *[SIZE] * more, depth) for more in (1, 0, 2, 3, 4, 5)])
-        return indices_of(shapes, Each([position_in(size) for size in rest[:depth]]))
+    def of_depth(depth: int) -> dom.Domain:
+        shapes = dom.Either(
+            [dom.each(*batch, *[dom.SIZE] * more, depth) for more in (1, 0, 2, 3, 4, 5)]
+        )
+        return indices_of(shapes, dom.Each([position_in(size) for size in rest[:depth]]))
 
-    return Either([of_depth(depth) for depth in (*range(1, len(rest) + 1), 0)])
+    return dom.Either([of_depth(depth) for depth in (*range(1, len(rest) + 1), 0)])
 
 
 gather_nd.def_domains(
-    data=ranked(1),
+    data=dom.ranked(1),
     indices=lambda data, batch_dims: coordinates(data, batch_dims),
-    batch_dims=lambda data: Ints(0, data.ndim),
+    batch_dims=lambda data: dom.Ints(0, data.ndim),
 )
 
 
 @gather_nd.meaning
-def _(data: Array, indices: Array, *, batch_dims: int) -> Any:
+def _(data: Array, indices: Array, *, batch_dims: int) -> Array:
     batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
     shape = indices.shape[:-1] + data.shape[batch_dims + indices.shape[-1] :]
     return np.broadcast_to(data[*batches, *np.moveaxis(indices, -1, 0)], shape)
@@ -317,12 +329,12 @@ def index_tensor(data: TensorType, indices: Tensors) -> Type:
     return derived_type(front + data.shape[len(indices) :], data.dtype, data, *indices)
 
 
-def index_tensors(data: TensorType) -> Domain:
+def index_tensors(data: TensorType) -> dom.Domain:
     """One for each of some leading axes. They broadcast together, and mostly are pairs."""
-    shapes = each(2) | narrower((2,)) | SHAPE
+    shapes = dom.each(2) | dom.narrower((2,)) | dom.SHAPE
     tensors = [indices_of(shapes, position_in(size)) for size in shape_in(data)]
-    return Either([Each(tensors[:count]) for count in range(len(tensors), 0, -1)])
+    return dom.Either([dom.Each(tensors[:count]) for count in range(len(tensors), 0, -1)])
 
 
-index_tensor.def_domains(data=ranked(1), indices=index_tensors)
+index_tensor.def_domains(data=dom.ranked(1), indices=index_tensors)
 index_tensor.meaning(lambda data, indices: data[indices])

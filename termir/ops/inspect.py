@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from termir.ir import Op, PrimType, TensorType, Type, dtypes, operator
-from termir.ir.domains import axis as any_axis
-from termir.ir.domains import ranked
+from termir.ir import domains as dom
 
 
 def _field(name: str, dtype: str, read: Callable[[Any], int]) -> Op:
@@ -38,4 +37,4 @@ tensor_stride_i = operator("inspect.tensor_stride_i")(_along)
 tensor_shape_i.meaning(lambda x, axis: x.shape[axis])
 tensor_stride_i.meaning(lambda x, axis: math.prod(x.shape[axis:][1:]))
 for _op in (tensor_shape_i, tensor_stride_i):
-    _op.def_domains(tensor=ranked(1), axis=lambda tensor: any_axis(tensor.ndim))
+    _op.def_domains(tensor=dom.ranked(1), axis=lambda tensor: dom.axis(tensor.ndim))

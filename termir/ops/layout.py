@@ -8,7 +8,7 @@ An index map is plain data: `lambda i, j: (j, i // 4)` is
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from itertools import islice, permutations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,9 +25,9 @@ from termir.ir import (
     operator,
     sizes,
 )
-from termir.ir.domains import Domain, Like
+from termir.ir import domains as dom
 
-from .common import Array, ceil_divide, derived_type, require, require_rank, shape_in
+from .common import Array, ceil_divide, derived_type, require, require_rank, shape_in, static
 
 IndexMap: TypeAlias = tuple[int, tuple[Any, ...]]
 
@@ -117,7 +117,7 @@ def _(x: Any, index_map: Any, pad_value: Any) -> dict[str, Any]:
 
 @layout_transform.meaning
 def _(x: Array, *, index_map: IndexMap, pad_value: PrimValue | None) -> Array:
-    shape: Any = _mapped_shape(x.shape, index_map)
+    shape = [static(size) for size in _mapped_shape(x.shape, index_map)]
     result = np.full(shape, 0 if pad_value is None else pad_value.value, x.dtype)
     grid = np.indices(x.shape, sparse=True)
     places = [_fold(i, grid, lambda op, a, b: sizes.FUNCTIONS[op](a, b)) for i in index_map[1]]
@@ -125,13 +125,13 @@ def _(x: Array, *, index_map: IndexMap, pad_value: PrimValue | None) -> Array:
     return result
 
 
-def _index_maps(x: TensorType) -> Domain:
+def _index_maps(x: TensorType) -> dom.Domain:
     """Permutations, and each axis split into blocks of 2, which may need padding."""
     axes = [("axis", i) for i in range(len(shape_in(x)))]
-    maps: list[Sequence[object]] = [*permutations(axes)][::-1][:24]
+    maps: list[Sequence[object]] = [*islice(permutations(axes[::-1]), 24)]
     for i, axis in enumerate(axes):
         maps.append([*axes[:i], ("floordiv", axis, 2), *axes[i + 1 :], ("floormod", axis, 2)])
-    return Like([(len(axes), tuple(indices)) for indices in maps])
+    return dom.Like([(len(axes), tuple(indices)) for indices in maps])
 
 
-layout_transform.def_domains(index_map=_index_maps, pad_value=Like((None, 0, 1)))
+layout_transform.def_domains(index_map=_index_maps, pad_value=dom.Like((None, 0, 1)))

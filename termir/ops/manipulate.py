@@ -2,56 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
+from string import ascii_uppercase
 
 import numpy as np
 
-from termir.ir import OpKind, Shape, ShapeType, Size, TensorType, Type, operator, sizes
-from termir.ir.domains import (
-    NATURAL,
-    NONE,
-    SHAPE,
-    AxisLists,
-    Domain,
-    Either,
-    Ints,
-    Lists,
-    OneOf,
-    Reshapes,
-    TensorOf,
-    each,
-    narrower,
-    ranked,
-    wider,
+from termir.ir import (
+    AxisLabels,
+    Call,
+    Expr,
+    Op,
+    OpKind,
+    Shape,
+    ShapeExpr,
+    ShapeType,
+    Size,
+    TensorType,
+    Type,
+    operator,
+    sizes,
 )
-from termir.ir.domains import axis as any_axis
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shares
 
 from .common import (
     Array,
     Axes,
     View,
-    along_axis,
     as_tuple,
+    axes_of,
     check_axis,
     checked_sizes,
     derived_type,
     indices_of,
+    known_shape,
     positive_axes,
     positive_axis,
+    rank,
     require,
     require_integer,
     require_rank,
-    rounded,
     same_size,
     shape_in,
     shaped_by,
     tupled,
-    wide,
     with_size,
 )
+from .placement import Order, Reordered, reordering, reshape_labels, rowwise, stored_at
+from .runtime import shape_value
 
 
+def reshaping(op: Op) -> Op:
+    """Decorate an operator that gives its first operand's elements in order, in another shape."""
+    op.precision = "follows"
+    op.def_axes(reshape_labels)
+    op.def_gradient(lambda g, y, x, *rest, **_: (reshape(g, shape_value(x)), *[None] * len(rest)))
+    return op
+
+
+def self_adjoint(op: Op) -> Op:
+    """Decorate an operator whose gradient is what it makes of the result's."""
+    op.def_gradient(lambda g, y, x, *rest, **attrs: (op(g, *rest, **attrs), *[None] * len(rest)))
+    return op
+
+
+@reshaping
 @shaped_by(1, only_unknown=True)
 @operator("reshape", kind=OpKind.INJECTIVE)
 def reshape(x: TensorType, shape: ShapeType) -> Type:
@@ -63,27 +79,29 @@ def reshape(x: TensorType, shape: ShapeType) -> Type:
 
 
 @reshape.normalize
-def _(x: Any, shape: Any) -> dict[str, Any]:
+def _(x: Expr, shape: Expr | Sequence[Size]) -> dict[str, Shape]:
     if not isinstance(shape, (tuple, list)) or not (0 in shape or -1 in shape):
         return {}
-    old = x.ty.shape
-    require(old is not None and None not in old, "0 and -1 need an operand of known shape")
+    old = x.ty.shape or ()
+    require(known_shape(x) is not None, "0 and -1 need an operand of known shape")
     new = [old[axis] if size == 0 else size for axis, size in enumerate(shape)]
     require(new.count(-1) <= 1, "only one size may be -1")
-    rest = sizes.product(size for size in new if size != -1)
-    return {
-        "shape": [
-            sizes.apply("floordiv", sizes.product(old), rest) if size == -1 else size
-            for size in new
-        ]
-    }
+    if -1 in new:
+        rest = sizes.product(size for size in new if size != -1)
+        new[new.index(-1)] = sizes.apply("floordiv", sizes.product(old), rest)
+    return {"shape": tuple(new)}
 
 
 reshape.meaning(lambda x, shape: x.reshape(shape))
-reshape.def_domains(shape=lambda x: Reshapes(x.shape))
+reshape.def_domains(shape=lambda x: dom.Reshapes(x.shape))
 
 
-@operator("permute_dims", kind=OpKind.INJECTIVE)
+def reshaped(x: Expr, shape: Sequence[Size]) -> Expr:
+    """`reshape` to just these sizes: here a 0 is a 0."""
+    return reshape(x, ShapeExpr(tuple(shape)))
+
+
+@operator("permute_dims", kind=OpKind.INJECTIVE, precision="follows")
 def permute_dims(x: TensorType, *, axes: Axes | None = None) -> Type:
     """Axis `i` of the result is axis `axes[i]` of `x`. None reverses the axes."""
     if axes is None:
@@ -101,7 +119,42 @@ def _(x: TensorType, *, axes: Axes | None) -> View:
 
 
 permute_dims.meaning(lambda x, *, axes: np.transpose(x, axes))
-permute_dims.def_domains(axes=lambda x: AxisLists(x.ndim, least=x.ndim).rarely(NONE))
+permute_dims.def_domains(axes=lambda x: dom.AxisLists(x.ndim, least=x.ndim).rarely(dom.NONE))
+
+
+@permute_dims.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, axes: Axes | None) -> Shares:
+    return (permute_dims(g) if axes is None else permuted(g, _inverse(axes_of(g, axes))),)
+
+
+@permute_dims.def_axes
+def _(call: Call) -> AxisLabels:
+    return AxisLabels([range(rank(call))], [_permutation(call)])
+
+
+@permute_dims.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    return {"axes": stored_at(_permutation(call), order)}, sorted(order)
+
+
+def _permutation(call: Call) -> Axes:
+    return axes_of(call, call.attrs["axes"] or range(rank(call))[::-1])
+
+
+def _inverse(axes: Sequence[int]) -> list[int]:
+    return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def permuted(x: Expr, axes: Sequence[int]) -> Expr:
+    """`permute_dims`, unless that would change nothing."""
+    return x if list(axes) == sorted(axes) else permute_dims(x, axes=tuple(axes))
+
+
+def swapped(x: Expr, a: int, b: int) -> Expr:
+    axes = list(range(rank(x)))
+    axes[a], axes[b] = axes[b], axes[a]
+    return permuted(x, axes)
 
 
 def _count(x: TensorType) -> Size:
@@ -117,6 +170,7 @@ def size(x: TensorType) -> Type:
 size.meaning(lambda x: np.int64(x.size))
 
 
+@reshaping
 @operator("flatten", kind=OpKind.INJECTIVE)
 def flatten(x: TensorType) -> Type:
     """The elements as a vector, in row-major order."""
@@ -126,6 +180,7 @@ def flatten(x: TensorType) -> Type:
 flatten.meaning(lambda x: x.ravel())
 
 
+@reshaping
 @tupled("axis")
 @operator("expand_dims", kind=OpKind.INJECTIVE)
 def expand_dims(x: TensorType, *, axis: Axes) -> Type:
@@ -143,14 +198,33 @@ def _(x: TensorType, *, axis: Axes) -> View:
     return None if x.ndim is None else {"axis": sorted(positive_axes(axes, x.ndim + len(axes)))}
 
 
-def _new_axes(x: TensorType) -> Domain:
+def _new_axes(x: TensorType) -> dom.Domain:
     rank = len(shape_in(x))
-    lists = [AxisLists(rank + count, count, count) for count in (1, 2, 3, 0)]
-    return Either(lists).rarely(Lists(Ints(), 4))
+    lists = [dom.AxisLists(rank + count, count, count) for count in (1, 2, 3, 0)]
+    return dom.Either(lists).rarely(dom.Lists(dom.Ints(), 4))
 
 
 expand_dims.def_domains(axis=_new_axes)
 expand_dims.meaning(lambda x, *, axis: np.expand_dims(x, axis))
+
+
+@expand_dims.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    new, axes = axes_of(call, call.attrs["axis"]), range(rank(call))
+    old = [axis for axis in axes if axis not in new]
+    stored = (old[axis] for axis in order)
+    result = [axis if axis in new else next(stored) for axis in axes]
+    return ({}, result) if len(result) <= len(ascii_uppercase) else None
+
+
+def aligned(values: Expr, axes: Sequence[int], x: Expr) -> Expr:
+    """Values over some axes of `x`, shaped to broadcast with it."""
+    places = axes_of(x, axes)
+    first = min(places, default=rank(x))
+    others = [axis - first for axis in range(first, rank(x)) if axis not in places]
+    values = permuted(values, _inverse(places))
+    return expand_dims(values, axis=others) if others else values
 
 
 def _squeezed_axes(shape: Shape | None, axis: Axes | None) -> list[int] | None:
@@ -160,6 +234,7 @@ def _squeezed_axes(shape: Shape | None, axis: Axes | None) -> list[int] | None:
     return [i for i in listed if shape[i] == 1 or type(shape[i]) is not int]
 
 
+@reshaping
 @tupled("axis")
 @operator("squeeze", kind=OpKind.INJECTIVE)
 def squeeze(x: TensorType, *, axis: Axes | None = None) -> Type:
@@ -176,9 +251,9 @@ def _(x: TensorType, *, axis: Axes | None) -> View:
     return None if gone is None else {"axis": gone}
 
 
-def _unit_axes(x: TensorType) -> Domain:
+def _unit_axes(x: TensorType) -> dom.Domain:
     units = [(axis,) for axis, size in enumerate(shape_in(x)) if size == 1]
-    return OneOf([*units, None]) | AxisLists(len(shape_in(x)))
+    return dom.OneOf([*units, None]) | dom.AxisLists(len(shape_in(x)))
 
 
 squeeze.def_domains(axis=_unit_axes)
@@ -191,66 +266,17 @@ def _(x: Array, *, axis: Axes | None, ty: TensorType) -> Array:
     return result
 
 
-def _check_broadcast(small: Shape | None, large: Shape | None) -> None:
-    if small is not None and large is not None:
-        clash = any(
-            type(a) is int and a != 1 and sizes.differ(a, b)
-            for a, b in zip(small[::-1], large[::-1])
-        )
-        require(len(small) <= len(large) and not clash, f"{small} does not broadcast to {large}")
+@squeeze.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    gone = _squeezed_axes(call.args[0].ty.shape, call.attrs["axis"])
+    if gone is None:
+        return None
+    return {"axis": sorted(stored_at(gone, order))}, [axis for axis in order if axis not in gone]
 
 
-@shaped_by(1)
-@operator("broadcast_to", kind=OpKind.BROADCAST)
-def broadcast_to(x: TensorType, shape: ShapeType) -> Type:
-    """The tensor repeated along new leading axes and axes of size 1."""
-    _check_broadcast(x.shape, shape.values)
-    return TensorType(checked_sizes(shape), x.dtype)
-
-
-broadcast_to.meaning(lambda x, shape: np.broadcast_to(x, shape))
-broadcast_to.def_domains(shape=lambda x: wider(x.shape))
-
-
-def _check_collapse(data: Shape | None, target: Shape | None) -> None:
-    """As in TVM, an axis is summed or kept, and the types must tell which."""
-    if data is not None and target is not None and None not in (*data, *target):
-        for size, kept in zip(data[::-1], target[::-1]):
-            require(kept == 1 or sizes.equal(size, kept), f"{data} does not collapse to {target}")
-
-
-@shaped_by(1)
-@operator("collapse_sum_to", kind=OpKind.REDUCTION)
-def collapse_sum_to(data: TensorType, shape: ShapeType) -> Type:
-    """The sum over the axes along which `shape` would be broadcast to that of `data`."""
-    _check_collapse(data.shape, shape.values)
-    return TensorType(checked_sizes(shape), data.dtype)
-
-
-@operator("collapse_sum_like", kind=OpKind.REDUCTION)
-def collapse_sum_like(data: TensorType, collapse_target: TensorType) -> Type:
-    """`collapse_sum_to` the shape of another tensor."""
-    _check_collapse(data.shape, collapse_target.shape)
-    return collapse_target.replace(dtype=data.dtype)
-
-
-@collapse_sum_to.meaning
-def _collapse(data: Array, shape: tuple[int, ...]) -> Any:
-    _check_collapse(data.shape, shape)
-    aligned = ((1,) * data.ndim + shape)[len(shape) :]
-    axes = tuple(i for i, size in enumerate(aligned) if size != data.shape[i])
-    return (rounded(wide(data).sum(axes), data) if axes else data).reshape(shape)
-
-
-collapse_sum_like.meaning(lambda data, target: _collapse(data, target.shape))
-collapse_sum_to.def_domains(shape=lambda data: narrower(data.shape).rarely(SHAPE))
-collapse_sum_like.def_domains(
-    collapse_target=lambda data: TensorOf(narrower(data.shape).rarely(SHAPE))
-)
-
-
-@along_axis
-@operator("repeat", kind=OpKind.INJECTIVE)
+@rowwise
+@operator("repeat", kind=OpKind.INJECTIVE, precision="follows")
 def repeat(data: TensorType, *, repeats: int, axis: int | None = None) -> Type:
     """Each element `repeats` times in a row, along an axis or in the flattened tensor."""
     require(repeats >= 0, "repeats must not be negative")
@@ -262,11 +288,11 @@ def repeat(data: TensorType, *, repeats: int, axis: int | None = None) -> Type:
 
 
 repeat.meaning(lambda data, *, repeats, axis: np.repeat(data, repeats, axis))
-repeat.def_domains(repeats=NATURAL)
+repeat.def_domains(repeats=dom.NATURAL)
 
 
 @tupled("repeats")
-@operator("tile", kind=OpKind.INJECTIVE)
+@operator("tile", kind=OpKind.INJECTIVE, precision="follows")
 def tile(data: TensorType, *, repeats: Axes) -> Type:
     """The whole tensor repeated along its last axes, or along new ones."""
     require(min(repeats, default=0) >= 0, "repeats must not be negative")
@@ -283,11 +309,22 @@ def _(data: TensorType, *, repeats: Axes) -> View:
 
 
 tile.meaning(lambda data, *, repeats: np.tile(data, repeats))
-tile.def_domains(repeats=lambda data: each(*[Ints(1, 2)] * data.ndim) | Lists(NATURAL))
+tile.def_domains(
+    repeats=lambda data: dom.each(*[dom.Ints(1, 2)] * data.ndim) | dom.Lists(dom.NATURAL)
+)
 
 
-@along_axis
-@operator("flip", kind=OpKind.INJECTIVE)
+@tile.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    given = call.attrs["repeats"]
+    repeats = (1,) * (len(order) - len(given)) + given
+    return None if len(given) > len(order) else ({"repeats": [repeats[a] for a in order]}, order)
+
+
+@self_adjoint
+@rowwise
+@operator("flip", kind=OpKind.INJECTIVE, precision="follows")
 def flip(data: TensorType, *, axis: int) -> Type:
     """The tensor reversed along an axis."""
     check_axis(data, axis)
@@ -295,9 +332,10 @@ def flip(data: TensorType, *, axis: int) -> Type:
 
 
 flip.meaning(lambda data, *, axis: np.flip(data, axis))
-flip.def_domains(data=ranked(1))
+flip.def_domains(data=dom.ranked(1))
 
 
+@self_adjoint
 @operator("reverse_sequence", kind=OpKind.INJECTIVE)
 def reverse_sequence(
     data: TensorType, seq_lengths: TensorType, *, seq_axis: int = 1, batch_axis: int = 0
@@ -312,10 +350,10 @@ def reverse_sequence(
 
 
 reverse_sequence.def_domains(
-    data=ranked(2),
-    seq_lengths=lambda data, batch_axis: indices_of(each(data.shape[batch_axis]), Ints()),
-    seq_axis=lambda data: any_axis(data.ndim),
-    batch_axis=lambda data: any_axis(data.ndim),
+    data=dom.ranked(2),
+    seq_lengths=lambda data, batch_axis: indices_of(dom.each(data.shape[batch_axis]), dom.Ints()),
+    seq_axis=lambda data: dom.axis(data.ndim),
+    batch_axis=lambda data: dom.axis(data.ndim),
 )
 
 

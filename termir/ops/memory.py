@@ -21,7 +21,7 @@ from termir.ir import (
     operator,
     sizes,
 )
-from termir.ir.domains import Like, Reshapes
+from termir.ir import domains as dom
 
 _SAME: Any = ()
 
@@ -116,9 +116,9 @@ def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = (), *, ty: Any)
 
 
 view.def_domains(
-    shape=lambda data: Like([ShapeExpr(shape) for shape in Reshapes(data.shape).cases()]),
-    dtype=lambda data: Like([DataTypeImm(data.dtype), ()]),
-    relative_byte_offset=Like((0, ())),
+    shape=lambda data: dom.Like([ShapeExpr(shape) for shape in dom.Reshapes(data.shape).cases()]),
+    dtype=lambda data: dom.Like([DataTypeImm(data.dtype), ()]),
+    relative_byte_offset=dom.Like((0, ())),
 )
 alloc_storage.meaning(lambda size, *where: np.zeros(size, np.uint8))
 kill_storage.meaning(lambda storage: ())

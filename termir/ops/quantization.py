@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from termir.ir import Expr, OpKind, TensorType, Type, dtypes, operator
+from termir.ir import domains as dom
 
-import numpy as np
-
-from termir.ir import OpKind, TensorType, Type, dtypes, operator
-from termir.ir.domains import DTYPE, FLOAT, INTEGER, Domain, TensorOf, each, one_of
-
+from .binary import clip
 from .common import (
     FLOATS,
-    Array,
-    along_axis,
-    cast,
+    dtype_of,
     positive_axis,
     require,
     require_float,
     same_shape,
     shape_in,
 )
+from .manipulate import aligned, reshaped
+from .placement import channelwise
+from .unary import as_dtype, round
 
-_STORED = (one_of("int8", "uint8") | INTEGER).rarely(DTYPE)
+_STORED = (dom.one_of("int8", "uint8") | dom.INTEGER).rarely(dom.DTYPE)
 
 
 def _converted(
@@ -35,11 +33,12 @@ def _converted(
     return data.replace(dtype=data.dtype and dtype)
 
 
-def _per_channel(part: Array, data: Array, axis: int) -> Array:
-    return part.reshape(() if part.size == 1 else (-1,) + (1,) * len(data.shape[axis:][1:]))
+def _per_channel(part: Expr, data: Expr, axis: int, dtype: str) -> Expr:
+    part = reshaped(part, ()) if part.ty.shape == (1,) else part
+    return as_dtype(part if part.ty.shape == () else aligned(part, (axis,), data), dtype)
 
 
-@along_axis
+@channelwise
 @operator("quantize", kind=OpKind.BROADCAST)
 def quantize(
     data: TensorType,
@@ -54,20 +53,21 @@ def quantize(
     return _converted(data, scale, zero_point, axis, out_dtype)
 
 
-@quantize.meaning
-def _(data: Array, scale: Array, zero_point: Array, *, axis: int, out_dtype: str) -> Array:
+@quantize.def_expansion
+def _(data: Expr, scale: Expr, zero_point: Expr, *, axis: int, out_dtype: str) -> Expr:
+    """The shift and the limits are in float64, which holds every 32-bit integer."""
     import ml_dtypes
 
-    whole = dtypes.is_integer(out_dtype)
-    limits: Any = (ml_dtypes.iinfo if whole else ml_dtypes.finfo)(dtypes.to_numpy(out_dtype))
-    scaled = data / _per_channel(scale, data, axis)
-    shifted = cast(np.rint(scaled) if whole else scaled, "float64") + _per_channel(
-        zero_point, data, axis
-    )
-    return cast(np.clip(shifted, float(limits.min), float(limits.max)), out_dtype)
+    whole, given = dtypes.is_integer(out_dtype), {dtype_of(data), dtype_of(scale)}
+    limits = (ml_dtypes.iinfo if whole else ml_dtypes.finfo)(dtypes.to_numpy(out_dtype))
+    shared = dtype_of(data) if len(given) == 1 else "float64" if "float64" in given else "float32"
+    scaled = as_dtype(data, shared) / _per_channel(scale, data, axis, shared)
+    shift = _per_channel(zero_point, data, axis, "float64")
+    shifted = as_dtype(round(scaled) if whole else scaled, "float64") + shift
+    return as_dtype(clip(shifted, float(limits.min), float(limits.max)), out_dtype)
 
 
-@along_axis
+@channelwise
 @operator("dequantize", kind=OpKind.BROADCAST)
 def dequantize(
     data: TensorType,
@@ -82,23 +82,27 @@ def dequantize(
     return _converted(data, scale, zero_point, axis, out_dtype)
 
 
-@dequantize.meaning
-def _(data: Array, scale: Array, zero_point: Array, *, axis: int, out_dtype: str) -> Array:
-    centred = cast(data, "float64") - _per_channel(zero_point, data, axis)
+@dequantize.def_expansion
+def _(data: Expr, scale: Expr, zero_point: Expr, *, axis: int, out_dtype: str) -> Expr:
+    centred = as_dtype(data, "float64") - _per_channel(zero_point, data, axis, "float64")
     wide = "float64" if out_dtype == "float64" else "float32"
-    return cast(cast(centred, wide) * cast(_per_channel(scale, data, axis), wide), out_dtype)
+    return as_dtype(as_dtype(centred, wide) * _per_channel(scale, data, axis, wide), out_dtype)
 
 
-def _per_channel_shapes(data: TensorType, axis: int) -> Domain:
-    return each() | each(shape_in(data)[axis]) | each(1) if data.ndim else each() | each(1)
+def _per_channel_shapes(data: TensorType, axis: int) -> dom.Domain:
+    return (
+        dom.each() | dom.each(shape_in(data)[axis]) | dom.each(1)
+        if data.ndim
+        else dom.each() | dom.each(1)
+    )
 
 
 for _op in (quantize, dequantize):
     _op.def_domains(
-        scale=lambda data, axis: TensorOf(
-            _per_channel_shapes(data, axis), one_of("float32") | FLOAT
+        scale=lambda data, axis: dom.TensorOf(
+            _per_channel_shapes(data, axis), dom.one_of("float32") | dom.FLOAT
         ),
-        zero_point=lambda data, axis: TensorOf(_per_channel_shapes(data, axis), _STORED),
+        zero_point=lambda data, axis: dom.TensorOf(_per_channel_shapes(data, axis), _STORED),
     )
 quantize.def_domains(data=FLOATS, out_dtype=_STORED)
-dequantize.def_domains(data=TensorOf(dtype=_STORED), out_dtype=FLOAT)
+dequantize.def_domains(data=dom.TensorOf(dtype=_STORED), out_dtype=dom.FLOAT)

@@ -11,7 +11,9 @@ from termir.ir import (
     ANY,
     UNIT,
     Effect,
+    Expr,
     PrimType,
+    ShapeExpr,
     ShapeType,
     TensorType,
     Type,
@@ -19,7 +21,10 @@ from termir.ir import (
     conflicts,
     operator,
 )
-from termir.ir.domains import INTEGER, NATURAL, TensorOf, each
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shares
+
+from .common import known_shape, need, unchanged
 
 
 def _render(values: tuple[Any, ...], format: str) -> str:
@@ -104,6 +109,20 @@ null_value.meaning(lambda: None)
 shape_of.meaning(lambda x: x.shape)
 shape_to_tensor.meaning(lambda shape: np.array(shape, np.int64))
 tensor_to_shape.meaning(lambda x: tuple(int(size) for size in x))
-tensor_to_shape.def_domains(expr=TensorOf(each(NATURAL), INTEGER, NATURAL))
+tensor_to_shape.def_domains(expr=dom.TensorOf(dom.each(dom.NATURAL), dom.INTEGER, dom.NATURAL))
 to_vdevice.meaning(lambda x, **where: x)
 hint_on_device.meaning(lambda x, **where: x)
+hint_on_device.def_gradient(unchanged)
+
+
+@to_vdevice.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, dst_vdevice: str) -> Shares:
+    home = x.ty.vdevice if isinstance(x.ty, TensorType) else None
+    need(home, "it needs to know the device of its operand")
+    return (to_vdevice(g, dst_vdevice=home),)
+
+
+def shape_value(x: Expr) -> Expr:
+    """The shape of a tensor, which needs the tensor itself only if the type says too little."""
+    shape = known_shape(x)
+    return shape_of(x) if shape is None else ShapeExpr(shape)

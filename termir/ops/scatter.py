@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from termir.ir import Call, Size, Static, Tensors, TensorType, Type, as_expr, operator
-from termir.ir.domains import SIZE, Domain, TensorOf, like, narrower, one_of, ranked
+from termir.ir import Call, Expr, Size, Static, Tensors, TensorType, Type, as_expr, operator
+from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
 from .common import (
@@ -27,6 +27,7 @@ from .common import (
     shape_in,
     wide,
 )
+from .create import zeros_for
 from .index import (
     STEP,
     coordinates,
@@ -36,18 +37,20 @@ from .index import (
     index_tensors,
     strided_slice,
 )
+from .placement import moved_axis, reordering
 
 Reduction = Literal["update", "add", "mul", "mean", "min", "max"]
 _COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
-def _scatter(data: Array, index: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+def scatter(data: Array, index: tuple[Array | slice, ...], updates: Array, reduction: str) -> Array:
     """Updates apply in row-major order, so of several to one place the last wins."""
     if reduction == "update":
         result = data.copy()
         result[index] = updates
         return result
-    result, updates = wide(data).copy(), wide(updates)
+    # `ufunc.at` can crash on updates that do not fit, where `broadcast_to` raises.
+    result, updates = wide(data).copy(), np.broadcast_to(wide(updates), data[index].shape)
     if reduction == "mean":  # TVM averages each update with what is there by then
         places = np.arange(data.size).reshape(data.shape)[index]
         for place, update in np.broadcast(places, updates):
@@ -77,16 +80,22 @@ def scatter_elements(
     return data
 
 
+scatter_elements.def_layout(reordering(moved_axis, operands=3))
 scatter_elements.def_domains(
-    data=ranked(1),
+    data=dom.ranked(1),
     indices=element_indices,
-    updates=lambda data, indices: like(data, *indices.shape),
+    updates=lambda data, indices: dom.like(data, *indices.shape),
 )
 
 
 @scatter_elements.meaning
 def _(data: Array, indices: Array, updates: Array, *, axis: int, reduction: str) -> Array:
-    return _scatter(data, element_index(indices, axis), updates, reduction)
+    return scatter(data, element_index(indices, axis), updates, reduction)
+
+
+def scattered(g: Expr, x: Expr, places: Expr, axis: int) -> Expr:
+    """The gradient of `x`, from that of its elements at `places` along an axis."""
+    return scatter_elements(zeros_for(x), places, g, axis=axis, reduction="add")
 
 
 @operator("scatter_nd")
@@ -95,21 +104,21 @@ def scatter_nd(
 ) -> Type:
     """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
     common_dtype(data, updates)
-    slices: Any = gather_nd.infer(data, indices)
+    slices = gather_nd.infer(data, indices)
     same_shape(slices.shape, updates.shape, "the slices and the updates")
     return data
 
 
 scatter_nd.def_domains(
-    data=ranked(1),
+    data=dom.ranked(1),
     indices=coordinates,
-    updates=lambda data, indices: like(data, *gather_nd.infer(data, indices).shape),
+    updates=lambda data, indices: dom.like(data, *shape_in(gather_nd.infer(data, indices))),
 )
 
 
 @scatter_nd.meaning
 def _(data: Array, indices: Array, updates: Array, *, reduction: str) -> Array:
-    return _scatter(data, tuple(np.moveaxis(indices, -1, 0)), updates, reduction)
+    return scatter(data, tuple(np.moveaxis(indices, -1, 0)), updates, reduction)
 
 
 @operator("index_put")
@@ -123,10 +132,10 @@ def index_put(
 
 
 index_put.def_domains(
-    data=ranked(1),
+    data=dom.ranked(1),
     indices=index_tensors,
-    values=lambda data, indices: TensorOf(
-        narrower(index_tensor.infer(data, indices).shape), one_of(data.dtype)
+    values=lambda data, indices: dom.TensorOf(
+        dom.narrower(shape_in(index_tensor.infer(data, indices))), dom.one_of(data.dtype)
     ),
 )
 
@@ -140,7 +149,7 @@ def _(call: Call, operands: Shapes, results: Shapes) -> int:
 
 @index_put.meaning
 def _(data: Array, indices: tuple[Array, ...], values: Array, *, accumulate: bool) -> Array:
-    return _scatter(data, indices, values, "add" if accumulate else "update")
+    return scatter(data, indices, values, "add" if accumulate else "update")
 
 
 @along_axis
@@ -157,23 +166,23 @@ def slice_scatter(
     """Write `src` to the slice `start:end:step` of an axis."""
     common_dtype(input_tensor, src)
     require(None not in (start, end, step), "the bounds must be integers")
-    part: Any = strided_slice.infer(input_tensor, (axis,), (start,), (end,), as_expr((step,)))
+    part = strided_slice.infer(input_tensor, (axis,), (start,), (end,), as_expr((step,)))
     same_shape(part.shape, src.shape, "the slice and the source")
     return input_tensor
 
 
-def _any_part(x: TensorType, axis: int) -> list[Domain | Size]:
-    parts: list[Domain | Size] = list(shape_in(x))
-    parts[axis] = one_of(1) | SIZE
+def _any_part(x: TensorType, axis: int) -> list[dom.Domain | Size]:
+    parts: list[dom.Domain | Size] = list(shape_in(x))
+    parts[axis] = dom.one_of(1) | dom.SIZE
     return parts
 
 
 slice_scatter.def_domains(
-    input_tensor=ranked(1),
-    src=lambda input_tensor, axis: like(input_tensor, *_any_part(input_tensor, axis)),
-    start=lambda input_tensor, axis: one_of(0) | bound_in(input_tensor.shape[axis]),
+    input_tensor=dom.ranked(1),
+    src=lambda input_tensor, axis: dom.like(input_tensor, *_any_part(input_tensor, axis)),
+    start=lambda input_tensor, axis: dom.one_of(0) | bound_in(input_tensor.shape[axis]),
     end=lambda input_tensor, src, start, axis: (
-        one_of(start + src.shape[axis]) | bound_in(input_tensor.shape[axis])
+        dom.one_of(start + src.shape[axis]) | bound_in(input_tensor.shape[axis])
     ),
     step=STEP,
 )

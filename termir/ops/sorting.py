@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from math import prod
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from termir.ir import (
-    Call,
     Expr,
     OpKind,
     Static,
@@ -20,26 +18,15 @@ from termir.ir import (
     sizes,
     static_value,
 )
-from termir.ir.domains import (
-    BOOL,
-    DTYPE,
-    FLOAT,
-    INTEGER,
-    SIZE,
-    Like,
-    TensorOf,
-    each,
-    one_of,
-    ranked,
-)
-from termir.ir.domains import axis as any_axis
-from termir.ir.interpretations import Shapes
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shares
 
 from .common import (
     Array,
     along_axis,
     cast,
     check_axis,
+    comparisons,
     derived_type,
     indices_of,
     position_in,
@@ -54,15 +41,17 @@ from .common import (
     wide,
     with_size,
 )
+from .placement import rowwise
+from .scatter import scattered
 
 
-def _order(x: Array, axis: int, descending: bool) -> Any:
+def _order(x: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(x, axis, kind="stable")
     return x.shape[axis] - 1 - np.flip(_order(np.flip(x, axis), axis, False), axis)
 
 
-@along_axis
+@rowwise
 @operator("sort")
 def sort(x: TensorType, *, axis: int = -1, descending: bool = False) -> Type:
     """The elements in order along an axis. NaN counts as the largest."""
@@ -70,13 +59,14 @@ def sort(x: TensorType, *, axis: int = -1, descending: bool = False) -> Type:
     return x
 
 
-sort.def_domains(x=ranked(1))
+sort.def_gradient(lambda g, y, x, **attrs: (scattered(g, x, argsort(x, **attrs), attrs["axis"]),))
+sort.def_domains(x=dom.ranked(1))
 sort.meaning(
     lambda x, *, axis, descending: np.take_along_axis(x, _order(x, axis, descending), axis)
 )
 
 
-@along_axis
+@rowwise
 @operator("argsort")
 def argsort(
     data: TensorType, *, axis: int = -1, descending: bool = False, dtype: str = "int32"
@@ -86,14 +76,10 @@ def argsort(
     return data.replace(dtype=dtype)
 
 
-argsort.def_domains(data=ranked(1), dtype=INTEGER.rarely(DTYPE))
+argsort.def_domains(data=dom.ranked(1), dtype=dom.INTEGER.rarely(dom.DTYPE))
 argsort.meaning(
     lambda data, *, axis, descending, dtype: cast(_order(data, axis, descending), dtype)
 )
-
-
-def _chosen(ret_type: str, values: Any, indices: Any) -> Any:
-    return {"values": values, "indices": indices, "both": (values, indices)}[ret_type]
 
 
 @along_axis
@@ -116,18 +102,31 @@ def topk(
     if data.shape is not None and rank_only(data.shape):
         shape = data.shape
     values = derived_type(shape, data.dtype, data)
-    chosen: Any = _chosen(ret_type, values, values.replace(dtype=dtype))
-    return TupleType(chosen) if ret_type == "both" else chosen
+    indices = values.replace(dtype=dtype)
+    return {"values": values, "indices": indices, "both": TupleType((values, indices))}[ret_type]
 
 
-topk.def_domains(data=ranked(1), dtype=INTEGER.rarely(DTYPE))
+topk.def_domains(data=dom.ranked(1), dtype=dom.INTEGER.rarely(dom.DTYPE))
 
 
 @topk.meaning
-def _(data: Array, *, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> Any:
+def _(
+    data: Array, *, k: int, axis: int, ret_type: str, largest: bool, dtype: str
+) -> Array | tuple[Array, Array]:
     order = _order(data, axis, largest)
     top = order.take(range(k), axis) if k > 0 else order
-    return _chosen(ret_type, np.take_along_axis(data, top, axis), cast(top, dtype))
+    both = np.take_along_axis(data, top, axis), cast(top, dtype)
+    return both if ret_type == "both" else both[ret_type == "indices"]
+
+
+@topk.def_gradient
+def _(
+    g: Expr, y: Expr, x: Expr, *, k: int, axis: int, ret_type: str, largest: bool, dtype: str
+) -> Shares:
+    if ret_type == "indices":
+        return (None,)
+    places = topk(x, k, axis, "indices", largest, "int64")
+    return (scattered(g[0] if ret_type == "both" else g, x, places, axis),)
 
 
 @operator("bucketize", kind=OpKind.INJECTIVE)
@@ -143,10 +142,10 @@ def bucketize(
     return input_tensor.replace(dtype="int32" if out_int32 else "int64")
 
 
-_SORTED = Like([(0, 1, 2), (0, 0, 3), (1, 2, 7)])
+_SORTED = dom.Like([(0, 1, 2), (0, 0, 3), (1, 2, 7)])
 bucketize.def_domains(
-    boundaries=lambda input_tensor: TensorOf(
-        each(Like((3, 2, 1, 0))), one_of(input_tensor.dtype), _SORTED
+    boundaries=lambda input_tensor: dom.TensorOf(
+        dom.each(dom.Like((3, 2, 1, 0))), dom.one_of(input_tensor.dtype), _SORTED
     )
 )
 
@@ -190,13 +189,15 @@ def unique(
 
 
 unique.def_domains(
-    **dict.fromkeys(("sorted", "return_index", "return_inverse", "return_counts"), BOOL),
-    axis=lambda x: any_axis(x.ndim),
+    **dict.fromkeys(("sorted", "return_index", "return_inverse", "return_counts"), dom.BOOL),
+    axis=lambda x: dom.axis(x.ndim),
 )
 
 
 @unique.meaning
-def _(x: Array, ordered: bool, index: bool, inverse: bool, counts: bool, axis: Any = None) -> Any:
+def _(
+    x: Array, ordered: bool, index: bool, inverse: bool, counts: bool, axis: int | None = None
+) -> Array | tuple[Array, ...]:
     _, first, which, tally = np.unique(x, True, True, True, axis)
     order = np.arange(len(first)) if ordered else np.argsort(first)
     extras = (
@@ -229,14 +230,14 @@ def multinomial_from_uniform(
 
 
 multinomial_from_uniform.def_domains(
-    prob=TensorOf(each(SIZE, SIZE), FLOAT, Like((0.25, 0.5, 0.125, 0.0))),
-    uniform_sample=lambda prob: TensorOf(
-        each(SIZE, 1), one_of(prob.dtype), Like((0.3, 0.0, 0.5, 0.9))
+    prob=dom.TensorOf(dom.each(dom.SIZE, dom.SIZE), dom.FLOAT, dom.Like((0.25, 0.5, 0.125, 0.0))),
+    uniform_sample=lambda prob: dom.TensorOf(
+        dom.each(dom.SIZE, 1), dom.one_of(prob.dtype), dom.Like((0.3, 0.0, 0.5, 0.9))
     ),
     sample_indices=lambda prob, uniform_sample: indices_of(
-        each(*uniform_sample.shape), position_in(prob.shape[0])
+        dom.each(*uniform_sample.shape), position_in(prob.shape[0])
     ),
-    dtype=INTEGER,
+    dtype=dom.INTEGER,
 )
 
 
@@ -244,11 +245,6 @@ multinomial_from_uniform.def_domains(
 def _(prob: Array, sample: Array, rows: Array, *, dtype: str) -> Array:
     bounds = wide(prob).cumsum(1)[rows[:, 0], :-1]
     return cast((bounds <= sample).sum(1, keepdims=True), dtype)
-
-
-def comparisons(call: Call, operands: Shapes, results: Shapes) -> int:
-    """Those of sorting the first operand, or of searching the last for each of its elements."""
-    return prod(operands[0]) * prod(operands[-1]).bit_length()
 
 
 for _op in (sort, argsort, topk, unique, bucketize):

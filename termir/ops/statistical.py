@@ -9,16 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from termir.ir import Op, OpKind, TensorType, TupleType, Type, dtypes, operator, sizes
+from termir.ir import (
+    Call,
+    Expr,
+    Op,
+    OpKind,
+    TensorType,
+    TupleType,
+    Type,
+    dtypes,
+    operator,
+    sizes,
+)
+from termir.ir.interpretations import Shares
 
+from .binary import equal, logical_and, masked, not_equal, where
+from .broadcast import Kernel, accumulated, reduced_type, reduction, spread_to, sum, unreduced
 from .common import (
     Array,
     Axes,
-    View,
     along_axis,
+    axes_of,
     cast,
     check_axis,
-    derived_type,
+    comparisons,
+    contiguous,
+    dtype_of,
+    need,
     positive_axes,
     quotient,
     require,
@@ -27,41 +44,11 @@ from .common import (
     unbounded,
     wide,
 )
-
-_Kernel = Callable[[Array, Axes], Any]
-"""Reduces an array, and keeps the reduced axes at size 1."""
-
-
-def _reduced(x: TensorType, axis: Axes | int | None, keepdims: bool, dtype: str | None) -> Type:
-    if x.shape is None:
-        return TensorType(() if axis is None and not keepdims else None, dtype)
-    gone = positive_axes(axis, len(x.shape))
-    shape = [1 if i in gone else s for i, s in enumerate(x.shape) if keepdims or i not in gone]
-    return derived_type(tuple(shape), dtype, x)
-
-
-def _sorted_axes(x: TensorType, *, axis: Axes | None, keepdims: bool) -> View:
-    return None if x.ndim is None else {"axis": sorted(positive_axes(axis, x.ndim))}
-
-
-def _reduction(name: str, kernel: _Kernel) -> Op:
-    def infer(x: TensorType, *, axis: Axes | None = None, keepdims: bool = False) -> Type:
-        return _reduced(x, axis, keepdims, x.dtype)
-
-    def compute(x: Array, *, axis: Axes | None, keepdims: bool) -> Array:
-        axes = positive_axes(axis, x.ndim)
-        result = rounded(kernel(x, axes), x)
-        return result if keepdims else result.squeeze(axes)
-
-    op = tupled("axis")(operator(name, kind=OpKind.REDUCTION)(infer))
-    op.meaning(compute)
-    op.canonical(_sorted_axes)
-    return op
-
-
-def _accumulated(combine: np.ufunc, x: Array, axes: Axes) -> Array:
-    terms = wide(x)
-    return np.asarray(combine.reduce(terms, axes, terms.dtype, keepdims=True))
+from .create import per_element
+from .manipulate import flatten, flip, reshape
+from .placement import Order, Reordered, moved_reduction, reordering, rowwise
+from .runtime import shape_value
+from .unary import as_dtype, in_wide_floats, sqrt, square
 
 
 def _average(x: Array, axes: Axes) -> Array:
@@ -80,12 +67,12 @@ def _wrapped(x: Array) -> Array:
 
 
 def _deviation(x: Array, axes: Axes) -> Array:
-    square = _variance(x, axes)
-    is_exact = square.dtype == object
-    return _wrapped(np.vectorize(math.isqrt, [object])(square)) if is_exact else np.sqrt(square)
+    spread = _variance(x, axes)
+    is_exact = spread.dtype == object
+    return _wrapped(np.vectorize(math.isqrt, [object])(spread)) if is_exact else np.sqrt(spread)
 
 
-def _limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def _limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
     """The least and the greatest value of a dtype."""
     import ml_dtypes
 
@@ -97,17 +84,17 @@ def _limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     return info(dtype).min, info(dtype).max
 
 
-def _extremum(reduce: Callable[..., Any], zero: float) -> _Kernel:
+def _extremum(combine: np.ufunc, zero: float) -> Kernel:
     """As with `maximum` and `minimum`, -0.0 is less than 0.0; `zero` is the one that wins.
 
     Over no elements the result is the value that loses to every other, as in ONNX.
     """
 
-    def kernel(x: Array, axes: Axes) -> Any:
+    def kernel(x: Array, axes: Axes) -> Array:
         if not x.size:
             loser = _limits(x.dtype)[int(np.signbit(zero))]
-            return reduce(x, axes, keepdims=True, initial=loser)
-        result = reduce(x, axes, keepdims=True)
+            return np.asarray(combine.reduce(x, axes, keepdims=True, initial=loser))
+        result = np.asarray(combine.reduce(contiguous(x), axes, keepdims=True))
         if not dtypes.is_float(x.dtype.name) or result.all():
             return result
         present = ((x == 0) & (np.signbit(x) == np.signbit(zero))).any(axes, keepdims=True)
@@ -116,27 +103,68 @@ def _extremum(reduce: Callable[..., Any], zero: float) -> _Kernel:
     return kernel
 
 
-sum = _reduction("sum", partial(_accumulated, np.add))
-prod = _reduction("prod", partial(_accumulated, np.multiply))
-max = _reduction("max", _extremum(np.max, 0.0))
-min = _reduction("min", _extremum(np.min, -0.0))
-mean = _reduction("mean", lambda x, axes: _average(unbounded(x), axes))
-variance = _reduction("variance", lambda x, axes: _wrapped(_variance(x, axes)))
-std = _reduction("std", _deviation)
+prod = reduction("prod", partial(accumulated, np.multiply))
+max = reduction("max", _extremum(np.maximum, 0.0), precision="follows")
+min = reduction("min", _extremum(np.minimum, -0.0), precision="follows")
+mean = reduction("mean", lambda x, axes: _average(unbounded(x), axes))
+variance = reduction("variance", lambda x, axes: _wrapped(_variance(x, axes)), splits=False)
+std = reduction("std", _deviation, splits=False)
+
+
+@variance.def_expansion
+@in_wide_floats
+def _mean_square(x: Expr, *, axis: Axes | None, keepdims: bool) -> Expr:
+    need(dtypes.is_float(dtype_of(x)), "it needs floats")
+    return mean(square(x - mean(x, axis, True)), axis, keepdims)
+
+
+std.def_expansion(in_wide_floats(lambda x, **attrs: sqrt(_mean_square(x, **attrs))))
+
+
+@mean.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, axis: Axes | None, keepdims: bool) -> Shares:
+    return (spread_to(per_element(unreduced(g, x, axis, keepdims), x, axes_of(x, axis)), x),)
+
+
+@std.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, axis: Axes | None, keepdims: bool) -> Shares:
+    """It is 0 where the elements are equal; the expansion's would be NaN there."""
+    slope = unreduced(masked(not_equal(y, 0), g / y), x, axis, keepdims)
+    return (per_element(slope, x, axes_of(x, axis)) * (x - mean(x, axis, True)),)
+
+
+def _chosen(g: Expr, y: Expr, x: Expr, *, axis: Axes | None, keepdims: bool) -> Shares:
+    """The gradient of an element that was picked. Equal elements share it."""
+    g, y = (g[0], y[0]) if isinstance(y.ty, TupleType) else (g, y)
+    is_chosen = equal(x, unreduced(y, x, axis, keepdims))
+    ties = sum(as_dtype(is_chosen, x.ty.dtype), axis, True)
+    return (masked(is_chosen, unreduced(g, x, axis, keepdims) / ties),)
+
+
+max.gradient = min.gradient = _chosen
+
+
+@prod.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, axis: Axes | None, keepdims: bool) -> Shares:
+    """The product of the other elements, which is 0 if one of those is."""
+    is_zero = equal(x, 0)
+    safe, zero = where(is_zero, 1, x), as_dtype(is_zero, x.ty.dtype)
+    alone = equal(sum(zero, axis, True), zero)
+    return (unreduced(g, x, axis, keepdims) * masked(alone, prod(safe, axis, True) / safe),)
 
 
 @tupled("axis")
 @operator("median")
 def median(x: TensorType, *, axis: Axes | None = None, keepdims: bool = False) -> Type:
     """The lower median. Along a single axis it comes in a tuple with its position."""
-    values = _reduced(x, axis, keepdims, x.dtype)
+    values = reduced_type(x, axis, keepdims, x.dtype)
     if axis is None or len(axis) != 1:
         return values
     return TupleType((values, values.replace(dtype="int64")))
 
 
 @median.meaning
-def _(x: Array, *, axis: Axes | None, keepdims: bool) -> Any:
+def _(x: Array, *, axis: Axes | None, keepdims: bool) -> Array | tuple[Array, Array]:
     axes = positive_axes(axis, x.ndim)
     kept = x.ndim - len(axes)
     moved = np.moveaxis(x, axes, range(kept, x.ndim))
@@ -147,13 +175,23 @@ def _(x: Array, *, axis: Axes | None, keepdims: bool) -> Any:
     return (values, positions) if axis is not None and len(axis) == 1 else values
 
 
-def _search(name: str, kernel: Callable[..., Any]) -> Op:
+median.def_gradient(_chosen)
+median.def_flops(comparisons)
+
+
+def _moved_search(call: Call, order: Order) -> Reordered:
+    """Without an axis the position is in the flattened operand, which depends on its layout."""
+    return None if call.attrs["axis"] is None else moved_reduction(call, order)
+
+
+def _search(name: str, kernel: Callable[..., Array]) -> Op:
     def infer(x: TensorType, *, axis: int | None = None, keepdims: bool = False) -> Type:
         require(axis is None or type(axis) is int, "the axis must be an integer or None")
-        return _reduced(x, axis, keepdims, "int64")
+        return reduced_type(x, axis, keepdims, "int64")
 
     op = along_axis(operator(name, kind=OpKind.REDUCTION)(infer))
     op.meaning(lambda x, *, axis, keepdims: cast(kernel(x, axis, keepdims=keepdims), "int64"))
+    op.def_layout(reordering(_moved_search))
     return op
 
 
@@ -184,7 +222,7 @@ def _scan(name: str, combine: np.ufunc) -> Op:
             totals.swapaxes(0, axis or 0)[:1] = combine.identity
         return totals
 
-    op = along_axis(operator(name)(infer))
+    op = rowwise(operator(name)(infer))
     op.normalize(lambda exclusive, **_: {"exclusive": bool(exclusive)})
     op.meaning(compute)
     return op
@@ -192,3 +230,32 @@ def _scan(name: str, combine: np.ufunc) -> Op:
 
 cumsum = _scan("cumsum", np.add)
 cumprod = _scan("cumprod", np.multiply)
+
+
+def _sums_from_the_end(g: Expr, axis: int | None, exclusive: bool) -> Expr:
+    at = axis or 0
+    return flip(cumsum(flip(g, axis=at), axis=at, exclusive=exclusive), axis=at)
+
+
+def _as_operand(grad: Expr, x: Expr, axis: int | None) -> Shares:
+    return (as_dtype(reshape(grad, shape_value(x)) if axis is None else grad, x.ty.dtype),)
+
+
+cumsum.def_gradient(
+    lambda g, y, x, axis, dtype, exclusive: _as_operand(
+        _sums_from_the_end(g, axis, exclusive), x, axis
+    )
+)
+
+
+@cumprod.def_gradient
+def _(g: Expr, y: Expr, x: Expr, *, axis: int | None, dtype: str | None, exclusive: bool) -> Shares:
+    """An element's slope is the product without it. Only the first zero of a row has any."""
+    row, at = as_dtype(flatten(x) if axis is None else x, y.ty.dtype), axis or 0
+    is_zero = equal(row, 0)
+    zeros = cumsum(as_dtype(is_zero, "int64"), axis=at)
+    is_first = logical_and(is_zero, equal(zeros, 1))
+    skipping = cumprod(where(is_first, 1, row), axis=at, exclusive=exclusive)
+    before = masked(equal(zeros, 0), _sums_from_the_end(g * y, at, exclusive) / row)
+    grad = where(is_first, _sums_from_the_end(g * skipping, at, exclusive), before)
+    return _as_operand(grad, x, axis)

@@ -1,102 +1,108 @@
-"""Elementwise operators of one tensor."""
+"""Elementwise operators of one tensor.
+
+A derivative takes the result's gradient `g`, the result `y` and the operand `x`.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from termir.ir import Op, OpKind, PrimType, TensorType, Type, dtypes, operator
-from termir.ir.domains import Ints, Reals
+from termir.ir import Expr, Op, OpKind, TensorType, Tuple, Type, dtypes, operator
+from termir.ir.interpretations import Precision
+from termir.ir.signature import Argument
 
-from .common import FLOATS, Array, cast, contiguous, require, require_float
+from .broadcast import pointwise
+from .common import FLOATS, Array, cast, contiguous, dtype_of, require, require_float
+
+_Kernel: TypeAlias = Callable[[Array], ArrayLike]
+_Derivative: TypeAlias = Callable[[Expr, Expr, Expr], Expr | None]
 
 
 def _unary(
-    name: str, kernel: Callable[[Any], Any], *, floats: bool = False, dtype: str | None = None
+    name: str,
+    kernel: _Kernel,
+    derivative: _Derivative | None = None,
+    *,
+    floats: bool = False,
+    dtype: str | None = None,
+    precision: Precision | None = None,
 ) -> Op:
-    def infer(x: TensorType) -> Type:
+    @pointwise
+    @operator(name, kind=OpKind.ELEMENTWISE, precision=precision)
+    def op(x: TensorType) -> Type:
         if floats:
             require_float(x)
         return x.replace(dtype=dtype or x.dtype)
 
-    def compute(x: Array) -> Array:
+    @op.meaning
+    def _(x: Array) -> Array:
         number = x.view(np.int8) if x.dtype == bool and kernel is not np.invert else x
         return np.asarray(kernel(contiguous(number))).astype(dtype or x.dtype, copy=False)
 
-    op = operator(name, kind=OpKind.ELEMENTWISE)(infer)
-    op.meaning(compute)
     if floats:
         op.def_domains(x=FLOATS)
+    if derivative is not None:
+        op.def_gradient(lambda g, y, x: (derivative(g, y, x),))
     return op
 
 
-def _rounding(kernel: Callable[[Array], Any]) -> Callable[[Array], Any]:
+def _real(
+    name: str, kernel: _Kernel, derivative: _Derivative, precision: Precision | None = None
+) -> Op:
+    return _unary(name, kernel, derivative, floats=True, precision=precision)
+
+
+def _rounding(name: str, kernel: _Kernel) -> Op:
     """An integer is left alone: a float could not hold every one."""
-    return lambda x: x if x.dtype.kind in "iu" else kernel(x)
+    return _unary(name, lambda x: x if x.dtype.kind in "iu" else kernel(x), lambda g, y, x: None)
 
 
 def _erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().tolist()), float, x.size).reshape(x.shape)
 
 
-abs = _unary("abs", np.abs)
-negative = _unary("negative", np.negative)
-sign = _unary("sign", np.sign)
-square = _unary("square", np.square)
-copy = _unary("copy", lambda x: x)
+abs: Op = _unary("abs", np.abs, lambda g, y, x: g * sign(x), precision="follows")
+negative = _unary("negative", np.negative, lambda g, y, x: -g, precision="follows")
+sign: Op = _unary("sign", np.sign, lambda g, y, x: None)
+square = _unary("square", np.square, lambda g, y, x: g * (x + x))
+copy = _unary("copy", lambda x: x, lambda g, y, x: g, precision="follows")
 bitwise_not = _unary("bitwise_not", np.invert)
 logical_not = _unary("logical_not", np.logical_not)
 
-ceil = _unary("ceil", _rounding(np.ceil))
-floor = _unary("floor", _rounding(np.floor))
-round = _unary("round", _rounding(np.rint))
-trunc = _unary("trunc", _rounding(np.trunc))
+ceil = _rounding("ceil", np.ceil)
+floor = _rounding("floor", np.floor)
+round = _rounding("round", np.rint)
+trunc = _rounding("trunc", np.trunc)
 
 isfinite = _unary("isfinite", np.isfinite, dtype="bool")
 isinf = _unary("isinf", np.isinf, dtype="bool")
 isnan = _unary("isnan", np.isnan, dtype="bool")
 
-acos = _unary("acos", np.arccos, floats=True)
-acosh = _unary("acosh", np.arccosh, floats=True)
-asin = _unary("asin", np.arcsin, floats=True)
-asinh = _unary("asinh", np.arcsinh, floats=True)
-atan = _unary("atan", np.arctan, floats=True)
-atanh = _unary("atanh", np.arctanh, floats=True)
-cos = _unary("cos", np.cos, floats=True)
-cosh = _unary("cosh", np.cosh, floats=True)
-erf = _unary("erf", _erf, floats=True)
-exp = _unary("exp", np.exp, floats=True)
-log = _unary("log", np.log, floats=True)
-rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x), floats=True)
-sigmoid = _unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)), floats=True)
-sin = _unary("sin", np.sin, floats=True)
-sinh = _unary("sinh", np.sinh, floats=True)
-sqrt = _unary("sqrt", np.sqrt, floats=True)
-tan = _unary("tan", np.tan, floats=True)
-tanh = _unary("tanh", np.tanh, floats=True)
-
-
-@operator("clip", kind=OpKind.ELEMENTWISE)
-def clip(x: TensorType, min: Type, max: Type) -> Type:
-    """Each element limited to a range. Where the bounds cross, `min` wins, as in TVM."""
-    require(type(min) is type(max) is PrimType, "the bounds must be numbers, not tensors")
-    return x
-
-
-clip.def_domains(min=Ints(edges=(-2,)) | Reals(), max=Ints(edges=(6,)) | Reals((6.0,)))
-
-
-@clip.meaning
-def _(x: Array, low: Any, high: Any) -> Any:
-    if dtypes.is_integer(x.dtype.name):
-        limits = np.iinfo(x.dtype)
-        low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
-    low, high = (np.asarray(bound).astype(x.dtype) for bound in (low, high))
-    capped = np.where(x > high, high, x)
-    return np.where(capped < low, low, capped)
+exp = _real("exp", np.exp, lambda g, y, x: g * y)
+log = _real("log", np.log, lambda g, y, x: g / x)
+sqrt = _real("sqrt", np.sqrt, lambda g, y, x: g / (y + y))
+rsqrt = _real("rsqrt", lambda x: 1 / np.sqrt(x), lambda g, y, x: g * y / (x * -2))
+sigmoid = _real(
+    "sigmoid", lambda x: 1 / (1 + np.exp(-x)), lambda g, y, x: g * (y * (1 - y)), "follows"
+)
+erf = _real("erf", _erf, lambda g, y, x: g * exp(-(x * x)) * (2 / math.sqrt(math.pi)))
+sin: Op = _real("sin", np.sin, lambda g, y, x: g * cos(x))
+cos: Op = _real("cos", np.cos, lambda g, y, x: -(g * sin(x)))
+tan = _real("tan", np.tan, lambda g, y, x: g * (1 + y * y))
+sinh: Op = _real("sinh", np.sinh, lambda g, y, x: g * cosh(x))
+cosh: Op = _real("cosh", np.cosh, lambda g, y, x: g * sinh(x))
+tanh = _real("tanh", np.tanh, lambda g, y, x: g * (1 - y * y), "follows")
+asin = _real("asin", np.arcsin, lambda g, y, x: g / sqrt(1 - x * x))
+acos = _real("acos", np.arccos, lambda g, y, x: -g / sqrt(1 - x * x))
+atan = _real("atan", np.arctan, lambda g, y, x: g / (1 + x * x))
+asinh = _real("asinh", np.arcsinh, lambda g, y, x: g / sqrt(x * x + 1))
+acosh = _real("acosh", np.arccosh, lambda g, y, x: g / sqrt(x * x - 1))
+atanh = _real("atanh", np.arctanh, lambda g, y, x: g / (1 - x * x))
 
 
 def _converted(x: TensorType, dtype: str) -> Type:
@@ -104,6 +110,7 @@ def _converted(x: TensorType, dtype: str) -> Type:
     return x.replace(dtype=dtype)
 
 
+@pointwise
 @operator("astype", kind=OpKind.ELEMENTWISE)
 def astype(x: TensorType, *, dtype: str) -> Type:
     """Each element converted; a float becomes an integer by truncation."""
@@ -116,5 +123,25 @@ def wrap_param(data: TensorType, *, dtype: str = "float32") -> Type:
     return _converted(data, dtype)
 
 
-astype.meaning(cast)
-wrap_param.meaning(cast)
+for _op in (astype, wrap_param):
+    _op.meaning(cast)
+    _op.def_gradient(lambda g, y, x, dtype: (as_dtype(g, x.ty.dtype),))
+
+
+def as_dtype(x: Expr, dtype: str | None) -> Expr:
+    return x if x.ty.dtype == dtype else astype(x, dtype=dtype)
+
+
+def in_wide_floats(expansion: Callable[..., Expr]) -> Callable[..., Expr]:
+    """Decorate an expansion, so that on narrower floats it computes in float32 and rounds once."""
+
+    def widened(*operands: Expr, **attrs: Argument) -> Expr:
+        dtype = dtype_of(operands[0])
+        if not dtypes.is_float(dtype) or dtype in ("float32", "float64"):
+            return expansion(*operands, **attrs)
+        result = expansion(*[as_dtype(x, "float32") for x in operands], **attrs)
+        if isinstance(result, Tuple):
+            return Tuple(tuple([as_dtype(field, dtype) for field in result.fields]))
+        return as_dtype(result, dtype)
+
+    return widened

@@ -23,8 +23,8 @@ from tests.support.op_cases import CASES
 from tests.support.outside import needs_tvm
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-FAMILIES = """unary binary linear_algebra manipulate combine create index scatter statistical
-    sorting quantization layout"""
+FAMILIES = """unary binary broadcast linear_algebra manipulate combine create index scatter
+    statistical sorting quantization layout"""
 TVM_CANNOT_COMPILE = ("wrap_param", "ewise_fma", "copy")
 
 

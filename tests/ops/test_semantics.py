@@ -192,3 +192,9 @@ def test_a_chain_of_symbolic_slices_keeps_its_sizes_small_and_true(bounds):
         if x.ty.shape != (None,):
             assert substitute(x.ty, {n: 1000}).shape == (len(expected),)
     assert bounds != (1, -1, 1) or x.ty.shape == (sizes.apply("max", n - 600, 0),)
+
+
+def test_updates_that_do_not_fit_their_places_are_an_error():
+    x, places = const(np.ones((2, 3), "float32")), const(np.zeros((2, 2, 1), "int64"))
+    with pytest.raises(termir.TermirError, match="take_backward"):
+        evaluate(ops.grad.take_backward(x, x, places, axis=1))

@@ -14,7 +14,7 @@ from tests.support.outside import ROOT
 
 HEADER = """\
 # Generated from the operators' records by `python -m tests.support.stubs`.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap, override"
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence
@@ -89,7 +89,7 @@ def stub(package, imports):
             methods += f"    def __call__({either}) -> Pattern: ..."
         return f"{name}: {classes.setdefault(methods, '_' + op.name.replace('.', '_'))}"
 
-    for name in package.__all__:
+    for name in sorted(package.__all__):
         value = getattr(package, name)
         if isinstance(value, Op):
             lines.append(declare(name, value))

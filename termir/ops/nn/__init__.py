@@ -1,5 +1,8 @@
 """The layers of neural networks: `ops.nn.conv2d`, `ops.nn.relu`."""
 
+# ruff: noqa: F401
+from termir.ir import Op
+
 from .activation import (
     dropout,
     gelu,
@@ -31,44 +34,4 @@ from .pool import (
 )
 from .reshaping import batch_flatten, pad, pixel_shuffle
 
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "adaptive_avg_pool3d",
-    "attention",
-    "attention_bias",
-    "avg_pool1d",
-    "avg_pool2d",
-    "avg_pool3d",
-    "batch_flatten",
-    "batch_norm",
-    "conv1d",
-    "conv1d_transpose",
-    "conv2d",
-    "conv2d_transpose",
-    "conv3d",
-    "conv3d_transpose",
-    "cross_entropy_with_logits",
-    "dropout",
-    "gelu",
-    "gelu_tanh",
-    "group_norm",
-    "instance_norm",
-    "layer_norm",
-    "leakyrelu",
-    "log_softmax",
-    "max_pool1d",
-    "max_pool2d",
-    "max_pool3d",
-    "nll_loss",
-    "pad",
-    "pixel_shuffle",
-    "prelu",
-    "relu",
-    "relu6",
-    "rms_norm",
-    "selu",
-    "silu",
-    "softmax",
-    "softplus",
-]
+__all__ = ["relu6", *[name for name, value in globals().items() if isinstance(value, Op)]]

@@ -1,5 +1,5 @@
 # Generated from the operators' records by `python -m tests.support.stubs`.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap, override"
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence

@@ -4,56 +4,53 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from termir.ir import Op, OpKind, TensorType, TupleType, Type, TypeCheckError, operator, sizes
-from termir.ir.domains import FLOAT, like, one_of, ranked
+from termir.ir import Expr, Op, OpKind, TensorType, TupleType, Type, TypeCheckError, operator, sizes
+from termir.ir import domains as dom
+from termir.ir.interpretations import Precision
 
-from ..common import (
-    FLOATS,
-    Array,
-    along_axis,
-    check_axis,
-    common_dtype,
-    positive_axis,
-    require_float,
-    widened,
-)
-from ..unary import clip, erf
+from ..binary import clip, log_add_exp, masked, minimum, where
+from ..broadcast import pointwise, sum
+from ..common import FLOATS, Array, check_axis, common_dtype, positive_axis, require_float, widened
+from ..manipulate import aligned
+from ..placement import channelwise, rowwise
+from ..statistical import max
+from ..unary import erf, exp, in_wide_floats, log, sigmoid, tanh
 from .checks import shape_of_rank
-from .kernels import along
 
-_erf: Any = erf.compute
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
-@operator("nn.relu", kind=OpKind.ELEMENTWISE)
+@pointwise
+@operator("nn.relu", kind=OpKind.ELEMENTWISE, precision="follows")
 def relu(data: TensorType) -> Type:
     """The larger of each element and zero."""
     return data
 
 
-@relu.meaning
-def _(x: Array) -> Any:
-    zero = x.dtype.type(0)
-    return np.maximum(x, zero) + zero  # the sum turns -0.0 into 0.0, as `maximum` orders them
+# The sum turns -0.0 into 0.0, as `maximum` orders them.
+relu.meaning(lambda x: np.maximum(x, x.dtype.type(0)) + x.dtype.type(0))
+relu.def_gradient(lambda g, y, x: (masked(x > 0, g),))
 
 
-def relu6(data: Any) -> Any:
+def relu6(data: Expr) -> Expr:
     """Short for `clip(data, 0, 6)`, as in TVM."""
     return clip(data, 0, 6)
 
 
-def _activation(name: str, doc: str, function: Callable[[Array], Array]) -> Op:
-    def infer(data: TensorType) -> Type:
+def _activation(
+    name: str, doc: str, expansion: Callable[[Expr], Expr], precision: Precision | None = "follows"
+) -> Op:
+    @pointwise
+    @operator(name, kind=OpKind.ELEMENTWISE, precision=precision)
+    def op(data: TensorType) -> Type:
         require_float(data)
         return data
 
-    infer.__doc__ = doc
-    op = operator(name, kind=OpKind.ELEMENTWISE)(infer)
-    op.meaning(widened(function))
+    op.__doc__ = doc
+    op.def_expansion(in_wide_floats(expansion))
     op.def_domains(data=FLOATS)
     return op
 
@@ -61,32 +58,37 @@ def _activation(name: str, doc: str, function: Callable[[Array], Array]) -> Op:
 gelu = _activation(
     "nn.gelu",
     "`x` times the probability that a standard normal variable is below `x`.",
-    lambda x: x * (0.5 + 0.5 * _erf(x * math.sqrt(0.5))),
+    lambda x: x * (0.5 + 0.5 * erf(x * math.sqrt(0.5))),
 )
 gelu_tanh = _activation(
     "nn.gelu_tanh",
     "The approximation of `gelu` by a hyperbolic tangent.",
-    lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))),
+    lambda x: 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))),
 )
+silu = _activation("nn.silu", "`x * sigmoid(x)`.", lambda x: x * sigmoid(x))
 selu = _activation(
     "nn.selu",
     "The scaled exponential linear unit.",
-    lambda x: SELU_SCALE * np.where(x > 0, x, SELU_ALPHA * np.expm1(x)),
+    # Without the `minimum`, the branch that is not taken could overflow and spoil the gradient.
+    lambda x: SELU_SCALE * where(x > 0, x, SELU_ALPHA * (exp(minimum(0, x)) - 1)),
+    precision=None,
 )
-silu = _activation("nn.silu", "`x * sigmoid(x)`.", lambda x: x * (1 / (1 + np.exp(-x))))
+selu.meaning(widened(lambda x: SELU_SCALE * np.where(x > 0, x, SELU_ALPHA * np.expm1(x))))
 
 
-@operator("nn.leakyrelu", kind=OpKind.ELEMENTWISE)
+@pointwise
+@operator("nn.leakyrelu", kind=OpKind.ELEMENTWISE, precision="follows")
 def leakyrelu(data: TensorType, *, alpha: float = 0.01) -> Type:
     """Negative elements are multiplied by `alpha`."""
     require_float(data)
     return data
 
 
+leakyrelu.def_expansion(lambda x, *, alpha: where(x > 0, x, x * alpha))
 leakyrelu.def_domains(data=FLOATS)
-leakyrelu.meaning(lambda x, *, alpha: np.where(x > 0, x, x * x.dtype.type(alpha)))
 
 
+@pointwise
 @operator("nn.softplus", kind=OpKind.ELEMENTWISE)
 def softplus(data: TensorType, *, beta: float = 1.0, threshold: float = 20.0) -> Type:
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds the threshold."""
@@ -94,16 +96,25 @@ def softplus(data: TensorType, *, beta: float = 1.0, threshold: float = 20.0) ->
     return data
 
 
-softplus.def_domains(data=FLOATS)
-
-
 @softplus.meaning
 @widened
-def _(x: Array, *, beta: float, threshold: float) -> Any:
+def _(x: Array, *, beta: float, threshold: float) -> Array:
     return np.where(beta * x > threshold, x, np.log1p(np.exp(beta * x)) / beta)
 
 
-@along_axis
+@softplus.def_expansion
+@in_wide_floats
+def _(x: Expr, *, beta: float, threshold: float) -> Expr:
+    return where(beta * x > threshold, x, log_add_exp(beta * x, 0) / beta)
+
+
+softplus.def_domains(data=FLOATS)
+softplus.def_gradient(
+    lambda g, y, x, beta, threshold: (where(x * beta > threshold, g, g * sigmoid(x * beta)),)
+)
+
+
+@channelwise
 @operator("nn.prelu", kind=OpKind.INJECTIVE)
 def prelu(data: TensorType, alpha: TensorType, *, axis: int = 1) -> Type:
     """Negative elements are multiplied by their channel's `alpha`, or by the only one."""
@@ -117,53 +128,52 @@ def prelu(data: TensorType, alpha: TensorType, *, axis: int = 1) -> Type:
     return data
 
 
+prelu.def_expansion(lambda x, alpha, *, axis: where(x > 0, x, x * aligned(alpha, (axis,), x)))
 prelu.def_domains(
-    data=ranked(1, dtype=FLOAT), alpha=lambda data, axis: like(data, one_of(data.shape[axis], 1))
+    data=dom.ranked(1, dtype=dom.FLOAT),
+    alpha=lambda data, axis: dom.like(data, dom.one_of(data.shape[axis], 1)),
 )
-prelu.meaning(lambda x, alpha, *, axis: np.where(x > 0, x, x * along(alpha, (axis,), x.ndim)))
 
 
-def _over_axis(name: str, doc: str, function: Callable[[Array, int], Array]) -> Op:
-    """`function` is given data shifted so that no exponential overflows."""
+def _over_axis(name: str, doc: str, expansion: Callable[[Expr, int], Expr]) -> Op:
+    """`expansion` is given data shifted so that no exponential overflows."""
 
-    def infer(data: TensorType, *, axis: int = -1) -> Type:
+    @rowwise
+    @operator(name, kind=OpKind.CONTRACTION)
+    def op(data: TensorType, *, axis: int = -1) -> Type:
         require_float(data)
         check_axis(data, axis)
         return data
 
-    def compute(x: Array, *, axis: int) -> Array:
-        return function(x - x.max(axis, keepdims=True, initial=-np.inf), axis)
-
-    infer.__doc__ = doc
-    op = operator(name, kind=OpKind.CONTRACTION)(infer)
-    op.meaning(widened(compute))
-    op.def_domains(data=ranked(1, dtype=FLOAT))
-    return along_axis(op)
-
-
-def _normalized(x: Array, axis: int) -> Any:
-    return x / x.sum(axis, keepdims=True)
+    op.__doc__ = doc
+    op.def_expansion(in_wide_floats(lambda x, axis: expansion(x - max(x, axis, True), axis)))
+    op.def_domains(data=dom.ranked(1, dtype=dom.FLOAT))
+    return op
 
 
 softmax = _over_axis(
     "nn.softmax",
     "Exponentials, scaled to sum to one along an axis.",
-    lambda x, axis: _normalized(np.exp(x), axis),
+    lambda x, axis: exp(x) / sum(exp(x), axis, True),
 )
-
-
-def _log_normalized(x: Array, axis: int) -> Any:
-    """The largest term is 1, and is left to `log1p` so that it does not swallow the others."""
-    others = np.where(x == 0, 0, np.exp(x)).sum(axis, keepdims=True)
-    ties = (x == 0).sum(axis, keepdims=True, dtype=x.dtype)
-    return x - np.log1p(others + (ties - 1))
-
-
 log_softmax = _over_axis(
     "nn.log_softmax",
     "The logarithm of `softmax`.",
-    _log_normalized,
+    lambda x, axis: x - log(sum(exp(x), axis, True)),
 )
+# These need only the result, where the expansions' would go back through the maximum.
+softmax.def_gradient(lambda g, y, x, axis: ((g - sum(g * y, axis, True)) * y,))
+log_softmax.def_gradient(lambda g, y, x, axis: (g - sum(g, axis, True) * exp(y),))
+
+
+@log_softmax.meaning
+@widened
+def _(data: Array, *, axis: int) -> Array:
+    """The largest term is 1, and is left to `log1p` so that it does not swallow the others."""
+    x: Array = data - data.max(axis, keepdims=True, initial=-np.inf)
+    others = np.where(x == 0, 0, np.exp(x)).sum(axis, keepdims=True)
+    ties = (x == 0).sum(axis, keepdims=True, dtype=x.dtype)
+    return np.asarray(x - np.log1p(others + (ties - 1)))
 
 
 @operator("nn.dropout")
@@ -173,3 +183,4 @@ def dropout(data: TensorType, *, rate: float = 0.5) -> Type:
 
 
 dropout.meaning(lambda x, *, rate: (x, np.ones_like(x)))
+dropout.def_gradient(lambda g, y, x, rate: (g[0] * y[1],))

@@ -3,63 +3,70 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-
-from termir.ir import Call, Op, TensorType, Type, operator
-from termir.ir.domains import (
-    FLOAT,
-    NONE,
-    POSITIVE,
-    SIZE,
-    Domain,
-    TensorOf,
-    like,
-    narrower,
-    one_of,
-    ranked,
-)
+from termir.ir import Call, Expr, Op, TensorType, Type, operator, sizes
+from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
+from ..binary import logical_and, maximum, where
 from ..common import (
-    Array,
     broadcast_shape,
     common_dtype,
+    need,
     require_float,
     same_size,
     shape_in,
-    widened,
+    static,
 )
+from ..create import arange, element_count, ones_like
+from ..manipulate import aligned, permute_dims, repeat, swapped
+from ..statistical import cumsum
+from ..unary import as_dtype, in_wide_floats, sqrt
 from .activation import softmax
 from .checks import check_groups, check_integers, common_shape, divisors_of, shape_of_rank
 from .spelling import as_float
 
-_softmax: Any = softmax.compute
+
+def _positions(x: Expr, axis: int) -> Expr:
+    """0, 1, 2, ... along an axis, as a tensor that broadcasts with `x`."""
+    size = shape_in(x.ty)[axis]
+    if size is None:
+        return cumsum(ones_like(x, dtype="int64"), axis=axis, exclusive=True)
+    return aligned(arange(0, size, 1, dtype="int64"), (axis,), x)
 
 
-@widened
+@in_wide_floats
 def _attend(
-    query: Array,
-    key: Array,
-    value: Array,
-    bias: Array | None = None,
+    query: Expr,
+    key: Expr,
+    value: Expr,
+    bias: Expr | None = None,
     *,
     scale: float | None,
     causal_mask: str | None,
     window_size: int | None,
-) -> Any:
-    (_, rows, heads, depth), columns = query.shape, key.shape[1]
-    key, value = (np.repeat(x, heads // x.shape[2], 2).swapaxes(1, 2) for x in (key, value))
-    scores = query.swapaxes(1, 2) @ key.swapaxes(2, 3)
-    scores = scores / math.sqrt(depth) if scale is None else scores * scale
+) -> Expr:
+    heads, shared = shape_in(query.ty)[2], shape_in(key.ty)[2]
+    if not sizes.equal(heads, shared):
+        need(type(heads) is type(shared) is int, "it needs the numbers of heads")
+        key, value = (repeat(x, static(heads) // static(shared), axis=2) for x in (key, value))
+    scores = swapped(query, 1, 2) @ permute_dims(key, axes=(0, 2, 3, 1))
+    scores = (
+        scores / sqrt(element_count(swapped(query, 1, 2), (3,), query.ty.dtype))
+        if scale is None
+        else scores * scale
+    )
     if bias is not None:
-        scores = scores + bias
+        scores = scores + as_dtype(bias, scores.ty.dtype)
     if causal_mask is not None:
-        offset = abs(columns - rows) if causal_mask == "BottomRight" else 0
-        age = np.arange(rows)[:, None] + offset - np.arange(columns)
-        scores = np.where((age >= 0) & (age < (window_size or math.inf)), scores, -np.inf)
-    return (_softmax(scores, axis=-1) @ value).swapaxes(1, 2)
+        age = _positions(scores, 2) - _positions(scores, 3)
+        if causal_mask == "BottomRight":
+            rows, columns = (element_count(scores, (axis,), "int64") for axis in (2, 3))
+            age = age + maximum(columns - rows, rows - columns)
+        seen = logical_and(age >= 0, age < window_size) if window_size else age >= 0
+        scores = where(seen, scores, -math.inf)
+    return swapped(softmax(scores) @ swapped(value, 1, 2), 1, 2)
 
 
 def _flops(call: Call, operands: Shapes, results: Shapes) -> int:
@@ -68,15 +75,15 @@ def _flops(call: Call, operands: Shapes, results: Shapes) -> int:
     return 2 * math.prod(query[:-1]) * key[1] * (query[-1] + value[-1])
 
 
-def _keys(query: TensorType) -> Domain:
+def _keys(query: TensorType) -> dom.Domain:
     batch, _, heads, depth = shape_in(query)
-    return like(query, batch, SIZE, one_of(heads) | divisors_of(heads), depth)
+    return dom.like(query, batch, dom.SIZE, dom.one_of(heads) | divisors_of(heads), depth)
 
 
-def _biases(query: TensorType, key: TensorType) -> Domain:
+def _biases(query: TensorType, key: TensorType) -> dom.Domain:
     batch, rows, heads, _ = shape_in(query)
-    shapes = narrower((batch, heads, rows, shape_in(key)[1]))
-    return TensorOf(shapes, one_of(query.dtype)).rarely(TensorOf(shapes))
+    shapes = dom.narrower((batch, heads, rows, shape_in(key)[1]))
+    return dom.TensorOf(shapes, dom.one_of(query.dtype)).rarely(dom.TensorOf(shapes))
 
 
 def _attention(name: str) -> Op:
@@ -110,15 +117,15 @@ def _attention(name: str) -> Op:
         return TensorType((*q[:3], v[3]), common_dtype(query, key, value))
 
     op.normalize(lambda scale, **_: {} if scale is None else {"scale": as_float(scale)})
-    op.meaning(_attend)
+    op.def_expansion(_attend)
     op.def_flops(_flops)
     op.def_scratch(lambda call, shapes, _: 4 * math.prod(shapes[0][:-1]) * shapes[1][1])
     op.def_domains(
-        query=ranked(4, 4, FLOAT),
+        query=dom.ranked(4, 4, dom.FLOAT),
         key=_keys,
-        value=lambda key: like(key, *key.shape[:3], SIZE),
+        value=lambda key: dom.like(key, *key.shape[:3], dom.SIZE),
         bias=_biases,
-        window_size=POSITIVE | NONE,
+        window_size=dom.POSITIVE | dom.NONE,
     )
     return op
 

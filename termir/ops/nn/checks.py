@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from termir.ir import Shape, Size, TensorType, sizes
-from termir.ir.domains import POSITIVE, Domain, OneOf
+from termir.ir import domains as dom
 
 from ..common import require, require_rank, same_size
 
@@ -23,11 +23,11 @@ def check_groups(channels: Size, groups: int) -> None:
     require(not uneven, f"{channels} channels do not divide into {groups} groups")
 
 
-def divisors_of(channels: Size) -> Domain:
+def divisors_of(channels: Size) -> dom.Domain:
     """The domain of a number of groups."""
     if not isinstance(channels, int) or not channels:
-        return POSITIVE
-    return OneOf([n for n in range(channels, 0, -1) if channels % n == 0])
+        return dom.POSITIVE
+    return dom.OneOf([n for n in range(channels, 0, -1) if channels % n == 0])
 
 
 def shape_of_rank(ty: TensorType, ndim: int, name: str) -> Shape:

@@ -1,17 +1,18 @@
-"""Pieces of NumPy meanings that several families share."""
+"""Pieces of meanings that several families share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from termir.ir import Call, dtypes
+from termir.ir import Call, Expr, Size, const, dtypes
 from termir.ir.interpretations import Shapes
 
-from ..common import Array
+from ..common import Array, dims, need, static
+from ..manipulate import swapped
+from .layout import channels_first, relaid
 
 
 def along(values: Array, axes: Sequence[int], ndim: int) -> Array:
@@ -20,13 +21,30 @@ def along(values: Array, axes: Sequence[int], ndim: int) -> Array:
     return np.moveaxis(padded, range(len(axes)), axes)
 
 
-def lowest(dtype: np.dtype[Any]) -> Any:
+def lowest(dtype: np.dtype[np.generic]) -> float:
     """A value that changes no maximum."""
     if dtypes.is_float(dtype.name):
         return -np.inf
-    return False if dtype.kind == "b" else np.iinfo(dtype).min
+    return False if dtype.kind == "b" else np.iinfo(dtype.name).min
 
 
 def resampling_size(call: Call, operands: Shapes, results: Shapes) -> int:
     """Axes are resampled in turn, so one may have grown before another has shrunk."""
     return prod(map(max, operands[0], results[0]))
+
+
+def as_products(
+    x: Expr, layout: str, out_layout: str, target: Sequence[Size], resample: Callable[..., Array]
+) -> Expr:
+    """What an operator that is linear along each spatial axis computes, as matrix products.
+
+    An axis's matrix is what `resample(image, size)` makes of the unit vectors.
+    """
+    x = relaid(x, layout, plain := channels_first(len(target)))
+    for axis, new in enumerate(target, 2):
+        old = dims(x, 2)[axis - 2]
+        need(type(old) is type(new) is int, "it needs static spatial sizes")
+        units = np.repeat(np.eye(static(old))[None, :, :, None], 2, 3)
+        matrix = const(resample(units, (new, 2))[0, :, :, 0], x.ty.dtype)
+        x = swapped(swapped(x, axis, -1) @ matrix, axis, -1)
+    return relaid(x, plain, out_layout)

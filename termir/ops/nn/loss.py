@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from termir.ir import TensorType, Type, TypeCheckError, operator
-from termir.ir.domains import Domain, Ints, each, like, one_of, ranked
+from termir.ir import Expr, TensorType, Type, TypeCheckError, dtypes, operator
+from termir.ir import domains as dom
 
+from ..broadcast import sum
 from ..common import (
     Array,
     cast,
     common_dtype,
+    dtype_of,
     indices_of,
+    need,
     quotient,
+    rank,
     require_integer,
     shape_in,
     wide,
     widened,
 )
+from ..create import per_element
+from ..manipulate import reshaped
+from ..unary import in_wide_floats
 from .checks import common_shape
 
 Reduction = Literal["mean", "sum", "none"]
@@ -33,14 +40,24 @@ def cross_entropy_with_logits(predictions: TensorType, labels: TensorType) -> Ty
 
 
 cross_entropy_with_logits.def_domains(
-    labels=lambda predictions: like(predictions, *predictions.shape)
+    labels=lambda predictions: dom.like(predictions, *predictions.shape)
 )
 
 
 @cross_entropy_with_logits.meaning
 @widened
-def _(x: Array, y: Array) -> Any:
+def _(x: Array, y: Array) -> Array:
     return quotient(-np.sum(x * y), len(x) if x.ndim > 1 else 1)
+
+
+@cross_entropy_with_logits.def_expansion
+@in_wide_floats
+def _(x: Expr, labels: Expr) -> Expr:
+    need(dtypes.is_float(dtype_of(x)), "it needs floats")
+    total = -sum(x * labels)
+    return (
+        reshaped(per_element(total, sum(x, range(1, rank(x))), (0,)), ()) if rank(x) > 1 else total
+    )
 
 
 def _class_axis(ndim: int) -> int:
@@ -72,31 +89,31 @@ def nll_loss(
     return TensorType(items if reduction == "none" else (), dtype)
 
 
-def targets_for(predictions: TensorType, ignore_index: int) -> Domain:
+def targets_for(predictions: TensorType, ignore_index: int) -> dom.Domain:
     shape = list(shape_in(predictions))
     classes = shape.pop(_class_axis(len(shape)))
-    valid = Ints(0, classes - 1) if isinstance(classes, int) else Ints(0)
-    return indices_of(each(*shape), valid.rarely(one_of(ignore_index)))
+    valid = dom.Ints(0, classes - 1) if isinstance(classes, int) else dom.Ints(0)
+    return indices_of(dom.each(*shape), valid.rarely(dom.one_of(ignore_index)))
 
 
-def weights_for(predictions: TensorType) -> Domain:
+def weights_for(predictions: TensorType) -> dom.Domain:
     shape = shape_in(predictions)
-    return like(predictions, shape[_class_axis(len(shape))])
+    return dom.like(predictions, shape[_class_axis(len(shape))])
 
 
-nll_loss.def_domains(predictions=ranked(1), targets=targets_for, weights=weights_for)
+nll_loss.def_domains(predictions=dom.ranked(1), targets=targets_for, weights=weights_for)
 
 
 def chosen_classes(
     predictions: Array, targets: Array, weights: Array | None, ignore_index: int
-) -> tuple[Any, Array, Array]:
+) -> tuple[tuple[Array, ...], Array, Array]:
     """The index in `predictions` of each target, whether it counts, and its weight."""
     at, targets = _class_axis(predictions.ndim), targets.astype(np.int64)
     counted = targets != ignore_index
     classes = np.where(counted, targets, 0)
     if np.any((classes < 0) | (classes >= predictions.shape[at])):
         raise ValueError(f"a target is not one of the {predictions.shape[at]} classes")
-    index: list[Any] = list(np.indices(targets.shape, sparse=True))
+    index: list[Array] = list(np.indices(targets.shape, sparse=True))
     index.insert(at, classes)
     weight = np.where(counted, 1 if weights is None else weights[classes], 0)
     return tuple(index), counted, wide(weight, predictions.dtype.name)

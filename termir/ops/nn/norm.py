@@ -3,40 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
-from typing import Any
 
-import numpy as np
-
-from termir.ir import TensorType, TupleType, Type, TypeCheckError, operator, sizes
-from termir.ir.domains import (
-    FLOAT,
-    AxisLists,
-    Domain,
-    Reals,
-    like,
-    one_of,
-    ranked,
+from termir.ir import (
+    AxisLabels,
+    Call,
+    Expr,
+    TensorType,
+    Tuple,
+    TupleType,
+    Type,
+    TypeCheckError,
+    operator,
+    sizes,
 )
-from termir.ir.domains import axis as any_axis
+from termir.ir import domains as dom
 
 from ..common import (
-    Array,
     Axes,
-    along_axis,
-    cast,
+    axes_of,
     common_dtype,
+    dims,
     positive_axes,
     positive_axis,
+    rank,
     require,
     require_float,
     shape_in,
     unknown,
-    wide,
-    widened,
 )
+from ..manipulate import aligned, flatten, reshaped
+from ..placement import Order, Reordered, channelwise, labels_except, reordering, stored_at
+from ..statistical import mean
+from ..unary import in_wide_floats, sqrt, square
 from .checks import check_groups, divisors_of, shape_of_rank
-from .kernels import along
 from .spelling import over_axes
 
 
@@ -64,24 +63,18 @@ def _result(ty: TensorType, proved: bool) -> TensorType:
     return ty if proved else TensorType(unknown(ty.ndim), ty.dtype)
 
 
-def _mean(x: Array, axes: Sequence[int]) -> Any:
-    return x.sum(tuple(axes), keepdims=True) / prod(x.shape[axis] for axis in axes)
+def _moments(x: Expr, axes: Sequence[int]) -> tuple[Expr, Expr]:
+    centre = mean(x, axes, True)
+    return centre, mean(square(x - centre), axes, True)
 
 
-def _moments(x: Array, axes: Sequence[int]) -> tuple[Array, Array]:
-    mean = _mean(x, axes)
-    return mean, _mean(np.square(x - mean), axes)
+def _standardized(x: Expr, centre: Expr, variance: Expr, epsilon: float) -> Expr:
+    return (x - centre) / sqrt(variance + epsilon)
 
 
-def _standardized(x: Array, mean: Array, variance: Array, epsilon: float) -> Any:
-    return (x - mean) / np.sqrt(variance + epsilon)
-
-
-def _affine(
-    x: Array, gamma: Array, beta: Array, axes: Sequence[int], center: bool, scale: bool
-) -> Array:
-    x = x * along(gamma, axes, x.ndim) if scale else x
-    return x + along(beta, axes, x.ndim) if center else x
+def _affine(x: Expr, gamma: Expr, beta: Expr, axes: Axes, center: bool, scale: bool) -> Expr:
+    x = x * aligned(gamma, axes, x) if scale else x
+    return x + aligned(beta, axes, x) if center else x
 
 
 @over_axes
@@ -100,9 +93,9 @@ def layer_norm(
     return _result(data, _fits(data, axes, gamma=gamma, beta=beta))
 
 
-@layer_norm.meaning
-@widened
-def _(x: Array, gamma: Array, beta: Array, *, axes: Any, epsilon: float, **flags: bool) -> Array:
+@layer_norm.def_expansion
+@in_wide_floats
+def _(x: Expr, gamma: Expr, beta: Expr, *, axes: Axes, epsilon: float, **flags: bool) -> Expr:
     return _affine(_standardized(x, *_moments(x, axes), epsilon), gamma, beta, axes, **flags)
 
 
@@ -115,14 +108,14 @@ def rms_norm(
     return _result(data, _fits(data, axes, weight=weight))
 
 
-@rms_norm.meaning
-@widened
-def _(x: Array, weight: Array, *, axes: Any, epsilon: float) -> Any:
-    return x / np.sqrt(_mean(np.square(x), axes) + epsilon) * along(weight, axes, x.ndim)
+@rms_norm.def_expansion
+@in_wide_floats
+def _(x: Expr, weight: Expr, *, axes: Axes, epsilon: float) -> Expr:
+    return x / sqrt(mean(square(x), axes, True) + epsilon) * aligned(weight, axes, x)
 
 
-def _channelwise(
-    data: TensorType, gamma: TensorType, beta: TensorType, channel_axis: int, axes: Any
+def _per_channel(
+    data: TensorType, gamma: TensorType, beta: TensorType, channel_axis: int, axes: Axes
 ) -> Type:
     _fits(data, (channel_axis,), gamma=gamma, beta=beta)
     if data.ndim is not None:
@@ -146,28 +139,28 @@ def group_norm(
     scale: bool = True,
 ) -> Type:
     """Standardize over `axes` and each group of channels, then scale and shift each channel."""
-    result = _channelwise(data, gamma, beta, channel_axis, axes)
+    result = _per_channel(data, gamma, beta, channel_axis, axes)
     check_groups(data.shape[channel_axis] if data.shape else None, num_groups)
     return result
 
 
-@group_norm.meaning
-@widened
-def _grouped(
-    x: Array,
-    gamma: Array,
-    beta: Array,
+@group_norm.def_expansion
+@in_wide_floats
+def _(
+    x: Expr,
+    gamma: Expr,
+    beta: Expr,
     *,
     num_groups: int,
     channel_axis: int,
-    axes: Any,
+    axes: Axes,
     epsilon: float,
     **flags: bool,
-) -> Array:
-    at = channel_axis % x.ndim
-    groups = x.reshape(*x.shape[:at], num_groups, x.shape[at] // num_groups, *x.shape[at + 1 :])
-    over = [at + 1, *[axis + (axis > at) for axis in positive_axes(axes, x.ndim)]]
-    result = _standardized(groups, *_moments(groups, over), epsilon).reshape(x.shape)
+) -> Expr:
+    (at,), shape = axes_of(x, channel_axis), dims(x)
+    groups = reshaped(x, (*shape[:at], num_groups, shape[at] // num_groups, *shape[at + 1 :]))
+    over = [at + 1, *[axis + (axis > at) for axis in axes_of(x, axes)]]
+    result = reshaped(_standardized(groups, *_moments(groups, over), epsilon), shape)
     return _affine(result, gamma, beta, (at,), **flags)
 
 
@@ -185,15 +178,26 @@ def instance_norm(
     scale: bool = True,
 ) -> Type:
     """`group_norm` with one channel in each group."""
-    return _channelwise(data, gamma, beta, channel_axis, axes)
+    return _per_channel(data, gamma, beta, channel_axis, axes)
 
 
-@instance_norm.meaning
-def _(x: Array, gamma: Array, beta: Array, **attrs: Any) -> Array:
-    return _grouped(x, gamma, beta, num_groups=max(len(gamma), 1), **attrs)
+@instance_norm.def_expansion
+@in_wide_floats
+def _(
+    x: Expr,
+    gamma: Expr,
+    beta: Expr,
+    *,
+    channel_axis: int,
+    axes: Axes,
+    epsilon: float,
+    **flags: bool,
+) -> Expr:
+    result = _standardized(x, *_moments(x, axes), epsilon)
+    return _affine(result, gamma, beta, (channel_axis,), **flags)
 
 
-@along_axis
+@channelwise
 @operator("nn.batch_norm")
 def batch_norm(
     data: TensorType,
@@ -219,54 +223,80 @@ def batch_norm(
     return TupleType(tuple(_result(ty, proved) for ty in (data, moving_mean, moving_var)))
 
 
-@batch_norm.meaning
+@batch_norm.def_expansion
+@in_wide_floats
 def _(
-    data: Array,
-    *parameters: Array,
+    x: Expr,
+    gamma: Expr,
+    beta: Expr,
+    *moving: Expr,
     axis: int,
     epsilon: float,
     momentum: float,
     training: bool,
     **flags: bool,
-) -> tuple[Array, ...]:
-    x, gamma, beta, *moving = map(wide, (data, *parameters))
+) -> Expr:
     if training:
-        mean, variance = _moments(x, [i for i in range(x.ndim) if i != axis % x.ndim])
-        pairs = zip(moving, (mean, variance))
-        moving = [(1 - momentum) * old + momentum * new.ravel() for old, new in pairs]
+        centre, variance = _moments(x, [i for i in range(rank(x)) if i != axis % rank(x)])
+        pairs = zip(moving, (centre, variance))
+        moving = tuple((1 - momentum) * old + momentum * flatten(new) for old, new in pairs)
     else:
-        mean, variance = (along(values, (axis,), x.ndim) for values in moving)
-    result = _affine(_standardized(x, mean, variance, epsilon), gamma, beta, (axis,), **flags)
-    return tuple(cast(part, data.dtype.name) for part in (result, *moving))
+        centre, variance = (aligned(values, (axis,), x) for values in moving)
+    result = _affine(_standardized(x, centre, variance, epsilon), gamma, beta, (axis,), **flags)
+    return Tuple((result, *moving))
 
 
-def _over_axes(data: TensorType, axes: Axes) -> Domain:
-    return like(data, *[shape_in(data)[axis] for axis in axes])
+@layer_norm.def_axes
+@rms_norm.def_axes
+def _(call: Call) -> AxisLabels:
+    labels = labels_except(call.ty, call.attrs["axes"])
+    return AxisLabels([labels], [labels])
 
 
-def _over_channels(data: TensorType, channel_axis: int) -> Domain:
+@layer_norm.def_layout
+@rms_norm.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    """The parameters have the axes in their old order, so that must stay."""
+    axes = stored_at(call.attrs["axes"], order)
+    return ({"axes": axes}, order) if axes == sorted(axes) else None
+
+
+@group_norm.def_layout
+@instance_norm.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    (channel,) = stored_at(call.attrs["channel_axis"], order)
+    return {"channel_axis": channel, "axes": sorted(stored_at(call.attrs["axes"], order))}, order
+
+
+def _over_axes(data: TensorType, axes: Axes) -> dom.Domain:
+    return dom.like(data, *[shape_in(data)[axis] for axis in axes])
+
+
+def _over_channels(data: TensorType, channel_axis: int) -> dom.Domain:
     return _over_axes(data, (channel_axis,))
 
 
-def _over_axis(data: TensorType, axis: int) -> Domain:
+def _over_axis(data: TensorType, axis: int) -> dom.Domain:
     return _over_axes(data, (axis,))
 
 
-def _spatial_axes(data: TensorType, channel_axis: int) -> Domain:
+def _spatial_axes(data: TensorType, channel_axis: int) -> dom.Domain:
     rank = len(shape_in(data))
     others = tuple(axis for axis in range(rank) if axis != channel_axis % rank)
-    return one_of(others[1:], others) | AxisLists(rank)
+    return dom.one_of(others[1:], others) | dom.AxisLists(rank)
 
 
-def _group_counts(data: TensorType, channel_axis: int) -> Domain:
+def _group_counts(data: TensorType, channel_axis: int) -> dom.Domain:
     return divisors_of(shape_in(data)[channel_axis])
 
 
-def _trailing_axes(data: TensorType) -> Domain:
-    return one_of((-1,)) | AxisLists(len(shape_in(data)))
+def _trailing_axes(data: TensorType) -> dom.Domain:
+    return dom.one_of((-1,)) | dom.AxisLists(len(shape_in(data)))
 
 
-_DATA, _EPSILON = ranked(1, dtype=FLOAT), Reals((1e-5, 0.01))
+_DATA, _EPSILON = dom.ranked(1, dtype=dom.FLOAT), dom.Reals((1e-5, 0.01))
 layer_norm.def_domains(gamma=_over_axes, beta=_over_axes, axes=_trailing_axes)
 rms_norm.def_domains(weight=_over_axes, axes=_trailing_axes)
 group_norm.def_domains(num_groups=_group_counts)
@@ -275,9 +305,9 @@ for _op in (layer_norm, rms_norm, group_norm, instance_norm, batch_norm):
     _op.def_domains(data=_DATA, epsilon=_EPSILON)
 for _op in (group_norm, instance_norm):
     _op.def_domains(
-        data=ranked(3, dtype=FLOAT).rarely(_DATA),
+        data=dom.ranked(3, dtype=dom.FLOAT).rarely(_DATA),
         gamma=_over_channels,
         beta=_over_channels,
-        channel_axis=lambda data: one_of(1) | any_axis(data.ndim),
+        channel_axis=lambda data: dom.one_of(1) | dom.axis(data.ndim),
         axes=_spatial_axes,
     )

@@ -3,22 +3,12 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from termir.ir import Call, OpKind, TensorType, Type, TypeCheckError, operator, sizes
-from termir.ir.domains import (
-    POSITIVE,
-    SIZE,
-    Each,
-    Either,
-    Ints,
-    TensorOf,
-    each,
-    one_of,
-    ranked,
-)
+from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
 from ..common import (
@@ -26,16 +16,18 @@ from ..common import (
     cast,
     require,
 )
+from ..manipulate import reshaping
+from ..placement import Order, Reordered, reordering
 from .checks import check_groups, check_integers
 
-_PAD_MODES: dict[str, Any] = {
-    "constant": "constant",
+_PAD_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
     "reflect": "reflect",
     "replicate": "edge",
     "circular": "wrap",
 }
 
 
+@reshaping
 @operator("nn.batch_flatten", kind=OpKind.INJECTIVE)
 def batch_flatten(data: TensorType) -> Type:
     """Keep the first axis and join the others."""
@@ -45,7 +37,7 @@ def batch_flatten(data: TensorType) -> Type:
     return TensorType((shape[0], sizes.product(shape[1:])), data.dtype)
 
 
-batch_flatten.def_domains(data=ranked(2))
+batch_flatten.def_domains(data=dom.ranked(2))
 batch_flatten.meaning(lambda x: x.reshape(len(x), prod(x.shape[1:])))
 
 
@@ -66,7 +58,16 @@ def pad(
     return TensorType(padded, data.dtype)
 
 
-pad.def_domains(pad_width=lambda data: Each([one_of(0) | Ints(0, 2) | Ints()] * 2 * data.ndim))
+pad.def_domains(
+    pad_width=lambda data: dom.Each([dom.one_of(0) | dom.Ints(0, 2) | dom.Ints()] * 2 * data.ndim)
+)
+
+
+@pad.def_layout
+@reordering
+def _(call: Call, order: Order) -> Reordered:
+    widths = call.attrs["pad_width"]
+    return {"pad_width": [widths[2 * axis + end] for axis in order for end in (0, 1)]}, order
 
 
 @pad.def_scratch
@@ -77,13 +78,15 @@ def _(call: Call, operands: Shapes, results: Shapes) -> int:
 
 
 @pad.meaning
-def _(x: Array, *, pad_width: Any, pad_mode: str, pad_value: float) -> Array:
+def _(x: Array, *, pad_width: tuple[int, ...], pad_mode: str, pad_value: float) -> Array:
     if not pad_width:
         return x
     pairs = np.reshape(pad_width, (-1, 2))
     require((x.shape + pairs.sum(1) >= 0).all(), "pad_width crops more than there is")
-    fill = {"constant_values": cast(pad_value, x.dtype.name)} if pad_mode == "constant" else {}
-    x = np.pad(x, np.maximum(pairs, 0), _PAD_MODES[pad_mode], **fill)
+    if pad_mode == "constant":
+        x = np.pad(x, np.maximum(pairs, 0), constant_values=cast(pad_value, x.dtype.name))
+    else:
+        x = np.pad(x, np.maximum(pairs, 0), _PAD_MODES[pad_mode])
     return x[*[slice(start, n - end) for n, (start, end) in zip(x.shape, np.maximum(-pairs, 0))]]
 
 
@@ -102,10 +105,15 @@ def pixel_shuffle(data: TensorType, *, upscale_factor: int) -> Type:
 
 
 pixel_shuffle.def_domains(
-    data=lambda upscale_factor: TensorOf(
-        Either([each(*[SIZE] * batch, upscale_factor**2, SIZE, SIZE) for batch in (1, 0, 2)])
-    ).rarely(ranked(3)),
-    upscale_factor=POSITIVE,
+    data=lambda upscale_factor: dom.TensorOf(
+        dom.Either(
+            [
+                dom.each(*[dom.SIZE] * batch, upscale_factor**2, dom.SIZE, dom.SIZE)
+                for batch in (1, 0, 2)
+            ]
+        )
+    ).rarely(dom.ranked(3)),
+    upscale_factor=dom.POSITIVE,
 )
 
 

@@ -5,16 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from termir.ir import Op, PrimValue, TensorType
-from termir.ir.domains import (
-    NATURAL,
-    NONE,
-    POSITIVE,
-    Domain,
-    Each,
-    Ints,
-    TensorOf,
-    one_of,
-)
+from termir.ir import domains as dom
 
 from ..common import (
     View,
@@ -62,19 +53,21 @@ def spatial(op: Op, rank: int) -> Op:
 
     op.normalize(expand)
     op.canonical(view)
-    steps, margins = one_of(1) | POSITIVE, one_of(0) | NATURAL
+    steps, margins = dom.one_of(1) | dom.POSITIVE, dom.one_of(0) | dom.NATURAL
     layouts = layouts_of(channels_first(rank))
-    known: dict[str, Domain] = {
-        **dict.fromkeys(("strides", "dilation"), Each([steps] * rank)),
-        **dict.fromkeys(("pool_size", "pooled_size"), Each([Ints(1, 2) | POSITIVE] * rank)),
+    known: dict[str, dom.Domain] = {
+        **dict.fromkeys(("strides", "dilation"), dom.Each([steps] * rank)),
+        **dict.fromkeys(
+            ("pool_size", "pooled_size"), dom.Each([dom.Ints(1, 2) | dom.POSITIVE] * rank)
+        ),
         **dict.fromkeys(("layout", "data_layout", "out_layout"), layouts),
-        "output_size": Each([POSITIVE] * rank).rarely(NONE),
-        "output_padding": Each([margins] * rank),
-        "padding": Each([margins] * 2 * rank),
+        "output_size": dom.Each([dom.POSITIVE] * rank).rarely(dom.NONE),
+        "output_padding": dom.Each([margins] * rank),
+        "padding": dom.Each([margins] * 2 * rank),
     }
     op.def_domains(**{name: known[name] for name in op.attributes if name in known})
     if "layout" in op.attributes:
-        op.def_domains(data=lambda layout: TensorOf(shapes_in(layout)))
+        op.def_domains(data=lambda layout: dom.TensorOf(shapes_in(layout)))
     return op
 
 

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import DTypeLike
 
-from termir.ir import Call, Size, TypeCheckError, sizes
+from termir.ir import AxisLabels, Call, Size, TypeCheckError, sizes
 from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
+    Axes,
 )
 from .checks import check_integers
 from .layout import channels_first, convert_shape
@@ -54,7 +56,7 @@ class Window(NamedTuple):
 
 
 def windows(
-    taps: Sequence[Size], strides: Any, padding: Any, dilation: Any, ceil_mode: bool = False
+    taps: Sequence[Size], strides: Axes, padding: Axes, dilation: Axes, ceil_mode: bool = False
 ) -> list[Window]:
     """One window an axis. `padding` has every leading amount, then every trailing one."""
     rank = len(taps)
@@ -71,7 +73,11 @@ def positions(axes: Sequence[Window], shape: Sequence[Size]) -> tuple[Any, ...]:
 
 
 def _padded(
-    shape: Sequence[int], axes: Sequence[Window], counts: Sequence[int], fill: Any, dtype: Any
+    shape: Sequence[int],
+    axes: Sequence[Window],
+    counts: Sequence[int],
+    fill: float,
+    dtype: DTypeLike,
 ) -> tuple[Array, Array]:
     """A canvas that holds every window, and the part of it where data of `shape` lies."""
     spatial = [
@@ -92,7 +98,7 @@ def _views(canvas: Array, axes: Sequence[Window], counts: Sequence[int]) -> Arra
     return view.transpose(0, 1, *[axis + rank for axis in spatial], *spatial)
 
 
-def patches(x: Array, axes: Sequence[Window], fill: Any = 0) -> Array:
+def patches(x: Array, axes: Sequence[Window], fill: float = 0) -> Array:
     """What each tap sees at each position, as an array `(N, C, taps, *positions)`."""
     counts = positions(axes, x.shape)
     canvas, inside = _padded(x.shape, axes, counts, fill, x.dtype)
@@ -119,3 +125,20 @@ def canvas_size(call: Call, operands: Shapes, results: Shapes) -> int:
     shape = convert_shape(operands[0], layout, channels_first(rank))
     margins = [0, 0, *map(sum, zip(padding[:rank], padding[rank:], strides))]
     return prod(size + more for size, more in zip(shape, margins) if isinstance(size, int))
+
+
+def window_labels(call: Call) -> AxisLabels | None:
+    """Windows overlap, so space is whole; and so are channels that are in groups."""
+    attrs = call.attrs
+    data = attrs[call.op.layout_attrs[0]]
+    layouts = [data, attrs.get("kernel_layout", ""), attrs["out_layout"] or data]
+    if not "".join(layouts).isalpha():
+        return None
+    taken, given = ("C", "C") if len(call.args) == 1 else ("I", "O")
+    if attrs.get("groups", 1) > 1:
+        taken = given = ""
+    names = [{"N": "N", "C": taken}, {"I": taken, "O": given}, {"N": "N", "C": given}]
+    *operands, result = [
+        [known.get(letter) or None for letter in layout] for known, layout in zip(names, layouts)
+    ]
+    return AxisLabels(operands[: len(call.args)], [result])

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,12 +24,26 @@ from termir.ir import (
     ShapeType,
     TensorType,
     Type,
+    const,
     operator,
     sizes,
 )
+from termir.ir import domains as dom
 
 from .. import create, index, manipulate
-from ..common import Array, Axes, broadcast_size, common_dtype, positive_axes, require, unknown
+from ..broadcast import broadcast_to
+from ..common import (
+    Array,
+    Axes,
+    bound_in,
+    broadcast_size,
+    common_dtype,
+    positive_axes,
+    require,
+    shape_in,
+    unknown,
+)
+from ..gradients import gathered
 from .operands import Known, reading_constants
 
 _MAX_RANK = 64
@@ -182,6 +197,27 @@ def _(start: Array, limit: Array, step: Array, *, ty_args: _Noted) -> Array:
     return numbers.astype(start.dtype)
 
 
+reshape.gradient, expand.gradient = manipulate.reshape.gradient, broadcast_to.gradient
+full.gradient, slice.gradient = create.full.gradient, partial(gathered, slice)
+
+
+def _holding(*vectors: Sequence[object]) -> dom.Domain:
+    """Operands that are constant vectors, with such elements."""
+    known = [v for v in vectors if all(isinstance(size, int) for size in v)]
+    return dom.Like([const(vector, "int64") for vector in known])
+
+
+def _ends(x: TensorType, axes: Axes) -> dom.Domain:
+    ends = dom.Each([bound_in(shape_in(x)[axis]) for axis in axes])
+    return dom.TensorOf(dom.each(len(axes)), dom.one_of("int64"), ends)
+
+
+reshape.def_domains(target=lambda x: _holding(*dom.Reshapes(x.shape).cases(), (0, -1), (-1,)))
+expand.def_domains(target=lambda x: _holding(x.shape, (2, *x.shape), (1,), (2, 1), (3,), ()))
+full.def_domains(target=lambda: _holding((2,), (2, 3), (), (0, 1)), value=dom.ranked(0, 0))
+slice.def_domains(starts=_ends, ends=_ends, steps=lambda axes: dom.Each([dom.POSITIVE] * len(axes)))
+
+
 def with_static_sizes(call: Call) -> Expr | None:
     """Relax's spelling of a reshape, expansion, fill or slice whose sizes are constant, if any."""
     op, (x, *others) = call.op, call.args
@@ -194,12 +230,12 @@ def with_static_sizes(call: Call) -> Expr | None:
     if ty.shape is None or None in ty.shape:
         return None
     if op is full:
-        return create.full(ShapeExpr(ty.shape), others[0])  # type: ignore[no-any-return]
+        return create.full(ShapeExpr(ty.shape), others[0])
     if op is expand:
-        return manipulate.broadcast_to(x, ShapeExpr(ty.shape))  # type: ignore[no-any-return]
+        return broadcast_to(x, ShapeExpr(ty.shape))
     if constant_target(x.ty.shape, ty.shape) is None:  # type: ignore[attr-defined]
         return None
-    return manipulate.reshape(x, ShapeExpr(ty.shape))  # type: ignore[no-any-return]
+    return manipulate.reshape(x, ShapeExpr(ty.shape))
 
 
 def constant_target(old: Sequence[Any] | None, new: Sequence[Any]) -> list[int] | None:

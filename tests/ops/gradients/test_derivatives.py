@@ -49,7 +49,7 @@ LAYERS += [
         {"causal_mask": "TopLeft", "window_size": 2, "scale": 0.3},
     ),
 ]
-WITHOUT = ("image.resize3d", "image.affine_grid", "image.grid_sample", "dequantize")
+WITHOUT = ("image.resize3d", "image.affine_grid", "image.grid_sample")
 WITHOUT += ("grad.max_pool2d_backward", "grad.take_backward")
 MODES_WITHOUT = ("nan", "mul", "mean", "min", "max", "tf_crop_and_resize")
 
@@ -82,7 +82,13 @@ def takes_floats(case):
     return floats_in(tuple(inputs)) and floats_in(termir.run(module, *inputs))
 
 
-CASES = [case for case in (*op_cases.CASES, *MORE, *LAYERS) if takes_floats(case)]
+def in_double(case):
+    """Finite differences need a result that is not rounded to float32."""
+    is_rounded = case.name == "dequantize"
+    return case._replace(args=case.args[:4], named={"out_dtype": "float64"}) if is_rounded else case
+
+
+CASES = [in_double(case) for case in (*op_cases.CASES, *MORE, *LAYERS) if takes_floats(case)]
 SMOOTH = [case for case in CASES if has_gradient(case)]
 FLAT = ("ceil", "floor", "round", "trunc", "sign", "floor_divide", "eye_like")
 
