@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from inspect import Parameter, signature
 from typing import Any, ClassVar, NoReturn
 
-from termir.term import Hole, Term, Variable
+from termir.term import Hole, KindTest, Term, Variable
 
 from .code import Code
 from .errors import RuleError
@@ -296,16 +296,6 @@ class OfKind(Refinement):
 
     def __repr__(self) -> str:
         return f"{self.inner!r}.is_a({self._spelled(', ')})"
-
-
-class KindTest(dict[type, bool]):
-    """`issubclass` as a table, which is several times quicker than `isinstance` on terms."""
-
-    def __init__(self, kinds: type | tuple[type, ...]) -> None:
-        self.kinds = kinds
-
-    def __missing__(self, kind: type) -> bool:
-        return self.setdefault(kind, issubclass(kind, self.kinds))
 
 
 class Alternatives(Pattern):

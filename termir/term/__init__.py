@@ -1,16 +1,18 @@
 """Hash-consed terms with binders. Nothing here knows of tensors."""
 
+from . import table as table  # registers how terms are pickled
 from .alpha import AlphaKey, Difference, alpha_equal, alpha_hash, first_difference
 from .dataflow import least_fixpoint, reach
 from .errors import ParseError, Span, TermirError
 from .fields import Field, Role, binds, derived, hint, opaque
-from .node import Kind, Symbol, Term, Variable, constructor
+from .node import Kind, Symbol, Term, Variable, constructor, show
 from .payload import Hole, find_hole, freeze, payload_key
-from .printing import brief, show, show_constructors
+from .printing import brief, show_constructors
 from .scope import binders, bound_vars, free_vars
 from .substitution import refresh, substitute
 from .union_find import UnionFind
 from .walk import (
+    KindTest,
     Task,
     Visitor,
     collector_paused,
@@ -27,6 +29,7 @@ __all__ = [
     "Field",
     "Hole",
     "Kind",
+    "KindTest",
     "ParseError",
     "Role",
     "Span",

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
-from .fields import BIND
-from .node import Term
+from .node import BIND, EXIT, Term
 from .scope import free_vars, steps
 from .walk import Task, collector_paused, trampoline
 
-_Pairs = dict[tuple[Any, Any], None]
-_EXIT: Any = object()
+_Pairs = dict[tuple[Term, Term], None]
 
 
 class Difference(NamedTuple):
@@ -43,16 +42,18 @@ def alpha_equal(left: Term, right: Term) -> bool:
     return first_difference(left, right) is None
 
 
-def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) -> Task[_Pairs]:
+def _correspond(
+    lefts: list[Term], rights: list[Term], scopes: dict[tuple[Term, Term], _Pairs]
+) -> Task[_Pairs]:
     """Compare two stacks of steps, and return the pairs of free variables that must correspond.
 
     That answer does not depend on the context, so each pair of scopes is compared once.
     """
     free: _Pairs = {}
-    matched: dict[Any, Any] = {}
-    bound: dict[Any, Any] = {}
-    bound_right: dict[Any, Any] = {}
-    mentioned: set[Any] = set()
+    matched: dict[Term, Term] = {}
+    bound: dict[Term, Term] = {}
+    bound_right: dict[Term, Term] = {}
+    mentioned: set[Term] = set()
     binder = None
     while lefts:
         a, b = lefts.pop(), rights.pop()
@@ -64,8 +65,8 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
                 binder = bound_right[b] = a
                 bound[a] = b
             elif a.is_declaration and a.label() == b.label():
-                lefts += a._unwound()
-                rights += b._unwound()
+                lefts += a.scope_stack()
+                rights += b.scope_stack()
                 continue
         elif matched.get(a) is b:
             continue
@@ -83,7 +84,7 @@ def _correspond(lefts: list[Any], rights: list[Any], scopes: dict[Any, _Pairs]) 
         matched[a] = b
         if a.is_scope or a.is_declaration:
             if (a, b) not in scopes:
-                scopes[a, b] = yield _correspond([*a._unwound()], [*b._unwound()], scopes)
+                scopes[a, b] = yield _correspond([*a.scope_stack()], [*b.scope_stack()], scopes)
             for x, y in scopes[a, b]:
                 lefts.append(x)
                 rights.append(y)
@@ -116,9 +117,10 @@ class AlphaKey:
         return isinstance(other, AlphaKey) and alpha_equal(self.term, other.term)
 
 
-def _shape(flat: list[Any], scopes: dict[Any, int]) -> Task[int]:
+def _shape(flat: list[Term], scopes: dict[Term, int]) -> Task[int]:
     """Hash a scope's steps, with each variable numbered by its first appearance in them."""
-    hashes: dict[Any, int] = {}
+    hashes: dict[Term, int] = {}
+    entered: list[tuple[Term, Hashable, tuple[Term, ...]]] = []
     numbered = 0
     total = 0
     binding = False
@@ -132,8 +134,8 @@ def _shape(flat: list[Any], scopes: dict[Any, int]) -> Task[int]:
         stack = [root]
         while stack:
             term = stack.pop()
-            if term is _EXIT:
-                own, inside, term = stack.pop(), stack.pop(), stack.pop()
+            if term is EXIT:
+                term, own, inside = entered.pop()
                 hashes[term] = hash((own, *[hashes[child] for child in inside]))
             elif term not in hashes:
                 if term.is_scope or term.is_declaration:
@@ -144,6 +146,7 @@ def _shape(flat: list[Any], scopes: dict[Any, int]) -> Task[int]:
                     numbered += not term.interned
                     own = term.label() if term.interned else (term.label(), numbered)
                     inside = term.children()
-                stack += (term, inside, own, _EXIT, *inside[::-1])
+                entered.append((term, own, inside))
+                stack += (EXIT, *inside[::-1])
         total = hash((total, hashes[root]))
     return total

@@ -4,52 +4,67 @@ from __future__ import annotations
 
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 from weakref import ref
 
 from . import payload
 from .errors import TermirError
-from .fields import BIND, REQUIRED, Field, Role
+from .fields import REQUIRED, Field, Role
+from .payload import Hole, Node
 
 
-class _Entry(ref[Any]):
+class Layout(NamedTuple):
+    """What the generated code depends on."""
+
+    kind: type
+    fields: tuple[Field, ...]
+    scoping: tuple[Field, ...]
+    head: str | None
+    """The field that rules are indexed by, if it is not the kind."""
+    interned: bool
+    is_scope: bool
+
+
+class _Entry(ref[Node]):
     """A weak reference that knows its key in an intern table."""
 
     __slots__ = ("key",)
-    key: Any
+    key: Hashable
 
 
-_Table = dict[Any, _Entry]
+_Table = dict[Hashable, _Entry]
 
 
 def _new_table() -> tuple[_Table, Callable[[_Entry], None]]:
     """An intern table, and the callback that takes the entry of a dead node out of it."""
     table: _Table = {}
 
-    def forget(entry: _Entry, remove: Any = _remove_dead_weakref) -> None:
+    def forget(entry: _Entry, remove: Callable[..., None] = _remove_dead_weakref) -> None:
         remove(table, entry.key)
 
     return table, forget
 
 
-def _settle(table: _Table, entry: _Entry) -> Any:
+def _intern_again(table: _Table, entry: _Entry) -> Node:
     """Intern a node whose key is taken, by another thread's node or by one that just died."""
     while (node := table.setdefault(entry.key, entry)()) is None:
         _remove_dead_weakref(table, entry.key)
     return node
 
 
-def _irregular(kind: Any, values: tuple[Any, ...], cause: Exception) -> Any:
+def _irregular(layout: Layout, values: tuple[object, ...], cause: Exception) -> Hole:
     """Fields that make no term make a pattern, or else an error."""
+    kind = layout.kind
     if (hole := payload.find_hole(values)) is not None:
         return hole.enclose(kind, values)
-    for field, value in zip(kind.parameters, values):
+    for field, value in zip(layout.fields, values):
         items = value if field.role is Role.CHILDREN and type(value) is tuple else (value,)
         for item in items if field.role in (Role.CHILD, Role.CHILDREN) else ():
-            if not isinstance(item, payload.Node):
+            if not isinstance(item, Node):
+                wanted = "one term" if field.role is Role.CHILD else "a tuple of terms"
                 raise TermirError(
-                    f"{kind.__name__}.{field.name} takes {field.role.value}, found {item!r}"
+                    f"{kind.__name__}.{field.name} takes {wanted}, found {item!r}"
                 ) from None
     raise TermirError(f"{kind.__name__} cannot hold these fields: {cause}") from None
 
@@ -63,15 +78,14 @@ def _key(field: Field) -> str:
     return f"_payload_key({field.name})"
 
 
-def _lookup(kind: Any) -> list[str]:
+def _lookup(layout: Layout) -> list[str]:
     """The source that finds a node's `_table` and its key `_k` there.
 
     A key costs as much to make and keep as its node, so where it can be, it is a field that the
     node holds anyway: an opaque head picks the table, and fields at their defaults are left out.
     """
-    head = getattr(kind.head, "__name__", None)
-    heads = [f for f in kind.parameters if f.name == head and f.role is Role.OPAQUE]
-    rest = [f for f in kind.parameters if f not in heads]
+    heads = [f for f in layout.fields if f.name == layout.head and f.role is Role.OPAQUE]
+    rest = [f for f in layout.fields if f not in heads]
     key = f"({', '.join(map(_key, rest))})"  # a lone field is its own key
     if heads and [f.role for f in rest if f.default is REQUIRED] == [Role.CHILDREN]:
         first, *others = sorted(rest, key=lambda f: f.default is not REQUIRED)
@@ -80,8 +94,8 @@ def _lookup(kind: Any) -> list[str]:
     return [*(f"  _table, _forget = _tables[{f.name}]" for f in heads), f"  _k = {key}"]
 
 
-def _constructor(kind: Any) -> list[str]:
-    fields: tuple[Field, ...] = kind.parameters
+def _constructor(layout: Layout) -> list[str]:
+    kind, fields = layout.kind, layout.fields
     names = "".join(f"{field.name}, " for field in fields)
     params = "".join(
         f"{f.name}, " if f.default is REQUIRED else f"{f.name}=_default_{f.name}, " for f in fields
@@ -94,9 +108,9 @@ def _constructor(kind: Any) -> list[str]:
             lines.append(f"  {f.name} = _freeze({f.name})")
     if hasattr(kind, "_prepare"):
         lines.append(f"  if _find_hole(({names})) is None: {names} = _cls._prepare({names})")
-    if kind.interned:
+    if layout.interned:
         lines += [
-            *_lookup(kind),
+            *_lookup(layout),
             "  _entry = _table.get(_k)",
             "  if _entry is not None:",
             "   _node = _entry()",
@@ -111,22 +125,22 @@ def _constructor(kind: Any) -> list[str]:
             lines.append(f"  for _child in {f.name}: _child._is_term")
     lines += [
         " except (AttributeError, TypeError) as _error:",
-        f"  return _irregular(_cls, ({names}), _error)",
+        f"  return _irregular(_layout, ({names}), _error)",
         " _node = _allocate(_Draft)",
         *(f" _node.{field.name} = {field.name}" for field in fields),
     ]
     if any(field.may_nest_terms for field in fields):  # finding them in data is slow
         lines.append(" _node._children = _find_children(_node)")
-    if kind.is_scope:
+    if layout.is_scope:
         lines.append(" _node._free = None")
     if hasattr(kind, "_derive"):
         lines.append(" _node._derive()")
     lines.append(" _node.__class__ = _cls")
-    if kind.interned:
+    if layout.interned:
         lines += [
             " _entry = _Entry(_node, _forget)",
             " _entry.key = _k",
-            " if _table.setdefault(_k, _entry) is not _entry: return _settle(_table, _entry)",
+            " if _table.setdefault(_k, _entry) is not _entry: return _intern_again(_table, _entry)",
         ]
     return [*lines, " return _node"]
 
@@ -166,7 +180,7 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
     found = " + ".join(children).replace(",) + (", ", ") or "()"
     is_kept = any(field.may_nest_terms for field in fields)
     return [
-        *[f"def _find_children(self): return {found}"] * is_kept,
+        f"def _find_children(self): return {found}",
         f"def children(self): return {'self._children' if is_kept else found}",
         "def rebuild(self, new):",
         *shortcut,
@@ -175,8 +189,8 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
     ]
 
 
-def _unwound(scoping: tuple[Field, ...]) -> list[str]:
-    """The source of `_unwound`, for a kind with binders."""
+def _scope_stack(scoping: tuple[Field, ...]) -> list[str]:
+    """The source of `scope_stack`, for a kind with binders."""
     parts = []
     for field in reversed(scoping):
         own = f"self.{field.name}"
@@ -184,39 +198,44 @@ def _unwound(scoping: tuple[Field, ...]) -> list[str]:
             parts.append(own if field.over is None else f"{own}, _BIND")
         elif field.role is Role.CHILDREN or field.may_nest_terms:
             terms = own if field.role is Role.CHILDREN else f"_terms_in({own})"
-            parts.append(f"*{terms}[::-1]" if field.over is None else f"*_binding({terms})")
-    return [f"def _unwound(self): return ({''.join(f'{part}, ' for part in parts)})"]
+            parts.append(f"*{terms}[::-1]" if field.over is None else f"*_binding({terms}, _BIND)")
+    return [f"def scope_stack(self): return ({''.join(f'{part}, ' for part in parts)})"]
 
 
-def _binding(terms: tuple[Any, ...]) -> list[Any]:
-    stack = [BIND] * (2 * len(terms))
+def _binding(terms: tuple[Node, ...], marker: Node) -> list[Node]:
+    stack = [marker] * (2 * len(terms))
     stack[::2] = terms[::-1]
     return stack
 
 
-def generate(kind: Any) -> dict[str, Callable[..., Any]]:
+def generate(layout: Layout, bind_marker: Node) -> dict[str, object]:
     """The methods of a kind, by name."""
+    kind = layout.kind
     table, forget = _new_table()
     # A node is filled in as an instance of a writable twin, and then becomes its real kind.
     writable = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
     draft = type.__new__(type(kind), kind.__name__, (kind,), {"__slots__": (), **writable})
-    scope: dict[str, Any] = {
+    scope: dict[str, object] = {
         **{f"_{builtin.__name__}": builtin for builtin in (type, tuple, int, str, bytes)},
         **{f"_{name}": value for name, value in vars(payload).items() if callable(value)},
         "_kind": kind,
+        "_layout": layout,
         "_Draft": draft,
         "_allocate": object.__new__,
-        **{f"_default_{field.name}": field.default for field in kind.parameters},
+        **{f"_default_{field.name}": field.default for field in layout.fields},
         "_table": table,
         "_tables": defaultdict(_new_table),
         "_Entry": _Entry,
         "_forget": forget,
-        "_BIND": BIND,
+        "_BIND": bind_marker,
         "_binding": _binding,
-        "_settle": _settle,
+        "_intern_again": _intern_again,
         "_irregular": _irregular,
     }
-    source = "\n".join(_constructor(kind) + _structure(kind.parameters) + _unwound(kind.scoping))
+    source = "\n".join(
+        _constructor(layout) + _structure(layout.fields) + _scope_stack(layout.scoping)
+    )
     exec(compile(source, f"<kind {kind.__name__}>", "exec"), scope)
-    scope["__new__"].__qualname__ = kind.__name__
-    return {name: scope[name] for name in ("__new__", "children", "rebuild", "label", "_unwound")}
+    scope["__new__"].__setattr__("__qualname__", kind.__name__)  # for Python's own errors
+    names = "__new__", "children", "rebuild", "label", "scope_stack"
+    return {name: scope[name] for name in names}

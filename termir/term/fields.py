@@ -10,9 +10,7 @@ from typing import Any, Literal, NamedTuple
 from .errors import TermirError
 from .payload import Node
 
-REQUIRED: Any = object()
-BIND: Any = object()
-"""Among the parts of a scope: the variable or declaration that follows comes into scope here."""
+REQUIRED = object()
 
 
 class Role(Enum):
@@ -27,7 +25,7 @@ class Role(Enum):
 class Field(NamedTuple):
     name: str = ""
     role: Role | None = None
-    default: Any = REQUIRED
+    default: object = REQUIRED
     plain: str | None = None
     """The built-in type that a data field declares, if it can hold no term."""
     over: tuple[str, ...] | None = None
@@ -39,7 +37,10 @@ class Field(NamedTuple):
         return self.role is Role.DATA and not self.plain
 
 
-def binds(*over: str, outward: bool = False, default: Any = REQUIRED) -> Any:
+# As with `dataclasses.field`, a marker stands where a value of the field's own type would.
+
+
+def binds(*over: str, outward: bool = False, default: object = REQUIRED) -> Any:
     """Mark a field whose variables are bound in the fields named `over`.
 
     The field holds variables, or terms that bind `outward`: those hand their variables to the
@@ -53,12 +54,12 @@ def derived(*, init: Literal[False] = False) -> Any:
     return Field(role=Role.DERIVED)
 
 
-def opaque(*, default: Any = REQUIRED) -> Any:
+def opaque(*, default: object = REQUIRED) -> Any:
     """Mark a field that is compared by identity, and that no traversal enters."""
     return Field(role=Role.OPAQUE, default=default)
 
 
-def hint(*, default: Any = REQUIRED) -> Any:
+def hint(*, default: object = REQUIRED) -> Any:
     """Mark a field of a variable that alpha-equality ignores."""
     return Field(role=Role.HINT, default=default)
 
@@ -67,7 +68,7 @@ _PLAIN = ("int", "str", "bytes", "bool", "float")
 _TUPLE = re.compile(r"tuple\[(.+), \.\.\.\]")
 
 
-def declare(name: str, annotation: Any, value: Any, scope: Mapping[str, Any]) -> Field:
+def declare(name: str, annotation: object, value: object, scope: Mapping[str, object]) -> Field:
     """The field that `name: annotation = value` declares, in a module with globals `scope`."""
     field = (value if isinstance(value, Field) else Field(default=value))._replace(name=name)
     if field.role is not None:
@@ -82,14 +83,14 @@ def declare(name: str, annotation: Any, value: Any, scope: Mapping[str, Any]) ->
     return field._replace(role=Role.DATA, plain=text if text in _PLAIN else None)
 
 
-def _spelling(annotation: Any) -> str:
+def _spelling(annotation: object) -> str:
     return str(getattr(annotation, "__forward_arg__", annotation))
 
 
-def _names_a_kind(name: str, scope: Mapping[str, Any]) -> bool:
+def _names_a_kind(name: str, scope: Mapping[str, object]) -> bool:
     """A capitalised name that is not defined yet is taken for a kind declared further down."""
     if name in scope:
-        return isinstance(scope[name], type) and issubclass(scope[name], Node)
+        return isinstance(named := scope[name], type) and issubclass(named, Node)
     return name.isidentifier() and name[0].isupper() and name not in ("None", "Any")
 
 

@@ -10,12 +10,13 @@ Equal structure is one object, so `==` is `is` and hashing takes constant time.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import singledispatch
 from threading import RLock
 from types import MethodType
-from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
 
-from .codegen import generate
+from .codegen import Layout, generate
 from .errors import TermirError
 from .fields import REQUIRED, Field, Role, binds, declare, derived, hint, opaque, scope_order
 from .payload import Node, find_hole
@@ -23,7 +24,7 @@ from .payload import Node, find_hole
 _GENERATING = RLock()
 
 
-def _annotations(namespace: dict[str, Any]) -> dict[str, Any]:
+def _annotations(namespace: dict[str, Any]) -> dict[str, object]:
     if sys.version_info >= (3, 14) and "__annotations__" not in namespace:
         import annotationlib
 
@@ -33,12 +34,15 @@ def _annotations(namespace: dict[str, Any]) -> dict[str, Any]:
     return dict(namespace.get("__annotations__", {}))
 
 
-def _first_use(kind: Kind, /, *args: Any, **kwargs: Any) -> Any:
+def _first_use(kind: type[Term], /, *args: object, **kwargs: object) -> object:
     if kind.is_abstract and len(args) == len(kind.parameters):
         hole = find_hole(args)
         if hole is not None:  # a pattern for all the kinds that this one groups
             return hole.enclose(kind, args)
     return constructor(kind)(*args, **kwargs)
+
+
+_UNGENERATED = staticmethod(_first_use)
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(binds, derived, hint, opaque))
@@ -51,6 +55,8 @@ class Kind(type):
     scoping: tuple[Field, ...]
     """If the kind has binders, its fields in the order in which they come into scope."""
     is_abstract: bool
+    head_field: str | None
+    """The field that rules are indexed by, if the kind names one: `head = "op"`."""
 
     def __new__(
         mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], abstract: bool = False
@@ -70,11 +76,12 @@ class Kind(type):
         binders = [field for field in fields if field.over is not None]
         is_scope = bool(binders) and not any(field.outward for field in binders)
         nests = any(field.may_nest_terms for field in fields)
-        slots = [] if abstract else [*declared, *["_free"] * is_scope, *["_children"] * nests]
+        caches = [name for name, kept in (("_free", is_scope), ("_children", nests)) if kept]
+        slots = [] if abstract else [*declared, *caches]
         namespace |= {
             "__slots__": tuple(s for s in slots if not any(_has_slot(b, s) for b in bases)),
             "__match_args__": tuple(field.name for field in fields),
-            "__new__": _first_use,
+            "__new__": _UNGENERATED,
             "is_scope": is_scope,
             "is_declaration": bool(binders) and not is_scope,
         }
@@ -83,6 +90,7 @@ class Kind(type):
         kind.parameters = fields
         kind.scoping = scope_order(name, fields) if binders else ()
         head = namespace.get("head")
+        kind.head_field = head if isinstance(head, str) else None
         type.__setattr__(kind, "head", getattr(kind, head) if isinstance(head, str) else kind)
         return kind
 
@@ -94,21 +102,24 @@ def _has_slot(base: type, name: str) -> bool:
     return any(name in vars(ancestor).get("__slots__", ()) for ancestor in base.__mro__)
 
 
-T = TypeVar("T")
+T = TypeVar("T", bound="Term")
 
 
-def constructor(kind: type[T] | Kind) -> Callable[..., T]:
+def constructor(kind: type[T]) -> Callable[..., T]:
     """What calling `kind` does, as a plain function, which is quicker in an inner loop."""
     with _GENERATING:
-        if cast(Any, kind).__new__ is _first_use:
-            if cast(Kind, kind).is_abstract:
+        if vars(kind)["__new__"] is _UNGENERATED:
+            if kind.is_abstract:
                 raise TermirError(f"{kind.__name__} is abstract: make a term of one of its kinds")
-            methods = generate(kind)
+            layout = Layout(
+                kind, kind.parameters, kind.scoping, kind.head_field, kind.interned, kind.is_scope
+            )
+            methods = generate(layout, BIND)
             new = methods.pop("__new__")
             for name, method in methods.items():
                 if name not in vars(kind):
                     setattr(kind, name, method)
-            type.__setattr__(kind, "__new__", staticmethod(new))
+            type.__setattr__(kind, "__new__", new)
     return MethodType(kind.__new__, kind)
 
 
@@ -124,26 +135,26 @@ class Term(Node, metaclass=Kind, abstract=True):
     """Whether the kind binds variables that are not visible outside it."""
     is_declaration: ClassVar[bool]
     """Whether the kind binds variables for the node around it."""
-    head: ClassVar[Any]
+    head: ClassVar[Hashable]
     """What rules are indexed by: the kind, or the field that the kind names (`head = "op"`)."""
 
-    def children(self) -> tuple[Any, ...]:
+    def children(self) -> tuple[Term, ...]:
         """The terms directly inside this one, in the order of its fields."""
         return ()
 
-    def rebuild(self, new: tuple[Any, ...]) -> Any:
+    def rebuild(self, new: tuple[Term, ...]) -> Self:
         """The same node over other children."""
         return self
 
-    def label(self) -> tuple[Any, ...]:
+    def label(self) -> tuple[Hashable, ...]:
         """All that tells this node from another over the same children."""
         return (type(self),)
 
-    def _unwound(self) -> tuple[Any, ...]:
+    def scope_stack(self) -> tuple[Term, ...]:
         """If the kind has binders, its children as a stack in scope order, with `BIND` on each."""
         return ()
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """The same node with some fields changed; for a variable, a new variable."""
         kind = type(self)
         return kind(**{f.name: getattr(self, f.name) for f in kind.parameters} | changes)
@@ -165,15 +176,33 @@ class Term(Node, metaclass=Kind, abstract=True):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .table import reduce_term
-
-        return reduce_term(self)
+    def __reduce__(self) -> tuple[object, ...]:
+        return pickled(self)
 
     def __repr__(self) -> str:
-        from .printing import show
-
         return show(self)
+
+
+class Marker(Term):
+    """An entry in a stack of terms that says what to do with the next one."""
+
+
+BIND = object.__new__(Marker)
+"""The variable or declaration that follows comes into scope here."""
+EXIT = object.__new__(Marker)
+"""The children of the term that follows have been visited."""
+
+
+@singledispatch
+def show(subject: object) -> str:
+    """A term as text. A language registers its own printer with `show.register`."""
+    return object.__repr__(subject)
+
+
+@singledispatch
+def pickled(subject: object) -> tuple[object, ...]:
+    """What `__reduce__` gives. The case for terms walks them, and so is defined further up."""
+    raise TypeError(f"cannot pickle {subject!r}")
 
 
 class Variable(Term, abstract=True):

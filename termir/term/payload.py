@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, Any
 
 _pack = struct.Struct("d").pack
 _CHILD = object()
+
+if TYPE_CHECKING:
+    _FitsEveryField = Any
+else:
+    _FitsEveryField = object
 
 
 class Node:
@@ -17,12 +22,15 @@ class Node:
     _is_term = True
 
 
-class Hole:
-    """A stand-in for part of a term. A constructor that is given one returns a pattern."""
+class Hole(_FitsEveryField):  # type: ignore[misc]
+    """A stand-in for part of a term. A constructor that is given one returns a pattern.
+
+    Type checkers accept a hole wherever a field is expected, whatever the field's type.
+    """
 
     __slots__ = ()
 
-    def enclose(self, kind: Any, fields: tuple[Any, ...]) -> Any:
+    def enclose(self, kind: type, fields: tuple[object, ...]) -> Hole:
         """The pattern for a node of `kind` with these fields, one of which holds `self`."""
         raise TypeError(f"{type(self).__name__} cannot be part of a {kind.__name__}")
 
@@ -38,19 +46,19 @@ def find_hole(value: object) -> Hole | None:
     return None
 
 
-def freeze(value: Any) -> Any:
+def freeze(value: object) -> object:
     """The value with every list turned into a tuple."""
     if type(value) is list or type(value) is tuple:
         return tuple([item if type(item) is int else freeze(item) for item in value])
     return value
 
 
-def payload_key(value: Any) -> Any:
+def payload_key(value: object) -> Hashable:
     """A key that is equal just for values of the same type and bits: 1, 1.0 and True differ."""
-    kind = type(value)
+    kind: Hashable = value.__class__
     if kind is int or kind is str or value is None or kind is bytes or isinstance(value, Node):
         return value
-    if kind is tuple:
+    if type(value) is tuple:
         return tuple([item if type(item) is int else payload_key(item) for item in value])
     if kind is bool:
         return kind, value
@@ -60,26 +68,26 @@ def payload_key(value: Any) -> Any:
         return kind, _pack(value.real), _pack(value.imag)
     if isinstance(value, Hole):
         raise TypeError("a pattern is not data")
-    if kind.__hash__ is not None and hasattr(value, "tobytes"):  # a NumPy scalar
+    if isinstance(value, Hashable) and hasattr(value, "tobytes"):  # a NumPy scalar
         return kind, value.tobytes()
     return kind, value
 
 
-def terms_in(value: Any) -> tuple[Any, ...]:
+def terms_in(value: object) -> tuple[Node, ...]:
     """The terms in a value, left to right."""
     if type(value) is tuple:
         return tuple([term for item in value if type(item) is not int for term in terms_in(item)])
     return (value,) if isinstance(value, Node) else ()
 
 
-def refill(value: Any, terms: Iterator[Any]) -> Any:
+def refill(value: object, terms: Iterator[object]) -> object:
     """The value with its terms replaced, in order, by those that `terms` yields."""
     if type(value) is tuple:
         return tuple([refill(item, terms) for item in value])
     return next(terms) if isinstance(value, Node) else value
 
 
-def skeleton(value: Any) -> Any:
+def skeleton(value: object) -> Hashable:
     """The key of a value with its terms blanked out."""
     if type(value) is tuple:
         return tuple([skeleton(item) for item in value])

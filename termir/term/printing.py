@@ -1,13 +1,12 @@
-"""The printed form of terms. A language registers its own with `show.register`."""
+"""The printed form of terms in a language that registers no printer of its own."""
 
 from __future__ import annotations
 
 from collections import Counter
-from functools import singledispatch
-from typing import Any
+from collections.abc import Sequence
 
 from .fields import Role
-from .node import Term
+from .node import Term, Variable, show
 from .walk import postorder
 
 _REPEATED_SIZE = 8
@@ -18,12 +17,7 @@ class _Text(str):
     __slots__ = ()
 
 
-@singledispatch
-def show(term: Any) -> str:
-    """A term as text."""
-    return show_constructors(term)
-
-
+@show.register
 def show_constructors(root: Term) -> str:
     """A term as the calls that build it. `#1=` marks a shared subterm, and `#1` repeats it."""
     order = postorder(root, enter=lambda term: term.interned)
@@ -34,13 +28,13 @@ def show_constructors(root: Term) -> str:
     for term in order:
         inside = term.children() if term.interned else ()
         sizes[term] = min(1 + sum(sizes[child] for child in inside), _REPEATED_SIZE + 1)
-        if not term.interned:
+        if isinstance(term, Variable):
             taken[term.name] += 1
             names[term] = term.name if taken[term.name] == 1 else f"{term.name}'{taken[term.name]}"
 
     out: list[str] = []
     shared = 0
-    stack: list[Any] = [root]
+    stack: list[object] = [root]
     while stack:
         item = stack.pop()
         if type(item) is _Text:
@@ -62,9 +56,9 @@ def show_constructors(root: Term) -> str:
     return "".join(out)
 
 
-def _bracketed(opening: str, items: Any, closing: str) -> list[Any]:
+def _bracketed(opening: str, items: Sequence[object], closing: str) -> list[object]:
     """The pieces of a comma-separated list, last first."""
-    pieces: list[Any] = [piece for item in items for piece in (_Text(", "), item)][1:]
+    pieces: list[object] = [piece for item in items for piece in (_Text(", "), item)][1:]
     return [_Text(closing), *reversed(pieces), _Text(opening)]
 
 

@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from .fields import Role
-from .node import Term
+from .node import EXIT, Term
 from .payload import refill, terms_in
 from .scope import free_vars
 from .walk import Task, trampoline
 
 T = TypeVar("T", bound=Term)
-_EXIT: Any = object()
+V = TypeVar("V", bound=Term)
+_Results = dict[Term, Any]
+"""A variable inside data may be replaced by data, as a size is by a number."""
 
 
-def substitute(term: T, mapping: Mapping[Any, Any], *, rename: bool = False) -> T:
+def substitute(term: T, mapping: Mapping[V, object], *, rename: bool = False) -> T:
     """Replace free variables, all at once.
 
     A binder is renamed if it would capture, if its type changes, or, with `rename`, always.
@@ -24,7 +26,7 @@ def substitute(term: T, mapping: Mapping[Any, Any], *, rename: bool = False) -> 
         return term
     run = _Substitution(mapping, rename)
     task = run.declare if term.is_declaration else run.term
-    return trampoline(task(term, dict(mapping)))  # type: ignore[no-any-return]
+    return trampoline(task(term, dict(mapping.items())))
 
 
 def refresh(term: T) -> T:
@@ -33,19 +35,20 @@ def refresh(term: T) -> T:
 
 
 class _Substitution:
-    def __init__(self, mapping: Mapping[Any, Any], rename: bool) -> None:
+    def __init__(self, mapping: Mapping[V, object], rename: bool) -> None:
         self.incoming = [value for value in mapping.values() if isinstance(value, Term)]
         self.rename = rename
         self.capturable: set[Term] | None = None
-        self.scopes: dict[tuple[Any, ...], Term] = {}
+        self.scopes: dict[tuple[object, ...], Term] = {}
 
-    def term(self, root: Any, done: dict[Any, Any]) -> Task[Any]:
+    def term(self, root: T, done: _Results) -> Task[T]:
         """`done` holds the result for every variable and term met so far in this scope."""
-        stack = [root]
+        stack: list[Term] = [root]
         while stack:
             term = stack.pop()
-            if term is _EXIT:
-                term, old = stack.pop(), stack.pop()
+            if term is EXIT:
+                term = stack.pop()
+                old = term.children()
                 new = tuple([done[child] for child in old])
                 done[term] = term if new == old else term.rebuild(new)
             elif term in done:
@@ -55,13 +58,13 @@ class _Substitution:
             elif term.is_scope:
                 done[term] = yield self.scope(term, done)
             else:
-                old = term.children()
-                stack += (old, term, _EXIT, *old)
-        return done[root]
+                stack += (term, EXIT, *term.children())
+        result: T = done[root]
+        return result
 
-    def scope(self, scope: Term, outer: dict[Any, Any]) -> Task[Term]:
+    def scope(self, scope: Term, outer: _Results) -> Task[Term]:
         # A free variable is entered in `outer`, so that a later binder of it is seen to shadow.
-        inner = {v: outer[v] for v in free_vars(scope) if outer.setdefault(v, v) is not v}
+        inner: _Results = {v: outer[v] for v in free_vars(scope) if outer.setdefault(v, v) is not v}
         if not inner and not self.rename:
             return scope
         key = (scope, *inner.items())
@@ -69,7 +72,7 @@ class _Substitution:
             self.scopes[key] = yield self.fields(scope, inner)
         return self.scopes[key]
 
-    def fields(self, term: Term, done: dict[Any, Any]) -> Task[Term]:
+    def fields(self, term: T, done: _Results) -> Task[T]:
         values = {}
         for field in type(term).scoping:
             value = values[field.name] = getattr(term, field.name)
@@ -77,11 +80,12 @@ class _Substitution:
                 visit = self.term if field.over is None else self.declare
                 new = []
                 for inner in terms_in(value):
+                    assert isinstance(inner, Term)
                     new.append((yield visit(inner, done)))
                 values[field.name] = refill(value, iter(new))
         return type(term)(**values)
 
-    def declare(self, term: Any, done: dict[Any, Any]) -> Task[Any]:
+    def declare(self, term: T, done: _Results) -> Task[T]:
         if term.interned:
             return (yield from (self.fields if term.is_declaration else self.term)(term, done))
         old, new = term.children(), []
@@ -91,8 +95,8 @@ class _Substitution:
         if term in done:  # the binder shadows, so what is known of terms that use it is stale
             for stale in [known for known in done if known.interned]:
                 del done[stale]
-        done[term] = term if keep else term.rebuild(tuple(new))
-        return done[term]
+        result = done[term] = term if keep else term.rebuild(tuple(new))
+        return result
 
     def captures(self, var: Term) -> bool:
         if self.capturable is None:

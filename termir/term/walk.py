@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import singledispatch, update_wrapper
 from types import GeneratorType
-from typing import Any, Generic, TypeAlias, TypeVar, overload
+from typing import Any, Generic, TypeAlias, TypeVar, cast, overload
 
 from .node import Term
 
 R = TypeVar("R")
 T = TypeVar("T", bound=Term)
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 Task: TypeAlias = Generator[Any, Any, R]
-"""A recursive computation that writes `yield subtask` where it would have made a call."""
+"""A recursive computation that writes `yield subtask` where it would have made a call.
+
+Types cannot say that the value of a `yield` depends on what is yielded: annotate its target.
+"""
+
+
+class KindTest(dict[type, bool]):
+    """`issubclass` as a table, which is several times quicker than `isinstance` on terms."""
+
+    def __init__(self, kinds: type | tuple[type, ...]) -> None:
+        self.kinds = kinds
+
+    def __missing__(self, kind: type) -> bool:
+        return self.setdefault(kind, issubclass(kind, self.kinds))
 
 
 @contextmanager
@@ -33,15 +46,16 @@ def collector_paused() -> Iterator[None]:
 
 def trampoline(task: Task[R]) -> R:
     """Run a task and its subtasks on a stack of our own. Exceptions pass up as in calls."""
-    stack: list[Task[Any]] = []
-    value: Any = None
+    stack: list[Task[R]] = []
+    value: object = None
     error: Exception | None = None
     while True:
         try:
             subtask = task.send(value) if error is None else task.throw(error)
         except StopIteration as done:
             if not stack:
-                return done.value  # type: ignore[no-any-return]
+                result: R = done.value
+                return result
             task, value, error = stack.pop(), done.value, None
         except Exception as raised:
             if not stack:
@@ -54,11 +68,11 @@ def trampoline(task: Task[R]) -> R:
             task, value, error = subtask, None, None
 
 
-def postorder(*roots: Term, enter: Callable[[Any], bool] | None = None) -> list[Any]:
+def postorder(*roots: Term, enter: Callable[[Term], bool] | None = None) -> list[Term]:
     """Each distinct subterm once, children first. A node that fails `enter` is a leaf."""
-    order: list[Any] = []
+    order: list[Term] = []
     seen: set[Term] = set()
-    above: list[Any] = []
+    above: list[tuple[Term, Iterator[Term]]] = []
     remaining = iter(roots)
     while True:
         for term in remaining:
@@ -66,26 +80,25 @@ def postorder(*roots: Term, enter: Callable[[Any], bool] | None = None) -> list[
                 seen.add(term)
                 children = term.children() if enter is None or enter(term) else ()
                 if not seen.issuperset(children):
-                    above.append(remaining)
-                    above.append(term)
+                    above.append((term, remaining))
                     remaining = iter(children)
                     break
                 order.append(term)
         else:
             if not above:
                 return order
-            order.append(above.pop())
-            remaining = above.pop()
+            term, remaining = above.pop()
+            order.append(term)
 
 
 def find_all(root: Term, kind: type[T]) -> list[T]:
     """Each distinct subterm of a kind, children first."""
     order = postorder(root)
     kinds = {found for found in set(map(type, order)) if issubclass(found, kind)}
-    return [term for term in order if type(term) in kinds] if kinds else []
+    return cast(list[T], [term for term in order if type(term) in kinds] if kinds else [])
 
 
-def transform(root: T, change: Callable[[Any], Any], memo: dict[Any, Any] | None = None) -> T:
+def transform(root: T, change: Callable[[Term], Term], memo: dict[Term, Term] | None = None) -> T:
     """Rebuild a term bottom-up, passing each rebuilt node through `change`.
 
     It is blind to scopes. A variable whose type changes becomes one new variable everywhere.
@@ -97,7 +110,7 @@ def transform(root: T, change: Callable[[Any], Any], memo: dict[Any, Any] | None
             old = term.children()
             new = tuple([done[child] for child in old])
             done[term] = change(term if new == old else term.rebuild(new))
-    return done[root]  # type: ignore[no-any-return]
+    return cast(T, done[root])
 
 
 class Visitor(Generic[R]):
@@ -107,9 +120,9 @@ class Visitor(Generic[R]):
     `(yield terms)`. Each distinct term is visited once in a call.
     """
 
-    def __init__(self, default: Callable[[Any], Task[R] | R]) -> None:
+    def __init__(self, default: Callable[..., Task[R] | R]) -> None:
         self._dispatch = singledispatch(default)
-        self._cases: dict[type, Callable[..., Any]] = {}
+        self._cases: dict[type, Callable[..., Task[R] | R]] = {}
         update_wrapper(self, default)
 
     def register(self, *kinds: type) -> Callable[[F], F]:
@@ -117,16 +130,16 @@ class Visitor(Generic[R]):
 
         def add(case: F) -> F:
             for kind in kinds:
-                self._dispatch.register(kind, case)
+                self._dispatch.register(kind, cast(Callable[..., Task[R] | R], case))
             self._cases.clear()
             return case
 
         return add
 
-    def __call__(self, term: Term, memo: dict[Any, R] | None = None) -> R:
+    def __call__(self, term: Term, memo: dict[Term, R] | None = None) -> R:
         return trampoline(self._results((term,), {} if memo is None else memo))[0]
 
-    def _results(self, terms: Any, memo: dict[Any, R]) -> Task[list[R]]:
+    def _results(self, terms: Sequence[Term], memo: dict[Term, R]) -> Task[list[R]]:
         for term in terms:
             if term not in memo:
                 kind = type(term)
@@ -135,17 +148,19 @@ class Visitor(Generic[R]):
                 )
                 result = case(term)
                 if type(result) is GeneratorType:
-                    result = yield self._drive(result, memo)
-                memo[term] = result
+                    memo[term] = yield self._drive(result, memo)
+                else:
+                    memo[term] = cast(R, result)
         return [memo[term] for term in terms]
 
-    def _drive(self, case: Task[R], memo: dict[Any, R]) -> Task[R]:
-        answer: Any = None
+    def _drive(self, case: Task[R], memo: dict[Term, R]) -> Task[R]:
+        answer: R | list[R] | None = None
         while True:
             try:
                 asked = case.send(answer)
             except StopIteration as done:
-                return done.value  # type: ignore[no-any-return]
+                result: R = done.value
+                return result
             if isinstance(asked, Term):
                 (answer,) = yield from self._results((asked,), memo)
             else:
@@ -153,9 +168,9 @@ class Visitor(Generic[R]):
 
 
 @overload
-def visitor(default: Callable[[Any], Task[R]]) -> Visitor[R]: ...
+def visitor(default: Callable[[T], Task[R]]) -> Visitor[R]: ...
 @overload
-def visitor(default: Callable[[Any], R]) -> Visitor[R]: ...
-def visitor(default: Callable[[Any], Any]) -> Visitor[Any]:
+def visitor(default: Callable[[T], R]) -> Visitor[R]: ...
+def visitor(default: Callable[[T], Task[R] | R]) -> Visitor[R]:
     """Make a `Visitor` whose case for all other kinds is the decorated function."""
     return Visitor(default)
