@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import compress
 from math import inf
-from typing import Any
 
 from termir import Module, RuleSet, parse, rule, wildcards
 from termir.analysis import recursive_groups
@@ -50,7 +49,7 @@ def applied(function: Function, args: Sequence[Expr], ctx: Site) -> Expr | None:
     if function.pure and function.body.effect:
         return None
     has_literal = Function in map(type, args)
-    if has_literal or not ctx.bound.isdisjoint(function.params):  # an argument might mention one
+    if has_literal or any(map(ctx.is_bound, function.params)):  # an argument might mention one
         function = refresh(function)
     if function.sizes:
         known = bind_sizes(function.sizes, [(p.ty, a.ty) for p, a in zip(function.params, args)])
@@ -65,14 +64,14 @@ def applied(function: Function, args: Sequence[Expr], ctx: Site) -> Expr | None:
 
 def _goes_to_call(param: Var, arg: Expr, function: Function) -> bool:
     """A literal that is only called, once, needs no name. A continuation is mostly such."""
-    if type(arg) is not Function or not is_subtype(arg.ty, param.ty):
+    if not isinstance(arg, Function) or not is_subtype(arg.ty, param.ty):
         return False
     parts = tree_of(function.body, 8 * SMALL) or []
-    calls = [part for part in parts if type(part) is Apply and part.function is param]
+    calls = [part for part in parts if isinstance(part, Apply) and part.function is param]
     return len(calls) == 1 == parts.count(param)
 
 
-def tree_of(root: Term, limit: int) -> list[Any] | None:
+def tree_of(root: Term, limit: int) -> list[Term] | None:
     """The nodes of a term written out in full, without types; None if there are more than this."""
     parts = [root]
     for part in parts:
@@ -94,13 +93,16 @@ def recursive_names(module: Module) -> set[str]:
 
 
 def is_small(function: Function) -> bool:
-    budget, stack = SMALL, [function.body]
+    budget = SMALL
+    stack: list[Term] = [function.body]
     while stack and (budget := budget - 1):
-        part: Any = stack.pop()
-        if type(part) is Apply and type(part.callee) is not Constructor:
-            return False
-        if part.interned and type(part) is not Constant:
-            stack += operands(part) if type(part) is Call else part.children()
+        match stack.pop():
+            case Apply(callee=callee) if not isinstance(callee, Constructor):
+                return False
+            case Call(args=operands):
+                stack += operands
+            case part if part.interned and not isinstance(part, Constant):
+                stack += part.children()
     return not stack
 
 
@@ -124,17 +126,17 @@ def called_in_one_scope(root: Term) -> set[Expr]:
 
     Such a node is one use, but a call in each of them. It begins a region of its own.
     """
-    places: dict[Any, tuple[Any, Any]] = {root: (root, None)}  # the region and the scope
+    places: dict[Term, tuple[Term, object]] = {root: (root, None)}  # the region and the scope
     terms = postorder(root)[::-1]
     for term in terms:
         region, scope = places[term]
-        first_arm = len(operands(term)) if type(term) in (If, Match, Function) else inf
+        first_arm = len(operands(term)) if isinstance(term, (If, Match, Function)) else inf
         for index, child in enumerate(term.children()):
             place = region, ((term, index) if index >= first_arm else scope)
             if places.setdefault(child, place) != place:
                 places[child] = child, None
-    bound: dict[Expr, Any] = {b.var: places[b][0] for b in terms if type(b) is VarBinding}
-    calls = [term for term in terms if type(term) is Apply]
+    bound: dict[Expr, Term] = {b.var: places[b][0] for b in terms if isinstance(b, VarBinding)}
+    calls = [term for term in terms if isinstance(term, Apply)]
     apart = {call.callee for call in calls if bound.get(call.callee) is not places[call][0]}
     return {call.callee for call in calls} - apart
 

@@ -5,7 +5,7 @@ match (Cons(1, %l)) { Nil => 0, Cons(%h, _) => %h }   ==>   let %h = 1; %h
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
 
 from termir import RuleSet, rule, wildcards
 from termir.ir import (
@@ -25,6 +25,7 @@ from termir.ir import (
     let,
 )
 from termir.passes import Site
+from termir.term import Term
 
 from .bindings import holds_function
 
@@ -42,7 +43,7 @@ def same_branches(a: Expr) -> Expr:
     return a
 
 
-def match_pattern(pattern: Any, value: Expr, ctx: Site) -> list[tuple[Var, Expr]] | bool:
+def match_pattern(pattern: Term, value: Expr, ctx: Site) -> list[tuple[Var, Expr]] | bool:
     """The bindings if the value surely matches; otherwise whether it still may."""
     bindings, is_sure = [], True
     stack = [(pattern, value, False)]
@@ -50,20 +51,22 @@ def match_pattern(pattern: Any, value: Expr, ctx: Site) -> list[tuple[Var, Expr]
         pattern, value, is_copy = stack.pop()
         known = ctx.value(value)
         is_copy |= known is not value
-        if isinstance(pattern, Var):
-            bindings.append((pattern, value))
-            is_sure &= not (is_copy and holds_function(value))
-        elif type(pattern) is TuplePattern:
-            count = len(pattern.fields)
-            fields = known.fields if type(known) is Tuple else [value[i] for i in range(count)]
-            stack += [(*pair, is_copy) for pair in zip(pattern.fields, fields)][::-1]
-        elif type(pattern) is ConstructorPattern:
-            if type(known) is not Apply or type(known.callee) is not Constructor:
+        parts: Iterable[tuple[Term, Expr]] = ()
+        match pattern, known:
+            case Var() as var, _:
+                bindings.append((var, value))
+                is_sure &= not (is_copy and holds_function(value))
+            case TuplePattern(patterns), Tuple(fields):
+                parts = zip(patterns, fields)
+            case TuplePattern(patterns), _:
+                parts = [(part, value[i]) for i, part in enumerate(patterns)]
+            case ConstructorPattern(wanted, patterns), Apply(callee=Constructor(name), args=args):
+                if name != wanted.name:
+                    return False
+                parts = zip(patterns, args)
+            case ConstructorPattern(), _:
                 is_sure = False
-            elif known.callee.name != pattern.constructor.name:
-                return False
-            else:
-                stack += [(*pair, is_copy) for pair in zip(pattern.fields, known.args)][::-1]
+        stack += [(*pair, is_copy) for pair in parts][::-1]
     return bindings if is_sure else True
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from numbers import Integral
 from typing import TypeAlias
 
-from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
+from termir import RuleSet, Strategy, TermirError, bottom_up, innermost, rule, wildcards
 from termir.analysis import variables_used
 from termir.ir import Binding, BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow, require_option
@@ -17,8 +17,8 @@ from .bindings import canonicalize_bindings
 
 bindings, code = wildcards("bindings code")
 
-_DISSOLVE = RuleSet(
-    rule("dissolve_dataflow", DataflowBlock(bindings), BindingBlock(bindings)), drop_orphans=False
+_DISSOLVE = innermost(
+    rule("dissolve_dataflow", DataflowBlock(bindings), BindingBlock(bindings)), keep_orphans=True
 )
 
 
@@ -44,7 +44,7 @@ def convert_to_dataflow(min_size: int = 2) -> Strategy:
             blocks.append((DataflowBlock if is_dataflow else BindingBlock)(run))
         return seq(blocks, code.body)
 
-    return bottom_up(RuleSet(gather_dataflow, drop_orphans=False)) >> canonicalize_bindings()
+    return bottom_up(gather_dataflow, keep_orphans=True) >> canonicalize_bindings()
 
 
 def _flows(value: Expr) -> bool:
@@ -76,7 +76,7 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
         ]
         return SeqExpr(tuple(blocks), code.body)
 
-    return bottom_up(RuleSet(sort_dataflow, drop_orphans=False))
+    return bottom_up(sort_dataflow, keep_orphans=True)
 
 
 def sorted_block(

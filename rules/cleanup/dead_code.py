@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from termir import Module, Rule, RuleSet, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import Binding, Effect, Expr, Function, PrimType, ShapeType, Var, VarBinding
-from termir.passes import DROP, Alias, Define, Site, names_option
-from termir.term import Term, find_all, free_vars
+from termir.passes import DROP, Alias, Define, Drop, Site, names_option
+from termir.term import Term, Variable, find_all, free_vars
 
 b, v, e, name = wildcards("b v e name")
 
@@ -25,9 +24,9 @@ def entry_points(module: Module, *named: str) -> list[str]:
 
 
 @rule(b.is_a(Binding), backward=True)
-def unused_binding(b: Binding, ctx: Site) -> Any:
+def unused_binding(b: Binding, ctx: Site) -> Drop | None:
     """A cast stays while one of its sizes is used."""
-    if b.var in ctx.live or b.value.effect is Effect.EFFECTFUL:
+    if ctx.is_live(b.var) or b.value.effect is Effect.EFFECTFUL:
         return None
     return None if any(map(ctx.is_live, b.sizes)) else DROP
 
@@ -39,20 +38,20 @@ def unused_definitions(*entries: str) -> Rule:
         return set(roots if module.keys() == set(roots) else reachable(module, *roots))
 
     @rule(Define(name, e), alone=False)
-    def unused_definition(name: str, ctx: Site) -> Any:
+    def unused_definition(name: str, ctx: Site) -> Drop | None:
         return None if name in ctx.module_fact(needed) else DROP
 
     return unused_definition
 
 
-def captured(root: Term) -> set[Any]:
+def captured(root: Term) -> set[Variable]:
     return {var for function in find_all(root, Function) for var in free_vars(function)}
 
 
 @rule(VarBinding(v, e))
 def single_use(v: Var, e: Expr, ctx: Site) -> Alias | None:
     """A pure value moves to its one use, unless that is in a function, which might run often."""
-    if e.effect or type(e.ty) in (ShapeType, PrimType):  # types may name such a variable
+    if e.effect or isinstance(e.ty, (ShapeType, PrimType)):  # types may name such a variable
         return None
     return Alias(e) if ctx.uses(v) == 1 and v not in ctx.fact(captured) else None
 
@@ -66,4 +65,5 @@ def dead_code_elimination(
 
 @lru_cache(maxsize=64)
 def _dead_code(entries: tuple[str, ...], inline_once: bool) -> RuleSet:
-    return RuleSet(unused_binding, unused_definitions(*entries), *[single_use] * inline_once)
+    rules = RuleSet(unused_binding, unused_definitions(*entries))
+    return rules + single_use if inline_once else rules

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from termir import RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
+from termir import RuleSet, Strategy, TermirError, bottom_up, innermost, rule, wildcards
 from termir.analysis import bindings
 from termir.ir import Attrs, Call, Constant, Expr, Module, Op, Type, VarBinding, get_op
 from termir.rewrite import staged
@@ -68,7 +68,7 @@ def exempting(keep: Selector | Iterable[Selector], rules: RuleSet) -> Strategy:
             is_selected = e.op in operators or any(test(e) for test in tests)
             return _hidden(e) if is_selected and not e.effect else None
 
-        hide = bottom_up(RuleSet(hide_named, hide_selected, drop_orphans=False))
-        return hide >> rules >> RuleSet(reveal, drop_orphans=False)
+        hide = bottom_up(hide_named, hide_selected, keep_orphans=True)
+        return hide >> rules >> innermost(reveal, keep_orphans=True)
 
     return staged(plan, rules)

@@ -5,7 +5,7 @@ f(g(%x), let %y = h(%x); %y)   ==>   let %y = h(%x); let %a = g(%x); let %b = f(
 
 from __future__ import annotations
 
-from termir import RuleSet, rule, wildcards
+from termir import Strategy, innermost, rule, wildcards
 from termir.ir import Binding, Expr
 from termir.passes import Nested, Result, Site, is_atom, is_flat
 
@@ -24,9 +24,9 @@ def name_result(e: Expr, ctx: Site) -> Expr:
     return ctx.bind(e, "gv")
 
 
-NORMAL_FORM = RuleSet(merge_blocks, name_operands, name_result, drop_orphans=False)
+NORMAL_FORM = innermost(merge_blocks, name_operands, name_result, keep_orphans=True)
 
 
-def normalize() -> RuleSet:
+def normalize() -> Strategy:
     """Give every intermediate value a name, in flat blocks."""
     return NORMAL_FORM

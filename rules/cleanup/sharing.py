@@ -5,7 +5,7 @@ let %a = f(%x); let %b = f(%x); g(%b)   ==>   let %a = f(%x); let %b = %a; g(%a)
 
 from __future__ import annotations
 
-from termir import RuleSet, rule, wildcards
+from termir import Strategy, innermost, rule, wildcards
 from termir.ir import Apply, Call, Expr, MatchCast, Var, VarBinding
 from termir.passes import Alias, Site
 
@@ -28,7 +28,7 @@ repeated_call = rule(
     "repeated_call",
     VarBinding(v, e),
     repeated_binding.rhs,
-    when=lambda e: type(e) is Call or type(e) is Apply,
+    when=lambda e: isinstance(e, (Call, Apply)),
 )
 
 
@@ -39,11 +39,11 @@ def common_subexpression(e: Expr, ctx: Site) -> Var | None:
 
 
 _SETS = {
-    False: RuleSet(repeated_binding, repeated_cast, drop_orphans=False),
-    True: RuleSet(repeated_call, drop_orphans=False),
+    False: innermost(repeated_binding, repeated_cast, keep_orphans=True),
+    True: innermost(repeated_call, keep_orphans=True),
 }
 
 
-def eliminate_common_subexpr(call_only: bool = False) -> RuleSet:
+def eliminate_common_subexpr(call_only: bool = False) -> Strategy:
     """Bind a repeated pure value to the variable that first held it."""
     return _SETS[bool(call_only)]

@@ -8,7 +8,7 @@ A closure has the type of the function that it replaces, so these are ordinary r
 
 from __future__ import annotations
 
-from termir import Module, RuleSet, parse, rule, wildcards
+from termir import Module, innermost, parse, rule, wildcards
 from termir.ir import Expr, Function, GlobalVar, Op, Tuple, Type, Var, VarBinding, let
 from termir.passes import Site
 from termir.rewrite import Named
@@ -67,9 +67,9 @@ def _returned_name() -> list[Module]:
     return [parse(text)]
 
 
-CLOSURE_CONVERSION = RuleSet(
+CLOSURE_CONVERSION = innermost(
     lift_bound_lambda,
     lift_lambda,
     value_rules("close", _closed_name, alone=False, examples=_returned_name),
-    drop_orphans=False,
+    keep_orphans=True,
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from termir import Module, RuleSet, get_pass, ops, parse, rule, wildcards
+from termir import Module, RuleSet, get_pass, innermost, ops, parse, rule, wildcards
 from termir.ir import (
     ANY,
     Apply,
@@ -112,7 +112,7 @@ def value_rules(
     def in_result(e: Expr, ctx: Site) -> Expr:
         return change(e, ctx)
 
-    return RuleSet(in_operands, in_binding, in_result, drop_orphans=False)
+    return innermost(in_operands, in_binding, in_result, keep_orphans=True)
 
 
 def literal_of(ty: FuncType, body: Callable[[tuple[Var, ...], tuple[Type, ...]], Expr]) -> Function:

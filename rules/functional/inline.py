@@ -74,7 +74,7 @@ def unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
     return annotated(body, call.ty)
 
 
-@rule(VarBinding(v, x.is_a(Var)), when=lambda v, ctx: v in ctx.made, alone=False)
+@rule(VarBinding(v, x.is_a(Var)), when=lambda v, ctx: ctx.is_new(v), alone=False)
 def new_alias(x: Var) -> Alias:
     """As `alias`, for bindings that a rule made; the program's own are left as they are."""
     return Alias(x)

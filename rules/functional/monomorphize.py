@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from sys import maxsize
 
-from termir import Module, RuleSet, Strategy, parse, rule, var, wildcards
+from termir import Module, RuleSet, Strategy, innermost, parse, rule, var, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
@@ -189,7 +189,7 @@ _PASS = if_module_holds(
     unused_polymorphic_definition,
     refuse_polymorphic_recursion,
     # First, before copies hide what is recursive.
-    RuleSet(polymorphic_argument, drop_orphans=False, max_firings=maxsize),
+    innermost(RuleSet(polymorphic_argument, max_firings=maxsize), keep_orphans=True),
     RuleSet(
         polymorphic_alias,
         polymorphic_field,

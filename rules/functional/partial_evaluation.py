@@ -151,7 +151,7 @@ def _unfolding(module: Module, fuel: int, barred: Container[str], exhausted: set
             else:
                 is_worthwhile = callee not in free_vars(function) and _is_cheap(function, call, ctx)
             # Code that may not run may yet be recursive, through a cell or through data.
-            is_guess = ctx.frame.is_branch or len(ctx.functions) > 1
+            is_guess = ctx.in_branch or len(ctx.functions) > 1
             if not is_worthwhile or (is_guess and not ctx.spend(("guesses", name), 1, MAX_GUESSES)):
                 return None
         if has_fuel(name, function, ctx):

@@ -23,7 +23,7 @@ from termir.passes import module_pass
 from termir.rewrite import Observer
 from termir.term import bound_vars, brief, find_all
 
-from ..cleanup.bindings import alias, constant_alias, project, repack, settled_cast
+from ..cleanup.bindings import alias, certain_cast, constant_alias, project, repack
 from ..cleanup.budget import Budget
 from ..cleanup.dataflow import convert_to_dataflow
 from ..cleanup.dead_code import unused_binding
@@ -42,7 +42,7 @@ SIMPLIFY = RuleSet(
     rule("drop_start_checkpoint", ops.grad.start_checkpoint(x), x),
     rule("drop_end_checkpoint", ops.grad.end_checkpoint(x), x),
     rule("drop_no_grad", ops.grad.no_grad(x), x),
-    *(alias, constant_alias, project, repack, settled_cast),
+    *(alias, constant_alias, project, repack, certain_cast),
     constant_calls(Budget(max_elements=1, max_stored=0)),
     EXACT,
     NORMAL_FORM,

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from functools import singledispatch
 from typing import NamedTuple
 
-from termir import RuleSet, ops, rule, wildcards
+from termir import innermost, ops, rule, wildcards
 from termir.ir import (
     Apply,
     Attrs,
@@ -60,7 +60,7 @@ def keep_known_type(b: Binding) -> Binding | None:
     return VarBinding(b.var.replace(ty=b.value.ty), b.value)
 
 
-flatten = to_non_dataflow() >> RuleSet(NORMAL_FORM, keep_known_type, drop_orphans=False)
+flatten = to_non_dataflow() >> innermost(NORMAL_FORM, keep_known_type, keep_orphans=True)
 
 
 def analysed(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from termir import Module, RuleSet, Strategy, TermirError, bottom_up, const, rule, wildcards
+from termir import Module, Strategy, TermirError, bottom_up, const, rule, wildcards
 from termir.ir import (
     Expr,
     Function,
@@ -132,7 +132,7 @@ def with_sizes(function: Function, known: Mapping[Any, Any]) -> Function:
         return None if rest == sizes else MatchCast(v, x, rest)
 
     if not known.keys() <= set(function.sizes):
-        function = bottom_up(RuleSet(check_known_size, drop_orphans=False))(function)
+        function = bottom_up(check_known_size, keep_orphans=True)(function)
     rest = [size for size in function.sizes if size not in known]
     new = [size for n in known.values() if isinstance(n, SizeExpr) for size in free_vars(n)]
     return propagate(function.replace(sizes=tuple(dict.fromkeys(rest + new))), known)  # type: ignore[no-any-return]

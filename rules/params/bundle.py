@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, TermirError, bottom_up, rule, wildcards
+from termir import Module, Strategy, TermirError, bottom_up, innermost, rule, wildcards
 from termir.ir import Expr, Function, TupleType, Type, Var, VarBinding, erase, let
 from termir.passes import Site
 from termir.rewrite import staged
@@ -35,7 +35,7 @@ def bundled(function: Function, name: str = DEFAULT_NAME) -> Function:
         return ctx.bind(bundle[places[v]], v.name) if v in places else None
 
     result = with_signature(function, (*inputs, bundle), body)
-    return RuleSet(unpack_weight, drop_orphans=False)(result)
+    return innermost(unpack_weight, keep_orphans=True)(result)
 
 
 def has_weights(function: Any) -> bool:
@@ -56,7 +56,7 @@ def bundle_model_params(param_tuple_name: str | None = None) -> Strategy:
         new = bundled(b.value, name)
         return VarBinding(b.var.replace(ty=new.ty), new)
 
-    inner = bottom_up(RuleSet(bundle_inner, drop_orphans=False))
+    inner = bottom_up(bundle_inner, keep_orphans=True)
 
     def plan(module: Module) -> Strategy:
         names = {own for own, function in module.definitions if has_weights(function)}

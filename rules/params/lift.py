@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from termir import Module, RuleSet, Strategy, TermirError, ops, rule, sequence, wildcards
+from termir import Module, RuleSet, Strategy, TermirError, innermost, ops, rule, sequence, wildcards
 from termir.ir import (
     ANY,
     Attrs,
@@ -49,7 +49,7 @@ from .signatures import TRANSFORM, function_named, sparing_callers, split_params
 
 (x,) = wildcards("x")
 
-_UNMARK = RuleSet(rule("drop_stop_lift", ops.builtin.stop_lift_params(x), x), drop_orphans=False)
+_UNMARK = innermost(rule("drop_stop_lift", ops.builtin.stop_lift_params(x), x), keep_orphans=True)
 _TIDY = canonicalize_bindings() >> RuleSet(unused_binding)
 
 

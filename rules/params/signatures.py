@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from termir import Module, RuleSet, Strategy, TermirError, bottom_up, rule, sequence, wildcards
+from termir import (
+    Module,
+    Strategy,
+    TermirError,
+    bottom_up,
+    innermost,
+    rule,
+    sequence,
+    wildcards,
+)
 from termir.ir import (
     Expr,
     Function,
@@ -98,7 +107,7 @@ def sparing_callers(names: Collection[str]) -> Strategy:
         is_called = any(used in names for g in module.values() for used in globals_used(g))
         return copying if is_called else sequence()
 
-    copying = RuleSet(keep_old_callee, drop_orphans=False)
+    copying = innermost(keep_old_callee, keep_orphans=True)
     return staged(plan, copying)
 
 

@@ -12,32 +12,26 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import chain
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 from termir import Module, Rule, Strategy, TermirError, wildcards
 from termir.ir import (
     Apply,
     Attrs,
     Call,
-    Definition,
     Function,
-    GlobalVar,
     OpFamily,
-    SeqExpr,
     Var,
-    VarBinding,
     get_op,
     let,
 )
 from termir.passes import Site, names_option
 from termir.rewrite import Guarded, Pattern, parameters_of
-from termir.term import Term, brief, find_all, refresh
+from termir.term import Term, brief, refresh
 
 from .graph import COMPUTED, Graph, Quotient
 from .outline import Chooser, Group, exhaustive, partitioning
 from .units import backend_of
-
-R = TypeVar("R")
 
 
 class FusionPattern(NamedTuple):
@@ -67,41 +61,13 @@ def fuse_ops_by_pattern(
 
     def strategy(rules: list[Rule]) -> Strategy:
         def analysis(module: Module, name: str) -> Chooser:
-            return partial(matched_groups, rules, _Context(module, name))
+            return partial(matched_groups, rules, Site.throughout(module, name))
 
         return partitioning("outline_matches", analysis, not bind_constants, finish, entries)
 
     rules = _as_rules(patterns)
     certain = [rule for rule in rules if rule.when is None and not _has_guard(rule.lhs)]
     return strategy(rules).described("fuse_ops_by_pattern", exhaustive(strategy(certain)))
-
-
-class _Context(Site):
-    """The `ctx` of patterns in an A-normal function. They see through all its pure bindings."""
-
-    def __init__(self, module: Module, name: str) -> None:
-        super().__init__(function := module[name], None)
-        self._module, self._name = module, name
-        self._analysed = cache(lambda analysis: analysis(module))
-        self.functions += [function] if type(function) is Function else []
-        for code in reversed(find_all(function, SeqExpr)):  # outermost first
-            for b in code.bindings():
-                if type(b) is VarBinding and not b.value.effect:
-                    self.definitions[b.var] = self.value(b.value)
-
-    name = property(lambda self: self._name)
-    module = property(lambda self: self._module)
-    in_module = property(lambda self: True)
-
-    def lookup(self, function: GlobalVar | str) -> Definition | None:
-        found: Definition | None = self._module.get(
-            function if isinstance(function, str) else function.name
-        )
-        return found
-
-    def module_fact(self, analysis: Callable[[Module], R]) -> R:
-        fact: R = self._analysed(analysis)
-        return fact
 
 
 def matched_groups(rules: list[Rule], ctx: Site, graph: Graph) -> list[Group]:

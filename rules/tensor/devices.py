@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from termir import RuleSet, Strategy, bottom_up, ops, rule, sequence, wildcards
+from termir import Strategy, bottom_up, ops, rule, sequence, wildcards
 from termir.formats.tvmscript import virtual_devices
 from termir.ir import (
     Apply,
@@ -161,7 +161,7 @@ _REALIZE = placing(
     lambda ty: ty.vdevice,
     place_on_devices,
     staged(_lifting, lambda_lift()),
-    if_module_holds([Apply], bottom_up(RuleSet(place_arguments, drop_orphans=False))),
+    if_module_holds([Apply], bottom_up(place_arguments, keep_orphans=True)),
 )
 
 

@@ -83,9 +83,8 @@ def follow_cast(v: Any, e: Expr, sizes: tuple[SizeVar, ...], ctx: Site) -> Alias
     result = marked(var, layout, v.ty)
     if LAYOUTS.view(result, None).ty is not v.ty:
         return None
-    ctx.emit(MatchCast(var, inner, tuple(sorted(sizes, key=order.__getitem__))))
-    ctx.inlined.add(result)
-    return Alias(result)
+    cast = MatchCast(var, inner, tuple(sorted(sizes, key=order.__getitem__)))
+    return Alias(result, instead=cast)
 
 
 def _default_kernel(model: str, data_layout: Any) -> str:

@@ -95,7 +95,7 @@ class _Calibration:
             self.depths[site] = partial(e.op.depth, e)
             return self.observe(e, *e.args, site=site, axis=axes and axes[0])
 
-        return bottom_up(RuleSet(observe_product, drop_orphans=False))
+        return bottom_up(observe_product, keep_orphans=True)
 
     def quantizing(self, done: set[Var]) -> RuleSet:
         @rule(VarBinding(v, e), when=_is_product, exact=False)

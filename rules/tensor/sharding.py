@@ -14,7 +14,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
-from termir import RuleSet, Strategy, ops, rule, wildcards
+from termir import Strategy, innermost, ops, rule, wildcards
 from termir.ir import AxisLabels, Call, Expr, Module, TensorType, Var, VarBinding
 from termir.passes import Alias, Site, module_pass
 from termir.term import UnionFind
@@ -207,7 +207,7 @@ def drop_annotation(v: Var, x: Expr, ctx: Site) -> Alias | Expr:
 
 
 _PROPAGATE = placing(
-    _PLACING, lambda ty: ty.sharding, place_on_mesh, RuleSet(drop_annotation, drop_orphans=False)
+    _PLACING, lambda ty: ty.sharding, place_on_mesh, innermost(drop_annotation, keep_orphans=True)
 )
 
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from termir import Rule, RuleSet, Strategy, bottom_up, rule, wildcards
+from termir import Rule, Strategy, bottom_up, innermost, rule, wildcards
 from termir.ir import (
     Call,
     DataflowVar,
@@ -157,8 +157,8 @@ class Storage:
         def restore(e: Expr, form: Any, types: tuple[Type]) -> Any:
             return self.view(marked(e, form, types[0]), None)
 
-        sweep = bottom_up(RuleSet(*rules, self._carrying(), drop_orphans=False))
-        finish = RuleSet(restore, NORMAL_FORM, drop_orphans=False)
+        sweep = bottom_up(*rules, self._carrying(), keep_orphans=True)
+        finish = innermost(restore, NORMAL_FORM, keep_orphans=True)
         return in_normal_form(*before, sweep, finish)
 
     def _carrying(self) -> Rule:

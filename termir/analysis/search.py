@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from termir.passes import Roots
-from termir.rewrite import Matcher, Observer, Rule, RuleSet
+from termir.rewrite import Matcher, Observer, Rule, innermost
 from termir.term import Term
 
 from .places import Place, occurrences
@@ -40,7 +40,7 @@ def find(pattern: Any, subject: Subject, when: Callable[..., Any] | None = None)
     """
     probe = pattern if isinstance(pattern, Rule) else Rule("find", pattern, lambda: None, when=when)
     search = _Search()
-    RuleSet(probe, drop_orphans=False)(subject, search)
+    innermost(probe, keep_orphans=True)(subject, search)
     hits = search.hits
     places = [pair for pair in occurrences(subject) if pair[0] in hits] if hits else []
     located = dict(places)

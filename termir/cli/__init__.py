@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from termir.term import TermirError
@@ -48,9 +49,12 @@ def _parser(chosen: str | None) -> ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else None).parse_args(words)
+    if sys.stdout is None and getattr(args, "output", None) is None:
+        complain("cannot write the output: standard output is closed")
+        return 2
     try:
         status: int = args.main(args)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except TermirError as error:
         complain(error)
         return 2
@@ -60,6 +64,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()
         return 141
+    except OSError as error:  # as when the disk is full
+        complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+        _abandon_output()
+        return 2
+    except SystemExit as request:  # from a user's rule, which must not pass for success
+        if request.code:
+            raise
+        complain("a rule or pass called sys.exit() before the work was done")
+        return 2
     return status
+
+
+def _abandon_output() -> None:
+    """Python would try again to write what is buffered as it exits, and print a traceback."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

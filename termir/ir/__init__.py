@@ -14,7 +14,6 @@ from .binding import (
     VarBinding,
 )
 from .builder import BlockBuilder, function, let, seq
-from .check import check, check_definition
 from .control import (
     Clause,
     ConstructorPattern,
@@ -49,7 +48,7 @@ from .expr import (
     Var,
 )
 from .interpretations import AxisLabels, Composite
-from .module import Definition, Module, globals_used
+from .module import Definition, Module, check, globals_used
 from .operator import Op, OpKind, get_op, operator
 from .patterns import (
     CallPattern,
@@ -90,6 +89,7 @@ from .types import (
     TypeVar,
 )
 from .values import as_expr, const, static_value, var
+from .wellformed import check_definition
 
 __all__ = [
     "ANY",

@@ -11,7 +11,7 @@ import numpy as np
 from termir.term import Term, derived
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return Attrs.of(value)
     if isinstance(value, (np.generic, np.ndarray)):
@@ -22,16 +22,19 @@ def _plain(value: Any) -> Any:
 
 
 class Attrs(Term):
-    """An interned mapping from names to numbers, strings, None, tuples and closed terms."""
+    """An interned mapping from names to numbers, strings, None, tuples and closed terms.
 
-    entries: tuple[Any, ...] = ()
+    What type a value has depends on its name and on the operator, so the reader states it.
+    """
+
+    entries: tuple[tuple[str, object], ...] = ()
     mapping: Mapping[str, Any] = derived()
 
     def _derive(self) -> None:
         self.mapping = MappingProxyType(dict(self.entries))
 
     @staticmethod
-    def of(values: Mapping[str, Any] | Attrs = MappingProxyType({}), /, **more: Any) -> Attrs:
+    def of(values: Mapping[str, object] | Attrs = MappingProxyType({}), /, **more: object) -> Attrs:
         """Lists become tuples, and nested mappings become `Attrs`."""
         merged = {**values, **more}
         return Attrs(tuple([(name, _plain(merged[name])) for name in sorted(merged)]))
@@ -39,7 +42,7 @@ class Attrs(Term):
     def without(self, *names: str) -> Attrs:
         return Attrs(tuple(entry for entry in self.entries if entry[0] not in names))
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: object = None) -> Any:
         return self.mapping.get(name, default)
 
     def keys(self) -> KeysView[str]:

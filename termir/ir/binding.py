@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from termir.term import Term, binds, brief, derived, free_vars, opaque
 
@@ -67,7 +67,7 @@ class SeqExpr(Expr):
         self._effect = None
         self.ty = self.body.ty
         if self.ty.is_open:
-            own: set[Any] = {s for b in self.bindings() if type(b) is MatchCast for s in b.sizes}
+            own: set[Term] = {s for b in self.bindings() if type(b) is MatchCast for s in b.sizes}
             if any(isinstance(free, Var) for free in free_vars(self.ty)):
                 own.update(binding.var for binding in self.bindings())
             self.ty = erase(self.ty, own) if own else self.ty
@@ -108,7 +108,7 @@ class Function(Expr):
     ty: FuncType = derived()
 
     @staticmethod
-    def _prepare(params: Any, body: Any, ret_ty: Any, *rest: Any) -> tuple[Any, ...]:
+    def _prepare(params: object, body: Expr, ret_ty: object, *rest: object) -> tuple[object, ...]:
         return params, body, body.ty if ret_ty is None else ret_ty, *rest
 
     def _derive(self) -> None:
@@ -121,7 +121,7 @@ class Function(Expr):
         ret = erase(self.ret_ty, self.params)
         self.ty = FuncType(params, ret, self.pure, self.type_params, self.sizes)
 
-    def with_attrs(self, **attrs: Any) -> Function:
+    def with_attrs(self, **attrs: object) -> Function:
         return self.replace(attrs=Attrs.of(self.attrs, **attrs))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, pairwise
-from typing import Any
 
 from termir.term import brief, collector_paused, constructor
 
@@ -49,7 +48,7 @@ def let(bindings: Iterable[Binding | tuple[Var, Expr]], body: Expr) -> Expr:
 
 
 def function(
-    params: Sequence[Var], body: Expr, ret_ty: Type | None = None, **attrs: Any
+    params: Sequence[Var], body: Expr, ret_ty: Type | None = None, **attrs: object
 ) -> Function:
     """A function that binds the sizes in its parameters' types, and is pure if its body is."""
     return BlockBuilder(params).function(body, ret_ty, **attrs)
@@ -128,7 +127,7 @@ class BlockBuilder:
         self._close(BindingBlock)
         return seq(self._blocks, result)
 
-    def function(self, result: Expr, ret_ty: Type | None = None, **attrs: Any) -> Function:
+    def function(self, result: Expr, ret_ty: Type | None = None, **attrs: object) -> Function:
         """The function of the builder's parameters that returns `result`."""
         body = self.finish(result)
         pure = body.effect is Effect.PURE or bool(attrs.get("relax.force_pure"))

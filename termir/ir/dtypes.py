@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def is_integer(dtype: str | None) -> bool:
 
 
 @lru_cache(maxsize=256)
-def to_numpy(dtype: str) -> np.dtype[Any]:
+def to_numpy(dtype: str) -> np.dtype[np.generic]:
     """The NumPy dtype that holds these elements."""
     if is_dtype(dtype):
         if dtype in np.sctypeDict:
@@ -35,12 +34,13 @@ def to_numpy(dtype: str) -> np.dtype[Any]:
         import ml_dtypes
 
         if hasattr(ml_dtypes, dtype):
-            return np.dtype(getattr(ml_dtypes, dtype))  # type: ignore[no-any-return]
+            scalar_type: type[np.generic] = getattr(ml_dtypes, dtype)
+            return np.dtype(scalar_type)
     raise TypeCheckError(f"there are no values of dtype {dtype!r}")
 
 
 @lru_cache(maxsize=256)
-def from_numpy(dtype: np.dtype[Any]) -> str:
+def from_numpy(dtype: np.dtype[np.generic]) -> str:
     if not is_dtype(dtype.name):
         raise TypeCheckError(f"expected an array of numbers or booleans, found dtype {dtype}")
     return dtype.name

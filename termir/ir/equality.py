@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.term import Term, TermirError, brief, first_difference
 
@@ -14,8 +14,8 @@ class Mismatch(NamedTuple):
     """The first parts that differ; None for a part that one side lacks."""
 
     place: str
-    left: Any
-    right: Any
+    left: Term | None
+    right: Term | None
 
     def __str__(self) -> str:
         left, right = ("nothing" if part is None else brief(part, 300) for part in self[1:])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import IntEnum
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -46,18 +46,23 @@ class Effect(IntEnum):
     EFFECTFUL = 2
 
 
-def _infix(name: str) -> Callable[[Any, Any], Expr]:
-    def method(self: Any, other: Any) -> Expr:
-        op = OPERATORS[name]
+def _call(name: str, *operands: object) -> Expr:
+    call: Expr = OPERATORS[name](*operands)
+    return call
+
+
+def _infix(name: str) -> Callable[[Expr, object], Expr]:
+    def method(self: Expr, other: object) -> Expr:
         if type(other) in _OPERANDS and type(self) in _OPERANDS:
+            op = OPERATORS[name]
             return new_call(op, (self, other), op.default_attrs)
-        return op(self, other)  # type: ignore[no-any-return]
+        return _call(name, self, other)
 
     return method
 
 
-def _reflected(name: str) -> Callable[[Any, Any], Expr]:
-    return lambda self, other: OPERATORS[name](other, self)
+def _reflected(name: str) -> Callable[[Expr, object], Expr]:
+    return lambda self, other: _call(name, other, self)
 
 
 class _Typed:
@@ -87,10 +92,10 @@ class Expr(Term, _Typed, abstract=True):
     __array_ufunc__: ClassVar[None] = None
 
     def __neg__(self) -> Expr:
-        return OPERATORS["negative"](self)  # type: ignore[no-any-return]
+        return _call("negative", self)
 
     def __abs__(self) -> Expr:
-        return OPERATORS["abs"](self)  # type: ignore[no-any-return]
+        return _call("abs", self)
 
     def __getitem__(self, index: int) -> Expr:
         return TupleGetItem(self, index)
@@ -144,12 +149,12 @@ class ExternFunc(Expr):
 class Constant(Expr):
     """A tensor, kept as immutable bytes in row-major order. Make one with `const`."""
 
-    head = "index_key"
+    head: ClassVar[Hashable] = "index_key"
     raw: bytes
     ty: TensorType
     data: NDArray[Any] = derived()
     """A read-only view of the bytes."""
-    index_key: Any = derived()
+    index_key: Hashable = derived()
 
     def _derive(self) -> None:
         shape, dtype = self.ty.static_shape, self.ty.dtype
@@ -162,7 +167,7 @@ class Constant(Expr):
         self.index_key = Constant if shape else scalar_key(self.data.item())
 
 
-def scalar_key(number: Any) -> Any:
+def scalar_key(number: complex) -> Hashable:
     """Equal just for numbers of exactly the same value, whatever their type; -0.0 is not 0."""
     if number != number:
         return "nan"
@@ -181,7 +186,8 @@ class PrimValue(Expr):
         self.ty = PrimType(self.dtype)
 
     def as_size(self) -> Size:
-        return self.value  # type: ignore[no-any-return]
+        size: Size = self.value
+        return size
 
 
 class StringImm(Expr):
@@ -204,7 +210,7 @@ class ShapeExpr(Expr):
     values: Shape
 
     @staticmethod
-    def _prepare(values: Any) -> tuple[Any, ...]:
+    def _prepare(values: Shape) -> tuple[object, ...]:
         return (ShapeType(values).values,)
 
     def _derive(self) -> None:
@@ -237,7 +243,7 @@ class TupleGetItem(Expr):
 class Call(Expr):
     """An operator applied to operands. Make one by calling the operator: `ops.add(x, y)`."""
 
-    head = "op"
+    head: ClassVar[Hashable] = "op"
     op: Op = opaque()
     args: tuple[Expr, ...]
     attrs: Attrs = opaque(default=NO_ATTRS)
@@ -246,7 +252,7 @@ class Call(Expr):
     def _derive(self) -> None:
         args = self.args
         if len(args) == 2:
-            key: tuple[Any, ...] = (self.attrs, self.ty_args, args[0].ty, args[1].ty)
+            key: tuple[Hashable, ...] = (self.attrs, self.ty_args, args[0].ty, args[1].ty)
         elif len(args) == 1:
             key = (self.attrs, self.ty_args, args[0].ty)
         else:
@@ -314,8 +320,8 @@ class Apply(Expr):
 
     @property
     def effect(self) -> Effect:
-        ty: Any = self.function.ty
-        return Effect.PURE if ty.pure else Effect.EFFECTFUL
+        ty = self.function.ty
+        return Effect.PURE if type(ty) is FuncType and ty.pure else Effect.EFFECTFUL
 
 
 new_call: Callable[..., Call] = constructor(Call)

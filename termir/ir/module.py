@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property
-from typing import Any, TypeAlias
+from types import MappingProxyType
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from termir.term import TermirError, find_all, show, transform
+from pyrsistent import PMap, PVector, pmap, pvector
+
+from termir.term import Term, TermirError, brief, collector_paused, find_all, show, transform
 
 from .attrs import NO_ATTRS, Attrs
 from .binding import Function, PrimFunc
 from .control import TypeDef
-from .expr import Constructor, ExternFunc, GlobalVar
+from .expr import Constructor, Expr, ExternFunc, GlobalVar
+from .wellformed import check_definition, check_expression, check_types
 
 Definition: TypeAlias = Function | ExternFunc | PrimFunc
 
@@ -30,6 +34,17 @@ def globals_used(definition: Definition) -> tuple[str, ...]:
     return names
 
 
+class _DataTypes:
+    """A module's data types, which the modules made from it share until they change them."""
+
+    def __init__(self, definitions: Iterable[TypeDef]) -> None:
+        self.by_name = {definition.name: definition for definition in definitions}
+
+    @cached_property
+    def constructors(self) -> Mapping[str, Constructor]:
+        return MappingProxyType({c.name: c for t in self.by_name.values() for c in t.constructors})
+
+
 class Module(Mapping[str, Definition]):
     """Functions by name, in the order in which they were added. Every change makes a new module.
 
@@ -43,15 +58,15 @@ class Module(Mapping[str, Definition]):
         attrs: Attrs = NO_ATTRS,
         global_infos: Attrs = NO_ATTRS,
     ) -> None:
-        # Never changed. To copy it is quicker than to set a few entries of a `PMap`.
-        self._functions = dict(functions or {})
-        self._types = {definition.name: definition for definition in types}
+        self._functions: PMap[str, Definition] = pmap(functions or {})
+        self._names: PVector[str] = pvector(functions or ())
+        self._types = _DataTypes(types)
         self._attrs = attrs
         self._global_infos = global_infos
 
     @property
     def types(self) -> tuple[TypeDef, ...]:
-        return tuple(self._types.values())
+        return tuple(self._types.by_name.values())
 
     @property
     def attrs(self) -> Attrs:
@@ -62,30 +77,28 @@ class Module(Mapping[str, Definition]):
         """Virtual devices and device meshes."""
         return self._global_infos
 
-    @cached_property
+    @property
     def constructors(self) -> Mapping[str, Constructor]:
-        from pyrsistent import pmap  # slow to import, and few programs have data types
-
-        return pmap({c.name: c for definition in self.types for c in definition.constructors})
+        return self._types.constructors
 
     def type_def(self, name: str) -> TypeDef | None:
-        return self._types.get(name)
+        return self._types.by_name.get(name)
 
     def __getitem__(self, name: str) -> Definition:
         try:
             return self._functions[name]
         except KeyError:
-            known = ", ".join(list(self._functions)[:20]) or "none"
+            known = ", ".join(self._names[:20]) or "none"
             raise UnknownFunction(f"there is no function {name!r}; there are: {known}") from None
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return self._functions.get(name, default)
+    def values(self) -> ValuesView[Definition]:
+        return dict(self.definitions).values()
 
     def __contains__(self, name: object) -> bool:
         return name in self._functions
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._functions)
+        return iter(self._names)
 
     def __len__(self) -> int:
         return len(self._functions)
@@ -96,11 +109,11 @@ class Module(Mapping[str, Definition]):
     def __hash__(self) -> int:
         return hash(frozenset(self.definitions))
 
-    def _contents(self) -> tuple[Any, ...]:
-        return self._functions, self._types, self._attrs, self._global_infos
+    def _contents(self) -> tuple[object, ...]:
+        return self._functions, self._types.by_name, self._attrs, self._global_infos
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self._functions, self.types, self._attrs, self._global_infos)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Module, (dict(self.definitions), self.types, self._attrs, self._global_infos)
 
     def __repr__(self) -> str:
         return show(self)
@@ -108,7 +121,8 @@ class Module(Mapping[str, Definition]):
     @cached_property
     def definitions(self) -> tuple[tuple[str, Definition], ...]:
         """Each name with its function, in order."""
-        return tuple(self._functions.items())
+        table = dict(self._functions.iteritems())
+        return tuple([(name, table[name]) for name in self._names])
 
     def functions(self) -> list[tuple[str, Function]]:
         """The ordinary functions: those that are neither extern nor low-level."""
@@ -131,16 +145,22 @@ class Module(Mapping[str, Definition]):
         global_infos: Attrs | None = None,
     ) -> Module:
         """The module with these functions set, or removed where None, and these parts replaced."""
-        table = {**self._functions, **(functions or {})}
+        table, added, removed = self._functions.evolver(), [], set()
         for name, definition in (functions or {}).items():
-            if definition is None:
+            if definition is not None:
+                table[name] = definition
+                if name not in self._functions:
+                    added.append(name)
+            elif name in self._functions:
                 del table[name]
-        return Module(
-            table,  # type: ignore[arg-type]
-            self.types if types is None else types,
-            self._attrs if attrs is None else attrs,
-            self._global_infos if global_infos is None else global_infos,
-        )
+                removed.add(name)
+        names = pvector(n for n in self._names if n not in removed) if removed else self._names
+        result = Module.__new__(Module)
+        result._functions, result._names = table.persistent(), names.extend(added)
+        result._types = self._types if types is None else _DataTypes(types)
+        result._attrs = self._attrs if attrs is None else attrs
+        result._global_infos = self._global_infos if global_infos is None else global_infos
+        return result
 
     def relinked(self, functions: Mapping[str, Definition | None]) -> Module:
         """As `updated`, and every use of a function whose signature changed is retyped."""
@@ -152,11 +172,12 @@ class Module(Mapping[str, Definition]):
         }
         if not changed:
             return result
-        memo: dict[Any, Any] = {}
+        memo: dict[Term, Term] = {}
 
-        def relink(term: Any) -> Any:
-            stale = type(term) is GlobalVar and term.name in changed
-            return result.global_var(term.name) if stale else term
+        def relink(term: Term) -> Term:
+            if type(term) is GlobalVar and term.name in changed:
+                return result.global_var(term.name)
+            return term
 
         callers = {
             name: transform(function, relink, memo)
@@ -167,22 +188,33 @@ class Module(Mapping[str, Definition]):
 
     def add(self, name: str, definition: Definition) -> Module:
         """The module with a function added or replaced, once it and its callers check."""
-        from .check import check_definition
-
         result = self.relinked({name: definition})
-        for other, function in result.definitions if name in self else [(name, definition)]:
-            if other == name or function is not self[other]:
-                check_definition(result, other)
+        check_definition(result, name)
+        if self._functions.get(name, definition).ty is not definition.ty:
+            for caller, function in result.functions():
+                if caller != name and function is not self[caller]:
+                    check_definition(result, caller)
         return result
 
     def add_type(self, *definitions: TypeDef) -> Module:
         """The module with data types added or replaced, once they and their users check."""
-        from .check import check, check_types
-
         result = self.updated(types=(*self.types, *definitions))
-        replaces = any(definition.name in self._types for definition in definitions)
+        replaces = any(definition.name in self._types.by_name for definition in definitions)
         (check if replaces else check_types)(result)
         return result
+
+
+def check(subject: Module | Expr) -> None:
+    """Return if a module, or a closed expression, is well formed and well typed; else raise."""
+    with collector_paused():
+        if isinstance(subject, Expr):
+            check_expression(Module(), subject)
+        elif isinstance(subject, Module):
+            check_types(subject)
+            for name in subject:
+                check_definition(subject, name)
+        else:
+            raise TermirError(f"expected a module or an expression, found {brief(subject)}")
 
 
 class UnknownFunction(TermirError, KeyError):

@@ -28,12 +28,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, TypeVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import numpy as np
 
-from termir.rewrite import KindTest
-from termir.term import TermirError, brief, find_hole
+from termir.term import Hole, KindTest, TermirError, brief, find_hole
 
 from . import dtypes, sizes
 from .attrs import Attrs
@@ -70,6 +69,9 @@ class OpKind(IntEnum):
 
 class Op(Signature, Interpretations):
     """An operator. Calling it builds a `Call`, or a pattern if given one."""
+
+    pattern: ClassVar[Callable[[Op, tuple[object, ...], dict[str, object]], Hole]]
+    """Makes the pattern for a call. patterns.py, which is built on operators, sets it."""
 
     def __init__(
         self,
@@ -156,9 +158,7 @@ class Op(Signature, Interpretations):
             if value is None:
                 raise TypeCheckError(f"{self.name} needs its operand {operand.name!r}")
         if is_pattern:
-            from .patterns import CallPattern
-
-            return CallPattern.of(self, operands, named)
+            return Op.pattern(self, operands, named)
         ty_args = named.pop("ty_args", ())
         attrs = self.fill(named)
         exprs = tuple([self.coerce(i, arg, operands) for i, arg in enumerate(operands)])

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
-from typing import Any
+from functools import partial
+from math import frexp, isfinite
+
+import numpy as np
 
 from termir.rewrite import (
     Alternatives,
     Code,
+    Context,
     Exact,
     Guarded,
     ListPattern,
+    NodePattern,
     OfKind,
     Pattern,
     Refinement,
@@ -19,43 +24,66 @@ from termir.rewrite import (
     Wildcard,
     pattern_of,
 )
-from termir.term import Term, find_hole
+from termir.term import Hole, Term, find_hole
 
+from . import dtypes
 from .attrs import Attrs
 from .expr import Call, Constant, Expr, PrimValue, ShapeExpr, Tuple, scalar_key
 from .operator import Op
 from .types import TensorType
 
-Pattern.default_language = Expr
-
 
 class ScalarPattern(Pattern):
-    """A number: matches a scalar constant, of any dtype, that holds exactly that value."""
+    """A number: matches a scalar constant, of any dtype, that the number is written for."""
 
     def __init__(self, value: int | float) -> None:
         self.value = value
         self.key = scalar_key(value)
+        self.may_round = isfinite(value) and not (frexp(value)[0] * 4).is_integer()
+        """False for a number of two significant bits, which no float holds only roughly."""
 
     def match(self, code: Code, subject: str) -> None:
         value = code.look(subject)
         test = f"{value}.head == {code.constant(self.key)}"
-        code.require(test, self, f"a scalar constant that is exactly {self.value}", value)
+        if self.may_round:
+            test += f" or {code.constant(self.holds)}({value})"
+        code.require(test, self, f"the scalar constant {self.value}", value)
+
+    def holds(self, term: Term) -> bool:
+        is_scalar = type(term.head) in (int, float, bool, str)
+        return is_scalar and type(term) is Constant and spells(self.value, term.data.flat[0])
 
     def build(self, code: Code) -> str:
         return code.constant(self.value)
 
     def admits(self, term: Term) -> bool:
-        return bool(term.head == self.key)
+        return term.head == self.key or (self.may_round and type(term.head) in (int, float))
 
-    def numbers(self) -> set[Any]:
+    def numbers(self) -> set[Hashable]:
         return {self.key}
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         other = other.plain()
-        return type(other) is ScalarPattern and bool(other.key == self.key)
+        return type(other) is ScalarPattern and other.key == self.key
 
     def __repr__(self) -> str:
         return repr(self.value)
+
+
+def spells(number: int | float, element: np.generic) -> bool:
+    """Whether an element is the number, or the float of its dtype that the number rounds to.
+
+    Rounding may not lose the number altogether: 1e-50 is not 0, 1.00000001 is not 1, and 1e39 is
+    not infinite. A large float, which is whole, must print as the number.
+    """
+    value = element.item()
+    if scalar_key(value) == scalar_key(number):
+        return True
+    if not (dtypes.is_float(element.dtype.name) and isfinite(value)):
+        return False
+    with np.errstate(over="ignore"):
+        is_nearest = np.float64(number).astype(element.dtype).item() == value
+    return is_nearest and (not value.is_integer() or 0 != number == float(str(element)))
 
 
 class UniformPattern(ScalarPattern):
@@ -63,15 +91,13 @@ class UniformPattern(ScalarPattern):
 
     def match(self, code: Code, subject: str) -> None:
         value = code.look(subject)
-        expected = f"a constant whose elements are all exactly {self.value}"
+        expected = f"a constant whose elements are all {self.value}"
         code.require(f"{code.constant(self.holds)}({value})", self, expected, value)
 
-    def holds(self, term: Any) -> bool:
-        if term.head is not Constant:
-            return bool(term.head == self.key)
-        data = term.data
-        starts_so = data.size > 0 and scalar_key(data.item(0)) == self.key
-        return bool(starts_so and term.raw == term.raw[: data.itemsize] * data.size)
+    def holds(self, term: Term) -> bool:
+        if type(term) is not Constant or not term.data.size:
+            return False
+        return spells(self.value, term.data.flat[0]) and _is_uniform(term)
 
     build = Pattern.build
 
@@ -82,13 +108,19 @@ class UniformPattern(ScalarPattern):
         return f"uniform({self.value!r})"
 
 
-def uniform(value: int | float) -> Any:
+def _is_uniform(constant: Constant) -> bool:
+    return constant.raw == constant.raw[: constant.data.itemsize] * constant.data.size
+
+
+def uniform(value: int | float) -> Pattern:
     """Match a constant of any shape that holds this number only. It may broadcast its neighbour."""
     return UniformPattern(value)
 
 
 class PrimPattern(Exact):
     """A number where an operator takes a primitive value. Its dtype does not matter either."""
+
+    value: PrimValue
 
     def match(self, code: Code, subject: str) -> None:
         value = code.look(subject)
@@ -99,10 +131,28 @@ class PrimPattern(Exact):
         return type(term) is PrimValue and scalar_key(term.value) == scalar_key(self.value.value)
 
 
+def _scalar(term: Expr) -> object:
+    """The one number that a literal holds in every element; None for any other term."""
+    if type(term) is Constant:
+        return term.data.item(0) if term.data.size and _is_uniform(term) else None
+    return term.value if type(term) is PrimValue else None
+
+
+def _type_attribute(name: str, term: Expr) -> object:
+    return getattr(term.ty, name, None)
+
+
+Pattern.default_language = Expr
+Wildcard.readers[Expr] = {
+    **{name: partial(_type_attribute, name) for name in ("shape", "ndim", "dtype")},
+    "scalar": _scalar,
+}
+
+
 class TensorPattern(Refinement):
     """See `tensor`."""
 
-    def __init__(self, inner: Pattern, dtype: Any, shape: Any, ndim: Any) -> None:
+    def __init__(self, inner: Pattern, dtype: object, shape: object, ndim: object) -> None:
         super().__init__(inner)
         given = {"dtype": dtype, "shape": shape, "ndim": ndim}
         self.constraints = {
@@ -118,7 +168,7 @@ class TensorPattern(Refinement):
         code.require(f"type({ty}) is {code.constant(TensorType)}", self, "a tensor", ty)
         for name, pattern in self.constraints.items():
             part = code.let(f"{ty}.{name}")
-            known = f"{part} is not None" + f" and None not in {part}" * (name == "shape")
+            known = f"{part} is not None" + (f" and None not in {part}" if name == "shape" else "")
             code.require(known, self, f"a known {name}", ty)
             pattern.match(code, part)
 
@@ -134,47 +184,47 @@ def _spelled(constraint: Pattern) -> str:
     return repr(constraint)
 
 
-def _constraint(value: Any) -> Pattern:
+def _constraint(value: object) -> Pattern:
     if isinstance(value, (set, frozenset)):
         return Alternatives(*map(Exact, sorted(value)))
-    if callable(value) and not isinstance(value, Pattern):
-        return Wildcard("_").where(value)  # type: ignore[no-any-return]
+    if callable(value) and not isinstance(value, Hole):
+        return Wildcard("_").where(value)
     return pattern_of(value)
 
 
-def tensor(pattern: Any, *, dtype: Any = None, shape: Any = None, ndim: Any = None) -> Any:
+def tensor(
+    pattern: Pattern, *, dtype: object = None, shape: object = None, ndim: object = None
+) -> Pattern:
     """Match only a tensor of this type. Each part is a value, a set, a predicate or a pattern."""
     return TensorPattern(pattern, dtype, shape, ndim)
 
 
-def constant(pattern: Any) -> Any:
+def constant(pattern: Pattern) -> Pattern:
     """Match only a constant. The wildcard gets the `Constant`, whose array is `.data`."""
     return OfKind(pattern, (Constant,))
 
 
-def _operand(op: Op, position: int, value: Any) -> Pattern:
+def _operand(op: Op, position: int, value: object) -> Pattern:
     """An operand as a pattern, reading Python's values as a call of the operator would."""
-    if isinstance(value, Pattern):
-        return _scalars(value)
+    if isinstance(value, Hole):
+        return _scalars(pattern_of(value))
     sort = op.operand(position).sort
     if sort == "TensorType" and isinstance(value, (int, float)):
         op.refuse_bool(value)
         return ScalarPattern(value)
-    if find_hole(value) is None:
+    if not isinstance(value, (list, tuple)) or find_hole(value) is None:
         literal = op.coerce(position, value)
         is_number = type(literal) is PrimValue and type(value) in (int, float)
         return PrimPattern(literal) if is_number else Exact(literal)
     if sort == "ShapeType":
         return pattern_of(ShapeExpr(tuple(value)))
-    fields: Any = [
-        v if isinstance(v, (Pattern, Term)) else _operand(op, position, v) for v in value
-    ]
-    return pattern_of(Tuple(tuple(fields)))
+    fields = [v if isinstance(v, (Hole, Term)) else _operand(op, position, v) for v in value]
+    return NodePattern(Tuple, (tuple(fields),))
 
 
 def _scalars(pattern: Pattern) -> Pattern:
     """In `x | 1`, the number means a scalar constant once it is known to be an operand."""
-    if type(pattern) is Exact and type(pattern.value) in (int, float):
+    if type(pattern) is Exact and (type(pattern.value) is int or type(pattern.value) is float):
         return ScalarPattern(pattern.value)
     return (
         Alternatives(*map(_scalars, pattern.options)) if type(pattern) is Alternatives else pattern
@@ -193,8 +243,8 @@ class CallPattern(Pattern):
         self,
         ops: tuple[Op, ...],
         family: Wildcard | None,
-        args: Sequence[Any],
-        named: dict[str, Any],
+        args: Sequence[object],
+        named: Mapping[str, object],
     ) -> None:
         self.ops = ops
         self.only_op = ops[0] if family is None else None
@@ -209,7 +259,7 @@ class CallPattern(Pattern):
         )
 
     @staticmethod
-    def of(op: Op, args: Sequence[Any], named: dict[str, Any]) -> CallPattern:
+    def of(op: Op, args: Sequence[object], named: Mapping[str, object]) -> CallPattern:
         return CallPattern((op,), None, args, named)
 
     def parts(self) -> tuple[Pattern, ...]:
@@ -232,7 +282,7 @@ class CallPattern(Pattern):
             return self
         return self if self.in_order().covers(rhs.in_order(), {}) else self.in_order()
 
-    def fixed_attrs(self, op: Op) -> dict[str, Any]:
+    def fixed_attrs(self, op: Op) -> dict[str, object]:
         """The attributes whose value the pattern states or leaves at the default."""
         defaults = op.defaults if self.other_attrs is None else {}
         fixed = {name: value for name, value in defaults.items() if name not in self.attrs}
@@ -252,9 +302,17 @@ class CallPattern(Pattern):
             orders = f"({args}, {args}[::-1])"
             if not all(op.commutative for op in self.ops):
                 orders = f"{orders}[:1 + {call}.op.commutative]"
+            if code.explaining:
+                orders = f"{code.constant(self.nearest)}({orders}, ctx)"
             args = code.fresh()
             code.choose(args, orders)
         self.args.match_items(code, args)
+
+    def nearest(self, orders: Sequence[tuple[Term, ...]], ctx: Context) -> list[tuple[Term, ...]]:
+        """The operand orders that come nearest to matching, which are the ones to explain."""
+        items = self.args.items
+        distances = [sum(p.distance(arg, ctx) for p, arg in zip(items, order)) for order in orders]
+        return [order for order, distance in zip(orders, distances) if distance == min(distances)]
 
     def _match_attrs(self, code: Code, call: str) -> None:
         fixed = {op: Attrs.of(self.fixed_attrs(op)) for op in self.ops}
@@ -281,10 +339,9 @@ class CallPattern(Pattern):
     def admits(self, term: Term) -> bool:
         return type(term) is Call and term.op in self.ops
 
-    def admits_children(self, children: tuple[Term, ...]) -> bool:
-        orders = (children, children[::-1]) if self.swaps else (children,)
+    def operands(self) -> Sequence[Sequence[Pattern]]:
         leading = self.args.leading()
-        return any(all(p.admits(c) for p, c in zip(leading, order)) for order in orders)
+        return [leading, leading[::-1]] if self.swaps else [leading]
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         other = other.plain()
@@ -321,7 +378,10 @@ class CallPattern(Pattern):
         return f"{head}({', '.join(parts)})"
 
 
-def _template(code: Code, value: Any) -> str:
+Op.pattern = CallPattern.of
+
+
+def _template(code: Code, value: object) -> str:
     """An operand on a right side stays as it was written, for the operator to read."""
     return pattern_of(value).build(code) if find_hole(value) is not None else code.constant(value)
 
@@ -345,5 +405,5 @@ class OpFamily:
         self.wildcard = Wildcard(name)
         self.ops = ops
 
-    def __call__(self, *args: Any, **named: Any) -> Any:
+    def __call__(self, *args: object, **named: object) -> CallPattern:
         return CallPattern(self.ops, self.wildcard, args, named)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from multipledispatch import Dispatcher
 
-from termir.term import Task, free_vars, substitute, trampoline, transform
+from termir.term import Task, Term, free_vars, substitute, trampoline
 
 from . import sizes
 from .sizes import Shape, Size, SizeVar
@@ -64,10 +64,15 @@ def _tuples(actual: TupleType, expected: TupleType) -> _Findings:
     yield from zip(actual.fields, expected.fields)
 
 
-def _invariant(actual: RefType | DataType, expected: RefType | DataType) -> _Findings:
+def _cells(actual: RefType, expected: RefType) -> _Findings:
+    yield actual.content, expected.content
+    yield expected.content, actual.content
+
+
+def _data(actual: DataType, expected: DataType) -> _Findings:
     yield _known(actual.label(), expected.label())
-    yield from zip(actual.children(), expected.children())
-    yield from zip(expected.children(), actual.children())
+    yield from zip(actual.args, expected.args)
+    yield from zip(expected.args, actual.args)
 
 
 def _functions(actual: FuncType, expected: FuncType) -> _Findings:
@@ -79,8 +84,8 @@ def _functions(actual: FuncType, expected: FuncType) -> _Findings:
         return
     yield _known(len(actual.params), len(expected.params))
     yield _known(len(actual.type_params), len(expected.type_params))
-    known: dict[Any, Any] = dict(zip(actual.type_params, expected.type_params))
-    known |= bind_sizes(actual.sizes, zip(actual.params, expected.params))
+    known: dict[Term, Type | Size] = dict(zip(actual.type_params, expected.type_params))
+    known.update(bind_sizes(actual.sizes, zip(actual.params, expected.params)).items())
     yield from zip(expected.params, [substitute(param, known) for param in actual.params])
     yield substitute(actual.ret, known), expected.ret
 
@@ -90,8 +95,8 @@ _compare.add((Type, Type), _unrelated)
 _compare.add((TensorType, TensorType), _tensors)
 _compare.add((ShapeType, ShapeType), lambda a, b: _shapes(a.values, b.values))
 _compare.add((TupleType, TupleType), _tuples)
-_compare.add((RefType, RefType), _invariant)
-_compare.add((DataType, DataType), _invariant)
+_compare.add((RefType, RefType), _cells)
+_compare.add((DataType, DataType), _data)
 _compare.add((FuncType, FuncType), _functions)
 
 
@@ -176,23 +181,25 @@ def size_pairs(pairs: Iterable[tuple[Type, Type]]) -> Iterator[tuple[Size, Size]
                     yield from zip(a, b)
 
 
-def bind_sizes(wanted: Collection[SizeVar], pairs: Iterable[tuple[Type, Type]]) -> dict[Any, Size]:
+def bind_sizes(
+    wanted: Collection[SizeVar], pairs: Iterable[tuple[Type, Type]]
+) -> dict[SizeVar, Size]:
     """What each wanted variable is when each first type describes a value of the second."""
-    found: dict[Any, Size] = dict.fromkeys(wanted)
+    found: dict[SizeVar, Size] = dict.fromkeys(wanted)
     for pattern, size in size_pairs(pairs) if wanted else ():
-        if pattern in found and found[pattern] is None:
+        if type(pattern) is SizeVar and pattern in found and found[pattern] is None:
             found[pattern] = size
     return found
 
 
-def sizes_bound_by(types: Iterable[Type], known: Collection[Any] = ()) -> tuple[SizeVar, ...]:
+def sizes_bound_by(types: Iterable[Type], known: Collection[Term] = ()) -> tuple[SizeVar, ...]:
     """The size variables, other than those `known`, that stand alone as a size in these types."""
     alone = (size for size, _ in size_pairs((ty, ty) for ty in types))
     return tuple({size: None for size in alone if type(size) is SizeVar and size not in known})
 
 
-def erase(ty: T, leaving: Collection[Any]) -> T:
+def erase(ty: T, leaving: Collection[Term]) -> T:
     """The type without what it says through variables whose scope ends."""
     if not ty.is_open:
         return ty
-    return transform(ty, lambda part: part, {v: None for v in free_vars(ty) if v in leaving})
+    return substitute(ty, {var: None for var in free_vars(ty) if var in leaving})

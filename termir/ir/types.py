@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from operator import index
-from typing import Any
+from operator import attrgetter, index
+from typing import TYPE_CHECKING, cast
 
 from termir.term import Term, Variable, binds, derived
 
@@ -21,12 +21,24 @@ class Type(Term, abstract=True):
             getattr(child, "is_open", True) for child in self.children()
         )
 
+    if TYPE_CHECKING:
+        # Nearly every operand is a tensor, so `x.ty.shape` needs no test first. Another type has
+        # no such attribute.
+        @property
+        def shape(self) -> Shape | None: ...
+        @property
+        def dtype(self) -> str | None: ...
+        @property
+        def ndim(self) -> int | None: ...
+        @property
+        def static_shape(self) -> tuple[int, ...] | None: ...
+
 
 class AnyType(Type):
     """The type of every value: Relax's `R.Any`."""
 
 
-def _checked_shape(shape: Any) -> Shape | None:
+def _checked_shape(shape: object) -> Shape | None:
     if shape is None:
         return None
     if type(shape) is not tuple:
@@ -43,15 +55,17 @@ class TensorType(Type):
     """A virtual device of the module, as TVMScript names it: "llvm:0:global"."""
     sharding: tuple[str, str] | None = None
     """For a distributed tensor, its mesh and placement: ("mesh[0]", "S[0], R")."""
-    shape_var: Any = None
+    shape_var: Variable | None = None
     """A variable of shape type whose value the shape is: Relax's `R.Tensor(s)`."""
 
     @staticmethod
-    def _prepare(shape: Any, dtype: Any, vdevice: Any, sharding: Any, var: Any) -> tuple[Any, ...]:
+    def _prepare(
+        shape: object, dtype: object, vdevice: object, sharding: object, var: object
+    ) -> tuple[object, ...]:
         if dtype is not None and not (isinstance(dtype, str) and is_dtype(dtype)):
             raise TypeCheckError(f'expected a dtype such as "float32", found {dtype!r}')
-        if var is not None and var.interned:  # the variable was replaced by its value
-            shape, var = var.ty.values, None
+        if isinstance(var, Term) and var.interned:  # the variable was replaced by its value
+            shape, var = attrgetter("ty.values")(var), None
         return _checked_shape(shape), dtype, vdevice, sharding, var
 
     @property
@@ -61,8 +75,9 @@ class TensorType(Type):
     @property
     def static_shape(self) -> tuple[int, ...] | None:
         """The shape, if every size is a number."""
-        shape: Any = self.shape
-        return shape if not shape or set(map(type, shape)) == {int} else None
+        shape = self.shape
+        is_static = not shape or set(map(type, shape)) == {int}
+        return cast("tuple[int, ...] | None", shape) if is_static else None
 
 
 class ShapeType(Type):
@@ -71,7 +86,7 @@ class ShapeType(Type):
     values: Shape | None = None
 
     @staticmethod
-    def _prepare(values: Any) -> tuple[Any, ...]:
+    def _prepare(values: object) -> tuple[object, ...]:
         return (_checked_shape(values),)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from math import copysign
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,19 +19,21 @@ from .expr import Constant, DataTypeImm, Expr, PrimValue, ShapeExpr, StringImm, 
 from .sizes import Size, SizeExpr, SizeVar
 from .types import PrimType, TensorType
 
+DType: TypeAlias = str | np.dtype[np.generic] | type[np.generic] | None
+
 _NUMBERS = (np.int32, np.int64, np.float32, np.float64)
 _NAMED_SIZES: WeakValueDictionary[str, SizeVar] = WeakValueDictionary()
 
 
-def var(name: str, shape: Sequence[Size | str] | None = (), dtype: Any = "float32") -> Var:
+def var(name: str, shape: Sequence[Size | str] | None = (), dtype: DType = "float32") -> Var:
     """A new tensor variable. A string in the shape names a size, the same one in every call."""
     if type(shape) is tuple and type(dtype) is str and set(map(type, shape)) <= {int}:
         return Var(name, _tensor_type(shape, dtype))
-    sizes: Any = tuple(map(_size, shape)) if isinstance(shape, Sequence) else shape
+    sizes = tuple(map(_size, shape)) if isinstance(shape, Sequence) else shape
     return Var(name, TensorType(sizes, _dtype_name(dtype)))
 
 
-def _size(size: Any) -> Any:
+def _size(size: Size | str) -> Size:
     if isinstance(size, str):
         if not size.isidentifier():
             raise TypeCheckError(f"expected the name of a size, found {size!r}")
@@ -39,30 +41,34 @@ def _size(size: Any) -> Any:
     return size
 
 
-def _dtype_name(dtype: Any) -> Any:
-    is_scalar_type = isinstance(dtype, type) and issubclass(dtype, np.generic)
-    return np.dtype(dtype).name if is_scalar_type or isinstance(dtype, np.dtype) else dtype
+def _dtype_name(dtype: DType) -> str | None:
+    if dtype is None or isinstance(dtype, str):
+        return dtype
+    if isinstance(dtype, np.dtype) or (isinstance(dtype, type) and issubclass(dtype, np.generic)):
+        return np.dtype(dtype).name
+    raise TypeCheckError(f'expected a dtype such as "float32", found {dtype!r}')
 
 
-def const(value: Any, dtype: Any = None) -> Constant:
+def const(value: object, dtype: DType = None) -> Constant:
     """A constant that holds a copy of `value`.
 
     Arrays keep their dtype; Python's floats become float32 and its ints int32, as in TVM.
     """
     if type(value) is int:
-        return _scalar(value, dtype)
+        return _scalar(value, _dtype_name(dtype))
     if type(value) is float or isinstance(value, _NUMBERS):
-        return _scalar(value, dtype, copysign(1, value))  # 0.0 == -0.0 in a cache
+        return _scalar(value, _dtype_name(dtype), copysign(1, value))  # 0.0 == -0.0 in a cache
     return _constant(value, dtype)
 
 
 @np.errstate(all="ignore")
-def _constant(value: Any, dtype: str | None) -> Constant:
+def _constant(value: object, dtype: DType) -> Constant:
     try:
         if dtype is None and not isinstance(value, (np.ndarray, np.generic)):
             natural = np.asarray(value).dtype.name
             dtype = {"float64": "float32", "int64": "int32"}.get(natural, natural)
-        array = np.asarray(value, None if dtype is None else dtypes.to_numpy(_dtype_name(dtype)))
+        name = _dtype_name(dtype)
+        array = np.asarray(value, None if name is None else dtypes.to_numpy(name))
     except (OverflowError, TypeError, ValueError) as error:
         raise TypeCheckError(f"cannot make a constant of {brief(value)}: {error}") from None
     ty = _tensor_type(array.shape, dtypes.from_numpy(array.dtype))
@@ -72,16 +78,16 @@ def _constant(value: Any, dtype: str | None) -> Constant:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _scalar(value: Any, dtype: str | None, sign: float = 1) -> Constant:
+def _scalar(value: object, dtype: str | None, sign: float = 1) -> Constant:
     return _constant(value, dtype)
 
 
 _tensor_type = lru_cache(maxsize=4096)(TensorType)
 
 
-def _bytes_of(array: NDArray[Any]) -> bytes:
+def _bytes_of(array: NDArray[np.generic]) -> bytes:
     """A view of the whole of a `bytes` object, such as a reshaped constant, needs no copy."""
-    base: Any = array
+    base: object = array
     while isinstance(base, np.ndarray):
         base = base.base
     if type(base) is bytes and len(base) == array.nbytes and array.flags.c_contiguous:
@@ -89,7 +95,7 @@ def _bytes_of(array: NDArray[Any]) -> bytes:
     return array.tobytes()
 
 
-def as_expr(value: Any) -> Expr:
+def as_expr(value: object) -> Expr:
     """A Python value as the literal that TVMScript would make of it."""
     if isinstance(value, Expr):
         return value

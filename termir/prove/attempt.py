@@ -7,8 +7,7 @@ from typing import Any
 
 from termir.ir import Attrs, CallPattern, Constant, Expr, TensorType, UniformPattern
 from termir.ops import ewise_fma
-from termir.passes import Site
-from termir.passes.law import lawful
+from termir.passes import Site, lawful
 from termir.rewrite import Rule
 from termir.term import brief, postorder
 from termir.testing import Counterexample
@@ -186,7 +185,7 @@ class Attempt:
         site = Site(term, None)
         try:
             answer = self.rule.matcher(term, site)
-            accepted = None if answer is None else lawful(term, answer, site)
+            accepted = None if answer is None else lawful(term, answer)
         except Exception as error:
             if is_symbolic:
                 raise Unmodelled("the rule needs static sizes") from error

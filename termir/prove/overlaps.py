@@ -14,8 +14,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from termir.ir import Call, CallPattern, Constant, Expr, Tuple, TupleGetItem, constant
-from termir.passes import Site
-from termir.passes.law import lawful
+from termir.passes import Site, lawful
 from termir.rewrite import (
     Exact,
     ListPattern,
@@ -167,7 +166,7 @@ def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSe
 def _fired(rule: Rule, term: Expr, site: Site) -> Any:
     try:
         answer = rule.matcher(term, site)
-        return None if answer is None else lawful(term, answer, site)
+        return None if answer is None else lawful(term, answer)
     except Exception:
         return None  # a rule that raises is for the tests and the prover to report
 

@@ -4,42 +4,46 @@ from .code import Code
 from .conditions import Conditions, differs, joins
 from .context import Context
 from .equations import Equations
-from .errors import Firing, LoopError, RuleError, ShadowedRuleWarning
+from .errors import RuleError, ShadowedRuleWarning
+from .formula import Formula, attributes
 from .index import Index
+from .observer import Firing, LoopError, Observer
 from .pattern import (
     Alternatives,
+    Computed,
+    Exact,
     Guarded,
-    KindTest,
+    ListPattern,
     Named,
+    NodePattern,
     OfKind,
     Pattern,
     Refinement,
     Rest,
     Wildcard,
     parameters_of,
+    pattern_of,
     wildcards,
 )
-from .rule import Matcher, Miss, Rule, rule
-from .ruleset import RuleSet, bottom_up, once, top_down
-from .run import Observer, Run
-from .strategy import Strategy, as_strategy, choice, fixpoint, repeat, sequence, staged
-from .structure import Exact, ListPattern, NodePattern, pattern_of
-from .walker import LEAF, Walker, rewrite
+from .rule import Match, Matcher, Miss, Rule, rule
+from .ruleset import RuleSet, Traversal, bottom_up, innermost, once, top_down
+from .strategy import Step, Strategy, as_strategy, choice, fixpoint, repeat, sequence, staged
 
 __all__ = [
-    "LEAF",
     "Alternatives",
     "Code",
+    "Computed",
     "Conditions",
     "Context",
     "Equations",
     "Exact",
     "Firing",
+    "Formula",
     "Guarded",
     "Index",
-    "KindTest",
     "ListPattern",
     "LoopError",
+    "Match",
     "Matcher",
     "Miss",
     "Named",
@@ -52,22 +56,23 @@ __all__ = [
     "Rule",
     "RuleError",
     "RuleSet",
-    "Run",
     "ShadowedRuleWarning",
+    "Step",
     "Strategy",
-    "Walker",
+    "Traversal",
     "Wildcard",
     "as_strategy",
+    "attributes",
     "bottom_up",
     "choice",
     "differs",
     "fixpoint",
+    "innermost",
     "joins",
     "once",
     "parameters_of",
     "pattern_of",
     "repeat",
-    "rewrite",
     "rule",
     "sequence",
     "staged",

@@ -12,6 +12,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from .errors import RuleError
+from .formula import Formula
 
 
 class Test(NamedTuple):
@@ -19,12 +20,16 @@ class Test(NamedTuple):
 
     passed: int
     """How many tests come before it, not counting those of other alternatives."""
-    source: Any
+    source: object
     expected: str
 
 
 class Code:
-    def __init__(self, explaining: bool = False) -> None:
+    def __init__(self, explaining: bool = False, renames_binders: bool = False) -> None:
+        self.explaining = explaining
+        """Whether the code reports each test that it reaches."""
+        self.renames_binders = renames_binders
+        """Whether a scope that is matched gets new variables first, so that none can capture."""
         self.names: dict[str, str] = {}
         """The local variable that holds each wildcard bound so far."""
         self.tests: list[Test] = []
@@ -33,7 +38,6 @@ class Code:
         """If it is wanted, the expression for all that has been looked into below the root."""
         self._passed = 0
         self._furthest = 0
-        self._explaining = explaining
         self._lines: list[str] = []
         self._globals: dict[str, Any] = {}
         self._depth = 1
@@ -64,8 +68,8 @@ class Code:
         self.trail = self.trail and self.let(f"(*{self.trail}, {subject})")
         return self.let(f"look({subject}, {subject})")
 
-    def require(self, condition: str, source: Any, expected: str, subject: str) -> None:
-        if self._explaining:
+    def require(self, condition: str, source: object, expected: str, subject: str) -> None:
+        if self.explaining:
             self.line(f"reached({len(self.tests)}, {subject})")
         self.tests.append(Test(self._passed, source, expected))
         self._passed += 1
@@ -79,7 +83,7 @@ class Code:
         self._fail = "continue"
         self._passed = self._furthest
 
-    def bind(self, name: str, subject: str, source: Any) -> None:
+    def bind(self, name: str, subject: str, source: object) -> None:
         if name in self.names:
             first = self.names[name]
             # Where no variable has a definition, two terms are the same only if they are one.
@@ -103,17 +107,27 @@ class Code:
         items = [*map(self.names.get, names), *filter(None, [self.trail])]
         return "".join(f"{item}, " for item in items)
 
-    def call(self, function: Callable[..., Any], parameters: tuple[str, ...]) -> str:
+    def call(self, function: Callable[..., object], parameters: tuple[str, ...]) -> str:
         """A call that passes the wildcards, and `ctx`, that the function names."""
         values = [f"{p}={'ctx' if p == 'ctx' else self.names[p]}" for p in parameters]
         return f"{self.constant(function)}({', '.join(values)})"
 
+    def formula(self, value: object) -> str:
+        """The expression for a formula, or for data in one."""
+        if not isinstance(value, Formula):
+            return self.constant(value)
+        if value.op == "wildcard":
+            return self.names[repr(value)]
+        return f"{self.constant(value.function)}({', '.join(map(self.formula, value.args))})"
+
     def compile(self, title: str) -> Callable[..., Any]:
         """The function of `(term, ctx)`, and of `reached` when explaining."""
-        head = f"def match(term, ctx{', reached' * self._explaining}):"
-        looks = [" look = ctx.definitions.get"] * any("look(" in line for line in self._lines)
+        head = ["def match(term, ctx, reached):" if self.explaining else "def match(term, ctx):"]
+        if any("look(" in line for line in self._lines):
+            head.append(" look = ctx.definitions.get")
         try:
-            exec(compile("\n".join([head, *looks, *self._lines]), title, "exec"), self._globals)
+            exec(compile("\n".join([*head, *self._lines]), title, "exec"), self._globals)
         except SyntaxError:
             raise RuleError(f"{title} has more than 20 points of choice: split it") from None
-        return self._globals["match"]  # type: ignore[no-any-return]
+        function: Callable[..., Any] = self._globals["match"]
+        return function

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from inspect import Parameter, Signature
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from .errors import RuleError
-from .pattern import Pattern
-from .structure import pattern_of
+from .pattern import Pattern, pattern_of
 
 
 class Comparison(NamedTuple):
@@ -31,7 +30,7 @@ class Conditions:
     def __and__(self, other: Conditions) -> Conditions:
         return Conditions(*self.comparisons, *other.comparisons)
 
-    def __call__(self, **wildcards: Any) -> NoReturn:
+    def __call__(self, **wildcards: object) -> NoReturn:
         raise RuleError(
             f"the condition {self!r} compares normal forms, "
             "so it needs a set of first-order equations that runs innermost"
@@ -41,11 +40,11 @@ class Conditions:
         return " and ".join(f"{a!r} {'=' if eq else '<>'} {b!r}" for a, b, eq in self.comparisons)
 
 
-def joins(left: Any, right: Any) -> Conditions:
+def joins(left: object, right: object) -> Conditions:
     """The condition that two terms have the same normal form under the rule's own set."""
     return Conditions(Comparison(pattern_of(left), pattern_of(right), equal=True))
 
 
-def differs(left: Any, right: Any) -> Conditions:
+def differs(left: object, right: object) -> Conditions:
     """The condition that two terms have different normal forms under the rule's own set."""
     return Conditions(Comparison(pattern_of(left), pattern_of(right), equal=False))

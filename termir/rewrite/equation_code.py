@@ -19,15 +19,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from termir.term import Role, Term, constructor, payload_key, postorder
 
 from .conditions import Conditions
+from .context import Context
 from .errors import RuleError
-from .pattern import Pattern, Wildcard
+from .pattern import Exact, NodePattern, Pattern, Wildcard
 from .rule import Rule
-from .structure import Exact, NodePattern
+
+Kind: TypeAlias = type[Term]
+Start: TypeAlias = Callable[
+    [int, Callable[[int, Term, bool], None]],
+    tuple[list[dict[object, Term]], dict[Kind, Callable[..., Term]]],
+]
+"""Starts a run with empty memo tables, given `fuel` and `watch`.
+
+It returns the tables, and for each kind the function from fields to a normal form. Once the fuel is
+spent, each step calls `watch(rule number, redex, whether it fired)`.
+"""
 
 _MAX_NESTING = 30
 """Tests are shared between rules to this depth; Python allows 100 levels of indentation."""
@@ -50,21 +61,40 @@ _DRIVER = """\
   return answer"""
 
 
-def node_of(pattern: Pattern) -> tuple[Any, tuple[Pattern, ...]]:
-    """The kind at the root of a pattern and the patterns of its fields; None if it has no kind."""
-    if type(pattern) is NodePattern:
-        return pattern.kind, pattern.fields
-    if type(pattern) is Exact and isinstance(pattern.value, Term):
-        kind = type(pattern.value)
-        return kind, tuple(Exact(getattr(pattern.value, field.name)) for field in kind.parameters)
-    return None, ()
+class Node(NamedTuple):
+    kind: Kind
+    fields: tuple[Pattern, ...]
+
+
+def node_of(pattern: Pattern) -> Node | None:
+    """The kind at the root of a pattern and the patterns of its fields, if it has a kind."""
+    match pattern:
+        case NodePattern(kind=kind, fields=fields):
+            return Node(kind, fields)
+        case Exact(value=Term() as term):
+            kind = type(term)
+            return Node(kind, tuple(Exact(getattr(term, field.name)) for field in kind.parameters))
+    return None
+
+
+def _always_differ(left: Pattern, right: Pattern) -> bool:
+    """True only if no choice of wildcards makes the two sides one term."""
+    for one, other in ((left, right), (right, left)):
+        if type(one) is Wildcard:
+            return type(other) is NodePattern and one.name in other.names()
+    if type(left) is Exact and type(right) is Exact:
+        return not left.covers(right, {})
+    a, b = node_of(left), node_of(right)
+    if a is None or b is None or a.kind is not b.kind:
+        return True
+    return any(map(_always_differ, a.fields, b.fields))
 
 
 class _Row(NamedTuple):
     """A left side, as tests on the paths to its parts, such as `a0.left`."""
 
     number: int
-    kinds: dict[str, Any]
+    kinds: dict[str, Kind]
     tests: list[str]
     paths: dict[str, str]
     """Where each wildcard is."""
@@ -94,20 +124,22 @@ class _Call(NamedTuple):
     """A call whose spelling waits until it is known which functions are generators."""
 
     target: str
-    kind: Any
+    kind: Kind
     args: tuple[str, ...]
 
 
 class EquationCompiler:
     """`watched` code reports every firing; other code only counts those that could go on."""
 
-    def __init__(self, rules: Sequence[Rule], watched: bool) -> None:
+    def __init__(self, rules: Sequence[Rule], watched: bool, identity_declines: bool) -> None:
         self.rules = rules
         self.watched = watched
+        self.identity_declines = identity_declines
         self.constants: dict[str, Any] = {"payload_key": payload_key}
-        self.rows: dict[Any, list[_Row]] = {}
+        self.rows: dict[Kind, list[_Row]] = {}
         for number, rule in enumerate(rules):
-            self.rows.setdefault(node_of(rule.lhs)[0], []).append(self._row(number, rule.lhs))
+            if (node := node_of(rule.lhs)) is not None:
+                self.rows.setdefault(node.kind, []).append(self._row(number, node))
         self.numbers = {kind: number for number, kind in enumerate(self.rows)}
 
     def constant(self, value: object) -> str:
@@ -115,39 +147,35 @@ class EquationCompiler:
         self.constants[name] = value
         return name
 
-    def maker(self, kind: Any, args: Sequence[str]) -> str:
+    def maker(self, kind: Kind, args: Sequence[str]) -> str:
         """The expression that builds a node."""
         name = f"new{id(kind)}"
         self.constants[name] = constructor(kind)
         return f"{name}({', '.join(args)})"
 
-    def _row(self, number: int, lhs: Pattern) -> _Row:
+    def _row(self, number: int, lhs: Node) -> _Row:
         row = _Row(number, {}, [], {})
-        kind, fields = node_of(lhs)
-        stack = [(f"a{i}", f, p) for i, (f, p) in enumerate(zip(kind.parameters, fields))][::-1]
+        pairs = zip(lhs.kind.parameters, lhs.fields)
+        stack = [(f"a{i}", field, pattern) for i, (field, pattern) in enumerate(pairs)][::-1]
         while stack:
             path, field, pattern = stack.pop()
             same = "{} is {}" if field.role is Role.CHILD else "payload_key({}) == payload_key({})"
-            kind, fields = node_of(pattern)
-            if kind is not None:
-                row.kinds[path] = kind
-            if type(pattern) is Wildcard:
-                if pattern.name != "_" and row.paths.setdefault(pattern.name, path) != path:
-                    row.tests.append(same.format(path, row.paths[pattern.name]))
-            elif type(pattern) is not Exact:
-                stack += [(f"{path}.{f.name}", f, p) for f, p in zip(kind.parameters, fields)][::-1]
-            elif kind is None or fields:
-                row.tests.append(same.format(path, self.constant(pattern.value)))
+            if (node := node_of(pattern)) is not None:
+                row.kinds[path] = node.kind
+            match pattern:
+                case Wildcard(name=name):
+                    if name != "_" and row.paths.setdefault(name, path) != path:
+                        row.tests.append(same.format(path, row.paths[name]))
+                case NodePattern(kind=kind, fields=fields):
+                    inner = [(f"{path}.{f.name}", f, p) for f, p in zip(kind.parameters, fields)]
+                    stack += reversed(inner)
+                case Exact(value=value) if node is None or node.fields:
+                    row.tests.append(same.format(path, self.constant(value)))
         return row
 
-    def compile(self) -> Callable[..., Any]:
-        """The function of `(fuel, watch)` that starts a run with empty memo tables.
-
-        It returns the tables, and for each kind the function from fields to a normal form.
-        Once the fuel is spent, each step calls `watch(rule number, redex, whether it fired)`.
-        """
+    def compile(self) -> Start:
         functions = [_Function(self, kind) for kind in self.rows]
-        direct: set[Any] = set()
+        direct: set[Kind] = set()
         for _ in range(_MAX_DIRECT_CALLS):
             direct |= {f.kind for f in functions if f.callees <= direct}
         lines = ["def start(fuel, watch):", " result = None", _DRIVER]
@@ -164,24 +192,25 @@ class EquationCompiler:
             exec(compile("\n".join(lines), "<equations>", "exec"), self.constants)
         except IndentationError:
             raise RuleError("a rule has too many conditions: split it") from None
-        return self.constants["start"]  # type: ignore[no-any-return]
+        start: Start = self.constants["start"]
+        return start
 
 
 class _Function:
     """The code for the rules of one kind."""
 
-    def __init__(self, compiler: EquationCompiler, kind: Any) -> None:
+    def __init__(self, compiler: EquationCompiler, kind: Kind) -> None:
         self.compiler = compiler
         self.kind = kind
         self.params = tuple(f"a{index}" for index in range(len(kind.parameters)))
-        self.callees: set[Any] = set()
+        self.callees: set[Kind] = set()
         self.body: list[tuple[int, str | _Call]] = []
         self.wrappers: dict[str, int] = {}
         """Each way to build a node around the result `r`, from the pushed tuple `p`."""
         self.counts_turns = False
         self.depth = 3
         self.paths: dict[str, str] = {}
-        self.values: dict[Any, str] = {}
+        self.values: dict[tuple[Kind, tuple[str, ...]], str] = {}
         """What the rule that is being written has computed so far."""
         self.select(_likeliest_first(compiler.rows[kind]), 3)
         self.body.append((3, f"r = {compiler.maker(kind, self.params)}; break"))
@@ -199,7 +228,7 @@ class _Function:
                 self.attempt(rows[0])
                 rows = rows[1:]
                 continue
-            groups: dict[Any, list[_Row]] = {}
+            groups: dict[Kind, list[_Row]] = {}
             for row in run:
                 groups.setdefault(row.kinds.pop(path), []).append(row)
             for kind, group in groups.items():
@@ -218,22 +247,30 @@ class _Function:
         kinds = [f"type({path}) is {compiler.constant(kind)}" for path, kind in row.kinds.items()]
         if kinds or row.tests:
             self.require(" and ".join(kinds + row.tests))
+        assert isinstance(rule.rhs, Pattern)
+        if compiler.identity_declines and not _always_differ(rule.lhs, rule.rhs):
+            redex, fire = compiler.maker(self.kind, self.params), rule.unguarded.matcher
+            context = compiler.constant(Context)
+            self.require(f"{compiler.constant(fire)}(r := {redex}, {context}(r)) is not None")
         if isinstance(rule.when, Conditions):
             self.spend(row, fired=False)
             for left, right, equal in rule.when.comparisons:
-                self.require(f"{self.value(left)} is {'not ' * (not equal)}{self.value(right)}")
-        kind, fields = node_of(rule.rhs)
+                test = "is" if equal else "is not"
+                self.require(f"{self.value(left)} {test} {self.value(right)}")
+        kind, fields = node_of(rule.rhs) or (None, ())
         if kind is self.kind and not compiler.watched and self.shrinks(fields):
             self.counts_turns = True
             self.line("turns += 1")
         elif compiler.watched or kind is not None:
             self.spend(row, fired=True)
-        own = [index for index, field in enumerate(fields) if node_of(field)[0] is self.kind]
+        nodes = enumerate(map(node_of, fields))
+        calls = [(index, node) for index, node in nodes if node and node.kind is self.kind]
         if kind is self.kind:
             self.turn(fields)
-        elif own and kind not in compiler.rows:
-            self.push(kind, fields, own[-1])
-            self.turn(node_of(fields[own[-1]])[1])
+        elif calls and kind is not None and kind not in compiler.rows:
+            hole, call = calls[-1]
+            self.push(kind, fields, hole)
+            self.turn(call.fields)
         else:
             self.line(f"r = {self.value(rule.rhs)}; break")
 
@@ -253,7 +290,7 @@ class _Function:
             self.line(" = ".join(", ".join(side) for side in zip(*changed)))
         self.line("continue")
 
-    def push(self, kind: Any, fields: tuple[Pattern, ...], hole: int) -> None:
+    def push(self, kind: Kind, fields: tuple[Pattern, ...], hole: int) -> None:
         kept = [self.value(field) for index, field in enumerate(fields) if index != hole]
         args = [f"p[{index + 1}]" for index in range(len(kept))]
         wrapper = self.compiler.maker(kind, [*args[:hole], "r", *args[hole:]])
@@ -266,12 +303,12 @@ class _Function:
             return self.paths[pattern.name]
         if type(pattern) is Exact:
             return self.ground(pattern.value)
-        kind, fields = node_of(pattern)
-        return self.node(kind, tuple(map(self.value, fields)))
+        assert isinstance(pattern, NodePattern)
+        return self.node(pattern.kind, tuple(map(self.value, pattern.fields)))
 
-    def ground(self, root: Any) -> str:
+    def ground(self, root: object) -> str:
         constant = self.compiler.constant
-        names: dict[Any, str] = {}
+        names: dict[object, str] = {}
         for term in postorder(root) if isinstance(root, Term) else ():
             if type(term) in self.compiler.rows or not names.keys().isdisjoint(term.children()):
                 values = [getattr(term, field.name) for field in type(term).parameters]
@@ -280,7 +317,7 @@ class _Function:
                 )
         return names.get(root) or constant(root)
 
-    def node(self, kind: Any, args: tuple[str, ...]) -> str:
+    def node(self, kind: Kind, args: tuple[str, ...]) -> str:
         if (kind, args) not in self.values:
             name = self.values[kind, args] = f"v{len(self.values)}"
             if kind in self.compiler.rows:
@@ -290,10 +327,13 @@ class _Function:
                 self.line(f"{name} = {self.compiler.maker(kind, args)}")
         return self.values[kind, args]
 
-    def source(self, direct: set[Any]) -> Iterator[str]:
+    def source(self, direct: set[Kind]) -> Iterator[str]:
         yield f" def f{self.compiler.numbers[self.kind]}({', '.join(self.params)}):"
         yield "  nonlocal fuel, result"
-        yield from ["  pushed = []"] * bool(self.wrappers) + ["  turns = 0"] * self.counts_turns
+        if self.wrappers:
+            yield "  pushed = []"
+        if self.counts_turns:
+            yield "  turns = 0"
         yield "  while True:"
         for depth, line in self.body:
             lines = self.spelled(line, direct) if isinstance(line, _Call) else [line]
@@ -303,10 +343,11 @@ class _Function:
         if self.wrappers:
             yield "  for p in reversed(pushed):"
             for wrapper, number in self.wrappers.items():
-                yield f"   {f'if p[0] == {number}: ' * (len(self.wrappers) > 1)}r = {wrapper}"
+                test = f"if p[0] == {number}: " if len(self.wrappers) > 1 else ""
+                yield f"   {test}r = {wrapper}"
         yield "  return r" if self.kind in direct else "  result = r; return; yield"
 
-    def spelled(self, call: _Call, direct: set[Any]) -> list[str]:
+    def spelled(self, call: _Call, direct: set[Kind]) -> list[str]:
         target, number = call.target, self.compiler.numbers[call.kind]
         parts = [
             arg if field.role is Role.CHILD else f"payload_key({arg})"

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import TypeVar, cast
 
 from termir.term import Term
 
+from .pattern import Pattern
 from .rule import Matcher, Rule
 
 _LIMIT = 10_000
 """Scalar constants are heads, so there is no end to the keys that a table could collect."""
 
+P = TypeVar("P", bound=Pattern)
 Candidates = tuple[tuple[Rule, Matcher], ...]
 
 
-class Group(dict[Any, Candidates]):
+class Group(dict[Hashable, Candidates]):
     """The rules for one head, by the heads of the first two children. It fills as it is used."""
 
     __slots__ = ("rules",)
@@ -37,21 +39,23 @@ class Index:
         self.by_root_only = by_root_only
         self.rules = tuple(rules)
         self.matcher_of = matcher_of
-        self.groups: dict[Any, Group | None] = {}
-        self._sorts: dict[type, dict[Rule, Any]] = {}
+        self.groups: dict[Hashable, Group | None] = {}
+        """For each head met so far, the rules that may fire on it; None if there are none."""
+        self.ruleless: set[Hashable] = set()
+        """The heads whose group is None, for inner loops that want to skip the look-up."""
+        self._by_root: dict[type, list[Rule]] = {}
 
-    def of_sort(self, sort: type) -> dict[Rule, Any]:
+    def rooted_at(self, kind: type[P]) -> dict[Rule, P]:
         """The rules whose left side is a pattern of this class, each with that pattern."""
-        if sort not in self._sorts:
-            sides = {rule: rule.lhs.plain() for rule in self.rules}
-            self._sorts[sort] = {rule: lhs for rule, lhs in sides.items() if isinstance(lhs, sort)}
-        return self._sorts[sort]
+        if kind not in self._by_root:
+            self._by_root[kind] = [r for r in self.rules if isinstance(r.lhs.plain(), kind)]
+        return {rule: cast(P, rule.lhs.plain()) for rule in self._by_root[kind]}
 
     @cached_property
-    def _numbers(self) -> set[Any]:
+    def _numbers(self) -> set[Hashable]:
         return {number for rule in self.rules for number in rule.lhs.numbers()}
 
-    def _alike(self, term: Term) -> Any:
+    def _alike(self, term: Term) -> Hashable:
         """The term's head, except that all the numbers that no rule names are one."""
         is_unnamed = type(term.head) in (int, float) and term.head not in self._numbers
         return (type(term),) if is_unnamed else term.head
@@ -60,15 +64,18 @@ class Index:
         """The rules for terms with this head. A bare wildcard takes only those of this sort."""
         if len(self.groups) > _LIMIT:
             self.groups.clear()
+            self.ruleless.clear()
         if (alike := self._alike(term)) not in self.groups:
             rules = [rule for rule in self.rules if rule.lhs.admits(term)]
             if not isinstance(term, sort):
                 rules = [rule for rule in rules if rule.lhs.names_a_kind()]
             self.groups[alike] = Group(rules) if rules else None
         group = self.groups[term.head] = self.groups[alike]
+        if group is None:
+            self.ruleless.add(term.head)
         return group
 
-    def select(self, group: Group, key: Any, children: tuple[Term, ...]) -> Candidates:
+    def select(self, group: Group, key: Hashable, children: tuple[Term, ...]) -> Candidates:
         """The rules of a group for these first children, whose heads are `key`."""
         if len(group) > _LIMIT:
             group.clear()

@@ -1,40 +1,40 @@
-"""Patterns, and the parts of them that are the same in every language."""
+"""The patterns that are the same in every language. Each writes its own part of a matcher."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from inspect import Parameter, signature
-from typing import Any, ClassVar, NoReturn
+from typing import ClassVar, NoReturn
 
-from termir.term import Hole, KindTest, Term, Variable
+from termir.term import (
+    KindTest,
+    Role,
+    Term,
+    Variable,
+    brief,
+    constructor,
+    find_hole,
+    freeze,
+    payload_key,
+    refresh,
+)
 
 from .code import Code
+from .context import Context
 from .errors import RuleError
+from .formula import Formula
+from .syntax import Syntax
+
+Guard = Callable[..., object]
+"""A condition, which takes the wildcards that it names and perhaps `ctx`."""
 
 
-def _delegate(method: str) -> Callable[..., Any]:
-    def apply(self: Pattern, *others: Any) -> Any:
-        languages = [p.language for p in (self, *others) if isinstance(p, Pattern)]
-        languages += [type(other) for other in others if isinstance(other, Term)]
-        for language in (*filter(None, languages), Pattern.default_language):
-            for base in language.__mro__[:-1]:
-                if method in vars(base):
-                    return vars(base)[method](self, *others)
-        raise RuleError(f"the language of {self!r} does not define {method}")
-
-    return apply
-
-
-class Pattern(Hole):
+class Pattern(Syntax):
     """A term with holes. Python's operators mean on it what they mean on its language's terms.
 
     A new sort of pattern defines `match`; `parts` if it has any; `build` if it can be on a right
-    side; and `admits`, `admits_children` and `covers` where it can say more than the defaults.
+    side; and `admits`, `operands` and `covers` where it can say more than the defaults.
     """
-
-    default_language: ClassVar[Any] = Term
-    language: Any = None
-    __array_ufunc__ = None
 
     def match(self, code: Code, subject: str) -> None:
         """Write the tests that the value named `subject` must pass."""
@@ -47,6 +47,12 @@ class Pattern(Hole):
     def parts(self) -> tuple[Pattern, ...]:
         return ()
 
+    def subpatterns(self) -> Iterator[Pattern]:
+        """This pattern and all those inside it."""
+        yield self
+        for part in self.parts():
+            yield from part.subpatterns()
+
     def names(self) -> dict[str, bool]:
         """The wildcards in order, each with whether every match binds it."""
         found: dict[str, bool] = {}
@@ -58,13 +64,25 @@ class Pattern(Hole):
         """False only if no term with the same `head` as this one can match."""
         return True
 
-    def numbers(self) -> set[Any]:
+    def numbers(self) -> set[Hashable]:
         """The heads that are numbers and that `admits` tells from other numbers, here or below."""
         return {number for part in self.parts() for number in part.numbers()}
 
+    def operands(self) -> Sequence[Sequence[Pattern]]:
+        """The patterns for a match's first children, in each order that they may take."""
+        return [()]
+
     def admits_children(self, children: tuple[Term, ...]) -> bool:
         """False only if no match has first children with the same heads as these."""
-        return True
+        return any(all(p.admits(c) for p, c in zip(order, children)) for order in self.operands())
+
+    def distance(self, term: Term, ctx: Context) -> int:
+        """How much of the pattern has no counterpart in the term. It is 0 for every match."""
+        value = ctx.value(term)
+        if not self.admits(value):
+            return sum(1 for _ in self.subpatterns())
+        pairings = [zip(order, value.children()) for order in self.operands()]
+        return min(sum(p.distance(child, ctx) for p, child in pairs) for pairs in pairings)
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         """True only if this matches whatever `other` does; `seen` is for repeated wildcards."""
@@ -82,67 +100,49 @@ class Pattern(Hole):
         """The pattern without the names and conditions around its root."""
         return self
 
-    def where(self, condition: Callable[..., Any]) -> Any:
+    def where(self, condition: Guard) -> Pattern:
         """Match only if `condition(matched)` holds. It may also take `ctx`."""
         return Guarded(self, condition)
 
-    def named(self, name: str | Wildcard) -> Any:
+    def named(self, name: str | Wildcard) -> Pattern:
         """Also bind what is matched to a name."""
         return Named(self, Wildcard(name) if isinstance(name, str) else name)
 
-    def is_a(self, *kinds: type) -> Any:
+    def is_a(self, *kinds: type) -> Pattern:
         """Match only a node of these kinds, looking through variables unless asked for one."""
         return OfKind(self, kinds)
 
-    def single_use(self) -> Any:
+    def single_use(self) -> Pattern:
         """Match only a value that nothing else uses."""
         return Guarded(self, used_once)
 
-    def enclose(self, kind: Any, fields: tuple[Any, ...]) -> Any:
-        from .structure import NodePattern
-
+    def enclose(self, kind: type[Term], fields: tuple[object, ...]) -> Pattern:
         return NodePattern(kind, fields)
 
-    def __or__(self, other: Any) -> Any:
-        return Alternatives(self, as_pattern(other))
+    def __or__(self, other: object) -> Pattern:
+        return Alternatives(self, pattern_of(other))
 
-    def __ror__(self, other: Any) -> Any:
-        return Alternatives(as_pattern(other), self)
+    def __ror__(self, other: object) -> Pattern:
+        return Alternatives(pattern_of(other), self)
 
     def __bool__(self) -> NoReturn:
         raise RuleError(f"the pattern {self!r} has no truth value: put conditions in `when=`")
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Pattern]:
         raise RuleError(f"only a wildcard can stand for several operands, not {self!r}")
 
-    __add__, __radd__ = _delegate("__add__"), _delegate("__radd__")
-    __sub__, __rsub__ = _delegate("__sub__"), _delegate("__rsub__")
-    __mul__, __rmul__ = _delegate("__mul__"), _delegate("__rmul__")
-    __truediv__, __rtruediv__ = _delegate("__truediv__"), _delegate("__rtruediv__")
-    __floordiv__, __rfloordiv__ = _delegate("__floordiv__"), _delegate("__rfloordiv__")
-    __mod__, __rmod__ = _delegate("__mod__"), _delegate("__rmod__")
-    __pow__, __rpow__ = _delegate("__pow__"), _delegate("__rpow__")
-    __matmul__, __rmatmul__ = _delegate("__matmul__"), _delegate("__rmatmul__")
-    __lt__, __le__ = _delegate("__lt__"), _delegate("__le__")
-    __gt__, __ge__ = _delegate("__gt__"), _delegate("__ge__")
-    __neg__, __getitem__ = _delegate("__neg__"), _delegate("__getitem__")
-    __abs__, __call__ = _delegate("__abs__"), _delegate("__call__")
 
-
-def used_once(term: Term, ctx: Any) -> bool:
-    return bool(ctx.uses(term) == 1)
-
-
-def as_pattern(value: Any) -> Pattern:
-    from .structure import pattern_of
-
-    return pattern_of(value)
+def used_once(term: Term, ctx: Context) -> bool:
+    return ctx.uses(term) == 1
 
 
 class Wildcard(Pattern):
     """Matches anything. Where it is repeated, the values must be the same."""
 
-    def __init__(self, name: str, language: Any = None) -> None:
+    readers: ClassVar[dict[type[Term], Mapping[str, Callable[..., object]]]] = {}
+    """For each language, the functions of a term that formulas may use, by name."""
+
+    def __init__(self, name: str, language: type[Term] | None = None) -> None:
         if not name.isidentifier() or name == "ctx":
             raise RuleError(f"a wildcard needs a Python name other than 'ctx', found {name!r}")
         self.name = name
@@ -169,14 +169,21 @@ class Wildcard(Pattern):
     def names_a_kind(self) -> bool:
         return False
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Pattern]:
         yield Rest(self)
+
+    def __getattr__(self, name: str) -> Formula:
+        """A formula for what the language lets a rule read of a term, such as `x.shape`."""
+        readers = self.readers.get(vars(self).get("language") or self.default_language, {})
+        if name not in readers:
+            raise AttributeError(f"a wildcard has no {name!r}")
+        return Formula(name, Formula("wildcard", self.name), function=readers[name])
 
     def __repr__(self) -> str:
         return self.name
 
 
-def wildcards(names: str, of: type | None = None) -> tuple[Any, ...]:
+def wildcards(names: str, of: type[Term] | None = None) -> tuple[Wildcard, ...]:
     """One wildcard for each name; `_` binds nothing. `of` is the kind whose operators they take."""
     return tuple(Wildcard(name, of) for name in names.replace(",", " ").split())
 
@@ -213,8 +220,8 @@ class Refinement(Pattern):
     def admits(self, term: Term) -> bool:
         return self.inner.admits(term)
 
-    def admits_children(self, children: tuple[Term, ...]) -> bool:
-        return self.inner.admits_children(children)
+    def operands(self) -> Sequence[Sequence[Pattern]]:
+        return self.inner.operands()
 
     def names_a_kind(self) -> bool:
         return self.inner.names_a_kind()
@@ -226,8 +233,8 @@ class Refinement(Pattern):
 class Named(Refinement):
     """`pattern.named(wildcard)`, in the spelling that type checkers accept on a kind's pattern."""
 
-    def __init__(self, inner: Any, wildcard: Wildcard) -> None:
-        super().__init__(inner)
+    def __init__(self, inner: Pattern | Term, wildcard: Wildcard) -> None:
+        super().__init__(pattern_of(inner))
         self.wildcard = wildcard
 
     def parts(self) -> tuple[Pattern, ...]:
@@ -247,7 +254,7 @@ class Named(Refinement):
         return f"{self.inner!r}.named({self.wildcard.name!r})"
 
 
-def parameters_of(function: Callable[..., Any]) -> dict[str, bool]:
+def parameters_of(function: Guard) -> dict[str, bool]:
     """The names that a function takes, each with whether it must be given."""
     return {
         p.name: p.default is Parameter.empty
@@ -257,13 +264,13 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, bool]:
 
 
 class Guarded(Refinement):
-    def __init__(self, inner: Pattern, condition: Callable[..., Any]) -> None:
+    def __init__(self, inner: Pattern, condition: Guard) -> None:
         super().__init__(inner)
         self.condition = condition
 
     def match(self, code: Code, subject: str) -> None:
         self.inner.match(code, subject)
-        context = ", ctx=ctx" * ("ctx" in parameters_of(self.condition))
+        context = ", ctx=ctx" if "ctx" in parameters_of(self.condition) else ""
         test = f"{code.constant(self.condition)}({subject}{context})"
         code.require(test, self.condition, "the guard to hold", subject)
 
@@ -324,13 +331,195 @@ class Alternatives(Pattern):
         code.names |= {name: code.fresh() for name in new}
         code.trail = code.trail and code.fresh()
         targets = code.outcome(new)
-        code.choose(f"({targets})", f"(m for f in ({', '.join(functions)}) for m in f())")
+        code.choose(f"({targets})", f"(m for f in [{', '.join(functions)}] for m in f())")
 
     def admits(self, term: Term) -> bool:
         return any(option.admits(term) for option in self.options)
+
+    def distance(self, term: Term, ctx: Context) -> int:
+        return min(option.distance(term, ctx) for option in self.options)
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         return not self.names() and any(option.covers(other, {}) for option in self.options)
 
     def __repr__(self) -> str:
         return f"({' | '.join(map(repr, self.options))})"
+
+
+def pattern_of(value: object) -> Pattern:
+    """A pattern as it is; a list that holds patterns, item by item; anything else, exactly."""
+    if isinstance(value, Pattern):
+        return value
+    if isinstance(value, Formula):
+        return Wildcard(repr(value)) if value.op == "wildcard" else Computed(value)
+    if isinstance(value, (list, tuple)) and find_hole(value) is not None:
+        return ListPattern(tuple(map(pattern_of, value)))
+    return Exact(freeze(value))
+
+
+class Exact(Pattern):
+    """Matches one term or one piece of data."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def match(self, code: Code, subject: str) -> None:
+        if isinstance(self.value, Term):
+            term = code.constant(self.value)
+            test = f"{subject} is {term} or ctx.same({subject}, {term})"
+        else:
+            key = code.constant(payload_key(self.value))
+            test = f"{code.constant(payload_key)}({subject}) == {key}"
+        code.require(test, self, brief(self.value), subject)
+
+    def build(self, code: Code) -> str:
+        return code.constant(self.value)
+
+    def admits(self, term: Term) -> bool:
+        value = self.value
+        return not isinstance(value, Term) or not value.interned or value.head == term.head
+
+    def numbers(self) -> set[Hashable]:
+        return {self.value.head} if isinstance(self.value, Term) else set()
+
+    def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
+        other = other.plain()
+        return type(other) is Exact and payload_key(other.value) == payload_key(self.value)
+
+    def __repr__(self) -> str:
+        return brief(self.value)
+
+
+class Computed(Pattern):
+    """A formula on a right side. The rule declines where its value is not known."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+
+    def names(self) -> dict[str, bool]:
+        return self.formula.names()
+
+    def match(self, code: Code, subject: str) -> None:
+        raise RuleError(f"{self!r} cannot be on the left: match a wildcard, and compare in `when=`")
+
+    def build(self, code: Code) -> str:
+        value = code.let(code.formula(self.formula))
+        known = f"{value} is not None and not (type({value}) is tuple and None in {value})"
+        code.require(known, self, "a known value", value)
+        return value
+
+    def __repr__(self) -> str:
+        return repr(self.formula)
+
+
+class ListPattern(Pattern):
+    """Matches a tuple. With several `*xs`, every split is tried, shortest first."""
+
+    def __init__(self, items: tuple[Pattern, ...]) -> None:
+        self.items = items
+
+    def parts(self) -> tuple[Pattern, ...]:
+        return self.items
+
+    def match(self, code: Code, subject: str) -> None:
+        code.require(f"type({subject}) is tuple", self, "a list", subject)
+        self.match_items(code, subject)
+
+    def match_items(self, code: Code, subject: str) -> None:
+        rests = sum(type(item) is Rest for item in self.items)
+        fixed = len(self.items) - rests
+        test = f"len({subject}) {'>=' if rests else '=='} {fixed}"
+        code.require(test, self, f"at least {fixed} items" if rests else f"{fixed} items", subject)
+        start, offset = "0", 0
+        slices = []
+        for item in self.items:
+            here = f"{start} + {offset}"
+            if type(item) is Rest:
+                rests -= 1
+                last = f"len({subject}) - {fixed}"
+                start, offset = code.fresh() if rests else code.let(last), 0
+                if rests:
+                    code.choose(start, f"range({here}, {last} + 1)")
+                slices.append((item.wildcard, f"{subject}[{here}:{start}]"))
+            else:
+                item.match(code, code.let(f"{subject}[{here}]"))
+                fixed, offset = fixed - 1, offset + 1
+        for wildcard, part in slices:  # last, so that a failed split copies nothing
+            wildcard.match(code, code.let(part))
+
+    def build(self, code: Code) -> str:
+        return f"({''.join(f'{item.build(code)}, ' for item in self.items)})"
+
+    def leading(self) -> list[Pattern]:
+        """The items whose position is fixed."""
+        stop = next((i for i, item in enumerate(self.items) if type(item) is Rest), None)
+        return list(self.items[:stop])
+
+    def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
+        return (
+            type(other) is ListPattern
+            and len(self.items) == len(other.items)
+            and all(mine.covers(its, seen) for mine, its in zip(self.items, other.items))
+        )
+
+    def __repr__(self) -> str:
+        return repr(list(self.items))
+
+
+class NodePattern(Pattern):
+    """What a kind's constructor returns when it is given a pattern. It matches sub-kinds too."""
+
+    def __init__(self, kind: type[Term], values: tuple[object, ...]) -> None:
+        self.kind = kind
+        self.language = kind
+        self.fields = tuple(map(pattern_of, values))
+        for field, pattern in zip(kind.parameters, self.fields):
+            wrong = type(pattern) is Exact and not isinstance(pattern.value, (Term, type(None)))
+            if wrong and field.role is Role.CHILD:
+                raise RuleError(f"{kind.__name__}.{field.name} takes a term, found {pattern!r}")
+
+    def parts(self) -> tuple[Pattern, ...]:
+        return self.fields
+
+    def match(self, code: Code, subject: str) -> None:
+        node = code.look(subject)
+        test = f"{code.constant(KindTest(self.kind))}[type({node})]"
+        code.require(test, self, f"a {self.kind.__name__}", node)
+        if code.renames_binders and self.kind.is_scope:
+            node = code.let(f"{code.constant(refresh)}({node})")
+        for field, pattern in zip(self.kind.parameters, self.fields):
+            left_out = type(pattern) is Exact and pattern.value is None and field.role is Role.CHILD
+            if not left_out:
+                pattern.match(code, code.let(f"{node}.{field.name}"))
+
+    def build(self, code: Code) -> str:
+        fields = ", ".join(pattern.build(code) for pattern in self.fields)
+        return f"{code.constant(constructor(self.kind))}({fields})"
+
+    def admits(self, term: Term) -> bool:
+        return isinstance(term, self.kind)
+
+    def operands(self) -> Sequence[Sequence[Pattern]]:
+        leading: list[Pattern] = []
+        for field, pattern in zip(self.kind.parameters, self.fields):
+            if field.role is Role.CHILD:
+                leading.append(pattern)
+            elif field.role is Role.CHILDREN or field.may_nest_terms:
+                if field.role is Role.CHILDREN and type(pattern) is ListPattern:
+                    leading += pattern.leading()
+                break
+        return [leading]
+
+    def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
+        other = other.plain()
+        if type(other) is Exact and type(other.value) is self.kind:
+            values = [getattr(other.value, field.name) for field in self.kind.parameters]
+            other = NodePattern(self.kind, tuple(values))
+        return (
+            type(other) is NodePattern
+            and issubclass(other.kind, self.kind)
+            and all(mine.covers(its, seen) for mine, its in zip(self.fields, other.fields))
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.kind.__name__}({', '.join(map(repr, self.fields))})"

@@ -4,23 +4,35 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from inspect import isfunction
+from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar, overload
+from typing import (
+    Any,
+    ClassVar,
+    NamedTuple,
+    Protocol,
+    SupportsIndex,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from termir.term import Span, Term, brief
 
 from .code import Code
+from .context import Context
 from .errors import RuleError
-from .pattern import Pattern, parameters_of
-from .structure import pattern_of
-
-if TYPE_CHECKING:
-    from .ruleset import RuleSet
+from .formula import Formula
+from .hygiene import Hygiene
+from .pattern import Computed, Guard, Pattern, parameters_of, pattern_of
 
 S = TypeVar("S")
-Matcher = Callable[[Any, Any], Any]
+Matcher = Callable[[Term, Context], object]
+"""Gives the right side for a term, or None."""
+Match = dict[str, Any]
+"""What each wildcard stands for: a term, an operator, an attribute or a tuple of these."""
+RightSide = Callable[..., object]
 
 
 class Miss(NamedTuple):
@@ -28,31 +40,48 @@ class Miss(NamedTuple):
 
     passed: int
     """How many of the rule's tests came before the one that failed."""
-    source: Any
-    """The sub-pattern, the guard, or, for its right side, the rule."""
+    source: object
+    """The sub-pattern, the guard or its conjunct, or, for its right side, the rule."""
     expected: str
-    found: Any
+    found: object
+
+
+class Rules(Protocol):
+    """What a rule knows of `RuleSet`, which is built on it."""
+
+    def __call__(self, subject: S, /) -> S: ...
+    def __add__(self, other: Rule | Rules, /) -> Rules: ...
+    def __iter__(self) -> Iterator[Rule]: ...
 
 
 class Rule:
     """Make one with `rule`. `rhs` is a pattern for an equation, and otherwise a function."""
 
+    set_of: ClassVar[Callable[..., Rules]]
+    """`RuleSet`, so that a lone rule can be called and added like a set of one."""
+
     def __init__(
         self,
         name: str,
-        lhs: Any,
-        rhs: Any,
+        lhs: Pattern | Term,
+        rhs: object,
         *,
-        when: Callable[..., Any] | None = None,
+        when: Guard | None = None,
         exact: bool = True,
         within: float | None = None,
         backward: bool = False,
         alone: bool = True,
-        examples: Callable[[], Iterable[Any]] = tuple,
+        examples: Callable[[], Iterable[object]] = tuple,
         span: Span | None = None,
     ) -> None:
         if not isinstance(lhs, (Pattern, Term)):
             raise RuleError(f"rule {name}: expected a pattern on the left, found {lhs!r}", span)
+        if isinstance(when, (Pattern, Term)) or not (when is None or callable(when)):
+            raise RuleError(
+                f"rule {name}: expected a function or a comparison of `attributes` for when=, "
+                f"found {when!r}",
+                span,
+            )
         if within is not None and not (isinstance(within, (int, float)) and 0 < within < 1):
             raise RuleError(f"rule {name}: `within` is between 0 and 1, found {within!r}", span)
         if not callable(examples):
@@ -63,9 +92,13 @@ class Rule:
             )
         self.name = name
         self.lhs = pattern_of(lhs)
-        self.is_equation = isinstance(rhs, (Pattern, Term)) or not callable(rhs)
-        self.rhs: Any = pattern_of(rhs) if self.is_equation else rhs
-        if self.is_equation and when is None:
+        self.rhs: Pattern | RightSide = (
+            rhs
+            if callable(rhs) and not isinstance(rhs, (Pattern, Term, Formula))
+            else pattern_of(rhs)
+        )
+        self.is_equation = isinstance(self.rhs, Pattern)
+        if isinstance(self.rhs, Pattern) and when is None:
             self.lhs = self.lhs.against(self.rhs)
         self.when = when
         self.exact = exact and within is None
@@ -79,10 +112,15 @@ class Rule:
         self.examples = examples
         """Makes terms or modules to test it on, for a left side that chance would hardly meet."""
         self.span = span
+        self.module: str | None = None
+        """The Python module that defines it, where another process can find it again."""
         self.__doc__ = None if self.is_equation else rhs.__doc__
-        self._check_names()
+        try:
+            self._check()
+        except RuleError as error:
+            raise RuleError(f"rule {name}: {error.message}", span) from None
 
-    def _check_names(self) -> None:
+    def _check(self) -> None:
         bound = self.lhs.names()
         for side, user in [("guard", self.when), ("right side", self.rhs)]:
             if isinstance(user, Pattern):
@@ -92,67 +130,76 @@ class Rule:
                 allowed = {*bound, "ctx"}
             for name in (name for name, needed in used.items() if needed and name not in allowed):
                 how = "binds only in some alternatives" if name in bound else "does not bind"
-                raise RuleError(
-                    f"rule {self.name}: its {side} uses {name!r}, which {self.lhs!r} {how}",
-                    self.span,
-                )
-        if self.is_equation:
-            code = Code()
+                raise RuleError(f"its {side} uses {name!r}, which {self.lhs!r} {how}")
+        code = Code()
+        for part in self.lhs.subpatterns():
+            if isinstance(part, Computed):
+                part.match(code, code.root)
+        if isinstance(self.rhs, Pattern):
             code.names = dict.fromkeys(bound, "")
-            try:
-                self.rhs.build(code)
-            except RuleError as error:
-                raise RuleError(f"rule {self.name}: {error.message}", self.span) from None
+            self.rhs.build(code)
 
-    def _matching(self, explaining: bool = False, tracing: bool = False) -> Code:
-        code = Code(explaining)
-        code.trail = "()" if tracing else None
+    # Compiled forms
+
+    def _match(self, code: Code) -> Code:
+        """Write the tests of the left side and the guard."""
         self.lhs.match(code, code.root)
-        if self.when is not None:
-            code.require(self._call(code, self.when), self.when, "the guard to hold", code.root)
+        if isinstance(self.when, Formula):
+            for part in self.when.conjuncts():
+                code.require(f"{code.formula(part)} is True", part, "it to hold", code.root)
+        elif self.when is not None:
+            code.require(_call(code, self.when), self.when, "the guard to hold", code.root)
         return code
 
-    def _call(self, code: Code, function: Callable[..., Any]) -> str:
-        names = [name for name in parameters_of(function) if name in code.names or name == "ctx"]
-        return code.call(function, tuple(names))
-
-    def _rewriting(self, explaining: bool) -> tuple[Code, Callable[..., Any]]:
-        code = self._matching(explaining)
-        result = code.let(self.rhs.build(code) if self.is_equation else self._call(code, self.rhs))
+    def _rewrite(self, code: Code) -> Callable[..., object]:
+        """Compile the tests, and then the right side."""
+        self._match(code)
+        rhs = self.rhs
+        hygiene = Hygiene(self.lhs, rhs if isinstance(rhs, Pattern) else None)
+        if hygiene.is_needed and not code.renames_binders:
+            renaming = partial(hygiene.renaming, self._rewrite(Code(renames_binders=True)))
+            matched = ", ".join(code.names[name] for name in hygiene.matched)
+            clashes = f"{code.constant(hygiene.clashes)}(term, {matched})"
+            code.line(f"if {clashes}: return {code.constant(renaming)}(term, ctx)")
+        result = code.let(rhs.build(code) if isinstance(rhs, Pattern) else _call(code, rhs))
         changes = f"{result} is not None and {result} is not term"
         code.require(changes, self, "a right side that differs from the term", result)
         code.line(f"return {result}")
-        return code, code.compile(f"<rule {self.name}>")
+        return code.compile(f"<rule {self.name}>")
 
-    @cached_property
-    def matcher(self) -> Matcher:
-        """The function from a term and a context to the right side, or to None."""
-        return self._rewriting(explaining=False)[1]
-
-    @cached_property
-    def matches(self) -> Callable[[Any, Any], Iterator[dict[str, Any]]]:
-        """The function from a term and a context to the wildcards of each way it matches."""
-        return self._yielding(self._matching())
-
-    @cached_property
-    def traces(self) -> Callable[[Any, Any], Iterator[tuple[dict[str, Any], tuple[Any, ...]]]]:
-        """As `matches`, each with the terms and variables below the root that it looked into."""
-        return self._yielding(self._matching(tracing=True))
-
-    def _yielding(self, code: Code) -> Callable[..., Any]:
+    def _enumerate(self, code: Code) -> Callable[..., Any]:
+        self._match(code)
         pairs = ", ".join(f"{code.constant(name)}: {local}" for name, local in code.names.items())
         code.line(f"yield {{{pairs}}}" + (f", {code.trail}" if code.trail else ""))
         return code.compile(f"<rule {self.name}>")
 
     @cached_property
-    def _explainer(self) -> tuple[Code, Callable[..., Any]]:
-        return self._rewriting(explaining=True)
+    def matcher(self) -> Matcher:
+        """The function from a term and a context to the right side, or to None."""
+        return self._rewrite(Code())
 
-    def miss(self, term: Term, ctx: Any) -> Miss | None:
+    @cached_property
+    def matches(self) -> Callable[[Term, Context], Iterator[Match]]:
+        """The function from a term and a context to the wildcards of each way it matches."""
+        return self._enumerate(Code())
+
+    @cached_property
+    def traces(self) -> Callable[[Term, Context], Iterator[tuple[Match, tuple[Term, ...]]]]:
+        """As `matches`, each with the terms and variables below the root that it looked into."""
+        code = Code()
+        code.trail = "()"
+        return self._enumerate(code)
+
+    @cached_property
+    def _explainer(self) -> tuple[Code, Callable[..., object]]:
+        code = Code(explaining=True)
+        return code, self._rewrite(code)
+
+    def miss(self, term: Term, ctx: Context) -> Miss | None:
         """The furthest test at which the rule fails on this term; None if it fires."""
         code, explain = self._explainer
-        reached: dict[int, Any] = {}
-        if explain(term, ctx, reached.__setitem__) is not None:
+        reached: dict[int, object] = {}
+        if explain(term, ctx, reached.setdefault) is not None:
             return None
         furthest = max(reached, key=lambda number: code.tests[number].passed)
         return Miss(*code.tests[furthest], reached[furthest])
@@ -164,55 +211,78 @@ class Rule:
 
     def shadows(self, later: Rule) -> bool:
         """Whether this rule certainly fires wherever `later` could."""
-        certain = self.is_equation and self.when is None and self.backward == later.backward
+        certain = self.is_unconditional and self.backward == later.backward
         return certain and self.lhs.covers(later.lhs, {})
+
+    @cached_property
+    def is_unconditional(self) -> bool:
+        """Whether it has a right side for every match."""
+        if self.when is not None or not isinstance(self.rhs, Pattern):
+            return False
+        return not any(isinstance(part, Computed) for part in self.rhs.subpatterns())
 
     def __call__(self, subject: S) -> S:
         """Rewrite a module or a term with this rule alone."""
-        from .ruleset import RuleSet
+        return Rule.set_of(self)(subject)
 
-        return RuleSet(self)(subject)
+    def __add__(self, other: Rule | Rules) -> Rules:
+        return Rule.set_of(self) + other
 
-    def __add__(self, other: Rule | RuleSet) -> RuleSet:
-        from .ruleset import RuleSet
-
-        return RuleSet(self) + other
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """`@rule` takes its function's name, so such a rule is pickled by that name."""
-        module = sys.modules.get(self.rhs.__module__) if isfunction(self.rhs) else None
-        if module is not None and getattr(module, self.rhs.__name__, None) is self:
-            return resolve_name, (f"{self.rhs.__module__}:{self.rhs.__name__}",)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        """Lambdas do not pickle, so a rule at the top level of a module goes by its name there."""
+        module = sys.modules.get(self.module or "")
+        for name, value in vars(module).items() if module else ():
+            if value is self:
+                return resolve_name, (f"{self.module}:{name}",)
         return super().__reduce_ex__(protocol)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         compiled = ("matcher", "matches", "traces", "_explainer", "unguarded")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def __repr__(self) -> str:
-        return (
-            f"<rule {self.name}: {self.lhs!r} => {repr(self.rhs) if self.is_equation else '...'}>"
-        )
+        rhs = repr(self.rhs) if self.is_equation else "..."
+        return f"<rule {self.name}: {self.lhs!r} => {rhs}>"
+
+
+def _call(code: Code, function: Guard) -> str:
+    names = [name for name in parameters_of(function) if name in code.names or name == "ctx"]
+    return code.call(function, tuple(names))
+
+
+class _Options(TypedDict, total=False):
+    when: Guard | None
+    exact: bool
+    within: float | None
+    backward: bool
+    alone: bool
+    examples: Callable[[], Iterable[object]]
+    span: Span | None
 
 
 @overload
-def rule(name: str, lhs: Any, rhs: Any, /, **options: Any) -> Rule: ...
+def rule(name: str, lhs: Pattern | Term, rhs: object, /, **options: Unpack[_Options]) -> Rule: ...
 @overload
-def rule(lhs: Any, /, **options: Any) -> Callable[[Callable[..., Any]], Rule]: ...
-def rule(*sides: Any, **options: Any) -> Any:
+def rule(
+    lhs: Pattern | Term, /, *, name: str | None = None, **options: Unpack[_Options]
+) -> Callable[[RightSide], Rule]: ...
+def rule(*sides: Any, name: str | None = None, **options: Unpack[_Options]) -> object:
     """Define a rule: `rule(name, lhs, rhs)`, or `@rule(lhs)` on a function that computes `rhs`.
 
     That function, and a guard given as `when=`, take the wildcards that they name, and `ctx` if
     they name it. The function declines by returning None. For other options see `Rule`.
     """
     caller = sys._getframe(1)
-    span = Span(caller.f_code.co_filename, caller.f_lineno, 1)
+    span = options.setdefault("span", Span(caller.f_code.co_filename, caller.f_lineno, 1))
+    module = caller.f_globals.get("__name__")
+
+    def make(name: str, lhs: Pattern | Term, rhs: object) -> Rule:
+        made = Rule(name, lhs, rhs, **options)
+        made.module = module
+        return made
+
     if len(sides) == 3 and isinstance(sides[0], str):
-        return Rule(*sides, **{"span": span, **options})
+        return make(*sides)
     if len(sides) != 1:
         raise RuleError("write rule(name, lhs, rhs), or @rule(lhs) above a function", span)
-
-    def decorate(rhs: Callable[..., Any]) -> Rule:
-        return Rule(**{"name": rhs.__name__, "span": span, **options}, lhs=sides[0], rhs=rhs)
-
-    return decorate
+    return lambda rhs: make(name or rhs.__name__, sides[0], rhs)

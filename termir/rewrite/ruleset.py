@@ -1,115 +1,136 @@
-"""Rule sets, and the orders in which one can be applied."""
+"""Rule sets, and the traversals that apply one."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from functools import cached_property
-from operator import attrgetter
-from typing import Any, Literal, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import TypeVar
 
 from termir.term import collector_paused
 
-from .equations import Equations, compiled
+from .equations import Equations
 from .errors import RuleError, ShadowedRuleWarning
-from .index import Index
-from .rule import Rule
-from .run import Observer
+from .observer import Observer
+from .rule import Rule, Rules
+from .run import Order, Plan
 from .strategy import Strategy
 from .walker import rewrite
 
 S = TypeVar("S")
-Order = Literal["innermost", "bottom_up", "top_down", "once"]
 
 
-class RuleSet(Strategy):
-    """Rules that run together to a fixpoint, innermost first. The earliest that matches wins.
+def _apply(plan: Plan, subject: S, observer: Observer | None) -> S:
+    with collector_paused():
+        result: S = rewrite(subject, plan, observer)
+    return result
 
-    `drop_orphans=False` keeps the bindings whose last use a firing removed. `max_firings` replaces
-    the budget after which rewriting counts as endless, which otherwise grows with the input.
-    """
 
-    def __init__(
-        self,
-        *rules: Rule | RuleSet,
-        drop_orphans: bool = True,
-        max_firings: int | None = None,
-        order: Order = "innermost",
-    ) -> None:
-        self.rules = _gather(rules)
-        self.drop_orphans = drop_orphans
-        self.max_firings = max_firings
-        self.order = order
-        self.results: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-        """What the set made of each function so far, so that a second run skips it."""
-        self._indexes: tuple[Index, Index] | None = None
+class Traversal(Strategy):
+    """Rules, applied in one order. `innermost`, `bottom_up`, `top_down` and `once` make these."""
 
-    def indexes(self, observer: Observer | None) -> tuple[Index, Index]:
-        """The forward rules and the backward rules."""
-        sides = [[rule for rule in self.rules if rule.backward is side] for side in (False, True)]
-        if observer is not None:
-            return observer.index(sides[0]), observer.index(sides[1])
-        if self._indexes is None:
-            matcher = attrgetter("matcher")
-            self._indexes = Index(sides[0], matcher), Index(sides[1], matcher)
-        return self._indexes
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(partial(_apply, plan))
+        self.plan = plan
 
-    @cached_property
-    def equations(self) -> Equations | None:
-        """The set as compiled code, if it is a first-order system that runs innermost."""
-        return compiled(self.rules, self.max_firings) if self.order == "innermost" else None
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.plan.rules
 
-    def __call__(self, subject: S, observer: Observer | None = None) -> S:
-        with collector_paused():
-            return rewrite(subject, self, observer)  # type: ignore[no-any-return]
-
-    def __add__(self, other: Rule | RuleSet) -> RuleSet:
-        drops = self.drop_orphans or getattr(other, "drop_orphans", True)
-        budget = max(self.max_firings or 0, getattr(other, "max_firings", None) or 0) or None
-        right = RuleSet(other) if isinstance(other, Rule) else other
-        return RuleSet(self, right, drop_orphans=drops, max_firings=budget, order=self.order)
+    def __add__(self, other: Rule | Rules) -> RuleSet:
+        """A sum has the rules of both sides and nothing of their strategies."""
+        return RuleSet(self, RuleSet(other) if isinstance(other, Rule) else other)
 
     def __iter__(self) -> Iterator[Rule]:
-        return iter(self.rules)
+        return iter(self.plan.rules)
 
     def __len__(self) -> int:
-        return len(self.rules)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "equations"}
-        return state | {"results": None, "_indexes": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, results=WeakKeyDictionary())
-
-    def in_order(self, order: Order) -> RuleSet:
-        return RuleSet(
-            self, drop_orphans=self.drop_orphans, max_firings=self.max_firings, order=order
-        )
+        return len(self.plan.rules)
 
 
-def _gather(parts: tuple[Rule | RuleSet, ...]) -> tuple[Rule, ...]:
+class RuleSet(Traversal):
+    """Rules in order: the earliest that matches wins. Calling a set applies it `innermost`.
+
+    `max_firings` replaces the budget after which rewriting counts as endless, which otherwise
+    grows with the input. A set that is made of others has the largest of their budgets.
+    """
+
+    def __init__(self, *rules: Rule | Rules, max_firings: int | None = None) -> None:
+        budgets = [part.plan.max_firings or 0 for part in rules if isinstance(part, Traversal)]
+        budget = max_firings or max(budgets, default=0) or None
+        super().__init__(Plan(_gather(rules), max_firings=budget))
+
+    @property
+    def equations(self) -> Equations | None:
+        """The set as compiled code, if it is a first-order system. That changes only its speed."""
+        return self.plan.equations
+
+
+Rule.set_of = RuleSet
+
+
+def _traversal(rules: tuple[Rule | Rules, ...], order: Order, keep_orphans: bool) -> Traversal:
+    plan = RuleSet(*rules).plan
+    return Traversal(Plan(plan.rules, order, keep_orphans, plan.max_firings))
+
+
+def innermost(*rules: Rule | Rules, keep_orphans: bool = False) -> Traversal:
+    """Rewrite children first, and right sides again, until no rule fires.
+
+    With `keep_orphans`, here and in the other traversals, a binding stays though a firing removed
+    its last use.
+    """
+    return _traversal(rules, Order.INNERMOST, keep_orphans)
+
+
+def once(*rules: Rule | Rules, keep_orphans: bool = False) -> Traversal:
+    """One firing, at the first innermost place where there is one."""
+    return _traversal(rules, Order.ONCE, keep_orphans)
+
+
+def bottom_up(*rules: Rule | Rules, keep_orphans: bool = False) -> Traversal:
+    """At most one firing at each node, after its children. Right sides are left as they are."""
+    return _traversal(rules, Order.BOTTOM_UP, keep_orphans)
+
+
+def top_down(*rules: Rule | Rules, keep_orphans: bool = False) -> Traversal:
+    """At most one firing at each node, and then the children of the result."""
+    return _traversal(rules, Order.TOP_DOWN, keep_orphans)
+
+
+def _gather(parts: tuple[Rule | Rules, ...]) -> tuple[Rule, ...]:
     """The rules in order. A shadowed rule is an error; in a set made elsewhere, a warning."""
     gathered: dict[Rule, None] = {}
-    certain: dict[Any, list[Rule]] = {}
+    unconditional: dict[Hashable, list[Rule]] = {}
     for part in parts:
-        if not isinstance(part, (Rule, RuleSet)):
-            hint = "; join passes that are not rule sets with >>" * isinstance(part, Strategy)
-            raise RuleError(f"a rule set holds rules and rule sets, found {part!r}{hint}")
-        rules = [part] if isinstance(part, Rule) else [r for r in part if r not in gathered]
+        rules = [rule for rule in _rules_of(part) if rule is part or rule not in gathered]
         for later in rules:
-            for earlier in (*certain.get(_root(later), ()), *certain.get(None, ())):
+            for earlier in (*unconditional.get(_root(later), ()), *unconditional.get(None, ())):
                 if earlier is not later and earlier.shadows(later):
                     _report(earlier, later, is_error=later is part)
         for new in rules:
             gathered[new] = None
-            if new.is_equation and new.when is None:
-                certain.setdefault(_root(new), []).append(new)
+            if new.is_unconditional:
+                unconditional.setdefault(_root(new), []).append(new)
     return tuple(gathered)
 
 
-def _root(rule: Rule) -> Any:
+def _rules_of(part: object) -> tuple[Rule, ...]:
+    """A named pass lends its rules. An order that was chosen by hand must not be lost silently."""
+    if isinstance(part, Rule):
+        return (part,)
+    if not isinstance(part, Traversal):
+        hint = "; join passes that are not rule sets with >>" if isinstance(part, Strategy) else ""
+        raise RuleError(f"a rule set holds rules and rule sets, found {part!r}{hint}")
+    if part.plan.order is not Order.INNERMOST and part.name is None:
+        raise RuleError(
+            f"a rule set would no longer apply these rules {part.plan.order.value}: "
+            "join strategies with >>, or add the rules before choosing their order"
+        )
+    return part.rules
+
+
+def _root(rule: Rule) -> Hashable:
     root = rule.lhs.plain()
     return getattr(root, "only_op", None) or getattr(root, "kind", None)
 
@@ -123,23 +144,3 @@ def _report(earlier: Rule, later: Rule, is_error: bool) -> None:
         raise RuleError(message, later.span)
     if not later.lhs.covers(earlier.lhs, {}):
         warnings.warn(message, ShadowedRuleWarning, stacklevel=5)
-
-
-def _ordered(rules: tuple[Rule | RuleSet, ...], order: Order) -> RuleSet:
-    alone = len(rules) == 1 and isinstance(rules[0], RuleSet)
-    return (rules[0] if alone else RuleSet(*rules)).in_order(order)  # type: ignore[union-attr]
-
-
-def once(*rules: Rule | RuleSet) -> RuleSet:
-    """One firing, at the first innermost place where there is one."""
-    return _ordered(rules, "once")
-
-
-def bottom_up(*rules: Rule | RuleSet) -> RuleSet:
-    """At most one firing at each node, after its children. Right sides are left as they are."""
-    return _ordered(rules, "bottom_up")
-
-
-def top_down(*rules: Rule | RuleSet) -> RuleSet:
-    """At most one firing at each node, and then the children of the result."""
-    return _ordered(rules, "top_down")

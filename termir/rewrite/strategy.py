@@ -1,44 +1,58 @@
-"""Strategies: rule sets, and the few ways to combine them. Each is a pass."""
+"""Strategies, and the few ways to combine them. Each is a pass, and each can be pickled."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Self, SupportsIndex, TypeVar
+from functools import cached_property, partial
+from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar
 
 from termir.term import TermirError, brief
 
-from .errors import Firing, LoopError, RuleError
+from .errors import RuleError
+from .observer import Firing, LoopError, Observer
 from .rule import Rule
-from .run import MAX_ROUNDS, Observer
 
 S = TypeVar("S")
+_Subject: TypeAlias = Any
+"""A term of some language, or a module. Only the step that takes it knows which."""
+
+MAX_ITERATIONS = 1000
 
 
 class Strategy:
-    """A function from a module or term to another, which is the same object if nothing changed."""
+    """A function from a module or term to another, which is the same object if nothing changed.
+
+    `apply` takes the subject and an observer or None. `parts` are the strategies that it draws on.
+    """
 
     name: str | None = None
-    contract: Callable[[Any], bool] | None = None
+    contract: Callable[[_Subject], bool] | None = None
     """What holds of every result; the tests check it."""
-    keeps_meaning = True
-    """False if it changes what `main` takes or computes, so that it needs tests of its own."""
-    rules: tuple[Rule, ...] = ()
     remake: Callable[[], Strategy] | None = None
-    """How another process gets the same strategy, whose steps may be closures."""
+    """How another process gets the same strategy, if its steps are closures."""
 
-    def __init__(self, apply: Callable[[Any, Observer | None], Any], *parts: Strategy) -> None:
+    def __init__(
+        self, apply: Callable[[_Subject, Observer | None], _Subject], *parts: Strategy
+    ) -> None:
         self._apply = apply
-        self.rules = tuple({rule: None for part in parts for rule in part.rules})
-        self.keeps_meaning = all(part.keeps_meaning for part in parts)
+        self.parts = parts
+        self.keeps_meaning: bool = all(part.keeps_meaning for part in parts)
+        """False if it changes what `main` takes or computes, so that it needs tests of its own."""
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """Every rule that it may fire."""
+        return tuple({rule: None for part in self.parts for rule in part.rules})
 
     def __call__(self, subject: S, observer: Observer | None = None) -> S:
-        return self._apply(subject, observer)  # type: ignore[no-any-return]
+        result: S = self._apply(subject, observer)
+        return result
 
-    def __rshift__(self, other: Any) -> Strategy:
+    def __rshift__(self, other: Step) -> Strategy:
         return sequence(self, other)
 
-    def described(self, name: str, contract: Callable[[Any], bool] | None = None) -> Self:
+    def described(self, name: str, contract: Callable[[_Subject], bool] | None = None) -> Self:
         """The same strategy under a name, and with a contract if one is given."""
         result = copy(self)
         result.name, result.contract = name, contract or self.contract
@@ -51,105 +65,114 @@ class Strategy:
         return result
 
     def only_for(self, kind: type) -> Self:
-        """The same strategy, refusing any other input. A rule set has its own way to do so."""
-
-        def apply(subject: Any, observer: Observer | None) -> Any:
-            if not isinstance(subject, kind):
-                raise TermirError(f"{self.name} takes a {kind.__name__}, found {brief(subject)}")
-            return self(subject, observer)
-
+        """The same strategy, refusing any other input."""
         result = copy(self)
-        result._apply = apply
+        result._apply = partial(_only_for, kind, self)
         return result
 
     def __copy__(self) -> Self:
-        """A set under another name has the same rules, and so shares what is remembered."""
         result = object.__new__(type(self))
         vars(result).update(vars(self), remake=None)
         return result
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         return super().__reduce_ex__(protocol) if self.remake is None else (self.remake, ())
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "rules"}
 
     def __repr__(self) -> str:
         return f"<{self.name or type(self).__name__}: {len(self.rules)} rules>"
 
 
-def as_strategy(step: Any) -> Strategy:
+Step: TypeAlias = Strategy | Rule | Callable[[_Subject], _Subject]
+
+
+def as_strategy(step: Step) -> Strategy:
     """A strategy as it is; a rule as a set of one; a function of a module as a step."""
-    from .ruleset import RuleSet
-
-    if isinstance(step, Strategy):
-        return step
-    if isinstance(step, Rule):
-        return RuleSet(step)
-    if not callable(step):
-        raise RuleError(f"expected a rule, a rule set or a pass, found {step!r}")
-    return Strategy(lambda subject, _: step(subject))
+    made = Rule.set_of(step) if isinstance(step, Rule) else step
+    if isinstance(made, Strategy):
+        return made
+    if not callable(made):
+        raise RuleError(f"expected a rule, a rule set or a pass, found {made!r}")
+    return Strategy(partial(_function, made))
 
 
-def sequence(*steps: Any) -> Strategy:
+def sequence(*steps: Step) -> Strategy:
     """Each step on the result of the one before; also written `a >> b`."""
     parts = [as_strategy(step) for step in steps]
-
-    def apply(subject: Any, observer: Observer | None) -> Any:
-        for part in parts:
-            subject = part(subject, observer)
-        return subject
-
-    return Strategy(apply, *parts)
+    return Strategy(partial(_sequence, parts), *parts)
 
 
-def choice(*steps: Any) -> Strategy:
+def choice(*steps: Step) -> Strategy:
     """The first step that changes anything."""
     parts = [as_strategy(step) for step in steps]
-
-    def apply(subject: Any, observer: Observer | None) -> Any:
-        results = (part(subject, observer) for part in parts)
-        return next((result for result in results if result is not subject), subject)
-
-    return Strategy(apply, *parts)
+    return Strategy(partial(_choice, parts), *parts)
 
 
-def repeat(step: Any, times: int) -> Strategy:
+def repeat(step: Step, times: int) -> Strategy:
     """The step this many times, or until it changes nothing."""
     part = as_strategy(step)
-    return Strategy(lambda subject, observer: _iterate(part, subject, observer, times)[0], part)
+    return Strategy(partial(_repeat, part, times), part)
 
 
-def fixpoint(step: Any, max_rounds: int = 5 * MAX_ROUNDS) -> Strategy:
+def fixpoint(step: Step, max_rounds: int = MAX_ITERATIONS) -> Strategy:
     """The step until it changes nothing. More rounds than this are an error."""
     part = as_strategy(step)
-
-    def apply(subject: Any, observer: Observer | None) -> Any:
-        subject, settled = _iterate(part, subject, observer, max_rounds)
-        if settled:
-            return subject
-        recorder = _Recorder()
-        _iterate(part, subject, recorder, 8)
-        if not recorder.history:
-            raise RuleError(f"{part!r} still changes its input after {max_rounds} rounds")
-        raise LoopError(recorder.history)
-
-    return Strategy(apply, part)
+    return Strategy(partial(_fixpoint, part, max_rounds), part)
 
 
-def staged(plan: Callable[[Any], Any], *parts: Any) -> Strategy:
+def staged(plan: Callable[[_Subject], Step], *parts: Step) -> Strategy:
     """The strategy that `plan` makes for each input; `parts` list the rules that it draws on."""
-    return Strategy(
-        lambda subject, observer: as_strategy(plan(subject))(subject, observer),
-        *map(as_strategy, parts),
-    )
+    return Strategy(partial(_staged, plan), *map(as_strategy, parts))
 
 
-def _iterate(
-    step: Strategy, subject: Any, observer: Observer | None, times: int
-) -> tuple[Any, bool]:
+# What each combinator does. These are not closures, which could not be pickled.
+
+
+def _function(function: Callable[[S], S], subject: S, observer: Observer | None) -> S:
+    return function(subject)
+
+
+def _only_for(kind: type, step: Strategy, subject: S, observer: Observer | None) -> S:
+    if not isinstance(subject, kind):
+        raise TermirError(f"{step.name} takes a {kind.__name__}, found {brief(subject)}")
+    return step(subject, observer)
+
+
+def _sequence(steps: list[Strategy], subject: S, observer: Observer | None) -> S:
+    for step in steps:
+        subject = step(subject, observer)
+    return subject
+
+
+def _choice(steps: list[Strategy], subject: S, observer: Observer | None) -> S:
+    results = (step(subject, observer) for step in steps)
+    return next((result for result in results if result is not subject), subject)
+
+
+def _repeat(step: Strategy, times: int, subject: S, observer: Observer | None) -> S:
     for _ in range(times):
         subject, before = step(subject, observer), subject
         if subject is before:
-            return subject, True
-    return subject, False
+            break
+    return subject
+
+
+def _fixpoint(step: Strategy, max_rounds: int, subject: S, observer: Observer | None) -> S:
+    for _ in range(max_rounds):
+        subject, before = step(subject, observer), subject
+        if subject is before:
+            return subject
+    recorder = _Recorder()
+    _repeat(step, 8, subject, recorder)
+    if not recorder.history:
+        raise RuleError(f"{step!r} still changes its input after {max_rounds} rounds")
+    raise LoopError(recorder.history)
+
+
+def _staged(plan: Callable[[S], Step], subject: S, observer: Observer | None) -> S:
+    return as_strategy(plan(subject))(subject, observer)
 
 
 class _Recorder(Observer):

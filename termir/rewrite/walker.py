@@ -2,75 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from functools import singledispatch
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
-from termir.term import Task, Term, TermirError, brief, postorder, trampoline
+from termir.term import KindTest, Task, Term, TermirError, Variable, brief, postorder, trampoline
 
 from .context import Context
 from .errors import RuleError
 from .index import Index
+from .journal import Journal
+from .observer import Observer
 from .rule import Rule
-from .run import Observer, Run
+from .run import Order, Plan, Run
 
-if TYPE_CHECKING:
-    from .ruleset import RuleSet
+T = TypeVar("T", bound=Term)
+Entered: TypeAlias = Task[tuple[Term, bool]]
+"""A term rebuilt from its rewritten parts, and True; or one to visit in its place, and False."""
 
-LEAF: Any = object()
-_NEW: Any = object()
-
-Handler = Callable[[Any, Any], Task[tuple[Any, bool]]]
-"""A walker's method for the inside of a node. Gives it rebuilt and True, or a stand-in and False.
-
-It is kept unbound: a walker that held its own methods would keep its tables until a collection.
-"""
+_Pending: TypeAlias = tuple[Term, Term, Term, bool]
+"""A term and its rebuilt form, whose result is that of a third; and `muted` as it was before."""
 
 
 class Walker:
     """Rewrites a term of any language. A language with blocks or types refines the hooks."""
 
-    sort: type = Term
+    sort: ClassVar[type[Term]] = Term
     """The terms that a bare wildcard on the left matches."""
+    leaves: ClassVar[KindTest] = KindTest(Variable)
+    """The kinds whose children are not rewritten."""
+    cases: ClassVar[Mapping[type[Term], Callable[..., Entered]]] = {}
+    """The method that enters each kind that takes more than rewriting its children."""
 
-    def __init__(self, run: Run, index: Index, ctx: Context) -> None:
+    def __init__(self, run: Run, index: Index, journal: Journal, ctx: Context) -> None:
         self.run = run
         self.index = index
-        self.groups = index.groups
+        self.journal = journal
         self.ctx = ctx
-        ctx.spent = run.spent
-        self.memo: dict[Any, Any] = {}
+        self.results: dict[Term, Term] = {}
         """The result for each term met in this scope; so also the substitution."""
-        self.handlers = run.handlers[type(self)]
-        self.innermost = run.rules.order == "innermost"
-        self.top_down = run.rules.order == "top_down"
-        self.unfolding: set[Any] = set()
-        """Top-down, the terms whose right side is being visited; inside it they do not fire."""
+        self.innermost = run.plan.order is Order.INNERMOST
+        self.top_down = run.plan.order is Order.TOP_DOWN
         self.muted = run.is_over
         """Whether rules are held back, while a right side that is final is put in place."""
+        self._unfolding: set[Term] = set()
+        """Top-down, the terms whose right side is being visited; inside it they do not fire."""
 
-    def handler(self, term: Term) -> Any:
-        """`LEAF`, a `Handler`, or None, for how terms of this one's kind are entered."""
-        return None if term.interned else LEAF
-
-    def accept(self, rule: Rule, before: Any, after: Any) -> Any:
-        """What a rule's result stands for; None to decline it."""
+    def accept(self, before: Term, after: object) -> object:
+        """What a rule's answer stands for; None to decline it."""
         if not isinstance(after, Term):
             raise TermirError(f"expected a term or None, found {brief(after)}")
         return after
 
-    def fire(self, term: Any) -> Any:
-        """The result of the first rule that fires at the root of the term, or None."""
-        group = self.groups.get(term.head, _NEW)
-        if group is _NEW:
+    def place(self, result: Term) -> Task[Term]:
+        """A right side that is not to be rewritten further, ready to stand in the output."""
+        yield from ()
+        return result
+
+    def fire(self, term: Term) -> Any:
+        """The answer of the first rule that fires at the root of the term, or None.
+
+        What sort of answer suits the term is for `accept` to check, and for the caller to state.
+        """
+        try:
+            group = self.index.groups[term.head]
+        except KeyError:
             group = self.index.group(term, self.sort)
         if group is None or self.muted:
             return None
         ctx = self.ctx
         children = term.children()
         if len(children) < 2:
-            key: Any = (ctx.value(children[0]).head,) if children else ()
+            key: Hashable = (ctx.value(children[0]).head,) if children else ()
         elif known := ctx.definitions:
             a, b = children[0], children[1]
             key = (known.get(a, a).head, known.get(b, b).head)
@@ -81,21 +85,24 @@ class Walker:
             candidates = self.index.select(group, key, tuple(map(ctx.value, children[:2])))
         for rule, matcher in candidates:
             try:
-                result = matcher(term, ctx)
-                if result is None or (result := self.accept(rule, term, result)) is None:
-                    continue
-            except Exception as error:
-                raise blame(rule, term, error) from error
-            self.muted = self.run.fired(rule, term, result)
-            return result
+                answer = matcher(term, ctx)
+                if answer is not None:
+                    answer = self.accept(term, answer)
+            except (Exception, SystemExit) as error:
+                raise _blame(rule, term, error) from error
+            if self.journal.undo:
+                self.journal.end_attempt(accepted=answer is not None)
+            if answer is not None:
+                self.muted = self.run.fired(rule, term, answer)
+                return answer
         return None
 
-    def rebuilt(self, term: Any, wanted: list[Any]) -> Any:
+    def rebuilt(self, term: T, wanted: list[Term | _Pending]) -> T | None:
         """The term over its children's results; None if some have none, which go on `wanted`."""
-        children, memo = term.children(), self.memo
-        if len(children) == 2:
+        children, results = term.children(), self.results
+        if len(children) == 2:  # the usual case, without a loop
             a, b = children
-            x, y = memo.get(a), memo.get(b)
+            x, y = results.get(a), results.get(b)
             if y is None:
                 wanted.append(b)
             if x is None:
@@ -106,122 +113,116 @@ class Walker:
         new = []
         changed = False
         for child in children:
-            x = memo.get(child)
-            if x is not child:
-                if x is None:
-                    wanted += children[::-1]
-                    return None
-                changed = True
+            x = results.get(child)
+            if x is None:
+                wanted += children[::-1]
+                return None
+            changed = changed or x is not child
             new.append(x)
         return term.rebuild(tuple(new)) if changed else term
 
-    def visit(self, root: Any) -> Task[Any]:
-        """The result for a term. On the stack, a tuple says whose result another term's is."""
-        memo, handlers, changes = self.memo, self.handlers, self.ctx.changes
+    def visit(self, root: Term) -> Task[Term]:
+        """The result for a term."""
+        results, cases, changes = self.results, self.cases, self.journal.changes
         rebuilt, fire = self.rebuilt, self.fire
         innermost, top_down = self.innermost, self.top_down
         tried = set()
-        stack = [root]
+        stack: list[Term | _Pending] = [root]
         while stack:
             term = stack[-1]
-            if type(term) is tuple:
-                old, new, stand_in, muted = stack.pop()
-                memo[old] = memo[new] = memo[stand_in]
+            if isinstance(term, tuple):
+                stack.pop()
+                original, renewed, stand_in, muted = term
+                results[original] = results[renewed] = results[stand_in]
                 self.muted = muted or self.run.is_over
                 continue
-            if term in memo:
+            if term in results:
                 stack.pop()
                 continue
-            if top_down and term not in tried and term not in self.unfolding:
+
+            # Top-down, rules come before the children.
+            if top_down and term not in tried and term not in self._unfolding:
                 tried.add(term)
-                if (result := fire(term)) is not None:
-                    changes.append((term, result, term.children()))
-                    self.unfolding.add(term)
-                    memo[term] = yield self.below(result)
-                    self.unfolding.remove(term)
+                if (answer := fire(term)) is not None:
+                    self.journal.replaced(term, answer)
+                    self._unfolding.add(term)
+                    results[term] = yield self._below(answer)
+                    self._unfolding.remove(term)
                     continue
-            try:
-                handler = handlers[type(term)]
-            except KeyError:
-                handler = handlers[type(term)] = self.handler(term)
-            if handler is None:
-                new = rebuilt(term, stack)
-                if new is None:
-                    continue
-            elif handler is LEAF:
-                new = term
-            else:
-                new, is_rebuilt = yield handler(self, term)
+
+            # The children.
+            if (case := cases.get(type(term))) is not None:
+                new, is_rebuilt = yield case(self, term)
                 if not is_rebuilt:
                     changes.append((term, new, None))
                     stack += ((term, term, new, self.muted), new)
                     continue
+            elif self.leaves[type(term)]:
+                new = term
+            elif (new := rebuilt(term, stack)) is None:
+                continue
             stack.pop()
             if new is not term:
                 changes.append((term, new, None))
-                if innermost and new in memo:
-                    memo[term] = memo[new]
+                if innermost and new in results:
+                    results[term] = results[new]
                     continue
-            result = None if top_down else fire(new)
-            if result is None:
-                memo[term] = new
+
+            # The root.
+            answer = None if top_down else fire(new)
+            if answer is None:
+                results[term] = new
                 if innermost:
-                    memo[new] = new
+                    results[new] = new
                 continue
-            changes.append((new, result, new.children()))
+            changes.append((new, answer, new.children()))
             if not innermost:
-                memo[term] = yield self.place(result)
-            elif result in memo:
-                memo[term] = memo[new] = memo[result]
+                results[term] = yield self.place(answer)
+            elif answer in results:
+                results[term] = results[new] = results[answer]
             else:
-                stack += ((term, new, result, self.muted), result)
-        return memo[root]
+                stack += ((term, new, answer, self.muted), answer)
+        return results[root]
 
-    def below(self, term: Any) -> Task[Any]:
+    def _below(self, term: Term) -> Task[Term | None]:
         """The term with all but its root visited, which is not the result for the term itself."""
-        handler = self.handler(term)
-        if handler is LEAF:
-            return self.memo.get(term, term)
-        if handler is None:
-            for child in term.children():
-                yield self.visit(child)
-            new = self.rebuilt(term, [])
-        else:
-            new, is_rebuilt = yield handler(self, term)
-            if not is_rebuilt:
-                return (yield self.visit(new))
-        return new
-
-    def place(self, result: Any) -> Task[Any]:
-        """A right side that is not to be rewritten further, ready to stand in the output."""
-        yield from ()
-        return result
+        if (case := self.cases.get(type(term))) is not None:
+            new, is_rebuilt = yield from case(self, term)
+            result: Term = new if is_rebuilt else (yield self.visit(new))
+            return result
+        if self.leaves[type(term)]:
+            return self.results.get(term, term)
+        for child in term.children():
+            yield self.visit(child)
+        return self.rebuilt(term, [])
 
 
-def blame(rule: Rule, term: Any, error: Exception) -> TermirError:
+def _blame(rule: Rule, term: Term, error: BaseException) -> TermirError:
     """The error to report when a rule raises. Our errors keep their class and gain its name."""
-    cause = error.message if isinstance(error, TermirError) else f"{type(error).__name__}: {error}"
-    message = f"rule {rule.name}, on {brief(term)}: {cause}"
     if isinstance(error, TermirError) and error.blames_input:
         return type(error)(f"{error.message} (rule {rule.name})", error.span)
-    return RuleError(message, rule.span)
+    cause = error.message if isinstance(error, TermirError) else f"{type(error).__name__}: {error}"
+    return RuleError(f"rule {rule.name}, on {brief(term)}: {cause}", rule.span)
 
 
 @singledispatch
-def rewrite(subject: Any, rules: RuleSet, observer: Observer | None) -> Any:
-    """Apply a rule set. A language with its own sweeps registers them here."""
-    if not isinstance(subject, Term):
-        raise TermirError(f"rules apply to a module or a term, found {brief(subject)}")
-    equations = rules.equations
+def rewrite(subject: object, plan: Plan, observer: Observer | None) -> Any:
+    """Carry out a plan, giving a subject of the same sort. A language may register its sweeps."""
+    raise TermirError(f"rules apply to a module or a term, found {brief(subject)}")
+
+
+@rewrite.register
+def _rewrite_term(subject: Term, plan: Plan, observer: Observer | None) -> Term:
+    equations = plan.equations
     if equations is not None and (observer is None or equations.is_conditional):
         normal = equations.attempt(subject, observer)
         if normal is not None:
             return normal
-    run = Run(rules, observer, lambda: len(postorder(subject)))
+    run = Run(plan, observer, lambda: len(postorder(subject)))
     term = subject
     for rounds in count(1):
-        ctx = Context(term)
-        term = trampoline(Walker(run, run.forward, ctx).visit(term))
-        if not (ctx.changes and ctx.consulted and run.repeats(rounds, [term])):
+        journal = Journal(term, run.spent)
+        term = trampoline(Walker(run, run.forward, journal, Context(term, journal)).visit(term))
+        if not (journal.changes and journal.consulted and run.repeats(rounds, [term])):
             break
     return term

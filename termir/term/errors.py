@@ -32,6 +32,12 @@ class TermirError(Exception):
         self.span = self.span or span
         return self
 
+    def inside(self, place: str) -> Self:
+        """Say roughly where the error is, unless it has a position."""
+        if self.span is None:
+            self.message = f"in {place}: {self.message}"
+        return self
+
     def __str__(self) -> str:
         return f"{self.span}: {self.message}" if self.span else self.message
 

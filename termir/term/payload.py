@@ -53,9 +53,9 @@ def freeze(value: object) -> object:
     return value
 
 
-def payload_key(value: object) -> Hashable:
+def payload_key(value: object) -> object:
     """A key that is equal just for values of the same type and bits: 1, 1.0 and True differ."""
-    kind: Hashable = value.__class__
+    kind = type(value)
     if kind is int or kind is str or value is None or kind is bytes or isinstance(value, Node):
         return value
     if type(value) is tuple:
@@ -87,7 +87,7 @@ def refill(value: object, terms: Iterator[object]) -> object:
     return next(terms) if isinstance(value, Node) else value
 
 
-def skeleton(value: object) -> Hashable:
+def skeleton(value: object) -> object:
     """The key of a value with its terms blanked out."""
     if type(value) is tuple:
         return tuple([skeleton(item) for item in value])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from .fields import Role
 from .node import EXIT, Term
 from .payload import refill, terms_in
-from .scope import free_vars
+from .scope import binders, free_vars
 from .walk import Task, trampoline
 
 T = TypeVar("T", bound=Term)
@@ -29,9 +29,16 @@ def substitute(term: T, mapping: Mapping[V, object], *, rename: bool = False) ->
     return trampoline(task(term, dict(mapping.items())))
 
 
-def refresh(term: T) -> T:
-    """An alpha-equal term whose binders are all new, so that it can be placed a second time."""
-    return substitute(term, {}, rename=True)
+def refresh(term: T, *, nested: bool = True) -> T:
+    """An alpha-equal term whose binders are new, so that it can be placed a second time.
+
+    Without `nested`, the term is a scope, and the scopes inside it keep their variables.
+    """
+    if nested:
+        return substitute(term, {}, rename=True)
+    run = _Substitution({}, rename=False)
+    run.capturable = set(binders(term))
+    return trampoline(run.fields(term, {}))
 
 
 class _Substitution:

@@ -18,7 +18,8 @@ F = TypeVar("F", bound=Callable[..., object])
 Task: TypeAlias = Generator[Any, Any, R]
 """A recursive computation that writes `yield subtask` where it would have made a call.
 
-Types cannot say that the value of a `yield` depends on what is yielded: annotate its target.
+Types cannot say that the value of a `yield` depends on what is yielded: annotate its target, or
+use `subtask`.
 """
 
 
@@ -66,6 +67,12 @@ def trampoline(task: Task[R]) -> R:
         else:
             stack.append(task)
             task, value, error = subtask, None, None
+
+
+def subtask(task: Task[R]) -> Task[R]:
+    """`yield from subtask(t)` is `yield t` with the type of its result."""
+    result: R = yield task
+    return result
 
 
 def postorder(*roots: Term, enter: Callable[[Term], bool] | None = None) -> list[Term]:

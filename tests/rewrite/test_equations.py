@@ -81,7 +81,6 @@ def test_compiled_rules_agree_with_the_walker(rules, terms):
 def test_a_rule_set_is_compiled_just_if_it_is_first_order():
     assert RuleSet(*PEANO).equations is not None
     assert RuleSet(*PEANO, rule("computed", Num(a), lambda: None)).equations is None
-    assert bottom_up(*PEANO).equations is None
     with pytest.raises(RuleError, match="rule listed is not a first-order equation"):
         Equations(rule("listed", Seq([a]), a))
 

@@ -97,7 +97,7 @@ _TO_CPS = sequence(
     NORMAL_FORM,
     refuse_hidden_closures,
     add_continuations,
-    bottom_up(RuleSet(pass_the_rest, drop_orphans=False)),
+    bottom_up(pass_the_rest, keep_orphans=True),
 ).described("to_cps", only_tail_calls)
 
 

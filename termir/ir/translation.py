@@ -9,12 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TypeVar, cast
 
-from termir.ir import Constructor, ExternFunc, GlobalVar, Module, PrimFunc, Type
 from termir.term import Task, Term, Visitor, collector_paused
+
+from .binding import PrimFunc
+from .expr import Constructor, ExternFunc, GlobalVar
+from .module import Module
+from .types import Type
 
 T = TypeVar("T", bound=Term)
 Case = TypeVar("Case", bound=Callable[..., object])
-Name = TypeVar("Name", bound=GlobalVar | Constructor | ExternFunc | PrimFunc)
+Name = GlobalVar | Constructor | ExternFunc | PrimFunc
 
 
 def rebuilt(term: T) -> Task[T]:

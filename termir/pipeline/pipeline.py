@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import Module, check
-from termir.rewrite import Observer, RuleError, Strategy, as_strategy
+from termir.rewrite import Observer, RuleError, Step, Strategy, as_strategy
 from termir.term import TermirError
 
 from .registry import get_pass
@@ -20,17 +20,24 @@ class Timing(NamedTuple):
     changed: bool
 
 
+def _name_and_options(item: ast.expr) -> tuple[str, dict[str, object]]:
+    match item:
+        case ast.Name(name):
+            return name, {}
+        case ast.Call(ast.Name(name), [], keywords):
+            return name, {str(k.arg): ast.literal_eval(k.value) for k in keywords}
+    raise ValueError("a pass is a name, and its options go by name")
+
+
 def parse_passes(text: str) -> list[Strategy]:
     """The passes in a text such as `canonicalize, dead_code_elimination(inline_once=True)`."""
     try:
-        items: Any = ast.parse(f"[{text}]", mode="eval").body
-        calls: list[Any] = [
-            (i.func, i.args, i.keywords) if type(i) is ast.Call else (i, [], []) for i in items.elts
-        ]
-        if any(args for _, args, _ in calls):
-            raise ValueError("options go by name")
-        named = [(f.id, {k.arg: ast.literal_eval(k.value) for k in given}) for f, _, given in calls]
-    except (SyntaxError, ValueError, AttributeError, TypeError, RecursionError):
+        match ast.parse(f"[{text}]", mode="eval").body:
+            case ast.List(items):
+                named = list(map(_name_and_options, items))
+            case _:
+                raise ValueError("not a list")
+    except (SyntaxError, ValueError, TypeError, RecursionError):
         raise TermirError(f"expected passes such as a,b(option=1), found {text!r}") from None
     return [get_pass(name, **options) for name, options in named]
 
@@ -43,7 +50,10 @@ class Pipeline(Strategy):
     """
 
     def __init__(
-        self, *steps: Any, check: bool = False, after: Callable[[str, Module], Any] | None = None
+        self,
+        *steps: Step | str,
+        check: bool = False,
+        after: Callable[[str, Module], object] | None = None,
     ) -> None:
         self.steps = [
             part

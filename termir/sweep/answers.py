@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Final, NamedTuple
 
-from termir.ir import Expr, SeqExpr, Size, SizeVar, Var
+from termir.ir import Binding, Expr, SeqExpr, Size, SizeVar, Var
 from termir.term import Term
 
 
@@ -41,12 +42,14 @@ class Roots(Term):
 class Alias(NamedTuple):
     """For a binding: use `value` in place of its variable, and `sizes` for those that it binds.
 
-    The binding goes; or, with `keep`, it stays with that as its value.
+    The binding goes; or, with `keep`, it stays with that as its value; or the binding `instead`,
+    whose variable `value` may use, takes its place.
     """
 
     value: Expr
     sizes: Mapping[SizeVar, Size] = MappingProxyType({})
     keep: Expr | None = None
+    instead: Binding | None = None
 
 
 class Rebind(NamedTuple):
@@ -55,13 +58,14 @@ class Rebind(NamedTuple):
     variables: Mapping[Var, Var]
 
 
-class _Drop:
+class Drop(Enum):
+    """The type of `DROP`."""
+
+    DROP = "DROP"
+
     def __repr__(self) -> str:
-        return "DROP"
-
-    def __reduce__(self) -> str:
-        return "DROP"
+        return self.name
 
 
-DROP: Any = _Drop()
+DROP: Final = Drop.DROP
 """For a definition, or for a binding in a backward rule: remove it."""

@@ -9,21 +9,19 @@ wildcards that they share, and the limits below keep failed searches linear.
 from __future__ import annotations
 
 from collections import ChainMap, Counter, deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
-from termir.ir import Binding, Constant, DataflowBlock, DataflowVar, Expr, Var, VarBinding
-from termir.rewrite import Rule
-from termir.term import TermirError, binders, free_vars
+from termir.ir import Binding, Constant, Expr, Type, VarBinding
+from termir.rewrite import Match, Rule
+from termir.rewrite.walker import Walker
+from termir.term import Term, TermirError, binders, free_vars
 
-from .context import truncate
+from .answers import Roots
+from .environment import truncate
 from .forms import is_atom, operands, with_operands
-from .sites import Roots
+from .site import Site, State
 from .together import Several, Together
-
-if TYPE_CHECKING:
-    from .forward import Forward
 
 MAX_PARTNERS = 64
 """How many partners are tried for a root, by a rule that declines them."""
@@ -32,66 +30,74 @@ MAX_STUCK = 8
 MAX_MOVED = 128
 """How many terms and bindings may move up for the sake of one root."""
 
-_Way = dict[str, Any]
-_Queue = deque[tuple[Expr, _Way]]
+_Node = Expr | Binding
+_Group = tuple[Sequence[Expr], Iterable[_Node]]
+"""Roots, and what must move up for them."""
+_Queue = deque[tuple[Expr, Match]]
 
 
 class Region:
     """A block, and the result after it if that may share new bindings with it."""
 
-    def __init__(self, sweep: Forward, bindings: Sequence[Binding], result: Expr | None) -> None:
-        self.sweep, self.ctx = sweep, sweep.ctx
+    def __init__(
+        self, sweep: Walker, state: State, bindings: Sequence[Binding], result: Expr
+    ) -> None:
+        self.sweep, self.state, self.ctx = sweep, state, Site(state.journal.root, state)
         self.bindings, self.result = bindings, result
-        self.owners = {var: binding for binding in bindings for var in binders(binding)}
-        self.order: dict[Any, None] = {}
+        self.owners: dict[Term, Binding] = {
+            var: binding for binding in bindings for var in binders(binding)
+        }
+        self.order: dict[_Node, None] = {}
         """The bindings, and the terms that they always evaluate, each after its parts."""
-        self.done: dict[Any, Any] = {}
-        """What each finished term or binding has become."""
+        self.done: dict[_Node, Expr] = {}
+        """The value that each finished term or binding has come to."""
         self.finished: list[tuple[Expr, Binding]] = []
-        self._queues: dict[tuple[Rule, tuple[str, ...]], dict[Any, _Queue]] = {}
-        self._needs: dict[Any, list[Any]] = {}
+        self._queues: dict[tuple[Rule, tuple[str, ...]], dict[Hashable, _Queue]] = {}
+        self._needs: dict[_Node, list[_Node]] = {}
         self._offered: set[tuple[Rule, Expr]] = set()
         for binding in bindings:
             self.order |= dict.fromkeys([*_computed(binding.value, self.order), binding])
         self.order |= dict.fromkeys(_computed(result, self.order))
-        self.values = {term: None for term in self.order if operands(term) and not term.effect}
+        self.values = {t: None for t in self.order if isinstance(t, Expr) and not t.effect}
 
-    def rewritten(self) -> tuple[list[tuple[Expr, Binding]], Any]:
+    def rewritten(self) -> tuple[list[tuple[Expr, Binding]], Expr]:
         """The bindings in their new order, each after the value that it had; and the result."""
-        ctx, rules = self.ctx, self.sweep.rooted
-        ctx.consulted = True  # these rules have not seen what this sweep makes
-        mark = len(ctx.definitions)
+        definitions, rules = self.state.env.definitions, self.sweep.index.rooted_at(Together)
+        self.state.journal.consulted = True  # these rules have not seen what this sweep makes
+        length = len(definitions)
         for binding in self.bindings:
             if type(binding) is VarBinding and not binding.value.effect:
                 value = binding.value
-                ctx.definitions.setdefault(binding.var, ctx.definitions.get(value, value))
+                definitions.setdefault(binding.var, definitions.get(value, value))
         for rule, pattern in rules.items():
             if rule in self.sweep.index.by_root_only:
                 self.show_misses(rule, pattern)
         for node in self.order:
-            if node not in self.done and node in self.values and not self.sweep.muted:
+            if isinstance(node, Expr) and not (
+                node in self.done or node.effect or self.sweep.muted
+            ):
                 groups = (g for pair in rules.items() for g in self.groups(*pair, node))
                 any(self.fire(*group) for group in groups)
             self.finish(node)
-        truncate(ctx.definitions, mark)
+        truncate(definitions, length)
         return self.finished, self.done.get(self.result, self.result)
 
-    def finish(self, node: Any) -> None:
+    def finish(self, node: _Node) -> None:
         done = self.done
         if node in done:
             return
         if isinstance(node, Binding):
-            value = done.get(node.value, node.value)
-            done[node] = node if value is node.value else node.replace(value=value)
-            self.finished.append((node.value, done[node]))
+            value = done[node] = done.get(node.value, node.value)
+            binding = node if value is node.value else node.replace(value=value)
+            self.finished.append((node.value, binding))
         else:
             done[node] = _over(node, done)
 
-    def fire(self, roots: Sequence[Expr], moved: Iterable[Any]) -> bool:
-        ctx = self.ctx
-        emitted = len(ctx.frame.bindings)
-        answer = self.sweep.fire(Roots(tuple(roots)))
-        if len(ctx.frame.bindings) != emitted:
+    def fire(self, roots: Sequence[Expr], moved: Iterable[_Node]) -> bool:
+        frame = self.state.env.frame
+        emitted = len(frame.bindings)
+        answer: Roots | None = self.sweep.fire(Roots(tuple(roots)))
+        if len(frame.bindings) != emitted:
             raise TermirError("a rule with several roots cannot bind values: it answers with them")
         if answer is None:
             return False
@@ -100,48 +106,47 @@ class Region:
         changed = {old: new for old, new in zip(roots, answer.values) if new is not old}
         for old, new in zip(changed, self.placed(list(changed.values()), roots[0])):
             self.done[old] = new
-            ctx.changes.append((old, new, old.children()))
+            self.state.journal.replaced(old, new)
         return True
 
     def placed(self, values: list[Expr], root: Expr) -> list[Expr]:
         """A right side's values over finished parts. In a block, what they share is named."""
-        new: dict[Any, Any] = {}
-        results = ChainMap(new, self.done)
+        new: dict[Expr, None] = {}
+        results = ChainMap({}, self.done)
         for value in values:
             new |= dict.fromkeys(_computed(value, results))
         uses = Counter([*values, *[part for term in new for part in operands(term)]])
-        kind = DataflowVar if self.ctx.frame.kind is DataflowBlock else Var
         for term in new:
-            new[term] = value = _over(term, results)
+            results[term] = value = _over(term, results)
             if self.bindings and uses[term] > 1 and not is_atom(value):
-                new[term] = var = kind("lv", value.ty)
-                self.ctx.made.add(var)
-                self.ctx.changes.append((value, var, None))
+                results[term] = var = self.state.naming.variable(value)
+                self.state.journal.moved(value, var)
                 self.finished.append((root, VarBinding(var, value)))
         return [results.get(value, value) for value in values]
 
     # Which terms may be roots together
 
-    def needs(self, node: Any) -> Iterator[Any]:
+    def needs(self, node: _Node) -> Iterator[_Node]:
         """The terms and bindings of the region that a term or a binding is directly made from."""
         if node not in self._needs:
-            is_binding = isinstance(node, Binding)
-            parts = (node.value, node.var.ty) if is_binding else node.children()
+            parts = (node.value, node.var.ty) if isinstance(node, Binding) else node.children()
+            evaluated = (node.value,) if isinstance(node, Binding) else operands(node)
             found = self._needs[node] = []
             for position, part in enumerate(parts):
-                if operands(part) and (is_binding or position < len(operands(node))):
-                    found.append(part)
-                elif type(part) is not Constant and getattr(part, "is_open", True):
+                if position < len(evaluated) and operands(part):
+                    found.append(evaluated[position])
+                elif part.is_open if isinstance(part, Type) else type(part) is not Constant:
                     used = free_vars(part) if part.interned else (part,)
                     found += [self.owners[var] for var in used if var in self.owners]
         return iter(self._needs[node])
 
-    def joins(self, root: Expr, group: dict[Expr, None], moved: dict[Any, None]) -> bool:
+    def joins(self, root: Expr, group: dict[Expr, None], moved: dict[_Node, None]) -> bool:
         """Add a root to the group, and to `moved` what it needs, if that can all move up."""
         if root in group or root in moved:
             return False
-        entered, needed = {root}, []
-        stack = [(root, self.needs(root))]
+        entered: set[_Node] = {root}
+        needed = []
+        stack: list[tuple[_Node, Iterator[_Node]]] = [(root, self.needs(root))]
         while stack:
             node = next(stack[-1][1], None)
             if node is None:
@@ -156,7 +161,7 @@ class Region:
         moved.update(dict.fromkeys(needed[:-1]))
         return True
 
-    def groups(self, rule: Rule, pattern: Together, first: Expr) -> Iterator[tuple[Any, Any]]:
+    def groups(self, rule: Rule, pattern: Together, first: Expr) -> Iterator[_Group]:
         """The roots that the rule may take with `first`, and what must move up for them."""
         for position, alone in enumerate(pattern.alone):
             if not alone.lhs.admits(first):
@@ -167,18 +172,18 @@ class Region:
                 else:
                     yield from self.movable(first, self.completed(pattern, {position: first}, way))
 
-    def movable(self, first: Expr, choices: Iterator[list[Expr]]) -> Iterator[tuple[Any, Any]]:
+    def movable(self, first: Expr, choices: Iterator[list[Expr]]) -> Iterator[_Group]:
         stuck = 0
         for roots in filter(None, islice(choices, MAX_PARTNERS)):
             group: dict[Expr, None] = {first: None}
-            moved: dict[Any, None] = {}
+            moved: dict[_Node, None] = {}
             if all(self.joins(root, group, moved) for root in roots if root is not first):
                 yield roots, moved
             elif (stuck := stuck + 1) == MAX_STUCK:
                 return
 
     def completed(
-        self, pattern: Together, chosen: dict[int, Expr], known: _Way
+        self, pattern: Together, chosen: dict[int, Expr], known: Match
     ) -> Iterator[list[Expr]]:
         """Each way to choose the remaining roots, and an empty list for each dead end."""
         remaining = {i: alone for i, alone in enumerate(pattern.alone) if i not in chosen}
@@ -200,15 +205,13 @@ class Region:
                 yield from self.completed(pattern, chosen | {position: root}, way | known)
         yield []
 
-    def all_like(
-        self, rule: Rule, pattern: Several, first: Expr, way: _Way
-    ) -> Iterator[tuple[Any, Any]]:
+    def all_like(self, rule: Rule, pattern: Several, first: Expr, way: Match) -> Iterator[_Group]:
         """The largest group, once: a rule that declines it is not offered its parts."""
         if (rule, first) in self._offered:
             return
         queue = self.queue(pattern.alone[0], pattern.shared, way, rule)
         group: dict[Expr, None] = {first: None}
-        moved: dict[Any, None] = {}
+        moved: dict[_Node, None] = {}
         misses = []
         for root, its_way in self.drained(queue):
             if root not in group and not self.joins(root, group, moved):
@@ -221,7 +224,7 @@ class Region:
             yield list(group), moved
 
     def queue(
-        self, alone: Rule, shared: tuple[str, ...], known: _Way, owner: Rule | None = None
+        self, alone: Rule, shared: tuple[str, ...], known: Match, owner: Rule | None = None
     ) -> _Queue:
         """The terms that match a root with these values for the wildcards that it shares."""
         ctx, name = self.ctx, (owner or alone, shared)
@@ -233,7 +236,7 @@ class Region:
                     table.setdefault(key, deque()).append((term, way))
         return self._queues[name].get(ctx.key(tuple(known[n] for n in shared)), deque())
 
-    def drained(self, queue: _Queue) -> Iterator[tuple[Expr, _Way]]:
+    def drained(self, queue: _Queue) -> Iterator[tuple[Expr, Match]]:
         while queue:
             if (entry := queue.popleft())[0] not in self.done:
                 yield entry
@@ -248,9 +251,10 @@ class Region:
                 near = column[start : start + len(parts)] + column[: len(parts)]
                 roots += [term for term in near if term not in roots][:1]
             self.sweep.index.matcher_of(rule)(Roots(tuple(roots)), self.ctx)
+            self.state.journal.end_attempt(accepted=False)
 
 
-def _computed(value: Any, known: Container[Any]) -> list[Expr]:
+def _computed(value: Expr, known: Container[_Node]) -> list[Expr]:
     """The terms with operands that a value always evaluates, and that are new."""
     stack, found, seen = [(value, False)], [], set()
     while stack:
@@ -263,6 +267,6 @@ def _computed(value: Any, known: Container[Any]) -> list[Expr]:
     return found
 
 
-def _over(term: Expr, results: Mapping[Any, Any]) -> Any:
+def _over(term: Expr, results: Mapping[_Node, Expr]) -> Expr:
     parts = operands(term)
     return with_operands(term, tuple([results.get(p, p) for p in parts])) if parts else term

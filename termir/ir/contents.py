@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
-from termir.ir import Call, Module, Op
 from termir.term import Term
+
+from .expr import Call
+from .module import Module
+from .operator import Op
 
 _CONTENTS: WeakKeyDictionary[Term, frozenset[type[Term] | Op]] = WeakKeyDictionary()
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 from termir.ir import (
     Apply,
@@ -18,23 +19,33 @@ from termir.ir import (
     Tuple,
     TupleGetItem,
 )
-from termir.term import free_vars, postorder
+from termir.term import Term, Variable, free_vars, postorder
+
+E = TypeVar("E", bound=Expr)
 
 _COMPUTED = frozenset({Call, Apply, TupleGetItem, If, Match, SeqExpr, Function})
 _WRAPPERS = frozenset({Tuple, Instantiate})
 
 
-def operands(expr: Any) -> tuple[Expr, ...]:
+def operands(term: Term) -> tuple[Expr, ...]:
     """The parts of an expression that are evaluated whenever it is. They lead its children."""
-    kind = type(expr)
-    if kind is Call:
-        return expr.args  # type: ignore[no-any-return]
-    if kind is If or kind is Match or kind is Instantiate:
-        return expr.children()[:1]  # type: ignore[no-any-return]
-    return expr.children() if kind is Apply or kind is Tuple or kind is TupleGetItem else ()
+    if type(term) is Call:
+        return term.args
+    read = _OPERANDS.get(type(term))
+    return () if read is None else read(term)
 
 
-def with_operands(expr: Any, new: tuple[Expr, ...]) -> Any:
+_OPERANDS: dict[type[Term], Callable[..., tuple[Expr, ...]]] = {
+    Apply: lambda call: (call.function, *call.args),
+    If: lambda branch: (branch.cond,),
+    Instantiate: lambda instance: (instance.function,),
+    Match: lambda match: (match.value,),
+    Tuple: lambda whole: whole.fields,
+    TupleGetItem: lambda item: (item.value,),
+}
+
+
+def with_operands(expr: E, new: tuple[Expr, ...]) -> E:
     """The expression over other operands."""
     old = expr.children()
     return expr if new == old[: len(new)] else expr.rebuild(new + old[len(new) :])
@@ -78,8 +89,8 @@ def has_control_flow(expr: Expr) -> bool:
     return False
 
 
-def bound_by(term: SeqExpr) -> list[Any]:
+def bound_by(term: SeqExpr) -> list[Variable]:
     """The variables and sizes that the blocks bind."""
     bindings = [binding for block in term.blocks for binding in block.bindings]
     sizes = [size for binding in bindings if binding.sizes for size in binding.sizes]
-    return [binding.var for binding in bindings] + sizes
+    return [*[binding.var for binding in bindings], *sizes]

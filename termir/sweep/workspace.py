@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import TypeVar, cast
 
 from termir.ir import Definition, GlobalVar, Module, TypeDef
 
+R = TypeVar("R")
+
 
 class Workspace:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, current: str = "") -> None:
         self.module = module
         """As it was when this round began."""
         self.changed: dict[str, Definition | None] = {}
-        self.added_types: dict[str, TypeDef] = {}
+        self.added_types: list[TypeDef] = []
         self.queue: deque[str] = deque()
         """The functions that rules defined, which are yet to be rewritten."""
-        self.current = ""
+        self.current = current
         self.touched = False
         """Whether the rules' answers for the current function depended on the module."""
-        self._facts: dict[Any, Any] = {}
+        self._facts: dict[Hashable, object] = {}
         self._names: dict[Hashable, str] = {}
         self._taken: set[str] = set()
         self._tries: Counter[str] = Counter()
@@ -28,12 +30,12 @@ class Workspace:
     def lookup(self, name: str) -> Definition | None:
         if name in self.changed:
             return self.changed[name]
-        return self.module.get(name)  # type: ignore[no-any-return]
+        return self.module.get(name)
 
-    def fact(self, analysis: Callable[[Module], Any]) -> Any:
+    def fact(self, analysis: Callable[[Module], R]) -> R:
         if analysis not in self._facts:
             self._facts[analysis] = analysis(self.module)
-        return self._facts[analysis]
+        return cast(R, self._facts[analysis])
 
     def fresh_name(self, hint: str, key: Hashable) -> str:
         if key is not None and key in self._names:
@@ -62,9 +64,7 @@ class Workspace:
         if not self.changed and not self.added_types:
             return False
         if self.added_types:
-            self.module = self.module.updated(
-                types=(*self.module.types, *self.added_types.values())
-            )
+            self.module = self.module.updated(types=(*self.module.types, *self.added_types))
         self.module = self.module.relinked(self.changed)
-        self.changed, self.added_types, self._facts = {}, {}, {}
+        self.changed, self.added_types, self._facts = {}, [], {}
         return True

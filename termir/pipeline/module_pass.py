@@ -40,8 +40,7 @@ def map_functions(module: Module, change: Callable[[str, Function], Function]) -
         try:
             result = change(name, function)
         except TermirError as error:
-            if error.span is None:
-                error.message = f"in @{name}: {error.message}"
+            error.inside(f"@{name}")
             raise
         if result is not function:
             changed[name] = result

@@ -8,18 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
-from termir.rewrite import Code, ListPattern, Pattern, Rule, RuleError, Wildcard, pattern_of
+from termir.rewrite import (
+    Code,
+    Context,
+    ListPattern,
+    Match,
+    Pattern,
+    Rule,
+    RuleError,
+    Wildcard,
+    pattern_of,
+)
 from termir.term import Term, constructor
 
-from .sites import Roots
+from .answers import Roots
 
 
 class Together(Pattern):
     """See `together`."""
 
-    def __init__(self, *roots: Any) -> None:
+    def __init__(self, *roots: Pattern | Term) -> None:
         self.roots = tuple(map(pattern_of, roots))
 
     def parts(self) -> tuple[Pattern, ...]:
@@ -46,7 +55,7 @@ class Together(Pattern):
 class Several(Together):
     """See `several`."""
 
-    def __init__(self, root: Any, shared: Iterable[str]) -> None:
+    def __init__(self, root: Pattern, shared: Iterable[str]) -> None:
         super().__init__(root)
         self.shared = tuple(shared)
         for name in self.shared:
@@ -60,10 +69,10 @@ class Several(Together):
         for name in self.names():
             code.bind(name, code.let(f"{found}[{code.constant(name)}]"), self)
 
-    def matches(self, values: tuple[Term, ...], ctx: Any) -> Iterator[dict[str, Any]]:
+    def matches(self, values: tuple[Term, ...], ctx: Context) -> Iterator[Match]:
         ways = self.alone[0].matches
 
-        def agrees(way: dict[str, Any], first: dict[str, Any]) -> bool:
+        def agrees(way: Match, first: Match) -> bool:
             return all(ctx.same(way[name], first[name]) for name in self.shared)
 
         for first in ways(values[0], ctx) if len(values) > 1 else ():
@@ -82,7 +91,7 @@ def _declines() -> None:
     return None
 
 
-def together(*roots: Any) -> Any:
+def together(*roots: Pattern | Term) -> Pattern:
     """Match distinct values of one block, of which none is computed from another.
 
     A wildcard that several of the patterns name must be the same value in each. The right side
@@ -93,7 +102,7 @@ def together(*roots: Any) -> Any:
     return Together(*roots)
 
 
-def several(root: Any, *, sharing: Wildcard | Iterable[Wildcard]) -> Any:
+def several(root: Pattern | Term, *, sharing: Wildcard | Iterable[Wildcard]) -> Pattern:
     """As `together`, for all the matches of one pattern that agree on the wildcards `sharing`.
 
     Each other wildcard gets a tuple, with an item for each root. There are at least two.

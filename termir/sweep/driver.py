@@ -4,74 +4,83 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import count
-from typing import Any
+from typing import TypeVar
 
-from termir.ir import Expr, Function, Module, Tuple, Var
-from termir.rewrite import Observer, Rule, RuleSet, Run, rewrite
-from termir.term import TermirError, collector_paused, postorder, trampoline
+from termir.ir import Definition, Expr, Function, Module, Size
+from termir.rewrite import Observer, Rule
+from termir.rewrite.run import Order, Plan, Run
+from termir.rewrite.walker import rewrite
+from termir.term import Term, TermirError, Variable, collector_paused, postorder, trampoline
 
+from .answers import DROP, Define, Drop
 from .backward import Backward, Orphans
-from .context import Site
 from .forward import Forward
-from .sites import DROP, Define
+from .site import State
 from .workspace import Workspace
 
-_NO_RULES = RuleSet()
-_UNKNOWN: Any = object()
+V = TypeVar("V", bound=Variable)
+_NO_RULES = Plan(())
 
 
 def _is_for_definitions(rule: Rule) -> bool:
     return rule.lhs.language is Define
 
 
-def _swept(sweep: Forward, term: Expr) -> Any:
-    return trampoline(sweep.visit(term) if type(term) is Function else sweep.scope(term))
+def _forward(term: Expr, run: Run, state: State) -> Expr:
+    sweep = Forward(run, state)
+    return _expression(
+        trampoline(sweep.visit(term) if type(term) is Function else sweep.scope(term))
+    )
 
 
-def _sweeps(term: Any, run: Run, workspace: Workspace | None) -> Any:
+def _expression(term: Term) -> Expr:
+    assert isinstance(term, Expr)  # the law lets only an expression replace one
+    return term
+
+
+def _sweeps(term: Expr, run: Run, workspace: Workspace | None) -> Expr:
     """Forward, then backward, and again while a rule may have missed something."""
     goes_forward = not all(map(_is_for_definitions, run.forward.rules))
     for rounds in count(1):
-        start, orphans, stale = run.firings, None, False
+        firings, orphans, is_stale = run.firings, None, False
         if goes_forward:
-            forward = Forward(run, ctx := Site(term, workspace))
-            result = _swept(forward, term)
-            if run.firings > start and result is not term:
-                term, stale = result, ctx.consulted
-                if run.rules.drop_orphans and (ctx.bound or ctx.made):
-                    orphans = Orphans(ctx, forward.replaced)
+            result = _forward(term, run, state := State(term, workspace, run))
+            if run.firings > firings and result is not term:
+                term, is_stale = result, state.journal.consulted
+                if not run.plan.keep_orphans and (state.renaming.bound or state.naming.made):
+                    orphans = Orphans(state)
         if run.backward.rules or orphans:
-            middle, ctx = run.firings, Site(term, workspace)
-            term = trampoline(Backward(run, ctx, orphans).visit(term))
-            stale |= run.firings > middle and (ctx.consulted or goes_forward)
-        if not (stale and run.repeats(rounds, [term])):
+            firings, state = run.firings, State(term, workspace, run)
+            term = _expression(trampoline(Backward(run, state, orphans).visit(term)))
+            is_stale |= run.firings > firings and (state.journal.consulted or goes_forward)
+        if not (is_stale and run.repeats(rounds, [term])):
             break
     return term
 
 
-@rewrite.register(Expr)
-def _rewrite_term(term: Expr, rules: RuleSet, observer: Observer | None) -> Any:
-    return _sweeps(term, Run(rules, observer, lambda: len(postorder(term))), None)
+@rewrite.register
+def _rewrite_term(term: Expr, plan: Plan, observer: Observer | None) -> Expr:
+    return _sweeps(term, Run(plan, observer, lambda: len(postorder(term))), None)
 
 
 def _function(name: str, function: Function, run: Run, workspace: Workspace) -> bool:
     """Rewrite one function, and say whether the result depends on the rest of the module."""
-    known = run.rules.results if run.observer is None and run.rules.order != "once" else {}
-    result = known.get(function, _UNKNOWN)
+    known = run.plan.results if run.observer is None and run.plan.order is not Order.ONCE else {}
     workspace.current, workspace.touched = name, False
-    if result is _UNKNOWN:
+    if function in known:
+        result = known[function]
+    else:
         try:
             result = _sweeps(function, run, workspace)
             if type(result) is not Function:
                 raise TermirError("the rules turned it into something other than a function")
         except TermirError as error:
-            if error.span is None:
-                error.message = f"in @{name}: {error.message}"
+            error.inside(f"@{name}")
             raise
         result = None if result is function else result  # a value must not hold its weak key
         if not workspace.touched:
             known[function] = result
-    if result is not None:
+    if type(result) is Function:
         workspace.changed[name] = result
     return workspace.touched
 
@@ -80,20 +89,19 @@ def _definitions(run: Run, workspace: Workspace) -> None:
     """Try the rules for whole definitions, all on the same module."""
     if not any(map(_is_for_definitions, run.forward.rules)):
         return
-    sweep = Forward(run, Site(Tuple(), workspace))
     for name, function in workspace.module.definitions:
         workspace.current = name
-        sweep.ctx.begin(function)
-        answer = sweep.fire(Define(name, function))
+        sweep = Forward(run, State(function, workspace, run))
+        answer: Definition | Drop | None = sweep.fire(Define(name, function))
         if answer is not None:
             workspace.changed[name] = None if answer is DROP else answer
 
 
-@rewrite.register(Module)
-def _rewrite_module(module: Module, rules: RuleSet, observer: Observer | None) -> Module:
-    run = Run(rules, observer, lambda: len(postorder(*module.values())))
+@rewrite.register
+def _rewrite_module(module: Module, plan: Plan, observer: Observer | None) -> Module:
+    run = Run(plan, observer, lambda: len(postorder(*module.values())))
     workspace = Workspace(module)
-    finished: set[Any] = set()
+    finished: set[Definition | None] = set()
     for rounds in count(1):
         pending = [pair for pair in workspace.module.functions() if pair[1] not in finished]
         depends = False
@@ -102,7 +110,7 @@ def _rewrite_module(module: Module, rules: RuleSet, observer: Observer | None) -
                 depends = True
             else:
                 finished.add(workspace.changed.get(name, function))
-            while workspace.queue and rules.order == "innermost":
+            while workspace.queue and plan.order is Order.INNERMOST:
                 added = workspace.queue.popleft()
                 if type(new := workspace.changed.get(added)) is Function:
                     pending.append((added, new))
@@ -115,12 +123,16 @@ def _rewrite_module(module: Module, rules: RuleSet, observer: Observer | None) -
     return workspace.module
 
 
-def propagate(term: Expr, mapping: Mapping[Var, Any]) -> Any:
+def propagate(term: Expr, mapping: Mapping[V, Expr | Size]) -> Expr:
     """Replace free variables or sizes, and infer again the type of all that depends on them.
 
     A variable whose type changes is replaced in its definition and all its uses together.
     """
-    sweep = Forward(Run(_NO_RULES, None, int), Site(term, None))
-    sweep.replaced |= mapping
+    state = State(term)
+    for var, new in mapping.items():
+        if isinstance(new, Expr):
+            state.renaming.replaced[var] = new
+        else:
+            state.renaming.sizes[var] = new
     with collector_paused():
-        return _swept(sweep, term)
+        return _forward(term, Run(_NO_RULES, None, int), state)

@@ -2,59 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
 from termir.ir import Binding, Call, Effect, Expr, SeqExpr, Var, VarBinding, seq
-from termir.rewrite import Rule, Run, Walker
-from termir.term import Task, Term, TermirError, postorder
+from termir.rewrite.run import Run
+from termir.rewrite.walker import Entered, Walker
+from termir.term import KindTest, Term, TermirError, postorder
 
-from .context import Site
+from .answers import DROP, Alias, Drop
 from .law import lawful
-from .sites import DROP, Alias
+from .site import Site, State
 
 
 class Orphans:
     """The variables that the firings of a forward sweep may have left unused."""
 
-    def __init__(self, ctx: Site, replaced: Mapping[Any, Any]) -> None:
-        self._ctx = ctx
-        self._replaced = replaced
+    def __init__(self, forward: State) -> None:
+        self._forward = forward
         self._seen: set[Term] = set()
 
     @cached_property
-    def variables(self) -> set[Any]:
-        found = {self._replaced.get(var, var) for var in self._ctx.made}
-        released = [term for *_, terms in self._ctx.changes for term in terms or ()]
-        return found | self.used_by(*released)
+    def variables(self) -> set[Term]:
+        forward = self._forward
+        released = [term for *_, terms in forward.journal.changes for term in terms or ()]
+        made = {forward.renaming.replaced.get(var, var) for var in forward.naming.made}
+        return self.used_by(*released) | made
 
-    def used_by(self, *terms: Term) -> set[Any]:
-        seen = self._seen
+    def used_by(self, *terms: Term) -> set[Term]:
+        seen, replaced = self._seen, self._forward.renaming.replaced
         parts = postorder(*terms, enter=lambda part: part.interned and part not in seen)
         seen.update(parts)
-        return {self._replaced.get(part, part) for part in parts if not part.interned}
+        return {replaced.get(part, part) for part in parts if not part.interned}
 
 
 class Backward(Walker):
-    """What has been visited is what is live, so the memo is the set of live variables."""
+    """What has been visited is what is live, so `results` is the set of live variables."""
 
     sort = Expr
-    ctx: Site
+    leaves = KindTest(())
 
-    def __init__(self, run: Run, ctx: Site, orphans: Orphans | None) -> None:
-        super().__init__(run, run.backward, ctx)
+    def __init__(self, run: Run, state: State, orphans: Orphans | None) -> None:
+        super().__init__(run, run.backward, state.journal, Site(state.journal.root, state))
+        self.state = state
         self.orphans = orphans
         self.top_down = False
-        self.has_rules = bool(run.backward.rules)
-        ctx.live = self.memo
+        state.live = self.results
 
-    def handler(self, term: Term) -> Any:
-        return Backward.seq if type(term) is SeqExpr else None
-
-    def accept(self, rule: Rule, before: Any, after: Any) -> Any:
-        after = lawful(before, after, self.ctx)
-        if type(after) is Alias or (isinstance(after, Binding) and after.var is not before.var):
+    def accept(self, before: Term, after: object) -> object:
+        after = lawful(before, after, self.state)
+        renames = (
+            isinstance(after, Binding)
+            and isinstance(before, Binding)
+            and after.var is not before.var
+        )
+        if renames or type(after) is Alias:
             raise TermirError("a backward rule cannot replace a variable: its uses are behind it")
         return after
 
@@ -62,13 +64,15 @@ class Backward(Walker):
         orphans = self.orphans
         if orphans is None or binding.var not in orphans.variables:
             return False
-        if binding.value.effect is Effect.EFFECTFUL or any(s in self.memo for s in binding.sizes):
+        if binding.value.effect is Effect.EFFECTFUL or any(
+            s in self.results for s in binding.sizes
+        ):
             return False
         orphans.variables.update(orphans.used_by(binding.value))
         return True
 
-    def seq(self, term: SeqExpr) -> Task[tuple[Expr, bool]]:
-        live, fire, has_rules = self.memo, self.fire, self.has_rules
+    def blocks(self, term: SeqExpr) -> Entered:
+        live, fire, has_rules = self.results, self.fire, bool(self.index.rules)
         body = yield self.visit(term.body)
         blocks = []
         for block in reversed(term.blocks):
@@ -76,7 +80,8 @@ class Backward(Walker):
             for binding in reversed(block.bindings):
                 if binding.var not in live and self.is_orphan(binding):
                     continue
-                if has_rules and (answer := fire(binding)) is not None:
+                answer: Binding | Drop | None = fire(binding) if has_rules else None
+                if answer is not None:
                     if answer is DROP:
                         continue
                     binding = answer
@@ -99,3 +104,5 @@ class Backward(Walker):
             blocks.append(block if bindings == block.bindings else type(block)(bindings))
         unchanged = body is term.body and tuple(blocks[::-1]) == term.blocks
         return term if unchanged else seq(blocks[::-1], body), True
+
+    cases: ClassVar = {SeqExpr: blocks}

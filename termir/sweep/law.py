@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from termir.ir import (
     Binding,
     Block,
     DataflowBlock,
-    DataflowVar,
     Expr,
     ExternFunc,
     Function,
@@ -20,21 +18,17 @@ from termir.ir import (
     SeqExpr,
     TensorType,
     Type,
-    Var,
     conflicts,
     const,
     is_subtype,
     size_pairs,
     sizes,
 )
-from termir.rewrite import KindTest
-from termir.term import TermirError, brief
+from termir.term import Term, TermirError, brief
 
-from .context import Site
-from .forms import has_control_flow, uses_dataflow_var
-from .sites import DROP, Alias, Define, Nested, Rebind, Result, Roots
-
-_IS_EXPR, _IS_BINDING, _IS_BLOCK = KindTest(Expr), KindTest(Binding), KindTest(Block)
+from .answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots
+from .forms import has_control_flow
+from .site import State
 
 
 class TypeChangeError(TermirError):
@@ -44,61 +38,63 @@ class TypeChangeError(TermirError):
         super().__init__(f"it changes the type from {brief(before)} to {brief(after)}")
         self.before, self.after = before, after
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return TermirError, (self.message, self.span)
 
 
-def lawful(before: Any, after: Any, ctx: Site) -> Any:
+def lawful(before: Term, after: object, state: State | None = None) -> object:
     """A rule's answer as the engine takes it; None if it cannot stand here. Raises if wrong."""
-    kind = type(before)
-    if type(after) is Rebind and (kind is SeqExpr or _IS_BLOCK[kind]):
-        return after
-    if _IS_EXPR[kind]:
-        return _replacement(before, after, ctx)
-    if _IS_BINDING[kind]:
-        return _binding(before, after, ctx)
-    if kind is Result or kind is Nested:
-        (old,) = before.children()
-        return None if after is old and kind is Result else _replacement(old, after, ctx)
-    if kind is Roots:
-        return _roots(before, after, ctx)
-    if kind is Define:
-        if after is not DROP and not isinstance(after, (Function, ExternFunc, PrimFunc)):
-            raise _unexpected("a function or DROP", after)
-        return None if after is before.function else after
-    if _IS_BLOCK[kind]:
-        blocks = tuple(after) if isinstance(after, (tuple, list)) else (after,)
-        if not all(isinstance(block, Block) for block in blocks):
-            raise _unexpected("a block or several", after)
-        return None if blocks == (before,) else blocks
-    raise TermirError(f"a {kind.__name__} cannot be rewritten by itself")
+    state = state or State(before)
+    match before:
+        case SeqExpr() | Block() if type(after) is Rebind:
+            return after
+        case Expr():
+            return _replacement(before, after, state)
+        case Binding():
+            return _binding(before, after, state)
+        case Result(value):
+            return None if after is value else _replacement(value, after, state)
+        case Nested(blocks):
+            return _replacement(blocks, after, state)
+        case Roots():
+            return _roots(before, after, state)
+        case Define(_, function):
+            if after is not DROP and not isinstance(after, (Function, ExternFunc, PrimFunc)):
+                raise _unexpected("a function or DROP", after)
+            return None if after is function else after
+        case Block():
+            several = tuple(after) if isinstance(after, (tuple, list)) else (after,)
+            if not all(isinstance(block, Block) for block in several):
+                raise _unexpected("a block or several", after)
+            return None if several == (before,) else several
+    raise TermirError(f"a {type(before).__name__} cannot be rewritten by itself")
 
 
-def _unexpected(wanted: str, found: Any) -> TermirError:
+def _unexpected(wanted: str, found: object) -> TermirError:
     return TermirError(f"expected {wanted}, or None to decline, found {brief(found)}")
 
 
-def _replacement(before: Expr, after: Any, ctx: Site) -> Expr | None:
-    if not _IS_EXPR[type(after)]:
+def _replacement(before: Expr, after: object, state: State) -> Expr | None:
+    if not isinstance(after, Expr):
         if not isinstance(after, (int, float, np.ndarray, np.generic)):
             raise _unexpected("an expression", after)
         is_number = isinstance(after, (int, float)) and type(before.ty) is TensorType
-        after = const(after, before.ty.dtype if is_number else None)  # type: ignore[attr-defined]
+        after = const(after, before.ty.dtype if is_number else None)
         if after is before:
             return None
     if after.ty is not before.ty and not _keeps_type(before.ty, after.ty):
         return None
     if after.effect > before.effect:
         raise TermirError(f"its result {brief(after)} has an effect that the term did not")
-    return None if ctx.frame.kind is DataflowBlock and has_control_flow(after) else after
+    return None if state.env.frame.kind is DataflowBlock and has_control_flow(after) else after
 
 
-def _roots(before: Roots, after: Any, ctx: Site) -> Roots | None:
+def _roots(before: Roots, after: object, state: State) -> Roots | None:
     answers = after.values if type(after) is Roots else after
     if not isinstance(answers, (tuple, list)) or len(answers) != len(before.values):
         raise _unexpected(f"{len(before.values)} expressions, one for each root", after)
     values = [
-        old if new is None or new is old else _replacement(old, new, ctx)
+        old if new is None or new is old else _replacement(old, new, state)
         for old, new in zip(before.values, answers)
     ]
     result = tuple([value for value in values if value is not None])
@@ -116,23 +112,17 @@ def _keeps_type(before: Type, after: Type) -> bool:
     return False
 
 
-def may_alias(var: Var, value: Expr, ctx: Site) -> bool:
-    """Whether `value` may stand wherever the variable does."""
-    leaks = ctx.in_dataflow and type(var) is not DataflowVar and uses_dataflow_var(value)
-    return not leaks and (value.ty is var.ty or is_subtype(value.ty, var.ty))
-
-
-def _binding(before: Binding, after: Any, ctx: Site) -> Any:
+def _binding(before: Binding, after: object, state: State) -> Binding | Alias | Drop | None:
     if after is DROP:
-        if ctx.is_live(before.var) or not ctx.live:
+        if before.var in state.live or not state.live:
             raise TermirError("only a backward rule may drop a binding, and only an unused one")
-        return after
+        return DROP
     if type(after) is Alias:
         if after.value.effect:
             raise TermirError(f"{brief(after.value)} is not pure, so it cannot be an alias")
         changes = type(before) is MatchCast or after.keep not in (None, before.value)
-        return after if changes or may_alias(before.var, after.value, ctx) else None
-    if _IS_BINDING[type(after)]:
+        return after if changes or state.env.may_alias(before.var, after.value) else None
+    if isinstance(after, Binding):
         return after
-    value = None if after is before.value else _replacement(before.value, after, ctx)
+    value = None if after is before.value else _replacement(before.value, after, state)
     return None if value is None else before.replace(value=value)

@@ -6,44 +6,48 @@ blocks, annotations, patterns, kinds, and agreement with the module.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
 from termir.term import (
     Span,
     Task,
     Term,
     TermirError,
+    Variable,
     brief,
-    collector_paused,
     free_vars,
     trampoline,
 )
 
 from .binding import Binding, DataflowBlock, Function, MatchCast, SeqExpr
-from .control import ConstructorPattern, If, Match, TuplePattern, field_types
+from .control import ConstructorPattern, If, Match, TuplePattern, TypeDef, field_types
 from .errors import CheckError, TypeCheckError
 from .exhaustive import missing_case
 from .expr import Apply, Call, Constructor, DataflowVar, Effect, Expr, GlobalVar, Var
-from .module import Module
 from .relations import conflicts, same_type, sizes_bound_by
-from .types import ANY, DataType, RefType, TupleType, Type
+from .sizes import SizeVar
+from .types import ANY, AnyType, DataType, RefType, TupleType, Type
 
 
-def check(module: Module | Expr) -> None:
-    """Return if a module, or a closed expression, is well formed and well typed; else raise."""
-    with collector_paused():
-        if isinstance(module, Expr):
-            _Checker(Module()).check(module)
-            return
-        if not isinstance(module, Module):
-            raise TermirError(f"expected a module or an expression, found {brief(module)}")
-        check_types(module)
-        for name in module:
-            check_definition(module, name)
+class Globals(Protocol):
+    """What the check reads of a module."""
+
+    @property
+    def types(self) -> tuple[TypeDef, ...]: ...
+    @property
+    def constructors(self) -> Mapping[str, Constructor]: ...
+    def type_def(self, name: str) -> TypeDef | None: ...
+    def __contains__(self, name: object) -> bool: ...
+    def __getitem__(self, name: str) -> Expr: ...
 
 
-def check_types(module: Module) -> None:
+def check_expression(module: Globals, expr: Expr) -> None:
+    """Check a closed expression."""
+    _Checker(module).check(expr)
+
+
+def check_types(module: Globals) -> None:
     """Check the module's data types."""
     owners: dict[str, str] = {}
     for definition in module.types:
@@ -57,7 +61,7 @@ def check_types(module: Module) -> None:
             _Checker(module, f"in {where}: ").check(constructor.ty)
 
 
-def check_definition(module: Module, name: str) -> None:
+def check_definition(module: Globals, name: str) -> None:
     """Check one function against the rest of the module."""
     function = module[name]
     if type(function) is Function:
@@ -68,10 +72,10 @@ def check_definition(module: Module, name: str) -> None:
 
 
 class _Checker:
-    def __init__(self, module: Module, prefix: str = "") -> None:
+    def __init__(self, module: Globals, prefix: str = "") -> None:
         self.module = module
         self.prefix = prefix
-        self.good: dict[Any, None] = {}
+        self.good: dict[Term, None] = {}
         """The variables in scope, and the pure terms that have passed here, oldest first."""
         self.well_kinded: set[Term] = set()
         """Holds in every scope, so that nested types cost their size once."""
@@ -79,7 +83,7 @@ class _Checker:
         """The pure terms with scopes in them that have passed somewhere."""
         self.must_be_pure = False
         self.span: Span | None = None
-        self.scopes: dict[type, Callable[[Any], Task[None]]] = {
+        self.scopes: dict[type, Callable[..., Task[None]]] = {
             Function: self.function,
             SeqExpr: self.seq,
             If: self.branches,
@@ -98,7 +102,7 @@ class _Checker:
         while len(self.good) > mark:
             self.good.popitem()
 
-    def operand(self, root: Any) -> Task[None]:
+    def operand(self, root: Term) -> Task[None]:
         """Check a term anywhere but at the value of a binding."""
         good = self.good
         stack = [root]
@@ -108,11 +112,11 @@ class _Checker:
                 continue
             if isinstance(term, Type):
                 self.written_type(term)
-            elif not term.interned:
+            elif isinstance(term, Variable):
                 raise self.unbound(term)
-            elif getattr(term, "effect", None) and type(term) is not SeqExpr:
+            elif isinstance(term, Expr) and term.effect and type(term) is not SeqExpr:
                 raise CheckError(f"{brief(term)} is not pure, so it must be the value of a binding")
-            elif type(term) in self.scopes:
+            elif type(term) in self.scopes and isinstance(term, Expr):
                 if type(term) is SeqExpr and term is not root and term.effect:
                     raise CheckError("a block with effects cannot be an operand")
                 yield from self.scope(term)
@@ -130,8 +134,8 @@ class _Checker:
             if not term.effect:
                 self.passed.add(term)
 
-    def unbound(self, var: Any) -> CheckError:
-        why = ", or is used outside its dataflow block" * (type(var) is DataflowVar)
+    def unbound(self, var: Variable) -> CheckError:
+        why = ", or is used outside its dataflow block" if type(var) is DataflowVar else ""
         return CheckError(f"the variable {var.name} is free: it is not in scope here{why}")
 
     def written_type(self, ty: Type) -> None:
@@ -140,7 +144,7 @@ class _Checker:
                 raise self.unbound(var)
         if not ty.is_open:
             self.good[ty] = None
-        stack = [ty]
+        stack: list[Term] = [ty]
         while stack:
             part = stack.pop()
             if part not in self.well_kinded and part.interned:
@@ -158,22 +162,21 @@ class _Checker:
                 f"{ty.name} takes {len(definition.params)} type arguments, found {len(ty.args)}"
             )
 
-    def node(self, term: Any) -> None:
-        kind = type(term)
-        if kind is Call:
+    def node(self, term: Term) -> None:
+        if type(term) is Call:
             if "check" in term.op.facets:
                 term.op.facets["check"](term, self.module)
-        elif kind is GlobalVar:
+        elif type(term) is GlobalVar:
             if term.name not in self.module:
                 raise CheckError(f"the module defines no function @{term.name}")
             if conflicts(actual := self.module[term.name].ty, term.ty):
                 raise TypeCheckError(f"@{term.name} is used as {term.ty}, but is {actual}")
-        elif kind is Constructor:
+        elif type(term) is Constructor:
             known = self.module.constructors.get(term.name)
             if known is None or not same_type(known.ty, term.ty):
                 raise CheckError(f"the module defines no constructor {term.name}: {term.ty}")
 
-    def bind(self, variables: Iterable[Any]) -> None:
+    def bind(self, variables: Iterable[Variable]) -> None:
         for var in variables:
             if var in self.good:
                 raise CheckError(f"the variable {var.name} is bound twice")
@@ -181,7 +184,7 @@ class _Checker:
                 self.written_type(var.ty)
             self.good[var] = None
 
-    def bind_sizes(self, sizes: tuple[Any, ...], types: list[Type]) -> None:
+    def bind_sizes(self, sizes: tuple[SizeVar, ...], types: list[Type]) -> None:
         alone = sizes_bound_by(types) if sizes else ()
         for size in sizes:
             if size not in alone:
@@ -232,23 +235,22 @@ class _Checker:
         stack = [(root, root_ty)]
         while stack:
             pattern, ty = stack.pop()
-            fields: tuple[Type, ...] | None = None
-            if isinstance(pattern, Var) and not conflicts(ty, pattern.ty):
-                self.bind([pattern])
-                continue
-            if type(pattern) is ConstructorPattern:
-                self.node(pattern.constructor)
-                made = pattern.constructor.ty.ret
-                if type(ty) is DataType is type(made) and ty.name == made.name:
-                    fields = field_types(pattern.constructor, ty)
-            elif type(pattern) is TuplePattern:
-                fields = ty.fields if type(ty) is TupleType else None
-                fields = (ANY,) * len(pattern.fields) if ty is ANY else fields
-            elif not isinstance(pattern, Var):
-                continue
-            if fields is None or len(fields) != len(pattern.fields):  # type: ignore[union-attr]
-                raise TypeCheckError(f"the pattern {brief(pattern)} cannot match a {brief(ty)}")
-            stack += zip(pattern.fields, fields)  # type: ignore[union-attr]
+            match pattern, ty:
+                case Var(ty=declared) as var, _ if not conflicts(ty, declared):
+                    self.bind([var])
+                case ConstructorPattern(constructor, parts), DataType(name) as data if (
+                    isinstance(made := constructor.ty.ret, DataType)
+                    and made.name == name
+                    and len(parts) == len(constructor.ty.params or ())
+                ):
+                    self.node(constructor)
+                    stack += zip(parts, field_types(constructor, data))
+                case TuplePattern(parts), TupleType(fields) if len(parts) == len(fields):
+                    stack += zip(parts, fields)
+                case TuplePattern(parts), AnyType():
+                    stack += [(part, ANY) for part in parts]
+                case Var() | ConstructorPattern() | TuplePattern(), _:
+                    raise TypeCheckError(f"the pattern {brief(pattern)} cannot match a {brief(ty)}")
 
     def seq(self, term: SeqExpr) -> Task[None]:
         good = self.good

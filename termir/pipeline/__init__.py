@@ -1,0 +1,1 @@
+"""Passes by name, rules from files, and pipelines of both."""
