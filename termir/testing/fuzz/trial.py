@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from termir.formats import dumps, load
 from termir.ir import Constant, check, dtypes
@@ -222,14 +221,16 @@ class _Triage:
         }
 
 
-def _packed(arrays: Sequence[ArrayLike]) -> bytes:
-    np.savez(file := io.BytesIO(), *arrays)
+def _packed(arrays: Sequence[object]) -> bytes:
+    np.savez(file := io.BytesIO(), *map(np.asarray, arrays))
     return file.getvalue()
 
 
 def _is_finite(case: Case) -> bool:
     constants = [c.data for f in case.module.values() for c in find_all(f, Constant)]
-    floats = [a for a in (*case.inputs, *constants) if dtypes.is_float(a.dtype.name)]
+    floats = [
+        a for a in (*map(np.asarray, case.inputs), *constants) if dtypes.is_float(a.dtype.name)
+    ]
     return all(np.isfinite(array).all() for array in floats)
 
 

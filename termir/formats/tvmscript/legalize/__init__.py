@@ -2,20 +2,12 @@
 
     take(%x, -1, axis=1)   ==>   take(%x, 2, axis=1)        if that axis has size 3
 
-`indexing` and `arithmetic` have the rewrites of single calls; `ownership` protects the operands
-of calls in place. docs/tvmscript.md lists them, and what TVM leaves open.
+`arithmetic`, `indexing`, `shapes` and `slicing` enter rewrites of single calls in `table`;
+`ownership` protects the operands of calls in place. docs/tvmscript.md lists them all.
 """
 
-from . import arithmetic, indexing
+from . import arithmetic, indexing, shapes, slicing  # noqa: F401
 from .ownership import mark_donations, with_copies
 from .table import ScriptSpan, is_from_script, legalized
 
-__all__ = [
-    "ScriptSpan",
-    "arithmetic",
-    "indexing",
-    "is_from_script",
-    "legalized",
-    "mark_donations",
-    "with_copies",
-]
+__all__ = ["ScriptSpan", "is_from_script", "legalized", "mark_donations", "with_copies"]

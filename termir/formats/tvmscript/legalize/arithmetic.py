@@ -8,7 +8,8 @@ from termir import ops
 from termir.eval import evaluate
 from termir.ir import Call, Expr, PrimValue, ShapeExpr, TensorType, Tuple, TupleType, const, dtypes
 
-from .table import dtype, rewrite, shape, with_attrs, zeros
+from .building import dtype, reshaped, shape, spread, with_attrs, zeros
+from .table import rewrite
 
 _AVERAGES = (
     *(ops.mean, ops.nn.avg_pool1d, ops.nn.avg_pool2d, ops.nn.avg_pool3d),
@@ -17,7 +18,7 @@ _AVERAGES = (
 _NOT_ON_BOOLEANS = (
     *(ops.add, ops.subtract, ops.multiply, ops.divide, ops.floor_divide, ops.mod, ops.floor_mod),
     *(ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal),
-    *(ops.maximum, ops.minimum, ops.abs, ops.negative, ops.sign, ops.square, ops.clip, ops.nn.relu),
+    *(ops.maximum, ops.minimum, ops.abs, ops.negative, ops.sign, ops.square, ops.nn.relu),
     *(ops.isnan, ops.isinf, ops.isfinite, ops.sum, ops.prod, ops.max, ops.min),
     ops.outer,
 )
@@ -62,11 +63,12 @@ def fractions_of_integers(call: Call) -> Expr | None:
     """TVM truncates each step, and not just the result."""
     if dtypes.is_float(dtype(call)):
         return None
-    return _computed_in("int32" if dtype(call) == "bool" else "float64", call)
+    truncates = dtype(call) == "bool" and call.op in (ops.variance, ops.std)
+    return _computed_in("int32" if truncates else "float64", call)
 
 
 @rewrite(ops.sort, ops.argsort, ops.topk, ops.median, foreign_only=True)
-@rewrite(ops.argmax, ops.argmin)
+@rewrite(ops.argmax, ops.argmin, ops.grad.max_pool2d_backward)
 def order_of_narrow_integers(call: Call) -> Expr | None:
     """TVM cannot sort them, and finds -1 where all are at the limit of their dtype."""
     return _computed_in("int64", call) if dtype(call.args[0]) in _NARROW else None
@@ -175,6 +177,13 @@ def convolution_to_another_layout(call: Call) -> Expr | None:
 rewrite(*_TRANSPOSED_CONVOLUTIONS, foreign_only=True)(_in_plain_layout)
 
 
+@rewrite(ops.grad.max_pool2d_backward, ops.grad.avg_pool2d_backward, foreign_only=True)
+def broadcast_pool_gradient(call: Call) -> Expr:
+    gradient, x = call.args
+    pooled: Expr = ops.nn.avg_pool2d(x, attrs=call.attrs)
+    return with_attrs(call, spread(gradient, shape(pooled)), x)
+
+
 @rewrite(ops.ewise_fma, foreign_only=True)
 def multiply_add(call: Call) -> Expr:
     x, y, z = call.args
@@ -189,8 +198,7 @@ def wrap_param(call: Call) -> Expr:
 @rewrite(ops.nn.pixel_shuffle, foreign_only=True)
 def pixel_shuffle(call: Call) -> Expr:
     (*batch, _, h, w), r = shape(call.args[0]), call.attrs["upscale_factor"]
-    blocks = ops.reshape(call.args[0], ShapeExpr((*batch, shape(call)[-3], r, r, h, w)))
+    blocks = reshaped(call.args[0], (*batch, shape(call)[-3], r, r, h, w))
     at = len(batch)
     order = [*range(at + 1), at + 3, at + 1, at + 4, at + 2]
-    shuffled: Expr = ops.permute_dims(blocks, axes=order)
-    return ops.reshape(shuffled, ShapeExpr(shape(call)))
+    return reshaped(ops.permute_dims(blocks, axes=order), shape(call))
