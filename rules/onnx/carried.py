@@ -7,11 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any
 
 from termir import RuleSet, const, rule, var, wildcards
 from termir.formats.onnx import recognize
-from termir.ir import Expr, TupleGetItem, is_subtype
+from termir.ir import Attrs, Call, Expr, TupleGetItem, is_subtype
 from termir.ops import onnx
 
 x, xs, attrs = wildcards("x xs attrs")
@@ -26,7 +25,7 @@ def _examples() -> Iterator[Expr]:
 
 
 @rule(onnx.node(*xs, attrs=attrs).named("call"), examples=_examples)
-def recognize_node(call: Any) -> Expr | None:
+def recognize_node(call: Call) -> Expr | None:
     """Folding may have made an input constant, or a shape known, since the model was read."""
     found = recognize(call)
     return found if found is not None and is_subtype(found.ty, call.ty) else None
@@ -38,7 +37,7 @@ def recognize_node(call: Any) -> Expr | None:
     ),
     examples=_examples,
 )
-def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Any) -> Expr | None:
+def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Attrs) -> Expr | None:
     """Without a third input it cannot be in training. Before opset 7 that was the default."""
     return (
         x if len(xs) < 2 and attrs["opset"] >= 7 and not {"absent", "skipped"} & {*attrs} else None

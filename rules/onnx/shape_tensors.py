@@ -6,15 +6,14 @@
     y = onnx.reshape(x, concat([n, t, [12], [32]]))
     ==>   y = reshape(x, (batch, length, 12, 32))
 
-One analysis, `Look.entries`, says where each element of such a tensor comes from. Each rule then
+The analysis in `elements` says where each element of such a tensor comes from. Each rule then
 puts at most one call in the place of one, so that no model grows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from termir.ir import (
     Constant,
     Expr,
     OpFamily,
+    Shape,
     ShapeType,
     SizeVar,
     Tuple,
@@ -35,19 +35,16 @@ from termir.ir import (
     var,
 )
 from termir.ops import onnx
+from termir.passes import Site
 from termir.rewrite import RuleSet, rule, wildcards
 
 from .carried import CARRIED
-from .shape_entries import MOVES, Entry, Look, is_small
+from .elements import MOVES, Analysis, Element, small_shape
 
 x, xs, s, k, attrs = wildcards("x xs s k attrs")
 
 
-def _numbers(entries: list[Entry]) -> tuple[Any, ...]:
-    return tuple([entry.value if type(entry.value) is int else None for entry in entries])
-
-
-def _examples() -> Iterator[Any]:
+def _examples() -> Iterator[Expr]:
     """Shape computations as exporters write them, for `termir test`."""
 
     def vector(*numbers: int) -> Expr:
@@ -78,20 +75,24 @@ def _examples() -> Iterator[Any]:
 _moves = OpFamily("op", onnx.shape, *MOVES)(*xs, attrs=attrs)
 
 
+def _integers(elements: list[Element]) -> list[int] | None:
+    numbers = [element.value for element in elements if isinstance(element.value, int)]
+    return numbers if len(numbers) == len(elements) else None
+
+
 @rule(_moves.named("call"), examples=_examples)
-def gather_sizes(call: Any, ctx: Any) -> Any:
+def gather_sizes(call: Call, ctx: Site) -> Expr | None:
     """A tensor whose elements are known, or are all at hand, is made in one step."""
-    found = Look(ctx).entries(call) if is_small(call.ty) else None
-    if found is None:
+    shape = small_shape(call.ty)
+    if shape is None or (found := Analysis(ctx).elements(call)) is None:
         return None
-    numbers, shape = _numbers(found), call.ty.shape
-    if None not in numbers:
+    if (numbers := _integers(found)) is not None:
         return const(np.reshape(numbers, shape), "int64")
     source = found[0].source
     if source is call:
         return None
-    if source is not None and all(entry.source is source for entry in found):
-        positions = [entry.position for entry in found]
+    if source is not None and all(element.source is source for element in found):
+        positions = [element.position for element in found]
         if source.ty.shape == shape and positions == list(range(len(found))):
             return source
         if source.ty.ndim == 1 and call.args[0] is not source:
@@ -101,25 +102,27 @@ def gather_sizes(call: Any, ctx: Any) -> Any:
     return found[0].alone if shape == (1,) and found[0].alone is not call else None
 
 
-def _joined(entries: list[Entry]) -> Expr | None:
-    parts = []
-    for is_number, run in groupby(entries, lambda entry: type(entry.value) is int):
+def _joined(elements: list[Element]) -> Expr | None:
+    parts: list[Expr | None] = []
+    for is_number, run in groupby(elements, lambda element: isinstance(element.value, int)):
         if is_number:
-            parts.append(const([entry.value for entry in run], "int64"))
+            parts.append(const([element.value for element in run], "int64"))
         else:
-            parts += [entry.alone for entry in run]
-    return None if any(part is None for part in parts) else ops.concat(Tuple(tuple(parts)))
+            parts += [element.alone for element in run]
+    vectors = tuple([part for part in parts if part is not None])
+    return ops.concat(Tuple(vectors)) if len(vectors) == len(parts) else None
 
 
 @rule(ops.equal(s, constant(k)), examples=_examples)
-def size_is_not_negative(s: Any, k: Any, ctx: Any) -> Any:
+def size_is_not_negative(s: Expr, k: Constant, ctx: Site) -> Expr | None:
     """Exporters test a shape for -1, which stands for "keep" in PyTorch's `expand`."""
-    found = Look(ctx).entries(s) if is_small(k.ty) and k.ty.shape in ((), s.ty.shape) else None
-    if found is None:
+    shape = small_shape(s.ty)
+    if shape is None or small_shape(k.ty) not in ((), shape):
         return None
-    pairs = list(zip(found, np.broadcast_to(k.data, s.ty.shape).ravel().tolist()))
-    if all(type(entry.value) is int or (entry.is_size and n < 0) for entry, n in pairs):
-        return const(np.reshape([entry.value == n for entry, n in pairs], s.ty.shape), "bool")
+    numbers = np.broadcast_to(k.data, shape).ravel().tolist()
+    pairs = list(zip(Analysis(ctx).elements(s) or (), numbers))
+    if all(isinstance(each.value, int) or (each.is_size and n < 0) for each, n in pairs):
+        return const(np.reshape([each.value == n for each, n in pairs], shape), "bool")
     return None
 
 
@@ -127,94 +130,89 @@ _sized = OpFamily("op", onnx.reshape, onnx.expand, onnx.full, onnx.slice)
 
 
 @rule(_sized(*xs, attrs=attrs).named("call"), examples=_examples)
-def settle_sizes(call: Any) -> Any:
+def static_sizes(call: Call) -> Expr | None:
     """Constant sizes become part of Relax's own operator."""
     return onnx.with_static_sizes(call)
 
 
 @rule(onnx.reshape(x, s, attrs=attrs).named("call"), examples=_examples)
-def constant_reshape(call: Any, x: Any, s: Any, attrs: Any, ctx: Any) -> Any:
+def constant_reshape(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
     """0 stands for a size that is kept, and -1 for one that follows from the others."""
-    look = Look(ctx)
-    found = None if type(s) is Constant else look.entries(s)
-    if found is None:
+    analysis = Analysis(ctx)
+    if isinstance(s, Constant) or (found := analysis.elements(s)) is None:
         return None
-    old, new = look.shape(x), [entry.value for entry in found]
-    if 0 in new and attrs["allowzero"]:
+    old, new = analysis.shape(x), [element.value for element in found]
+    if 0 in new and call.attrs["allowzero"]:
         return None
-    kept: list[Any] = [
-        size if type(size) is int else 0 if old and old[axis : axis + 1] == [size] else None
+    kept: Sequence[int | None] = [
+        size if isinstance(size, int) else 0 if old and old[axis : axis + 1] == [size] else None
         for axis, size in enumerate(new)
     ]
     if None in kept and not {0, -1} & {*new}:
         kept = onnx.constant_target(old, new) or kept
-    return None if None in kept else _refining(call, x, const(kept, "int64"))
+    return None if None in kept else _refined(call, x, const(kept, "int64"))
 
 
 @rule(onnx.expand(x, s).named("call"), examples=_examples)
-def constant_expand(call: Any, x: Any, s: Any, ctx: Any) -> Any:
+def constant_expand(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
     """1 stands for a size that is kept; if all are, nothing is expanded."""
-    look = Look(ctx)
-    found, old = look.entries(s), look.shape(x)
+    analysis = Analysis(ctx)
+    found, old = analysis.elements(s), analysis.shape(x)
     if found is None or old is None:
         return None
-    padded = [1] * len(found) + list(old)
-    new = [
-        1 if entry.value == size else entry.value
-        for entry, size in zip(found, padded[len(padded) - len(found) :])
-    ]
+    padded = [*[1] * len(found), *old][len(old) :]
+    new = [1 if each.value == size else each.value for each, size in zip(found, padded)]
     if len(new) <= len(old) and all(size == 1 for size in new):
         return x
-    if type(s) is not Constant and all(type(size) is int for size in new):
-        return _refining(call, x, const(new, "int64"))
+    if not isinstance(s, Constant) and all(isinstance(size, int) for size in new):
+        return _refined(call, x, const(new, "int64"))
     return None
 
 
-_filled = OpFamily("op", onnx.reshape, onnx.expand, onnx.full)
-
-
-def _refining(call: Call, *args: Expr, **named: Any) -> Any:
-    """The operator on these operands, if that says more. A call that must fail is left to."""
+def _refined(call: Call, *args: Expr, **named: object) -> Expr | None:
+    """The operator on these operands, unless its type says less or the call must fail."""
     try:
-        result = call.op(*args, **named)
+        result: Expr = call.op(*args, **named)
     except TypeCheckError:
         return None
     return result if is_subtype(result.ty, call.ty) else None
 
 
-def _noted(call: Call, shape: tuple[Any, ...]) -> Any:
-    noted = (ShapeType(shape),)
-    if noted == call.ty_args or all(size is None for size in shape):
+def _annotated(call: Call, shape: Shape) -> Expr | None:
+    annotation = (ShapeType(shape),)
+    if annotation == call.ty_args or all(size is None for size in shape):
         return None
-    result = _refining(call, *call.args, attrs=call.attrs, ty_args=noted)
+    result = _refined(call, *call.args, attrs=call.attrs, ty_args=annotation)
     return None if result is None or result.ty is call.ty else result
 
 
-@rule(_filled(*xs, attrs=attrs).named("call"), examples=_examples)
-def note_sizes(call: Any, ctx: Any) -> Any:
+_shaped = OpFamily("op", onnx.reshape, onnx.expand, onnx.full)
+
+
+@rule(_shaped(*xs, attrs=attrs).named("call"), examples=_examples)
+def annotate_sizes(call: Call, ctx: Site) -> Expr | None:
     """What is known of the sizes goes into the result's type, for the rules that follow."""
-    target = call.args[call.op is not onnx.full]
-    found = None if type(target) is Constant else Look(ctx).entries(target)
-    return _noted(call, tuple([entry.size for entry in found])) if found else None
+    target = call.args[0 if call.op is onnx.full else 1]
+    found = None if isinstance(target, Constant) else Analysis(ctx).elements(target)
+    return _annotated(call, tuple([element.size for element in found])) if found else None
 
 
 @rule(onnx.range(x, s, constant(k)).named("call"), examples=_examples)
-def note_length(call: Any, x: Any, s: Any, k: Any, ctx: Any) -> Any:
-    look = Look(ctx)
-    start, limit = (look.entries(bound) for bound in (x, s))
+def annotate_length(call: Call, x: Expr, s: Expr, k: Constant, ctx: Site) -> Expr | None:
+    start, limit = map(Analysis(ctx).elements, (x, s))
     if not start or not limit or k.data.item() != 1:
         return None
     length = sizes.apply("sub", limit[0].size, start[0].size)
-    return _noted(call, (sizes.apply("max", length, 0),))
+    return _annotated(call, (sizes.apply("max", length, 0),))
 
 
 SHAPE_TENSORS = RuleSet(
     gather_sizes,
     size_is_not_negative,
-    settle_sizes,
+    static_sizes,
     constant_reshape,
     constant_expand,
-    note_sizes,
-    note_length,
+    annotate_sizes,
+    annotate_length,
     CARRIED,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from os import PathLike, fspath
 from os.path import splitext
-from typing import Any
+from types import ModuleType
 
 from termir.ir import (
     Binding,
@@ -34,17 +34,17 @@ _SUFFIXES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> ModuleType:
     if name not in (*TEXT_FORMATS, "onnx", "rec", "files"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _part(name)
 
 
-def _part(name: str) -> Any:
+def _part(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name}")
 
 
-def _text_format(name: str) -> Any:
+def _text_format(name: str) -> ModuleType:
     if name not in TEXT_FORMATS:
         raise TermirError(f"there is no text format {name!r}; there are: {', '.join(TEXT_FORMATS)}")
     return _part(name)
@@ -58,7 +58,7 @@ def format_of(path: str | PathLike[str]) -> str:
     return _SUFFIXES[suffix]
 
 
-def parse(text: str, format: str = "relay", **options: Any) -> Module:
+def parse(text: str, format: str = "relay", **options: object) -> Module:
     """The typed module that a text spells. `options` go to the format's own `parse`."""
     if not isinstance(text, str):
         raise TermirError(f"expected a text to parse, found {brief(text)}")
@@ -66,7 +66,7 @@ def parse(text: str, format: str = "relay", **options: Any) -> Module:
     return module
 
 
-def dumps(module: Module, format: str = "relay", **options: Any) -> str:
+def dumps(module: Module, format: str = "relay", **options: object) -> str:
     """A module as text, which `parse` reads back. `options` go to the format's own `dumps`."""
     if format == "relay" and isinstance(module, Expr):
         return str(_part(format).show_term(module, **options))
@@ -76,7 +76,7 @@ def dumps(module: Module, format: str = "relay", **options: Any) -> str:
     return text
 
 
-def load(path: str | PathLike[str], **options: Any) -> Module:
+def load(path: str | PathLike[str], **options: object) -> Module:
     """The module in a file, whose suffix tells its format. Nothing in it is executed."""
     format = format_of(path)
     if format == "onnx":
@@ -85,7 +85,7 @@ def load(path: str | PathLike[str], **options: Any) -> Module:
     return parse(_part("files").read_text(path), format, source=fspath(path), **options)
 
 
-def save(module: Module, path: str | PathLike[str], **options: Any) -> None:
+def save(module: Module, path: str | PathLike[str], **options: object) -> None:
     """Write a module in the format of the path's suffix. The file is replaced whole."""
     format = format_of(path)
     if format == "onnx":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import onnx
 
@@ -32,7 +32,7 @@ def check_nesting(depth: int) -> None:
 
 def without(message: M, *names: str) -> M:
     """A copy of a message that leaves out some fields, and never copies those."""
-    kept: dict[str, Any] = {f.name: v for f, v in message.ListFields() if f.name not in names}
+    kept = {f.name: v for f, v in message.ListFields() if f.name not in names}
     return type(message)(**kept)
 
 

@@ -60,7 +60,7 @@ def to_proto(module: Module, opset: int | None) -> onnx.ModelProto:
 def _split(weight: Value) -> tuple[onnx.TensorProto, bytes]:
     """A weight without its raw data, and that."""
     constant = weight.weight
-    if type(constant) is Constant and constant.ty.dtype in protos.RAW_DTYPES:
+    if isinstance(constant, Constant) and constant.ty.dtype in protos.RAW_DTYPES:
         code = protos.dtype_code(constant.ty.dtype)
         return onnx.TensorProto(
             name=weight.name, data_type=code, dims=constant.data.shape

@@ -19,11 +19,14 @@ Besides the node's own attributes, a call has these, of which the last six are o
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 from termir.ir import ANY, Attrs, Call, Effect, Op, TupleType, Type, UnsupportedError
 
 from .operands import Known, reading_constants
+
+if TYPE_CHECKING:
+    from .runtime import Closure, Machine, Value
 
 RESERVED = frozenset(
     {"op_type", "domain", "opset", "outputs", "absent", "skipped", "graphs", "encoded"}
@@ -51,7 +54,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
         opset: int,
         domain: str = "",
         ty_args: tuple[Type, ...] = (),
-        **others: Any,
+        **others: object,
     ) -> Type:
         require_onnx()
         from . import inference
@@ -63,7 +66,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
             types = tuple([declared if found is ANY else found for found, declared in pairs])
         return types[0] if len(types) == 1 else TupleType(types)
 
-    def compute(*inputs: Any, machine: Any, **attrs: Any) -> Any:
+    def compute(*inputs: Value | Closure, machine: Machine, **attrs: object) -> object:
         from . import runtime
 
         return runtime.evaluate(Attrs.of(attrs), inputs, machine)
@@ -71,7 +74,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
     infer.__doc__ = doc
     op = reading_constants(name, effect=effect)(infer)
     op.meaning(compute)
-    op.facets["foldable"] = _foldable
+    op.def_foldable(_foldable)
     return op
 
 

@@ -14,7 +14,18 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from termir.ir import ANY, Attrs, FuncType, Shape, Size, TensorType, TupleType, Type, TypeCheckError
+from termir.ir import (
+    ANY,
+    Attrs,
+    FuncType,
+    Shape,
+    Size,
+    TensorType,
+    TupleType,
+    Type,
+    TypeCheckError,
+    sizes,
+)
 
 from ..common import broadcast_shape, ceil_divide
 from ..nn.window import positions, windows
@@ -28,7 +39,7 @@ _RELIABLE = frozenset(
     """Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh BatchNormalization Bernoulli
     BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu Clip Concat Constant
     ConstantOfShape Cos Cosh CumSum DepthToSpace DequantizeLinear Det Div Dropout
-    DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather
+    DynamicQuantizeLinear Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather
     GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater
     GreaterOrEqual GridSample GroupNormalization HardSigmoid HardSwish Hardmax Identity
     InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log
@@ -38,8 +49,8 @@ _RELIABLE = frozenset(
     ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
     Relu Reshape ReverseSequence RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND
     Selu Shape Shrink Sigmoid Sign Sin Sinh Size Softmax Softplus Softsign SpaceToDepth Split Sqrt
-    Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where
-    Xor""".split()  # noqa: SIM905
+    Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where Xor BitCast
+    Compress CumProd NonMaxSuppression TensorScatter Unique""".split()  # noqa: SIM905
 )
 """The operators whose inferred sizes are those that onnxruntime computes."""
 
@@ -171,6 +182,11 @@ def _squeezed_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) ->
     return None if len(inferred) == len(_shape(operands[0])) else inferred
 
 
+def _einsum_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
+    """`onnx` gives a label its first size, even if that is a 1 which is broadcast."""
+    return tuple([size if sizes.at_most(2, size) else None for size in inferred])
+
+
 def _prelu_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape | None:
     """onnxruntime also broadcasts the data against the slope."""
     shape = broadcast_shape(*map(_shape, operands))
@@ -210,6 +226,7 @@ _SIZE_RULES: dict[str, Callable[[Attrs, Sequence[Known], Shape], Shape | None]] 
     **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv"), _window_sizes),
     **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _window_sizes),
     **dict.fromkeys(("Resize", "Upsample"), _resized_sizes),
+    "Einsum": _einsum_sizes,
     **_OTHER_RANKS,
 }
 """Our own opinion of the leading sizes. A size is kept where `onnx` infers the same."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from termir.ir import OPERATORS, Constant, Expr, Op, Type
+from termir.ir import OPERATORS, Constant, Effect, Expr, Op, OpKind, Type
 
 _LARGEST_READ = 1024
 """In bytes: enough for any shape, list of axes or scales, and far less than a weight."""
@@ -14,31 +14,34 @@ _LARGEST_READ = 1024
 class Known(NamedTuple):
     """What is known of an operand before it is run."""
 
-    ty: Any
+    ty: Type
     constant: Constant | None
 
     @staticmethod
     def of(operand: Expr) -> Known:
-        small = type(operand) is Constant and len(operand.raw) <= _LARGEST_READ
-        return Known(operand.ty, operand if small else None)  # type: ignore[arg-type]
+        if isinstance(operand, Constant) and len(operand.raw) <= _LARGEST_READ:
+            return Known(operand.ty, operand)
+        return Known(operand.ty, None)
 
 
 class _ReadsConstants(Op):
-    def _read_signature(self, infer: Any) -> None:
+    def _read_signature(self, infer: Callable[..., Type]) -> None:
         super()._read_signature(infer)
         self._reads_operands = True
 
-    def _operand_key(self, position: int, arg: Expr) -> Any:
+    def _operand_key(self, position: int, arg: Expr) -> object:
         return Known.of(arg) if self.operand(position).sort == "Known" else arg.ty
 
-    def _seen(self, position: int, arg: Expr) -> Any:
+    def _seen(self, position: int, arg: Expr) -> object:
         if self.operand(position).sort == "Known":
             return Known.of(arg)
         return super()._seen(position, arg)
 
 
-def reading_constants(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:
+def reading_constants(
+    name: str, kind: OpKind = OpKind.OPAQUE, effect: Effect = Effect.PURE
+) -> Callable[[Callable[..., Type]], Op]:
     """As `operator`, for a type function with operands annotated as `Known`."""
     return lambda infer: OPERATORS.setdefault(
-        name, _ReadsConstants(name, infer, generated=False, **traits)
+        name, _ReadsConstants(name, infer, kind=kind, effect=effect, generated=False)
     )

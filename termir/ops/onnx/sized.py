@@ -1,7 +1,7 @@
 """ONNX's operators that take sizes from int64 tensors, where Relax's take shapes and attributes.
 
 Once those tensors are constant, `with_static_sizes` gives the call of Relax that means the same.
-Until then, a `ShapeType` in `ty_args` may note what they hold, which the result's type says.
+Until then, a `ShapeType` in `ty_args` may state what they hold, which the result's type says.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import builtins
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from termir.ir import (
     Shape,
     ShapeExpr,
     ShapeType,
+    Size,
     TensorType,
     Type,
     const,
@@ -47,33 +48,32 @@ from ..gradients import gathered
 from .operands import Known, reading_constants
 
 _MAX_RANK = 64
-_Noted: TypeAlias = tuple[ShapeType, ...]
+_Annotation: TypeAlias = tuple[ShapeType, ...]
 
 
 def _length(vector: Type) -> int | None:
-    require(
-        type(vector) is TensorType and vector.ndim in (None, 1) and vector.dtype in (None, "int64"),
-        "sizes must be given as a vector of int64",
-    )
-    length = vector.static_shape  # type: ignore[attr-defined]
-    require(length is None or length[0] <= _MAX_RANK, f"a tensor has at most {_MAX_RANK} axes")
-    return length and length[0]  # type: ignore[no-any-return]
+    require(isinstance(vector, TensorType), "sizes must be given as a tensor")
+    is_vector = vector.ndim in (None, 1) and vector.dtype in (None, "int64")
+    require(is_vector, "sizes must be given as a vector of int64")
+    length = vector.shape[0] if vector.shape else None
+    require(not sizes.at_most(_MAX_RANK + 1, length), f"a tensor has at most {_MAX_RANK} axes")
+    return length if isinstance(length, int) else None
 
 
-def _requested(target: Known, ty_args: _Noted) -> Shape | None:
+def _requested(target: Known, ty_args: _Annotation) -> Shape | None:
     """The sizes in a vector, as far as it or the call's type argument tells."""
     length = _length(target.ty)
     if target.constant is not None:
         return tuple(target.constant.data.tolist())
-    noted = ty_args[0].values if ty_args else None
-    require(noted is None or length in (None, len(noted)), f"expected {length} sizes")
-    return unknown(length) if noted is None else noted
+    stated = ty_args[0].values if ty_args else None
+    require(stated is None or length in (None, len(stated)), f"expected {length} sizes")
+    return unknown(length) if stated is None else stated
 
 
-def _agreed(found: list[int], ty_args: _Noted) -> list[int]:
-    noted = ty_args[0].values if ty_args else None
-    if noted is not None and any(k not in (None, n) for k, n in zip(noted, found, strict=True)):
-        raise ValueError(f"expected the sizes {noted}, found {found}")
+def _agreed(found: list[int], ty_args: _Annotation) -> list[int]:
+    stated = ty_args[0].values if ty_args else None
+    if stated is not None and any(k not in (None, n) for k, n in zip(stated, found, strict=True)):
+        raise ValueError(f"expected the sizes {stated}, found {found}")
     return found
 
 
@@ -86,8 +86,8 @@ def shape(x: TensorType, *, start: int = 0, end: int | None = None) -> Type:
 shape.meaning(lambda x, *, start, end: np.array(x.shape[start:end], np.int64))
 
 
-def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shape:
-    require(not any(type(size) is int and size < -1 for size in target), "a size is negative")
+def _reshaped(old: Shape | None, target: Sequence[Size], allowzero: bool) -> Shape:
+    require(not any(isinstance(size, int) and size < -1 for size in target), "a size is negative")
     require(target.count(-1) <= 1, "only one size may be -1")
     new = list(target)
     for axis, size in enumerate(target):
@@ -96,7 +96,7 @@ def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shap
         if size == 0 and not allowzero:
             require(copies, f"there is no size to copy at axis {axis}")
             new[axis] = copied
-        elif type(size) is not int and not sizes.at_most(int(copies and size != copied), size):
+        elif not isinstance(size, int) and not sizes.at_most(int(copies and size != copied), size):
             new[axis] = None  # it may turn out to be 0 or -1
     if -1 in new:
         rest = sizes.product(size for size in new if size != -1)
@@ -106,7 +106,9 @@ def _reshaped(old: Shape | None, target: Sequence[Any], allowzero: bool) -> Shap
 
 
 @reading_constants("onnx.reshape", kind=OpKind.INJECTIVE)
-def reshape(x: TensorType, target: Known, *, allowzero: bool = False, ty_args: _Noted = ()) -> Type:
+def reshape(
+    x: TensorType, target: Known, *, allowzero: bool = False, ty_args: _Annotation = ()
+) -> Type:
     """The same elements in another shape, in which -1 stands for what is left over and, unless
     `allowzero`, 0 for the size that `x` has there."""
     numbers = _requested(target, ty_args)
@@ -114,22 +116,22 @@ def reshape(x: TensorType, target: Known, *, allowzero: bool = False, ty_args: _
 
 
 @reshape.meaning
-def _(x: Array, target: Array, *, allowzero: bool, ty_args: _Noted) -> Array:
-    new: Any = _reshaped(x.shape, _agreed(target.tolist(), ty_args), allowzero)
-    return x.reshape(new)
+def _(x: Array, target: Array, *, allowzero: bool, ty_args: _Annotation) -> Array:
+    new = _reshaped(x.shape, _agreed(target.tolist(), ty_args), allowzero)
+    return x.reshape(np.array(new, np.int64))
 
 
 def _expanded(old: Shape, target: Shape) -> Shape:
-    require(not any(type(size) is int and size < 0 for size in target), "a size is negative")
+    require(not any(isinstance(size, int) and size < 0 for size in target), "a size is negative")
     old, target = ((1,) * (max(len(old), len(target)) - len(s)) + s for s in (old, target))
     return tuple(
-        [b if type(b) is int and type(a) is not int and b != 1 else broadcast_size(a, b)
+        [b if isinstance(b, int) and not isinstance(a, int) and b != 1 else broadcast_size(a, b)
          for a, b in zip(old, target)]
     )  # fmt: skip
 
 
 @reading_constants("onnx.expand", kind=OpKind.BROADCAST)
-def expand(x: TensorType, target: Known, *, ty_args: _Noted = ()) -> Type:
+def expand(x: TensorType, target: Known, *, ty_args: _Annotation = ()) -> Type:
     """`x` broadcast against a tensor of shape `target`."""
     numbers = _requested(target, ty_args)
     new = None if x.shape is None or numbers is None else _expanded(x.shape, numbers)
@@ -137,12 +139,12 @@ def expand(x: TensorType, target: Known, *, ty_args: _Noted = ()) -> Type:
 
 
 @expand.meaning
-def _(x: Array, target: Array, *, ty_args: _Noted) -> Array:
+def _(x: Array, target: Array, *, ty_args: _Annotation) -> Array:
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, _agreed(target.tolist(), ty_args)))
 
 
 @reading_constants("onnx.full")
-def full(target: Known, value: TensorType, *, ty_args: _Noted = ()) -> Type:
+def full(target: Known, value: TensorType, *, ty_args: _Annotation = ()) -> Type:
     """A tensor of shape `target`, filled with a scalar."""
     require(value.ndim in (None, 0), "the value must be a scalar")
     numbers = _requested(target, ty_args)
@@ -171,16 +173,16 @@ def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array
     return x[tuple(parts)]
 
 
-def _count(start: Any, limit: Any, step: Any) -> int:
+def _count(start: int, limit: int, step: int) -> int:
     require(step != 0, "the step is zero")
     return max(0, -((start - limit) // step))
 
 
 @reading_constants("onnx.range")
-def range(start: Known, limit: Known, step: Known, *, ty_args: _Noted = ()) -> Type:
-    """The integers from `start` up to but without `limit`. `ty_args` may note how many."""
+def range(start: Known, limit: Known, step: Known, *, ty_args: _Annotation = ()) -> Type:
+    """The integers from `start` up to but without `limit`. `ty_args` may state how many."""
     bounds = (start, limit, step)
-    require(all(type(b.ty) is TensorType for b in bounds), "the bounds must be tensors")
+    require(all(isinstance(b.ty, TensorType) for b in bounds), "the bounds must be tensors")
     require(all(math.prod(b.ty.static_shape or ()) == 1 for b in bounds), "expected scalars")
     dtype = common_dtype(*[bound.ty for bound in bounds])
     require(dtype in (None, "int16", "int32", "int64"), "the bounds must be signed integers")
@@ -191,7 +193,7 @@ def range(start: Known, limit: Known, step: Known, *, ty_args: _Noted = ()) -> T
 
 
 @range.meaning
-def _(start: Array, limit: Array, step: Array, *, ty_args: _Noted) -> Array:
+def _(start: Array, limit: Array, step: Array, *, ty_args: _Annotation) -> Array:
     (count,) = _agreed([_count(start.item(), limit.item(), step.item())], ty_args)
     numbers: Array = start.item() + step.item() * np.arange(count)
     return numbers.astype(start.dtype)
@@ -220,38 +222,30 @@ slice.def_domains(starts=_ends, ends=_ends, steps=lambda axes: dom.Each([dom.POS
 
 def with_static_sizes(call: Call) -> Expr | None:
     """Relax's spelling of a reshape, expansion, fill or slice whose sizes are constant, if any."""
-    op, (x, *others) = call.op, call.args
-    ty: Any = call.ty
-    if not all(type(arg) is Constant for arg in ([x] if op is full else others)):
-        return None
-    if op is slice:
-        starts, ends = (bound.data.tolist() for bound in others)  # type: ignore[attr-defined]
-        return index.strided_slice(x, call.attrs["axes"], starts, ends, call.attrs["steps"])  # type: ignore[no-any-return]
-    if ty.shape is None or None in ty.shape:
-        return None
-    if op is full:
-        return create.full(ShapeExpr(ty.shape), others[0])
-    if op is expand:
-        return broadcast_to(x, ShapeExpr(ty.shape))
-    if constant_target(x.ty.shape, ty.shape) is None:  # type: ignore[attr-defined]
-        return None
-    return manipulate.reshape(x, ShapeExpr(ty.shape))
+    op, new = call.op, call.ty.shape
+    match call.args:
+        case x, Constant(data=starts), Constant(data=ends) if op is slice:
+            axes, steps = call.attrs["axes"], call.attrs["steps"]
+            return index.strided_slice(x, axes, starts.tolist(), ends.tolist(), steps)
+        case _ if new is None or None in new:
+            return None
+        case Constant(), value if op is full:
+            return create.full(ShapeExpr(new), value)
+        case x, Constant() if op is expand:
+            return broadcast_to(x, ShapeExpr(new))
+        case x, Constant() if op is reshape and constant_target(x.ty.shape, new) is not None:
+            return manipulate.reshape(x, ShapeExpr(new))
+    return None
 
 
-def constant_target(old: Sequence[Any] | None, new: Sequence[Any]) -> list[int] | None:
+def constant_target(old: Sequence[object] | None, new: Sequence[object]) -> list[int] | None:
     """The numbers with which `onnx.reshape` turns one shape into another, if there are any.
 
     A size is a number, or anything that is equal only where the sizes are. -1 is written only
     beside positive numbers, since beside an empty axis it would be ambiguous.
     """
-    numbers: list[Any] = []
+    numbers = []
     for axis, size in enumerate(new):
         copied = old is not None and axis < len(old) and size is not None and size == old[axis]
-        numbers.append(size if type(size) is int and size else 0 if copied else None)
-    if None not in numbers:
-        return numbers
-    position = numbers.index(None)
-    others = numbers[:position] + numbers[position + 1 :]
-    if all(size is not None and size > 0 for size in others):
-        return [-1 if size is None else size for size in numbers]
-    return None
+        numbers.append(size if isinstance(size, int) and size else 0 if copied else -1)
+    return numbers if -1 not in numbers or (numbers.count(-1) == 1 and 0 not in numbers) else None

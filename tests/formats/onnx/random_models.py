@@ -14,8 +14,9 @@ helper = onnx.helper
 END = 2**63 - 1
 
 UNSUITABLE = {"Constant", "Dropout", "Bernoulli", "Multinomial", "If", "Loop", "Scan"}
+UNSUITABLE |= {"SoftmaxCrossEntropyLoss"}  # nothing checks the shape of its labels
 WINDOWED = ("Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", "ConvInteger")
-FAVOURITES = (*WINDOWED, "Resize", "Slice", "Split", "Pad", "Reshape", "Squeeze", "Range", "Not")
+FAVOURITES = (*WINDOWED, "Resize", "Slice", "Split", "Pad", "Reshape", "Squeeze", "Range", "Einsum")
 DTYPES = ("float32",) * 6 + ("int64", "int32", "float16", "float64", "bool", "uint8", "int16")
 WORDS = {
     "auto_pad": "NOTSET NOTSET VALID SAME_UPPER SAME_LOWER",

@@ -103,6 +103,14 @@ with replacing("out") as draft:
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "whole")]
 
 
+def test_the_command_line_can_trust_axis_names(tmp_path, capsys):
+    text = "net (float[n] a, float[n] b) => (float[n] y) { s = Shape(a)  y = Expand(b, s) }"
+    onnx.save(model(text), path := str(tmp_path / "m.onnx"))
+    for flags, expands in (([], True), (["--trust-axis-names"], False)):
+        assert main(["opt", path, "-p", "simplify", *flags]) == 0
+        assert ("expand" in capsys.readouterr().out) == expands
+
+
 @pytest.mark.parametrize(
     "place", ["../outside.bin", "absolute", "link.bin", "missing.bin", "short"]
 )

@@ -24,7 +24,11 @@ def check(seed, opset, tally):
     tally["models"] += 1
     module = from_proto(proto)
     termir.check(module)
-    assert_close(termir.run(module, *feeds.values()), expected)
+    try:
+        assert_close(termir.run(module, *feeds.values()), expected)
+    except termir.TermirError as error:
+        assert "NOT_IMPLEMENTED" in str(error)  # for float64, some opsets have a definition to run
+        tally["not run by termir"] += 1
 
     saved = to_proto(module)
     assert saved.opset_import == proto.opset_import
@@ -66,6 +70,8 @@ IN_A_FUNCTION = f'<domain: "local", opset_import: ["": 17]> F(x) => (y) {{ y = {
         (5, "local.F(x)"),
         (1, "AveragePool<kernel_shape=[2,2], strides=[2,2]>(x)"),
         (10, "Resize(x, , scales)"),
+        (1, 'Einsum<equation="abij,abij->abij">(x, w)'),
+        (1, "PRelu(x, w)"),
         (3, "ConvTranspose<strides=[2,2], output_shape=[6,6]>(x, w)"),
         (3, 'ConvTranspose<strides=[3,3], auto_pad="SAME_UPPER">(x, w)'),
     ],

@@ -107,6 +107,12 @@ def test_names_sizes_and_metadata_are_kept():
     assert saved.graph.node[1].input == ["a", "w"]
 
 
+def test_a_node_keeps_its_name_when_its_first_output_is_unused():
+    proto = model("net (float[3] x) => (int64[1] i) <int64[1] k = {1}> { v, i = TopK(x, k) }")
+    proto.graph.node[0].name = "best"
+    assert [node.name for node in simplified(proto).graph.node] == ["best"]
+
+
 def test_a_default_can_be_overridden_unless_it_is_frozen():
     proto = model(MIXED)
     assert_same(proto, simplified(proto), floats(2, 3), scale=floats(3))

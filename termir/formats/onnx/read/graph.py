@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import ChainMap
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import Hashable, Iterable, MutableMapping, Sequence
 from contextlib import nullcontext
-from functools import reduce
 from graphlib import CycleError, TopologicalSorter
-from itertools import zip_longest
-from typing import Any
 
 import onnx
 from onnx import AttributeProto, GraphProto, NodeProto, helper
@@ -23,10 +20,10 @@ from termir.ir import (
     Constant,
     DataflowVar,
     Expr,
+    Function,
     If,
     Module,
     Op,
-    OpKind,
     PrimValue,
     ShapeExpr,
     SizeVar,
@@ -38,7 +35,7 @@ from termir.ir import (
     Var,
     VarBinding,
 )
-from termir.ops.common import broadcast_size, rank_only
+from termir.ops.common import rank_only
 from termir.ops.onnx import inference, protos
 from termir.ops.onnx.carried import FIRST_OPSET, RANDOM
 from termir.ops.onnx.operands import Known
@@ -46,9 +43,10 @@ from termir.term import ParseError, TermirError, collector_paused
 
 from .. import envelope
 from .nodes import Site, read_node
-from .weights import INVALID, Weights
+from .weights import INVALID, Weight, Weights
 
-_Values = MutableMapping[str, Any]
+_Inputs = Sequence[Expr | None]
+_Values = MutableMapping[str, Expr]
 
 
 def read(
@@ -88,11 +86,11 @@ def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
         raise ValueError(f"{nodes[error.args[1][0]].output[0]!r} depends on itself") from None
 
 
-def _is_literal(term: Any) -> bool:
+def _is_literal(term: Expr) -> bool:
     """Whether it is the same for all operands of the same types."""
-    if type(term) is Tuple:
+    if isinstance(term, Tuple):
         return all(map(_is_literal, term.fields))
-    return type(term) in (Constant, PrimValue, ShapeExpr)
+    return isinstance(term, (Constant, PrimValue, ShapeExpr))
 
 
 def _parameters(inputs: Iterable[onnx.ValueInfoProto], trust_axis_names: bool) -> list[Var]:
@@ -113,20 +111,26 @@ def _parameters(inputs: Iterable[onnx.ValueInfoProto], trust_axis_names: bool) -
 
 
 def _known_type(value: Expr) -> Type:
-    """As in Relax, `(n, 4) + (m, 4)` is typed by its rank alone. Its variable keeps the 4."""
-    ty = value.ty
-    if not (isinstance(ty, TensorType) and rank_only(ty.shape or ()) and isinstance(value, Call)):
-        return ty
-    shapes = [arg.ty.shape or () for arg in value.args if isinstance(arg.ty, TensorType)]
-    if value.op is ops.matmul and min(map(len, shapes)) > 1:
-        shapes = [(*shapes[0][:-1], 1), (*shapes[1][:-2], 1, shapes[1][-1])]
-    elif value.op.kind is not OpKind.BROADCAST or value.op in (ops.onnx.expand, ops.broadcast_to):
-        return ty
-    axes = zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
-    return ty.replace(shape=tuple([reduce(broadcast_size, axis) for axis in axes][::-1]))
+    """As in Relax, `(n, 4) + (m, 4)` is typed by its rank alone, while `(?, 4) + (?, 4)` is not."""
+    if isinstance(value, Call) and rank_only(protos.as_tensor(value.ty).shape or ()):
+        return value.rebuild(tuple(map(_partly_known, value.args))).ty
+    return value.ty
+
+
+def _partly_known(operand: Expr) -> Expr:
+    """A stand-in without its first symbolic size, if it has fixed ones to pass on."""
+    if isinstance(operand, Tuple):
+        return Tuple(tuple(map(_partly_known, operand.fields)))
+    shape = list(operand.ty.shape or ()) if isinstance(operand.ty, TensorType) else []
+    fixed = [isinstance(size, int) for size in shape]
+    if None in shape or all(fixed) or not any(fixed):
+        return operand
+    shape[fixed.index(False)] = None
+    return Var("x", operand.ty.replace(shape=tuple(shape)))
 
 
 def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
+    """`onnx` objects to some nodes that are valid."""
     from termir.ops.onnx import runtime
 
     return runtime.accepts(attrs, [Known.of(arg) for arg in args])
@@ -134,6 +138,18 @@ def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
 
 class _Undefined(ValueError):
     """A node reads a name that nothing before it defines."""
+
+
+def _defined(name: str, values: _Values) -> Expr:
+    try:
+        return values[name]
+    except KeyError:
+        raise _Undefined(f"nothing defines {name!r}") from None
+
+
+def _strings(weight: onnx.TensorProto) -> Expr:
+    attrs = protos.read_attributes([helper.make_attribute("value", weight)])
+    return ops.onnx.node(op_type="Constant", opset=1, attrs=attrs)
 
 
 class _Reader:
@@ -144,7 +160,7 @@ class _Reader:
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names = GraphProto()
         self.weights = Weights(folder, self.names)
-        self.recognized: dict[tuple[Any, ...], tuple[Op, Attrs, list[Any]]] = {}
+        self.recognized: dict[Hashable, tuple[Op, Attrs, list[int | Expr]]] = {}
         """For a kind of node on operands of some types, its call, with positions for variables."""
         self.sorts = self.has_control = False
         self.originals: set[tuple[str, str]] = set()
@@ -182,7 +198,7 @@ class _Reader:
             shell.graph.ClearField("input")
             shell.graph.input.extend(inputs)
         defaults = {i.name: weights.pop(i.name) for i in shell.graph.input if i.name in weights}
-        shell.graph.initializer.extend(v for v in defaults.values() if type(v) is not Constant)
+        shell.graph.initializer.extend(v for v in defaults.values() if not isinstance(v, Constant))
         params = _parameters(shell.graph.input, trust_axis_names)
         try:
             main = self.main(params, weights)
@@ -196,22 +212,22 @@ class _Reader:
         attrs: dict[str, object] = {
             envelope.MODEL: protos.pack(shell),
             envelope.NAMES: protos.pack(self.names),
-            envelope.DEFAULTS: [pair for pair in defaults.items() if type(pair[1]) is Constant],
+            envelope.DEFAULTS: [pair for pair in defaults.items() if isinstance(pair[1], Constant)],
             envelope.EXTERNAL: self.weights.external,
         }
         return Module({"main": main}, attrs=Attrs.of({k: v for k, v in attrs.items() if v}))
 
-    def main(self, params: list[Var], weights: dict[str, Any]) -> Any:
+    def main(self, params: list[Var], weights: dict[str, Weight]) -> Function:
         graph = self.model.graph
         builder = BlockBuilder(params)
-        values = {param.name: param for param in params}
+        values: _Values = {param.name: param for param in params}
         kinds = {node.op_type for node in graph.node}
         self.has_control = any(self.may_branch(op_type) for op_type in kinds) and any(
             attribute.type == AttributeProto.GRAPH for n in graph.node for attribute in n.attribute
         )
         with nullcontext() if self.has_control else builder.dataflow():
             results = [
-                builder.output(value, info.name) if type(value) is DataflowVar else value
+                builder.output(value, info.name) if isinstance(value, DataflowVar) else value
                 for value, info in zip(self.body(graph, builder, values, weights), graph.output)
             ]
         result = results[0] if len(results) == 1 else Tuple(tuple(results))
@@ -222,17 +238,17 @@ class _Reader:
         return not schema or any(a.type.name == "GRAPH" for a in schema.attributes.values())
 
     def body(
-        self, graph: GraphProto, builder: BlockBuilder, values: _Values, weights: dict[str, Any]
-    ) -> list[Any]:
+        self, graph: GraphProto, builder: BlockBuilder, values: _Values, weights: dict[str, Weight]
+    ) -> list[Expr]:
         """Emit the graph's nodes, and return its outputs."""
         self.names.value_info.extend(graph.value_info)
         self.declared |= {info.name: info.type for info in (*graph.value_info, *graph.output)}
         own = values.maps[0] if isinstance(values, ChainMap) else values
         for name, weight in weights.items():
-            if type(weight) is not Constant:
-                strings = protos.read_attributes([helper.make_attribute("value", weight)])
-                weight = builder.emit(ops.onnx.node(op_type="Constant", opset=1, **strings), name)
-            own.setdefault(name, weight)
+            own.setdefault(
+                name,
+                weight if isinstance(weight, Constant) else builder.emit(_strings(weight), name),
+            )
         public = {info.name for info in graph.output}
         if "" in public:
             raise ValueError("an output of the graph has no name")
@@ -243,7 +259,7 @@ class _Reader:
                 outputs.pop()
             result = self.node(node, outputs, values)
             named = [name for name in outputs if name] if "" in outputs else outputs
-            if len(named) == 1 and type(result) is not If:
+            if len(named) == 1 and not isinstance(result, If):
                 parts = [result]
             else:
                 whole = self.bound(result, "lv", builder)
@@ -252,10 +268,10 @@ class _Reader:
                 if name in own:
                     raise ValueError(f"{name!r} is defined twice")
                 own[name] = self.bound(part, name, builder, name in public)
-            if node.name and named and type(result) is not Constant:
+            if node.name and named and not isinstance(result, Constant):
                 self.note(node, named)
         self.at = None
-        return self.operands([info.name for info in graph.output], values)
+        return [_defined(info.name, values) for info in graph.output]
 
     def note(self, node: NodeProto, outputs: list[str]) -> None:
         stub = self.names.node.add(name=node.name, output=outputs)
@@ -266,19 +282,13 @@ class _Reader:
 
     def bound(self, value: Expr, name: str, builder: BlockBuilder, public: bool = False) -> Expr:
         """A variable or a constant for the value, whose inner calls are named too."""
-        if not value.interned or type(value) is Constant:
+        if not value.interned or isinstance(value, Constant):
             return value
-        if type(value) is not If and Call in map(type, parts := value.children()):
-            inner = [builder.emit(p, f"{name}_part") if type(p) is Call else p for p in parts]
+        if not isinstance(value, If) and Call in map(type, parts := value.children()):
+            inner = [builder.emit(p, f"{name}_part") if isinstance(p, Call) else p for p in parts]
             value = value.rebuild(tuple(inner))
         kind = Var if public or self.has_control else DataflowVar
         return builder.add(VarBinding(kind(name, _known_type(value)), value))
-
-    def operands(self, names: Sequence[str], values: _Values) -> list[Any]:
-        try:
-            return [values[name] if name else None for name in names]
-        except KeyError as error:
-            raise _Undefined(f"nothing defines {error.args[0]!r}") from None
 
     def node(self, node: NodeProto, outputs: list[str], values: _Values) -> Expr:
         op_type = node.op_type
@@ -287,37 +297,36 @@ class _Reader:
             standard = (node.domain, op_type, node.overload) not in self.functions
         if standard and op_type == "Constant" and len(node.attribute) == len(outputs) == 1:
             constant = self.weights.constant(node.attribute[0])
-            if type(constant) is Constant:
+            if isinstance(constant, Constant):
                 return constant
-        inputs = self.operands(node.input[:], values)
+        inputs = [_defined(name, values) if name else None for name in node.input]
         while inputs and inputs[-1] is None:
             inputs.pop()
         if standard:
-            if op_type == "Identity" and len(inputs) == len(outputs) == 1:
-                return inputs[0]  # type: ignore[no-any-return]
+            if op_type == "Identity" and len(inputs) == len(outputs) == 1 and inputs[0] is not None:
+                return inputs[0]
             if op_type == "If":
                 return self.branches(node, inputs, len(outputs), values)
             if (found := self.counterpart(node, inputs, len(outputs))) is not None:
-                return found  # type: ignore[no-any-return]
+                return found
         return self.carried(node, inputs, outputs, values)
 
-    def counterpart(self, node: NodeProto, inputs: list[Any], outputs: int) -> Any:
+    def counterpart(self, node: NodeProto, inputs: _Inputs, outputs: int) -> Expr | None:
         """`read_node`, remembered: a model repeats a few kinds of node many times."""
         attributes = node.attribute[:]
         operands = [x if x is None or x.interned else x.ty for x in inputs]
         key = (node.op_type, outputs, *map(AttributeProto.SerializeToString, attributes), *operands)
         if key in self.recognized:
             op, attrs, args = self.recognized[key]
-            return Call(
-                op, tuple([inputs[arg] if type(arg) is int else arg for arg in args]), attrs
-            )
+            given = [inputs[arg] if isinstance(arg, int) else arg for arg in args]
+            return Call(op, tuple([arg for arg in given if arg is not None]), attrs)
         values = {attribute.name: protos.value_of(attribute) for attribute in attributes}
         found = read_node(node.op_type, Site(self.opsets[""], outputs), inputs, values)
         dtypes = [protos.as_tensor(x.ty).dtype for x in inputs if x is not None]
         self.originals |= {(node.op_type, dtype) for dtype in dtypes if dtype}
-        if type(found) is Call and len(set(inputs)) == len(inputs):
+        if isinstance(found, Call) and len(set(inputs)) == len(inputs):
             args = [arg if arg.interned else inputs.index(arg) for arg in found.args]
-            if all(type(arg) is int or _is_literal(arg) for arg in args):
+            if all(isinstance(arg, int) or _is_literal(arg) for arg in args):
                 self.recognized[key] = found.op, found.attrs, args
         return found
 
@@ -326,7 +335,7 @@ class _Reader:
         node = self.at
         types = [protos.read_type(info.type) for info in graph.input]
         params = [
-            Var(info.name, ty.replace(shape=None) if type(ty) is TensorType else ty)
+            Var(info.name, ty.replace(shape=None) if isinstance(ty, TensorType) else ty)
             for info, ty in zip(graph.input, types)
         ]
         builder = BlockBuilder(params)
@@ -337,9 +346,13 @@ class _Reader:
         self.depth, self.at = self.depth - 1, node
         return builder, Tuple(tuple(results))
 
-    def branches(self, node: NodeProto, inputs: list[Any], count: int, values: _Values) -> If:
+    def branches(self, node: NodeProto, inputs: _Inputs, count: int, values: _Values) -> If:
         graphs = {attribute.name: attribute.g for attribute in node.attribute}
-        if len(inputs) != 1 or sorted(graphs) != ["else_branch", "then_branch"]:
+        if (
+            len(inputs) != 1
+            or inputs[0] is None
+            or sorted(graphs) != ["else_branch", "then_branch"]
+        ):
             raise ValueError("expected one condition, a then_branch and an else_branch")
         if any(len(graph.output) != count or graph.input for graph in graphs.values()):
             raise ValueError(f"each branch must have no inputs and {count} outputs")
@@ -370,7 +383,7 @@ class _Reader:
         return protos.schema_of(node.op_type, self.opsets.get(domain, 1 << 20), domain) is not None
 
     def carried(
-        self, node: NodeProto, inputs: list[Any], outputs: list[str], values: _Values
+        self, node: NodeProto, inputs: _Inputs, outputs: list[str], values: _Values
     ) -> Expr:
         domain = _domain(node.domain)
         if domain not in self.opsets or not node.op_type:
@@ -408,22 +421,19 @@ class _Reader:
         for graph in graphs.values():
             builder, result = self.subgraph(graph, values)
             signature = {protos.SIGNATURE: protos.pack(envelope.signature(graph))}
-            args.append(builder.function(result, None, **signature))
-            pure = pure and args[-1].pure
+            args.append(body := builder.function(result, None, **signature))
+            pure = pure and body.pure
         types, complaint = inference.infer(attrs, tuple(map(Known.of, args)))
         if schema and not graphs and not self.depth:
-            typed = all(arg.ty is not ANY for arg in args)
-            self.validate(
-                node, schema, complaint if typed and complaint and not _runs(attrs, args) else None
-            )
+            if complaint and all(arg.ty is not ANY for arg in args) and not _runs(attrs, args):
+                raise ValueError(complaint)
+            self.validate(node, schema)
         declared = tuple([self.declared_type(name) for name in outputs if name])
         informs = any(ty is ANY and other is not ANY for ty, other in zip(types, declared))
         op = ops.onnx.node if pure else ops.onnx.fresh_node
         return Call(op, tuple(args), attrs, declared if informs else ())
 
-    def validate(self, node: NodeProto, schema: Any, complaint: str | None) -> None:
-        if complaint is not None:
-            raise ValueError(complaint)
+    def validate(self, node: NodeProto, schema: onnx.defs.OpSchema) -> None:
         if not schema.min_input <= len(node.input) <= schema.max_input:
             raise ValueError(f"it cannot have {len(node.input)} inputs")
         given = {attribute.name for attribute in node.attribute}
@@ -434,6 +444,6 @@ class _Reader:
     def declared_type(self, name: str) -> Type:
         """Only the dtype and rank: declared sizes are often those of one example input."""
         ty = protos.read_type(self.declared[name]) if name in self.declared else ANY
-        if type(ty) is not TensorType or ty.shape is None:
+        if not isinstance(ty, TensorType) or ty.shape is None:
             return ty
         return TensorType(None if self.depth else (None,) * len(ty.shape), ty.dtype)

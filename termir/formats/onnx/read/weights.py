@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 import onnx
@@ -16,6 +15,9 @@ from termir.ops.onnx import protos
 from termir.term import ParseError, TermirError
 
 from .. import envelope
+
+Weight = Constant | TensorProto
+"""A tensor of strings stays a message, since no constant holds one."""
 
 INVALID = (
     onnx.checker.ValidationError,
@@ -39,9 +41,9 @@ class Weights:
         self.folder, self.names = folder, names
         self.external = False
         """Whether any was in another file."""
-        self._small: dict[bytes, Any] = {}
+        self._small: dict[bytes, Weight] = {}
 
-    def of(self, graph: GraphProto, data: Iterable[bytes | None] = ()) -> dict[str, Any]:
+    def of(self, graph: GraphProto, data: Iterable[bytes | None] = ()) -> dict[str, Weight]:
         """A graph's initializers by name. `data` has their raw data, if that was read apart."""
         found = {}
         for tensor, raw in zip_longest(graph.initializer, data):
@@ -51,14 +53,13 @@ class Weights:
                 found[tensor.name] = value = self.tensor(tensor, raw)
             except (TermirError, *INVALID) as error:
                 raise ParseError(f"tensor {tensor.name!r}: {error}") from error
-            if type(value) is Constant:
+            if isinstance(value, Constant):
                 self.names.initializer.add(name=tensor.name, doc_string=envelope.fingerprint(value))
         return found | {
             sparse.values.name: self.dense(sparse) for sparse in graph.sparse_initializer
         }
 
-    def tensor(self, tensor: TensorProto, raw: bytes | None = None) -> Constant | TensorProto:
-        """A tensor of strings stays a message, since no constant holds one."""
+    def tensor(self, tensor: TensorProto, raw: bytes | None = None) -> Weight:
         self.external |= tensor.data_location == TensorProto.EXTERNAL
         if tensor.data_type == TensorProto.STRING:
             return tensor
@@ -83,8 +84,8 @@ class Weights:
                     data = protos.read_tensor(tensor, self.folder)
                     tensor.CopyFrom(protos.write_tensor(data, tensor.name))
 
-    def constant(self, attribute: AttributeProto) -> Any:
-        """The value of a `Constant` node; something else if no constant can hold it."""
+    def constant(self, attribute: AttributeProto) -> Weight | None:
+        """The value of a `Constant` node, if it is a tensor or numbers."""
         if attribute.type == AttributeProto.TENSOR and sum(attribute.t.dims) < 8:
             key = attribute.SerializeToString()  # exporters repeat a few numbers thousands of times
             if key not in self._small:
@@ -96,4 +97,4 @@ class Weights:
         if isinstance(value, onnx.SparseTensorProto):
             return self.dense(value)
         dtype = {"value_int": "int64", "value_float": "float32"}.get(attribute.name.rstrip("s"))
-        return dtype and const(value, dtype)
+        return const(value, dtype) if dtype else None

@@ -169,8 +169,10 @@ def _(
 
 
 def front(g: Emitter, axes: Sequence[int], x: Expr) -> Sequence[int]:
-    """Axes as the opset takes them: negative ones came with opset 11."""
-    return axes if g.opset >= 11 or min(axes) >= 0 else [axis % rank_of(x) for axis in axes]
+    """Axes as the opset takes them: negative ones came with opset 11, though models had them."""
+    if g.opset >= 11 or min(axes) >= 0 or (x.ty.ndim is None and g.originals):
+        return axes
+    return [axis % rank_of(x) for axis in axes]
 
 
 @writes(ops.expand_dims)
