@@ -5,8 +5,6 @@ batch_norm(x, g, b, mean, var)   ==>   ((x - mean) / sqrt(var + epsilon) * g + b
 
 from __future__ import annotations
 
-from typing import Any
-
 from termir import RuleSet, Strategy, ops, rule, wildcards
 from termir.ir import (
     Attrs,
@@ -28,23 +26,29 @@ x, gamma, beta, mean, var, attrs = wildcards("x gamma beta mean var attrs")
 
 
 @rule(ops.nn.batch_norm(x, gamma, beta, mean, var, attrs=attrs), exact=False)
-def decompose_batch_norm(x: Any, gamma: Any, beta: Any, mean: Any, var: Any, attrs: Attrs) -> Expr:
+def decompose_batch_norm(
+    x: Expr, gamma: Expr, beta: Expr, mean: Expr, var: Expr, attrs: Attrs
+) -> Expr:
     """The moving statistics are used, even where the call says `training`."""
     rank, dtype = x.ty.ndim, x.ty.dtype
     if rank is None or dtype is None:
         raise UnsupportedError("nn.batch_norm: decomposing it needs the rank and dtype of its data")
     others = [axis for axis in range(rank) if axis != attrs["axis"] % rank]
+    wide = "float32" if dtype in ("float16", "bfloat16") else dtype  # or epsilon might be 0
 
-    def along(values: Expr) -> Any:
-        return ops.expand_dims(values, axis=others) if others else values
+    def cast(values: Expr, to: str) -> Expr:
+        return values if wide == dtype else ops.astype(values, dtype=to)
 
-    result = (x - along(mean)) / ops.sqrt(along(var) + const(attrs["epsilon"], dtype))
+    def along(values: Expr) -> Expr:
+        return cast(ops.expand_dims(values, axis=others) if others else values, wide)
+
+    result = (cast(x, wide) - along(mean)) / ops.sqrt(along(var) + const(attrs["epsilon"], wide))
     result = result * along(gamma) if attrs["scale"] else result
-    return Tuple((result + along(beta) if attrs["center"] else result, mean, var))
+    return Tuple((cast(result + along(beta) if attrs["center"] else result, dtype), mean, var))
 
 
 @rule(ops.tensor_to_shape(x))
-def decompose_tensor_to_shape(x: Any) -> Expr:
+def decompose_tensor_to_shape(x: Expr) -> Expr:
     """The runtime reads the tensor, and a cast gives each size a name."""
     unknown = ops.tensor_to_shape(x).ty
     if unknown.ndim is None:

@@ -1,93 +1,94 @@
 """`convert_layout`: chosen operators work in another layout, and their neighbours follow.
 
-relu(conv2d(x, w))   ==>   to_nchw(relu(conv2d(to_nhwc(x), to_ohwi(w), data_layout="NHWC", ...)))
+    relu(conv2d(x, w))   ==>   to_nchw(relu(conv2d(to_nhwc(x), to_ohwi(w), data_layout="NHWC")))
+
+It is a change of representation (see stored.py), in which a form is a layout of the plain axes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from types import NoneType
-from typing import Any
+from typing import TypeAlias
 
-from termir import Strategy, TermirError, rule, wildcards
+from termir import Strategy, TermirError
 from termir.ir import (
     Call,
     Expr,
+    Function,
     MatchCast,
     Op,
     OpKind,
-    SizeVar,
     TensorType,
     TypeCheckError,
     UnsupportedError,
     Var,
-    VarBinding,
     get_op,
 )
 from termir.ops.nn.layout import in_layouts, relaid, same_axes
 from termir.ops.placement import plain_layout
-from termir.passes import Alias, Site, require_option
+from termir.passes import holds, map_functions, module_pass, require_option
 
-from .stored import Storage, forms, leaves_block, marked, opened
+from .stored import Form, Representation, Scope, Stored, in_normal_form, represented
 
-v, e, sizes = wildcards("v e sizes")
-
-Layouts = Mapping[Any, Sequence[str]]
+Layouts: TypeAlias = Mapping[str, Sequence[str]] | Mapping[Op, Sequence[str]]
 
 
-def _converted(x: Expr, have: str | None, want: str | None, ty: TensorType) -> Any:
-    plain = plain_layout(sum(map(str.isupper, have or want or "")))
-    return relaid(x, have or plain, want or plain)
+def _converted(stored: Stored, form: Form) -> Expr:
+    have, want = (each if isinstance(each, str) else "" for each in (stored.form, form))
+    plain = plain_layout(sum(map(str.isupper, have or want)))
+    return relaid(stored.value, have or plain, want or plain)
 
 
-LAYOUTS = Storage(_converted, shares=False)
-
-
-def _form(layout: Any) -> Any:
+def _form(layout: Form) -> Form:
     """A layout as a form: the plain one is None."""
-    if type(layout) is tuple:
-        return tuple(map(_form, layout))
+    if isinstance(layout, tuple):
+        forms = tuple(map(_form, layout))
+        return forms if any(forms) else None
     return None if layout is None or layout == plain_layout(len(layout)) else layout
 
 
-def _laid(operand: Expr, layout: str | None) -> Any:
-    return LAYOUTS.view(operand, _form(layout))
+def _call(
+    choose: Callable[[Call], Sequence[str] | None], _: Var, call: Call, scope: Scope
+) -> tuple[Expr, Form] | None:
+    """A call works in the layouts that are asked for, or in that of its first operand with one."""
+
+    def laid(operand: Expr, layout: str | None) -> Expr:
+        return scope.view(operand, _form(layout))
+
+    op, found = call.op, None
+    if op.layout_attrs and (wanted := choose(call)) is not None:
+        own = [call.attrs[name] for name in op.layout_attrs]
+        if own != list(wanted[: len(own)]) and not "".join(own).isalpha():
+            raise UnsupportedError(f"{op.name} is in {own[0]}, whose blocks cannot be laid anew")
+        with suppress(TypeCheckError):  # an operand does not split into the layout's blocks
+            found = in_layouts(call, wanted, laid)
+    if found is None and op.layout is not None:
+        leading = call.args if op.kind <= OpKind.BROADCAST else call.args[:1]
+        forms = (tensor.form for arg in leading for tensor in scope.stored(arg).tensors())
+        if isinstance(layout := next(filter(None, forms), None), str):
+            with suppress(TypeCheckError):
+                found = op.layout(call, layout, laid)
+    return found and (found[0], _form(found[1]))
 
 
-def _moved(var: Var, move: Callable[[], Any], ctx: Site) -> Any:
-    try:
-        found = move()
-    except TypeCheckError:  # an operand does not split into the layout's blocks
-        return None
-    return found and LAYOUTS.keep(var, found[0], _form(found[1]), ctx)
-
-
-@rule(VarBinding(v, e), when=lambda e: type(e) is Call and e.op.layout is not None, exact=False)
-def follow_layout(v: Var, e: Call, ctx: Site) -> Any:
-    """A call works in the layout of the first operand that has one."""
-    leading = e.args if e.op.kind <= OpKind.BROADCAST else e.args[:1]
-    layout = next((form for arg in leading for form in forms(arg) if form), None)
-    return layout and _moved(v, lambda: e.op.layout(e, layout, _laid), ctx)
-
-
-@rule(MatchCast(v, e, sizes), exact=False)
-def follow_cast(v: Any, e: Expr, sizes: tuple[SizeVar, ...], ctx: Site) -> Alias | None:
+def _cast(cast: MatchCast, scope: Scope) -> tuple[MatchCast, Form] | None:
     """A cast checks the sizes where the layout has them."""
-    inner, layout = opened(e)
-    if type(layout) is not str or not layout.isalpha() or leaves_block(v, ctx):
+    (value, layout, _), ty = scope.stored(cast.value), cast.ty
+    if not isinstance(layout, str) or not layout.isalpha():
         return None
-    if type(v.ty) is not TensorType or v.ty.ndim != len(layout) or v.ty.shape_var is not None:
+    if not isinstance(ty, TensorType) or ty.ndim != len(layout) or ty.shape_var is not None:
         return None
-    var = v.replace(ty=_laid(v, layout).ty)
-    order = {size: position for position, size in enumerate(var.ty.shape)}
-    result = marked(var, layout, v.ty)
-    if LAYOUTS.view(result, None).ty is not v.ty:
+    var = cast.var.replace(ty=scope.view(cast.var, layout).ty)
+    if _converted(Stored(var, layout, ty), None).ty is not ty:
         return None
-    cast = MatchCast(var, inner, tuple(sorted(sizes, key=order.__getitem__)))
-    return Alias(result, instead=cast)
+    order = {size: position for position, size in enumerate(var.ty.shape or ())}
+    return MatchCast(var, value, tuple(sorted(cast.sizes, key=order.__getitem__))), layout
 
 
-def _default_kernel(model: str, data_layout: Any) -> str:
+def _default_kernel(model: str, data_layout: str) -> str:
     """As in Relay, the kernel's channels come last if the data's do."""
     return model[2:] + model[1::-1] if str(data_layout).endswith("C") else model
 
@@ -98,9 +99,8 @@ def _checked(layouts: Layouts) -> dict[Op, Sequence[str]]:
     checked: dict[Op, Sequence[str]] = {}
     for key, wanted in layouts.items():
         op = key if isinstance(key, Op) else get_op(str(key).removeprefix("relax."))
-        if not op.layout_attrs:
+        if not (names := op.layout_attrs):
             raise UnsupportedError(f"{op.name} has no layout to choose")
-        names = op.layout_attrs
         models = [op.defaults[name] for name in (*names, names[0])]
         most = len(names) + ("out_layout" in op.attributes)
         if not isinstance(wanted, (list, tuple)) or not len(names) <= len(wanted) <= most:
@@ -125,18 +125,15 @@ def convert_layout(
     require_option("layout_cb", layout_cb, (Callable, NoneType), "a function")
     desired = _checked({} if desired_layouts is None else desired_layouts)
 
-    @rule(VarBinding(v, e), when=_has_layouts, exact=False)
-    def choose_layout(v: Var, e: Call, ctx: Site) -> Any:
-        wanted = (_checked(layout_cb(e) or {}) if layout_cb else desired).get(e.op)
-        if wanted is None:
-            return None
-        own = [e.attrs[name] for name in e.op.layout_attrs]
-        if own != list(wanted[: len(own)]) and not "".join(own).isalpha():
-            raise UnsupportedError(f"{e.op.name} is in {own[0]}, whose blocks cannot be laid anew")
-        return _moved(v, lambda: in_layouts(e, wanted, _laid), ctx)
+    def choose(call: Call) -> Sequence[str] | None:
+        return (_checked(layout_cb(call) or {}) if layout_cb else desired).get(call.op)
 
-    return LAYOUTS.strategy(choose_layout, follow_layout, follow_cast)
+    # As in TVM, each use converts anew.
+    layouts = Representation(partial(_call, choose), _converted, _cast, shares=False)
 
+    def lay_out(_: str, function: Function) -> Function:
+        return (
+            represented(function, layouts) if layout_cb or holds(function, *desired) else function
+        )
 
-def _has_layouts(e: Expr) -> bool:
-    return type(e) is Call and bool(e.op.layout_attrs)
+    return in_normal_form(module_pass(partial(map_functions, change=lay_out), "choose_layouts"))

@@ -1,133 +1,136 @@
 """`to_mixed_precision`: products take float16 operands, and results stay so while that is safe.
 
-exp(relu(matmul(x, w)))   ==>   exp(f32(relu(f16(matmul(f16(x), f16(w), out_dtype="float32")))))
+    exp(relu(matmul(x, w)))   ==>   exp(f32(relu(f16(matmul(f16(x), f16(w), out_dtype="float32")))))
+
+It is a change of representation (see stored.py), in which a form is a dtype.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from termir import RuleSet, Strategy, TermirError, bottom_up, ops, rule, wildcards
+from termir import Strategy, TermirError, ops
 from termir.ir import (
+    Attrs,
     Block,
     Call,
     Constant,
-    DataflowBlock,
-    DataflowVar,
     Expr,
     Function,
     Module,
     TensorType,
     TupleType,
+    Type,
     Var,
-    VarBinding,
     globals_used,
 )
-from termir.passes import Define, Site, names_option
-from termir.term import postorder, substitute
+from termir.passes import map_functions, module_pass, names_option
+from termir.term import postorder
 
-from .stored import Storage, fields, forms, leaves_block, marked
-
-v, e, name = wildcards("v e name")
+from .stored import Form, Representation, Scope, Stored, in_normal_form, represented
 
 HALF, SINGLE = "float16", "float32"
 
-PRECISIONS = Storage(lambda x, have, want, ty: ops.astype(x, dtype=want or ty.dtype), shares=True)
+_TO_HALF, _TO_SINGLE = Attrs.of(dtype=HALF), Attrs.of(dtype=SINGLE)
 
 
-def _is_single(value: Expr) -> bool:
-    types = value.ty.fields if type(value.ty) is TupleType else (value.ty,)
-    return bool(types) and all(type(ty) is TensorType and ty.dtype == SINGLE for ty in types)
+def _cast(tensor: Expr, form: Form) -> Call:
+    return Call(ops.astype, (tensor,), _TO_HALF if form else _TO_SINGLE)
+
+
+@lru_cache(maxsize=1024)
+def _is_single(ty: Type) -> bool:
+    types = ty.fields if isinstance(ty, TupleType) else (ty,)
+    return bool(types) and all(isinstance(t, TensorType) and t.dtype == SINGLE for t in types)
+
+
+@lru_cache(maxsize=256)
+def _summing_in(dtype: str, attrs: Attrs) -> Attrs:
+    return Attrs.of(attrs, out_dtype=dtype)
 
 
 def _fits(value: Expr) -> bool:
     """Whether it is a constant that neither overflows nor, as a lone epsilon would, vanishes."""
-    if type(value) is not Constant:
+    if not isinstance(value, Constant):
         return False
     sizes, limits = np.abs(value.data[np.isfinite(value.data)]), np.finfo(np.float16)
     largest = float(sizes.max(initial=0))
     return largest == 0 or float(limits.tiny) <= largest <= float(limits.max)
 
 
-def _accumulates(e: Any) -> bool:
-    return (
-        type(e) is Call
-        and e.op.precision == "accumulates"
-        and all(map(_is_single, (e, *e.args)))
-        and all(_fits(arg) for arg in e.args if type(arg) is Constant)
-    )
+def _is_product(call: Call) -> bool:
+    if call.op.precision != "accumulates" or not _is_single(call.ty):
+        return False
+    return all(_is_single(a.ty) and (not isinstance(a, Constant) or _fits(a)) for a in call.args)
 
 
-def _follows(e: Any) -> bool:
-    return type(e) is Call and e.op.precision == "follows" and _is_single(e)
+def _narrowed(call: Call, attrs: Attrs, scope: Scope) -> Call:
+    """The call on its operands in half precision."""
+    args = [scope.atom(scope.view(a, HALF if _is_single(a.ty) else None)) for a in call.args]
+    return Call(call.op, tuple(args), attrs, call.ty_args)
 
 
-@rule(VarBinding(v, e), when=_follows, exact=False)
-def follow_precision(v: Var, e: Call, ctx: Site) -> Any:
+def _following(call: Call, scope: Scope) -> tuple[Expr, Form] | None:
     """A call is in half precision if some operand is, and the others are constants that fit."""
-    reals = [arg for arg in e.args if _is_single(arg)]
-    tensors = [x for arg in reals for x in (fields(arg) if type(arg.ty) is TupleType else [arg])]
-    plain = [x for x in tensors if forms(x) == [None]]
-    if len(plain) == len(tensors) or not all(map(_fits, plain)) or e.attrs.get("out_dtype"):
+    if call.op.precision != "follows" or not _is_single(call.ty) or call.attrs.get("out_dtype"):
         return None
-    args = [PRECISIONS.view(arg, HALF if _is_single(arg) else None) for arg in e.args]
-    form = (HALF,) * len(e.ty.fields) if type(e.ty) is TupleType else HALF
-    return PRECISIONS.keep(v, e.replace(args=tuple(args)), form, ctx)
+    tensors = [t for arg in call.args if _is_single(arg.ty) for t in scope.stored(arg).tensors()]
+    plain = [tensor.value for tensor in tensors if tensor.form is None]
+    if len(plain) == len(tensors) or not all(map(_fits, plain)):
+        return None
+    form = (HALF,) * len(call.ty.fields) if isinstance(call.ty, TupleType) else HALF
+    return _narrowed(call, call.attrs, scope), form
 
 
-def _only_multiplied(root: Expr) -> dict[Any, int]:
-    """The position of each parameter that is never needed in single precision."""
-    found = {param: i for i, param in enumerate(getattr(root, "params", ()))}
-    for term in postorder(root):
-        if term is not root and not _accumulates(term):
-            for part in term.children():
-                found.pop(part, None)
-    return found
+def _in_mixed_precision(function: Function, out_dtype: str, inputs: Sequence[Var]) -> Function:
+    terms = postorder(function.body)
+    products = {term for term in terms if isinstance(term, Call) and _is_product(term)}
+    in_single = {part for term in terms if term not in products for part in term.children()}
+    only_multiplied = {
+        param: position
+        for position, param in enumerate(function.params)
+        if param not in in_single and param not in inputs
+    }
 
+    def call(var: Var, call: Call, scope: Scope) -> tuple[Expr, Form] | None:
+        if call not in products:
+            return _following(call, scope)
+        product = _narrowed(call, _summing_in(out_dtype, call.attrs), scope)
+        if out_dtype == HALF:
+            return product, HALF
+        if scope.escapes(var):
+            return product, None
+        return _cast(scope.atom(product, shares=False), HALF), HALF
 
-@rule(e.is_a(Block), exact=False)
-def narrow_parameters(e: Block, ctx: Site) -> Block:
-    """Their casts open the block, where `lift_transform_params` and a reader look for them."""
-    position = ctx.fact(_only_multiplied)
-    used = {arg for b in e.bindings if _accumulates(b.value) for arg in b.value.children()}
-    params = sorted(used & position.keys(), key=position.__getitem__)
-    kind = DataflowVar if type(e) is DataflowBlock else Var
-    casts = [cast for p in params if (cast := ops.astype(p, dtype=HALF)) not in ctx.available]
-    return type(e)((*[VarBinding(kind("lv", cast.ty), cast) for cast in casts], *e.bindings))
+    def prologue(block: Block) -> Iterator[Expr]:
+        """Casts of parameters open the block, where `lift_transform_params` looks for them."""
+        used = {arg for b in block.bindings if b.value in products for arg in b.value.children()}
+        for param in sorted(only_multiplied.keys() & used, key=only_multiplied.__getitem__):
+            yield _cast(param, HALF)
 
-
-def _narrowing_inputs(names: Sequence[str]) -> RuleSet:
-    @rule(Define(name, e.is_a(Function)), exact=False)
-    def narrow_inputs(name: str, e: Function, ctx: Site) -> Function | None:
-        for missing in sorted(set(names) - ctx.module_fact(_input_names)):
-            raise TermirError(f"no entry function has a {SINGLE} parameter {missing!r}")
-        if name not in ctx.module_fact(_entries):
-            return None
-        chosen = [param for param in e.params if param.name in names and _is_input(param)]
-        new = {param: param.replace(ty=param.ty.replace(dtype=HALF)) for param in chosen}
-        body = substitute(e.body, {old: marked(var, HALF, old.ty) for old, var in new.items()})
-        return e.replace(params=tuple(new.get(param, param) for param in e.params), body=body)
-
-    return bottom_up(narrow_inputs)
+    params = {p: Stored(p.replace(ty=p.ty.replace(dtype=HALF)), HALF, p.ty) for p in inputs}
+    half = Representation(call, lambda stored, form: _cast(stored.value, form), prologue=prologue)
+    return represented(function, half, terms, params) if products or params else function
 
 
 def _is_input(param: Var) -> bool:
-    return type(param.ty) is TensorType and _is_single(param)
+    return isinstance(param.ty, TensorType) and param.ty.dtype == SINGLE
 
 
-def _entries(module: Module) -> set[str]:
-    """The functions that no other calls, whose signatures are free to change."""
+def _inputs(module: Module, names: Sequence[str]) -> dict[str, list[Var]]:
+    """The parameters of these names, in the functions that no other calls."""
     called = {name for _, function in module.functions() for name in globals_used(function)}
-    return {name for name, _ in module.functions() if name not in called}
-
-
-def _input_names(module: Module) -> set[str]:
-    entries = _entries(module)
-    functions = [function for name, function in module.functions() if name in entries]
-    return {param.name for function in functions for param in function.params if _is_input(param)}
+    found = {
+        name: [p for p in function.params if p.name in names and _is_input(p)]
+        for name, function in module.functions()
+        if name not in called
+    }
+    for missing in sorted(set(names) - {p.name for params in found.values() for p in params}):
+        raise TermirError(f"no entry function has a {SINGLE} parameter {missing!r}")
+    return found
 
 
 def to_mixed_precision(
@@ -138,16 +141,10 @@ def to_mixed_precision(
         raise TermirError(f'out_dtype is "{HALF}" or "{SINGLE}", found {out_dtype!r}')
     names = names_option("fp16_input_names", fp16_input_names)
 
-    @rule(VarBinding(v, e), when=_accumulates, exact=False)
-    def narrow_product(v: Var, e: Call, ctx: Site) -> Any:
-        args = [PRECISIONS.view(arg, HALF) for arg in e.args]
-        call = e.op(*args, **{**e.attrs, "out_dtype": out_dtype})
-        if out_dtype == HALF:
-            return PRECISIONS.keep(v, call, HALF, ctx)
-        if leaves_block(v, ctx):
-            return PRECISIONS.keep(v, call, None, ctx)
-        return PRECISIONS.keep(v, ops.astype(call, dtype=HALF), HALF, ctx)
+    def narrow_products(module: Module) -> Module:
+        inputs = _inputs(module, names) if names else {}
+        return map_functions(
+            module, lambda name, f: _in_mixed_precision(f, out_dtype, inputs.get(name, ()))
+        )
 
-    before = [_narrowing_inputs(names)] if names else []
-    rules = narrow_parameters, narrow_product, follow_precision
-    return PRECISIONS.strategy(*rules, before=before).changing_meaning()
+    return in_normal_form(module_pass(narrow_products)).changing_meaning()

@@ -1,24 +1,27 @@
 """`quantize`: products and convolutions in int8, with scales from runs on calibration inputs.
 
-matmul(x, w)   ==>   dequantize(matmul(quantize(x, s), quantize(w, t), out_dtype="int32"), s * t)
+    x @ w   ==>   dequantize(matmul(quantize(x, s), quantize(w, t), out_dtype="int32"), s * t)
 
-The scales are symmetric, so zero is exact and padding needs no correction.
+The analysis runs a copy of the program in which each product reports its operands, and the
+translation replaces the products that were reached. The scales are symmetric, so zero is exact and
+padding needs no correction.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from numbers import Real
 from os import PathLike
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
-from termir import RuleSet, Strategy, TermirError, bottom_up, const, ops, rule, run, wildcards
-from termir.eval import evaluate
+from termir import Strategy, TermirError, const, ops, run
+from termir.analysis import bindings
+from termir.eval import Value, evaluate
 from termir.ir import (
     Attrs,
     Call,
@@ -31,15 +34,14 @@ from termir.ir import (
     Type,
     UnsupportedError,
     Var,
-    VarBinding,
     dtypes,
 )
-from termir.passes import Site, require_option
-from termir.rewrite import Observer
+from termir.passes import map_functions, module_pass, require_option
 
-from .stored import in_normal_form
+from .stored import Representation, in_normal_form, represented
 
-v, e = wildcards("v e")
+Floats: TypeAlias = NDArray[np.floating]
+Calibration: TypeAlias = Iterable[object] | str | PathLike[str]
 
 LEVELS = 127
 MAX_TERMS = (2**31 - 1) // (LEVELS + 1) ** 2
@@ -56,85 +58,95 @@ class Report(NamedTuple):
     """The root of the summed squared errors, over that of the summed squared results."""
 
 
-def _is_product(e: Any) -> bool:
-    if type(e) is not Call or e.op.channels is None:
-        return False
-    return all(getattr(part.ty, "dtype", None) in ("float32", "float16") for part in (e, *e.args))
+class Product(NamedTuple):
+    """A binding that may be quantized."""
+
+    var: Var
+    call: Call
+    axes: tuple[int, int] | None
+    """Those of the weight and of the result that hold the channels, if each is to have a scale."""
 
 
-def _channels(call: Any, per_channel: bool) -> tuple[int, int] | None:
-    axes = call.op.channels(call) if per_channel else None
-    return axes if axes and type(call.args[1].ty.shape[axes[0]]) is int else None
+class Ranges(NamedTuple):
+    """What calibration saw of a product."""
+
+    data: Floats
+    weight: Floats
+    """The largest magnitudes of its operands."""
+    terms: int
+    """At least the number of products in any one sum."""
 
 
-class _Calibration:
-    """The largest magnitudes that the operands of each product take, by its variable."""
-
-    def __init__(self, per_channel: bool) -> None:
-        self.per_channel = per_channel
-        self.sites: dict[Var, int] = {}
-        self.ranges: dict[int, list[Any]] = {}
-        self.depths: dict[int, Callable[[Any], int]] = {}
-        self.terms: dict[int, int] = {}
-        """At least the number of products in any one sum."""
-        self.observe = Op("observe", _observed)
-        self.observe.meaning(self.note)
-
-    def note(self, result: Any, x: Any, w: Any, *, site: int, axis: int | None) -> Any:
-        over = None if axis is None else tuple(i for i in range(w.ndim) if i != axis)
-        found = [np.abs(x).max(initial=0), np.abs(w).max(over, initial=0)]
-        self.ranges[site] = list(map(np.maximum, found, self.ranges.get(site, found)))
-        self.terms[site] = max(self.terms.get(site, 0), self.depths[site](w.shape))
-        return result
-
-    def observing(self) -> RuleSet:
-        @rule(VarBinding(v, e), when=_is_product)
-        def observe_product(v: Var, e: Call) -> Any:
-            axes = _channels(e, self.per_channel)
-            site = self.sites.setdefault(v, len(self.sites))
-            self.depths[site] = partial(e.op.depth, e)
-            return self.observe(e, *e.args, site=site, axis=axes and axes[0])
-
-        return bottom_up(observe_product, keep_orphans=True)
-
-    def quantizing(self, done: set[Var]) -> RuleSet:
-        @rule(VarBinding(v, e), when=_is_product, exact=False)
-        def quantize_product(v: Var, e: Any, ctx: Site) -> Any:
-            """One that no calibration input reaches stays as it is."""
-            ranges = self.ranges.get(self.sites.get(v, -1))
-            if ranges is None:
-                return None
-            if not all(np.isfinite(each).all() for each in ranges):
-                raise UnsupportedError(f"{e.op.name} at {v.name} was given an infinity or a NaN")
-            axes = _channels(e, self.per_channel) or (-1, -1)
-            scales = [np.float32(np.where(r > 0, r, LEVELS)) / np.float32(LEVELS) for r in ranges]
-            if self.terms[self.sites[v]] > MAX_TERMS or not np.all(scales[0] * scales[1]):
-                return None
-            done.add(v)
-            args = map(_in_int8, e.args, scales, (-1, axes[0]))
-            whole = e.op(*args, **{**e.attrs, "out_dtype": "int32"})
-            scale = _scale(scales[0] * scales[1])
-            return ctx.flatten(ops.dequantize(whole, *scale, axis=axes[1], out_dtype=e.ty.dtype))
-
-        return bottom_up(quantize_product)
+def _products(module: Module, per_channel: bool) -> Iterator[Product]:
+    for binding in bindings(module):
+        if not isinstance(call := binding.value, Call) or call.op.channels is None:
+            continue
+        if all(part.ty.dtype in ("float32", "float16") for part in (call, *call.args)):
+            axes, shape = call.op.channels(call) if per_channel else None, call.args[1].ty.shape
+            is_static = axes and shape and isinstance(shape[axes[0]], int)
+            yield Product(binding.var, call, axes if is_static else None)
 
 
-def _observed(result: TensorType, x: Type, w: Type, *, site: int, axis: int | None) -> Type:
+def _replacing(module: Module, values: Mapping[Product, Expr]) -> Module:
+    """The module with other values for these products, in normal form."""
+    table = {(var, call): (value, None) for (var, call, _), value in values.items()}
+    new = Representation(lambda var, call, _: table.get((var, call)))
+    return map_functions(module, lambda _, function: represented(function, new))
+
+
+def _first(result: TensorType, x: Type, w: Type, *, site: int) -> Type:
     return result
 
 
-def _scale(scale: Any) -> tuple[Constant, Constant]:
+def _calibrate(
+    module: Module, products: Sequence[Product], results: Callable[[Module], Value]
+) -> tuple[Value, dict[Product, Ranges]]:
+    """The results of the program, and the ranges of the products that were run for them."""
+    seen: dict[Product, Ranges] = {}
+    observe = Op("observe", _first)
+
+    @observe.meaning
+    def _(result: Floats, x: Floats, w: Floats, *, site: int) -> Floats:
+        _, call, axes = product = products[site]
+        over = tuple(axis for axis in range(w.ndim) if not axes or axis != axes[0])
+        terms = call.op.depth(call, w.shape) if call.op.depth else w.size
+        found = Ranges(np.abs(x).max(initial=0), np.abs(w).max(over, initial=0), terms)
+        seen[product] = Ranges._make(map(np.maximum, found, seen.get(product, found)))
+        return result
+
+    watched = {p: observe(p.call, *p.call.args, site=n) for n, p in enumerate(products)}
+    return results(_replacing(module, watched)), seen
+
+
+def _scale(scale: Floats) -> tuple[Constant, Constant]:
     """A scale and its zero point."""
     return const(scale, "float32"), const(np.zeros(np.shape(scale), np.int8))
 
 
-def _in_int8(x: Expr, scale: Any, axis: int) -> Any:
-    wide = x if x.ty.dtype == "float32" else ops.astype(x, dtype="float32")  # type: ignore[attr-defined]
+def _in_int8(x: Expr, scale: Floats, axis: int) -> Expr:
+    wide = x if x.ty.dtype == "float32" else ops.astype(x, dtype="float32")
     call = ops.quantize(wide, *_scale(scale), axis=axis if np.ndim(scale) else -1)
-    return const(evaluate(call)) if type(x) is Constant else call
+    return const(evaluate(call)) if isinstance(x, Constant) else call
 
 
-def _floats(result: Any) -> Iterator[Any]:
+@np.errstate(all="ignore")
+def _quantized(product: Product, ranges: Ranges) -> Expr | None:
+    """None if the sum could overflow, or a scale is no normal float32."""
+    (var, call, axes), largest = product, ranges[:2]
+    if not all(np.isfinite(each).all() for each in largest):
+        raise UnsupportedError(f"{call.op.name} at {var.name} was given an infinity or a NaN")
+    s, t = (np.where(each > 0, each, LEVELS).astype(np.float32) / LEVELS for each in largest)
+    limits = np.finfo(np.float32)
+    in_range = all(np.all((limits.tiny <= each) & (each <= limits.max)) for each in (s, t, s * t))
+    if ranges.terms > MAX_TERMS or not in_range:
+        return None
+    weight_axis, axis = axes or (-1, -1)
+    args = map(_in_int8, call.args, (s, t), (-1, weight_axis))
+    whole = call.op(*args, **{**call.attrs, "out_dtype": "int32"})
+    return ops.dequantize(whole, *_scale(s * t), axis=axis, out_dtype=call.ty.dtype or "float32")
+
+
+def _floats(result: Value) -> Iterator[Floats]:
     stack = [result]
     while stack:
         value = stack.pop()
@@ -145,7 +157,7 @@ def _floats(result: Any) -> Iterator[Any]:
             stack += value
 
 
-def _report(count: int, expected: Any, found: Any) -> Report:
+def _report(count: int, expected: Value, found: Value) -> Report:
     """A result whose shape changed, or that is no longer finite, is infinitely far off."""
     largest = errors = total = 0.0
     for old, new in zip(_floats(expected), _floats(found)):
@@ -158,7 +170,7 @@ def _report(count: int, expected: Any, found: Any) -> Report:
     return Report(count, largest, (errors / total) ** 0.5 if total else largest)
 
 
-def _samples(calibration: Any, function: Any) -> list[Sequence[Any]]:
+def _samples(calibration: Calibration, function: Function) -> list[Sequence[object]]:
     """The arguments of each run."""
     if isinstance(calibration, (str, PathLike)):
         try:
@@ -167,7 +179,7 @@ def _samples(calibration: Any, function: Any) -> list[Sequence[Any]]:
         except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
             raise TermirError(f"{calibration}: expected an .npz file of inputs ({error})") from None
     names = [param.name for param in function.params]
-    samples: list[Sequence[Any]] = []
+    samples: list[Sequence[object]] = []
     for sample in calibration:
         if isinstance(sample, Mapping):
             for missing in (name for name in names if name not in sample):
@@ -178,11 +190,11 @@ def _samples(calibration: Any, function: Any) -> list[Sequence[Any]]:
 
 
 def quantize(
-    calibration: Iterable[Any] | str | PathLike[str],
+    calibration: Calibration,
     entry: str = "main",
     per_channel: bool = True,
     max_relative_error: float | None = None,
-    report: Callable[[Report], Any] | None = None,
+    report: Callable[[Report], object] | None = None,
 ) -> Strategy:
     """Run products and convolutions in int8, scaled for `calibration`, and report the error."""
     require_option("entry", entry, str, "the name of a function")
@@ -193,17 +205,17 @@ def quantize(
         if not calibration:
             raise TermirError("quantize needs calibration inputs: a list, or an .npz file")
 
-    def calibrated(module: Module, observer: Observer | None) -> Module:
-        if not isinstance(module, Module) or type(module[entry]) is not Function:
+    def quantize_products(module: Module) -> Module:
+        if not isinstance(function := module[entry], Function):
             raise UnsupportedError(f"quantize needs a module with a function {entry} to run")
-        samples, seen = _samples(calibration, module[entry]), _Calibration(per_channel)
+        samples = _samples(calibration, function)
 
-        def results(program: Module) -> tuple[Any, ...]:
+        def results(program: Module) -> Value:
             return tuple(run(program, *sample, entry=entry) for sample in samples)
 
-        done: set[Var] = set()
-        expected = results(seen.observing()(module))
-        result = seen.quantizing(done)(module, observer)
+        expected, seen = _calibrate(module, list(_products(module, per_channel)), results)
+        done = {p: value for p in seen if (value := _quantized(p, seen[p])) is not None}
+        result = _replacing(module, done)
         found = _report(len(done), expected, results(result) if done else expected)
         if report is not None:
             report(found)
@@ -213,5 +225,4 @@ def quantize(
         notes = {f"quantize.{name}": value for name, value in found._asdict().items()}
         return result.updated(attrs=Attrs.of(result.attrs, **notes)) if done else module
 
-    listed = _Calibration(per_channel).quantizing(set())
-    return in_normal_form(Strategy(calibrated, listed)).changing_meaning()
+    return in_normal_form(module_pass(quantize_products)).changing_meaning()

@@ -15,12 +15,11 @@ from math import prod
 from typing import NamedTuple
 
 from termir import Strategy, innermost, ops, rule, wildcards
-from termir.ir import AxisLabels, Call, Expr, Module, TensorType, Var, VarBinding
+from termir.ir import AxisLabels, Call, DataflowVar, Expr, Module, TensorType, Var, VarBinding
 from termir.passes import Alias, Site, module_pass
 from termir.term import UnionFind
 
 from .flow import Slot, Step, placing, retyped, steps
-from .stored import leaves_block
 
 v, x, _ = wildcards("v x _")
 
@@ -203,7 +202,7 @@ def place_on_mesh(module: Module) -> Module:
 
 @rule(VarBinding(v, ops.dist.annotate_sharding(x, attrs=_)))
 def drop_annotation(v: Var, x: Expr, ctx: Site) -> Alias | Expr:
-    return x if leaves_block(v, ctx) and ctx.in_dataflow else Alias(x)
+    return x if ctx.in_dataflow and not isinstance(v, DataflowVar) else Alias(x)
 
 
 _PROPAGATE = placing(

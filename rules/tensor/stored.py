@@ -1,25 +1,35 @@
-"""Values that are kept in another form than their type says: another layout, or fewer bits.
+"""A change of representation: some values are held in another layout, or in fewer bits.
 
-A rule replaces a variable by `stored(y, form)`, which has the old type. Its users' rules see the
-marker and work on `y` if they can. At the end each marker that is left becomes a conversion:
+    a = conv(x)         a' = conv_nhwc(to_nhwc(x))
+    b = relu(a)   ==>   b' = relu(a')
+    f(b)                f(to_nchw(b'))
 
-    a = conv(x)         a' = conv_nhwc(to_nhwc(x))                     a' = conv_nhwc(to_nhwc(x))
-    b = relu(a)   ==>   b = relu(stored(a'))           ==>   ...  ==>  b' = relu(a')
-    f(b)                f(b)                                           f(to_nchw(b'))
+It is one translation of a function in normal form, forward through each block. The environment
+says what now holds the value of each old variable, and in which form. A pass gives the case for
+operator calls; a use that needs another form than the one at hand gets a conversion.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import singledispatch
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
 
-from termir import Rule, Strategy, bottom_up, innermost, rule, wildcards
+from termir import Strategy
 from termir.ir import (
+    Binding,
+    Block,
     Call,
+    Clause,
+    DataflowBlock,
     DataflowVar,
     Expr,
     Function,
-    Op,
+    If,
+    Match,
+    MatchCast,
+    Module,
     SeqExpr,
     Tuple,
     TupleGetItem,
@@ -28,155 +38,264 @@ from termir.ir import (
     Var,
     VarBinding,
     is_subtype,
+    let,
+    seq,
 )
-from termir.passes import Alias, Site, is_atom, operands
-from termir.rewrite import Observer, as_strategy
-from termir.term import free_vars, postorder
+from termir.passes import Translation, is_atom, operands, with_operands
+from termir.rewrite import Observer
+from termir.term import Task, Term, free_vars, postorder
 
 from ..cleanup.normal_form import NORMAL_FORM
 
-v, e, form, types = wildcards("v e form types")
+Form: TypeAlias = "str | tuple[Form, ...] | None"
+"""A layout or a dtype, or one for each field of a tuple. None is the form that the type says."""
 
 MAX_NESTING = 4
 """How deep in tuples a value stays in its other form."""
 
-
-def _marked(value: Type, *, form: Any, ty_args: tuple[Type, ...] = ()) -> Type:
-    """`form` is a string for a tensor, None for what is as it was, and a tuple for a tuple."""
-    return ty_args[0]
+_SCOPES = (Function, If, Match, SeqExpr)
 
 
-stored = Op("stored", _marked, places=True)
+class Stored(NamedTuple):
+    """`value` holds, in this form, what the input has as a value of type `ty`."""
+
+    value: Expr
+    form: Form
+    ty: Type
+
+    def field(self, index: int) -> Stored:
+        value, form, ty = self
+        assert isinstance(ty, TupleType)
+        part = value.fields[index] if isinstance(value, Tuple) else value[index]
+        return Stored(part, form[index] if isinstance(form, tuple) else form, ty.fields[index])
+
+    def tensors(self) -> list[Stored]:
+        """The fields of a tuple, or else the value itself."""
+        if not isinstance(self.ty, TupleType):
+            return [self]
+        return [self.field(index) for index in range(len(self.ty.fields))]
 
 
-def in_normal_form(*steps: Any) -> Strategy:
-    """The steps on the normal form of a program, which stays as it was if they do nothing."""
-    parts = [as_strategy(step) for step in steps]
+class Representation(NamedTuple):
+    """What a pass says about the forms that it uses."""
 
-    def apply(subject: Any, observer: Observer | None) -> Any:
-        result = normal = NORMAL_FORM(subject, observer)
+    call: Callable[[Var, Call, Scope], tuple[Expr, Form] | None]
+    """Another way to compute a binding's value, and the form of its result; None to leave it."""
+    convert: Callable[[Stored, Form], Expr] = lambda stored, form: stored.value
+    """A tensor in another form than it has."""
+    cast: Callable[[MatchCast, Scope], tuple[MatchCast, Form] | None] = lambda cast, scope: None
+    prologue: Callable[[Block], Iterable[Expr]] = lambda block: ()
+    """Values to compute at the start of a block."""
+    shares: bool = True
+    """Whether the operands that `call` makes may be values that the block already has."""
+
+
+def escaping(terms: Iterable[Term]) -> set[Term]:
+    """The variables that are needed as they are, where no conversion could be bound."""
+    kinds = {*_SCOPES, Clause, Tuple}
+    places = [place for term in terms if type(term) in kinds for place in _unbound_uses(term)]
+    return {var for place in places if not isinstance(place, SeqExpr) for var in free_vars(place)}
+
+
+@singledispatch
+def _unbound_uses(term: Term) -> Sequence[Term]:
+    """The parts of a term that are not the operands of a binding."""
+    return term.children()
+
+
+_unbound_uses.register(SeqExpr, lambda term: [term.body])
+_unbound_uses.register(Function, lambda term: [term])
+_unbound_uses.register(Match, lambda term: [term.value])
+_unbound_uses.register(Clause, lambda term: [term.body])
+_unbound_uses.register(Tuple, lambda term: [f for f in term.fields if isinstance(f, Tuple)])
+
+
+class Scope:
+    """The bindings of one body or branch of the output, and the environment of the function."""
+
+    def __init__(
+        self, representation: Representation, environment: dict[Expr, Stored], escapes: set[Term]
+    ) -> None:
+        self.representation = representation
+        self.environment = environment
+        self._escapes = escapes
+        self._kind: type[Var] = Var
+        self._bindings: list[Binding] = []
+        self._available: dict[Expr, Var] = {}
+        self._checked: dict[tuple[Type, Form, Type], bool] = {}
+
+    def escapes(self, var: Var) -> bool:
+        """Whether the variable must hold its value in the plain form."""
+        return type(var) is not self._kind or var in self._escapes
+
+    def stored(self, atom: Expr) -> Stored:
+        """What holds the value of an atom of the input."""
+        if isinstance(atom, Tuple):
+            parts = [self.environment.get(f) or Stored(f, None, f.ty) for f in atom.fields]
+            if any(forms := tuple([part.form for part in parts])):
+                return Stored(Tuple(tuple([part.value for part in parts])), forms, atom.ty)
+        return self.environment.get(atom) or Stored(atom, None, atom.ty)
+
+    def view(self, atom: Expr, form: Form) -> Expr:
+        """An atom of the input in this form; if it is a tuple, each of its tensors."""
+        if form is None and atom not in self.environment and not isinstance(atom, Tuple):
+            return atom
+        return self.converted(self.stored(atom), form)
+
+    def converted(self, stored: Stored, form: Form) -> Expr:
+        if stored.form == form:
+            return stored.value
+        if not isinstance(stored.ty, TupleType):
+            return self.representation.convert(stored, form)
+        parts = stored.tensors()
+        if all(part.form == form for part in parts) and not isinstance(stored.value, Tuple):
+            return stored.value
+        return Tuple(tuple([self.converted(part, form) for part in parts]))
+
+    # Emitting
+
+    def block(self, block: Block) -> Task[Block]:
+        """The translation of a block. It asks for that of each scope in a value."""
+        is_dataflow, outer = isinstance(block, DataflowBlock), self._available
+        self._kind, self._bindings = DataflowVar if is_dataflow else Var, []
+        if is_dataflow:
+            self._available = {}
+        for value in self.representation.prologue(block):
+            self.atom(value)
+        for binding in block.bindings:
+            if isinstance(value := binding.value, _SCOPES):
+                self._emit(binding, (yield value))
+            elif isinstance(binding, MatchCast):
+                self._cast(binding)
+            else:
+                self._bind(binding)
+        self._available = outer
+        return type(block)(tuple(self._bindings))
+
+    def _bind(self, binding: Binding) -> None:
+        var, value = binding.var, binding.value
+        if isinstance(value, Call):
+            found = self.representation.call(var, value, self)
+        else:
+            found = _carried(value, var, self)
+        if found is None or not self._keeps_type(*found, var.ty):
+            return self._emit(binding, self._flat(self.view(value, None), True))
+        value, form = self._flat(found[0], self.representation.shares), found[1]
+        if form is None:
+            return self._emit(binding, value)
+        escapes = self.escapes(var)
+        if not isinstance(value, Var):
+            value = self._named(value, "lv" if escapes else var.name)
+        if escapes:
+            self._emit(binding, self._flat(self.converted(Stored(value, form, var.ty), None), True))
+        else:
+            self.environment[var] = Stored(value, form, var.ty)
+
+    def _keeps_type(self, value: Expr, form: Form, ty: Type) -> bool:
+        """Whether the value, converted back, is known to have the type."""
+        if (key := (value.ty, form, ty)) not in self._checked:
+            self._checked[key] = is_subtype(self.converted(Stored(value, form, ty), None).ty, ty)
+        return self._checked[key]
+
+    def _cast(self, cast: MatchCast) -> None:
+        found = None if self.escapes(cast.var) else self.representation.cast(cast, self)
+        if found is None:
+            return self._emit(cast, self._flat(self.view(cast.value, None), True))
+        self._bindings.append(found[0])
+        self.environment[cast.var] = Stored(found[0].var, found[1], cast.var.ty)
+
+    def _emit(self, binding: Binding, value: Expr) -> None:
+        var, old = binding.var, binding.value
+        self._bindings.append(binding if value is old else binding.replace(value=value))
+        if var.ty is value.ty and not value.effect:
+            self._available.setdefault(value, var)
+
+    def _named(self, value: Expr, name: str) -> Var:
+        var = self._kind(name, value.ty)
+        self._bindings.append(VarBinding(var, value))
+        self._available.setdefault(value, var)
+        return var
+
+    def _flat(self, value: Expr, shares: bool) -> Expr:
+        """The value over atoms of the output."""
+        parts, old = operands(value), self.environment
         for part in parts:
-            result = part(result, observer)
-        return subject if result is normal else result
+            if part.interned or part in old:
+                return with_operands(value, tuple([self.atom(each, shares) for each in parts]))
+        return value
 
-    return Strategy(apply, *parts)
-
-
-def opened(value: Any) -> tuple[Any, Any]:
-    """What is really computed for a value, and its form."""
-    if type(value) is Call and value.op is stored:
-        return value.args[0], value.attrs["form"]
-    return value, None
-
-
-def forms(value: Any) -> list[Any]:
-    """The form of a tensor, or of each field of a tuple."""
-    if type(value) is Tuple:
-        return [opened(field)[1] for field in value.fields]
-    found = opened(value)[1]
-    if type(found) is tuple:
-        return list(found)
-    return [found] * (len(value.ty.fields) if type(value.ty) is TupleType else 1)
+    def atom(self, value: Expr, shares: bool = True) -> Expr:
+        """An atom for a value, with each step of it bound here."""
+        if value in self.environment:
+            value, shares = self.view(value, None), True
+        if isinstance(value, (Call, TupleGetItem)):
+            flat = self._flat(value, shares)
+            var = self._available.get(flat) if shares else None
+            return self._named(flat, "lv") if var is None else var
+        if not isinstance(value, Tuple):
+            return value
+        # A tuple literal may be nested to any depth, but no variable in an inner one is replaced.
+        fields = [
+            f if isinstance(f, Tuple) and is_atom(f) else self.atom(f, shares) for f in value.fields
+        ]
+        return Tuple(tuple(fields))
 
 
-def fields(value: Any) -> list[Any]:
-    """The fields of a tuple, each with a marker of its own."""
-    if type(value) is Tuple:
-        return list(value.fields)
-    inner, _ = opened(value)
-    return [marked(inner[i], *pair) for i, pair in enumerate(zip(forms(value), value.ty.fields))]
+@singledispatch
+def _carried(value: Expr, var: Var, scope: Scope) -> tuple[Expr, Form] | None:
+    """Copies, tuples and their fields keep the form of what they are made from."""
+    stored = scope.stored(value)
+    is_kept = isinstance(value, Var) or not scope.escapes(var)
+    return stored[:2] if stored.form and is_kept and _nesting(stored.form) <= MAX_NESTING else None
 
 
-def marked(value: Expr, form: Any, ty: Type) -> Any:
-    is_plain = form is None or (type(form) is tuple and not any(form))
-    return value if is_plain else stored(value, form=form, ty_args=(ty,))
+@_carried.register
+def _(value: TupleGetItem, var: Var, scope: Scope) -> tuple[Expr, Form] | None:
+    whole = scope.stored(value.value)
+    return whole.field(value.index)[:2] if whole.form else None
 
 
-def _nesting(form: Any) -> int:
-    return 1 + max(map(_nesting, form), default=0) if type(form) is tuple else 0
+def _nesting(form: Form) -> int:
+    return 1 + max(map(_nesting, form), default=0) if isinstance(form, tuple) else 0
 
 
-def _leaving(root: Expr) -> set[Any]:
-    """The variables that a block returns or that a function captures."""
-    scopes = [term for term in postorder(root) if type(term) in (SeqExpr, Function)]
-    ends = [scope.body if type(scope) is SeqExpr else scope for scope in scopes]
-    return {var for end in ends if end is not root for var in free_vars(end)}
+def represented(
+    function: Function,
+    representation: Representation,
+    terms: Sequence[Term] = (),
+    params: Mapping[Var, Stored] = MappingProxyType({}),
+) -> Function:
+    """The function in this representation. `terms` is its body's `postorder`, if that is at hand.
 
-
-def leaves_block(var: Var, ctx: Site) -> bool:
-    """Whether the variable must hold its value in the plain form."""
-    return (ctx.in_dataflow and type(var) is not DataflowVar) or var in ctx.fact(_leaving)
-
-
-class Storage:
-    """One way to keep tensors. `convert(x, have, want, ty)` changes the form of one of type `ty`.
-
-    With `shares`, a conversion that is in scope is not made again.
+    `params` has the parameters that are replaced by others, in another form.
     """
+    escapes = escaping(terms or postorder(function.body))
+    environment: dict[Expr, Stored] = dict(params.items())
+    translate = Translation()
 
-    def __init__(self, convert: Callable[[Any, Any, Any, Any], Expr], shares: bool) -> None:
-        self.convert, self.shares = convert, shares
+    @translate.register(SeqExpr)
+    def _(term: SeqExpr) -> Task[Expr]:
+        scope, blocks = Scope(representation, environment, escapes), []
+        for block in term.blocks:
+            blocks.append((yield from scope.block(block)))
+        return seq(blocks, term.body)
 
-    def view(self, value: Any, want: Any) -> Any:
-        """A tensor, or each tensor of a tuple, in the form `want`; the plain one for None."""
-        inner, have = opened(value)
-        if type(value.ty) is not TupleType:
-            return inner if have == want else self.convert(inner, have, want, value.ty)
-        if want is None and have is None:
-            return value
-        if type(value) is not Tuple and all(each == want for each in forms(value)):
-            return inner
-        return Tuple(tuple([self.view(field, want) for field in fields(value)]))
-
-    def keep(self, var: Var, value: Expr, form: Any, ctx: Site) -> Expr | Alias | None:
-        """The answer for a binding whose value is now computed in this form."""
-        whole = marked(value, form, var.ty)
-        if not is_subtype(self.view(whole, None).ty, var.ty):
-            return None
-        value = self._flat(value, ctx)
-        if opened(whole)[1] is None:
-            return value
-        name = "lv" if leaves_block(var, ctx) else var.name
-        return _bound(var, marked(ctx.bind_anew(value, name), form, var.ty), ctx)
-
-    def _flat(self, value: Any, ctx: Site) -> Expr:
-        if self.shares:
-            return ctx.flatten(value)
-        done: dict[Any, Expr] = {}
-        for term in postorder(value, enter=lambda term: bool(operands(term))):
-            parts = term.children() if operands(term) else ()
-            new = term.rebuild(tuple([done[part] for part in parts])) if parts else term
-            is_named = parts and term is not value and not is_atom(new)
-            done[term] = ctx.bind_anew(new) if is_named else new
-        return done[value]
-
-    def strategy(self, *rules: Rule, before: Any = ()) -> Strategy:
-        """The whole pass: `rules` once on each binding, and then the conversions."""
-
-        @rule(stored(e, form=form, ty_args=types))
-        def restore(e: Expr, form: Any, types: tuple[Type]) -> Any:
-            return self.view(marked(e, form, types[0]), None)
-
-        sweep = bottom_up(*rules, self._carrying(), keep_orphans=True)
-        finish = innermost(restore, NORMAL_FORM, keep_orphans=True)
-        return in_normal_form(*before, sweep, finish)
-
-    def _carrying(self) -> Rule:
-        @rule(VarBinding(v, e))
-        def carry_stored(v: Var, e: Any, ctx: Site) -> Any:
-            """Tuples, their fields and copies keep the form of what they are made from."""
-            if type(e) is TupleGetItem:
-                inner, form = opened(e.value)
-                return form and self.keep(v, inner[e.index], form[e.index], ctx)
-            if type(e) is not Tuple:
-                return _bound(v, e, ctx) if opened(e)[1] else None
-            form = tuple(forms(e))
-            if not any(form) or leaves_block(v, ctx) or _nesting(form) > MAX_NESTING:
-                return None
-            return self.keep(v, Tuple(tuple([opened(f)[0] for f in e.fields])), form, ctx)
-
-        return carry_stored
+    body = translate(function.body)
+    if not params:
+        return function.replace(body=body)
+    needed = [old for old in params if old in free_vars(body)]
+    body = let([(old, representation.convert(params[old], None)) for old in needed], body)
+    new = [params[old].value if old in params else old for old in function.params]
+    return function.replace(params=tuple(new), body=body)
 
 
-def _bound(var: Var, marker: Expr, ctx: Site) -> Expr | Alias:
-    return marker if leaves_block(var, ctx) else Alias(marker)
+def in_normal_form(*steps: Strategy) -> Strategy:
+    """The steps on the normal form of a program, which stays as it was if they do nothing."""
+
+    def apply(module: Module, observer: Observer | None) -> Module:
+        result = normal = NORMAL_FORM(module, observer)
+        for step in steps:
+            result = step(result, observer)
+        return module if result is normal else result
+
+    return Strategy(apply, *steps)
