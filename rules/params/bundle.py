@@ -5,17 +5,15 @@ def @main(%x, %w, %b) { %x * %w + %b }   ==>   def @main(%x, %p) { %x * %p.0 + %
 
 from __future__ import annotations
 
-from typing import Any
-
-from termir import Module, Strategy, TermirError, bottom_up, innermost, rule, wildcards
+from termir import innermost, Module, RuleSet, Strategy, bottom_up, rule, wildcards
+from termir.analysis import def_use
 from termir.ir import Expr, Function, TupleType, Type, Var, VarBinding, erase, let
-from termir.passes import Site
-from termir.rewrite import staged
-from termir.term import brief, find_all, free_vars, postorder
+from termir.passes import Site, holds, map_functions, module_pass, require_option
+from termir.term import find_all, free_vars
 
-from .signatures import redefining, split_params, with_signature
+from .signatures import redefined, split_params, with_signature, with_weights
 
-v, b = wildcards("v b")
+v, f = wildcards("v f")
 
 DEFAULT_NAME = "model_params"
 
@@ -24,10 +22,10 @@ def bundled(function: Function, name: str = DEFAULT_NAME) -> Function:
     """Each weight is taken out where it is first needed; one that a type names, at the start."""
     inputs, weights = split_params(function)
     places = {weight: index for index, weight in enumerate(weights)}
-    bundle = Var(name, TupleType(tuple(erase(weight.ty, places) for weight in weights)))
-    types = [ty for ty in postorder(function) if isinstance(ty, Type) and ty.is_open]
-    named = {var for ty in types for var in free_vars(ty)}
-    early = [w for w in weights if w in named or w.ty is not bundle.ty.fields[places[w]]]  # type: ignore[attr-defined]
+    types = [erase(weight.ty, places) for weight in weights]
+    bundle = Var(name, TupleType(tuple(types)))
+    named = {var for ty in find_all(function, Type) if ty.is_open for var in free_vars(ty)}
+    early = [w for w, ty in zip(weights, types) if w in named or w.ty is not ty]
     body = let([(weight, bundle[places.pop(weight)]) for weight in early], function.body)
 
     @rule(v.is_a(Var))
@@ -38,37 +36,23 @@ def bundled(function: Function, name: str = DEFAULT_NAME) -> Function:
     return innermost(unpack_weight, keep_orphans=True)(result)
 
 
-def has_weights(function: Any) -> bool:
-    return type(function) is Function and "num_input" in function.attrs
-
-
 def bundle_model_params(param_tuple_name: str | None = None) -> Strategy:
     """Gather the parameters after the first `num_input` of each function into one tuple."""
+    require_option("param_tuple_name", param_tuple_name, str | None, "a string")
     name = DEFAULT_NAME if param_tuple_name is None else param_tuple_name
-    if not isinstance(name, str):
-        raise TermirError(f"param_tuple_name is a string, found {brief(name)}")
 
-    @rule(b.is_a(VarBinding))
-    def bundle_inner(b: Any, ctx: Site) -> VarBinding | None:
+    @rule(VarBinding(v, f.is_a(Function)), when=lambda f: "num_input" in f.attrs)
+    def bundle_inner(v: Var, f: Function, ctx: Site) -> VarBinding | None:
         """An inner function that is in use keeps the signature that its users expect."""
-        if not has_weights(b.value) or b.var not in ctx.fact(_unused):
+        if ctx.fact(def_use).get(v) != []:
             return None
-        new = bundled(b.value, name)
-        return VarBinding(b.var.replace(ty=new.ty), new)
+        new = bundled(f, name)
+        return VarBinding(v.replace(ty=new.ty), new)
 
     inner = bottom_up(bundle_inner, keep_orphans=True)
 
-    def plan(module: Module) -> Strategy:
-        names = {own for own, function in module.definitions if has_weights(function)}
-        outer = redefining("bundle_weights", names, lambda _, function: bundled(function, name))
-        lambdas = (f for _, g in module.functions() for f in find_all(g.body, Function))
-        return inner >> outer if any(map(has_weights, lambdas)) else outer
+    def bundle_weights(module: Module) -> Module:
+        module = map_functions(module, lambda _, f: inner(f) if holds(f, Function) else f)
+        return redefined(module, set(with_weights(module)), lambda f: bundled(f, name))
 
-    return staged(plan, inner, plan(Module())).described("bundle_model_params").changing_meaning()
-
-
-def _unused(root: Any) -> set[Var]:
-    bindings = find_all(root, VarBinding)
-    uses = (term for term in postorder(root) if term.interned and type(term) is not VarBinding)
-    used = {child for term in uses for child in term.children()}
-    return {binding.var for binding in bindings} - used - {binding.value for binding in bindings}
+    return module_pass(bundle_weights).changing_meaning()

@@ -6,10 +6,11 @@ def @transform_params(%p) { (f(%p.0), g(%p.1)) }
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from termir import Module, Strategy, TermirError, ops
+from termir.analysis import variables_used
 from termir.ir import (
     ANY,
     UNIT,
@@ -29,23 +30,23 @@ from termir.ir import (
     VarBinding,
     sizes_bound_by,
 )
-from termir.rewrite import staged
-from termir.term import brief, free_vars, transform
+from termir.passes import Translation, module_pass
+from termir.term import Task, Variable, brief, free_vars, trampoline
 
 from ..cleanup.dataflow import to_non_dataflow
 from ..cleanup.normal_form import normalize
-from .signatures import TRANSFORM, redefining, split_params, with_signature
+from .signatures import TRANSFORM, redefined, split_params, with_signature
 
 
 class Callback(NamedTuple):
     symbol: str
     extra: tuple[Var, ...]
 
-    def __call__(self, *args: Any) -> Expr:
-        return ops.call_packed(ExternFunc(self.symbol), *self.extra, *args, ty_args=(ANY,))  # type: ignore[no-any-return]
+    def __call__(self, *args: Expr | int) -> Expr:
+        return ops.call_packed(ExternFunc(self.symbol), *self.extra, *args, ty_args=(ANY,))
 
 
-def _callback(symbol: Any, extra: Sequence[Var | str] | None) -> Callback:
+def _callback(symbol: str, extra: Sequence[Var | str] | None) -> Callback:
     if not isinstance(symbol, str):
         raise TermirError(f"expected the name of a callback, found {brief(symbol)}")
     extra = () if extra is None else extra
@@ -58,32 +59,30 @@ def _itemized(function: Function) -> tuple[Sequence[Var], Expr]:
     """The items, and the flat body in terms of them. A lone tuple of weights is taken apart."""
     weights = split_params(function)[1]
     body = to_non_dataflow()(function.body)
-    if len(weights) != 1 or type(weights[0].ty) is not TupleType:
+    if len(weights) != 1 or not isinstance(whole := weights[0].ty, TupleType):
         return weights, normalize()(body)
-    items = [Var(f"item{index}", ty) for index, ty in enumerate(weights[0].ty.fields)]
-    known = {weights[0][index]: item for index, item in enumerate(items)}
-    body = transform(body, lambda part: part, known | {weights[0]: Tuple(tuple(items))})
-    return items, normalize()(body)
+    items = [Var(f"item{index}", ty) for index, ty in enumerate(whole.fields)]
+    known: dict[Expr, Expr] = {weights[0][index]: item for index, item in enumerate(items)}
+    return items, normalize()(Translation(known | {weights[0]: Tuple(tuple(items))})(body))
 
 
-def _outputs(bindings: list[Binding], result: Expr) -> tuple[Expr, ...]:
-    """The fields of the result. The bindings lose the one that packs them, or gain projections."""
-    if type(result.ty) is not TupleType:
+def _outputs(bindings: list[Binding], result: Expr) -> tuple[list[Binding], Sequence[Expr]]:
+    """The fields of the result, and the bindings without the one that packs them."""
+    if not isinstance(result.ty, TupleType):
         raise TermirError(f"expected a tuple of weights to hand out, found {brief(result.ty)}")
-    if type(result) is Tuple:
-        return result.fields
-    last = bindings[-1] if bindings else None
-    if type(last) is VarBinding and last.var is result and type(last.value) is Tuple:
-        return bindings.pop().value.fields  # type: ignore[attr-defined, no-any-return]
+    if isinstance(result, Tuple):
+        return bindings, result.fields
+    match bindings:
+        case [*others, VarBinding(var=var, value=Tuple(fields=packed))] if var is result:
+            return others, packed
     fields = [Var(f"output{index}", ty) for index, ty in enumerate(result.ty.fields)]
-    bindings += [VarBinding(var, result[index]) for index, var in enumerate(fields)]
-    return tuple(fields)
+    return bindings + [VarBinding(var, result[index]) for index, var in enumerate(fields)], fields
 
 
 def _leaves(ty: Type) -> Iterator[Type]:
     stack = [ty]
     while stack:
-        if type(part := stack.pop()) is TupleType:
+        if isinstance(part := stack.pop(), TupleType):
             stack += part.fields[::-1]
         else:
             yield part
@@ -95,62 +94,65 @@ class Loader:
     def __init__(self, items: Sequence[Var], params: Sequence[Var], get: Callback) -> None:
         self.builder, self.get = BlockBuilder(), get
         self.known = set(sizes_bound_by(param.ty for param in params))
-        self.waiting: dict[Any, int] = {item: index for index, item in enumerate(items)}
-        self.teller = {size: item for item in items[::-1] for size in sizes_bound_by([item.ty])}
+        self.waiting: dict[Variable, tuple[int, Var]] = {v: (n, v) for n, v in enumerate(items)}
+        self.source: dict[Variable, Var] = {
+            s: v for v in items[::-1] for s in sizes_bound_by([v.ty])
+        }
+        """The first item that tells each size."""
 
-    def fetch_for(self, term: Any) -> None:
-        """A size comes with an item that is needed anyway, if one has it."""
-        stack = sorted(free_vars(term), key=lambda var: var not in self.waiting)[::-1]
-        entered = set()
-        while stack:
-            var = stack.pop()
-            item = var if var in self.known else self.teller.get(var, var)
-            if item not in self.waiting:
-                continue
+    def fetch(self, variables: Iterable[Variable]) -> None:
+        """Items come before sizes, so that a size comes with an item that is needed anyway."""
+        for var in sorted(variables, key=lambda var: var not in self.waiting):
+            if var in self.waiting or var in self.source:
+                trampoline(self._fetch(var))
+
+    def _fetch(self, var: Variable) -> Task[None]:
+        wanted = var if var in self.known else self.source.get(var, var)
+        if wanted in self.waiting:
+            index, item = self.waiting.pop(wanted)
+            own = sizes_bound_by([item.ty], self.known)
+            for used in free_vars(item.ty):
+                if used not in own:
+                    yield self._fetch(used)
             sizes = sizes_bound_by([item.ty], self.known)
-            if item not in entered:
-                entered.add(item)
-                stack += [item, *(used for used in free_vars(item.ty) if used not in sizes)]
-                continue
-            fetched = self.builder.emit(self.get(self.waiting.pop(item)), "fetched")
-            self.builder.add(MatchCast(item, fetched, sizes))
+            self.builder.add(MatchCast(item, self.builder.emit(self.get(index), "fetched"), sizes))
             self.known.update(sizes)
 
     def add(self, binding: Binding) -> None:
-        self.fetch_for(binding)
+        self.fetch(variables_used(binding))
         self.builder.add(binding)
 
 
 def lazy(function: Function, get: Callback, put: Callback | None) -> Function:
     items, body = _itemized(function)
-    bindings = list(body.bindings()) if type(body) is SeqExpr else []
-    result = body.body if type(body) is SeqExpr else body
+    bindings, result = ([*body.bindings()], body.body) if isinstance(body, SeqExpr) else ([], body)
     params = [*split_params(function)[0], *get.extra, *(put.extra if put else ())]
     leaves = [ty for item in items for ty in _leaves(item.ty)] if function.sizes else []
-    params += [Var("symbolic_var_holder", ty) for ty in leaves if type(ty) in (ShapeType, PrimType)]
+    params += [
+        Var("symbolic_var_holder", ty) for ty in leaves if isinstance(ty, (ShapeType, PrimType))
+    ]
     loader = Loader(items, params := list(dict.fromkeys(params)), get)
     if put is None:
         for binding in bindings:
             loader.add(binding)
-        loader.fetch_for(result)
+        loader.fetch(free_vars(result))
     else:
-        result = _hand_out(loader, bindings, _outputs(bindings, result), put)
-    attrs = function.attrs.without("relax.force_pure")
-    changes = {"pure": False, "attrs": attrs, **({"ret_ty": UNIT} if put else {})}
-    made = with_signature(function, params, loader.builder.finish(result), **changes)
+        result = _hand_out(loader, *_outputs(bindings, result), put)
+    impure = function.replace(pure=False, attrs=function.attrs.without("relax.force_pure"))
+    made = with_signature(impure, params, loader.builder.finish(result), UNIT if put else None)
     for lost in free_vars(made):
         raise TermirError(f"only a weight tells {lost.name}, which is needed before it is fetched")
     return made
 
 
 def _hand_out(
-    loader: Loader, bindings: list[Binding], outputs: tuple[Expr, ...], put: Callback
+    loader: Loader, bindings: list[Binding], outputs: Sequence[Expr], put: Callback
 ) -> Expr:
     """After its last use, an output is handed out and an item released."""
     places: dict[Expr, list[int]] = {}
     for index, output in enumerate(outputs):
         places.setdefault(output, []).append(index)
-    touched = [dict.fromkeys((*free_vars(binding), binding.var)) for binding in bindings]
+    touched = [dict.fromkeys((*variables_used(binding), binding.var)) for binding in bindings]
     last = {var: position for position, variables in enumerate(touched) for var in variables}
     nested = {var for output in places if output.interned for var in free_vars(output)}
     items = set(loader.waiting)
@@ -162,7 +164,7 @@ def _hand_out(
 
     for position, binding in enumerate(bindings):
         loader.add(binding)
-        for var in (var for var in touched[position] if last[var] == position):
+        for var in (v for v in touched[position] if isinstance(v, Var) and last[v] == position):
             hand_out(var)
             if var in copies:
                 loader.builder.emit(ops.vm.kill_object(var), "_")
@@ -182,8 +184,8 @@ def lazy_transform_params(
     get = _callback(fget_item, extra_get_item_params)
     put = None if fset_item is None else _callback(fset_item, extra_set_item_params)
 
-    def plan(module: Module) -> Strategy:
+    def load_lazily(module: Module) -> Module:
         names = {name for name, _ in module.functions() if name.endswith(TRANSFORM)}
-        return redefining("load_lazily", names, lambda _, function: lazy(function, get, put))
+        return redefined(module, names, lambda function: lazy(function, get, put))
 
-    return staged(plan, plan(Module())).described("lazy_transform_params").changing_meaning()
+    return module_pass(load_lazily).changing_meaning()

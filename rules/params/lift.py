@@ -4,28 +4,33 @@ def @main(%x, %w) { %x @ transpose(%w) }
     ==>   def @main(%x, %t) { %x @ %t }
           def @main_transform_params(%p) { (transpose(%p.0),) }
 
-As in TVM, only the bindings of a function's own dataflow blocks move.
+A binding-time analysis (`liftable`) finds what needs no input, and the function is split there. As
+in TVM, only the bindings of a function's own dataflow blocks move.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import NamedTuple, TypeAlias
 
-from termir import Module, RuleSet, Strategy, TermirError, innermost, ops, rule, sequence, wildcards
+from termir import innermost, Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
+from termir.analysis import DefUse
 from termir.ir import (
     ANY,
     Attrs,
     Binding,
-    Call,
+    Block,
     DataflowBlock,
+    Definition,
     Expr,
     Function,
     MatchCast,
     SeqExpr,
     ShapeExpr,
     ShapeType,
+    SizeVar,
     Tuple,
     Var,
     VarBinding,
@@ -37,46 +42,56 @@ from termir.ir import (
     seq,
     sizes_bound_by,
 )
-from termir.passes import names_option, propagate
-from termir.rewrite import staged
-from termir.term import brief, free_vars, postorder, refresh, substitute
+from termir.passes import module_pass, names_option, propagate
+from termir.term import Variable, brief, free_vars, postorder, reach, refresh, substitute
 
 from ..cleanup.bindings import canonicalize_bindings
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.normal_form import normalize
-from .bundle import bundled, has_weights
-from .signatures import TRANSFORM, function_named, sparing_callers, split_params, with_signature
+from .bundle import bundled
+from .signatures import (
+    TRANSFORM,
+    function_named,
+    sparing_callers,
+    split_params,
+    with_signature,
+    with_weights,
+)
 
 (x,) = wildcards("x")
 
+Renaming: TypeAlias = dict[Variable, Var]
+
+_NO_INPUTS = Attrs.of(num_input=0)
 _UNMARK = innermost(rule("drop_stop_lift", ops.builtin.stop_lift_params(x), x), keep_orphans=True)
 _TIDY = canonicalize_bindings() >> RuleSet(unused_binding)
 
 
-def _blocks(function: Function) -> tuple[Any, ...]:
-    return function.body.blocks if type(function.body) is SeqExpr else ()
+def _blocks(function: Function) -> tuple[Block, ...]:
+    return function.body.blocks if isinstance(function.body, SeqExpr) else ()
 
 
 def _stays(value: Expr) -> bool:
-    parts = postorder(value, enter=lambda part: isinstance(part, Expr))
-    return bool(value.effect) or any(
-        type(part) is Function or (type(part) is Call and part.op is ops.builtin.stop_lift_params)
-        for part in parts
-    )
+    heads = [part.head for part in postorder(value, enter=lambda part: isinstance(part, Expr))]
+    return bool(value.effect) or Function in heads or ops.builtin.stop_lift_params in heads
 
 
-def liftable(function: Function) -> Iterator[tuple[Binding, bool]]:
+def liftable(function: Function) -> dict[Binding, bool]:
     """The bindings that need no input, and whether each needs a weight."""
     inputs, weights = split_params(function)
-    told = sizes_bound_by(param.ty for param in inputs)
-    needs: dict[Any, bool] = {s: s not in told for s in sizes_bound_by(w.ty for w in weights)}
-    needs |= dict.fromkeys(weights, True)
-    for block in _blocks(function):
-        for binding in block.bindings if type(block) is DataflowBlock else ():
-            used = [needs.get(var) for var in free_vars(binding)]
-            if None not in used and not _stays(binding.value):
-                needs |= dict.fromkeys((binding.var, *binding.sizes), any(used))
-                yield binding, any(used)
+    early: set[Variable] = {*weights, *sizes_bound_by(weight.ty for weight in weights)}
+    of_weights = early.difference(sizes_bound_by(param.ty for param in inputs))
+    flowing = [block for block in _blocks(function) if isinstance(block, DataflowBlock)]
+    graph = DefUse(binding for block in flowing for binding in block.bindings)
+    nodes, users = range(len(graph.bindings)), graph.users.__getitem__
+    known = early.union(graph.definitions)
+
+    late = set(reach([n for n in nodes if not known.issuperset(graph.uses[n])], users))
+    late.update(
+        reach([n for n in nodes if n not in late and _stays(graph.bindings[n].value)], users)
+    )
+    weighted = set(reach([n for n in nodes if not of_weights.isdisjoint(graph.uses[n])], users))
+    return {graph.bindings[n]: n in weighted for n in nodes if n not in late}
 
 
 def over_weights(function: Function, first: Function) -> Function:
@@ -85,17 +100,19 @@ def over_weights(function: Function, first: Function) -> Function:
     if len(own) != len(weights):
         raise TermirError(f"expected {len(weights)} weights, found {len(own)}")
     told = bind_sizes(function.sizes, [(a.ty, b.ty) for a, b in zip(own, weights)])
-    known: dict[Any, Any] = {size: new for size, new in told.items() if new in first.sizes}
-    if len(set(known.values())) < len(known):
+    same = {
+        size: new for size, new in told.items() if isinstance(new, SizeVar) and new in first.sizes
+    }
+    if len(set(same.values())) < len(same):
         raise TermirError("the weights have sizes that may differ here, and not there")
-    known |= dict(zip(own, weights))
+    known: dict[Variable, Variable] = dict([*same.items(), *zip(own, weights)])
     for ours, theirs in zip(own, weights):
         if not same_type(substitute(ours.ty, known), theirs.ty):
             raise TermirError(f"expected {ours.name} to be a {theirs.ty}, found {ours.ty}")
     sizes = tuple(size for size in function.sizes if size not in known)
     renamed = propagate(function.replace(params=inputs, sizes=sizes), known)
-    all_sizes = tuple(known.get(size, size) for size in function.sizes)
-    return renamed.replace(params=(*renamed.params, *weights), sizes=all_sizes)  # type: ignore[no-any-return]
+    all_sizes = tuple(same.get(size, size) for size in function.sizes)
+    return renamed.replace(params=(*renamed.params, *weights), sizes=all_sizes)
 
 
 class Lifted(NamedTuple):
@@ -104,36 +121,35 @@ class Lifted(NamedTuple):
     functions: list[Function]
 
 
-def _common(functions: Sequence[Function]) -> tuple[list[Binding], list[dict[Var, Var]]]:
+def _common(functions: Sequence[Function]) -> tuple[list[Binding], list[Renaming]]:
     """The first function's liftable bindings that all have; and in each function, the variables
     that need a weight, with the first's variable for the same value."""
-    first = list(liftable(functions[0]))
+    first = liftable(functions[0])
     if len(functions) == 1:
-        return [b for b, _ in first], [{b.var: b.var for b, needs in first if needs}]
-    shared: dict[Any, Var] = {}
-    tables: list[dict[Var, Var]] = []
+        return list(first), [{b.var: b.var for b in first if first[b]}]
+    shared: dict[Hashable, Var] = {}
+    tables: list[Renaming] = []
     for function in functions:
-        table: dict[Var, Var] = {}
-        seen: Counter[Any] = Counter()
-        for binding, _ in liftable(function) if tables else first:
+        table: Renaming = {}
+        seen: Counter[Hashable] = Counter()
+        for binding in liftable(function) if tables else first:
             known = {var: table[var] for var in free_vars(binding) if var in table}
             key = type(binding), *(substitute(p, known) for p in (binding.value, binding.var.ty))
             seen[key] += 1
             table[binding.var] = shared.setdefault((key, seen[key]), binding.var)
         tables.append(table)
     everywhere = set.intersection(*(set(table.values()) for table in tables))
-    moved = {b.var for b, needs in first if needs and b.var in everywhere}
-    return [b for b, _ in first if b.var in everywhere], [
+    moved = {b.var for b in first if first[b] and b.var in everywhere}
+    return [b for b in first if b.var in everywhere], [
         {own: var for own, var in table.items() if var in moved} for table in tables
     ]
 
 
-def _without(function: Function, moved: dict[Var, Var]) -> Expr:
-    blocks = [
-        type(block)(tuple(b for b in block.bindings if b.var not in moved))
-        for block in _blocks(function)
-    ]
-    return seq(blocks, function.body.body) if blocks else function.body  # type: ignore[attr-defined]
+def _without(function: Function, moved: Renaming) -> Expr:
+    if not isinstance(body := function.body, SeqExpr):
+        return body
+    blocks = [type(k)(tuple(b for b in k.bindings if b.var not in moved)) for k in body.blocks]
+    return seq(blocks, body.body)
 
 
 def lifted(functions: Sequence[Function]) -> Lifted:
@@ -147,14 +163,14 @@ def lifted(functions: Sequence[Function]) -> Lifted:
 
     # A size that only a weight told is handed over in a shape.
     told = sizes_bound_by(weight.ty for weight in weights)
-    missing: set[Any] = set()
+    missing: set[Variable] = set()
     for function, free in zip(functions, uses):
         types = [var.ty for var in (*split_params(function)[0], *outputs)]
         wanted = {*free, *(var for ty in types for var in free_vars(ty))}
         missing |= wanted.difference(sizes_bound_by(types))
     sizes = tuple(s for s in (*told, *(s for b in bindings for s in b.sizes)) if s in missing)
 
-    params: dict[Any, Var] = {}
+    params: Renaming = {}
     for var in outputs:
         known = {named: params[named] for named in free_vars(var.ty) if named in params}
         params[var] = Var(var.name, substitute(var.ty, known), var.span)
@@ -164,8 +180,8 @@ def lifted(functions: Sequence[Function]) -> Lifted:
         known = params | {own: params[var] for own, var in table.items() if var in params}
         signature = (*split_params(function)[0], *shape, *params.values())
         ret_ty = substitute(function.ret_ty, known)
-        results.append(with_signature(function, signature, propagate(body, known), ret_ty=ret_ty))
-    handed = Tuple((*[ShapeExpr(sizes)] * bool(sizes), *outputs))
+        results.append(with_signature(function, signature, propagate(body, known), ret_ty))
+    handed = Tuple((ShapeExpr(sizes), *outputs) if sizes else tuple(outputs))
     return Lifted(_transform(functions[0], bindings, handed), results)
 
 
@@ -182,43 +198,36 @@ def _transform(function: Function, bindings: list[Binding], handed: Tuple) -> Fu
     return Function(params, body if handed.fields else handed, attrs=_NO_INPUTS, sizes=sizes)
 
 
-_NO_INPUTS = Attrs.of(num_input=0)
-
-
-def _after(earlier: Any, transform: Function, name: str) -> Function:
+def _after(earlier: Definition, transform: Function, name: str) -> Function:
     """A transform that a module already has runs first."""
     (bundle,) = transform.params
-    if type(earlier) is not Function or conflicts(earlier.ret_ty, bundle.ty):
+    if not isinstance(earlier, Function) or conflicts(earlier.ret_ty, bundle.ty):
         raise TermirError(f"the module already has a @{name}, which does not give the weights")
     earlier = refresh(earlier)
     first = Var("transformed", earlier.body.ty)
-    steps: list[Any] = [(first, earlier.body), MatchCast(bundle, first, transform.sizes)]
+    steps = [VarBinding(first, earlier.body), MatchCast(bundle, first, transform.sizes)]
     result = normalize()(earlier.replace(body=let(steps, transform.body), ret_ty=ANY))
     result = _TIDY(result)
-    return result.replace(ret_ty=result.body.ty)  # type: ignore[no-any-return]
+    return result.replace(ret_ty=result.body.ty)
 
 
-def _lifting(names: Sequence[str], transform_name: str) -> Strategy:
+def _split(module: Module, names: Sequence[str], transform_name: str) -> Module:
     """Split these functions, which are to share one transform."""
-
-    def split(module: Module) -> Module:
-        first = function_named(module, names[0])
-        group = [first]
-        for name in names[1:]:
-            try:
-                group.append(over_weights(refresh(function_named(module, name)), first))
-            except TermirError as error:
-                message = f"@{name} cannot share a transform with @{names[0]}: {error.message}"
-                raise TermirError(message) from None
-        transform, functions = lifted(group)
-        transform = bundled(transform)
-        if transform_name in module:
-            transform = _after(module[transform_name], transform, transform_name)
-        changed = dict(zip(names, map(_UNMARK >> canonicalize_bindings(), functions)))
-        transform = _TIDY(transform).with_attrs(global_symbol=transform_name)
-        return module.updated(changed | {transform_name: transform})
-
-    return sparing_callers({*names, transform_name}) >> split
+    module = sparing_callers(module, {*names, transform_name})
+    group = [first := function_named(module, names[0])]
+    for name in names[1:]:
+        try:
+            group.append(over_weights(refresh(function_named(module, name)), first))
+        except TermirError as error:
+            message = f"@{name} cannot share a transform with @{names[0]}: {error.message}"
+            raise TermirError(message) from None
+    transform, functions = lifted(group)
+    transform = bundled(transform)
+    if transform_name in module:
+        transform = _after(module[transform_name], transform, transform_name)
+    changed = dict(zip(names, map(_UNMARK >> canonicalize_bindings(), functions)))
+    transform = _TIDY(transform).with_attrs(global_symbol=transform_name)
+    return module.updated(changed | {transform_name: transform})
 
 
 def lift_transform_params(shared_transform: bool | Sequence[str] = False) -> Strategy:
@@ -229,13 +238,13 @@ def lift_transform_params(shared_transform: bool | Sequence[str] = False) -> Str
         raise TermirError(f"shared_transform is a bool or a list of names, found {found}")
     group = names_option("shared_transform", shared_transform) if is_list else ()
 
-    def plan(module: Module) -> Strategy:
-        names = [n for n, f in module.definitions if has_weights(f) and not n.endswith(TRANSFORM)]
+    def lift_weights(module: Module) -> Module:
+        names = [name for name in with_weights(module) if not name.endswith(TRANSFORM)]
         if not (is_list or shared_transform):
-            return sequence(*(_lifting([name], f"{name}_{TRANSFORM}") for name in names))
+            return reduce(lambda m, name: _split(m, [name], f"{name}_{TRANSFORM}"), names, module)
         for name in group:
-            if not has_weights(function_named(module, name)):
+            if "num_input" not in function_named(module, name).attrs:
                 raise TermirError(f"@{name} has no num_input attribute to tell its weights by")
-        return _lifting(group or sorted(names), TRANSFORM) if group or names else sequence()
+        return _split(module, group or sorted(names), TRANSFORM) if group or names else module
 
-    return staged(plan, _UNMARK, _TIDY).described("lift_transform_params").changing_meaning()
+    return module_pass(lift_weights).changing_meaning()

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from termir import RuleSet, TermirError, bottom_up, rule, wildcards
+from termir import Module, Strategy, TermirError
 from termir.ir import Function, Type, Var, sizes_bound_by
-from termir.passes import Define, propagate, require_option
+from termir.passes import map_functions, module_pass, propagate, require_option
 from termir.term import free_vars
-
-name, f = wildcards("name f")
 
 
 def with_params(function: Function, params: tuple[Var, ...]) -> Function:
@@ -22,7 +20,7 @@ def with_params(function: Function, params: tuple[Var, ...]) -> Function:
     return result
 
 
-def update_param_type(ty_func: Mapping[str, Type] | Callable[[Var], Type | None]) -> RuleSet:
+def update_param_type(ty_func: Mapping[str, Type] | Callable[[Var], Type | None]) -> Strategy:
     """Change parameters' types: by a table of names, or a function that gives a type or None."""
     require_option("ty_func", ty_func, (Mapping, Callable), "a table of types or a function")
 
@@ -31,9 +29,11 @@ def update_param_type(ty_func: Mapping[str, Type] | Callable[[Var], Type | None]
         require_option(f"the new type of {param.name}", ty, Type | None, "a type or None")
         return param if ty is None or ty is param.ty else param.replace(ty=ty)
 
-    @rule(Define(name, f.is_a(Function)))
-    def retype_params(f: Function) -> Function | None:
-        params = tuple(map(updated, f.params))
-        return None if params == f.params else with_params(f, params)
+    def retyped(_: str, function: Function) -> Function:
+        params = tuple(map(updated, function.params))
+        return function if params == function.params else with_params(function, params)
 
-    return bottom_up(retype_params)
+    def retype_params(module: Module) -> Module:
+        return map_functions(module, retyped)
+
+    return module_pass(retype_params)

@@ -3,34 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
 
-from termir import (
-    Module,
-    Strategy,
-    TermirError,
-    bottom_up,
-    innermost,
-    rule,
-    sequence,
-    wildcards,
-)
-from termir.ir import (
-    Expr,
-    Function,
-    GlobalVar,
-    Type,
-    UnsupportedError,
-    Var,
-    erase,
-    globals_used,
-    sizes_bound_by,
-)
-from termir.passes import Define, Site
-from termir.rewrite import staged
+from termir import Module, TermirError
+from termir.ir import Expr, Function, GlobalVar, Type, Var, erase, globals_used, sizes_bound_by
+from termir.passes import Translation, map_functions
 from termir.term import brief, free_vars
 
-name, f = wildcards("name f")
+from ..functional.common import NameSupply
 
 TRANSFORM = "transform_params"
 """How the name of a function ends that prepares weights."""
@@ -42,7 +21,7 @@ def function_named(module: Module, name: str) -> Function:
     if not isinstance(name, str):
         raise TermirError(f"expected the name of a function, found {brief(name)}")
     function = module[name]
-    if type(function) is not Function:
+    if not isinstance(function, Function):
         raise TermirError(f"@{name} is extern or low-level, so it has no body to rewrite")
     return function
 
@@ -56,7 +35,7 @@ class Variables:
         for var in variables:
             self.by_name.setdefault(var.name, {})[var] = None
 
-    def find(self, key: Any, noun: str) -> Var:
+    def find(self, key: object, noun: str) -> Var:
         """The one that is `key`, or else the one that has its name."""
         if not isinstance(key, (str, Var)):
             raise TermirError(f"expected a {noun} or its name, found {brief(key)}")
@@ -72,6 +51,11 @@ class Variables:
         return next(iter(found))
 
 
+def with_weights(module: Module) -> list[str]:
+    """The functions that say which of their parameters are weights."""
+    return [name for name, function in module.functions() if "num_input" in function.attrs]
+
+
 def split_params(function: Function) -> tuple[tuple[Var, ...], tuple[Var, ...]]:
     """The inputs, which are the first `num_input` parameters, and the weights."""
     count, params = function.attrs.get("num_input", 0), function.params
@@ -80,47 +64,41 @@ def split_params(function: Function) -> tuple[tuple[Var, ...], tuple[Var, ...]]:
     return params[:count], params[count:]
 
 
-def with_signature(function: Function, params: Iterable[Var], body: Expr, **more: Any) -> Function:
+def with_signature(
+    function: Function, params: Iterable[Var], body: Expr, ret_ty: Type | None = None
+) -> Function:
     """The function over other parameters. Its result's type forgets what they do not tell."""
     params = tuple(params)
     sizes = sizes_bound_by([param.ty for param in params], free_vars(function))
     gone = {*function.params, *function.sizes}.difference(params, sizes)
-    fields = {"ret_ty": erase(function.ret_ty, gone), **more}
-    attrs = fields.get("attrs", function.attrs)
-    stale = [k for k, v in attrs.items() if isinstance(v, Type) and erase(v, gone) is not v]
-    fields["attrs"] = attrs.without(*stale)
-    return function.replace(params=params, body=body, sizes=sizes, **fields)
+    stale = [
+        k for k, v in function.attrs.items() if isinstance(v, Type) and erase(v, gone) is not v
+    ]
+    ret_ty = erase(function.ret_ty, gone) if ret_ty is None else ret_ty
+    attrs = function.attrs.without(*stale)
+    return function.replace(params=params, body=body, ret_ty=ret_ty, attrs=attrs, sizes=sizes)
 
 
-def sparing_callers(names: Collection[str]) -> Strategy:
+def sparing_callers(module: Module, names: Collection[str]) -> Module:
     """Before these functions get new signatures, their callers turn to a private, old copy."""
-
-    @rule(f.is_a(GlobalVar))
-    def keep_old_callee(f: GlobalVar, ctx: Site) -> Expr | None:
-        old: Any = ctx.lookup(f) if f.name in names else None
-        if old is None:
-            return None
-        copy = old.replace(attrs=old.attrs.without("global_symbol", "num_input"))
-        return ctx.define(ctx.fresh_name(f"{f.name}_original", f.name), copy)
-
-    def plan(module: Module) -> Strategy:
-        is_called = any(used in names for g in module.values() for used in globals_used(g))
-        return copying if is_called else sequence()
-
-    copying = innermost(keep_old_callee, keep_orphans=True)
-    return staged(plan, copying)
+    used = {name for _, function in module.functions() for name in globals_used(function)}
+    called = {name: f for name, f in module.functions() if name in names and name in used}
+    if not called:
+        return module
+    supply = NameSupply(module)
+    copies = {name: supply.fresh(f"{name}_original") for name in called}
+    private = {
+        copies[name]: f.replace(attrs=f.attrs.without("global_symbol", "num_input"))
+        for name, f in called.items()
+    }
+    redirect = Translation()
+    redirect.register(GlobalVar)(lambda g: GlobalVar(copies.get(g.name, g.name), g.ty))
+    return map_functions(module.updated(private), lambda _, function: redirect(function))
 
 
-def redefining(
-    rule_name: str, names: Collection[str], change: Callable[[str, Function], Function]
-) -> Strategy:
-    """Replace each of these functions with one of another signature."""
-
-    def redefine(name: str, f: Function) -> Function | None:
-        try:
-            return change(name, f) if name in names else None
-        except TermirError as error:
-            raise UnsupportedError(f"in @{name}: {error.message}", error.span) from None
-
-    changing = rule(rule_name, Define(name, f.is_a(Function)), redefine)
-    return sparing_callers(names) >> bottom_up(changing)
+def redefined(
+    module: Module, names: Collection[str], change: Callable[[Function], Function]
+) -> Module:
+    """The module with each of these functions replaced by one of another signature."""
+    spared = sparing_callers(module, names)
+    return map_functions(spared, lambda name, f: change(f) if name in names else f)
