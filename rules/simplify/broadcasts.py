@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any
 
 from termir import RuleSet, const, ops, rule, wildcards
-from termir.ir import Op, OpFamily, ShapeExpr, TensorType
+from termir.ir import Call, Expr, Op, OpFamily, ShapeExpr, TensorType
+from termir.passes import Site
 
 from .guards import fits, in_place_of, keeps_shape, ordered
 from .reshapes import BINARY
@@ -25,7 +25,7 @@ like = OpFamily("f", *_SHAPED)
 repeating = OpFamily("g", ops.broadcast_to, *_UNIFORM, ops.full, ops.full_like)
 
 
-def _repeated(wide: Any) -> Any:
+def _repeated(wide: Expr) -> Expr | None:
     """The smallest tensor that broadcasts to the result of a `repeating` call, if it is at hand."""
     if wide.op in _UNIFORM:
         return const(_UNIFORM[wide.op], wide.ty.dtype)
@@ -34,7 +34,9 @@ def _repeated(wide: Any) -> Any:
 
 
 @rule(elementwise(*before, ordered(repeating(*xs, attrs=attrs)).named(wide), *after).named(call))
-def implicit_broadcast(call: Any, before: Any, wide: Any, after: Any, ctx: Any) -> Any:
+def implicit_broadcast(
+    call: Call, before: tuple[Expr, ...], wide: Expr, after: tuple[Expr, ...], ctx: Site
+) -> Expr | None:
     """An operand need not be expanded if another gives the result its shape anyway."""
     value = ctx.value(wide)
     shaped = value.args[0] if value.op in _SHAPED else wide
@@ -45,7 +47,7 @@ def implicit_broadcast(call: Any, before: Any, wide: Any, after: Any, ctx: Any) 
 
 
 @rule(like(ordered(x), *xs, attrs=attrs).named(call))
-def like_static(f: Op, xs: Any, call: Any) -> Any:
+def like_static(f: Op, xs: tuple[Expr, ...], call: Call) -> Expr | None:
     """A tensor that only lends its shape need not be computed, if the shape is known."""
     ty: TensorType = call.ty
     if ty.static_shape is None:
@@ -54,18 +56,18 @@ def like_static(f: Op, xs: Any, call: Any) -> Any:
 
 
 @rule(ops.size(x))
-def static_size(x: Any) -> Any:
+def static_size(x: Expr) -> Expr | None:
     shape = x.ty.static_shape
     return None if shape is None else const(prod(shape), "int64")
 
 
 @rule(ops.shape_of(x))
-def known_shape(x: Any) -> Any:
+def known_shape(x: Expr) -> Expr | None:
     shape = getattr(x.ty, "shape", None)
     return None if shape is None or None in shape else ShapeExpr(shape)
 
 
-def _repeats_once(x: Any, n: tuple[int, ...]) -> bool:
+def _repeats_once(x: Expr, n: tuple[int, ...]) -> bool:
     return len(n) == x.ty.ndim and set(n) <= {1}
 
 

@@ -8,12 +8,12 @@ The other way round, through the narrower type, each element is rounded, and bot
 from __future__ import annotations
 
 from operator import ge
-from typing import Any
 
 import numpy as np
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Op
+from termir.ir import Expr, Op
+from termir.rewrite import Pattern
 
 from .guards import FLOATS, INTEGERS, integer, ordered
 from .logic import comparison
@@ -33,7 +33,7 @@ def holds(wide: str, narrow: str) -> bool:
     return bool(np.can_cast(narrow, wide))
 
 
-def _widens(x: Any, via: str, to: str) -> bool:
+def _widens(x: Expr, via: str, to: str) -> bool:
     """Out of an integer's range, a float does not wrap as another integer would. And a wide
     integer may be rounded twice on its way to bfloat16."""
     source = x.ty.dtype
@@ -46,12 +46,12 @@ def _keeps_low_bits(via: str, to: str) -> bool:
     return via in INTEGERS and to in INTEGERS and np.iinfo(to).bits <= np.iinfo(via).bits
 
 
-def _through(source: Any) -> Any:
+def _through(source: Pattern) -> Pattern:
     return ordered(ops.astype(ops.astype(source, dtype=via), dtype=to))
 
 
 @rule(comparison(ops.astype(ordered(x), dtype=via), ops.astype(y, dtype=via)))
-def compare_widened(f: Op, x: Any, y: Any, via: str) -> Any:
+def compare_widened(f: Op, x: Expr, y: Expr, via: str) -> Expr | None:
     return f(x, y) if x.ty.dtype == y.ty.dtype != "bool" and holds(via, x.ty.dtype) else None
 
 

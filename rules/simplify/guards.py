@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from termir import wildcards
-from termir.ir import Constant, Expr, Size, TensorType, is_subtype, sizes, tensor, uniform
+from termir.ir import Call, Constant, Expr, Size, TensorType, is_subtype, sizes, tensor, uniform
 from termir.passes import Site
+from termir.rewrite import Pattern
 
 from ..cleanup.budget import is_replaceable
 
@@ -17,7 +17,7 @@ INTEGERS = (*SIGNED, "uint8", "uint16", "uint32", "uint64")
 """Other dtypes break the usual laws: `(inf + 0j) * 1` has a NaN, and some float8 have no -0.0."""
 
 
-def of_dtype(name: str, *dtypes: str) -> Callable[[Any], Any]:
+def of_dtype(name: str, *dtypes: str) -> Callable[[Pattern], Pattern]:
     def accepts(dtype: str) -> bool:
         return dtype in dtypes
 
@@ -33,14 +33,14 @@ discrete = of_dtype("discrete", *INTEGERS, "bool")
 ordered = of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
 
 
-def boolean(pattern: Any) -> Any:
+def boolean(pattern: Pattern) -> Pattern:
     return tensor(pattern, dtype="bool")
 
 
 (k,) = wildcards("k")
 
 
-def all_are(value: float) -> Any:
+def all_are(value: float) -> Pattern:
     """A constant of any shape that holds only this value, bound to `k` for `fits` to look at."""
     return uniform(value).named(k)
 
@@ -49,7 +49,7 @@ ZERO, MINUS_ZERO, ONE, MINUS_ONE = map(all_are, (0, -0.0, 1, -1))
 FALSE, TRUE = ZERO, ONE
 
 
-def fits(k: Any, x: Any) -> bool:
+def fits(k: Expr, x: Expr) -> bool:
     """Whether `k` broadcast with `x` has the shape of `x`, whatever the sizes turn out to be."""
     if type(k.ty) is not TensorType or type(x.ty) is not TensorType:
         return False
@@ -64,16 +64,16 @@ def fits(k: Any, x: Any) -> bool:
     )
 
 
-def y_fits(x: Any, y: Any) -> bool:
+def y_fits(x: Expr, y: Expr) -> bool:
     return fits(y, x)
 
 
-def one_fits(x: Any, y: Any) -> bool:
+def one_fits(x: Expr, y: Expr) -> bool:
     """Whether an operation on the two is no larger than both of them."""
     return fits(x, y) or fits(y, x)
 
 
-def is_variable(x: Any, ctx: Any) -> bool:
+def is_variable(x: Expr, ctx: Site) -> bool:
     return type(ctx.value(x)) is not Constant
 
 
@@ -87,7 +87,7 @@ def same_sizes(a: tuple[Size, ...] | None, b: tuple[Size, ...] | None) -> bool:
     return a is not None and b is not None and len(a) == len(b) and all(map(sizes.equal, a, b))
 
 
-def keeps_shape(call: Any, x: Any) -> bool:
+def keeps_shape(call: Call, x: Expr) -> bool:
     return same_sizes(call.ty.shape, x.ty.shape)
 
 

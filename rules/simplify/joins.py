@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate, groupby
-from typing import Any
 
 import numpy as np
 
@@ -42,17 +41,17 @@ def _examples() -> Iterator[Expr]:
     yield ops.concat([var("v", (2,)), const([1.0]), const([2.0, 3.0])])
 
 
-def _length(operand: Any, axis: int) -> Any:
+def _length(operand: Expr, axis: int) -> Expr:
     return operand.ty.shape and operand.ty.shape[axis]
 
 
 @rule(joined.named(call), examples=_examples)
-def concat_empty(xs: Any, axis: int, call: Any) -> Any:
+def concat_empty(xs: tuple[Expr, ...], axis: int, call: Call) -> Expr | None:
     kept = [part for part in xs if _length(part, axis) != 0]
     return in_place_of(call, ops.concat(kept, axis=axis)) if 0 < len(kept) < len(xs) else None
 
 
-def _pieces(part: Any, axis: int, ctx: Any) -> Any:
+def _pieces(part: Expr, axis: int, ctx: Site) -> Expr:
     """What an operand joins along this axis, if nothing else needs it joined."""
     value = ctx.value(part)
     if value.head is ops.concat and type(fields := ctx.value(value.args[0])) is Tuple:
@@ -63,7 +62,7 @@ def _pieces(part: Any, axis: int, ctx: Any) -> Any:
 
 
 @rule(joined.named(call), examples=_examples)
-def concat_nested(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+def concat_nested(xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site) -> Expr | None:
     flat = tuple([piece for part in xs for piece in _pieces(part, axis, ctx)])
     if flat == xs or len(flat) > _WIDEST:
         return None
@@ -77,7 +76,7 @@ def _may_join(parts: list[Constant], call: Call, ctx: Site) -> bool:
 
 
 @rule(joined.named(call), examples=_examples)
-def concat_constants(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+def concat_constants(xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site) -> Expr | None:
     """Neighbouring constants become one, unless the parts would be stored as well."""
     merged: list[Expr] = []
     for _, group in groupby(xs, lambda part: isinstance(ctx.value(part), Constant)):
@@ -93,7 +92,7 @@ def concat_constants(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
     ops.concat(ops.split(x, indices_or_sections=n, axis=axis), axis=axis).named(call),
     examples=_examples,
 )
-def concat_split(x: Any, n: Any, call: Any) -> Any:
+def concat_split(x: Expr, n: int | tuple[int, ...], call: Call) -> Expr | None:
     """Indices that go backward give pieces that overlap."""
     return in_place_of(call, x) if type(n) is int or list(n) == sorted(n) else None
 
@@ -102,7 +101,9 @@ def concat_split(x: Any, n: Any, call: Any) -> Any:
     ops.concat([sliced(x, "left"), sliced(x, "right"), *xs], axis=axis).named(call),
     examples=_examples,
 )
-def concat_slices(x: Any, left: Any, right: Any, xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+def concat_slices(
+    x: Expr, left: Expr, right: Expr, xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site
+) -> Expr | None:
     """x[a:b] ++ x[b:c] = x[a:c]"""
     first, second = window(left, ctx) or {}, window(right, ctx) or {}
     if axis not in first or axis not in second:
@@ -117,7 +118,7 @@ def concat_slices(x: Any, left: Any, right: Any, xs: Any, axis: int, call: Any, 
 
 
 @rule(ops.split(joined, indices_or_sections=n, axis=axis).named(call), examples=_examples)
-def split_concat(xs: Any, axis: int, call: Any) -> Any:
+def split_concat(xs: tuple[Expr, ...], axis: int, call: Call) -> Expr | None:
     pieces = getattr(call.ty, "fields", ())
     if len(pieces) != len(xs) or any(piece.shape is None for piece in pieces):
         return None
@@ -126,7 +127,7 @@ def split_concat(xs: Any, axis: int, call: Any) -> Any:
 
 
 @rule(sliced(joined, "call"), examples=_examples)
-def slice_concat(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
+def slice_concat(xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site) -> Expr | None:
     """A slice that lies within one of the joined tensors is a slice of that one."""
     cuts, lengths = window(call, ctx) or {}, [_length(part, axis) for part in xs]
     if axis not in cuts or not is_forward(cuts[axis]) or any(type(n) is not int for n in lengths):
@@ -143,7 +144,7 @@ def slice_concat(xs: Any, axis: int, call: Any, ctx: Any) -> Any:
     ops.take(ops.stack(Tuple(xs), axis=axis), tensor(constant(k), ndim=0), axis=axis).named(call),
     examples=_examples,
 )
-def take_stacked(xs: Any, k: Any, call: Any) -> Any:
+def take_stacked(xs: tuple[Expr, ...], k: Constant, call: Call) -> Expr | None:
     index = k.data.item()
     return in_place_of(call, xs[index]) if -len(xs) <= index < len(xs) else None
 

@@ -7,10 +7,8 @@ A NaN is neither less than, equal to nor greater than anything, so `not x < y` i
 
 from __future__ import annotations
 
-from typing import Any
-
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Expr, Op, OpFamily, uniform
+from termir.ir import Constant, Expr, Op, OpFamily, uniform
 
 from .guards import (
     FALSE,
@@ -56,7 +54,7 @@ where, not_ = ops.where, ops.logical_not
 
 
 @rule(connective(not_(boolean(x)).single_use(), not_(y).single_use()), when=one_fits)
-def de_morgan(f: Op, x: Expr, y: Expr) -> Any:
+def de_morgan(f: Op, x: Expr, y: Expr) -> Expr:
     """not x and not y = not (x or y)"""
     return not_(_DUAL[f](x, y))
 
@@ -79,7 +77,7 @@ CONNECTIVES = RuleSet(
 )
 
 
-def opposite(f: Op, x: Expr, y: Expr) -> Any:
+def opposite(f: Op, x: Expr, y: Expr) -> Expr:
     return OPPOSITE[f](x, y)
 
 
@@ -105,7 +103,7 @@ def _unchosen_fits(x: Expr, y: Expr, z: Expr, p: Expr) -> bool:
 
 
 @rule(where(p, ordered(uniform(1).named(a)), uniform(0).named(b)))
-def where_one_zero(p: Expr, a: Any, b: Any) -> Any:
+def where_one_zero(p: Expr, a: Constant, b: Constant) -> Expr | None:
     return ops.astype(p, dtype=a.ty.dtype) if fits(a, p) and fits(b, p) else None
 
 

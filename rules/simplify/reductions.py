@@ -7,10 +7,9 @@ A sum of floats starts from 0.0, so even that of one element changes -0.0.
 
 from __future__ import annotations
 
-from typing import Any
-
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Op, OpFamily
+from termir.ir import Expr, Op, OpFamily
+from termir.rewrite import Pattern
 
 from .guards import integer, number
 from .reshapes import Axes, remaining
@@ -22,28 +21,28 @@ total = OpFamily("f", ops.sum, ops.prod)
 reduction = OpFamily("f", ops.sum, ops.prod, ops.mean, ops.max, ops.min)
 
 
-def once(f: OpFamily, operand: Any) -> Any:
+def once(f: OpFamily, operand: Pattern) -> Pattern:
     return f(operand, axis=p, keepdims=keep)
 
 
-def twice(f: OpFamily, operand: Any) -> Any:
+def twice(f: OpFamily, operand: Pattern) -> Pattern:
     return f(once(f, operand).single_use(), axis=q, keepdims=keep)
 
 
-def sole_element(x: Any, p: Axes, keep: bool) -> Any:
+def sole_element(x: Expr, p: Axes, keep: bool) -> Expr | None:
     """The reduction of one element is that element."""
     if any(x.ty.shape[axis] != 1 for axis in p):
         return None
     return x if keep or not p else ops.squeeze(x, axis=p)
 
 
-def merged(f: Op, x: Any, p: Axes, q: Axes, keep: bool) -> Any:
+def merged(f: Op, x: Expr, p: Axes, q: Axes, keep: bool) -> Expr:
     """One reduction over the axes of both."""
     old = remaining(x.ty.ndim, () if keep else p)
     return f(x, axis=sorted({*p, *(old[axis] for axis in q)}), keepdims=keep)
 
 
-def _reduced(keepdims: bool) -> Any:
+def _reduced(keepdims: bool) -> Pattern:
     return reduction(x, axis=p, keepdims=keepdims)
 
 

@@ -6,10 +6,11 @@ permute_dims(permute_dims(reshape(flatten(%x), [2, 3])))   ==>   reshape(%x, [2,
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Op, OpFamily, ShapeExpr, constant, tensor
+from termir.ir import Attrs, Call, Constant, Expr, Op, OpFamily, ShapeExpr, constant, tensor
+from termir.passes import Site
+from termir.rewrite import Pattern
 
 from .guards import in_place_of, keeps_shape, one_fits
 
@@ -31,7 +32,7 @@ unary = OpFamily(
 reshape, permute, expand, squeeze = ops.reshape, ops.permute_dims, ops.expand_dims, ops.squeeze
 
 
-def _keeps_order(term: Any, ctx: Any) -> bool:
+def _keeps_order(term: Expr, ctx: Site) -> bool:
     """False for a permutation, unless it moves only axes of size 1."""
     call = ctx.value(term)
     if call.op is not permute:
@@ -44,7 +45,7 @@ def _keeps_order(term: Any, ctx: Any) -> bool:
     return moved == sorted(moved)
 
 
-def reshaping(operand: Any, name: str) -> Any:
+def reshaping(operand: Pattern, name: str) -> Pattern:
     """Any call that keeps the elements of its operand in their order."""
     rest, its_attrs = wildcards(f"{name}_rest {name}_attrs")
     family = OpFamily(f"{name}_op", reshape, permute, *_REGROUPINGS)
@@ -55,42 +56,31 @@ def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
     return sorted(set(range(ndim)).difference(gone))
 
 
-def _needs_no_sizes(shape: Any, operand: Any) -> bool:
-    """Whether ONNX can say this reshape with constants, and so with no further nodes."""
-    return shape is not None and ops.onnx.constant_target(operand.ty.shape, shape) is not None
-
-
-@rule(reshape(reshaping(x, "inner"), s))
-def reshape_reshaped(x: Any, s: Any, inner: Any) -> Any:
-    before, after = (_needs_no_sizes(s.ty.values, operand) for operand in (inner, x))
-    return reshape(x, s) if after or not before else None
-
-
 @rule(ops.flatten(reshaping(x, "inner")).named(call))
-def flatten_reshaped(x: Any, call: Any) -> Any:
+def flatten_reshaped(x: Expr, call: Call) -> Expr | None:
     return in_place_of(call, ops.flatten(x))
 
 
 @rule(reshaping(reshaping(x, "inner"), "call"))
-def merge_static_reshapes(x: Any, call: Any) -> Any:
+def merge_static_reshapes(x: Expr, call: Call) -> Expr | None:
     shape = call.ty.static_shape
     return None if shape is None else reshape(x, ShapeExpr(shape))
 
 
 @rule(expand(expand(x, axis=p), axis=q).named(call))
-def expand_expanded(x: Any, p: Axes, q: Axes, call: Any) -> Any:
+def expand_expanded(x: Expr, p: Axes, q: Axes, call: Call) -> Expr:
     old = remaining(call.ty.ndim, q)
     return expand(x, axis=sorted([*q, *(old[axis] for axis in p)]))
 
 
 @rule(squeeze(squeeze(x, axis=p), axis=q))
-def squeeze_squeezed(x: Any, p: Axes, q: Axes) -> Any:
+def squeeze_squeezed(x: Expr, p: Axes, q: Axes) -> Expr:
     old = remaining(x.ty.ndim, p)
     return squeeze(x, axis=sorted([*p, *(old[axis] for axis in q)]))
 
 
 @rule(squeeze(expand(x, axis=p).named(inner), axis=q))
-def squeeze_expanded(x: Any, p: Axes, q: Axes, inner: Any) -> Any:
+def squeeze_expanded(x: Expr, p: Axes, q: Axes, inner: Expr) -> Expr | None:
     """Axes that are added and then removed cancel, where that leaves a single call."""
     if set(q) <= set(p):
         kept = remaining(inner.ty.ndim, q)
@@ -100,17 +90,17 @@ def squeeze_expanded(x: Any, p: Axes, q: Axes, inner: Any) -> Any:
 
 
 @rule(expand(squeeze(x, axis=p), axis=p).named(call))
-def expand_squeezed(x: Any, call: Any) -> Any:
+def expand_squeezed(x: Expr, call: Call) -> Expr | None:
     return in_place_of(call, x)
 
 
 @rule(permute(permute(x, axes=p), axes=q))
-def permute_permuted(x: Any, p: Axes, q: Axes) -> Any:
+def permute_permuted(x: Expr, p: Axes, q: Axes) -> Expr:
     return permute(x, axes=[p[axis] for axis in q])
 
 
 @rule(permute(unary(permute(x, axes=p).single_use(), attrs=attrs).single_use(), axes=q))
-def permute_across_unary(f: Op, x: Any, p: Axes, q: Axes, attrs: Any) -> Any:
+def permute_across_unary(f: Op, x: Expr, p: Axes, q: Axes, attrs: Attrs) -> Expr:
     return f(permute(x, axes=[p[axis] for axis in q]), attrs=attrs)
 
 
@@ -119,7 +109,7 @@ def permute_across_unary(f: Op, x: Any, p: Axes, q: Axes, attrs: Any) -> Any:
         binary(permute(x, axes=p).single_use(), tensor(constant(k), ndim=0)).single_use(), axes=q
     )
 )
-def permute_across_scalar(f: Op, x: Any, k: Any, p: Axes, q: Axes) -> Any:
+def permute_across_scalar(f: Op, x: Expr, k: Constant, p: Axes, q: Axes) -> Expr:
     return f(permute(x, axes=[p[axis] for axis in q]), k)
 
 
@@ -129,7 +119,7 @@ RESHAPES = RuleSet(
     rule("squeeze_nothing", squeeze(x, axis=p), x, when=lambda p: not p),
     rule("permute_nothing", permute(x, axes=p), x, when=lambda p: list(p) == sorted(p)),
     flatten_reshaped,
-    reshape_reshaped,
+    rule("reshape_reshaped", reshape(reshaping(x, "inner"), s), reshape(x, s)),
     expand_expanded,
     squeeze_squeezed,
     squeeze_expanded,

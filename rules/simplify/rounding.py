@@ -7,6 +7,7 @@ The laws of the reals are of use only while the constants stay near what they st
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -68,6 +69,14 @@ def are_normal(values: Reals | None, like: Constant) -> bool:
         return False
     sizes, limits = np.abs(values), format_of(like)
     return bool(((sizes == 0) | ((limits.smallest <= sizes) & (sizes <= limits.largest))).all())
+
+
+def products_are_normal(a: Constant, b: Constant) -> bool:
+    """Whether any element of one times any of the other is normal, and not 0. It is quick."""
+    sizes, limits = [np.abs(each.data) for each in (a, b)], format_of(a)
+    least = prod(float(each.min(initial=1)) for each in sizes)
+    most = prod(float(each.max(initial=0)) for each in sizes)
+    return limits.smallest <= least and most <= limits.largest
 
 
 def are_sound_weights(values: Reals | None, like: Constant) -> bool:

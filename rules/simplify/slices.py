@@ -6,12 +6,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Expr, OpFamily, SizeVar, constant, sizes, static_value, tensor
+from termir.ir import (
+    Attrs,
+    Call,
+    Constant,
+    Expr,
+    Op,
+    OpFamily,
+    Size,
+    SizeVar,
+    constant,
+    sizes,
+    static_value,
+    tensor,
+)
+from termir.passes import Site
+from termir.rewrite import Pattern
 from termir.term import payload_key
 
 from .guards import in_place_of, real
@@ -21,17 +35,17 @@ x, w, k, j, p, q, u, axis, mode, call, attrs = wildcards("x w k j p q u axis mod
 END = 2**63 - 1
 """The end of a slice that runs to the end of any axis."""
 
-Window = dict[int, tuple[Any, Any, Any]]
+Window = dict[int, tuple[Size, Size, Size]]
 """The begin, end and stride of each axis that a slice cuts."""
 
 
-def sliced(operand: Any, name: str) -> Any:
+def sliced(operand: Pattern, name: str) -> Pattern:
     """Any `strided_slice` of the operand; `window` reads it."""
     bounds, its_attrs = wildcards(f"{name}_bounds {name}_attrs")
     return OpFamily(f"{name}_op", ops.strided_slice)(operand, *bounds, attrs=its_attrs).named(name)
 
 
-def window(term: Any, ctx: Any) -> Window | None:
+def window(term: Expr, ctx: Site) -> Window | None:
     """What a slice keeps, without the axes that it keeps whole; None if that is not known."""
     operand, *bounds = ctx.value(term).args
     shape, parts = operand.ty.shape, [static_value(ctx.value(bound)) for bound in bounds]
@@ -48,7 +62,7 @@ def window(term: Any, ctx: Any) -> Window | None:
     return cuts
 
 
-def slice_of(operand: Expr, cuts: Window) -> Any:
+def slice_of(operand: Expr, cuts: Window) -> Expr:
     if not cuts:
         return operand
     begins, ends, strides = zip(*cuts.values())
@@ -56,7 +70,7 @@ def slice_of(operand: Expr, cuts: Window) -> Any:
     return ops.strided_slice(operand, tuple(cuts), begins, ends, *steps)
 
 
-def is_forward(cut: tuple[Any, Any, Any]) -> bool:
+def is_forward(cut: tuple[Size, Size, Size]) -> bool:
     """Whether a cut is given by numbers that count from the front."""
     return all(type(n) is int and n >= 0 for n in cut)
 
@@ -78,12 +92,12 @@ def _examples() -> Iterator[Expr]:
 
 
 @rule(sliced(x, "call"), examples=_examples)
-def slice_whole(x: Any, call: Any, ctx: Any) -> Any:
+def slice_whole(x: Expr, call: Call, ctx: Site) -> Expr | None:
     return in_place_of(call, x) if window(call, ctx) == {} else None
 
 
 @rule(sliced(sliced(x, "inner"), "call"))
-def slice_sliced(x: Any, inner: Any, call: Any, ctx: Any) -> Any:
+def slice_sliced(x: Expr, inner: Expr, call: Call, ctx: Site) -> Expr | None:
     """x[a:b:s][c:d:t] = x[a + c * s : min(b, a + d * s) : s * t]"""
     cuts, outer = window(inner, ctx), window(call, ctx)
     if cuts is None or outer is None:
@@ -99,7 +113,7 @@ def slice_sliced(x: Any, inner: Any, call: Any, ctx: Any) -> Any:
 
 
 @rule(sliced(ops.nn.pad(x, pad_width=p, attrs=attrs), "call"), examples=_examples)
-def slice_padded(x: Any, p: Any, call: Any, ctx: Any) -> Any:
+def slice_padded(x: Expr, p: tuple[int, ...], call: Call, ctx: Site) -> Expr | None:
     """A slice that keeps none of the padding is a slice of what was padded."""
     cuts = window(call, ctx)
     if cuts is None or x.ty.shape is None or min(p, default=0) < 0:
@@ -114,7 +128,7 @@ def slice_padded(x: Any, p: Any, call: Any, ctx: Any) -> Any:
 
 
 @rule(ops.take(x, tensor(constant(k), ndim=1), axis=axis, mode=mode), examples=_examples)
-def take_all(x: Any, k: Any, axis: int | None) -> Any:
+def take_all(x: Expr, k: Constant, axis: int | None) -> Expr | None:
     has_size = x.ty.shape is not None and x.ty.shape[axis or 0] == len(k.data)
     return x if has_size and np.array_equal(k.data, np.arange(len(k.data))) else None
 
@@ -123,14 +137,14 @@ def take_all(x: Any, k: Any, axis: int | None) -> Any:
     ops.take(ops.take(x, tensor(constant(j), ndim=1), axis=axis), constant(k), axis=axis),
     examples=_examples,
 )
-def take_taken(x: Any, j: Any, k: Any, axis: int | None) -> Any:
+def take_taken(x: Expr, j: Constant, k: Constant, axis: int | None) -> Expr | None:
     """x[j][k] = x[j[k]]"""
     in_range = ((-len(j.data) <= k.data) & (k.data < len(j.data))).all()
     return ops.take(x, ops.take(j, k, axis=0), axis=axis) if in_range else None
 
 
 @rule(ops.take(ops.expand_dims(x, axis=[axis]), 0, axis=axis, mode=mode), examples=_examples)
-def take_expanded(x: Any) -> Any:
+def take_expanded(x: Expr) -> Expr:
     return x
 
 
@@ -139,7 +153,7 @@ def take_expanded(x: Any) -> Any:
     when=lambda p, q: min((0, *p, *q)) == 0,
     examples=_examples,
 )
-def pad_padded(x: Any, p: Any, q: Any, u: float) -> Any:
+def pad_padded(x: Expr, p: tuple[int, ...], q: tuple[int, ...], u: float) -> Expr:
     return ops.nn.pad(x, pad_width=[a + b for a, b in zip(p, q)], pad_value=u)
 
 
@@ -153,7 +167,9 @@ convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
     when=lambda u: payload_key(u) == payload_key(0.0),
     examples=_examples,
 )
-def pad_in_convolution(f: Any, x: Any, w: Any, p: Any, q: Any, attrs: Any, call: Any) -> Any:
+def pad_in_convolution(
+    f: Op, x: Expr, w: Expr, p: tuple[int, ...], q: tuple[int, ...], attrs: Attrs, call: Call
+) -> Expr | None:
     """A convolution pads with 0.0 by itself, but only along its spatial axes."""
     widths = dict(zip(attrs["data_layout"], zip(p[::2], p[1::2])))
     if not attrs["data_layout"].isalpha() or min(p) < 0 or any(widths["N"] + widths["C"]):

@@ -22,7 +22,16 @@ from ..cleanup.budget import Budget, is_replaceable
 from .guards import can_merge, fits, is_variable, real, same_sizes
 from .layers import Channels, along, channels, convolution, examples, lies_along
 from .reals import NUMPY, additive, can_multiply
-from .rounding import Reals, are_normal, are_sound_weights, is_negligible, largest, rounded, wide
+from .rounding import (
+    Reals,
+    are_normal,
+    are_sound_weights,
+    is_negligible,
+    largest,
+    products_are_normal,
+    rounded,
+    wide,
+)
 
 x, w, v, k, a, b, axis, layer, attrs = wildcards("x w v k a b axis layer attrs")
 gamma, beta, mean, variance = wildcards("gamma beta mean variance")
@@ -36,8 +45,9 @@ X, W, V, K, A, B = real(x), constant(w), constant(v), constant(k), constant(a), 
 def _can_scale(found: Channels, operand: Expr, k: Constant) -> bool:
     if not lies_along(k, operand, found.axis):
         return False
-    scaled = wide(lambda w, k: w * k.reshape(found.shape), found.weights, k)
-    return are_sound_weights(scaled, k)
+    if products_are_normal(found.weights, k):
+        return True
+    return are_sound_weights(wide(lambda w, k: w * k.reshape(found.shape), found.weights, k), k)
 
 
 def _scaled(found: Channels, k: Constant) -> Call:

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import accumulate, product
 from types import MappingProxyType, NoneType
-from typing import Any
 
 from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
 from termir.ir import Expr, Function, Size, SizeExpr, TupleGetItem, sizes
@@ -39,7 +38,9 @@ def _combining(check: Callable[..., bool] | None) -> RuleSet:
     branch = ops.matmul(x, tensor(w, ndim=rank, dtype=dtype), out_dtype=c)
 
     @rule(several(branch, sharing=[x, rank, dtype, c]), exact=False)
-    def combine_matmuls(x: Any, w: Sequence[Any], rank: int, c: str | None, ctx: Site) -> Any:
+    def combine_matmuls(
+        x: Expr, w: Sequence[Expr], rank: int, c: str | None, ctx: Site
+    ) -> Expr | None:
         """The last part of a split may have any width, so one symbolic weight can go there."""
         shapes = [each.ty.shape for each in w]
         if rank < 2 or x.ty.ndim is None or not all(_same(s[:-1], shapes[0][:-1]) for s in shapes):
@@ -64,7 +65,7 @@ def _same(first: Sequence[Size], second: Sequence[Size]) -> bool:
     return len(first) == len(second) and all(map(sizes.equal, first, second))
 
 
-def _split_again(whole: Any, split: Any, indices: Sequence[int]) -> list[Expr] | None:
+def _split_again(whole: Expr, split: Expr, indices: Sequence[int]) -> list[Expr] | None:
     """Another tensor cut as `split` cuts its own, if the roots take each part just once."""
     if sorted(indices) != list(range(len(split.ty.fields))):
         return None
@@ -73,7 +74,9 @@ def _split_again(whole: Any, split: Any, indices: Sequence[int]) -> list[Expr] |
 
 
 @rule(several(_part + tensor(b, ndim=1), sharing=[parts, y]), exact=False)
-def combine_biases(parts: Any, y: Any, i: Sequence[int], b: Sequence[Any], ctx: Site) -> Any:
+def combine_biases(
+    parts: Expr, y: Expr, i: Sequence[int], b: Sequence[Expr], ctx: Site
+) -> Expr | None:
     split = ctx.value(parts)
     if not y.ty.ndim or split.attrs["axis"] % y.ty.ndim != y.ty.ndim - 1:
         return None
@@ -85,7 +88,9 @@ def combine_biases(parts: Any, y: Any, i: Sequence[int], b: Sequence[Any], ctx: 
 
 
 @rule(several(activation(_part), sharing=[activation.wildcard, parts, y]), exact=False)
-def combine_activations(activation: Any, parts: Any, y: Any, i: Sequence[int], ctx: Site) -> Any:
+def combine_activations(
+    activation: Expr, parts: Expr, y: Expr, i: Sequence[int], ctx: Site
+) -> Expr:
     return _split_again(activation(y), ctx.value(parts), i)
 
 
@@ -101,7 +106,7 @@ def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet
 # What regrouping must know of its operands
 
 
-def _weights(root: Any) -> dict[Any, bool]:
+def _weights(root: Expr) -> dict[Expr, bool]:
     first = root.attrs.get("num_input") if type(root) is Function else None
     return {} if first is None else dict.fromkeys(root.params[first:], True)
 
@@ -110,7 +115,7 @@ def are_weights(ctx: Site, *values: Expr) -> bool:
     """Whether they are computed from constants, and from the parameters after `num_input`."""
     known = ctx.fact(_weights)
 
-    def visit(term: Any) -> Task[bool]:
+    def visit(term: Expr) -> Task[bool]:
         if term not in known:
             value = ctx.value(term)
             result = bool(operands(value)) or known.get(value, False) or not free_vars(value)
@@ -125,14 +130,14 @@ def are_weights(ctx: Site, *values: Expr) -> bool:
 # The order of two products
 
 
-def _cost(calls: Sequence[Any]) -> Size:
+def _cost(calls: Sequence[Expr]) -> Size:
     return sizes.total(sizes.product((*call.ty.shape, call.args[0].ty.shape[-1])) for call in calls)
 
 
 def _is_less(new: Size, old: Size, ctx: Site) -> bool:
     """Whether `new < old` at each corner of the ranges that the function states for its sizes."""
     saved = sizes.apply("sub", old, new)
-    given: Any = ctx.functions[0].attrs if ctx.functions else {}
+    given: Expr = ctx.functions[0].attrs if ctx.functions else {}
     low, high = (given.get(f"tir_var_{end}_bound", {}) for end in ("lower", "upper"))
     bounded = [n for n in free_vars(saved) if n.name in high] if isinstance(saved, SizeExpr) else []
     corners = product(*[(low.get(n.name, 0), high[n.name]) for n in bounded[:_MAX_BOUNDED]])
@@ -140,7 +145,7 @@ def _is_less(new: Size, old: Size, ctx: Site) -> bool:
     return all(sizes.at_most(1, value) for value in values)
 
 
-def _better(a: Any, b: Any, c: Any, is_left: bool, ctx: Site) -> Expr | None:
+def _better(a: Expr, b: Expr, c: Expr, is_left: bool, ctx: Site) -> Expr | None:
     """`a @ b @ c` grouped the other way, if that joins two weights or takes fewer products."""
     ranks = [each.ty.ndim for each in (a, b, c)]
     if None in ranks or ranks[1] < 2 or (1 in ranks and ranks[1] > 2):
@@ -152,7 +157,7 @@ def _better(a: Any, b: Any, c: Any, is_left: bool, ctx: Site) -> Expr | None:
     return new[1] if are_weights(ctx, *pairs[1]) or _is_less(_cost(new), _cost(old), ctx) else None
 
 
-def _are_matrices(a: Any, b: Any) -> bool:
+def _are_matrices(a: Expr, b: Expr) -> bool:
     return bool(a.ty.ndim == b.ty.ndim == 2)
 
 
@@ -197,7 +202,7 @@ def adjust_matmul_order() -> RuleSet:
 # Products of sums
 
 
-def _left_factor(term: Any, ctx: Site) -> Any:
+def _left_factor(term: Expr, ctx: Site) -> Expr | None:
     """The left operand of a product, or of the product that a sum ends in."""
     for _ in range(_MAX_LOOK):
         term = ctx.value(term)
@@ -207,7 +212,7 @@ def _left_factor(term: Any, ctx: Site) -> Any:
     return term.args[0] if term.head is ops.matmul else None
 
 
-def _expands(y: Expr, a: Any, b: Any, ctx: Site) -> bool:
+def _expands(y: Expr, a: Expr, b: Expr, ctx: Site) -> bool:
     """A sum of weights is better computed once, and one that broadcasts has no parts to multiply.
 
     Expanding a long sum for each of its users, or one that expanding made, would square the size.

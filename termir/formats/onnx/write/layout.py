@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -59,6 +60,11 @@ def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
         for axis in range(len(old) + 1) if len(new) == 2 else ():
             if all(map(sizes.equal, new, map(sizes.product, (old[:axis], old[axis:])))):
                 return g.node("Flatten", x, axis=axis)
+        # Axes of size 1 may bring the symbolic sizes to the places where a 0 copies them.
+        for axis, count in product(range(len(old)), range(1, len(new))):
+            if target := ops.onnx.constant_target(old[:axis] + (1,) * count + old[axis:], new):
+                padded = g.node("Unsqueeze", x, axes=list(range(axis, axis + count)))
+                return g.node("Reshape", padded, shape=target)
     if g.opset >= 14:
         return g.node("Reshape", x, shape, allowzero=1)
     # Here a 0 copies the size of its axis. So an empty `x` is first made empty along every axis.
