@@ -5,7 +5,7 @@ def @main(%x, %w, %b) { %x * %w + %b }   ==>   def @main(%x, %p) { %x * %p.0 + %
 
 from __future__ import annotations
 
-from termir import innermost, Module, RuleSet, Strategy, bottom_up, rule, wildcards
+from termir import Module, Strategy, bottom_up, innermost, rule, wildcards
 from termir.analysis import def_use
 from termir.ir import Expr, Function, TupleType, Type, Var, VarBinding, erase, let
 from termir.passes import Site, holds, map_functions, module_pass, require_option

@@ -15,7 +15,7 @@ from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
-from termir import innermost, Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
+from termir import Module, RuleSet, Strategy, TermirError, innermost, ops, rule, wildcards
 from termir.analysis import DefUse
 from termir.ir import (
     ANY,

@@ -136,4 +136,5 @@ def convert_layout(
             represented(function, layouts) if layout_cb or holds(function, *desired) else function
         )
 
-    return in_normal_form(module_pass(partial(map_functions, change=lay_out), "choose_layouts"))
+    choose_layouts = module_pass(partial(map_functions, change=lay_out), "choose_layouts")
+    return in_normal_form(choose_layouts).inexact()

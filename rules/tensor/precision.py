@@ -147,4 +147,4 @@ def to_mixed_precision(
             module, lambda name, f: _in_mixed_precision(f, out_dtype, inputs.get(name, ()))
         )
 
-    return in_normal_form(module_pass(narrow_products)).changing_meaning()
+    return in_normal_form(module_pass(narrow_products)).inexact().changing_meaning()

@@ -225,4 +225,4 @@ def quantize(
         notes = {f"quantize.{name}": value for name, value in found._asdict().items()}
         return result.updated(attrs=Attrs.of(result.attrs, **notes)) if done else module
 
-    return in_normal_form(module_pass(quantize_products)).changing_meaning()
+    return in_normal_form(module_pass(quantize_products)).inexact().changing_meaning()

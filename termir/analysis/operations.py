@@ -64,7 +64,7 @@ def _shapes(call: Call) -> tuple[Shapes, Shapes]:
 
 def _expanded(call: Call, operands: Shapes) -> list[Call]:
     """The calls that this one expands to, at these shapes of its operands."""
-    if call.op.expansion is None or len(operands) != len(call.args):
+    if call.op.expansion is None or not all(isinstance(a.ty, TensorType) for a in call.args):
         return []
     types = [TensorType(shape, arg.ty.dtype) for arg, shape in zip(call.args, operands)]
     return _steps(call.op, call.attrs, *types)

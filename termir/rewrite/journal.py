@@ -32,6 +32,8 @@ class Journal:
         self._counts: Counter[Term] | None = None
         self._counted = 0
         self._unused: dict[Term, tuple[Term, ...]] = {}
+        self._latest = root, root
+        """The ends of the last run of changes, each of which went on from the one before."""
 
     def moved(self, old: Term, new: Term) -> None:
         """The uses of `old` are now uses of `new`, which is `old` rebuilt or a name for it."""
@@ -76,6 +78,10 @@ class Journal:
                     stack += [(inner, 1) for inner in self._unused.pop(part)]
 
         for old, new, released in self.changes[self._counted :]:
+            first, last = self._latest
+            if released is None and old is first and new is last:  # it only sums those up
+                continue
+            self._latest = first if old is last else old, new
             if released is not None:
                 added = postorder(new, enter=lambda part: part not in counts)
                 for part, more in _uses_by([p for p in added if p not in counts]).items():

@@ -39,6 +39,8 @@ class Strategy:
         self.parts = parts
         self.keeps_meaning: bool = all(part.keeps_meaning for part in parts)
         """False if it changes what `main` takes or computes, so that it needs tests of its own."""
+        self.rounds: bool = any(part.rounds for part in parts)
+        """True if a step that is no rule may change the rounding, as an inexact rule does."""
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
@@ -62,6 +64,12 @@ class Strategy:
         """The same strategy, marked as one whose output is not meant to equal its input."""
         result = copy(self)
         result.keeps_meaning = False
+        return result
+
+    def inexact(self) -> Self:
+        """The same strategy, marked as one that keeps results only up to rounding."""
+        result = copy(self)
+        result.rounds = True
         return result
 
     def only_for(self, kind: type) -> Self:

@@ -67,7 +67,7 @@ class Claim(NamedTuple):
     def of_pass(strategy: Strategy) -> Claim:
         """A pass may fold constants between its inexact steps, and so round in their dtype."""
         bounds = [rule.within or 0.0 for rule in strategy.rules if not rule.exact]
-        return Claim("rounding", max(bounds)) if bounds else Claim()
+        return Claim("rounding", max(bounds, default=0.0)) if bounds or strategy.rounds else Claim()
 
 
 class Oracle(NamedTuple):
