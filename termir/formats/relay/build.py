@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Self, TypeVar
 
 from termir import ir
 from termir.analysis.places import Occurrence, ParsedModule, Place
@@ -15,7 +16,7 @@ from termir.term import ParseError, Span, Task, Term, TermirError, brief, postor
 from . import operators
 from . import syntax as s
 from .infer import TypeArguments, wants_instance
-from .partial import Incomplete, Partial, finish, own
+from .partial import Incomplete, Partial, final, finish
 
 E = TypeVar("E", bound=Term)
 
@@ -36,8 +37,8 @@ def pattern_types(case: ir.Constructor | None, ty: Type, count: int) -> tuple[Ty
     if case is None and ty is ANY:
         return (ANY,) * count
     if case is None:
-        return ty.fields if type(ty) is ir.TupleType else None
-    if type(ty) is ir.DataType and ty.name == getattr(case.ty.ret, "name", None):
+        return ty.fields if isinstance(ty, ir.TupleType) else None
+    if isinstance(ty, ir.DataType) and ty.name == getattr(case.ty.ret, "name", None):
         return ir.field_types(case, ty)
     return None
 
@@ -62,29 +63,36 @@ class ModuleBuilder:
     def __init__(self, program: s.Program, type_arguments: TypeArguments | None = None) -> None:
         self.program = program
         self.type_arguments = type_arguments or {}
-        self.terms: dict[Any, Any] = {}
-        """The term for each binder, shared node and declaration met so far."""
-        self.promised: dict[s.Lambda, FuncType] = {}
+        self.terms: dict[s.Binder | s.Shared, Expr] = {}
+        """The term for each variable and shared node met so far."""
+        self.definitions: dict[str, ir.Definition] = {}
+        self.constructors: dict[str, ir.Constructor] = {}
+        self.variables: dict[s.Binder | None, Var] = {}
+        self.early: dict[s.Lambda, FuncType] = {}
         """The signatures of functions that were used before they were finished."""
-        self.started: set[s.Declaration] = set()
-        self._finished: dict[Any, Any] = {}
         self.matches: list[tuple[ir.Match, Span]] = []
-        self.written: dict[s.Declaration, list[Occurrence]] = {}
+        self.written: dict[str, list[Occurrence]] = {}
+        """For each definition that has been begun, where its terms are in the text."""
+        self._finished: dict[Partial, Type] = {}
 
     def module(self) -> ir.Module:
         program = self.program
         types = [
-            ir.TypeDef(name, tuple(map(self.constructor, d.constructors)), d.extern, d.params)
-            for name, d in ((name, found.value) for name, found in program.types.items())
+            ir.TypeDef(
+                name, tuple(map(self.constructor, data.constructors)), data.extern, data.params
+            )
+            for name, data in program.types.items()
         ]
         functions = {name: trampoline(self.definition(d)) for name, d in program.functions.items()}
-        attrs = {key: Attrs.of(trampoline(self.definition(d))) for key, d in program.attrs.items()}
+        attrs = {
+            key: Attrs.of(self.attributes(d, d.attrs)) for key, d in program.directives.items()
+        }
         module = ir.Module(functions, types, **attrs)
         try:
             ir.check(module)
         except TermirError as error:
             raise self.located(error, module) from None
-        return ParsedModule(module, {n: self.written[d] for n, d in program.functions.items()})
+        return ParsedModule(module, self.written)
 
     def located(self, error: TermirError, module: ir.Module) -> TermirError:
         """The checker knows only where variables are; here is where the rest is."""
@@ -101,38 +109,43 @@ class ModuleBuilder:
     def finish(self, ty: Partial | None) -> Type:
         if ty is None:
             raise Incomplete
-        return finish(ty, own, self._finished)
+        return finish(ty, final, self._finished)
+
+    def signature(self, ty: Partial) -> FuncType:
+        signature = self.finish(ty)
+        assert isinstance(signature, FuncType)
+        return signature
 
     def constructor(self, name: str) -> ir.Constructor:
-        if name not in self.terms:
-            ty: Any = self.finish(self.program.constructor_type(name))
-            self.terms[name] = ir.Constructor(name, ty)
-        return self.terms[name]  # type: ignore[no-any-return]
+        if name not in self.constructors:
+            signature = self.signature(self.program.constructor_type(name))
+            self.constructors[name] = ir.Constructor(name, signature)
+        return self.constructors[name]
 
-    def definition(self, declaration: s.Declaration) -> Task[Any]:
-        if declaration not in self.terms:
-            self.started.add(declaration)
-            builder, node = Builder(self, declaration), declaration.value
-            try:
-                task = builder.attribute(node) if type(node) is dict else builder.value(node)
-                self.terms[declaration] = yield task
-            except TermirError as error:
-                raise error.at(declaration.source.span(builder.at)) from None
-            self.written[declaration] = [
-                (term, Place(declaration.name, self.terms.get(binder), builder.span(at)))
+    def definition(self, source: s.Definition) -> Task[ir.Definition]:
+        if (name := source.name) not in self.definitions:
+            self.written[name] = []
+            with Builder(self, source) as builder:
+                self.definitions[name] = yield builder.value(source.value)
+            self.written[name] = [
+                (term, Place(name, self.variables.get(binder), builder.span(at)))
                 for term, binder, at in builder.written
             ]
-        return self.terms[declaration]
+        return self.definitions[name]
 
-    def attributes(self, declaration: s.Declaration, attrs: dict[str, Any]) -> Any:
-        return trampoline(Builder(self, declaration).attribute(attrs)) if attrs else attrs
+    def attributes(self, declaration: s.Declaration, attrs: s.Attributes) -> s.Attributes:
+        with Builder(self, declaration) as builder:
+            return trampoline(builder.attributes(attrs))
 
     def global_var(self, name: str) -> Task[ir.GlobalVar]:
         """A function is built before its uses, unless they are part of it."""
-        declaration = self.program.functions[name]
-        if declaration in self.started and declaration not in self.terms:
-            return ir.GlobalVar(name, Builder(self, declaration).promise(declaration.value))
-        return ir.GlobalVar(name, (yield self.definition(declaration)).ty)
+        source = self.program.functions[name]
+        is_unfinished = name in self.written and name not in self.definitions
+        if is_unfinished and isinstance(source.value, s.Lambda):
+            return ir.GlobalVar(name, Builder(self, source).early_signature(source.value))
+        if is_unfinished:
+            raise ParseError(f"only a function can use @{name} in its own definition")
+        return ir.GlobalVar(name, (yield self.definition(source)).ty)
 
 
 class Builder:
@@ -144,11 +157,19 @@ class Builder:
         self.span = declaration.source.span
         self.at = declaration.at
         self.frames: list[_Frame] = []
-        self.reach = 0
+        self.last_use = 0
         """The last use of the shared node being built, where its effects must still be in scope."""
         self.binder: s.Binder | None = None
         """That of the innermost binding around what is being built."""
         self.written: list[tuple[Term, s.Binder | None, int]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """An error that has no place gets that of the node being built."""
+        if isinstance(error, TermirError):
+            raise error.at(self.span(self.at)) from None
 
     def noted(self, term: E, at: int) -> E:
         """Record that the text has this term at this token."""
@@ -157,7 +178,7 @@ class Builder:
 
     def declare(self, binder: s.Binder, ty: Type | None = None) -> Var:
         """The binder's variable, whose type is its annotation, or `ty`, or what was inferred."""
-        var: Var | None = self.terms[binder.again] if binder.again else binder.var
+        var = self.module.variables[binder.again] if binder.again else binder.var
         if var is None:
             if binder.annotation is not None:
                 ty = self.finish(binder.annotation)
@@ -165,22 +186,22 @@ class Builder:
                 ty = self.finish(binder.inferred)
             make = new_dataflow_var if binder.dataflow else new_var
             var = make(binder.name, ty, self.span(binder.at))
-        self.terms[binder] = var
+        self.terms[binder] = self.module.variables[binder] = var
         return var
 
     def bound(self, term: Expr, name: str = "t") -> Var:
         """A variable for the value of a term that is not pure."""
         depth = len(self.frames) - 1
-        while depth and self.frames[depth].end < self.reach:
+        while depth and self.frames[depth].end < self.last_use:
             depth -= 1
         var: Var = new_var(name, term.ty, self.span(self.at))
         self.frames[depth].bindings.append(new_binding(var, term))
         return var
 
-    def used(self, node: Any, term: Expr, instantiate: bool = True) -> Expr:
+    def used(self, node: s.Node, term: Expr, instantiate: bool = True) -> Expr:
         """The term with the instantiation and application that its text leaves implicit."""
         ty = term.ty
-        if type(ty) is not FuncType or type(node) is s.Verbatim:
+        if not isinstance(ty, FuncType) or isinstance(node, s.Verbatim):
             return term
         bare = self.program.is_bare_constructor(node)
         if ty.type_params and (instantiate or bare):
@@ -191,17 +212,17 @@ class Builder:
             term = ir.Instantiate(term, tuple(map(self.finish, types)))
         return ir.Apply(term) if bare else term
 
-    def operands(self, nodes: list[Any]) -> Task[list[Expr]]:
+    def operands(self, nodes: list[s.Node]) -> Task[list[Expr]]:
         terms = []
         for node in nodes:
-            term = self.terms[node.target] if type(node) is s.Use else (yield self.value(node))
-            if type(term.ty) is FuncType:
+            term = self.terms[node.target] if isinstance(node, s.Use) else (yield self.value(node))
+            if isinstance(term.ty, FuncType):
                 term = self.used(node, term)
             terms.append(self.bound(term) if term.effect else term)
         return terms
 
-    def value(self, node: Any) -> Task[Any]:
-        if type(node) is s.Application:
+    def value(self, node: s.Node) -> Task[Expr]:
+        if isinstance(node, s.Application):
             return (yield from self.application(node))
         if isinstance(node, Expr):
             return node
@@ -215,31 +236,34 @@ class Builder:
                 return (yield from self.shared(node))
             case s.Lambda():
                 return self.noted((yield from self.function(node)), node.at)
-            case s.Global(_, name, None):
-                return (yield from self.module.global_var(name))
-            case s.Global(_, name, annotation) if annotation is not None:
+            case s.Global(_, name, annotation):
+                if annotation is None:
+                    return (yield from self.module.global_var(name))
                 return ir.GlobalVar(name, self.finish(annotation))
             case s.Name(_, name):
                 return self.module.constructor(name)
             case s.Instance(at, function, types):
-                term = yield self.value(function)
+                term: Expr = yield self.value(function)
                 self.at = at
                 term = self.bound(term) if term.effect else term
                 return ir.Instantiate(term, tuple(map(self.finish, types)))
             case s.Verbatim(_, inner):
-                return (yield self.value(inner))
+                term = yield self.value(inner)
+                return term
             case s.Fields(_, items):
                 return self.noted(ir.Tuple(tuple((yield from self.operands(items)))), node.at)
             case s.Projection(at, whole, index):
                 (term,) = yield from self.operands([whole])
                 self.at = at
                 return self.noted(ir.TupleGetItem(term, index), at)
-            case s.Foreign(_, text, ty, None):
-                return ir.ExternFunc(text, self.finish(ty))
-            case s.Foreign(_, text, ty, attrs):
-                signature: Any = self.finish(ty)
-                return ir.PrimFunc(text, signature, Attrs.of((yield self.attribute(attrs))))
-        return self.noted((yield from self.control(node)), node.at)
+            case s.Conditional():
+                return self.noted((yield from self.conditional(node)), node.at)
+            case s.Cases():
+                return self.noted((yield from self.cases(node)), node.at)
+        if node.attrs is None:
+            return ir.ExternFunc(node.text, self.finish(node.ty))
+        attrs = Attrs.of((yield from self.attributes(node.attrs)))
+        return ir.PrimFunc(node.text, self.module.signature(node.ty), attrs)
 
     def application(self, node: s.Application) -> Task[Expr]:
         operator = self.program.operator(node)
@@ -253,7 +277,7 @@ class Builder:
             return self.noted(ir.Apply(function, tuple(args)), node.at)
         name, types = operator
         args = yield from self.operands(node.args)
-        attrs = (yield self.attribute(node.attrs)) if node.attrs else node.attrs
+        attrs = (yield from self.attributes(node.attrs)) if node.attrs else node.attrs
         self.at = node.at
         if name == "ref" and node.content is not None:
             types = [node.content]
@@ -266,47 +290,50 @@ class Builder:
                     self.noted(part, node.at)
         return call if call in args else self.noted(call, node.at)
 
-    def attribute(self, value: Any) -> Task[Any]:
-        """The value with terms for the expressions in it."""
-        if type(value) is s.Quoted:
-            outer, self.frames = self.frames, []
-            value = yield self.value(value.value)
-            self.frames = outer
-        elif type(value) is dict or type(value) is tuple:
-            items = list(value.values() if type(value) is dict else value)
-            for number, item in enumerate(items):
-                if type(item) in (dict, tuple, s.Quoted):
-                    items[number] = yield self.attribute(item)
-            value = dict(zip(value, items)) if type(value) is dict else tuple(items)
-        return value
+    def attributes(self, attrs: s.Attributes) -> Task[s.Attributes]:
+        """The attributes with terms for the expressions in them."""
+        return dict(zip(attrs, (yield from self.attribute_values(attrs.values()))))
+
+    def attribute_values(self, values: Iterable[s.Attribute]) -> Task[tuple[s.Attribute, ...]]:
+        items = list(values)
+        for number, item in enumerate(items):
+            if isinstance(item, s.Quoted):
+                outer, self.frames = self.frames, []
+                items[number] = yield self.value(item.value)
+                self.frames = outer
+            elif isinstance(item, tuple):
+                items[number] = yield from self.attribute_values(item)
+            elif isinstance(item, dict):
+                items[number] = yield from self.attributes(item)
+        return tuple(items)
 
     def shared(self, node: s.Shared) -> Task[Expr]:
-        outer, self.reach = self.reach, node.reach if node.once else self.reach
+        outer, self.last_use = self.last_use, node.last_use if node.once else self.last_use
         term = self.used(node.value, (yield self.value(node.value)), instantiate=False)
         self.terms[node] = self.bound(term) if node.once and term.effect else term
-        self.reach = outer
-        return self.terms[node]  # type: ignore[no-any-return]
+        self.last_use = outer
+        return self.terms[node]
 
     def body(self, node: s.Body) -> Task[Expr]:
         frame = _Frame(node.end)
         self.frames.append(frame)
-        outer, self.reach = self.reach, 0
+        outer, self.last_use = self.last_use, 0
         yield from self.statements(node.statements, frame)
         result = self.used(node.result, (yield self.value(node.result)))
-        if type(result) is not SeqExpr and result.effect:
+        if not isinstance(result, SeqExpr) and result.effect:
             result = self.bound(result, "result")
-        self.reach = outer
+        self.last_use = outer
         self.frames.pop().close()
-        if frame.blocks or any(type(part) is s.Group for part in node.statements):
+        if frame.blocks or any(isinstance(part, s.Group) for part in node.statements):
             return SeqExpr(tuple(frame.blocks), result)
         return result
 
-    def statements(self, statements: list[Any], frame: _Frame) -> Task[None]:
+    def statements(self, statements: list[s.Statement], frame: _Frame) -> Task[None]:
         for statement in statements:
-            if type(statement) is s.Let:
+            if isinstance(statement, s.Let):
                 binding = yield from self.binding(statement)
                 frame.bindings.append(binding)
-            elif type(statement) is s.Shared:
+            elif isinstance(statement, s.Shared):
                 yield from self.shared(statement)
             elif statement.kind:
                 frame.close()
@@ -317,11 +344,11 @@ class Builder:
     def binding(self, node: s.Let) -> Task[ir.Binding]:
         binder = node.binder
         if node.recursive:
-            var = self.declare(binder, self.promise(s.function_of(node.value)))
+            var = self.declare(binder, self.early_signature(node.recursive))
         outer, self.binder = self.binder, binder
         value = yield self.value(node.value)
         self.binder = outer
-        if type(value.ty) is FuncType:
+        if isinstance(value.ty, FuncType):
             value = self.used(node.value, value, wants_instance(binder.annotation))
         if not node.recursive:
             var = self.declare(binder, value.ty)
@@ -330,45 +357,51 @@ class Builder:
         return ir.MatchCast(var, value, tuple(node.sizes))
 
     def params(self, node: s.Lambda) -> tuple[Var, ...]:
-        return tuple([self.terms[p] if p in self.terms else self.declare(p) for p in node.params])
+        return tuple(
+            [self.module.variables[p] if p in self.terms else self.declare(p) for p in node.params]
+        )
 
     def result_type(self, node: s.Lambda) -> Type:
         return self.finish(node.inferred.parts[-1] if node.inferred else node.ret)
 
-    def promise(self, node: s.Lambda) -> FuncType:
+    def early_signature(self, node: s.Lambda) -> FuncType:
         """The signature of a function whose body is not built yet."""
-        if node not in self.module.promised:
+        if node not in self.module.early:
             result = Var("result", self.result_type(node))
             shell = ir.Function(self.params(node), result, pure=node.purity.pure)
             ty = shell.replace(type_params=node.type_params, sizes=node.sizes).ty
-            self.module.promised[node] = ty
-        return self.module.promised[node]
+            self.module.early[node] = ty
+        return self.module.early[node]
 
     def function(self, node: s.Lambda) -> Task[ir.Function]:
         params = self.params(node)
-        attrs = Attrs.of((yield self.attribute(node.attrs))) if node.attrs else ir.NO_ATTRS
+        attrs = Attrs.of((yield from self.attributes(node.attrs))) if node.attrs else ir.NO_ATTRS
         body = yield self.value(node.body)
         self.at = node.at
-        promised = node in self.module.promised
+        early = node in self.module.early
         pure = node.purity.pure and (node.purity.fixed or not body.effect)
-        if promised and pure != node.purity.pure:
+        if early and pure != node.purity.pure:
             raise Incomplete
-        ret = self.result_type(node) if promised or node.ret is not None else body.ty
+        ret = self.result_type(node) if early or node.ret is not None else body.ty
         return ir.Function(params, body, ret, pure, attrs, node.type_params, node.sizes)
 
-    def control(self, node: s.Conditional | s.Cases) -> Task[Expr]:
-        is_if = isinstance(node, s.Conditional)
-        (subject,) = yield from self.operands([node.cond if is_if else node.value])  # type: ignore[union-attr]
+    def conditional(self, node: s.Conditional) -> Task[Expr]:
+        (cond,) = yield from self.operands([node.subject])
+        branches = [(yield self.value(node.branches[0])), (yield self.value(node.branches[1]))]
+        self.at = node.at
+        if not node.mixed and (objection := mixing(branches, cond)):
+            raise TypeCheckError(objection)
+        return ir.If(cond, *branches)
+
+    def cases(self, node: s.Cases) -> Task[Expr]:
+        (subject,) = yield from self.operands([node.subject])
         patterns, branches = [], []
-        for number, branch in enumerate(node.branches):
-            if isinstance(node, s.Cases):
-                patterns.append((yield self.pattern(node.patterns[number], subject.ty)))
+        for pattern, branch in zip(node.patterns, node.branches):
+            patterns.append((yield self.pattern(pattern, subject.ty)))
             branches.append((yield self.value(branch)))
         self.at = node.at
-        if not node.mixed and (objection := mixing(branches, subject if is_if else None)):
+        if not node.mixed and (objection := mixing(branches, None)):
             raise TypeCheckError(objection)
-        if isinstance(node, s.Conditional):
-            return ir.If(subject, *branches)
         match = ir.Match(subject, tuple(map(ir.Clause, patterns, branches)), node.partial)
         self.module.matches.append((match, self.span(node.at)))
         return match

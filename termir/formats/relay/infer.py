@@ -4,32 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 from termir import ir
-from termir.ir import ANY, UNIT, Expr, FuncType, RefType, TensorType, TupleType, Type
+from termir.ir import ANY, UNIT, Expr, FuncType, TensorType, Type
 from termir.term import Task, TermirError, trampoline
 
 from . import operators
 from . import syntax as s
 from .partial import (
-    MONOMORPHIC,
+    FUNCTION,
+    REFERENCE,
+    TUPLE,
     Compound,
-    Look,
+    Head,
+    Incomplete,
     Partial,
     Purity,
+    Resolve,
     Unknown,
     compound,
+    decomposed,
     finish,
     has_unknowns,
     instantiate,
-    opened,
 )
 from .unify import Constraint, Solver, find, unknowns
 
-TypeArguments = dict[Any, Sequence[Partial]]
+TypeArguments: TypeAlias = dict[s.Node, Sequence[Partial]]
 """For each node whose value is polymorphic, the types at which it is used."""
-Attributes = Callable[[s.Declaration, dict[str, Any]], Any]
+Attributes: TypeAlias = Callable[[s.Declaration, s.Attributes], s.Attributes]
 """Builds the terms in the attributes of a call."""
 
 
@@ -42,15 +46,28 @@ def infer(program: s.Program, attributes: Attributes) -> TypeArguments:
 
 def wants_instance(annotation: Partial | None) -> bool:
     """Whether a `let` of this type instantiates a polymorphic value, or binds it as it is."""
-    layer = None if annotation is None else opened(annotation)
-    return layer is not None and layer.kind is FuncType and not layer.label[0]
+    function = decomposed(annotation)
+    return function is not None and function.head.kind is FuncType and not function.head.type_params
 
 
 def _scheme(ty: Partial) -> Compound | None:
     """The type, if it is that of a polymorphic function."""
-    ty = find(ty)
-    layer = opened(ty) if type(ty) is FuncType or type(ty) is Compound else None
-    return layer if layer and layer.kind is FuncType and layer.label[0] else None
+    function = decomposed(ty) if isinstance(ty := find(ty), (FuncType, Compound)) else None
+    return function if function and function.head.type_params else None
+
+
+def _inferred(target: s.Binder | s.Shared) -> Partial:
+    if target.inferred is None:  # it is in an attribute, which inference does not enter
+        raise Incomplete
+    return target.inferred
+
+
+def _field(ty: Partial, index: int) -> Partial:
+    """`Any` where there is no such field, which building the term will report."""
+    if isinstance(ty, ir.TupleType):
+        return ty.fields[index] if index < len(ty.fields) else ANY
+    is_tuple = isinstance(ty, Compound) and ty.head is TUPLE and index < len(ty.parts)
+    return ty.parts[index] if isinstance(ty, Compound) and is_tuple else ANY
 
 
 def _first_unknown(types: Sequence[Partial]) -> Unknown | None:
@@ -69,16 +86,16 @@ class _Inference(Solver):
 
     def run(self) -> None:
         try:
-            for declaration in self.program.types.values():
-                for ty in declaration.value.constructors.values():
+            for data in self.program.types.values():
+                for ty in data.constructors.values():
                     self.written(ty)
             for declaration in self.program.functions.values():
                 self.place = declaration, declaration.at
                 trampoline(self.value(declaration.value))
             self.solve(self.mentioned)
         except TermirError as error:
-            declaration, at = self.place
-            raise error.at(declaration.source.span(at)) from None
+            culprit, at = self.place
+            raise error.at(culprit.source.span(at)) from None
 
     def unknown(self) -> Unknown:
         self.mentioned.append(Unknown())
@@ -91,8 +108,11 @@ class _Inference(Solver):
             self.mentioned += unknowns(ty)
         return ty
 
-    def later(
-        self, needed: Callable[[], Unknown | None], run: Callable[[], None], guess: Any
+    def defer(
+        self,
+        needed: Callable[[], Unknown | None],
+        run: Callable[[], None],
+        guess: Callable[[Unknown], Type | None],
     ) -> None:
         place = self.place
 
@@ -102,40 +122,42 @@ class _Inference(Solver):
 
         self.require(Constraint(needed, resume, guess))
 
-    def operand(self, node: Any, instantiate: bool = True) -> Task[Partial]:
+    def operand(self, node: s.Node, instantiate: bool = True) -> Task[Partial]:
         """The type of a node after the instantiation and application that it leaves implicit."""
-        ty: Partial = node.target.inferred if type(node) is s.Use else (yield self.value(node))
-        if type(ty) is TensorType or type(node) is s.Verbatim:
+        ty: Partial = (
+            _inferred(node.target) if isinstance(node, s.Use) else (yield self.value(node))
+        )
+        if isinstance(ty, TensorType) or isinstance(node, s.Verbatim):
             return ty
         bare = self.program.is_bare_constructor(node)
         if (instantiate or bare) and (scheme := _scheme(ty)):
-            types = self.type_arguments[node] = [self.unknown() for _ in scheme.label[0]]
+            types = self.type_arguments[node] = [self.unknown() for _ in scheme.head.type_params]
             ty = self.instance(ty, scheme, types)
-        return layer.parts[-1] if bare and (layer := opened(ty)) else ty
+        return function.parts[-1] if bare and (function := decomposed(ty)) else ty
 
     def instance(self, ty: Partial, scheme: Compound, types: Sequence[Partial]) -> Partial:
-        def made(look: Look) -> Partial:
-            layer = opened(look(ty)) or scheme
-            body = Compound(FuncType, ((), layer.label[1]), layer.parts, layer.purity)
-            return instantiate(body, dict(zip(layer.label[0], types)), look)
+        def made(resolve: Resolve) -> Partial:
+            function = decomposed(resolve(ty)) or scheme
+            body = Compound(function.head._replace(type_params=()), function.parts, function.purity)
+            return instantiate(body, dict(zip(function.head.type_params, types)), resolve)
 
         if not has_unknowns(ty):
             return made(find)
         # What is unknown in the signature may yet turn out to mention its parameters.
         result = self.unknown()
-        self.late_flows.append(lambda look: (made(look), result))
-        self.later(
+        self.late_flows.append(lambda resolve: (made(resolve), result))
+        self.defer(
             partial(_first_unknown, [ty]), lambda: self.unify(made(find), result), lambda _: None
         )
         return result
 
-    def value(self, node: Any) -> Task[Partial]:
+    def value(self, node: s.Node) -> Task[Partial]:
         if isinstance(node, Expr):
             return node.ty
         self.place = self.place[0], node.at
         match node:
             case s.Use(_, target):
-                return target.inferred  # type: ignore[no-any-return]
+                return _inferred(target)
             case s.Application():
                 return (yield from self.application(node))
             case s.Body(_, statements, result, _):
@@ -143,21 +165,22 @@ class _Inference(Solver):
                 return (yield from self.operand(result))
             case s.Shared():
                 node.inferred = yield from self.operand(node.value, False)
-                return node.inferred  # type: ignore[no-any-return]
+                return node.inferred
             case s.Global(_, name, annotation):
                 if annotation is not None:
                     return self.written(annotation)
-                return self.signature(self.program.functions[name].value)
+                return self.global_type(self.program.functions[name].value)
             case s.Name(_, name):
                 return self.program.constructor_type(name)
             case s.Instance(_, function, types):
-                ty = yield self.value(function)
+                ty: Partial = yield self.value(function)
                 scheme = _scheme(ty)
                 return self.instance(ty, scheme, [*map(self.written, types)]) if scheme else ANY
             case s.Verbatim(_, inner):
-                return (yield self.value(inner))  # type: ignore[no-any-return]
+                ty = yield self.value(inner)
+                return ty
             case s.Fields(_, items):
-                return compound(TupleType, (yield from self.operands(items)))
+                return compound(TUPLE, (yield from self.operands(items)))
             case s.Projection(_, whole, index):
                 return self.projection((yield from self.operand(whole)), index)
             case s.Conditional(_, cond, branches, _):
@@ -169,10 +192,10 @@ class _Inference(Solver):
                     self.pattern(pattern, ty)
                 return self.joined((yield from self.operands(branches)))
             case s.Lambda():
-                yield from self.function(node)
-        return self.signature(node)
+                return (yield from self.function(node))
+        return self.global_type(node)
 
-    def operands(self, nodes: Sequence[Any]) -> Task[list[Partial]]:
+    def operands(self, nodes: Sequence[s.Node]) -> Task[list[Partial]]:
         types = []
         for node in nodes:
             types.append((yield from self.operand(node)))
@@ -180,51 +203,53 @@ class _Inference(Solver):
 
     def declare(self, binder: s.Binder, actual: Partial | None = None) -> Partial:
         if binder.again:
-            binder.inferred = binder.again.inferred
+            binder.inferred = _inferred(binder.again)
         elif binder.annotation is None and actual is not None:
             binder.inferred = actual
         else:
             binder.inferred = self.written(binder.annotation)
         if actual is not None and actual is not binder.inferred:
             self.flow(actual, binder.inferred)
-        return binder.inferred  # type: ignore[no-any-return]
+        return binder.inferred
 
-    def statements(self, statements: list[Any]) -> Task[None]:
+    def statements(self, statements: list[s.Statement]) -> Task[None]:
         for statement in statements:
-            if type(statement) is s.Group:
+            if isinstance(statement, s.Group):
                 yield from self.statements(statement.statements)
-            elif type(statement) is s.Shared:
+            elif isinstance(statement, s.Shared):
                 yield self.value(statement)
             elif statement.recursive:
-                self.declare(statement.binder, self.signature(s.function_of(statement.value)))
+                self.declare(statement.binder, self.signature(statement.recursive))
                 yield self.value(statement.value)
             else:
                 binder, value = statement.binder, statement.value
                 ty = yield from self.operand(value, wants_instance(binder.annotation))
                 self.declare(binder, ty if statement.sizes is None else None)
 
-    def signature(self, node: Any, result: Partial | None = None) -> Partial:
-        if type(node) is s.Foreign:
-            return self.written(node.ty)
-        if isinstance(node, Expr):
-            return node.ty
+    def global_type(self, node: s.Node) -> Partial:
+        if isinstance(node, s.Lambda):
+            return self.signature(node)
+        return self.written(node.ty if isinstance(node, (s.Foreign, Expr)) else None)
+
+    def signature(self, node: s.Lambda, result: Partial | None = None) -> Compound:
         if node.inferred is None:
             ret = self.written(node.ret) if result is None or node.ret is not None else result
-            parts = [*self.params(node), ret]
-            node.inferred = Compound(FuncType, (node.type_params, node.sizes), parts, node.purity)
-        return node.inferred  # type: ignore[no-any-return]
+            head = Head(FuncType, "", node.type_params, node.sizes)
+            node.inferred = Compound(head, [*self.params(node), ret], node.purity)
+        return node.inferred
 
     def params(self, node: s.Lambda) -> list[Partial]:
         return [self.declare(p) if p.inferred is None else p.inferred for p in node.params]
 
-    def function(self, node: s.Lambda) -> Task[None]:
+    def function(self, node: s.Lambda) -> Task[Partial]:
         self.params(node)
         outer, self.owner = self.owner, node.purity
         result = yield self.value(node.body)
         self.place, self.owner = (self.place[0], node.at), outer
-        self.signature(node, result)
-        if result is not node.inferred.parts[-1]:
-            self.flow(result, node.inferred.parts[-1])
+        signature = self.signature(node, result)
+        if result is not signature.parts[-1]:
+            self.flow(result, signature.parts[-1])
+        return signature
 
     def joined(self, types: list[Partial]) -> Partial:
         result = self.unknown()
@@ -236,44 +261,35 @@ class _Inference(Solver):
         return result
 
     def projection(self, whole: Partial, index: int) -> Partial:
-        if type(whole) is TupleType or (type(whole) is Compound and whole.kind is TupleType):
-            fields = whole.fields if type(whole) is TupleType else whole.parts  # type: ignore[union-attr]
-            return fields[index] if index < len(fields) else ANY
+        if not isinstance(whole, Unknown):
+            return _field(whole, index)
         result = self.unknown()
 
-        def field(look: Look) -> tuple[Partial, Partial]:
-            known = look(whole)
-            return ANY if type(known) is Unknown else self.field(known, index), result
-
         def needed() -> Unknown | None:
-            return known if type(known := find(whole)) is Unknown else None
+            return known if isinstance(known := find(whole), Unknown) else None
 
-        self.late_flows.append(field)
-        self.later(needed, lambda: self.unify(*field(find)), lambda _: ANY)
+        self.late_flows.append(lambda resolve: (_field(resolve(whole), index), result))
+        self.defer(needed, lambda: self.unify(_field(find(whole), index), result), lambda _: ANY)
         return result
 
-    def field(self, whole: Partial, index: int) -> Partial:
-        is_tuple = getattr(whole, "kind", type(whole)) is TupleType
-        return self.projection(whole, index) if is_tuple else ANY
-
-    def pattern(self, root: Any, root_ty: Partial) -> None:
+    def pattern(self, root: s.Pattern | s.Binder | None, root_ty: Partial) -> None:
         stack = [(root, root_ty)]
         while stack:
             pattern, ty = stack.pop()
-            if type(pattern) is s.Binder:
+            if isinstance(pattern, s.Binder):
                 self.declare(pattern, ty)
             elif pattern is not None:
                 self.place = self.place[0], pattern.at
                 fields: Sequence[Partial] = [self.unknown() for _ in pattern.fields]
-                whole = compound(TupleType, fields)
+                whole = compound(TUPLE, fields)
                 if pattern.name is not None:
-                    made: Any = self.program.constructor_type(pattern.name)
+                    made = self.program.constructor_type(pattern.name)
                     if scheme := _scheme(made):
                         made = self.instance(
-                            made, scheme, [self.unknown() for _ in scheme.label[0]]
+                            made, scheme, [self.unknown() for _ in scheme.head.type_params]
                         )
-                    if layer := opened(find(made)):
-                        *known, whole = layer.parts
+                    if function := decomposed(find(made)):
+                        *known, whole = function.parts
                         fields = [*known, *fields]
                 self.flow(ty, whole)
                 stack += zip(pattern.fields, fields)
@@ -288,30 +304,30 @@ class _Inference(Solver):
         callee = yield from self.operand(node.function)
         args = yield from self.operands(node.args)
         self.place = self.place[0], node.at
-        if type(callee) is FuncType and callee.params is None:
+        if isinstance(callee, FuncType) and callee.params is None:
             self.taint(Purity(callee.pure), self.owner)
             return callee.ret
-        layer = opened(callee)
-        if layer is None or layer.kind is not FuncType:
-            layer = Compound(FuncType, MONOMORPHIC, [*args, self.unknown()], Purity())
-            self.flow(callee, layer)
-        self.taint(layer.purity, self.owner)
-        for arg, param in zip(args, layer.parts[:-1]):
+        function = decomposed(callee)
+        if function is None or function.head.kind is not FuncType:
+            function = Compound(FUNCTION, [*args, self.unknown()], Purity())
+            self.flow(callee, function)
+        self.taint(function.purity, self.owner)
+        for arg, param in zip(args, function.parts[:-1]):
             if arg is not param:
                 self.flow(arg, param)
-        return self.sized_result(layer, args) if layer.label[1] else layer.parts[-1]
+        return self.sized_result(function, args) if function.head.sizes else function.parts[-1]
 
     def sized_result(self, callee: Compound, args: list[Partial]) -> Partial:
         result = self.unknown()
 
-        def made(look: Look) -> tuple[Partial, Partial]:
-            pairs = [(finish(p, look), finish(a, look)) for p, a in zip(callee.parts, args)]
-            sizes = ir.bind_sizes(callee.label[1], pairs)
-            return instantiate(callee.parts[-1], sizes, look), result
+        def made(resolve: Resolve) -> tuple[Partial, Partial]:
+            pairs = [(finish(p, resolve), finish(a, resolve)) for p, a in zip(callee.parts, args)]
+            sizes = ir.bind_sizes(callee.head.sizes, pairs)
+            return instantiate(callee.parts[-1], sizes, resolve), result
 
         self.late_flows.append(made)
         needed = partial(_first_unknown, [*args, callee])
-        self.later(needed, lambda: self.unify(*made(find)), lambda _: ANY)
+        self.defer(needed, lambda: self.unify(*made(find)), lambda _: ANY)
         return result
 
     def operation(
@@ -339,10 +355,10 @@ class _Inference(Solver):
 
         def guess(_: Unknown) -> Type:
             """A tensor of any shape, with the dtype of the other operands."""
-            known = [ty.dtype for ty in map(find, args) if type(ty) is TensorType]
+            known = [ty.dtype for ty in map(find, args) if isinstance(ty, TensorType)]
             return TensorType(None, known[-1] if known else None)
 
-        self.later(partial(_first_unknown, [*args, *types, *given]), run, guess)
+        self.defer(partial(_first_unknown, [*args, *types, *given]), run, guess)
         return ty if isinstance(ty := find(outcome), Type) else outcome
 
     def cell(
@@ -350,7 +366,7 @@ class _Inference(Solver):
     ) -> Partial:
         self.impure.append(self.owner)
         content = node.content = types[0] if types else self.unknown()
-        cell = compound(RefType, [content])
+        cell = compound(REFERENCE, [content])
         if name != "ref":
             self.flow(args[0], cell)
         if name == "ref_read":

@@ -7,8 +7,11 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
+from typing import TypeVar
 
 from termir.term import ParseError, Span
+
+T = TypeVar("T")
 
 END = ""
 """The token after the last."""
@@ -99,6 +102,10 @@ class Cursor:
         if self.tokens[self.at] != token:
             raise self.expected(f"`{token}`")
         self.at += 1
+
+    def closed_by(self, closer: str, value: T) -> T:
+        self.expect(closer)
+        return value
 
     def more(self, closer: str) -> bool:
         """Whether a list has another item. Takes the comma before it, or else the closer."""

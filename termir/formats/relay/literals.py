@@ -6,7 +6,6 @@ import base64
 import math
 import re
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -52,14 +51,14 @@ def read_number(token: str, negative: bool) -> tuple[int | float, str]:
 @lru_cache(maxsize=1024)
 def read_scalar(token: str, negative: bool) -> Constant:
     value, dtype = read_number(token, negative)
-    limits: Any = (np.finfo if dtypes.is_float(dtype) else np.iinfo)(dtype)
+    limits = np.finfo(dtype) if dtypes.is_float(dtype) else np.iinfo(dtype)
     finite = isinstance(value, int) or math.isfinite(value)
     if finite and not int(limits.min) <= value <= int(limits.max):
         raise ParseError(f"{'-' * negative}{token[:40]} is out of range for {dtype}")
     return const(value, dtype)
 
 
-def read_constant(ty: TensorType, content: Any) -> Constant:
+def read_constant(ty: TensorType, content: object) -> Constant:
     """A tensor from a number, from nested lists of them, or from its bytes in base 64."""
     if ty.static_shape is None or ty.dtype is None:
         raise ParseError("a constant needs a static shape and a dtype")
@@ -76,7 +75,7 @@ def read_constant(ty: TensorType, content: Any) -> Constant:
         raise ParseError(f"these are not the elements of the constant: {error}") from None
 
 
-def real_text(value: Any) -> str:
+def real_text(value: float | np.floating) -> str:
     """The shortest digits that tell a Python or NumPy float from others of its type."""
     if value != value:
         return "-nan" if math.copysign(1, value) < 0 else "nan"

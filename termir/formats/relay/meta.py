@@ -6,7 +6,7 @@ import base64
 import json
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from termir.term import ParseError, Term
 
 from .lexer import Source
 
-MetaTable: TypeAlias = Mapping[str, Sequence[Any]]
+MetaTable: TypeAlias = Mapping[str, Sequence[object]]
 
 _CONSTANT = "relay.Constant"
 _ARRAY_HEADER = struct.Struct("<24xiBB2x")  # rank, kind of element, bits
 _ELEMENT_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 
 
-def entry(table: MetaTable, key: str, index: int) -> Any:
+def entry(table: MetaTable, key: str, index: int) -> Term | str | float:
     """The table's entry as a term or an attribute, or a stand-in if it lacks the key."""
     spelling = f"meta[{key}][{index}]"
     if key not in table:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from termir import ir
 from termir.ir import Expr, FuncType, SizeVar, TypeVar
 from termir.term import Task
@@ -11,7 +9,7 @@ from termir.term import Task
 from . import syntax as s
 from .literals import is_number, read_constant, read_scalar
 from .parse_types import PURITIES, TypeParser
-from .partial import Purity
+from .partial import Partial, Purity
 
 _INFIX = {
     **{"*": (4, "multiply"), "/": (4, "divide"), "+": (3, "add"), "-": (3, "subtract")},
@@ -36,22 +34,22 @@ class ExpressionParser(TypeParser):
     has_shorthand = False
     """Whether the text has a form that our printer never writes."""
 
-    def begin(self, name: str) -> s.Declaration:
+    def begin(self) -> None:
         self.nodes: dict[str, s.Shared] = {}
         self.defined: list[s.Shared] = []
         self.needs: list[s.Shared] = []
         """The shared nodes that the one being read has used so far."""
         self.free: list[s.Binder] | None = None
         self.free_sizes: list[SizeVar] = []
-        return super().begin(name)
+        super().begin()
 
     def body(self) -> Task[s.Body]:
         at, mark = self.at, len(self.shadowed)
-        statements: list[Any] = []
+        statements: list[s.Statement] = []
         while True:
             yield from self.statements(statements, False)
             start = self.at
-            result = yield from self.expression()
+            result: s.Node = yield self.expression()
             if not (self.accept(";") or self.accept(";;")):
                 self.leave(mark)
                 return s.Body(at, statements, result, self.at)
@@ -63,7 +61,7 @@ class ExpressionParser(TypeParser):
         self.expect("}")
         return body
 
-    def statements(self, found: list[Any], dataflow: bool) -> Task[None]:
+    def statements(self, found: list[s.Statement], dataflow: bool) -> Task[None]:
         tokens = self.tokens
         while True:
             token = tokens[self.at]
@@ -87,7 +85,7 @@ class ExpressionParser(TypeParser):
         if group.kind:
             at = self.at
             yield from self.statements(group.statements, group.kind is ir.DataflowBlock)
-            if any(type(inner) is s.Group for inner in group.statements):
+            if any(isinstance(inner, s.Group) for inner in group.statements):
                 raise self.error("blocks do not nest", at)
             self.expect("}")
         return group
@@ -98,22 +96,24 @@ class ExpressionParser(TypeParser):
         self.at += 1
         binder = yield from self.binder(self.free_sizes)
         self.free.append(binder)
-        self.scope[binder.name] = binder  # for the rest of the text
+        self.scope[s.Binder, binder.name] = binder  # for the rest of the text
 
-    def binder(self, sizes: list[SizeVar] | None = None, devices: Any = None) -> Task[s.Binder]:
+    def binder(
+        self, sizes: list[SizeVar] | None = None, devices: list[s.Attribute] | None = None
+    ) -> Task[s.Binder]:
         """`%x: T`. Sizes that are new in `T` join `sizes`, and a virtual device `devices`."""
         again = self.accept("^")
         binder = s.Binder(self.at, self.marked_name("%"))
         if again:
-            binder.again = self.latest.get(binder.name)
-            if binder.again is None:
+            if not isinstance(first := self.latest.get((s.Binder, binder.name)), s.Binder):
                 raise self.error(f"%{binder.name} has not been bound before", binder.at)
+            binder.again = first
         attrs = (yield from self.attributes("}")) if self.accept("{") else {}
         if devices is not None:
             devices.append(attrs.get("virtual_device"))
         if self.accept(":"):
             self.new_sizes = sizes
-            binder.annotation = yield self.type()
+            binder.annotation = yield self.partial_type()
             self.new_sizes = None
         return binder
 
@@ -138,41 +138,45 @@ class ExpressionParser(TypeParser):
         value = yield from self.expression()
         if not early:
             self.bind(binder)
-        elif type(s.function_of(value)) is not s.Lambda and binder.used:
-            raise self.error(f"only a function can use %{binder.name} in its own value", binder.at)
-        if type(value) is s.Application:
+        if isinstance(value, s.Application):
             value.annotation = binder.annotation
-        return s.Let(binder, value, sizes, binder.used)
+        if not binder.used:
+            return s.Let(binder, value, sizes)
+        if not isinstance(
+            function := value.value if isinstance(value, s.Shared) else value, s.Lambda
+        ):
+            raise self.error(f"only a function can use %{binder.name} in its own value", binder.at)
+        return s.Let(binder, value, sizes, function)
 
     def shared(self) -> Task[s.Shared]:
-        node = s.Shared(self.at, self.peek(1) == "=")
+        at, once = self.at, self.peek(1) == "="
         token, name = self.peek(), self.marked_name("%")
-        if self.scope.get(name) is not None and not token[1:].isdigit():
-            raise self.error(f"%{name} is a variable, so it cannot name a shared node", node.at)
+        if self.lookup(s.Binder, name) is not None and not token[1:].isdigit():
+            raise self.error(f"%{name} is a variable, so it cannot name a shared node", at)
         self.at += 1
-        outer, self.needs = self.needs, node.needs
-        node.value = yield self.expression()
+        outer, self.needs = self.needs, []
+        node = s.Shared(at, once, (yield self.expression()), self.needs)
         self.needs, self.nodes[token] = outer, node
         self.defined.append(node)
         return node
 
     def use(self) -> s.Use:
         at, name = self.at, self.marked_name("%")
-        binder, node = self.scope.get(name), self.nodes.get(self.tokens[at])
+        binder, node = self.lookup(s.Binder, name), self.nodes.get(self.tokens[at])
         if binder is not None and (node is None or node.at < binder.at or not name.isdigit()):
             binder.used = True
             return s.Use(at, binder)
         if node is None:
             raise self.error(f"the variable %{name} is not bound here", at)
-        node.reach = at
+        node.last_use = at
         self.needs.append(node)
         return s.Use(at, node)
 
-    def expression(self) -> Task[Any]:
+    def expression(self) -> Task[s.Node]:
         """Operands and the infix operators between them, which associate to the left."""
         tokens = self.tokens
-        waiting: list[tuple[int, str, int, Any]] = []
-        value: Any
+        waiting: list[tuple[int, str, int, s.Node]] = []
+        value: s.Node
         while True:
             start = self.at
             if tokens[start][:1] == "%" and tokens[start + 1] not in ("=", ":="):
@@ -191,7 +195,7 @@ class ExpressionParser(TypeParser):
             waiting.append((level, name, self.at, value))
             self.at += 1
 
-    def suffix(self, value: Any, start: int) -> Task[Any]:
+    def suffix(self, value: s.Node, start: int) -> Task[s.Node]:
         tokens, token = self.tokens, self.peek()
         if token[0] == ".":
             return s.Projection(self.at, value, self.natural(token[1:]))
@@ -199,9 +203,9 @@ class ExpressionParser(TypeParser):
         if token == "[":
             return s.Instance(start, value, (yield from self.types("]")))
         if token == "as":
-            if type(value) not in (s.Global, s.Application):
+            if not isinstance(value, (s.Global, s.Application)):
                 raise self.error("`as` follows a global name or a call", self.at - 1)
-            value.annotation = yield self.type()
+            value.annotation = yield self.partial_type()
             return value
         call = s.Application(start, value, [], {})
         while self.more(")"):
@@ -214,19 +218,19 @@ class ExpressionParser(TypeParser):
                 call.args.append((yield self.expression()))
         return call
 
-    def primary(self) -> Task[Any]:
+    def primary(self) -> Task[s.Node]:
         token, at = self.peek(), self.at
         if token in KEYWORDS:
             return (yield from self.keyword_form(token))
         if token[:1] == "%":
-            return (yield self.body() if self.peek(1) == "=" else self.shared())
+            return (yield from self.body() if self.peek(1) == "=" else self.shared())
         if token == "-" or is_number(token):
             negative = self.signs()
             if is_number(self.peek()):
                 scalar = read_scalar(self.peek(), negative)
                 self.at += 1
                 return scalar
-            value = yield self.tight()
+            value: s.Node = yield self.tight()
             return s.Application(at, s.Name(at, "negative"), [value], {}) if negative else value
         if self.accept("("):
             items = []
@@ -234,8 +238,8 @@ class ExpressionParser(TypeParser):
                 items.append(_unwrapped((yield self.body())))
             if len(items) == 1 and self.peek(-2) != ",":
                 return items[0]
-            literal = all(isinstance(item, Expr) for item in items)
-            return ir.Tuple(tuple(items)) if literal else s.Fields(at, items)
+            literals = tuple(item for item in items if isinstance(item, Expr))
+            return ir.Tuple(literals) if len(literals) == len(items) else s.Fields(at, items)
         if token == "{":
             return _unwrapped((yield from self.braced()))
         if self.accept("&"):
@@ -244,10 +248,10 @@ class ExpressionParser(TypeParser):
             return ir.StringImm(self.string())
         is_global = token[:1] == "@"
         name = self.marked_name("@") if is_global else self.name("an expression")
-        self.declaration.uses.setdefault(("function" if is_global else "name", name), at)
+        self.uses.setdefault(("function" if is_global else "name", name), at)
         return s.Global(at, name) if is_global else s.Name(at, name)
 
-    def tight(self) -> Task[Any]:
+    def tight(self) -> Task[s.Node]:
         """The operand of a prefix operator."""
         start = self.at
         is_variable = self.peek()[:1] == "%" and self.peek(1) != ":="
@@ -256,17 +260,19 @@ class ExpressionParser(TypeParser):
             value = yield from self.suffix(value, start)
         return value
 
-    def keyword_form(self, token: str) -> Task[Any]:
+    def keyword_form(self, token: str) -> Task[s.Node]:
         at = self.at
         if token in _STATEMENTS:
-            return (yield self.body())
+            return (yield from self.body())
         if token in _CONTROL:
             mixed = self.accept("mixed")
-            return (yield self.conditional(mixed) if self.peek() == "if" else self.cases(mixed))
+            return (
+                yield from self.conditional(mixed) if self.peek() == "if" else self.cases(mixed)
+            )
         if token in _FUNCTIONS:
             purity = self.purity()
             self.expect("fn")
-            return (yield self.function(at, purity))
+            return (yield from self.function(at, purity))
         if token in _VALUES:
             return (yield from self.value(token))
         if token == "meta":
@@ -278,34 +284,31 @@ class ExpressionParser(TypeParser):
         self.at += 1
         return ir.const(token == "True")
 
-    def value(self, keyword: str) -> Task[Any]:
+    def value(self, keyword: str) -> Task[s.Node]:
         """`const[T](elements)`, `shape(n, 2)`, `prim[dtype](n)`, `extern[T]("symbol")`, ..."""
         at = self.at
         self.at += 1
         if keyword == "shape":
-            return ir.ShapeExpr((yield from self.shape()))
-        ty: Any = {"prim": "int64", "dtype": "", "extern": ir.ExternFunc("").ty}.get(keyword)
-        if ty is None or self.peek() == "[":
+            return ir.ShapeExpr((yield self.shape()))
+        if keyword == "prim":
+            dtype = self.closed_by("]", self.dtype()) if self.accept("[") else "int64"
+            self.expect("(")
+            return ir.PrimValue(self.closed_by(")", (yield self.size())), dtype)
+        if keyword == "dtype":
+            self.expect("(")
+            return ir.DataTypeImm(self.closed_by(")", self.string()))
+        ty: Partial = ir.ExternFunc("").ty
+        if keyword != "extern" or self.peek() == "[":
             self.expect("[")
-            ty = self.dtype() if keyword == "prim" else (yield self.type())
-            self.expect("]")
-        wanted = {"const": ir.TensorType, "primfunc": FuncType}.get(keyword)
-        if wanted and type(self.complete(ty)) is not wanted:
-            raise self.error(f"a {keyword} cannot have the type {self.complete(ty)}", at)
+            ty = self.closed_by("]", (yield self.partial_type()))
         self.expect("(")
-        result: Any
-        if keyword == "const":
-            result = read_constant(ty, (yield self.attribute_value()))
-        elif keyword == "prim":
-            result = ir.PrimValue((yield self.size()), ty)
-        elif keyword == "dtype":
-            result = ir.DataTypeImm(self.string())
-        elif keyword == "extern":
-            result = s.Foreign(at, self.string(), ty, None)
-        else:
+        if keyword == "extern":
+            return s.Foreign(at, self.closed_by(")", self.string()), ty, None)
+        if keyword == "const" and isinstance(ty, ir.TensorType):
+            return self.closed_by(")", read_constant(ty, (yield self.attribute_value())))
+        if keyword == "primfunc" and isinstance(self.complete(ty), FuncType):
             return s.Foreign(at, self.string(), ty, (yield from self.attributes(")")))
-        self.expect(")")
-        return result
+        raise self.error(f"a {keyword} cannot have the type {self.complete(ty)}", at)
 
     def conditional(self, mixed: bool) -> Task[s.Conditional]:
         at = self.at
@@ -329,7 +332,7 @@ class ExpressionParser(TypeParser):
             cases.patterns.append((yield self.pattern(set())))
             self.expect("=>")
             branch = yield self.body()
-            inner = not branch.statements and type(branch.result) is s.Body
+            inner = not branch.statements and isinstance(branch.result, s.Body)
             cases.branches.append(branch.result if inner else branch)
             self.leave(mark)
         return cases
@@ -342,7 +345,7 @@ class ExpressionParser(TypeParser):
             return self.bind_once((yield from self.binder()), names)
         pattern = s.Pattern(at, None if self.peek() == "(" else self.name("a pattern"), [])
         if pattern.name is not None:
-            self.declaration.uses.setdefault(("name", pattern.name), at)
+            self.uses.setdefault(("name", pattern.name), at)
         if self.accept("("):
             while self.more(")"):
                 pattern.fields.append((yield self.pattern(names)))
@@ -360,8 +363,8 @@ class ExpressionParser(TypeParser):
         type_params = tuple(self.variables(TypeVar, "[", "]"))
         sizes = self.variables(SizeVar, "<", ">")
         params: list[s.Binder] = []
-        attrs: dict[str, Any] = {}
-        devices: list[Any] = []
+        attrs: s.Attributes = {}
+        devices: list[s.Attribute] = []
         names: set[str] = set()
         self.expect("(")
         while self.more(")"):
@@ -373,12 +376,12 @@ class ExpressionParser(TypeParser):
             attrs["param_virtual_devices"] = tuple(devices)
         if attrs.get("relax.force_pure") and not purity.fixed:
             purity = Purity(True)
-        ret = (yield self.type()) if self.accept("->") else None
+        ret = (yield self.partial_type()) if self.accept("->") else None
         self.has_shorthand |= ret is None
         body = yield from self.braced()
         self.leave(mark)
         return s.Lambda(at, type_params, tuple(sizes), params, attrs, ret, purity, body)
 
 
-def _unwrapped(body: s.Body) -> Any:
+def _unwrapped(body: s.Body) -> s.Node:
     return body if body.statements else body.result

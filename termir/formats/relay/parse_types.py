@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 from termir import ir
-from termir.ir import ANY, DataType, FuncType, RefType, SizeOp, SizeVar, TensorType, TupleType, Type
-from termir.term import Task
+from termir.ir import ANY, DataType, FuncType, SizeOp, SizeVar, TensorType, Type
+from termir.term import ParseError, Task
 
 from . import meta
 from .lexer import Cursor, Source
 from .literals import is_number, read_number
-from .partial import Partial, Purity, Unknown, compound, finish, has_unknowns
-from .syntax import Binder, Declaration, Quoted
+from .partial import (
+    REFERENCE,
+    TUPLE,
+    Head,
+    Partial,
+    Purity,
+    Unknown,
+    compound,
+    finish,
+    has_unknowns,
+)
+from .syntax import Attribute, Attributes, Binder, Body, Quoted, Sort
 
 V = TypeVar("V", SizeVar, ir.TypeVar)
+Named: TypeAlias = Binder | SizeVar | ir.TypeVar
+N = TypeVar("N", bound=Named)
+Key: TypeAlias = "tuple[type[Named], str]"
+"""Variables, sizes and type variables each have names of their own."""
 
 DTYPE_ALIASES = {"int": "int32", "uint": "uint32", "float": "float32"}
 PURITIES = {"pure": True, "impure": False}
@@ -36,25 +50,29 @@ class TypeParser(Cursor):
     def __init__(self, source: Source, table: meta.MetaTable) -> None:
         super().__init__(source)
         self.table = table
-        self.scope: dict[Any, Any] = {}
-        """Local variables by name, and type and size variables by (kind, name)."""
-        self.shadowed: list[tuple[Any, Any]] = []
+        self.scope: dict[Key, Named | None] = {}
+        self.shadowed: list[tuple[Key, Named | None]] = []
         self.new_sizes: list[SizeVar] | None = None
         """Where a size that is not in scope is declared by its first use."""
         self.quoting = 0
-        self.begin("")
+        self.begin()
 
-    def begin(self, name: str) -> Declaration:
+    def begin(self) -> None:
         """Start on a definition of the module."""
         self.leave(0)
-        self.declaration = Declaration(self.at, name, self.source)
-        self.latest: dict[Any, Any] = {}
+        self.uses: dict[tuple[Sort, str], int] = {}
+        self.latest: dict[Key, Named] = {}
         """The last thing of each name in this definition, in scope or not."""
-        return self.declaration
+        self.labels: dict[str, Partial | Attribute] = {}
 
-    def enter(self, key: Any, value: Any) -> None:
+    def enter(self, name: str, value: Named) -> None:
+        key = type(value), name
         self.shadowed.append((key, self.scope.get(key)))
         self.scope[key] = self.latest[key] = value
+
+    def lookup(self, kind: type[N], name: str) -> N | None:
+        found = self.scope.get((kind, name))
+        return found if isinstance(found, kind) else None
 
     def leave(self, mark: int) -> None:
         while len(self.shadowed) > mark:
@@ -63,10 +81,10 @@ class TypeParser(Cursor):
 
     def declare(self, kind: type[V], name: str) -> V:
         """A name whose scope has ended keeps its variable, which a shared node may mention."""
-        key = kind, name
-        var: V | None = self.latest.get(key) if self.scope.get(key) is None else None
-        self.enter(key, kind(name) if var is None else var)
-        return self.scope[key]  # type: ignore[no-any-return]
+        old = self.latest.get((kind, name))
+        var = old if isinstance(old, kind) and self.lookup(kind, name) is None else kind(name)
+        self.enter(name, var)
+        return var
 
     def variables(self, kind: type[V], opener: str, closer: str) -> list[V]:
         """`[A, B]` or `<n, m>`, if it is there."""
@@ -86,24 +104,27 @@ class TypeParser(Cursor):
         self.at += stated is not None
         return Purity(stated)
 
-    def labelled(self, parse: Callable[[], Task[Any]], kinds: Any) -> Task[Any]:
+    def labelled(self, parse: Callable[[], Task[Partial | Attribute]]) -> Task[Partial | Attribute]:
         """`#0 := x` names a type or size, and `#0` repeats it."""
-        label, at = self.peek(), self.at
+        label = self.peek()
         self.at += 1
         if self.accept(":="):
-            self.latest[label, "label"] = yield parse()
-        if not isinstance(self.latest.get((label, "label"), self), kinds):
-            raise self.error(f"{label} is not defined as something that can stand here", at)
-        return self.latest[label, "label"]
+            self.labels[label] = yield parse()
+        return self.labels.get(label)
 
-    def type(self) -> Task[Partial]:
+    def mislabelled(self, at: int) -> ParseError:
+        return self.error(f"{self.tokens[at]} is not defined as something that can stand here", at)
+
+    def partial_type(self) -> Task[Partial]:
         token, at = self.peek(), self.at
         if token[:1] == "#":
-            return (yield from self.labelled(self.type, Partial))  # type: ignore[no-any-return]
+            if not isinstance(named := (yield from self.labelled(self.partial_type)), Partial):
+                raise self.mislabelled(at)
+            return named
         if token == "fn" or token in PURITIES:
             return (yield from self.function_type())
         if self.accept("("):
-            return compound(TupleType, (yield from self.types(")")))
+            return compound(TUPLE, (yield from self.types(")")))
         name = self.name("a type")
         if token == "Tensor":
             return (yield from self.tensor_type())
@@ -113,15 +134,16 @@ class TypeParser(Cursor):
             return Unknown() if token == "_" else ANY
         if token in ("Ref", "ref", "Shape", "Prim"):
             return (yield from self.bracketed_type(token))
-        if (variable := self.scope.get((ir.TypeVar, name))) is not None:
-            return variable  # type: ignore[no-any-return]
-        self.declaration.uses.setdefault(("type", name), at)
-        return compound(DataType, (yield from self.types("]")) if self.accept("[") else [], name)
+        if (variable := self.lookup(ir.TypeVar, name)) is not None:
+            return variable
+        self.uses.setdefault(("type", name), at)
+        args = (yield from self.types("]")) if self.accept("[") else []
+        return compound(Head(DataType, name), args)
 
     def types(self, closer: str) -> Task[list[Partial]]:
         found = []
         while self.more(closer):
-            found.append((yield self.type()))
+            found.append((yield self.partial_type()))
         return found
 
     def bracketed_type(self, keyword: str) -> Task[Partial]:
@@ -133,7 +155,7 @@ class TypeParser(Cursor):
         elif keyword == "Prim":
             result = ir.PrimType(self.dtype())
         else:
-            result = compound(RefType, [(yield self.type())])
+            result = compound(REFERENCE, [(yield self.partial_type())])
         self.expect(closer)
         return result
 
@@ -148,12 +170,12 @@ class TypeParser(Cursor):
             self.expect("(")
             params = yield from self.types(")")
         self.expect("->")
-        ret = yield self.type()
+        ret = yield self.partial_type()
         self.new_sizes = outer
         self.leave(mark)
         if params is None:
             return FuncType(None, self.complete(ret), purity.pure, type_params, sizes)
-        return compound(FuncType, [*params, ret], (type_params, sizes), purity)
+        return compound(Head(FuncType, "", type_params, sizes), [*params, ret], purity)
 
     def complete(self, ty: Partial) -> Type:
         if has_unknowns(ty):
@@ -166,7 +188,7 @@ class TypeParser(Cursor):
         shape = yield from self.shape()
         self.expect(",")
         dtype = None if self.accept("?") else self.dtype()
-        more: dict[str, Any] = {}
+        more: dict[str, Attribute] = {}
         while self.more("]"):
             key = self.peek()
             if key not in ("vdevice", "sharding", "shape_var"):
@@ -179,7 +201,7 @@ class TypeParser(Cursor):
                 more[key] = mesh, self.string()
             else:
                 more[key] = self.string() if key == "vdevice" else self.mentioned(ir.ShapeType)
-        return TensorType(shape, dtype, **more)
+        return TensorType(shape, dtype).replace(**more) if more else TensorType(shape, dtype)
 
     def dtype(self) -> str:
         dtype = DTYPE_ALIASES.get(self.peek(), self.peek())
@@ -188,10 +210,10 @@ class TypeParser(Cursor):
         self.at += 1
         return dtype
 
-    def mentioned(self, kind: Any) -> ir.Var:
+    def mentioned(self, kind: type[Type]) -> ir.Var:
         """A variable in a type."""
         at, name = self.at, self.marked_name("%")
-        binder: Binder | None = self.scope.get(name)
+        binder = self.lookup(Binder, name)
         if binder is None or not isinstance(ty := binder.annotation, Type):
             raise self.error(f"%{name} must be in scope and annotated to be used in a type", at)
         if not isinstance(ty, (kind, ir.AnyType)):
@@ -201,7 +223,7 @@ class TypeParser(Cursor):
             binder.var = make(name, ty, self.source.span(binder.at))
         return binder.var
 
-    def shape(self) -> Task[Any]:
+    def shape(self) -> Task[ir.Shape | None]:
         if self.accept("?"):
             return None
         self.expect("(")
@@ -213,9 +235,10 @@ class TypeParser(Cursor):
                 raise self.error("a size must be an integer", at)
         return tuple(sizes)
 
-    def size(self, operators: tuple[str, ...] = ("+", "-")) -> Task[Any]:
+    def size(self, operators: tuple[str, ...] = ("+", "-")) -> Task[Attribute]:
         """A sum of products, kept as it is written."""
-        result, pending = None, None
+        result: Attribute = None
+        pending = ""
         while True:
             part = yield self.size_factor() if "*" in operators else self.size(("*",))
             result = SizeOp(SIZE_INFIX[pending], (result, part)) if pending else part
@@ -223,16 +246,18 @@ class TypeParser(Cursor):
                 return result
             self.at += 1
 
-    def size_factor(self) -> Task[Any]:
+    def size_factor(self) -> Task[Attribute]:
         token, at = self.peek(), self.at
         if token == "-" or is_number(token) or token in NAMED_VALUES or token[:1] == '"':
-            return (yield self.attribute_value())
+            return (yield from self.attribute_value())
         if token[:1] == "#":
-            return (yield from self.labelled(self.size_factor, ir.SizeExpr))
+            if not isinstance(named := (yield from self.labelled(self.size_factor)), ir.SizeExpr):
+                raise self.mislabelled(at)
+            return named
         if token[:1] == "%":
             return self.mentioned(ir.PrimType).as_size()
         if self.accept("("):
-            inner = yield self.size()
+            inner: Attribute = yield self.size()
             self.expect(")")
             return inner
         name = self.name("a size")
@@ -243,11 +268,11 @@ class TypeParser(Cursor):
             if _SIZE_ARITIES.get(name, len(args)) != len(args):
                 raise self.error(f"{name} does not take {len(args)} sizes", at)
             return SizeOp(name, tuple(args))
-        if self.scope.get((SizeVar, name)) is None:
+        if self.lookup(SizeVar, name) is None:
             if self.new_sizes is None:
                 raise self.error(f"the size {name} is not bound here", at)
             self.new_sizes.append(self.declare(SizeVar, name))
-        return self.scope[SizeVar, name]
+        return self.lookup(SizeVar, name)
 
     def signs(self) -> bool:
         """Take any minus signs, and tell whether they negate."""
@@ -262,7 +287,7 @@ class TypeParser(Cursor):
         self.at += 1
         return int(digits)
 
-    def meta_entry(self) -> Any:
+    def meta_entry(self) -> Attribute:
         at = self.at
         self.expect("meta")
         self.expect("[")
@@ -276,7 +301,7 @@ class TypeParser(Cursor):
         self.at = end
         return value
 
-    def attribute(self, attrs: dict[str, Any], depth: int = 0) -> Task[None]:
+    def attribute(self, attrs: Attributes, depth: int = 0) -> Task[None]:
         """Add `name=value` to `attrs`."""
         at, name = self.at, self.name("an attribute's name")
         if name in attrs:
@@ -284,13 +309,13 @@ class TypeParser(Cursor):
         self.expect("=")
         attrs[name] = yield self.attribute_value(depth)
 
-    def attributes(self, closer: str, depth: int = 0) -> Task[dict[str, Any]]:
-        attrs: dict[str, Any] = {}
+    def attributes(self, closer: str, depth: int = 0) -> Task[Attributes]:
+        attrs: Attributes = {}
         while self.more(closer):
             yield from self.attribute(attrs, depth)
         return attrs
 
-    def attribute_value(self, depth: int = 0) -> Task[Any]:
+    def attribute_value(self, depth: int = 0) -> Task[Attribute]:
         token = self.peek()
         if depth > _MAX_NESTING:
             raise self.error(f"an attribute nests more than {_MAX_NESTING} deep")
@@ -319,11 +344,11 @@ class TypeParser(Cursor):
         self.at += 1
         return None if token == "?" else NAMED_VALUES.get(token, token)
 
-    def quoted_term(self) -> Task[Any]:
+    def quoted_term(self) -> Task[Attribute]:
         keyword = self.peek()
         self.at += 1
         self.expect("(")
-        term: Any
+        term: Attribute
         if keyword == "expr":
             if self.quoting == _MAX_QUOTING:
                 raise self.error(f"expressions in attributes nest more than {_MAX_QUOTING} deep")
@@ -331,9 +356,13 @@ class TypeParser(Cursor):
             term = Quoted((yield self.body()))
             self.quoting -= 1
         else:
-            term = self.complete((yield self.type())) if keyword == "type" else (yield self.size())
+            term = (
+                self.complete((yield self.partial_type()))
+                if keyword == "type"
+                else (yield self.size())
+            )
         self.expect(")")
         return term
 
-    body: Callable[[], Task[Any]]
+    body: Callable[[], Task[Body]]
     """Statements and their result, which the grammar of expressions supplies."""

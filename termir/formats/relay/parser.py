@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from termir.ir import DataType, FuncType, TypeVar
+from typing import TypeVar
+
+from termir import ir
 from termir.term import Task, TermirError, collector_paused, trampoline
 
 from . import syntax as s
@@ -12,7 +14,9 @@ from .meta import MetaTable, embedded_table
 from .operators import is_only_relays
 from .parse_expressions import KEYWORDS, ExpressionParser
 from .parse_types import PURITIES
-from .partial import Purity, compound
+from .partial import Head, Purity, compound
+
+D = TypeVar("D", bound=s.Declaration)
 
 
 def parse_syntax(
@@ -67,29 +71,30 @@ class _Parser(ExpressionParser):
             self.expect("=")
             if (version := self.string()) != VERSION:
                 raise self.error(f"expected version {VERSION}, found {version[:20]}", self.at - 1)
-        elif (key := self.peek()) in ("attrs", "global_infos") and key not in self.program.attrs:
-            declaration = self.program.attrs[key] = self.begin(key)
-            self.at += 1
+        elif (key := self.peek()) in {"attrs", "global_infos"} - self.program.directives.keys():
+            self.begin()
+            at, self.at = self.at, self.at + 1
             self.expect("(")
-            declaration.value = yield from self.attributes(")")
+            attrs = yield from self.attributes(")")
+            self.program.directives[key] = s.Directive(at, key, self.source, self.uses, attrs)
         else:
             raise self.expected("`version`, or the first `attrs` or `global_infos`")
         self.expect("]")
 
-    def register(self, table: dict[str, s.Declaration], name: str, shown: str, at: int) -> None:
+    def register(self, table: dict[str, D], name: str, what: D, shown: str, at: int) -> None:
         if name in table:
             raise self.error(f"{shown} is already defined", at)
-        table[name] = self.declaration
+        table[name] = what
 
     def data_type(self, clashes: dict[str, int]) -> Task[None]:
         """Adds to `clashes` the constructors whose names no type may have."""
         extern = self.accept("extern")
         self.expect("type")
-        declaration = self.begin("")
-        name = declaration.name = self.name("the type's name")
-        self.register(self.program.types, name, f"the type {name}", declaration.at)
-        params = tuple(self.variables(TypeVar, "[", "]"))
-        definition = declaration.value = s.DataDefinition(params, {}, extern)
+        self.begin()
+        at, name = self.at, self.name("the type's name")
+        params = tuple(self.variables(ir.TypeVar, "[", "]"))
+        data = s.DataDefinition(at, name, self.source, self.uses, params, {}, extern)
+        self.register(self.program.types, name, data, f"the type {name}", at)
         if extern:
             return
         self.expect("{")
@@ -98,46 +103,44 @@ class _Parser(ExpressionParser):
             if token in KEYWORDS:
                 raise self.expected("a constructor's name")
             case = self.name("a constructor's name")
-            self.register(self.program.constructors, case, f"the constructor {case}", at)
+            self.register(self.program.constructors, case, data, f"the constructor {case}", at)
             if token == case != name:
                 clashes[case] = at
             fields = (yield from self.types(")")) if self.accept("(") else []
-            parts = [*fields, DataType(name, params)]
-            definition.constructors[case] = compound(FuncType, parts, (params, ()), Purity(True))
+            head, parts = Head(ir.FuncType, "", params), [*fields, ir.DataType(name, params)]
+            data.constructors[case] = compound(head, parts, Purity(True))
 
     def definition(self) -> Task[None]:
         private, purity = self.accept("private"), self.purity()
         self.expect("def")
-        declaration = self.begin("")
-        name = declaration.name = self.marked_name("@")
-        self.register(self.program.functions, name, f"the function @{name}", declaration.at)
+        self.begin()
+        at, name = self.at, self.marked_name("@")
         if not self.accept("="):
-            self.define((yield self.function(declaration.at, purity)), private)
+            self.define(at, name, (yield self.function(at, purity)), private)
         elif self.peek() in ("extern", "primfunc"):
-            declaration.value = yield self.value(self.peek())
-            self.expect(";")
+            self.define(at, name, self.closed_by(";", (yield self.value(self.peek()))))
         else:
             raise self.expected("`extern` or `primfunc`")
 
     def lone_expression(self) -> Task[None]:
-        at = self.begin("main").at
-        self.free = []
+        self.begin()
+        at, self.free = self.at, []
         body = yield self.body()
         if self.peek() != END:
             raise self.expected("the end of the text")
-        self.register(self.program.functions, "main", "the function @main", at)
         function = body.result
-        if body.statements or type(function) is not s.Lambda:
+        if body.statements or not isinstance(function, s.Lambda):
             function = s.Lambda(at, (), (), [], {}, None, Purity(), body)
         function.params[:0] = self.free
         function.sizes = (*self.free_sizes, *function.sizes)
-        self.define(function, False)
+        self.define(at, "main", function)
 
-    def define(self, function: s.Lambda, private: bool) -> None:
-        self.declaration.value = function
-        if self.declaration.name == "main" and not private:
-            function.attrs.setdefault("global_symbol", "main")
+    def define(self, at: int, name: str, value: s.Node, private: bool = False) -> None:
+        definition = s.Definition(at, name, self.source, self.uses, value)
+        self.register(self.program.functions, name, definition, f"the function @{name}", at)
+        if name == "main" and not private and isinstance(value, s.Lambda):
+            value.attrs.setdefault("global_symbol", "main")
         for node in reversed(self.defined):  # what a node needs must be in scope wherever it is
             for needed in node.needs:
                 if needed.at < node.at:
-                    needed.reach = max(needed.reach, node.reach)
+                    needed.last_use = max(needed.last_use, node.last_use)

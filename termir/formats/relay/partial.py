@@ -1,12 +1,13 @@
-"""Types as a text gives them: with parts, and the purity of functions, still to be found."""
+"""Types as a text gives them: with parts, and the purity of functions, still to be inferred."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
+from termir import ir
 from termir.ir import DataType, FuncType, RefType, TupleType, Type, TypeCheckError
-from termir.term import Task, substitute, trampoline
+from termir.term import Task, Term, substitute, trampoline
 
 
 class Incomplete(TypeCheckError):
@@ -29,128 +30,134 @@ class Purity:
 
 
 class Unknown:
-    """A type to be found."""
+    """A unification variable."""
 
-    __slots__ = ("own", "solution", "waiting")
+    __slots__ = ("final", "solution")
 
     def __init__(self) -> None:
         self.solution: Partial | None = None
-        self.own: Partial | None = None
-        """The final solution, with purities that it shares with no other type."""
-        self.waiting: list[Any] = []
+        self.final: Partial | None = None
+        """The solution once inference is over, with purities that no other type shares."""
+
+
+class Head(NamedTuple):
+    """A type's constructor: its kind, a data type's name, and what a function type binds."""
+
+    kind: type[Type]
+    name: str = ""
+    type_params: tuple[ir.TypeVar, ...] = ()
+    sizes: tuple[ir.SizeVar, ...] = ()
+
+
+TUPLE, REFERENCE, FUNCTION = Head(TupleType), Head(RefType), Head(FuncType)
+_NOT_A_FUNCTION = Purity(True)
 
 
 class Compound:
-    """A tuple, reference, data or function type that holds an unknown type or purity.
+    """A type that holds an unknown type or purity. A function's last part is its result."""
 
-    A data type's `label` is its name. A function's is its type parameters and sizes, and its
-    `parts` are its parameters and then its result.
-    """
+    __slots__ = ("has_unknowns", "head", "parts", "purity", "solved")
 
-    __slots__ = ("has_unknowns", "kind", "label", "parts", "purity", "solved")
-
-    def __init__(self, kind: type, label: Any, parts: Sequence[Partial], purity: Any) -> None:
-        self.kind, self.label, self.parts = kind, label, parts
-        self.purity: Purity = purity
+    def __init__(self, head: Head, parts: Sequence[Partial], purity: Purity) -> None:
+        self.head, self.parts, self.purity = head, parts, purity
         self.has_unknowns: bool = any(map(has_unknowns, parts))
         self.solved = not self.has_unknowns
 
 
 Partial: TypeAlias = Type | Unknown | Compound
-Look: TypeAlias = Callable[[Partial], Partial]
-"""Gives what is known of the outermost layer of a type."""
-MONOMORPHIC: tuple[tuple[Any, ...], tuple[Any, ...]] = ((), ())
-"""The label of a function type that binds nothing."""
+Resolve: TypeAlias = Callable[[Partial], Partial]
+"""Replaces a unification variable by what is known of it."""
+P = TypeVar("P", bound=Partial)
 
 
 def has_unknowns(ty: Partial) -> bool:
-    return type(ty) is Unknown or (type(ty) is Compound and ty.has_unknowns)
+    return ty.has_unknowns if isinstance(ty, Compound) else isinstance(ty, Unknown)
 
 
-def compound(
-    kind: type, parts: Sequence[Partial], label: Any = None, purity: Purity | None = None
-) -> Partial:
-    """A type of this kind, which is a finished one if nothing in it is left to find."""
-    if (purity is None or purity.fixed) and all(isinstance(part, Type) for part in parts):
-        return _finished(kind, label, parts, purity)
-    return Compound(kind, label, parts, purity)
+def compound(head: Head, parts: Sequence[Partial], purity: Purity = _NOT_A_FUNCTION) -> Partial:
+    """A type with this head, which is a finished one if nothing in it is left to infer."""
+    known = [part for part in parts if isinstance(part, Type)]
+    if purity.fixed and len(known) == len(parts):
+        return _finished(head, known, purity)
+    return Compound(head, parts, purity)
 
 
-def _finished(kind: type, label: Any, parts: Any, purity: Any) -> Type:
-    if kind is FuncType:
-        return FuncType(tuple(parts[:-1]), parts[-1], purity.pure, *label)
-    if kind is DataType:
-        return DataType(label, tuple(parts))
-    return RefType(parts[0]) if kind is RefType else TupleType(tuple(parts))
+def _finished(head: Head, parts: Sequence[Type], purity: Purity) -> Type:
+    if head.kind is FuncType:
+        return FuncType(tuple(parts[:-1]), parts[-1], purity.pure, head.type_params, head.sizes)
+    if head.kind is DataType:
+        return DataType(head.name, tuple(parts))
+    return RefType(parts[0]) if head.kind is RefType else TupleType(tuple(parts))
 
 
-def opened(ty: Partial) -> Compound | None:
-    """The outermost layer of a type that has parts."""
-    if type(ty) is Compound:
-        return ty
-    if type(ty) is FuncType and ty.params is not None:
-        label = ty.type_params, ty.sizes
-        return Compound(FuncType, label, (*ty.params, ty.ret), Purity(ty.pure))
-    if type(ty) is DataType:
-        return Compound(DataType, ty.name, ty.args, None)
-    if type(ty) is TupleType or type(ty) is RefType:
-        return Compound(type(ty), None, ty.children(), None)
+def decomposed(ty: Partial | None) -> Compound | None:
+    """The head and parts of a type that has them."""
+    match ty:
+        case Compound():
+            return ty
+        case FuncType(params, ret, pure, type_params, sizes) if params is not None:
+            return Compound(Head(FuncType, "", type_params, sizes), (*params, ret), Purity(pure))
+        case DataType(name, args):
+            return Compound(Head(DataType, name), args, _NOT_A_FUNCTION)
+        case TupleType(fields):
+            return Compound(TUPLE, fields, _NOT_A_FUNCTION)
+        case RefType(content):
+            return Compound(REFERENCE, (content,), _NOT_A_FUNCTION)
     return None
 
 
-def own(ty: Partial) -> Partial:
-    """What an unknown type was found to be, once inference is over."""
-    if type(ty) is not Unknown:
+def final(ty: Partial) -> Partial:
+    """What a type was found to be, once inference is over."""
+    if not isinstance(ty, Unknown):
         return ty
-    if ty.own is None:
+    if ty.final is None:
         raise Incomplete
-    return ty.own
+    return ty.final
 
 
-def rebuilt(
+def fold(
     root: Partial,
-    layer: Look,
-    make: Callable[[Compound, list[Any]], Partial],
-    done: dict[Any, Any],
-) -> Partial:
-    """Rebuild a type bottom-up. `layer` gives the `Compound` to enter, or else the result."""
+    resolve: Resolve,
+    make: Callable[[Compound, list[P]], P],
+    done: dict[Partial, P],
+) -> P:
+    """Rebuild a type bottom-up. `resolve` gives the `Compound` to enter, or else the result."""
 
-    def visit(ty: Partial) -> Task[Partial]:
-        result = layer(ty)
-        if type(result) is Compound:
-            if result not in done:
-                parts = []
-                for part in result.parts:
-                    parts.append(done[part] if part in done else (yield visit(part)))
-                done[result] = make(result, parts)
-            result = done[result]
-        done[ty] = result
-        return result
+    def visit(ty: Partial) -> Task[P]:
+        known = resolve(ty)
+        if known not in done:
+            parts = []
+            for part in known.parts if isinstance(known, Compound) else ():
+                parts.append(done[part] if part in done else (yield visit(part)))
+            done[known] = make(known, parts) if isinstance(known, Compound) else known  # type: ignore[assignment]
+        done[ty] = done[known]
+        return done[ty]
 
     return trampoline(visit(root))
 
 
-def finish(ty: Partial, look: Look = own, done: dict[Any, Any] | None = None) -> Type:
+def finish(ty: Partial, resolve: Resolve = final, done: dict[Partial, Type] | None = None) -> Type:
     """The type as it stands. Raises `Incomplete` if part of it is unknown."""
-    if not isinstance(ty, Type):
-        ty = rebuilt(ty, look, _finished_like, {} if done is None else done)
-    return cast(Type, ty)
+    if isinstance(ty, Type):
+        return ty
+    done = {} if done is None else done
+    return fold(ty, resolve, lambda old, parts: _finished(old.head, parts, old.purity), done)
 
 
-def _finished_like(old: Compound, parts: list[Any]) -> Type:
-    return _finished(old.kind, old.label, parts, old.purity)
+def instantiate(ty: Partial, known: Mapping[Term, Partial | ir.Size], resolve: Resolve) -> Partial:
+    """Replace type and size variables. The result shares its purities with `ty`."""
+    types = {var: new for var, new in known.items() if isinstance(new, Partial)}
 
-
-def instantiate(ty: Partial, known: dict[Any, Any], look: Look) -> Partial:
-    """Replace variables. The result shares its purities with `ty`."""
-
-    def layer(part: Partial) -> Partial:
-        part = look(part)
+    def entered(part: Partial) -> Partial:
+        part = resolve(part)
         if not isinstance(part, Type) or not part.is_open:
             return part
-        return opened(part) or (substitute(part, known) if part.interned else part)
+        return decomposed(part) or (substitute(part, known) if part.interned else part)
 
-    def make(old: Compound, parts: list[Any]) -> Partial:
-        return compound(old.kind, [known.get(p, p) for p in parts], old.label, old.purity)
+    def replaced(part: Partial) -> Partial:
+        return types.get(part, part) if isinstance(part, ir.TypeVar) else part
 
-    return known[ty] if ty in known else rebuilt(ty, layer, make, {})
+    def make(old: Compound, parts: list[Partial]) -> Partial:
+        return compound(old.head, [*map(replaced, parts)], old.purity)
+
+    return replaced(ty) if isinstance(ty, ir.TypeVar) else fold(ty, entered, make, {})

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from termir import ir
 from termir.ir import FuncType, SizeOp, TensorType, Type
-from termir.term import Term, postorder
+from termir.term import Term, Variable, postorder
 
 from .lexer import is_name, quoted
 from .literals import NAMED_NUMBERS, real_text
 from .parse_expressions import KEYWORDS
 from .parse_types import DTYPE_ALIASES, NAMED_VALUES, PURITIES, SIZE_INFIX
+
+Piece: TypeAlias = str | Term
+"""Text, or a type or size that is still to be printed."""
 
 _TYPE_KEYWORDS = {"Tensor", "Ref", "ref", "Shape", "Prim", "Any", "_", "fn", *PURITIES}
 _INFIX = {name: symbol for symbol, name in SIZE_INFIX.items()}
@@ -43,12 +46,12 @@ class Names:
 
     def __init__(self, spell: Callable[[str], str], taken: Iterable[str] = ()) -> None:
         self.spell = spell
-        self.of: dict[Any, str] = {}
+        self.of: dict[Term, str] = {}
         self.short = False
         """Whether a name that is a path, as exporters make them, is cut to its last part."""
         self._suffixes = dict.fromkeys(taken, 0)
 
-    def __call__(self, var: Any) -> str:
+    def __call__(self, var: Variable) -> str:
         if var not in self.of:
             name = hint = str(var.name).rpartition("/")[2] if self.short else str(var.name)
             while name in self._suffixes:
@@ -66,9 +69,9 @@ class TypePrinter:
         self.variable = Names(lambda name: marked("%", name))
         self._type_variable = Names(type_name, type_names)
         self._size_variable = Names(_size_name)
-        self._texts: dict[Any, str] = {}
-        self._weights: dict[Any, int] = {}
-        self._large: set[Any] = set()
+        self._texts: dict[Term, str] = {}
+        self._weights: dict[Term, int] = {}
+        self._large: set[Term] = set()
 
     def type(self, root: Term) -> str:
         """A type or a size."""
@@ -83,11 +86,13 @@ class TypePrinter:
                     weights[term] = 1
                     self._large.add(term)
         out: list[str] = []
-        stack: list[Any] = [root]
+        stack: list[Piece] = [root]
         while stack:
             item = stack.pop()
-            if type(item) is str or item in self._texts:
-                out.append(self._texts.get(item, item))
+            if isinstance(item, str):
+                out.append(item)
+            elif item in self._texts:
+                out.append(self._texts[item])
             elif item in self._large:
                 self._texts[item] = label = f"#{len(self._texts)}"
                 stack += reversed([f"{label} := ", *self._pieces(item)])
@@ -98,7 +103,7 @@ class TypePrinter:
             self._texts[root] = text
         return text
 
-    def _pieces(self, term: Any) -> list[Any]:
+    def _pieces(self, term: Term) -> list[Piece]:
         match term:
             case TensorType():
                 return self._tensor(term)
@@ -131,15 +136,15 @@ class TypePrinter:
                 return ["Any"]
         raise ir.UnsupportedError(f"Relay text has no form for a {type(term).__name__} here")
 
-    def _size(self, size: Any) -> Any:
+    def _size(self, size: object) -> Piece:
         return size if isinstance(size, Term) else self.attribute_value(size)
 
-    def _shape(self, shape: Any) -> list[Any]:
+    def _shape(self, shape: ir.Shape | None) -> list[Piece]:
         if shape is None:
             return ["?"]
         return _listed("(", ["?" if size is None else self._size(size) for size in shape], ")")
 
-    def _tensor(self, ty: TensorType) -> list[Any]:
+    def _tensor(self, ty: TensorType) -> list[Piece]:
         more = ""
         if ty.vdevice is not None:
             more += f", vdevice={quoted(ty.vdevice)}"
@@ -151,22 +156,22 @@ class TypePrinter:
             return [ty.dtype]
         return ["Tensor[", *self._shape(ty.shape), f", {ty.dtype or '?'}{more}]"]
 
-    def size(self, size: Any) -> str:
+    def size(self, size: object) -> str:
         return self.type(size) if isinstance(size, Term) else self.attribute_value(size)
 
     def types(self, types: Sequence[Type]) -> str:
         """Type arguments, if there are any."""
         return f"[{', '.join(map(self.type, types))}]" if types else ""
 
-    def binders(self, type_params: Sequence[Any], sizes: Sequence[Any]) -> str:
+    def binders(self, type_params: Sequence[ir.TypeVar], sizes: Sequence[ir.SizeVar]) -> str:
         bound = ", ".join(map(self._size_variable, sizes))
         names = ", ".join(map(self._type_variable, type_params))
         return f"[{names}]" * bool(type_params) + f"<{bound}>" * bool(sizes)
 
-    def attributes(self, attrs: Any) -> list[str]:
+    def attributes(self, attrs: Mapping[str, object] | ir.Attrs) -> list[str]:
         return [f"{bare(name)}={self.attribute_value(value)}" for name, value in attrs.items()]
 
-    def attribute_value(self, value: Any) -> str:
+    def attribute_value(self, value: object) -> str:
         if value is None or isinstance(value, int):
             return str(value) if value is None or type(value) is bool else str(int(value))
         if isinstance(value, float):
@@ -191,5 +196,5 @@ def constructor_name(name: str, reserved: bool = False) -> str:
     return bare(name, reserved or name in KEYWORDS)
 
 
-def _listed(opener: str, items: Sequence[Any], closer: str) -> list[Any]:
+def _listed(opener: str, items: Sequence[Piece], closer: str) -> list[Piece]:
     return [opener, *[piece for item in items for piece in (", ", item)][1:], closer]

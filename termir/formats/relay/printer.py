@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import chain, count, repeat
-from typing import Any
 
 from termir import ir
 from termir.ir import Apply, Call, Expr, Function, FuncType, If, Match, Module, SeqExpr, Var
 from termir.ops.relay import missing_constant
+from termir.passes import operands
 from termir.term import (
     Task,
     Term,
@@ -35,7 +35,6 @@ from .print_types import TypePrinter, bare, constructor_name, marked, type_name
 
 _NESTED = (Function, SeqExpr, If, Match)
 _COMPOSITE = (Call, Apply, ir.Tuple, ir.TupleGetItem, ir.Instantiate)
-_BULKY = (ir.Constant, ir.PrimFunc, ir.StringImm, ir.ShapeExpr)
 _LONG = 4
 """An operand is named if it holds more calls and tuples than this."""
 _BULK = 32
@@ -76,9 +75,9 @@ class _Printer(TypePrinter):
         self.out: list[str] = []
         self.depth = 0
         self.newline = "\n"
-        self.uses: Counter[Any] = Counter()
-        self.named: dict[Any, str] = {}
-        self.weight: dict[Any, int] = {}
+        self.uses: Counter[Term] = Counter()
+        self.named: dict[Term, str] = {}
+        self.weight: dict[Term, int] = {}
         """For each operand that has been prepared, the length of what is left of it."""
         self.declared: set[Var] = set()
         self.numbers = count()
@@ -111,7 +110,7 @@ class _Printer(TypePrinter):
         self.named, self.weight = outer
         return text
 
-    def fragment(self, term: Any) -> str:
+    def fragment(self, term: Term) -> str:
         if isinstance(term, (ir.Type, ir.SizeExpr)):
             return self.type(term)
         if isinstance(term, ir.Attrs):
@@ -124,8 +123,9 @@ class _Printer(TypePrinter):
         if isinstance(term, (ir.Binding, ir.Block)):
             task = self.block(term, True) if isinstance(term, ir.Block) else self.binding(term)
             return self.captured(task).rstrip()
-        is_clause = isinstance(term, ir.Clause)
-        return self.captured(self.clause(term, None) if is_clause else self.pattern(term, None))
+        if isinstance(term, ir.Clause):
+            return self.captured(self.clause(term, None))
+        return self.captured(self.pattern(term, None))
 
     def data_type(self, data: ir.TypeDef) -> str:
         head = f"type {type_name(data.name)}{self.binders(data.params, ())}"
@@ -173,7 +173,7 @@ class _Printer(TypePrinter):
         self.out += self.indent(-1), "}"
 
     def body(self, term: Expr, mark: bool = True) -> Task[None]:
-        if type(term) is SeqExpr and self.uses[term] < 2:
+        if isinstance(term, SeqExpr) and self.uses[term] < 2:
             return self.statements(term)
         return self.result(term, mark)
 
@@ -182,7 +182,7 @@ class _Printer(TypePrinter):
         if not term.blocks:
             self.out += "seq;", self.newline
         for block in term.blocks:
-            unbraced = type(block) is ir.BindingBlock and bool(block.bindings) and not unbraced
+            unbraced = isinstance(block, ir.BindingBlock) and bool(block.bindings) and not unbraced
             yield from self.block(block, not unbraced)
         yield from self.result(term.body, True)
 
@@ -192,7 +192,7 @@ class _Printer(TypePrinter):
         yield from self.value(term)
 
     def block(self, block: ir.Block, braced: bool) -> Task[None]:
-        dataflow = type(block) is ir.DataflowBlock
+        dataflow = isinstance(block, ir.DataflowBlock)
         if braced:
             self.out += "dataflow {" if dataflow else "block {", self.indent(1)
         for binding in block.bindings:
@@ -201,39 +201,41 @@ class _Printer(TypePrinter):
             self.out[-1] = self.indent(-1)
             self.out += "}", self.newline
 
-    def binding(self, binding: Any, dataflow: bool = False) -> Task[None]:
+    def binding(self, binding: ir.Binding, dataflow: bool = False) -> Task[None]:
         var, value = binding.var, binding.value
         yield from self.prepare(value)
-        words = ["output"] if dataflow and type(var) is not ir.DataflowVar else []
-        if is_cast := type(binding) is ir.MatchCast:
+        words = ["output"] if dataflow and not isinstance(var, ir.DataflowVar) else []
+        implied: ir.Type | None = value.ty
+        if isinstance(binding, ir.MatchCast):
+            implied = None
             words.append(f"match_cast{self.binders((), binding.sizes)}")
-        binder = self.binder(var, None if is_cast else value.ty)
+        binder = self.binder(var, implied)
         self.out.append(f"{' '.join(words) or 'let'} {binder} = ")
         yield from self.value(value)
         self.out += ";", self.newline
 
-    def prepare(self, root: Any) -> Task[None]:
+    def prepare(self, root: Expr) -> Task[None]:
         """Name those of a term's operands that cannot stay in it."""
         if root in self.named:
             return
         weight, uses = self.weight, self.uses
-        stack = [(root, iter(_operands(root)))]
+        stack = [(root, iter(operands(root)))]
         while stack:
             for term in stack[-1][1]:
                 if term.interned and term not in weight and term not in self.named:
-                    stack.append((term, iter(_operands(term))))
+                    stack.append((term, iter(operands(term))))
                     break
             else:
                 term, _ = stack.pop()
                 if not stack and (type(term) in _NESTED or uses[term] < 2):
                     return
-                size = sum([weight.get(operand, 0) for operand in _operands(term)])
+                size = sum([weight.get(operand, 0) for operand in operands(term)])
                 weight[term] = size = size + (type(term) in _COMPOSITE)
                 wanted = size > _LONG or uses[term] > 1 or type(term) in _NESTED
                 if wanted and (_can_be_named(term) or (stack and size > _LONG)):
                     yield from self.name(term)
 
-    def name(self, term: Any) -> Task[None]:
+    def name(self, term: Expr) -> Task[None]:
         """Print `%0 = term;`. Its number comes after those that are defined inside it."""
         slot = len(self.out)
         self.out.append("")
@@ -241,12 +243,12 @@ class _Printer(TypePrinter):
         self.out[slot] = f"{self.number(term)} = "
         self.out += ";", self.newline
 
-    def number(self, term: Any) -> str:
+    def number(self, term: Expr) -> str:
         self.weight[term] = 0
         self.named[term] = f"%{next(self.numbers)}"
         return self.named[term]
 
-    def value(self, term: Any) -> Task[None]:
+    def value(self, term: Expr) -> Task[None]:
         """A term whose operands are prepared."""
         if type(term) not in _NESTED or term in self.named:
             self.out.append(self.inline(term, False))
@@ -258,21 +260,21 @@ class _Printer(TypePrinter):
             yield self.unfolded(term)
             self.out[slot] = f"{self.number(term)} := "
 
-    def unfolded(self, term: Any) -> Task[None]:
+    def unfolded(self, term: Expr) -> Task[None]:
         out = self.out
-        if type(term) is Function:
+        if isinstance(term, Function):
             yield from self.function(term, "fn ", term.attrs)
-        elif type(term) is SeqExpr:
+        elif isinstance(term, SeqExpr):
             out += "{", self.indent(1)
             yield from self.statements(term)
             out += self.indent(-1), "}"
-        elif type(term) is If:
+        elif isinstance(term, If):
             keyword = "mixed if" if mixing([term.then, term.otherwise], term.cond) else "if"
             out.append(f"{keyword} ({self.inline(term.cond)}) ")
             yield from self.braced(term.then)
             out.append(" else ")
             yield from self.braced(term.otherwise)
-        elif type(term) is Match:
+        elif isinstance(term, Match):
             keyword = "mixed match" if mixing([c.body for c in term.clauses], None) else "match"
             out.append(f"{keyword}{'?' * term.partial} ({self.inline(term.value)}) {{")
             self.indent(1)
@@ -293,12 +295,12 @@ class _Printer(TypePrinter):
         if len(out) - start == 6:  # braces, line breaks, a mark and one line
             out[start:] = out[start + 2 : -2]
 
-    def pattern(self, pattern: Any, ty: ir.Type | None) -> Task[None]:
+    def pattern(self, pattern: Term, ty: ir.Type | None) -> Task[None]:
         if isinstance(pattern, Var):
             self.out.append(self.binder(pattern, pattern.ty if ty is None else ty))
-        elif type(pattern) is ir.WildcardPattern:
+        elif isinstance(pattern, ir.WildcardPattern):
             self.out.append("_")
-        elif type(pattern) in (ir.ConstructorPattern, ir.TuplePattern):
+        elif isinstance(pattern, (ir.ConstructorPattern, ir.TuplePattern)):
             constructor, fields = getattr(pattern, "constructor", None), pattern.fields
             name = "" if constructor is None else constructor_name(constructor.name)
             types = () if ty is None else pattern_types(constructor, ty, len(fields)) or ()
@@ -310,41 +312,42 @@ class _Printer(TypePrinter):
         else:
             raise ir.UnsupportedError(f"Relay text has no form for a {type(pattern).__name__}")
 
-    def marks(self, term: Any) -> bool:
+    def marks(self, term: Expr) -> bool:
         """Whether the term is a constructor without fields that is not applied."""
-        inner = term.function if type(term) is ir.Instantiate else term
-        return type(inner) is ir.Constructor and not inner.ty.params and term not in self.named
+        inner = term.function if isinstance(term, ir.Instantiate) else term
+        return isinstance(inner, ir.Constructor) and not inner.ty.params and term not in self.named
 
-    def inline(self, term: Any, is_operand: bool = True) -> str:
-        if type(term.ty) is FuncType and (self.marks(term) or (is_operand and term.ty.type_params)):
+    def inline(self, term: Expr, is_operand: bool = True) -> str:
+        if isinstance(term.ty, FuncType) and (
+            self.marks(term) or (is_operand and term.ty.type_params)
+        ):
             return f"&{self.unmarked(term)}"
         return self.unmarked(term)
 
-    def unmarked(self, term: Any) -> str:
-        if not term.interned:
+    def unmarked(self, term: Expr) -> str:
+        if isinstance(term, Var):
             return self.variable(term)
         if term in self.named:
             return self.named[term]
-        kind = type(term)
-        if kind is Call:
-            return self.call(term)
-        if kind is Apply:
-            callee = self.head(term.function)
-            if not term.args and self.marks(term.function):
-                return callee
-            return f"{callee}({', '.join(map(self.inline, term.args))})"
-        if kind is ir.Tuple:
-            return f"({', '.join(map(self.inline, term.fields))}{',' * (len(term.fields) == 1)})"
-        if kind is ir.TupleGetItem:
-            return f"{self.head(term.value)}.{term.index}"
-        if kind is ir.Instantiate:
-            return self.head(term.function) + (self.types(term.type_args) or "[]")
+        match term:
+            case Call():
+                return self.call(term)
+            case Apply(function, args):
+                callee = self.head(function)
+                is_bare = not args and self.marks(function)
+                return callee if is_bare else f"{callee}({', '.join(map(self.inline, args))})"
+            case ir.Tuple(fields):
+                return f"({', '.join(map(self.inline, fields))}{',' if len(fields) == 1 else ''})"
+            case ir.TupleGetItem(value, index):
+                return f"{self.head(value)}.{index}"
+            case ir.Instantiate(function, type_args):
+                return self.head(function) + (self.types(type_args) or "[]")
         return self.leaf(term)
 
-    def head(self, term: Any) -> str:
+    def head(self, term: Expr) -> str:
         """A term that a suffix follows."""
         text = self.unmarked(term)
-        return f"({text})" if type(term) is ir.GlobalVar and " as " in text else text
+        return f"({text})" if isinstance(term, ir.GlobalVar) and " as " in text else text
 
     def call(self, term: Call) -> str:
         op, types = term.op, term.ty_args
@@ -364,15 +367,15 @@ class _Printer(TypePrinter):
     def is_reserved(self, name: str) -> bool:
         return name in KEYWORDS or name in self.constructors
 
-    def leaf(self, term: Any) -> str:
+    def leaf(self, term: Expr) -> str:
         match term:
             case ir.Constant():
                 return scalar_text(term) or (
                     f"const[{self.type(term.ty)}]({elements_text(term, self.weights)})"
                 )
             case ir.GlobalVar(name, ty):
-                undefined = self.module is None or name not in self.module
-                if undefined or alpha_equal(ty, self.module[name].ty):  # type: ignore[index]
+                defined = None if self.module is None else self.module.get(name)
+                if defined is None or alpha_equal(ty, defined.ty):
                     return marked("@", name)
                 return f"{marked('@', name)} as {self.type(ty)}"
             case ir.Constructor(name, _):
@@ -394,28 +397,24 @@ class _Printer(TypePrinter):
         raise ir.UnsupportedError(f"Relay text has no form for a {type(term).__name__}")
 
 
-def _operands(term: Any) -> tuple[Any, ...]:
-    """What is evaluated before the term itself, in the same scope."""
-    kind = type(term)
-    if kind is Call:
-        return term.args  # type: ignore[no-any-return]
-    if kind is If or kind is Match or kind is ir.Instantiate:
-        return term.children()[:1]  # type: ignore[no-any-return]
-    return term.children() if kind in _COMPOSITE else ()
-
-
-def _can_be_named(term: Any) -> bool:
+def _can_be_named(term: Term) -> bool:
     """Whether a shared term is written once. Each call with an effect is a call of its own."""
-    kind = type(term)
-    if kind is ir.Instantiate:
-        return type(term.function) in _COMPOSITE or type(term.function) in _NESTED
-    if kind in _COMPOSITE:
-        bare_case = kind is Apply and not term.args and type(term.callee) is ir.Constructor
-        return not term.effect and not bare_case and term is not ir.Tuple()
-    if kind in _BULKY:
-        return len(getattr(term, kind.parameters[0].name)) > _BULK
-    return kind in _NESTED
+    match term:
+        case ir.Instantiate(function):
+            return isinstance(function, (*_COMPOSITE, *_NESTED))
+        case Apply(args=()) if isinstance(term.callee, ir.Constructor):
+            return False
+        case Call() | Apply() | ir.Tuple() | ir.TupleGetItem():
+            return not term.effect and term is not ir.Tuple()
+        case (
+            ir.Constant(content)
+            | ir.PrimFunc(content)
+            | ir.StringImm(content)
+            | ir.ShapeExpr(content)
+        ):
+            return len(content) > _BULK
+    return isinstance(term, _NESTED)
 
 
 def _is_polymorphic(term: Expr) -> bool:
-    return type(term.ty) is FuncType and bool(term.ty.type_params)
+    return isinstance(term.ty, FuncType) and bool(term.ty.type_params)

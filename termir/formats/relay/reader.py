@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from termir import ir
 from termir.ops.relay import STORAGE
@@ -18,6 +18,7 @@ from .infer import infer
 from .lexer import Source
 from .meta import MetaTable
 from .parser import parse_syntax
+from .partial import Partial
 
 
 def parse(
@@ -47,43 +48,31 @@ def parse(
 def _include(program: s.Program, base: ir.Module) -> None:
     source = Source("", "<base>")
     for name, function in base.definitions:
-        program.functions.setdefault(name, s.Declaration(0, name, source, function))
+        program.include(s.Definition(0, name, source, {}, function))
     for data in base.types:
-        cases: dict[str, Any] = {case.name: case.ty for case in data.constructors}
-        definition = s.DataDefinition(data.params, cases, data.extern)
-        _add_type(program, s.Declaration(0, data.name, source, definition))
-
-
-def _add_type(program: s.Program, declaration: s.Declaration) -> None:
-    if program.types.setdefault(declaration.name, declaration) is declaration:
-        for case in declaration.value.constructors:
-            program.constructors.setdefault(case, declaration)
+        cases: dict[str, Partial] = {case.name: case.ty for case in data.constructors}
+        program.include(s.DataDefinition(0, data.name, source, {}, data.params, cases, data.extern))
 
 
 def _link(program: s.Program) -> None:
     """Add what the program uses of the prelude and does not define."""
-    prelude = None
-    users = [*program.types.values(), *program.functions.values(), *program.attrs.values()]
+    prelude = cache(_prelude)
+    users = [*program.types.values(), *program.functions.values(), *program.directives.values()]
     for user in users:  # which grows as definitions are linked in
         for (sort, name), at in user.uses.items():
             if sort == "name" and name == ALLOCATION:
                 sort, name = "type", STORAGE.name
-            if name in program.table(sort) or (sort == "name" and operators.is_known(name)):
+            if program.lookup(sort, name) or (sort == "name" and operators.is_known(name)):
                 continue
-            prelude = prelude or _prelude()
-            found = prelude.table(sort).get(name)
+            found = prelude().lookup(sort, name)
             if sort == "function" and user.source.tokens[at - 2] == "call_lowered":
-                lowered = s.Foreign(at, name, ir.ExternFunc(name).ty, None)
-                found = s.Declaration(at, name, user.source, lowered)
-            if found is None and sort != "name":
-                shown = f"@{name}" if sort == "function" else name
-                raise ParseError(f"the {sort} {shown} is not defined", user.source.span(at))
+                found = s.Definition(at, name, user.source, {}, ir.ExternFunc(name))
             if found is not None:
                 users.append(found)
-                if sort == "function":
-                    program.functions[name] = found
-                else:
-                    _add_type(program, found)
+                program.include(found)
+            elif sort != "name":
+                shown = f"@{name}" if sort == "function" else name
+                raise ParseError(f"the {sort} {shown} is not defined", user.source.span(at))
 
 
 def _prelude() -> s.Program:

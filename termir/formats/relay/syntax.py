@@ -6,18 +6,20 @@ A literal is already the `Expr` that it spells. Inference writes what it finds i
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, dataclass_transform
+from typing import Literal, TypeAlias, TypeVar, dataclass_transform
 
-from termir.ir import Block, SizeVar, TypeVar, Var
-from termir.term import ParseError
+from termir import ir
+from termir.term import ParseError, Term
 
 from .dialect import Dialect
 from .lexer import Source
-from .partial import Partial, Purity, opened
+from .partial import Compound, Partial, Purity, decomposed
+
+T = TypeVar("T")
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
-def _node(cls: Any) -> Any:
+def _node(cls: type[T]) -> type[T]:
     return dataclass(slots=True, eq=False, repr=False)(cls)
 
 
@@ -30,8 +32,8 @@ class Binder:
     again: Binder | None = None
     """For `^%x`, the binder whose variable this one binds a second time."""
     used: bool = False
-    inferred: Any = None
-    var: Var | None = None
+    inferred: Partial | None = None
+    var: ir.Var | None = None
     """The variable, if it had to be made early because a type mentions it."""
 
 
@@ -41,11 +43,11 @@ class Shared:
 
     at: int
     once: bool
-    value: Any = None
-    reach: int = 0
-    """Where it is last used."""
-    needs: list[Shared] = field(default_factory=list)
-    inferred: Any = None
+    value: Node
+    needs: list[Shared]
+    """The shared nodes that it uses."""
+    last_use: int = 0
+    inferred: Partial | None = None
 
 
 @_node
@@ -72,7 +74,7 @@ class Name:
 @_node
 class Instance:
     at: int
-    function: Any
+    function: Node
     types: list[Partial]
 
 
@@ -81,15 +83,15 @@ class Verbatim:
     """`&value`: neither instantiated nor, if it is a constructor without fields, applied."""
 
     at: int
-    value: Any
+    value: Node
 
 
 @_node
 class Application:
     at: int
-    function: Any
-    args: list[Any]
-    attrs: dict[str, Any]
+    function: Node
+    args: list[Node]
+    attrs: Attributes
     annotation: Partial | None = None
     """The type that the text gives the result, which is all that is known of some operators."""
     content: Partial | None = None
@@ -99,45 +101,46 @@ class Application:
 @_node
 class Fields:
     at: int
-    items: list[Any]
+    items: list[Node]
 
 
 @_node
 class Projection:
     at: int
-    value: Any
+    value: Node
     index: int
 
 
 @_node
 class Let:
     binder: Binder
-    value: Any
-    sizes: list[SizeVar] | None = None
+    value: Node
+    sizes: list[ir.SizeVar] | None = None
     """The sizes that a `match_cast` binds; None for a `let`."""
-    recursive: bool = False
+    recursive: Lambda | None = None
+    """The value, if it is a function that uses the variable."""
 
 
 @_node
 class Group:
     """Statements that the text marks as one block. Without a kind, `seq;`."""
 
-    kind: type[Block] | None
-    statements: list[Any]
+    kind: type[ir.Block] | None
+    statements: list[Statement]
 
 
 @_node
 class Body:
     at: int
-    statements: list[Any]
-    result: Any
+    statements: list[Statement]
+    result: Node
     end: int
 
 
 @_node
 class Conditional:
     at: int
-    cond: Any
+    subject: Node
     branches: list[Body]
     mixed: bool
 
@@ -154,7 +157,7 @@ class Pattern:
 @_node
 class Cases:
     at: int
-    value: Any
+    subject: Node
     patterns: list[Pattern | Binder | None]
     branches: list[Body]
     partial: bool
@@ -164,14 +167,14 @@ class Cases:
 @_node
 class Lambda:
     at: int
-    type_params: tuple[TypeVar, ...]
-    sizes: tuple[SizeVar, ...]
+    type_params: tuple[ir.TypeVar, ...]
+    sizes: tuple[ir.SizeVar, ...]
     params: list[Binder]
-    attrs: dict[str, Any]
+    attrs: Attributes
     ret: Partial | None
     purity: Purity
     body: Body
-    inferred: Any = None
+    inferred: Compound | None = None
 
 
 @_node
@@ -181,71 +184,96 @@ class Foreign:
     at: int
     text: str
     ty: Partial
-    attrs: dict[str, Any] | None
+    attrs: Attributes | None
 
 
 @_node
 class Quoted:
     """An expression as the value of an attribute."""
 
-    value: Any
+    value: Node
+
+
+Node: TypeAlias = (
+    "ir.Expr | Use | Global | Name | Instance | Verbatim | Application | Fields | Projection"
+    " | Shared | Body | Conditional | Cases | Lambda | Foreign"
+)
+Statement: TypeAlias = Let | Shared | Group
+Attribute: TypeAlias = "float | str | Term | Quoted | tuple[Attribute, ...] | Attributes | None"
+Attributes: TypeAlias = "dict[str, Attribute]"
+Sort: TypeAlias = Literal["function", "type", "name"]
 
 
 @_node
 class Declaration:
-    """A definition of the module, with the first place where it uses each outside name."""
+    """A part of the module, with the first place where it uses each outside name."""
 
     at: int
     name: str
     source: Source
-    value: Any = None
-    uses: dict[tuple[str, str], int] = field(default_factory=dict)
-    """Keyed by sort, which is "function", "type" or "name", and then by name."""
+    uses: dict[tuple[Sort, str], int]
 
 
 @_node
-class DataDefinition:
-    params: tuple[TypeVar, ...]
+class Definition(Declaration):
+    value: Node
+
+
+@_node
+class DataDefinition(Declaration):
+    params: tuple[ir.TypeVar, ...]
     constructors: dict[str, Partial]
     extern: bool
 
 
 @_node
+class Directive(Declaration):
+    """The module's `attrs` or `global_infos`."""
+
+    attrs: Attributes
+
+
+@_node
 class Program:
-    functions: dict[str, Declaration] = field(default_factory=dict)
-    types: dict[str, Declaration] = field(default_factory=dict)
-    constructors: dict[str, Declaration] = field(default_factory=dict)
+    functions: dict[str, Definition] = field(default_factory=dict)
+    types: dict[str, DataDefinition] = field(default_factory=dict)
+    constructors: dict[str, DataDefinition] = field(default_factory=dict)
     """The data type that defines each constructor."""
-    attrs: dict[str, Declaration] = field(default_factory=dict)
-    """The module's "attrs" and "global_infos"."""
+    directives: dict[str, Directive] = field(default_factory=dict)
     dialect: Dialect = Dialect.RELAY
 
-    def table(self, sort: str) -> dict[str, Declaration]:
-        return {"function": self.functions, "type": self.types, "name": self.constructors}[sort]
+    def lookup(self, sort: Sort, name: str) -> Definition | DataDefinition | None:
+        if sort == "function":
+            return self.functions.get(name)
+        return (self.types if sort == "type" else self.constructors).get(name)
+
+    def include(self, declaration: Definition | DataDefinition) -> None:
+        """Add a definition from elsewhere, unless the text has one of that name."""
+        if isinstance(declaration, Definition):
+            self.functions.setdefault(declaration.name, declaration)
+        elif self.types.setdefault(declaration.name, declaration) is declaration:
+            for case in declaration.constructors:
+                self.constructors.setdefault(case, declaration)
 
     def constructor_type(self, name: str) -> Partial:
         if name not in self.constructors:
             raise ParseError(f"{name} is not a constructor; an operator needs its operands")
-        definition: DataDefinition = self.constructors[name].value
-        return definition.constructors[name]
+        return self.constructors[name].constructors[name]
 
     def operator(self, call: Application) -> tuple[str, list[Partial]] | None:
         """The name and type arguments of the operator that is called, if it is one."""
-        callee, types = call.function, []
-        if type(callee) is Instance:
-            callee, types = callee.function, callee.types
-        is_operator = type(callee) is Name and callee.name not in self.constructors
-        return (callee.name, types) if is_operator else None
+        callee = call.function
+        callee, types = (
+            (callee.function, callee.types) if type(callee) is Instance else (callee, [])
+        )
+        if isinstance(callee, Name) and callee.name not in self.constructors:
+            return callee.name, types
+        return None
 
-    def is_bare_constructor(self, node: Any) -> bool:
+    def is_bare_constructor(self, node: Node) -> bool:
         """Whether the node names a constructor without fields, and so stands for its value."""
-        node = node.function if type(node) is Instance else node
-        if type(node) is not Name or node.name not in self.constructors:
+        node = node.function if isinstance(node, Instance) else node
+        if not isinstance(node, Name) or node.name not in self.constructors:
             return False
-        layer = opened(self.constructor_type(node.name))
-        return layer is not None and len(layer.parts) == 1
-
-
-def function_of(node: Any) -> Any:
-    """The function in `fn ...` or in `%0 := fn ...`."""
-    return node.value if type(node) is Shared else node
+        signature = decomposed(self.constructor_type(node.name))
+        return signature is not None and len(signature.parts) == 1

@@ -8,33 +8,35 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import ANY, DataType, FuncType, RefType, Type, TypeCheckError
+from termir.term import reach
 
-from .partial import Compound, Look, Partial, Purity, Unknown, compound, opened, own, rebuilt
+from .partial import Compound, Partial, Purity, Resolve, Unknown, compound, decomposed, final, fold
 
 
 def find(ty: Partial) -> Partial:
     """The type with its outermost layer as far as it is known."""
     end = ty
-    while type(end) is Unknown and end.solution is not None:
+    while isinstance(end, Unknown) and end.solution is not None:
         end = end.solution
-    while type(ty) is Unknown and ty.solution is not None:
+    while isinstance(ty, Unknown) and ty.solution is not None:
         ty.solution, ty = end, ty.solution
     return end
 
 
 def unknowns(root: Partial) -> Iterator[Unknown]:
     """What is still unknown in a type."""
-    stack, seen, any_found = [root], {}, False
+    stack, any_found = [root], False
+    seen: set[Compound] = set()
     while stack:
         ty = find(stack.pop())
-        if type(ty) is Unknown:
+        if isinstance(ty, Unknown):
             any_found = True
             yield ty
-        elif type(ty) is Compound and not ty.solved and ty not in seen:
-            seen[ty] = ty
+        elif isinstance(ty, Compound) and not ty.solved and ty not in seen:
+            seen.add(ty)
             stack += ty.parts
     for part in () if any_found else seen:
         part.solved = True
@@ -53,9 +55,10 @@ class Solver:
     def __init__(self) -> None:
         self.flows: list[tuple[Partial, Partial]] = []
         self.impure: list[Purity] = []
-        self.late_flows: list[Callable[[Look], tuple[Partial, Partial]]] = []
+        self.late_flows: list[Callable[[Resolve], tuple[Partial, Partial]]] = []
         """Flows that can only be stated in terms of the final types."""
         self.pending: dict[Constraint, None] = {}
+        self._waiting: dict[Unknown, list[Constraint]] = {}
         self._ready: deque[Constraint] = deque()
         self._solved: list[Unknown] = []
 
@@ -72,25 +75,25 @@ class Solver:
             if a is b or pair in seen or (isinstance(a, Type) and isinstance(b, Type)):
                 continue
             seen.add(pair)
-            if type(b) is Unknown:
+            if isinstance(b, Unknown):
                 self._assign(b, a)
-            elif type(a) is Unknown:
+            elif isinstance(a, Unknown):
                 self._assign(a, b)
-            elif layers := _alike(a, b):
-                stack += zip(layers[0].parts, layers[1].parts)
+            elif alike := _alike(a, b):
+                stack += zip(alike[0].parts, alike[1].parts)
 
     def _assign(self, unknown: Unknown, ty: Partial) -> None:
-        if type(ty) is Compound and unknown in unknowns(ty):
+        if isinstance(ty, Compound) and unknown in unknowns(ty):
             raise TypeCheckError("this needs a type that contains itself")
         unknown.solution = ty
         self._solved.append(unknown)
-        if type(ty) is Unknown:
-            if len(ty.waiting) < len(unknown.waiting):
-                ty.waiting, unknown.waiting = unknown.waiting, ty.waiting
-            ty.waiting += unknown.waiting
+        waiting = self._waiting.pop(unknown, [])
+        if isinstance(ty, Unknown):
+            shorter, longer = sorted((waiting, self._waiting.get(ty, [])), key=len)
+            longer += shorter
+            self._waiting[ty] = longer
         else:
-            self._ready += unknown.waiting
-        unknown.waiting = []
+            self._ready += waiting
 
     def require(self, constraint: Constraint) -> None:
         """Run a constraint now if it can, and otherwise as soon as it can."""
@@ -100,7 +103,7 @@ class Solver:
             constraint.run()
         else:
             self.pending[constraint] = None
-            blocker.waiting.append(constraint)
+            self._waiting.setdefault(blocker, []).append(constraint)
 
     def _wake(self) -> None:
         while self._ready:
@@ -108,15 +111,15 @@ class Solver:
                 self.require(constraint)
 
     def solve(self, mentioned: list[Unknown]) -> None:
-        """Give every unknown its `own` type, and every purity its value."""
+        """Give every unknown its `final` type, and every purity its value."""
         self._wake()
         for guessing in (False, True):
             for constraint in list(self.pending):
                 self._force(constraint, guessing)
-        plain: dict[Any, Partial] = {}
+        plain: dict[Partial, Partial] = {}
         for unknown in (*mentioned, *self._solved):
-            if unknown.own is None:
-                unknown.own = _with_new_purities(unknown, plain)
+            if unknown.final is None:
+                unknown.final = _with_new_purities(unknown, plain)
         self._spread_impurity()
 
     def _force(self, constraint: Constraint, guessing: bool) -> None:
@@ -132,59 +135,56 @@ class Solver:
             self._wake()
 
     def _spread_impurity(self) -> None:
-        stack = [*self.flows, *(flow(settled) for flow in self.late_flows)]
+        stack = [*self.flows, *(flow(final_or_any) for flow in self.late_flows)]
         seen = set()
         while stack:
-            a, b = pair = tuple(map(settled, stack.pop()))
+            a, b = pair = tuple(map(final_or_any, stack.pop()))
             if a is b or pair in seen or (isinstance(a, Type) and isinstance(b, Type)):
                 continue
             seen.add(pair)
-            if layers := _alike(a, b):
-                actual, expected = layers
+            if alike := _alike(a, b):
+                actual, expected = alike
                 pairs = list(zip(actual.parts, expected.parts))
-                if actual.kind is FuncType:
+                if actual.head.kind is FuncType:
                     self.taint(actual.purity, expected.purity)
                     pairs[:-1] = [(y, x) for x, y in pairs[:-1]]
-                elif actual.kind in (RefType, DataType):
+                elif actual.head.kind in (RefType, DataType):
                     pairs += [(y, x) for x, y in pairs]
                 stack += pairs
-        while self.impure:
-            purity = self.impure.pop()
-            if purity.pure and not purity.fixed:
-                purity.pure = False
-                self.impure += purity.taints
+        for purity in reach(self.impure, lambda p: p.taints if p.pure and not p.fixed else ()):
+            purity.pure &= purity.fixed
 
     def taint(self, source: Purity, target: Purity) -> None:
         """If `source` is impure, so is `target`."""
         (source.taints if source.pure else self.impure).append(target)
 
 
-def settled(ty: Partial) -> Partial:
-    """As `own`, but a type that nothing constrains is `Any`."""
-    if type(ty) is Unknown and ty.own is None:
-        ty.own = ANY
-    return own(ty)
+def final_or_any(ty: Partial) -> Partial:
+    """As `final`, but a type that nothing constrains is `Any`."""
+    if isinstance(ty, Unknown) and ty.final is None:
+        ty.final = ANY
+    return final(ty)
 
 
 def _alike(a: Partial, b: Partial) -> tuple[Compound, Compound] | None:
-    x, y = opened(a), opened(b)
-    if x is None or y is None or x.kind is not y.kind or len(x.parts) != len(y.parts):
+    x, y = decomposed(a), decomposed(b)
+    if x is None or y is None or x.head.kind is not y.head.kind or len(x.parts) != len(y.parts):
         return None
-    return None if x.kind is DataType and x.label != y.label else (x, y)
+    return None if x.head.kind is DataType and x.head != y.head else (x, y)
 
 
-def _with_new_purities(ty: Partial, plain: dict[Any, Partial]) -> Partial:
+def _with_new_purities(ty: Partial, plain: dict[Partial, Partial]) -> Partial:
     """`plain` remembers the types that hold no function, which all copies can share."""
 
-    def layer(part: Partial) -> Partial:
+    def resolve(part: Partial) -> Partial:
         part = find(part)
-        return ANY if type(part) is Unknown else plain.get(part, part)
+        return ANY if isinstance(part, Unknown) else plain.get(part, part)
 
-    def make(old: Compound, parts: list[Any]) -> Partial:
-        new = compound(old.kind, parts, old.label, Purity() if old.kind is FuncType else None)
+    def make(old: Compound, parts: list[Partial]) -> Partial:
+        new = compound(old.head, parts, Purity() if old.head.kind is FuncType else old.purity)
         if isinstance(new, Type):
             plain[old] = new
         return new
 
-    first = layer(ty)
-    return rebuilt(first, layer, make, {}) if type(first) is Compound else first
+    first = resolve(ty)
+    return fold(first, resolve, make, {}) if isinstance(first, Compound) else first

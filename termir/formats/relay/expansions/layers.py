@@ -165,7 +165,7 @@ def _pad(
         raise UnsupportedError("nn.pad needs a literal as its value")
     widths = [width for pair in pad_width for width in as_ints(pair)]
     mode = "replicate" if pad_mode == "edge" else pad_mode
-    return ops.nn.pad(x, pad_width=widths, pad_mode=mode, pad_value=pad_value)
+    return relax("nn.pad", x, pad_width=widths, pad_mode=mode, pad_value=pad_value)
 
 
 # Normalisations, as `SimplifyInference` defines them

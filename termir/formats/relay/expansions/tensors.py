@@ -30,15 +30,13 @@ EXPANSIONS.update({old: partial(relax, new) for old, new in _RENAMED.items()})
 expands("clip")(lambda x, *, a_min, a_max: ops.clip(x, a_min, a_max))
 expands("tile")(lambda x, *, reps: ops.tile(x, repeats=reps))
 expands("einsum")(lambda operands, *, equation: ops.einsum(operands, subscripts=equation))
-expands("cast_like")(lambda x, like: ops.astype(x, dtype=tensor(like).dtype))
+expands("cast_like")(lambda x, like: relax("astype", x, dtype=tensor(like).dtype))
 expands("ndarray_size")(lambda x, *, dtype="int32": ops.astype(ops.size(x), dtype=dtype))
 expands("zeros", "ones")(lambda name, *, shape, dtype: relax(name, ShapeExpr(shape), dtype=dtype))
 expands("full")(lambda x, *, shape, dtype=None: ops.full(ShapeExpr(shape), x, dtype=dtype))
 expands("broadcast_to")(lambda x, *, shape, dtype=None: ops.broadcast_to(x, shape))
 expands("broadcast_to_like")(lambda x, like: ops.broadcast_to(x, _shape_value(like)))
 expands("collapse_sum_to")(lambda x, _, *, shape, dtype=None: ops.collapse_sum_to(x, shape))
-expands("vm.reshape_tensor")(lambda x, _, *, newshape: reshape(x, newshape=newshape))
-expands("nn.batch_flatten")(lambda x: reshape(x, newshape=(0, -1)))
 
 
 def _shape_value(x: Expr) -> Expr:
@@ -47,7 +45,7 @@ def _shape_value(x: Expr) -> Expr:
 
 
 def _as_dtype(x: Expr, dtype: str | None) -> Expr:
-    return x if dtype in (None, tensor(x).dtype) else ops.astype(x, dtype=dtype)
+    return x if dtype is None or dtype == tensor(x).dtype else ops.astype(x, dtype=dtype)
 
 
 def _is_integer(x: Expr) -> bool:
@@ -157,7 +155,7 @@ def _arg_reduce(
     kept = [n for n in every if n not in reduced]
     rows = reshape(ops.permute_dims(x, axes=kept + reduced), newshape=(*[0] * len(kept), -1))
     if select_last_index:
-        last = ops.take(relay.shape_of(rows), ir.const(len(kept)), axis=0) - 1
+        last = relax("take", relay.shape_of(rows), ir.const(len(kept)), axis=0) - 1
         found = last - _as_dtype(relax(name, ops.flip(rows, axis=-1), axis=-1), "int32")
     else:
         found = _as_dtype(relax(name, rows, axis=-1), "int32")
@@ -205,6 +203,10 @@ def reshape(x: Expr, *, newshape: Ints, allowzero: bool = False) -> Expr:
     general: Expr = relay.reshape(x, newshape=as_ints(newshape))
     new = tensor(general).shape
     return general if new is None or None in new else ops.reshape(x, ShapeExpr(new))
+
+
+expands("vm.reshape_tensor")(lambda x, _, *, newshape: reshape(x, newshape=newshape))
+expands("nn.batch_flatten")(lambda x: reshape(x, newshape=(0, -1)))
 
 
 @expands("reshape_like")
@@ -272,7 +274,7 @@ def _take(
         raise UnsupportedError("take with batch_dims is not supported")
     if axis is None:
         x, axis = reshape(x, newshape=(-1,)), 0
-    return ops.take(x, indices, axis=axis, mode=mode)
+    return relax("take", x, indices, axis=axis, mode=mode)
 
 
 def _coordinates_last(indices: Expr) -> Expr:
@@ -289,7 +291,7 @@ def _gather_nd(x: Expr, indices: Expr, *, batch_dims: int = 0, index_rank: objec
 
 @expands("scatter_nd")
 def _scatter_nd(x: Expr, indices: Expr, updates: Expr, *, mode: str = "update") -> Expr:
-    return ops.scatter_nd(x, _coordinates_last(indices), updates, reduction=mode)
+    return relax("scatter_nd", x, _coordinates_last(indices), updates, reduction=mode)
 
 
 @expands("layout_transform")
