@@ -77,7 +77,7 @@ def _float_test(definitions: Definitions) -> Callable[[Type], bool]:
 
     @holds_floats.register(DataType)
     def _(ty: DataType) -> bool:
-        return any(map(is_float, reach([ty], parts)))
+        return any(map(is_float, reach(parts(ty), parts)))
 
     return cache(partial(holds_floats, memo={}))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import count
-from typing import TypeVar
+from typing import TypeAlias
 
 from termir import Module, RuleSet
 from termir.analysis import reachable
@@ -18,8 +18,9 @@ from ..cleanup.beta import BETA
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.normal_form import merge_blocks
 from ..defunctionalize import defunctionalize, is_first_order
+from ..params.signatures import function_named
 
-Named = TypeVar("Named", bound=GlobalVar | Constructor | DataType | TypeDef)
+Named: TypeAlias = GlobalVar | Constructor | DataType | TypeDef
 
 _INLINE = RuleSet(merge_blocks, BETA, unused_binding)
 
@@ -33,7 +34,7 @@ def with_first_order_copy(
 ) -> tuple[Module, str]:
     """The module with the copy added, if one is needed, and the name of what to differentiate."""
     own = {used: module[used] for used in reachable(module, name)}
-    if module[name].ty.type_params:
+    if function_named(module, name).type_params:
         raise UnsupportedError(f"@{name} is polymorphic: differentiate a function that calls it")
     if _is_plain(part := Module(own, module.types)):
         return module, name

@@ -16,14 +16,15 @@ import json
 import math
 import struct
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
-from typing import Any
+from typing import TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
 from termir.ir import (
     Attrs,
+    Definition,
     Effect,
     Expr,
     Function,
@@ -53,6 +54,18 @@ from termir.term import (
 
 VERSION = 1
 
+T = TypeVar("T", bound=Term)
+Json: TypeAlias = "float | str | Sequence[Json] | Mapping[str, Json] | None"
+
+
+class _Content(TypedDict):
+    """The part of a file that its digest covers."""
+
+    kinds: dict[str, list[str]]
+    terms: list[list[Json]]
+    root: Json
+
+
 _compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, sort_keys=True).encode
 _DOUBLE = struct.Struct(">d")
 
@@ -63,7 +76,7 @@ def _name(kind: Kind) -> str:
     return kind.__name__ if ours else f"{kind.__module__}.{kind.__qualname__}"
 
 
-def _digest(document: dict[str, Any]) -> str:
+def _digest(document: _Content) -> str:
     content = _compact([document["kinds"], document["terms"], document["root"]])
     return sha256(content.encode()).hexdigest()
 
@@ -73,7 +86,7 @@ def dumps(subject: Module | Term) -> str:
     writer = _Writer()
     with collector_paused():
         if isinstance(subject, Module):
-            root: dict[str, Any] = {"module": writer.module(subject)}
+            root: Json = {"module": writer.module(subject)}
         elif isinstance(subject, Term):
             root = {"term": writer.add(subject)}
         else:
@@ -91,11 +104,11 @@ def dumps(subject: Module | Term) -> str:
 
 class _Writer:
     def __init__(self) -> None:
-        self.rows: list[list[Any]] = []
+        self.rows: list[list[Json]] = []
         self.numbers: dict[Term, int] = {}
         self.names: dict[Kind, str] = {}
 
-    def module(self, module: Module) -> dict[str, Any]:
+    def module(self, module: Module) -> Json:
         return {
             "types": list(map(self.add, module.types)),
             "functions": [[name, self.add(value)] for name, value in module.definitions],
@@ -108,13 +121,13 @@ class _Writer:
         numbers = self.numbers
         for term in () if root in numbers else postorder(root, enter=lambda t: t not in numbers):
             if term not in numbers:
-                kind: Any = type(term)
+                kind = type(term)
                 name = self.names.get(kind) or self.names.setdefault(kind, _name(kind))
                 self.rows.append([name, *[self.field(term, field) for field in kind.parameters]])
                 numbers[term] = len(self.rows) - 1
         return numbers[root]
 
-    def field(self, term: Term, field: Field) -> Any:
+    def field(self, term: Term, field: Field) -> Json:
         value = getattr(term, field.name)
         if field.role is Role.CHILD:
             return self.numbers[value]
@@ -125,28 +138,29 @@ class _Writer:
         except TypeError as error:
             raise TermirError(f"{type(term).__name__}.{field.name}: {error}") from None
 
-    def data(self, value: Any) -> Any:
+    def data(self, value: object) -> Json:
         kind = type(value)
-        if value is None or kind in (int, str, bool):
-            return value
-        if kind is tuple:
-            return [self.data(item) for item in value]
-        if isinstance(value, Term):
-            return {"term": self.add(value)}
-        if kind is OpaqueOp:
-            return {"opaque": [value.name, int(value.effect)]}
-        if isinstance(value, Op):
-            return {"op": value.name}
-        if kind is float:
-            return value if math.isfinite(value) else {"float": _DOUBLE.pack(value).hex()}
-        if kind is complex:
-            return {"complex": self.data((value.real, value.imag))}
-        if kind is bytes:
-            return {"bytes": b64encode(value).decode()}
-        if kind is Span:
-            return {"span": list(value)}
-        if isinstance(value, np.generic):
-            return {"scalar": [dtypes.from_numpy(value.dtype), value.tobytes().hex()]}
+        match value:
+            case None | int() | str() if value is None or kind in (int, str, bool):
+                return value
+            case Span():
+                return {"span": [*value]}
+            case tuple() if kind is tuple:
+                return [self.data(item) for item in value]
+            case Term():
+                return {"term": self.add(value)}
+            case OpaqueOp():
+                return {"opaque": [value.name, int(value.effect)]}
+            case Op():
+                return {"op": value.name}
+            case np.generic():
+                return {"scalar": [dtypes.from_numpy(value.dtype), value.tobytes().hex()]}
+            case float() if kind is float:
+                return value if math.isfinite(value) else {"float": _DOUBLE.pack(value).hex()}
+            case complex():
+                return {"complex": self.data((value.real, value.imag))}
+            case bytes():
+                return {"bytes": b64encode(value).decode()}
         raise TypeError(f"JSON has no form for {brief(value)}, a {kind.__name__}")
 
 
@@ -163,7 +177,7 @@ def parse(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> M
     return Module().add(found.attrs.get("global_symbol", "main"), found)
 
 
-def loads(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Any:
+def loads(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> Module | Term:
     """The module, or the term of any language, that `dumps` wrote.
 
     A kind is found by the module and name that it had then; those in `kinds`, by name alone.
@@ -172,7 +186,13 @@ def loads(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> A
     reader = _Reader(kinds)
     try:
         with collector_paused():
-            document = _document(json.loads(text.removeprefix("\ufeff")))
+            document = json.loads(text.removeprefix("\ufeff"))
+            _check_header(document)
+            if "sha256" in document and document["sha256"] != _digest(document):
+                raise ParseError(
+                    "the file is damaged: it does not match its digest; "
+                    'if it was edited, remove "sha256"'
+                )
             result = reader.read(document)
             if isinstance(result, Module) and "sha256" not in document:
                 reader.place = "the module"
@@ -193,8 +213,8 @@ def loads(text: str, source: str = "<text>", *, kinds: Iterable[Kind] = ()) -> A
     raise ParseError(f"{source}: {cause}")
 
 
-def _document(document: Any) -> dict[str, Any]:
-    if type(document) is not dict or document.get("format") != "termir":
+def _check_header(document: Json) -> None:
+    if not isinstance(document, dict) or document.get("format") != "termir":
         raise ParseError('this JSON is not termir\'s: expected an object with "format": "termir"')
     version = document["version"]
     if type(version) is not int or version < 1:
@@ -204,19 +224,20 @@ def _document(document: Any) -> dict[str, Any]:
             f"the file has format version {version}, and this termir reads up to {VERSION}: "
             "a newer termir is needed"
         )
-    if "sha256" in document and document["sha256"] != _digest(document):
-        raise ParseError(
-            'the file is damaged: it does not match its digest; if it was edited, remove "sha256"'
-        )
-    return document
 
 
 def _defined_kinds() -> dict[str, Kind]:
     """Every kind that has instances. Of a class that was defined again, the latest."""
-    kinds: list[Any] = [Term]
+    kinds: list[Kind] = [Term]
     for kind in kinds:
         kinds += [sub for sub in kind.__subclasses__() if "declared" in vars(sub)]
     return {_name(kind): kind for kind in kinds if not kind.is_abstract}
+
+
+def _definition(term: Expr) -> Definition:
+    if not isinstance(term, Definition):
+        raise ValueError(f"expected a function, found {brief(term)}")
+    return term
 
 
 class _Reader:
@@ -225,30 +246,32 @@ class _Reader:
         self.terms: list[Term] = []
         self.place = "the header"
 
-    def read(self, document: dict[str, Any]) -> Module | Term:
+    def read(self, document: _Content) -> Module | Term:
         defined = _defined_kinds()
         layouts = {name: self.layout(name, f, defined) for name, f in document["kinds"].items()}
         for name, *values in document["terms"]:
             self.place = f"term {len(self.terms)}"
-            kind, fields = layouts[name]
+            kind, fields = layouts[str(name)]
             if len(values) != len(fields):
                 raise ValueError(f"a {name} has {len(fields)} fields, found {len(values)}")
             self.terms.append(kind(**{f.name: self.field(f, v) for f, v in zip(fields, values)}))
         self.place = "the root"
-        if "module" not in document["root"]:
-            return self.term(document["root"]["term"])  # type: ignore[no-any-return]
-        parts = document["root"]["module"]
-        functions = {name: self.term(number, Expr) for name, number in parts["functions"]}
+        match document["root"]:
+            case {"module": dict(parts)}:
+                functions = {name: self.term(number, Expr) for name, number in parts["functions"]}
+            case {"term": number}:
+                return self.term(number, Term)
+            case _:
+                raise ValueError("expected a module or a term")
         if len(functions) != len(parts["functions"]) or not all(type(n) is str for n in functions):
             raise ValueError("each function needs a name of its own")
-        return Module(
-            functions,
-            [self.term(number, TypeDef) for number in parts["types"]],
-            self.term(parts["attrs"], Attrs),
-            self.term(parts["global_infos"], Attrs),
-        )
+        types = [self.term(number, TypeDef) for number in parts["types"]]
+        attrs, infos = (self.term(parts[key], Attrs) for key in ("attrs", "global_infos"))
+        return Module({n: _definition(f) for n, f in functions.items()}, types, attrs, infos)
 
-    def layout(self, name: str, fields: list[str], defined: dict[str, Kind]) -> tuple[Any, Any]:
+    def layout(
+        self, name: str, fields: list[str], defined: dict[str, Kind]
+    ) -> tuple[Kind, list[Field]]:
         """Fields go by name, so a kind may reorder its own, or gain some that have defaults."""
         module, _, bare = name.rpartition(".")
         kind = (self.given.get(bare) if module else None) or defined.get(name)
@@ -262,28 +285,30 @@ class _Reader:
                 raise ParseError(f"the file gives {name} a field {field!r}, which it does not have")
         return kind, [known[field] for field in fields]
 
-    def term(self, number: Any, kind: type = Term) -> Any:
+    def term(self, number: Json, kind: type[T]) -> T:
         if type(number) is not int or not 0 <= number < len(self.terms):
             raise ValueError(f"expected the number of an earlier term, found {brief(number)}")
-        if kind is not Term and not isinstance(self.terms[number], kind):
+        if not isinstance(term := self.terms[number], kind):
             raise ValueError(f"term {number} is no {kind.__name__}")
-        return self.terms[number]
+        return term
 
-    def field(self, field: Field, value: Any) -> Any:
+    def field(self, field: Field, value: Json) -> object:
         if field.role is Role.CHILD:
-            return self.term(value)
+            return self.term(value, Term)
         if field.role is Role.CHILDREN:
-            return tuple([self.term(number) for number in value])
+            if not isinstance(value, list):
+                raise ValueError(f"expected a list of terms, found {brief(value)}")
+            return tuple([self.term(number, Term) for number in value])
         return self.data(value)
 
-    def data(self, value: Any) -> Any:
-        if type(value) is list:
+    def data(self, value: Json) -> object:
+        if isinstance(value, list):
             return tuple([self.data(item) for item in value])
-        if type(value) is not dict:
+        if not isinstance(value, dict):
             return value
         match list(value.items()):
             case [("term", number)]:
-                return self.term(number)
+                return self.term(number, Term)
             case [("op", str(name))]:
                 return get_op(name)
             case [("span", [str(source), int(line), int(column)])]:

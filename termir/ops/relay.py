@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from termir.ir import (
     DataType,
     Effect,
     OpKind,
+    Size,
     TensorType,
     Type,
     TypeCheckError,
@@ -19,6 +20,8 @@ from termir.ir import (
     operator,
     sizes,
 )
+
+from .common import Array
 
 STORAGE = DataType("Storage")
 
@@ -30,7 +33,7 @@ def missing_constant(*, index: int, ty_args: tuple[Type, ...] = ()) -> Type:
 
 
 @missing_constant.meaning
-def _(*, index: int) -> Any:
+def _(*, index: int) -> Array:
     raise UnsupportedError(f"meta[relay.Constant][{index}] was read without a meta table")
 
 
@@ -38,7 +41,7 @@ def _(*, index: int) -> Any:
 def on_device(
     body: Type,
     *,
-    virtual_device: Any = None,
+    virtual_device: object = None,
     constrain_result: bool = False,
     constrain_body: bool = True,
 ) -> Type:
@@ -48,7 +51,7 @@ def on_device(
 
 @operator("device_copy", generated=False)
 def device_copy(
-    body: Type, *, src_virtual_device: Any = None, dst_virtual_device: Any = None
+    body: Type, *, src_virtual_device: object = None, dst_virtual_device: object = None
 ) -> Type:
     """The operand, moved between devices."""
     return body
@@ -60,7 +63,7 @@ device_copy.meaning(lambda body, **_: body)
 
 @operator("relay.alloc_storage", effect=Effect.FRESH, generated=False)
 def alloc_storage(
-    size: TensorType, *layout: TensorType, dtype: str = "uint8", virtual_device: Any = None
+    size: TensorType, *layout: TensorType, dtype: str = "uint8", virtual_device: object = None
 ) -> Type:
     """New storage of `size` bytes."""
     return STORAGE
@@ -85,7 +88,7 @@ def alloc_tensor(
 
 
 @alloc_tensor.meaning
-def _(storage: Any, offset: Any, shape: Any, *, dtype: str, static_shape: Any) -> Any:
+def _(storage: Array, offset: Array, shape: Array, *, dtype: str, static_shape: object) -> Array:
     return np.zeros(tuple(np.ravel(shape)), dtypes.to_numpy(dtype))
 
 
@@ -107,10 +110,10 @@ def shape_of(x: TensorType, *, dtype: str = "int32") -> Type:
 shape_of.meaning(lambda x, *, dtype: np.array(x.shape, dtypes.to_numpy(dtype)))
 
 
-def _reshaped(shape: Any, spec: tuple[int, ...]) -> list[Any]:
+def _reshaped(shape: Sequence[Size], spec: tuple[int, ...]) -> list[Size]:
     """Relay's codes: 0 copies a size, -2 all the rest, -3 merges two and -4 splits one."""
     old, codes = list(shape), list(spec)
-    new: list[Any] = []
+    new: list[Size] = []
     while codes:
         code = codes.pop(0)
         if code == -2:

@@ -8,7 +8,7 @@ from copy import copy
 from keyword import iskeyword
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.rewrite import Conditions, Equations, Observer, Pattern, Rule, Wildcard, differs, joins
 from termir.term import ParseError, Span, TermirError, collector_paused
@@ -94,7 +94,7 @@ class _Open(NamedTuple):
 
     name: str
     position: int
-    arguments: list[Any]
+    arguments: list[Application | Pattern]
 
 
 class _Reader:
@@ -170,13 +170,17 @@ class _Reader:
         return Rule(f"{head}.{self.defined[head]}", lhs, rhs, when=when, span=line.span(0))
 
     def closed_term(self, line: Line) -> Application:
-        term: Application = self.term(line, {})[0]
+        term, _ = self.term(line, {})
+        assert isinstance(term, Application)  # with no variable bound, it is no pattern
         line.end()
         return term
 
-    def term(self, line: Line, bound: Mapping[str, str], wanted: str = "") -> tuple[Any, str]:
+    def term(
+        self, line: Line, bound: Mapping[str, str], wanted: str = ""
+    ) -> tuple[Application | Pattern, str]:
         """A term, or a pattern if it has variables, and its sort."""
         stack: list[_Open] = []
+        term: Application | Pattern
         while True:
             start, name = line.position, line.name("a term")
             if not self.is_variable(name) and name not in self.symbols:
@@ -218,7 +222,7 @@ class _Reader:
         usable = name.isidentifier() and name[0] != "_" and name != "ctx" and not iskeyword(name)
         return Wildcard(name if usable else f"_{name.encode().hex()}")
 
-    def apply(self, line: Line, call: _Open) -> tuple[Any, str]:
+    def apply(self, line: Line, call: _Open) -> tuple[Application | Pattern, str]:
         sorts, result = self.symbols[call.name]
         if len(sorts) != len(call.arguments):
             counts = f"{len(sorts)} argument{'s' * (len(sorts) != 1)}, found {len(call.arguments)}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import Any
 
 from termir.term import Kind, Term, show
 
@@ -25,10 +24,10 @@ def _(term: Application) -> str:
 
 def _spell(root: Application, limit: int) -> str:
     out: list[str] = []
-    stack: list[Any] = [root]
+    stack: list[Term | str] = [root]
     while stack and len(out) < limit:
         item = stack.pop()
-        if type(item) is str:
+        if isinstance(item, str):
             out.append(item)
             continue
         out.append(type(item).__name__)
@@ -41,7 +40,7 @@ def _spell(root: Application, limit: int) -> str:
 
 
 @cache
-def symbol(name: str, arity: int) -> Any:
+def symbol(name: str, arity: int) -> Kind:
     """The kind with this name and number of arguments; it is the same in every specification."""
     namespace = {
         "__module__": __name__,
@@ -51,7 +50,7 @@ def symbol(name: str, arity: int) -> Any:
     return Kind(name, (Application,), namespace)
 
 
-def __getattr__(qualname: str) -> Any:
+def __getattr__(qualname: str) -> Kind:
     """Pickle looks a kind up by its qualified name."""
     match qualname.split("_"):
         case ["symbol", arity, name]:
