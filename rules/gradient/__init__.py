@@ -54,7 +54,7 @@ def _require_tensors(function: Function, request: Request) -> None:
     """The first-order copy takes known tuples apart, so no gradient would reach them."""
     wanted = set(request.wanted or ())
     for var in bound_vars(function):
-        if var.name in wanted and not isinstance(var.ty, TensorType):
+        if isinstance(var, Var) and var.name in wanted and not isinstance(var.ty, TensorType):
             raise UnsupportedError(f"in a function with closures, {var.name} must be a tensor")
 
 

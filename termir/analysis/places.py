@@ -6,7 +6,7 @@ built, and where, beside the functions of the module that it returns.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from termir.ir import Binding, Module, Var
@@ -34,10 +34,10 @@ Occurrence: TypeAlias = tuple[Term, Place]
 class ParsedModule(Module):
     """A module as a reader returns it. Any change gives a plain `Module`, without the list."""
 
-    def __init__(self, module: Module, written: Mapping[str, Sequence[Occurrence]]) -> None:
+    def __init__(self, module: Module, written: Callable[[str], Sequence[Occurrence]]) -> None:
         super().__init__(module, module.types, module.attrs, module.global_infos)
         self.written = written
-        """For each function, the expressions in its text, operands first."""
+        """Gives the expressions in the text of a function, operands first."""
 
 
 def occurrences(subject: Subject) -> Iterator[Occurrence]:
@@ -46,10 +46,9 @@ def occurrences(subject: Subject) -> Iterator[Occurrence]:
     In a module that was read from text, an expression comes once for each time that it is written.
     Otherwise it comes where it first occurs in a function, and wherever it is bound.
     """
-    written = subject.written if isinstance(subject, ParsedModule) else {}
     names: Sequence[str | None] = list(subject) if isinstance(subject, Module) else [None]
     for name, root in zip(names, roots(subject)):
-        listed = written.get(name or "", ())
+        listed = subject.written(name) if isinstance(subject, ParsedModule) and name else ()
         live = set(postorder(root)) if listed else set()
         seen: set[Term] = set()
         for term, place in listed:

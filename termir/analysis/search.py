@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from termir.passes import Roots
-from termir.rewrite import Matcher, Observer, Rule, innermost
+from termir.rewrite import Context, Matcher, Observer, Pattern, Rule, innermost
 from termir.term import Term
 
 from .places import Place, occurrences
 from .variables import Subject
 
+Match: TypeAlias = dict[str, Any]
+"""A wildcard may stand for a term, a size or the value of any attribute."""
+
 
 class Found(NamedTuple):
-    term: Any
-    wildcards: dict[str, Any]
+    term: Term
+    wildcards: Match
     place: Place
 
 
 class _Search(Observer):
     def __init__(self) -> None:
-        self.hits: dict[Term, dict[str, Any]] = {}
+        self.hits: dict[Term, Match] = {}
 
     def matcher(self, rule: Rule) -> Matcher:
-        def note(term: Term, ctx: Any) -> None:
+        def note(term: Term, ctx: Context) -> None:
             wildcards = next(rule.matches(term, ctx), None)
             if wildcards is not None:
                 self.hits.setdefault(term, wildcards)
@@ -32,10 +35,12 @@ class _Search(Observer):
         return note
 
 
-def find(pattern: Any, subject: Subject, when: Callable[..., Any] | None = None) -> list[Found]:
+def find(
+    pattern: Pattern | Term | Rule, subject: Subject, when: Callable[..., object] | None = None
+) -> list[Found]:
     """Each place where a rule with this pattern and guard would match, in program order.
 
-    A rule may be given for both. A value that several bindings have is found at each of them.
+    A rule may be given for both. A term is found at each of its `occurrences`.
     Several roots are found once, in one order, as `Roots` at the place of the first.
     """
     probe = pattern if isinstance(pattern, Rule) else Rule("find", pattern, lambda: None, when=when)
@@ -45,10 +50,11 @@ def find(pattern: Any, subject: Subject, when: Callable[..., Any] | None = None)
     places = [pair for pair in occurrences(subject) if pair[0] in hits] if hits else []
     located = dict(places)
     # The sweep renames a variable that is bound twice, so its terms may not be the subject's.
-    places += [(term, Place()) for term in hits if term not in located and type(term) is not Roots]
-    groups = {frozenset(term.values): term for term in reversed(hits) if type(term) is Roots}
-    if groups:
-        roots = dict(reversed(list(occurrences(subject))))
-        ordered = [term for term in hits if groups.get(frozenset(term.children())) is term]
-        places += [(term, roots.get(term.children()[0], Place())) for term in ordered]
+    places += [(hit, Place()) for hit in hits if hit not in located and not isinstance(hit, Roots)]
+    groups: dict[frozenset[Term], Roots] = {}
+    for hit in hits:
+        if isinstance(hit, Roots):
+            groups.setdefault(frozenset(hit.values), hit)
+    first = dict(reversed(list(occurrences(subject)))) if groups else {}
+    places += [(group, first.get(group.values[0], Place())) for group in groups.values()]
     return [Found(term, hits[term], place) for term, place in places]

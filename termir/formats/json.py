@@ -228,7 +228,7 @@ def _check_header(document: Json) -> None:
 
 def _defined_kinds() -> dict[str, Kind]:
     """Every kind that has instances. Of a class that was defined again, the latest."""
-    kinds: list[Kind] = [Term]
+    kinds: list[type[Term]] = [Term]
     for kind in kinds:
         kinds += [sub for sub in kind.__subclasses__() if "declared" in vars(sub)]
     return {_name(kind): kind for kind in kinds if not kind.is_abstract}
@@ -319,8 +319,10 @@ class _Reader:
                 return opaque_op(name, Effect(effect))
             case [("float", str(bits))]:
                 return _DOUBLE.unpack(bytes.fromhex(bits))[0]
-            case [("complex", [real, imaginary])]:
-                return complex(self.data(real), self.data(imaginary))
+            case [("complex", parts)]:
+                match self.data(parts):
+                    case (float(real) | int(real), float(imaginary) | int(imaginary)):
+                        return complex(real, imaginary)
             case [("scalar", [str(dtype), str(bits)])]:
                 return np.frombuffer(bytes.fromhex(bits), dtypes.to_numpy(dtype))[0]
         raise ValueError(f"{brief(value)} is not a value")

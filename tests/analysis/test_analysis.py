@@ -1,6 +1,7 @@
 import pytest
 
 from termir import analysis, ops
+from termir.formats import tvmscript
 from termir.formats.relay import parse
 from termir.ir import BlockBuilder, Module, SizeVar, function, var
 from termir.rewrite import rule, wildcards
@@ -186,3 +187,13 @@ def test_positions_belong_to_a_reading_and_not_to_its_terms():
 def test_the_parts_of_an_expansion_are_where_the_call_is():
     module = parse("fn (%x: Tensor[(2), int8]) {\n(argmax(%x),\n argmax(%x)) }")
     assert positions(ops.argmax(a), module) == [(2, 2), (3, 2)]
+
+
+def test_positions_in_tvmscript():
+    text = """@R.function
+def main(s: R.Tensor((), "float32")):
+    t = R.add(R.sqrt(s), R.sqrt(s))
+    u: R.Tensor((), "float32") = R.sqrt(s)
+    return (t, u, R.sqrt(s))
+"""
+    assert positions(ops.sqrt(a), tvmscript.parse(text)) == [(3, 15), (3, 26), (4, 34), (5, 19)]

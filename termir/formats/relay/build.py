@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
@@ -92,7 +92,7 @@ class ModuleBuilder:
             ir.check(module)
         except TermirError as error:
             raise self.located(error, module) from None
-        return ParsedModule(module, self.written)
+        return ParsedModule(module, self.written.__getitem__)
 
     def located(self, error: TermirError, module: ir.Module) -> TermirError:
         """The checker knows only where variables are; here is where the rest is."""
@@ -212,12 +212,16 @@ class Builder:
             term = ir.Instantiate(term, tuple(map(self.finish, types)))
         return ir.Apply(term) if bare else term
 
-    def operands(self, nodes: list[s.Node]) -> Task[list[Expr]]:
-        terms = []
+    def operands(self, nodes: list[s.Node], params: Sequence[Type] = ()) -> Task[list[Expr]]:
+        """An argument stays polymorphic if its parameter is."""
+        terms: list[Expr] = []
         for node in nodes:
             term = self.terms[node.target] if isinstance(node, s.Use) else (yield self.value(node))
             if isinstance(term.ty, FuncType):
-                term = self.used(node, term)
+                param = params[len(terms)] if len(terms) < len(params) else None
+                term = self.used(
+                    node, term, not (isinstance(param, FuncType) and param.type_params)
+                )
             terms.append(self.bound(term) if term.effect else term)
         return terms
 
@@ -248,8 +252,8 @@ class Builder:
                 term = self.bound(term) if term.effect else term
                 return ir.Instantiate(term, tuple(map(self.finish, types)))
             case s.Verbatim(_, inner):
-                term = yield self.value(inner)
-                return term
+                verbatim: Expr = yield self.value(inner)
+                return verbatim
             case s.Fields(_, items):
                 return self.noted(ir.Tuple(tuple((yield from self.operands(items)))), node.at)
             case s.Projection(at, whole, index):
@@ -268,7 +272,9 @@ class Builder:
     def application(self, node: s.Application) -> Task[Expr]:
         operator = self.program.operator(node)
         if operator is None:
-            function, *args = yield from self.operands([node.function, *node.args])
+            (function,) = yield from self.operands([node.function])
+            params = function.ty.params if isinstance(function.ty, FuncType) else None
+            args = yield from self.operands(node.args, params or ())
             self.at = node.at
             if node.attrs:
                 raise ParseError("only an operator's call takes attributes")

@@ -133,7 +133,8 @@ class _Inference(Solver):
         if (instantiate or bare) and (scheme := _scheme(ty)):
             types = self.type_arguments[node] = [self.unknown() for _ in scheme.head.type_params]
             ty = self.instance(ty, scheme, types)
-        return function.parts[-1] if bare and (function := decomposed(ty)) else ty
+        signature = decomposed(ty) if bare else None
+        return ty if signature is None else signature.parts[-1]
 
     def instance(self, ty: Partial, scheme: Compound, types: Sequence[Partial]) -> Partial:
         def made(resolve: Resolve) -> Partial:
@@ -177,8 +178,8 @@ class _Inference(Solver):
                 scheme = _scheme(ty)
                 return self.instance(ty, scheme, [*map(self.written, types)]) if scheme else ANY
             case s.Verbatim(_, inner):
-                ty = yield self.value(inner)
-                return ty
+                verbatim: Partial = yield self.value(inner)
+                return verbatim
             case s.Fields(_, items):
                 return compound(TUPLE, (yield from self.operands(items)))
             case s.Projection(_, whole, index):
@@ -195,10 +196,14 @@ class _Inference(Solver):
                 return (yield from self.function(node))
         return self.global_type(node)
 
-    def operands(self, nodes: Sequence[s.Node]) -> Task[list[Partial]]:
+    def operands(
+        self, nodes: Sequence[s.Node], params: Sequence[Partial] = ()
+    ) -> Task[list[Partial]]:
+        """An argument stays polymorphic if its parameter is."""
         types = []
-        for node in nodes:
-            types.append((yield from self.operand(node)))
+        for number, node in enumerate(nodes):
+            stays = number < len(params) and _scheme(params[number])
+            types.append((yield from self.operand(node, not stays)))
         return types
 
     def declare(self, binder: s.Binder, actual: Partial | None = None) -> Partial:
@@ -302,12 +307,12 @@ class _Inference(Solver):
         if not node.args and self.program.is_bare_constructor(node.function):
             return (yield from self.operand(node.function))
         callee = yield from self.operand(node.function)
-        args = yield from self.operands(node.args)
+        function = decomposed(callee)
+        args = yield from self.operands(node.args, function.parts[:-1] if function else ())
         self.place = self.place[0], node.at
         if isinstance(callee, FuncType) and callee.params is None:
             self.taint(Purity(callee.pure), self.owner)
             return callee.ret
-        function = decomposed(callee)
         if function is None or function.head.kind is not FuncType:
             function = Compound(FUNCTION, [*args, self.unknown()], Purity())
             self.flow(callee, function)

@@ -6,6 +6,7 @@ import base64
 import math
 import re
 from functools import lru_cache
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -75,9 +76,9 @@ def read_constant(ty: TensorType, content: object) -> Constant:
         raise ParseError(f"these are not the elements of the constant: {error}") from None
 
 
-def real_text(value: float | np.floating) -> str:
+def real_text(value: SupportsFloat) -> str:
     """The shortest digits that tell a Python or NumPy float from others of its type."""
-    if value != value:
+    if math.isnan(value):
         return "-nan" if math.copysign(1, value) < 0 else "nan"
     return str(value).removesuffix(".0")
 

@@ -28,7 +28,7 @@ from .syntax import Attribute, Attributes, Binder, Body, Quoted, Sort
 V = TypeVar("V", SizeVar, ir.TypeVar)
 Named: TypeAlias = Binder | SizeVar | ir.TypeVar
 N = TypeVar("N", bound=Named)
-Key: TypeAlias = "tuple[type[Named], str]"
+Key: TypeAlias = "tuple[type[object], str]"
 """Variables, sizes and type variables each have names of their own."""
 
 DTYPE_ALIASES = {"int": "int32", "uint": "uint32", "float": "float32"}

@@ -68,6 +68,7 @@ Partial: TypeAlias = Type | Unknown | Compound
 Resolve: TypeAlias = Callable[[Partial], Partial]
 """Replaces a unification variable by what is known of it."""
 P = TypeVar("P", bound=Partial)
+V = TypeVar("V", bound=Term)
 
 
 def has_unknowns(ty: Partial) -> bool:
@@ -144,9 +145,11 @@ def finish(ty: Partial, resolve: Resolve = final, done: dict[Partial, Type] | No
     return fold(ty, resolve, lambda old, parts: _finished(old.head, parts, old.purity), done)
 
 
-def instantiate(ty: Partial, known: Mapping[Term, Partial | ir.Size], resolve: Resolve) -> Partial:
+def instantiate(ty: Partial, known: Mapping[V, Partial | ir.Size], resolve: Resolve) -> Partial:
     """Replace type and size variables. The result shares its purities with `ty`."""
-    types = {var: new for var, new in known.items() if isinstance(new, Partial)}
+    types: dict[Term, Partial] = {
+        var: new for var, new in known.items() if isinstance(new, Partial)
+    }
 
     def entered(part: Partial) -> Partial:
         part = resolve(part)

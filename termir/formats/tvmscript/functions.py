@@ -37,7 +37,7 @@ from termir.ir import (
     sizes_bound_by,
 )
 from termir.ir.builder import new_binding, new_dataflow_var, new_var
-from termir.term import ParseError, TermirError, brief, find_all, free_vars
+from termir.term import ParseError, Span, TermirError, brief, find_all, free_vars
 
 from . import primitives
 from .expressions import Evaluator, parameters
@@ -97,6 +97,8 @@ class FunctionReader:
         self.attrs: dict[str, Value] = {}
         self.pure = True
         self.temporaries = 0
+        self.value_spans: dict[Span | None, Span] = {}
+        """Where each assignment has its value, by where it has its target."""
         self.statements: dict[type, Callable[..., None]] = {
             ast.Assign: self.assignment,
             ast.AnnAssign: self.annotated_assignment,
@@ -234,6 +236,7 @@ class FunctionReader:
     def assignment(self, node: ast.Assign) -> None:
         if len(node.targets) != 1:
             raise ParseError("an assignment has one target")
+        self.value_spans[self.source.span(node.targets[0])] = self.source.span(node.value)
         self.assign(node.targets[0], self.scope.evaluate(node.value))
 
     def annotated_assignment(self, node: ast.AnnAssign) -> None:
@@ -241,6 +244,7 @@ class FunctionReader:
             raise CheckError("a variable is declared here without a value, so it would be free")
         ty = self.scope.annotation(node.annotation)
         self.scope.declared = node.value, ty, self.worst_effect()
+        self.value_spans[self.source.span(node.target)] = self.source.span(node.value)
         self.assign(node.target, self.scope.evaluate(node.value), ty)
 
     def augmented_assignment(self, node: ast.AugAssign) -> None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 
+from termir.analysis.places import Occurrence, ParsedModule, Place
 from termir.ir import (
     Attrs,
+    Binding,
     Definition,
     ExternFunc,
     Function,
@@ -18,7 +20,7 @@ from termir.ir import (
     check_definition,
     globals_used,
 )
-from termir.term import ParseError, Span, Term, TermirError, collector_paused, transform
+from termir.term import ParseError, Span, Term, TermirError, collector_paused, postorder, transform
 
 from .expressions import MODULE, member
 from .functions import FunctionReader, Signature
@@ -40,7 +42,17 @@ def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
             with reader.at(node):
                 check_definition(module, name)
         reader.release()
-        return mark_donations(module) if "inplace" in text else module
+        module = mark_donations(module) if "inplace" in text else module
+        return ParsedModule(module, partial(_written, module, reader.value_spans))
+
+
+def _written(module: Module, value_spans: dict[Span | None, Span], name: str) -> list[Occurrence]:
+    """Whatever computes is the value of a binding, whose variable is where its target is."""
+    return [
+        (b.value, Place(name, b.var, value_spans.get(b.var.span, b.var.span)))
+        for b in postorder(module[name])
+        if isinstance(b, Binding) and b.value.interned
+    ]
 
 
 class _ModuleReader(FunctionReader):

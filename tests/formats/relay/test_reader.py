@@ -276,3 +276,9 @@ def test_quantifiers_sizes_and_fast_functions():
     }""")
     found = [part.tolist() for part in run(module, [[0, 1], [2, 3]])]
     assert found == [[False, True], [False, True], 4, [[1, 1], [1, 1]]]
+
+
+@pytest.mark.parametrize("argument", ["fn [B](%x: B) -> B { %x }", "@id", "&@id"])
+def test_an_argument_stays_polymorphic_if_its_parameter_is(argument):
+    both = "def @both(%f: fn [A](A) -> A) { (%f(1), %f(True)) }"
+    assert value(f"{both} def @main() {{ @both({argument}) }}") == (1, True)

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Constant, Expr, TypeCheckError, UnsupportedError, dtypes, sizes
+from termir.ir import Call, Constant, Expr, TypeCheckError, UnsupportedError, sizes
 
 from .table import Ints, as_ints, expands, rank, relax, shape_of, tensor, with_shape
 from .tensors import expand_dims
@@ -146,7 +146,7 @@ def _with_every_window(pool: Call) -> Expr:
     if every.ty is pool.ty and shape is not None and None not in shape:
         return pool
     if "max" in name and dtype in ("float16", "float32", "float64"):  # of a window with no data
-        return ops.maximum(every, float(np.finfo(dtypes.to_numpy(dtype)).min))
+        return ops.maximum(every, float(np.finfo(str(dtype)).min))
     return every
 
 

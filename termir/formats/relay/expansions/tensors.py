@@ -281,7 +281,7 @@ def _coordinates_last(indices: Expr) -> Expr:
     """Relay has the coordinates on the first axis."""
     if rank(indices) == 1:
         return indices
-    return ops.permute_dims(indices, axes=(*range(1, rank(indices)), 0))
+    return relax("permute_dims", indices, axes=[*range(1, rank(indices)), 0])
 
 
 @expands("gather_nd")
