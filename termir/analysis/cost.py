@@ -7,9 +7,9 @@ choice what its dearest branch does.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import (
     Apply,
@@ -28,6 +28,7 @@ from termir.ir import (
     TensorType,
     Type,
     TypeCheckError,
+    Var,
     bind_sizes,
     dtypes,
     tensors_in,
@@ -35,6 +36,7 @@ from termir.ir import (
 from termir.ops.opaque import OpaqueOp
 from termir.term import (
     Task,
+    Term,
     TermirError,
     brief,
     find_all,
@@ -47,7 +49,7 @@ from termir.term import (
 from .operations import call_flops
 from .variables import var_to_value
 
-_Sizes = dict[Any, Any]
+_Sizes = dict[SizeVar, int]
 
 
 class Estimate(NamedTuple):
@@ -108,7 +110,7 @@ def _estimate(
     return trampoline(task), tuple(estimator.unknown)
 
 
-def _is_plain(term: Any) -> bool:
+def _is_plain(term: Term) -> bool:
     """Whether evaluating a term evaluates each of its children once."""
     return isinstance(term, Expr) and term.interned and type(term) not in _NESTING
 
@@ -117,18 +119,18 @@ _NESTING = (SeqExpr, If, Match, Function)
 
 
 class _Estimator:
-    def __init__(self, module: Module, values: Mapping[Any, Expr]) -> None:
+    def __init__(self, module: Module, values: Mapping[Var, Expr]) -> None:
         self.module = module
         self.values = values
         self.unknown: dict[str, None] = {}
-        self.costs: dict[Any, _Cost] = {}
+        self.costs: dict[Hashable, _Cost] = {}
         self.running: set[Function] = set()
 
     def skip(self, what: str) -> _Cost:
         self.unknown[what] = None
         return _Cost()
 
-    def function(self, function: Any, sizes: _Sizes, name: str) -> Task[_Cost]:
+    def function(self, function: Term | None, sizes: _Sizes, name: str) -> Task[_Cost]:
         if type(function) is not Function:
             return self.skip(f"the body of {name}")
         if function in self.running:
@@ -143,7 +145,7 @@ class _Estimator:
         if key in self.costs:
             return self.costs[key]
         steps: list[_Step] = []
-        place: dict[Any, int] = {}
+        place: dict[Term, int] = {}
         """The step that gives each variable or shared subterm."""
         bindings = list(body.bindings()) if type(body) is SeqExpr else []
         result = body.body if type(body) is SeqExpr else body
@@ -162,46 +164,50 @@ class _Estimator:
         cost = _Cost(sum(step.cost.flops for step in steps), _peak(steps, place[result]))
         return self.costs.setdefault(key, cost)
 
-    def bound(self, new: Any, types: Any, values: Any, sizes: _Sizes) -> _Sizes:
+    def bound(
+        self, new: Sequence[SizeVar], types: Sequence[Type], values: Sequence[Expr], sizes: _Sizes
+    ) -> _Sizes:
         """`sizes` with what passing these values at these types tells of the `new` ones."""
         found = bind_sizes(new, zip(types, [substitute(value.ty, sizes) for value in values]))
         return sizes | {var: size for var, size in found.items() if type(size) is int}
 
-    def step(self, term: Any, place: dict[Any, int], sizes: _Sizes) -> Task[_Step]:
-        kind = type(term)
-        parts = term.children() if kind not in _NESTING else ()
-        if kind is If or kind is Match:
-            head = term.children()[0]
-            branches = [term.then, term.otherwise] if kind is If else [c.body for c in term.clauses]
-            first, costs = (yield self.block(head, sizes)), []
-            for branch in branches:
-                costs.append((yield self.block(branch, sizes)))
-            dearest = _Cost(*map(max, zip(*costs)))
-            cost = _Cost(first.flops + dearest.flops, max(first.peak, dearest.peak))
-        elif kind is SeqExpr:
-            cost = yield self.block(term, sizes)
-        elif kind is Apply and type(term.callee) is not Constructor:
-            cost = yield self.apply(term, sizes)
-        elif kind is Call:
-            cost = self.call(term, sizes)
-        else:
-            cost = None
-        inputs = [place[p] for p in (free_vars(term) if kind in _NESTING else parts) if p in place]
-        if cost is None:
-            return _Step(inputs)
+    def step(self, term: Expr, place: dict[Term, int], sizes: _Sizes) -> Task[_Step]:
+        parts = free_vars(term) if isinstance(term, _NESTING) else term.children()
+        inputs = [place[part] for part in parts if part in place]
+        match term:
+            case If(condition, then, otherwise):
+                cost = yield from self.choice(condition, [then, otherwise], sizes)
+            case Match(value, clauses):
+                cost = yield from self.choice(value, [clause.body for clause in clauses], sizes)
+            case SeqExpr():
+                cost = yield self.block(term, sizes)
+            case Apply() if not isinstance(term.callee, Constructor):
+                cost = yield self.apply(term, sizes)
+            case Call():
+                cost = self.call(term, sizes)
+            case _:
+                return _Step(inputs)
         return _Step(inputs, cost, self.bytes(term.ty, sizes))
 
+    def choice(self, head: Expr, branches: Sequence[Expr], sizes: _Sizes) -> Task[_Cost]:
+        first, costs = (yield self.block(head, sizes)), []
+        for branch in branches:
+            costs.append((yield self.block(branch, sizes)))
+        dearest = _Cost(*map(max, zip(*costs)))
+        return _Cost(first.flops + dearest.flops, max(first.peak, dearest.peak))
+
     def apply(self, call: Apply, sizes: _Sizes) -> Task[_Cost]:
-        callee: Any = call.callee
+        callee: Term | None = call.callee
         name = getattr(callee, "name", None) or getattr(callee, "symbol", "a function value")
-        if type(callee) is GlobalVar:
-            name, callee = f"@{name}", self.module.get(name)
-        else:
-            callee = self.values.get(callee, callee)
-        if type(callee) is Function:
+        if isinstance(callee, GlobalVar):
+            name, callee = f"@{callee.name}", self.module.get(callee.name)
+        elif isinstance(callee, Var):
+            callee = self.values.get(callee)
+        if isinstance(callee, Function):
             inner = self.bound(callee.sizes, [p.ty for p in callee.params], call.args, sizes)
-            sizes = {var: inner[var] for var in (*callee.sizes, *free_vars(callee)) if var in inner}
-        return (yield from self.function(callee, sizes, name))
+            visible = {*callee.sizes, *free_vars(callee)}
+            sizes = {var: size for var, size in inner.items() if var in visible}
+        return (yield from self.function(callee, sizes, str(name)))
 
     def call(self, call: Call, sizes: _Sizes) -> _Cost:
         hidden = type(call.op) is OpaqueOp or any(type(arg.ty) is FuncType for arg in call.args)
@@ -209,11 +215,11 @@ class _Estimator:
             return self.skip(f"the work inside {call.op.name}")
         operands = [self.shape(ty, sizes) for ty in tensors_in(*[arg.ty for arg in call.args])]
         results = [self.shape(ty, sizes) for ty in tensors_in(call.ty)]
-        if None in operands or None in results or not results:
-            return _Cost()
-        return _Cost(call_flops(call, operands, results))
+        taken, given = ([s for s in shapes if s is not None] for shapes in (operands, results))
+        is_known = given and None not in (*operands, *results)
+        return _Cost(call_flops(call, taken, given)) if is_known else _Cost()
 
-    def shape(self, ty: TensorType, sizes: _Sizes) -> Any:
+    def shape(self, ty: TensorType, sizes: _Sizes) -> tuple[int, ...] | None:
         ty = substitute(ty, sizes) if ty.is_open else ty
         if ty.static_shape is None:
             names = [f"the size {var.name}" for var in free_vars(ty)]

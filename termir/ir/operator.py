@@ -25,10 +25,10 @@ may define. See docs/operators.md.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, ClassVar, TypeVar, overload
+from typing import Any, ClassVar, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
@@ -44,7 +44,10 @@ from .spelling import COMPUTED, Template, spelling, template
 from .types import PrimType, ShapeType, TensorType, TupleType, Type
 from .values import as_expr, const, static_value
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., Mapping[str, object]])
+T = TypeVar("T")
+_Named = dict[str, Any]
+"""Keyword arguments as a caller wrote them: attributes, `ty_args`, and `attrs` for several."""
 
 _IS_EXPR = KindTest(Expr)
 _TENSORS = COMPUTED | {Constant}
@@ -67,43 +70,47 @@ class OpKind(IntEnum):
     OPAQUE = 8
 
 
+class Traits(TypedDict, total=False):
+    """The fields of an `Op` that its declaration may give as options."""
+
+    kind: OpKind
+    effect: Effect
+    commutative: bool
+    places: bool
+    primitives: bool
+    generated: bool
+    precision: Precision | None
+    onnx: str
+
+
 class Op(Signature, Interpretations):
     """An operator. Calling it builds a `Call`, or a pattern if given one."""
 
     pattern: ClassVar[Callable[[Op, tuple[object, ...], dict[str, object]], Hole]]
     """Makes the pattern for a call. patterns.py, which is built on operators, sets it."""
 
-    def __init__(
-        self,
-        name: str,
-        infer: Callable[..., Type],
-        *,
-        kind: OpKind = OpKind.OPAQUE,
-        effect: Effect = Effect.PURE,
-        commutative: bool = False,
-        places: bool = False,
-        primitives: bool = False,
-        generated: bool = True,
-        precision: Precision | None = None,
-        onnx: str | None = None,
-    ) -> None:
-        super().__init__(name, infer, broadcasts=kind <= OpKind.BROADCAST)
-        self.kind = kind
-        self.effect = effect
-        self.commutative = commutative
-        """Swapping the two operands gives the same bits, so patterns try both orders."""
-        self.places = places
-        """The type function says where the result lives; otherwise it is with the operands."""
-        self.primitives = primitives
-        """A value of `PrimType` may stand for a tensor operand."""
-        self.generated = generated
-        """Random programs may apply it: it needs no model, mesh or device around it."""
-        self.precision, self.onnx = precision, onnx
+    kind = OpKind.OPAQUE
+    effect = Effect.PURE
+    commutative = False
+    """Swapping the two operands gives the same bits, so patterns try both orders."""
+    places = False
+    """The type function says where the result lives; otherwise it is with the operands."""
+    primitives = False
+    """A value of `PrimType` may stand for a tensor operand."""
+    generated = True
+    """Random programs may apply it: it needs no model, mesh or device around it."""
+
+    def __init__(self, name: str, infer: Callable[..., Type], **traits: Unpack[Traits]) -> None:
+        for trait in traits.keys() - Traits.__annotations__.keys():
+            raise TermirError(f"{name}: an operator has no option {trait!r}")
+        for trait in Traits.__annotations__:
+            setattr(self, trait, traits.get(trait, getattr(self, trait)))
+        super().__init__(name, infer, broadcasts=self.kind <= OpKind.BROADCAST)
         self.respell: Callable[..., Mapping[str, object]] | None = None
-        self.known_types: dict[tuple[Any, ...], Type] = {}
+        self.known_types: dict[Hashable, Type] = {}
         self.__doc__ = infer.__doc__
-        self._known_views: dict[tuple[Any, ...], Attrs | None] = {}
-        self._known_calls: dict[Any, Template | None] = {}
+        self._known_views: dict[Hashable, Attrs | None] = {}
+        self._known_calls: dict[Hashable, Template | None] = {}
 
     def normalize(self, respell: F) -> F:
         """Decorate the function that puts a caller's arguments into the form that terms keep.
@@ -143,7 +150,7 @@ class Op(Signature, Interpretations):
         key = spelling(args, named, typed)
         if (known := self._known_calls.get(key)) is None:
             call = self._sorted_out(args, named)
-            if key is not None:
+            if key is not None and isinstance(call, Call):
                 _remember(self._known_calls, key, template(call, args, typed))
             return call
         operands, attrs = known
@@ -151,7 +158,7 @@ class Op(Signature, Interpretations):
             args = tuple([args[each] if type(each) is int else each for each in operands])
         return new_call(self, args, attrs)
 
-    def _sorted_out(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    def _sorted_out(self, args: tuple[object, ...], named: _Named) -> Call | Hole:
         is_pattern = find_hole((args, tuple(named.values()))) is not None
         operands, named = self.arrange(args, named, None if is_pattern else self.respell)
         for operand, value in zip(self.operands, operands):
@@ -166,10 +173,10 @@ class Op(Signature, Interpretations):
 
     def arrange(
         self,
-        args: tuple[Any, ...],
-        named: dict[str, Any],
-        respell: Callable[..., Mapping[str, Any]] | None = None,
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        args: tuple[T, ...],
+        named: _Named,
+        respell: Callable[..., Mapping[str, object]] | None = None,
+    ) -> tuple[tuple[T, ...], _Named]:
         """Sort a call's arguments into operands and attributes, as Python would."""
         named = dict(named)
         count = len(self.operands)
@@ -197,7 +204,7 @@ class Op(Signature, Interpretations):
             operands.pop()
         return tuple(operands), named
 
-    def fill(self, named: dict[str, Any]) -> Attrs:
+    def fill(self, named: _Named) -> Attrs:
         """The attributes with defaults filled in; `attrs` gives several at once."""
         given = self._completed(named)
         for name in self._reals:  # `alpha=1` and `alpha=1.0` must be one term
@@ -208,7 +215,7 @@ class Op(Signature, Interpretations):
                 raise TypeCheckError(f"{self.name}: expected a number for {name}, found {found}")
         return Attrs.of(given) if named else self.default_attrs
 
-    def _completed(self, named: dict[str, Any]) -> dict[str, Any]:
+    def _completed(self, named: _Named) -> _Named:
         given = {**self.defaults, **named.get("attrs", {}), **named}
         given.pop("attrs", None)
         for name in self.attributes:
@@ -216,10 +223,10 @@ class Op(Signature, Interpretations):
                 raise TypeCheckError(f"{self.name} needs its attribute {name!r}")
         return given
 
-    def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
+    def coerce(self, position: int, value: object, others: tuple[object, ...] = ()) -> Expr:
         """A Python value as the operand at this position."""
-        if _IS_EXPR[type(value)]:
-            return value  # type: ignore[no-any-return]
+        if isinstance(value, Expr):
+            return value
         sort = self.operand(position).sort
         if sort == "ShapeType" and isinstance(value, (tuple, list)):
             return ShapeExpr(tuple(value))
@@ -230,7 +237,7 @@ class Op(Signature, Interpretations):
         self.refuse_bool(value)
         dtype = None
         for other in others:
-            found = getattr(other.ty, "dtype", None) if _IS_EXPR[type(other)] else None
+            found = getattr(other.ty, "dtype", None) if isinstance(other, Expr) else None
             dtype = dtype if found in (None, "bool") else found
         if isinstance(value, float) and not value.is_integer() and dtypes.is_integer(dtype):
             raise TypeCheckError(f"{self.name}: {value} is not a value of dtype {dtype}")
@@ -244,7 +251,7 @@ class Op(Signature, Interpretations):
             )
 
     def result_type(
-        self, args: tuple[Expr, ...], attrs: Attrs, ty_args: tuple[Type, ...], key: tuple[Any, ...]
+        self, args: tuple[Expr, ...], attrs: Attrs, ty_args: tuple[Type, ...], key: Hashable
     ) -> Type:
         """The type of a call, remembered under `key` unless it depends on more than types."""
         if self._reads_operands:
@@ -254,6 +261,8 @@ class Op(Signature, Interpretations):
         ty = self.known_types.get(key)
         if ty is None:
             ty = self._interpret(self.infer, args, attrs, ty_args)
+            if not isinstance(ty, Type):
+                raise TypeCheckError(f"the type function of {self.name} gave {brief(ty)}")
             if ty.is_open and not self.takes_types:
                 ty = _each_tensor(ty, _tractable)
             if not self.places:
@@ -261,7 +270,7 @@ class Op(Signature, Interpretations):
             _remember(self.known_types, key, ty)
         return ty if self.refine is None else self.refine(ty, args)
 
-    def _operand_key(self, position: int, arg: Expr) -> Any:
+    def _operand_key(self, position: int, arg: Expr) -> Hashable:
         """What the type function learns of an operand, without keeping a large term alive."""
         if self.operand(position).sort in ("Static", "Expr"):
             if not arg.interned or isinstance(arg, Call):
@@ -284,8 +293,12 @@ class Op(Signature, Interpretations):
         return self._known_views.get(key)
 
     def _interpret(
-        self, function: Any, args: tuple[Expr, ...], attrs: Attrs, ty_args: tuple[Type, ...]
-    ) -> Any:
+        self,
+        function: Callable[..., T],
+        args: tuple[Expr, ...],
+        attrs: Attrs,
+        ty_args: tuple[Type, ...],
+    ) -> T:
         extra = {"ty_args": ty_args} if self.takes_types else {}
         try:
             for name, choices in self.choices.items():
@@ -297,7 +310,7 @@ class Op(Signature, Interpretations):
             shown += [f"{name}={brief(value, 40)}" for name, value in attrs.items()]
             raise TypeCheckError(f"{self.name}({', '.join(shown)}): {_cause(error)}") from error
 
-    def _seen(self, position: int, arg: Expr) -> Any:
+    def _seen(self, position: int, arg: Expr) -> object:
         name, sort, _ = self.operand(position)
         ty = arg.ty
         if sort == "Static":
@@ -325,11 +338,11 @@ class Op(Signature, Interpretations):
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., Op], tuple[object, ...]]:
         return get_op, (self.name,)
 
 
-def _remember(memo: dict[Any, Any], key: Any, value: Any) -> None:
+def _remember(memo: dict[Hashable, T], key: Hashable, value: T) -> None:
     if len(memo) >= _MEMO_LIMIT:
         memo.clear()
     memo[key] = value
@@ -350,8 +363,8 @@ def _tractable(ty: TensorType) -> TensorType:
     return ty if shape == ty.shape else ty.replace(shape=shape)
 
 
-def operator(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:
-    """Decorate a type function to register an operator. `traits` are those of `Op`."""
+def operator(name: str, **traits: Unpack[Traits]) -> Callable[[Callable[..., Type]], Op]:
+    """Decorate a type function to register an operator."""
 
     def register(infer: Callable[..., Type]) -> Op:
         if name in OPERATORS:

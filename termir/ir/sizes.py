@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import count
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeGuard, overload
 
 from termir.term import Term, Variable, derived, postorder
 
@@ -22,7 +22,12 @@ _MAX_MONOMIALS = 256
 _MAX_COMPLEXITY = 64
 
 
-def _arithmetic(op: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+Known: TypeAlias = "int | SizeExpr"
+"""A size that is not unknown."""
+_Method: TypeAlias = Callable[["SizeExpr", Known], Known]
+
+
+def _arithmetic(op: str) -> tuple[_Method, _Method]:
     return (lambda a, b: apply(op, a, b)), (lambda a, b: apply(op, b, a))
 
 
@@ -30,7 +35,7 @@ class SizeExpr(Term, abstract=True):
     """An integer that is known only at run time."""
 
     is_open: ClassVar[bool] = True
-    order: tuple[Any, ...] = derived()
+    order: tuple[int, str, int] = derived()
     """Sorts the factors of a normal form the same way on every run."""
     complexity: int = derived()
     """How many operations other than sums and products it has, when written out as a tree."""
@@ -41,7 +46,7 @@ class SizeExpr(Term, abstract=True):
     __floordiv__, __rfloordiv__ = _arithmetic("floordiv")
     __mod__, __rmod__ = _arithmetic("floormod")
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Known:
         return apply("sub", 0, self)
 
 
@@ -81,7 +86,7 @@ def _truncdiv(a: int, b: int) -> int:
     return -(-a // b) if (a < 0) != (b < 0) else a // b
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., int]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "floormod": operator.mod,
@@ -97,6 +102,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 _Polynomial: TypeAlias = dict[tuple[SizeExpr, ...], int]
 """The coefficient of each product of factors; the empty product holds the constant."""
+_Term: TypeAlias = tuple[bool, bool, int, list[tuple[int, str, int]], int, tuple[SizeExpr, ...]]
+"""A coefficient and its factors, after the keys by which they sort."""
 
 
 def _sum(a: _Polynomial, b: _Polynomial, scale: int = 1) -> _Polynomial:
@@ -156,14 +163,14 @@ def _combine(op: str, parts: list[_Polynomial]) -> _Polynomial:
     return {(SizeOp(op, tuple(map(_expression, parts))),): 1}
 
 
-def _compute(op: str, args: Iterable[Any]) -> Any:
+def _compute(op: str, args: Iterable[object]) -> int:
     try:
         return FUNCTIONS[op](*args)
     except ZeroDivisionError:
         raise TypeCheckError("a size is divided by zero") from None
 
 
-def _is_arithmetic(size: object) -> bool:
+def _is_arithmetic(size: object) -> TypeGuard[SizeOp]:
     return (
         type(size) is SizeOp
         and size.op in FUNCTIONS
@@ -171,36 +178,40 @@ def _is_arithmetic(size: object) -> bool:
     )
 
 
-def _polynomial(size: Any) -> _Polynomial:
+def _polynomial(size: Known) -> _Polynomial:
     if not isinstance(size, Term):
         return {(): int(size)} if size else {}
-    done: dict[Any, _Polynomial] = {}
+    done: dict[object, _Polynomial] = {}
     for part in postorder(size, enter=_is_arithmetic):
         if _is_arithmetic(part):
             parts = [done[arg] if arg in done else _polynomial(arg) for arg in part.args]
             done[part] = _combine(part.op, parts)
-        else:
+        elif isinstance(part, SizeExpr):
             done[part] = {(part,): 1}
     return done[size]
 
 
-def _sorted_terms(polynomial: _Polynomial) -> list[tuple[Any, ...]]:
+def _sorted_terms(polynomial: _Polynomial) -> list[_Term]:
     return sorted(
         (not m, c < 0, -len(m), [f.order for f in m], c, m) for m, c in polynomial.items()
     )
 
 
-def _expression(polynomial: _Polynomial) -> int | SizeExpr:
-    total: Any = None
+def _expression(polynomial: _Polynomial) -> Known:
+    total: Size = None
     for *_, c, monomial in _sorted_terms(polynomial):
         scale = c if total is None else abs(c)
-        factors = [*monomial, scale] if scale != 1 or not monomial else monomial
+        factors: list[Known] = [*monomial, scale] if scale != 1 or not monomial else [*monomial]
         part = reduce(lambda a, b: SizeOp("mul", (a, b)), factors)
         total = part if total is None else SizeOp("add" if c > 0 else "sub", (total, part))
     return 0 if total is None else total
 
 
-def apply(op: str, *args: Any) -> Any:
+@overload
+def apply(op: str, *args: Known) -> Known: ...
+@overload
+def apply(op: str, *args: Size) -> Size: ...
+def apply(op: str, *args: Size) -> Size:
     """The normal form of an operation on sizes; unknown if any of them is."""
     if any(arg is None for arg in args):
         return None
@@ -231,12 +242,18 @@ def clamped(size: Size) -> Size:
     return apply("max", size, 0)
 
 
+def _fold(op: str, sizes: Iterable[Size], result: Size) -> Size:
+    for size in sizes:
+        result = apply(op, result, size)
+    return result
+
+
 def total(sizes: Iterable[Size]) -> Size:
-    return reduce(lambda a, b: apply("add", a, b), sizes, 0)
+    return _fold("add", sizes, 0)
 
 
 def product(sizes: Iterable[Size]) -> Size:
-    return reduce(lambda a, b: apply("mul", a, b), sizes, 1)
+    return _fold("mul", sizes, 1)
 
 
 def equal(a: Size, b: Size) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.term import payload_key, postorder
 
@@ -13,32 +13,34 @@ from .types import TensorType
 
 COMPUTED: frozenset[type] = frozenset({Var, DataflowVar, Call, TupleGetItem})
 """The operands of which nothing but the type is known."""
+_AS_THEY_ARE = frozenset({int, str, type(None), ShapeExpr})
 
 
 class _NotPlain(Exception):
     pass
 
 
-def _plain(value: Any) -> Hashable:
-    kind = type(value)
-    if kind is int or kind is str or value is None or kind is ShapeExpr:
-        return value  # type: ignore[no-any-return]
-    if kind is list or kind is tuple:
-        return kind, *[item if type(item) is int else _plain(item) for item in value]
-    if kind is float or kind is bool:
-        return payload_key(value)  # type: ignore[no-any-return]
+def _plain(value: object) -> Hashable:
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if type(value) is list or type(value) is tuple:
+        return type(value), *[item if type(item) is int else _plain(item) for item in value]
+    if type(value) is float or type(value) is bool:
+        return payload_key(value)
     raise _NotPlain
 
 
-def spelling(args: tuple[Any, ...], named: dict[str, Any], typed: frozenset[type]) -> Hashable:
+def spelling(
+    args: tuple[object, ...], named: dict[str, object], typed: frozenset[type]
+) -> Hashable:
     """Equal for calls that differ only in tensors of the kinds `typed`, whose types are the same.
 
     None if another argument is more than plain data.
     """
-    key: list[Any] = []
+    key: list[Hashable] = []
     try:
         for arg in args:
-            if type(arg) in typed and type(arg.ty) is TensorType:
+            if type(arg) in typed and isinstance(arg, Expr) and type(arg.ty) is TensorType:
                 key.append(arg.ty)
             else:
                 key.append(arg if type(arg) is int else _plain(arg))
@@ -57,7 +59,7 @@ class Template(NamedTuple):
     attrs: Attrs
 
 
-def template(call: Call, args: tuple[Any, ...], typed: frozenset[type]) -> Template | None:
+def template(call: Call, args: tuple[object, ...], typed: frozenset[type]) -> Template | None:
     """None unless the arguments of the kinds `typed` are in their places, and only there."""
     given = {index: arg for index, arg in enumerate(args) if type(arg) in typed}
     others = [operand for index, operand in enumerate(call.args) if index not in given]

@@ -164,8 +164,8 @@ class _Checker:
 
     def node(self, term: Term) -> None:
         if type(term) is Call:
-            if "check" in term.op.facets:
-                term.op.facets["check"](term, self.module)
+            if term.op.check is not None:
+                term.op.check(term, self.module)
         elif type(term) is GlobalVar:
             if term.name not in self.module:
                 raise CheckError(f"the module defines no function @{term.name}")

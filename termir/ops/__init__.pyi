@@ -479,14 +479,14 @@ class _reverse_sequence(Op):
     def __call__(self, data: _Tensor | Pattern, seq_lengths: _Tensor | Pattern, seq_axis: int | Pattern = 1, batch_axis: int | Pattern = 0, *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
 class _scatter_elements(Op):
     @overload
-    def __call__(self, data: _Tensor, indices: _Tensor, updates: _Tensor, axis: int = 0, reduction: Literal['update', 'add', 'mul', 'mean', 'min', 'max'] = 'update', *, attrs: _Attrs = ...) -> Call: """`result[indices[i, j], j] = updates[i, j]`, for axis 0, or combined by `reduction`."""
+    def __call__(self, data: _Tensor, indices: _Tensor, updates: _Tensor, axis: int = 0, reduction: str = 'update', *, attrs: _Attrs = ...) -> Call: """`result[indices[i, j], j] = updates[i, j]`, for axis 0, or combined by `reduction`."""
     @overload
-    def __call__(self, data: _Tensor | Pattern, indices: _Tensor | Pattern, updates: _Tensor | Pattern, axis: int | Pattern = 0, reduction: Literal['update', 'add', 'mul', 'mean', 'min', 'max'] | Pattern = 'update', *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
+    def __call__(self, data: _Tensor | Pattern, indices: _Tensor | Pattern, updates: _Tensor | Pattern, axis: int | Pattern = 0, reduction: str | Pattern = 'update', *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
 class _scatter_nd(Op):
     @overload
-    def __call__(self, data: _Tensor, indices: _Tensor, updates: _Tensor, reduction: Literal['update', 'add', 'mul', 'mean', 'min', 'max'] = 'update', *, attrs: _Attrs = ...) -> Call: """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
+    def __call__(self, data: _Tensor, indices: _Tensor, updates: _Tensor, reduction: str = 'update', *, attrs: _Attrs = ...) -> Call: """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
     @overload
-    def __call__(self, data: _Tensor | Pattern, indices: _Tensor | Pattern, updates: _Tensor | Pattern, reduction: Literal['update', 'add', 'mul', 'mean', 'min', 'max'] | Pattern = 'update', *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
+    def __call__(self, data: _Tensor | Pattern, indices: _Tensor | Pattern, updates: _Tensor | Pattern, reduction: str | Pattern = 'update', *, attrs: _Attrs | Pattern = ...) -> Pattern: ...
 class _shape_of(Op):
     @overload
     def __call__(self, expr: _Tensor) -> Call: """The shape of a tensor, as a value."""

@@ -125,6 +125,29 @@ def _extremum(name: str, kernel: _Kernel, *derivatives: _Derivative, zero: float
     return _binary(name, run, *derivatives, commutative=True, precision="follows")
 
 
+@pointwise
+@operator("where", kind=OpKind.BROADCAST, precision="follows")
+def where(condition: TensorType, x1: TensorType, x2: TensorType) -> Type:
+    """`x1` where the condition holds, and `x2` elsewhere."""
+    require(condition.dtype in (None, "bool"), "the condition must have dtype bool")
+    return broadcast_type(common_dtype(x1, x2), condition, x1, x2)
+
+
+where.meaning(lambda condition, x1, x2: np.where(condition, x1, x2))
+where.def_domains(
+    condition=dom.TensorOf(dtype=dom.one_of("bool")),
+    x1=lambda condition: dom.TensorOf(dom.compatible(condition.shape)),
+)
+where.def_gradient(
+    _broadcast(None, lambda g, y, c, a, b: masked(c, g), lambda g, y, c, a, b: where(c, 0, g))
+)
+
+
+def masked(condition: Expr, value: Expr) -> Expr:
+    """Zero where the condition fails, even if the value there is infinite or NaN."""
+    return where(condition, value, const(0, value.ty.dtype))
+
+
 def _whole(g: Expr, *_: Expr) -> Expr:
     return g
 
@@ -184,8 +207,8 @@ log_add_exp = _binary(
 maximum = _extremum("maximum", np.maximum, _at_least, _below, zero=0.0)
 minimum = _extremum("minimum", np.minimum, _below, _at_least, zero=-0.0)
 
-equal = _binary("equal", np.equal, commutative=True, dtype="bool")
-not_equal = _binary("not_equal", np.not_equal, commutative=True, dtype="bool")
+equal: Op = _binary("equal", np.equal, commutative=True, dtype="bool")
+not_equal: Op = _binary("not_equal", np.not_equal, commutative=True, dtype="bool")
 greater = _binary("greater", np.greater, dtype="bool")
 greater_equal = _binary("greater_equal", np.greater_equal, dtype="bool")
 less = _binary("less", np.less, dtype="bool")
@@ -199,29 +222,6 @@ bitwise_or = _binary("bitwise_or", np.bitwise_or, commutative=True)
 bitwise_xor = _binary("bitwise_xor", np.bitwise_xor, commutative=True)
 left_shift = _binary("left_shift", np.left_shift)
 right_shift = _binary("right_shift", np.right_shift)
-
-
-@pointwise
-@operator("where", kind=OpKind.BROADCAST, precision="follows")
-def where(condition: TensorType, x1: TensorType, x2: TensorType) -> Type:
-    """`x1` where the condition holds, and `x2` elsewhere."""
-    require(condition.dtype in (None, "bool"), "the condition must have dtype bool")
-    return broadcast_type(common_dtype(x1, x2), condition, x1, x2)
-
-
-where.meaning(lambda condition, x1, x2: np.where(condition, x1, x2))
-where.def_domains(
-    condition=dom.TensorOf(dtype=dom.one_of("bool")),
-    x1=lambda condition: dom.TensorOf(dom.compatible(condition.shape)),
-)
-where.def_gradient(
-    _broadcast(None, lambda g, y, c, a, b: masked(c, g), lambda g, y, c, a, b: where(c, 0, g))
-)
-
-
-def masked(condition: Expr, value: Expr) -> Expr:
-    """Zero where the condition fails, even if the value there is infinite or NaN."""
-    return where(condition, value, const(0, value.ty.dtype))
 
 
 @pointwise

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from math import prod
 from operator import index
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,11 +32,19 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes, Shares
 
+T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Axes: TypeAlias = tuple[int, ...]
 View: TypeAlias = dict[str, object] | None
 
 FLOATS = dom.TensorOf(dtype=dom.FLOAT)
+
+
+class Machine(Protocol):
+    """What meanings ask of the evaluator's run, which they get by naming a parameter `machine`."""
+
+    def record(self, kind: str, *values: object) -> None: ...
+    def write(self, cell: object, value: object) -> None: ...
 
 
 def require(condition: object, message: str) -> None:
@@ -55,10 +63,6 @@ def require_integer(x: TensorType, name: str = "the indices") -> None:
 
 def require_rank(x: TensorType, ndim: int, name: str = "the operand") -> None:
     require(x.ndim in (None, ndim), f"{name} must have rank {ndim}")
-
-
-def require_choice(name: str, value: Any, *choices: Any) -> None:
-    require(value in choices, f"{name} must be one of {', '.join(map(repr, choices))}")
 
 
 def common_dtype(*operands: TensorType | PrimType) -> str | None:
@@ -156,7 +160,7 @@ def checked_sizes(shape: ShapeType) -> Shape | None:
     return shape.values
 
 
-def as_tuple(value: Any) -> Any:
+def as_tuple(value: int | Sequence[T]) -> Sequence[T | int]:
     """A lone integer as a tuple of one; anything else as it is."""
     return (value,) if isinstance(value, (int, np.integer)) else value
 

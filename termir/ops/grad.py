@@ -24,6 +24,7 @@ from .common import (
     position_in,
     quotient,
     rank,
+    static,
     unchanged,
     wide,
 )
@@ -125,7 +126,7 @@ def _to_maximum(grad: Array, x: Array, axes: list[Window], count_include_pad: bo
 
 def _to_all(grad: Array, x: Array, axes: list[Window], count_include_pad: bool) -> Array:
     share = quotient(grad, divisors(x.shape, axes, count_include_pad))
-    return np.repeat(share[:, :, None], prod(axis.taps for axis in axes), 2)
+    return np.repeat(share[:, :, None], prod(static(axis.taps) for axis in axes), 2)
 
 
 def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
@@ -163,7 +164,7 @@ def _pool_backward(name: str, shares: Callable[..., Array]) -> Op:
             pool_windows(2, ceil_mode=ceil_mode, **window),
         )
         grad = wide(convert_array(grad, out_layout or layout, "NCHW"))
-        grad = np.broadcast_to(grad, (*x.shape[:2], *positions(axes, x.shape)))
+        grad = np.broadcast_to(grad, (*x.shape[:2], *map(static, positions(axes, x.shape))))
         total = overlap_add(shares(grad, x, axes, count_include_pad), axes, x.shape[2:])
         return convert_array(cast(total, x.dtype.name), "NCHW", layout)
 
@@ -206,6 +207,6 @@ take_backward.def_domains(
 
 @take_backward.meaning
 def _(grad: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
-    total = np.zeros(x.size if axis is None else x.shape, x.dtype)
-    index = (*[slice(None)] * ((axis or 0) % total.ndim), indices)
-    return scatter(total, index, grad, "add").reshape(x.shape)
+    total, at = np.zeros(x.size if axis is None else x.shape, x.dtype), axis or 0
+    places = np.take(np.arange(x.size).reshape(total.shape), indices, at)
+    return scatter(total.ravel(), (places,), grad, "add").reshape(x.shape)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import product
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from termir.ir import (
     Shape,
     ShapeExpr,
     ShapeType,
-    SizeExpr,
+    Size,
     TensorType,
     Type,
     TypeCheckError,
@@ -45,7 +45,7 @@ from .nn.layout import (
     shapes_in,
     told_its_layouts,
 )
-from .nn.spelling import as_float, per_axis
+from .nn.spelling import as_float
 from .unary import astype
 
 Rounding = Literal["round", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""]
@@ -81,9 +81,11 @@ _COORDINATES: dict[str, Callable[..., Array]] = {
 }
 
 
-def _size_operand(size: Any, rank: int) -> Any:
-    values = per_axis((size,) if isinstance(size, SizeExpr) else size, rank)
-    return values if isinstance(values, Expr) else ShapeExpr(tuple(values))
+def _size_operand(size: Expr | Size | Sequence[Size], rank: int) -> Expr:
+    if isinstance(size, Expr):
+        return size
+    values = tuple(size) if isinstance(size, (Sequence, np.ndarray)) else (size,)
+    return ShapeExpr(values * rank if len(values) == 1 else values)
 
 
 def _target(size: Expr, *ranks: int) -> Shape:
@@ -96,7 +98,8 @@ def _target(size: Expr, *ranks: int) -> Shape:
 def _cubic(distance: Array, alpha: float) -> Array:
     """Keys' kernel, for distances up to 2."""
     near = ((alpha + 2) * distance - (alpha + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, alpha * (distance - 1) * (distance - 2) ** 2)
+    far = alpha * (distance - 1) * (distance - 2) ** 2
+    return np.asarray(np.where(distance <= 1, near, far))
 
 
 def _taps(at: Array, size: int, method: str, alpha: float, exclude: int) -> tuple[Array, Array]:
@@ -114,7 +117,7 @@ def _taps(at: Array, size: int, method: str, alpha: float, exclude: int) -> tupl
 
 
 def _pixels(x: Array, index: Array, axis: int) -> Array:
-    return x.take(index.astype(np.intp), axis, mode="clip")
+    return np.take(x, index.astype(np.intp), axis, mode="clip")
 
 
 def _resized(
@@ -181,7 +184,9 @@ def _resize(rank: int, default_rounding: Rounding) -> Op:
         return laid_out((*x[:2], *target), layout, out_dtype or data.dtype, data)
 
     @op.normalize
-    def _(size: Any, roi: Any, **_: Any) -> dict[str, Any]:
+    def _(
+        size: Expr | Shape, roi: float | Sequence[float] | None, **_: object
+    ) -> dict[str, object]:
         ends = (roi or 0.0,) * 2 * rank if roi is None or isinstance(roi, (int, float)) else roi
         return {"size": _size_operand(size, rank), "roi": tuple(map(as_float, ends))}
 
@@ -201,12 +206,13 @@ resize2d, resize3d = _resize(2, "round"), _resize(3, "")
 
 
 def _resize_by_products(
-    x: Expr, size: Expr, *, layout: str, out_dtype: str | None, **attrs: Any
+    x: Expr, size: Expr, *, layout: str, out_dtype: str | None, **attrs: object
 ) -> Expr:
     mode = attrs["coordinate_transformation_mode"]
     need(mode != "tf_crop_and_resize", f"it has none in the mode {mode!r}")
     target = size.ty.values if isinstance(size.ty, ShapeType) else None
-    resize = partial(_resized, layout="NCHW", out_dtype=None, **attrs)
+    meaning: Callable[..., Array] = _resized
+    resize = partial(meaning, layout="NCHW", out_dtype=None, **attrs)
     resized = as_products(x, layout, layout, target or (None, None), resize)
     return astype(resized, dtype=out_dtype or x.ty.dtype)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from termir.ir import Op, PrimType, TensorType, Type, dtypes, operator
 from termir.ir import domains as dom
 
+from .common import Array
 
-def _field(name: str, dtype: str, read: Callable[[Any], int]) -> Op:
+
+def _field(name: str, dtype: str, read: Callable[[Array], int]) -> Op:
     def infer(tensor: TensorType) -> Type:
         """A field of the tensor's descriptor."""
         return PrimType(dtype)

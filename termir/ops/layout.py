@@ -9,14 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import islice, permutations
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from termir.ir import (
+    Expr,
     OpKind,
     PrimValue,
     Shape,
+    Size,
+    SizeExpr,
     SizeOp,
     SizeVar,
     TensorType,
@@ -26,19 +29,23 @@ from termir.ir import (
     sizes,
 )
 from termir.ir import domains as dom
+from termir.ir.sizes import Known
 
 from .common import Array, ceil_divide, derived_type, require, require_rank, shape_in, static
 
-IndexMap: TypeAlias = tuple[int, tuple[Any, ...]]
+T = TypeVar("T")
+Index: TypeAlias = "int | tuple[str, *tuple[Index, ...]]"
+IndexMap: TypeAlias = tuple[int, tuple[Index, ...]]
+_Interval: TypeAlias = tuple[Size, Size]
 
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "floormod")
 _MAX_DEPTH = 32
 
 
-def index_map_of(params: Sequence[SizeVar], indices: Sequence[Any]) -> IndexMap:
+def index_map_of(params: Sequence[SizeVar], indices: Sequence[Size]) -> IndexMap:
     """The map from the variables `params` to sizes that are written over them."""
 
-    def plain(size: Any, depth: int) -> Any:
+    def plain(size: Size, depth: int) -> Index:
         require(depth < _MAX_DEPTH, f"an index map nests at most {_MAX_DEPTH} deep")
         if type(size) is SizeOp:
             return (size.op, *[plain(arg, depth + 1) for arg in size.args])
@@ -48,25 +55,27 @@ def index_map_of(params: Sequence[SizeVar], indices: Sequence[Any]) -> IndexMap:
     return len(params), tuple(plain(index, 0) for index in indices)
 
 
-def _fold(index: Any, axes: Sequence[Any], apply: Callable[..., Any], depth: int = 0) -> Any:
-    if type(index) is int:
+def _fold(index: Index, axes: Sequence[T], apply: Callable[..., T], depth: int = 0) -> T | int:
+    if isinstance(index, int):
         return index
     name, *args = index
-    if name == "axis":
+    if name == "axis" and isinstance(args[0], int):
         return axes[args[0]]
     require(name in _ARITHMETIC, f"an index map cannot use {name!r}")
     require(depth < _MAX_DEPTH, f"an index map nests at most {_MAX_DEPTH} deep")
     return apply(name, *[_fold(arg, axes, apply, depth + 1) for arg in args])
 
 
-def index_map_at(index_map: IndexMap, params: Sequence[Any]) -> tuple[Any, ...]:
+def index_map_at(index_map: IndexMap, params: Sequence[SizeExpr]) -> tuple[Known, ...]:
     """The map's results, as they were written, over these variables."""
     return tuple(_fold(i, params, lambda op, *args: SizeOp(op, args)) for i in index_map[1])
 
 
-def _range(op: str, *parts: Any) -> tuple[Any, Any]:
+def _range(op: str, *parts: int | _Interval) -> _Interval:
     """Interval arithmetic, on pairs of the least value and one past the greatest."""
-    (low, stop), (low2, stop2) = [(part, part + 1) if type(part) is int else part for part in parts]
+    (low, stop), (low2, stop2) = [
+        (part, part + 1) if isinstance(part, int) else part for part in parts
+    ]
     apply, high, high2 = sizes.apply, sizes.total((stop, -1)), sizes.total((stop2, -1))
     if op == "floormod":
         return 0, high2
@@ -80,8 +89,9 @@ def _range(op: str, *parts: Any) -> tuple[Any, Any]:
 
 
 def _mapped_shape(shape: Shape, index_map: IndexMap) -> Shape:
-    ranges = [_fold(index, [(0, size) for size in shape], _range) for index in index_map[1]]
-    return tuple(found + 1 if type(found) is int else found[1] for found in ranges)
+    axes: list[_Interval] = [(0, size) for size in shape]
+    ranges = [_fold(index, axes, _range) for index in index_map[1]]
+    return tuple(found + 1 if isinstance(found, int) else found[1] for found in ranges)
 
 
 @operator("layout_transform", kind=OpKind.INJECTIVE)
@@ -99,7 +109,11 @@ def layout_transform(
 
 
 @layout_transform.normalize
-def _(x: Any, index_map: Any, pad_value: Any) -> dict[str, Any]:
+def _(
+    x: Expr,
+    index_map: IndexMap | Callable[..., Known | Sequence[Known]],
+    pad_value: PrimValue | float | None,
+) -> dict[str, object]:
     if callable(index_map):
         code = index_map.__code__
         params = [SizeVar(name) for name in code.co_varnames[: code.co_argcount]]
@@ -111,7 +125,9 @@ def _(x: Any, index_map: Any, pad_value: Any) -> dict[str, Any]:
             dtypes.is_float(dtype) or type(pad_value) is not float,
             "the padding must have the tensor's dtype",
         )
-        pad_value = PrimValue(float(pad_value) if dtypes.is_float(dtype) else pad_value, dtype)
+        pad_value = PrimValue(
+            float(pad_value) if dtypes.is_float(dtype) else pad_value, dtype or "int64"
+        )
     return {"index_map": index_map, "pad_value": pad_value}
 
 

@@ -305,7 +305,7 @@ def tile(data: TensorType, *, repeats: Axes) -> Type:
 @tile.canonical
 def _(data: TensorType, *, repeats: Axes) -> View:
     given = as_tuple(repeats)
-    return None if data.ndim is None else {"repeats": (1,) * (data.ndim - len(given)) + given}
+    return None if data.ndim is None else {"repeats": (*[1] * (data.ndim - len(given)), *given)}
 
 
 tile.meaning(lambda data, *, repeats: np.tile(data, repeats))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from termir.ir import (
@@ -13,6 +11,7 @@ from termir.ir import (
     Effect,
     ShapeExpr,
     ShapeType,
+    Size,
     Static,
     TensorType,
     Type,
@@ -23,7 +22,9 @@ from termir.ir import (
 )
 from termir.ir import domains as dom
 
-_SAME: Any = ()
+from .common import Array
+
+_SAME: Static = ()
 
 
 @operator("memory.alloc_storage", effect=Effect.FRESH)
@@ -54,7 +55,7 @@ def kill_tensor(tensor: Type) -> Type:
     return UNIT
 
 
-def _bytes(ty: TensorType) -> Any:
+def _bytes(ty: TensorType) -> Size:
     if ty.shape is None or ty.dtype is None:
         return None
     return sizes.product((*ty.shape, dtypes.to_numpy(ty.dtype).itemsize))
@@ -84,16 +85,16 @@ def ensure_zero_offset(data: TensorType) -> Type:
     return data
 
 
-def name_dtype(*, dtype: Any, **others: Any) -> dict[str, Any]:
+def name_dtype(*, dtype: object, **others: object) -> dict[str, object]:
     """A dtype that is an operand may be given as a string."""
     return {"dtype": DataTypeImm(dtype)} if isinstance(dtype, str) else {}
 
 
 @view.normalize
-def _(*, shape: Any, **others: Any) -> dict[str, Any]:
+def _(*, shape: object, **others: object) -> dict[str, object]:
     """A shape may be given as a sequence of sizes, and a part that stays as None."""
     given = {"shape": shape, **others}
-    parts: dict[str, Any] = {name: () for name, value in given.items() if value is None}
+    parts: dict[str, object] = {name: () for name, value in given.items() if value is None}
     if isinstance(shape, (tuple, list)) and shape:
         parts["shape"] = ShapeExpr(tuple(shape))
     return parts | name_dtype(**others)
@@ -104,12 +105,14 @@ for _op in (alloc_storage, alloc_tensor):
 
 
 @alloc_tensor.meaning
-def _(storage: Any, offset: int, shape: tuple[int, ...], dtype: str, device: int = 0) -> Any:
+def _(storage: Array, offset: int, shape: tuple[int, ...], dtype: str, device: int = 0) -> Array:
     return np.ndarray(shape, dtypes.to_numpy(dtype), storage, offset)
 
 
 @view.meaning
-def _(data: Any, shape: Any = (), dtype: Any = (), offset: Any = (), *, ty: Any) -> Any:
+def _(
+    data: Array, shape: tuple[int, ...] = (), dtype: str = "", offset: int = 0, *, ty: Type
+) -> Array:
     element = dtypes.to_numpy(dtype) if dtype else data.dtype
     shape = shape if shape or ty.shape == () else data.shape
     return np.ndarray(shape, element, np.ascontiguousarray(data), offset or 0)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from termir.ir import Effect, Op, Type, TypeCheckError
 
 
-def _declared(*operands: Type, ty_args: tuple[Type, ...] = (), **attrs: Any) -> Type:
+def _declared(*operands: Type, ty_args: tuple[Type, ...] = (), **attrs: object) -> Type:
     """An unknown operator. Its type is the one that the call declares in `ty_args`."""
     if len(ty_args) != 1:
         raise TypeCheckError("an unknown operator needs its result type in ty_args")
@@ -18,7 +18,7 @@ def _declared(*operands: Type, ty_args: tuple[Type, ...] = (), **attrs: Any) -> 
 class OpaqueOp(Op):
     """An operator known only by name. It is not registered, so `get_op` does not find it."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., Op], tuple[object, ...]]:
         return opaque_op, (self.name, self.effect)
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from termir.ir import UNIT, Effect, RefType, Type, TypeCheckError, conflicts, operator
+
+from .common import Machine
 
 
 def _content(cell: Type) -> Type:
@@ -44,6 +44,6 @@ ref_read.meaning(lambda cell: cell.value)
 
 
 @ref_write.meaning
-def _(cell: Any, value: Any, *, machine: Any) -> tuple[()]:
+def _(cell: object, value: object, *, machine: Machine) -> tuple[()]:
     machine.write(cell, value)
     return ()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import numpy as np
 
@@ -24,10 +23,10 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shares
 
-from .common import known_shape, need, unchanged
+from .common import Machine, known_shape, need, unchanged
 
 
-def _render(values: tuple[Any, ...], format: str) -> str:
+def _render(values: tuple[object, ...], format: str) -> str:
     """Only `{}` is special: `str.format` would let a program read attributes of Python objects."""
     if not format:
         return " ".join(map(str, values))
@@ -44,7 +43,7 @@ def print(*values: Type, format: str = "") -> Type:
 
 
 @print.meaning
-def _(*values: Any, format: str, machine: Any) -> tuple[()]:
+def _(*values: object, format: str, machine: Machine) -> tuple[()]:
     machine.record("print", format, *values)
     sys.stdout.write(_render(values, format) + "\n")
     return ()
@@ -59,7 +58,7 @@ def assert_op(condition: Type, *values: Type, format: str = "") -> Type:
 
 
 @assert_op.meaning
-def _(condition: Any, *values: Any, format: str) -> tuple[()]:
+def _(condition: object, *values: object, format: str) -> tuple[()]:
     if not condition:
         raise AssertionError(_render(values, format) or "the assertion failed")
     return ()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Literal
 
 import numpy as np
 
@@ -39,12 +38,14 @@ from .index import (
 )
 from .placement import moved_axis, reordering
 
-Reduction = Literal["update", "add", "mul", "mean", "min", "max"]
 _COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
+_REDUCTIONS = dom.one_of("update", *_COMBINE, "mean")
+"""As in TVM, a call with another has a type, and fails only when it is run."""
 
 
-def scatter(data: Array, index: tuple[Array | slice, ...], updates: Array, reduction: str) -> Array:
+def scatter(data: Array, index: tuple[Array, ...], updates: Array, reduction: str) -> Array:
     """Updates apply in row-major order, so of several to one place the last wins."""
+    require(reduction in _REDUCTIONS, f"reduction must be one of {_REDUCTIONS.values}")
     if reduction == "update":
         result = data.copy()
         result[index] = updates
@@ -68,7 +69,7 @@ def scatter_elements(
     updates: TensorType,
     *,
     axis: int = 0,
-    reduction: Reduction = "update",
+    reduction: str = "update",
 ) -> Type:
     """`result[indices[i, j], j] = updates[i, j]`, for axis 0, or combined by `reduction`."""
     require_integer(indices)
@@ -82,6 +83,7 @@ def scatter_elements(
 
 scatter_elements.def_layout(reordering(moved_axis, operands=3))
 scatter_elements.def_domains(
+    reduction=_REDUCTIONS,
     data=dom.ranked(1),
     indices=element_indices,
     updates=lambda data, indices: dom.like(data, *indices.shape),
@@ -100,7 +102,7 @@ def scattered(g: Expr, x: Expr, places: Expr, axis: int) -> Expr:
 
 @operator("scatter_nd")
 def scatter_nd(
-    data: TensorType, indices: TensorType, updates: TensorType, *, reduction: Reduction = "update"
+    data: TensorType, indices: TensorType, updates: TensorType, *, reduction: str = "update"
 ) -> Type:
     """Write to the slices that `gather_nd` would read, or combine with them by `reduction`."""
     common_dtype(data, updates)
@@ -110,6 +112,7 @@ def scatter_nd(
 
 
 scatter_nd.def_domains(
+    reduction=_REDUCTIONS,
     data=dom.ranked(1),
     indices=coordinates,
     updates=lambda data, indices: dom.like(data, *shape_in(gather_nd.infer(data, indices))),

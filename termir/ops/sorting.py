@@ -48,7 +48,7 @@ from .scatter import scattered
 def _order(x: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(x, axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(_order(np.flip(x, axis), axis, False), axis)
+    return np.asarray(x.shape[axis] - 1 - np.flip(_order(np.flip(x, axis), axis, False), axis))
 
 
 @rowwise
@@ -59,7 +59,6 @@ def sort(x: TensorType, *, axis: int = -1, descending: bool = False) -> Type:
     return x
 
 
-sort.def_gradient(lambda g, y, x, **attrs: (scattered(g, x, argsort(x, **attrs), attrs["axis"]),))
 sort.def_domains(x=dom.ranked(1))
 sort.meaning(
     lambda x, *, axis, descending: np.take_along_axis(x, _order(x, axis, descending), axis)
@@ -76,6 +75,7 @@ def argsort(
     return data.replace(dtype=dtype)
 
 
+sort.def_gradient(lambda g, y, x, **attrs: (scattered(g, x, argsort(x, **attrs), attrs["axis"]),))
 argsort.def_domains(data=dom.ranked(1), dtype=dom.INTEGER.rarely(dom.DTYPE))
 argsort.meaning(
     lambda data, *, axis, descending, dtype: cast(_order(data, axis, descending), dtype)

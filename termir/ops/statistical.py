@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ def _deviation(x: Array, axes: Axes) -> Array:
     return _wrapped(np.vectorize(math.isqrt, [object])(spread)) if is_exact else np.sqrt(spread)
 
 
-def _limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
+def _limits(dtype: np.dtype[np.generic]) -> tuple[float | np.floating, float | np.floating]:
     """The least and the greatest value of a dtype."""
     import ml_dtypes
 
@@ -80,8 +79,8 @@ def _limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
         return False, True
     if dtypes.is_float(dtype.name) and np.isinf(dtype.type(np.inf)):
         return -np.inf, np.inf
-    info: Any = ml_dtypes.finfo if dtypes.is_float(dtype.name) else ml_dtypes.iinfo
-    return info(dtype).min, info(dtype).max
+    info = (ml_dtypes.finfo if dtypes.is_float(dtype.name) else ml_dtypes.iinfo)(dtype)
+    return info.min, info.max
 
 
 def _extremum(combine: np.ufunc, zero: float) -> Kernel:

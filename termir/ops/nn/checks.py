@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from termir.ir import Shape, Size, TensorType, sizes
 from termir.ir import domains as dom
@@ -10,11 +10,12 @@ from termir.ir import domains as dom
 from ..common import require, require_rank, same_size
 
 
-def check_integers(name: str, values: Any, count: int, least: int | None = None) -> None:
+def check_integers(name: str, values: Sequence[int], count: int, least: int | None = None) -> None:
     require(type(values) is tuple and len(values) == count, f"{name} must have {count} values")
     require(all(type(value) is int for value in values), f"{name} must be integral")
-    if least is not None:
-        require(all(value >= least for value in values), f"{name} must be at least {least}")
+    require(
+        least is None or min(values, default=least) >= least, f"{name} must be at least {least}"
+    )
 
 
 def check_groups(channels: Size, groups: int) -> None:

@@ -17,6 +17,7 @@ from ..common import (
     cast,
     dims,
     quotient,
+    static,
     unbounded,
 )
 from ..manipulate import reshaped
@@ -52,8 +53,8 @@ def divisors(shape: tuple[int, ...], axes: list[Window], count_include_pad: bool
     """How many elements each window averages. What `ceil_mode` adds is never counted."""
     total = np.ones((), np.int64)
     for axis, size in zip(axes, shape[2:]):
-        starts = np.arange(axis.positions(size))[:, None] * axis.stride - axis.before
-        seen = starts + np.arange(axis.taps) * axis.dilation
+        starts = np.arange(static(axis.positions(size)))[:, None] * axis.stride - axis.before
+        seen = starts + np.arange(static(axis.taps)) * axis.dilation
         inside = seen < size + axis.after if count_include_pad else (seen >= 0) & (seen < size)
         total = np.multiply.outer(total, inside.sum(1))
     return np.maximum(total, 1)

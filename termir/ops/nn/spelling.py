@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import numpy as np
 
-from termir.ir import Op, PrimValue, TensorType
+from termir.ir import Op, PrimValue, TensorType, Type, TypeCheckError
 from termir.ir import domains as dom
+from termir.ir.signature import Argument
+from termir.term import Term
 
 from ..common import (
+    Axes,
     View,
-    as_tuple,
     positive_axes,
     positive_axis,
     tupled,
@@ -19,17 +21,19 @@ from .layout import channels_first, layouts_of, shapes_in
 _PER_AXIS = ("strides", "dilation", "output_padding", "pool_size", "output_size", "pooled_size")
 
 
-def per_axis(value: Any, count: int) -> Any:
+def per_axis(value: Argument, count: int) -> Argument:
     """One value stands for all `count` axes."""
-    values = as_tuple(value)
-    return (
-        tuple(values) * count if isinstance(values, (tuple, list)) and len(values) == 1 else value
-    )
+    if isinstance(value, (int, np.integer)):
+        return (value,) * count
+    return tuple(value) * count if isinstance(value, (tuple, list)) and len(value) == 1 else value
 
 
-def as_float(value: Any) -> float:
+def as_float(value: float | PrimValue) -> float:
     """A number, which TVMScript may write as `T.float32(0.5)`."""
-    return float(value.value if isinstance(value, PrimValue) else value)
+    number = value.value if isinstance(value, PrimValue) else value
+    if isinstance(number, Term):
+        raise TypeCheckError(f"expected a number, found {number}")
+    return float(number)
 
 
 def spatial(op: Op, rank: int) -> Op:
@@ -38,16 +42,19 @@ def spatial(op: Op, rank: int) -> Op:
     Padding may be one amount, one an axis, or all that lead and then all that trail.
     """
 
-    def expand(**given: Any) -> dict[str, Any]:
-        full = {name: per_axis(given[name], rank) for name in _PER_AXIS if name in given}
+    def expand(**given: Argument) -> dict[str, object]:
+        full: dict[str, object] = {
+            name: per_axis(given[name], rank) for name in _PER_AXIS if name in given
+        }
         if "padding" in given:
-            padding = tuple(per_axis(given["padding"], rank))
-            full["padding"] = padding * 2 if len(padding) == rank else padding
+            full["padding"] = padding = per_axis(given["padding"], rank)
+            if isinstance(padding, (tuple, list, np.ndarray)) and len(padding) == rank:
+                full["padding"] = (*padding, *padding)
         if "out_layout" in given:
             full["out_layout"] = given["out_layout"] or given.get("layout") or given["data_layout"]
         return full
 
-    def view(*operands: TensorType, **attrs: Any) -> View:
+    def view(*operands: TensorType, **attrs: Argument) -> View:
         redundant = attrs.get("out_dtype") and all(x.dtype == attrs["out_dtype"] for x in operands)
         return expand(**attrs) | ({"out_dtype": None} if redundant else {})
 
@@ -74,13 +81,15 @@ def spatial(op: Op, rank: int) -> Op:
 def over_axes(op: Op) -> Op:
     """Let `axes` be a lone integer. Patterns see it and any `channel_axis` from the front."""
 
-    def view(data: TensorType, *_: TensorType, **attrs: Any) -> View:
+    def view(
+        data: TensorType, *_: Type, axes: Axes, channel_axis: int | None = None, **__: object
+    ) -> View:
         if data.ndim is None:
             return None
-        front: dict[str, Any] = {"axes": positive_axes(attrs["axes"], data.ndim)}
-        if "channel_axis" in attrs:
-            front["channel_axis"] = positive_axis(attrs["channel_axis"], data.ndim)
-        return front
+        channel = (
+            {} if channel_axis is None else {"channel_axis": positive_axis(channel_axis, data.ndim)}
+        )
+        return {"axes": positive_axes(axes, data.ndim), **channel}
 
     op.canonical(view)
     return tupled("axes")(op)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
-from termir.ir import AxisLabels, Call, Size, TypeCheckError, sizes
+from termir.ir import AxisLabels, Call, Shape, Size, TypeCheckError, sizes
 from termir.ir.interpretations import Shapes
 
 from ..common import (
     Array,
     Axes,
+    static,
 )
 from .checks import check_integers
 from .layout import channels_first, convert_shape
@@ -24,7 +25,7 @@ from .layout import channels_first, convert_shape
 class Window(NamedTuple):
     """How a window moves along one axis, which is padded by `before` and `after`."""
 
-    taps: Any
+    taps: Size
     stride: int
     dilation: int
     before: int
@@ -33,24 +34,24 @@ class Window(NamedTuple):
     """A last, partial window counts too, unless it would start beyond the data."""
 
     @property
-    def span(self) -> Any:
-        return (self.taps - 1) * self.dilation + 1
+    def span(self) -> Size:
+        return None if self.taps is None else (self.taps - 1) * self.dilation + 1
 
-    def positions(self, size: Any) -> Any:
+    def positions(self, size: Size) -> Size:
         """How many places the window takes on an axis of this size."""
-        if size is None or self.taps is None:
+        if size is None or self.span is None:
             return None
         slack = self.after - self.span
         if self.ceil_mode:
-            slack = max(slack - 1, min(slack + self.stride - 1, -1))
+            slack = max(static(slack) - 1, min(static(slack) + self.stride - 1, -1))
         count = (size + self.before + slack) // self.stride + 1
         if sizes.at_most(count, -1):
             raise TypeCheckError(f"a window of {self.span} does not fit an axis of {size}")
         return count
 
-    def extent(self, positions: Any) -> Any:
+    def extent(self, positions: Size) -> Size:
         """The size of the shortest axis, without its padding, that has this many places."""
-        if positions is None or self.taps is None:
+        if positions is None or self.span is None:
             return None
         return (positions - 1) * self.stride + self.span - self.before - self.after
 
@@ -67,7 +68,7 @@ def windows(
     return [Window(*part, ceil_mode) for part in parts]
 
 
-def positions(axes: Sequence[Window], shape: Sequence[Size]) -> tuple[Any, ...]:
+def positions(axes: Sequence[Window], shape: Sequence[Size]) -> Shape:
     """The spatial shape of the result for data of `shape`, which has channels first."""
     return tuple([axis.positions(size) for axis, size in zip(axes, shape[2:])])
 
@@ -81,7 +82,7 @@ def _padded(
 ) -> tuple[Array, Array]:
     """A canvas that holds every window, and the part of it where data of `shape` lies."""
     spatial = [
-        axis.before + max(size, axis.extent(max(count, 1)) + axis.after)
+        axis.before + max(size, static(axis.extent(max(count, 1))) + axis.after)
         for axis, size, count in zip(axes, shape[2:], counts)
     ]
     canvas = np.full((*shape[:2], *spatial), fill, dtype)
@@ -92,7 +93,7 @@ def _padded(
 def _views(canvas: Array, axes: Sequence[Window], counts: Sequence[int]) -> Array:
     """A view of the canvas with the axes `(N, C, *taps, *positions)`."""
     rank, spatial = len(axes), tuple(range(2, canvas.ndim))
-    view = sliding_window_view(canvas, [a.span for a in axes], spatial, writeable=True)
+    view = sliding_window_view(canvas, [static(a.span) for a in axes], spatial, writeable=True)
     places = [slice(0, count * axis.stride, axis.stride) for axis, count in zip(axes, counts)]
     view = view[:, :, *places, *[slice(None, None, axis.dilation) for axis in axes]]
     return view.transpose(0, 1, *[axis + rank for axis in spatial], *spatial)
@@ -100,11 +101,11 @@ def _views(canvas: Array, axes: Sequence[Window], counts: Sequence[int]) -> Arra
 
 def patches(x: Array, axes: Sequence[Window], fill: float = 0) -> Array:
     """What each tap sees at each position, as an array `(N, C, taps, *positions)`."""
-    counts = positions(axes, x.shape)
+    counts = [static(count) for count in positions(axes, x.shape)]
     canvas, inside = _padded(x.shape, axes, counts, fill, x.dtype)
     inside[...] = x
     seen = np.ascontiguousarray(_views(canvas, axes, counts))
-    return seen.reshape(*x.shape[:2], prod(axis.taps for axis in axes), *counts)
+    return seen.reshape(*x.shape[:2], prod(static(axis.taps) for axis in axes), *counts)
 
 
 def overlap_add(parts: Array, axes: Sequence[Window], size: Sequence[int]) -> Array:
@@ -112,7 +113,7 @@ def overlap_add(parts: Array, axes: Sequence[Window], size: Sequence[int]) -> Ar
     counts = parts.shape[3:]
     canvas, inside = _padded((*parts.shape[:2], *size), axes, counts, 0, parts.dtype)
     view = _views(canvas, axes, counts)
-    for number, tap in enumerate(np.ndindex(*[axis.taps for axis in axes])):
+    for number, tap in enumerate(np.ndindex(*[static(axis.taps) for axis in axes])):
         view[:, :, *tap] += parts[:, :, number]
     return inside
 
