@@ -8,8 +8,10 @@ A closure has the type of the function that it replaces, so these are ordinary r
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from termir import Module, innermost, parse, rule, wildcards
-from termir.ir import Expr, Function, GlobalVar, Op, Tuple, Type, Var, VarBinding, let
+from termir.ir import Call, Expr, Function, GlobalVar, Op, Tuple, Type, Var, VarBinding, let
 from termir.passes import Site
 from termir.rewrite import Named
 from termir.term import free_vars
@@ -26,14 +28,18 @@ def _closure_type(code: Type, captures: Type, *, ty_args: tuple[Type, ...] = ())
     return ty_args[0]
 
 
-closure = Op("closure", _closure_type)
+CLOSURE = Op("closure", _closure_type)
+
+
+def closure(code: Expr, captures: Iterable[Expr], ty: Type) -> Call:
+    return Call(CLOSURE, (code, Tuple(tuple(captures))), ty_args=(ty,))
 
 
 def _lifted(function: Function, itself: Var | None, ctx: Site) -> Expr:
     """A closure of a new global. A recursive function makes its own closure again on entry."""
     code, captures = closed_over(function, itself)
     name = ctx.fresh_name("lambda" if itself is None else itself.name, (function, itself))
-    value = closure(GlobalVar(name, code.ty), Tuple(tuple(captures)), ty_args=(function.ty,))
+    value = closure(GlobalVar(name, code.ty), captures, function.ty)
     if itself is not None and itself in free_vars(function):
         code = code.replace(body=let([(itself, value)], function.body))
     ctx.define(name, code)
@@ -57,7 +63,7 @@ def _closed_name(value: Expr, ctx: Site) -> Expr:
     if not is_name(value):
         return value
     require_monomorphic(value)
-    return closure(value, Tuple(), ty_args=(value.ty,))
+    return closure(value, (), value.ty)
 
 
 def _returned_name() -> list[Module]:

@@ -43,7 +43,7 @@ from termir.term import Task, free_vars, postorder
 
 from ..functional.common import NameSupply
 from ..functional.function_values import calls_value, signature, without_types
-from .closures import closure
+from .closures import CLOSURE
 from .families import families, value_types
 
 
@@ -54,7 +54,7 @@ def closures_to_records(module: Module) -> Module:
     terms = postorder(*higher_order)
 
     # What there is to represent. All of it is still written with function types.
-    closures = {t.args[0]: t for t in terms if isinstance(t, Call) and t.op is closure}
+    closures = {t.args[0]: t for t in terms if isinstance(t, Call) and t.op is CLOSURE}
     constructors = {code: _constructor(made, names) for code, made in closures.items()}
     called = dict.fromkeys(
         _called_type(t) for t in terms if isinstance(t, Apply) and calls_value(t)
@@ -82,7 +82,7 @@ def closures_to_records(module: Module) -> Module:
 
     @translate.register(Call)
     def make_record(call: Call) -> Task[Expr]:
-        if call.op is not closure:
+        if call.op is not CLOSURE:
             return (yield from rebuilt(call))
         code, captures = call.args
         return (yield from rebuilt(Apply(constructors[code], captures.children())))

@@ -51,8 +51,8 @@ class NameSupply:
     """Names that no function, constructor or data type of a module has."""
 
     def __init__(self, module: Module) -> None:
-        constructors = [case for definition in module.types for case in definition.constructors]
-        self._taken = {*module, *(named.name for named in (*module.types, *constructors))}
+        self._taken = {*module, *(definition.name for definition in module.types)}
+        self._taken.update(case.name for data in module.types for case in data.constructors)
         self._tries: Counter[str] = Counter()
 
     def fresh(self, hint: str) -> str:

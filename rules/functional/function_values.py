@@ -78,7 +78,8 @@ def has_function_type(ty: Type, module: Module) -> bool:
         cases = () if definition is None else definition.constructors
         return [*part.children(), *(field for case in cases for field in case.ty.params or ())]
 
-    return any(isinstance(part, FuncType) for part in reach([ty], parts))
+    held: list[Term] = reach([ty], parts)
+    return any(isinstance(part, FuncType) for part in held)
 
 
 def uses_cell(call: Call) -> bool:

@@ -102,9 +102,9 @@ def _hinted(hint: Call, step: Step, module: Module) -> str:
 
 def _without_hint(var: Var, value: Expr) -> Expr:
     match value, var.ty:
-        case Call(ops.hint_on_device, (x,)), TensorType(vdevice=device):
-            is_there = not isinstance(x.ty, TensorType) or x.ty.vdevice in (device, None)
-            return x if is_there else ops.to_vdevice(x, dst_vdevice=device)
+        case Call(ops.hint_on_device, (x,)), TensorType(vdevice=str(device)):
+            is_elsewhere = isinstance(x.ty, TensorType) and x.ty.vdevice not in (device, None)
+            return ops.to_vdevice(x, dst_vdevice=device) if is_elsewhere else x
         case Call(ops.hint_on_device, (x,)), _:
             return x
     return value
@@ -149,7 +149,7 @@ def place_arguments(e: Apply, ctx: Site) -> Expr | None:
         is_placed = any(wanted) and len(own) == len(wanted) and not isinstance(param, FuncType)
         if is_placed and arg not in ctx.fact(_checked):
             args[index] = placed = Var("placed", with_tensors(arg.ty, map(_on, own, wanted)))
-            if isinstance(value := ctx.value(arg), Constant):
+            if isinstance(value := ctx.value(arg), Constant) and wanted[0] is not None:
                 bindings.append(VarBinding(placed, ops.to_vdevice(value, dst_vdevice=wanted[0])))
             else:
                 bindings.append(MatchCast(placed, arg))

@@ -176,7 +176,7 @@ def _declared(var: Var, value: Expr) -> Expr:
     """An annotation that its operand does not meet moves it; a stated result type is placed."""
     match value, value.ty, var.ty:
         case Call(ops.dist.annotate_sharding), TensorType(sharding=old), TensorType(sharding=new):
-            return value if old == new else ops.dist.redistribute(*value.args, **value.attrs)
+            return value if old == new else ops.dist.redistribute(value.args[0], **value.attrs)
         case Call(ty_args=(stated,)), result, placed if stated is result:
             return value.replace(ty_args=(placed,))
     return value

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from termir.ir import Binding, Effect, Function, Module, globals_used
-from termir.term import Task, trampoline
+from termir.ir import Binding, Expr, Function, FuncType, Module, globals_used
+from termir.term import Task, Term, trampoline
 
 from .variables import Subject, bindings, roots
 
@@ -57,16 +57,17 @@ def is_pure(subject: Subject) -> bool:
 
     A function is judged by its body, whatever it declares, unless it is marked `force_pure`.
     """
-    for root in roots(subject):
-        if type(root) is Function:
-            if root.body.effect and not root.attrs.get("relax.force_pure"):
-                return False
-        elif isinstance(subject, Module):
-            if not getattr(root.ty, "pure", True):  # type: ignore[attr-defined]
-                return False
-        elif getattr(root, "effect", Effect.PURE):
+
+    def has_effect(root: Term) -> bool:
+        if isinstance(root, Function):
+            return bool(root.body.effect) and not root.attrs.get("relax.force_pure")
+        if not isinstance(root, Expr):
             return False
-    return True
+        if isinstance(subject, Module):  # an extern or low-level function
+            return isinstance(root.ty, FuncType) and not root.ty.pure
+        return bool(root.effect)
+
+    return not any(map(has_effect, roots(subject)))
 
 
 def effects(subject: Subject) -> list[Binding]:

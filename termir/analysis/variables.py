@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 from termir import term as terms
 from termir.ir import Binding, Clause, Expr, Function, Module, SeqExpr, Type, Var
-from termir.term import Term, TermirError, Variable, brief, postorder
+from termir.term import Term, TermirError, Variable, brief, postorder, reach
 
 Subject: TypeAlias = Module | Term
 
@@ -49,29 +50,24 @@ def def_use(subject: Subject) -> dict[Var, list[Term]]:
     order = postorder(*roots(subject))
     users: dict[Var, list[Term]] = {term: [] for term in order if isinstance(term, Var)}
     for term in order:
-        parts: list[Any] = []
-        if isinstance(term, Binding):
-            parts = [term.value, term.var.ty]
-        elif type(term) is SeqExpr or type(term) is Function:
-            parts = [term.body]
-        elif term is subject:
-            parts = [term]
-        for var in _mentioned(parts) if parts else ():
-            users[var].append(term)
+        match term:
+            case Binding(var, value):
+                parts: list[Term] = [var.ty, value]
+            case SeqExpr(body=result) | Function(body=result):
+                parts = [result]
+            case _:
+                parts = [term] if term is subject else []
+        for used in reach(parts, _evaluated_here) if parts else ():
+            if isinstance(used, Var):
+                users[used].append(term)
     return users
 
 
-def _mentioned(stack: list[Any]) -> list[Var]:
-    """The variables in some terms, leaving out the scopes inside them that are users."""
-    seen: dict[Term, None] = {}
-    while stack:
-        term = stack.pop()
-        if term not in seen:
-            seen[term] = None
-            if type(term) is Clause:
-                stack.append(term.body)
-            elif isinstance(term, Type):
-                stack += terms.free_vars(term) if term.is_open else ()
-            elif term.interned and not term.is_scope:
-                stack += term.children()
-    return [term for term in seen if isinstance(term, Var)]
+def _evaluated_here(term: Term) -> Sequence[Term]:
+    """The parts of a term, leaving out the scopes inside it that are users themselves."""
+    match term:
+        case Clause(_, body):
+            return [body]
+        case Type():
+            return terms.free_vars(term) if term.is_open else ()
+    return term.children() if term.interned and not term.is_scope else ()
