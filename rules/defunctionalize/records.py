@@ -39,9 +39,9 @@ from termir.ir import (
     let,
 )
 from termir.passes import Translation, holds, module_pass, rebuilt, with_signature_rebuilt
-from termir.term import Task, free_vars, postorder
+from termir.term import Task, free_vars
 
-from ..functional.common import NameSupply
+from ..functional.common import NameSupply, functions_of, terms_of
 from ..functional.function_values import calls_value, signature, without_types
 from .closures import CLOSURE
 from .families import families, value_types
@@ -49,9 +49,9 @@ from .families import families, value_types
 
 @module_pass
 def closures_to_records(module: Module) -> Module:
-    names = NameSupply(module)
-    higher_order = [function for _, function in module.functions() if holds(function, FuncType)]
-    terms = postorder(*higher_order)
+    if not module.types and not holds(module, FuncType):
+        return module
+    names, terms = NameSupply(module), terms_of(module)
 
     # What there is to represent. All of it is still written with function types.
     closures = {t.args[0]: t for t in terms if isinstance(t, Call) and t.op is CLOSURE}
@@ -60,7 +60,9 @@ def closures_to_records(module: Module) -> Module:
         _called_type(t) for t in terms if isinstance(t, Apply) and calls_value(t)
     )
     applies = {ty: GlobalVar(names.fresh("apply"), _apply_type(ty)) for ty in called}
-    types = value_types([*higher_order, *module.types, *constructors.values(), *applies.values()])
+    types = value_types(
+        [*functions_of(module), *module.types, *constructors.values(), *applies.values()]
+    )
     if not types:
         return module
 

@@ -5,7 +5,7 @@ let %a = f(%x); let %b = g(%a, %a); %b   <==>   %0 = f(%x); g(%0, %0)
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 
 from termir import Module, RuleSet, Strategy, rule, wildcards
 from termir.ir import (
@@ -76,16 +76,12 @@ def _can_move(binding: Binding, in_functions: Container[Term]) -> bool:
     return is_plain and not value.effect and is_subtype(value.ty, var.ty)
 
 
-def _parts(term: Term) -> tuple[Term, ...]:
-    return () if isinstance(term, (Type, Var)) else term.children()
-
-
-def _sizes(order: list[Term], moving: Container[Term]) -> dict[Term, int]:
+def _sizes(parts: Mapping[Term, Sequence[Term]], moving: Container[Term]) -> dict[Term, int]:
     """The nodes in each term, up to just over `SMALL`, once these bindings' values are put in."""
     size: dict[Term, int] = {}
-    for term in order:
-        nodes = 0 if isinstance(term, Type) else 1 + sum([size[part] for part in _parts(term)])
-        size.setdefault(term, min(SMALL + 1, nodes))
+    for term, inner in parts.items():
+        nodes = 1 + sum([size[part] for part in inner]) if inner else not isinstance(term, Type)
+        size[term] = min(SMALL + 1, nodes)
         if term in moving and isinstance(term, Binding):
             size[term.var] = size[term.value]
     return size
@@ -96,20 +92,25 @@ def movable(root: Term) -> set[Var]:
 
     That is so if one body or branch has all the uses, or if the value is small.
     """
-    order = postorder(root, enter=lambda term: not isinstance(term, (Type, Var)))
+    order = postorder(root, enter=lambda term: not isinstance(term, (Var, Type)))
+    parts = {term: () if isinstance(term, (Var, Type)) else term.children() for term in order}
     in_functions = captured(root)
     free = {term for term in order if isinstance(term, Binding) and _can_move(term, in_functions)}
-    size, found = _sizes(order, free), set()
+    size, found = _sizes(parts, free), set()
     # The body or branch that has all of a term's uses: its parent and position. None if several do.
     place: dict[Term, tuple[Term, int] | None] = {root: (root, -1)}
     for term in reversed(order):  # each term's users come before it
-        here, parts, bodies = place.get(term, (root, -1)), _parts(term), _bodies(term)
+        if not (inner := parts[term]):
+            continue
+        here, bodies = place.get(term, (root, -1)), []
         if isinstance(term, Binding):
-            parts, there = (term.value,), place.get(term.var, here)
+            inner, there = (term.value,), place.get(term.var, here)
             if term in free and (there is not None or size[term.value] <= SMALL):
                 found.add(term.var)
                 here = there
-        for index, part in enumerate(parts):
+        else:
+            bodies = _bodies(term)
+        for index, part in enumerate(inner):
             is_body = part in bodies and not (index == 0 and isinstance(term, If))
             at = (term, index) if is_body else here
             if place.setdefault(part, at) != at:

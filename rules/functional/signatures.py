@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple, TypeGuard
 
 from termir import Module, Rule, RuleSet, Strategy, parse, rule, sequence, wildcards
@@ -20,13 +21,11 @@ from .function_values import at_types, type_args
 
 def mentions(terms: Iterable[Term]) -> Counter[Term]:
     """How many places use each term, other than to call it."""
-    counts: Counter[Term] = Counter()
-    for term in terms:
-        if isinstance(term, Apply):
-            counts.update(term.args)
-        elif not isinstance(term, Instantiate):
-            counts.update(term.children())
-    for use in [use for use in counts if isinstance(use, Instantiate)]:
+    users = [term for term in terms if type(term) is not Instantiate]
+    counts = Counter(
+        chain.from_iterable(t.args if type(t) is Apply else t.children() for t in users)
+    )
+    for use in [use for use in counts if type(use) is Instantiate]:
         counts[use.function] += counts[use]
     return counts
 
