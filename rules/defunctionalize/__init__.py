@@ -18,7 +18,7 @@ and by the variables that it captures there. Once the program is monomorphic:
 
 from __future__ import annotations
 
-from termir import Strategy, sequence
+from termir import Strategy, ops, sequence
 from termir.ir import Function, FuncType, TypeVar
 
 from ..functional.common import if_module_holds
@@ -34,8 +34,7 @@ _DEFUNCTIONALIZE = sequence(
     require_first_order_entries,
     if_module_holds(
         (Function, FuncType, TypeVar),
-        reopen_closure,
-        refuse_hidden_closures,
+        if_module_holds([ops.make_closure], reopen_closure, refuse_hidden_closures),
         monomorphize(),
         require_monomorphic_values,
         CLOSURE_CONVERSION,

@@ -15,7 +15,6 @@ from __future__ import annotations
 from termir import Module, RuleSet, Strategy, ops, rule, wildcards
 from termir.ir import (
     ANY,
-    AnyType,
     Apply,
     Binding,
     Call,
@@ -146,17 +145,12 @@ def _untyped_results(module: Module) -> Redefinitions:
 def only_called(root: Term) -> dict[Expr, bool]:
     """The closures that need no function type, and whether a plain call of each is left."""
     terms = postorder(root)
-    uses, called, closures = mentions(terms), set(), []
-    for term in terms:
-        match term:
-            case VarBinding(var) if _is_closure(term):
-                closures.append(var)
-            case Call(op, (closure, *_)) if op.invokes:
-                uses[closure] -= 1
-            case Apply(function):
-                called.add(function)
-            case Function(_, SeqExpr(_, result), AnyType()):
-                uses[result] -= 1
+    uses = mentions(terms)
+    uses.subtract(term.args[0] for term in terms if type(term) is Call and term.op.invokes)
+    untyped = [term.body for term in terms if type(term) is Function and term.ret_ty is ANY]
+    uses.subtract(body.body for body in untyped if isinstance(body, SeqExpr))
+    called = {term.function for term in terms if type(term) is Apply}
+    closures = [term.var for term in terms if type(term) is VarBinding and _is_closure(term)]
     return {var: var in called for var in closures if uses[var] == 1}
 
 

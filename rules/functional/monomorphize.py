@@ -186,10 +186,13 @@ def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
 
 _PASS = if_module_holds(
     (TypeVar, Function),
-    unused_polymorphic_definition,
-    refuse_polymorphic_recursion,
-    # First, before copies hide what is recursive.
-    innermost(RuleSet(polymorphic_argument, max_firings=maxsize), keep_orphans=True),
+    if_module_holds(
+        [TypeVar],
+        unused_polymorphic_definition,
+        refuse_polymorphic_recursion,
+        # First, before copies hide what is recursive.
+        innermost(RuleSet(polymorphic_argument, max_firings=maxsize), keep_orphans=True),
+    ),
     RuleSet(
         polymorphic_alias,
         polymorphic_field,

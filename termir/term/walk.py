@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import singledispatch, update_wrapper
 from types import GeneratorType
@@ -144,34 +144,35 @@ class Visitor(Generic[R]):
         return add
 
     def __call__(self, term: Term, memo: dict[Term, R] | None = None) -> R:
-        return trampoline(self._results((term,), {} if memo is None else memo))[0]
-
-    def _results(self, terms: Sequence[Term], memo: dict[Term, R]) -> Task[list[R]]:
-        for term in terms:
-            if term not in memo:
-                kind = type(term)
-                case = self._cases.get(kind) or self._cases.setdefault(
-                    kind, self._dispatch.dispatch(kind)
-                )
-                result = case(term)
-                if type(result) is GeneratorType:
-                    memo[term] = yield self._drive(result, memo)
-                else:
-                    memo[term] = cast(R, result)
-        return [memo[term] for term in terms]
-
-    def _drive(self, case: Task[R], memo: dict[Term, R]) -> Task[R]:
-        answer: R | list[R] | None = None
+        known = {} if memo is None else memo
+        cases = self._cases
+        # Each unfinished case, with its term, what it has asked for, and what its caller yet lacks.
+        waiting: list[tuple[Task[R], Term, Term | tuple[Term, ...] | None, Iterator[Term]]] = []
+        lacking = iter((term,))
         while True:
+            for part in lacking:
+                if part not in known:
+                    kind = type(part)
+                    case = cases.get(kind) or cases.setdefault(kind, self._dispatch.dispatch(kind))
+                    result = case(part)
+                    if isinstance(result, GeneratorType):
+                        waiting.append((result, part, None, lacking))
+                        break
+                    known[part] = cast(R, result)
+            if not waiting:
+                return known[term]
+            task, part, asked, lacking = waiting.pop()
             try:
-                asked = case.send(answer)
+                if isinstance(asked, tuple):
+                    request = task.send([known[each] for each in asked])
+                else:
+                    request = task.send(None if asked is None else known[asked])
             except StopIteration as done:
-                result: R = done.value
-                return result
-            if isinstance(asked, Term):
-                (answer,) = yield from self._results((asked,), memo)
+                known[part] = done.value
             else:
-                answer = yield from self._results(tuple(asked), memo)
+                asked = request if isinstance(request, Term) else tuple(request)
+                waiting.append((task, part, asked, lacking))
+                lacking = iter(asked if isinstance(asked, tuple) else (asked,))
 
 
 @overload

@@ -16,13 +16,23 @@ On a program in A-normal form:
 from __future__ import annotations
 
 from termir import Module, RuleSet, Strategy, bottom_up, parse, sequence
-from termir.ir import Apply, Expr, Function, FuncType, GlobalVar, SeqExpr, UnsupportedError
+from termir.ir import (
+    Apply,
+    Constructor,
+    Expr,
+    ExternFunc,
+    Function,
+    FuncType,
+    GlobalVar,
+    SeqExpr,
+    UnsupportedError,
+)
 from termir.passes import Site, operands
 from termir.term import Term, brief
 
 from ...cleanup.dataflow import to_non_dataflow
 from ...cleanup.normal_form import NORMAL_FORM
-from ..common import arms, terms_of
+from ..common import arms, if_module_holds, terms_of
 from ..function_values import (
     bound_name,
     eta,
@@ -92,8 +102,11 @@ def _must_be_last(call: Apply, module: Module) -> bool:
 
 _TO_CPS = sequence(
     to_non_dataflow(),
-    RuleSet(bound_name, reopen_closure),
-    value_rules("literal", _as_literal, examples=_names_as_values),
+    if_module_holds(
+        (GlobalVar, Constructor, ExternFunc),
+        RuleSet(bound_name, reopen_closure),
+        value_rules("literal", _as_literal, examples=_names_as_values),
+    ),
     NORMAL_FORM,
     refuse_hidden_closures,
     add_continuations,
