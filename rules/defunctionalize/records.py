@@ -38,7 +38,7 @@ from termir.ir import (
     erase,
     let,
 )
-from termir.passes import Translation, holds, module_pass, rebuilt, with_signature_rebuilt
+from termir.passes import Translation, holds, module_pass, operands, rebuilt, with_signature_rebuilt
 from termir.term import Task, free_vars
 
 from ..functional.common import NameSupply, functions_of, terms_of
@@ -87,7 +87,7 @@ def closures_to_records(module: Module) -> Module:
         if call.op is not CLOSURE:
             return (yield from rebuilt(call))
         code, captures = call.args
-        return (yield from rebuilt(Apply(constructors[code], captures.children())))
+        return (yield from rebuilt(Apply(constructors[code], operands(captures))))
 
     @translate.register(Apply)
     def call_through_apply(call: Apply) -> Task[Expr]:
@@ -102,7 +102,7 @@ def closures_to_records(module: Module) -> Module:
 def _constructor(made: Call, names: NameSupply) -> Constructor:
     """Its fields are the captures. A data type has no sizes, so their types forget any."""
     code, captures = made.args
-    fields = tuple(erase(ty, free_vars(ty)) for ty in captures.ty.children())
+    fields = tuple(erase(value.ty, free_vars(value.ty)) for value in operands(captures))
     hint = getattr(without_types(code), "name", "extern")
     return Constructor(names.fresh(f"Fn_{hint}"), FuncType(fields, made.ty))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from termir import Module, RuleSet, get_pass, innermost, ops, parse, rule, wildcards
+from termir import Module, Strategy, get_pass, innermost, ops, parse, rule, wildcards
 from termir.ir import (
     ANY,
     Apply,
@@ -91,7 +91,7 @@ def value_rules(
     change: Callable[[Expr, Site], Expr],
     alone: bool = True,
     examples: Callable[[], Iterable[Module]] = tuple,
-) -> RuleSet:
+) -> Strategy:
     """Rules that put `change(value, ctx)` wherever a value is passed, stored, bound or returned.
 
     A callee is no value, and neither is the name that an operator such as `call_tir` takes.

@@ -9,6 +9,8 @@ import re
 from collections import defaultdict
 from sys import maxsize
 
+from pyrsistent import PMap, pmap
+
 from termir import Module, RuleSet, Strategy, innermost, parse, rule, var, wildcards
 from termir.analysis import reachable
 from termir.ir import (
@@ -30,9 +32,19 @@ from termir.ir import (
     VarBinding,
     let,
 )
-from termir.passes import DROP, Alias, Define, Site, Translation
+from termir.passes import DROP, Alias, Define, Drop, Site, Translation
 from termir.rewrite import Named
-from termir.term import brief, find_all, free_vars, postorder, reach, refresh
+from termir.term import (
+    Task,
+    Term,
+    brief,
+    find_all,
+    free_vars,
+    postorder,
+    reach,
+    refresh,
+    trampoline,
+)
 
 from ..cleanup.beta import applied, beta_literal, instantiated, recursive_names
 from .captures import closed_over
@@ -89,16 +101,32 @@ def specialize_local(
     """(fn [A] (x) { e })[T]  ==>  fn (x) { e[T/A] }"""
     if has_type_variables(*types):
         return None
+    if not isinstance(use.function, Var) or use.function not in free_vars(f):
+        _pay_for_copy(f, use, ctx)
+        return instantiated(f, types)
+    return trampoline(_recursive_copy(f, use, pmap(), ctx))
+
+
+def _recursive_copy(
+    f: Function, use: Instantiate, around: PMap[Term, Var], ctx: Site
+) -> Task[Expr]:
+    """Inside it, `f` at these types is the copy itself, and at others a copy around or within."""
     _pay_for_copy(f, use, ctx)
-    copy, itself = instantiated(f, types), Var(getattr(use.function, "name", "f"), use.ty)
-    if not isinstance(use.function, Var) or use.function not in free_vars(copy):
-        return copy
-    tied = Translation({use: itself})(refresh(copy))  # `use` again is recursion
-    return let([(itself, tied)], itself) if itself in free_vars(tied) else copy
+    copy, itself = (
+        refresh(instantiated(f, use.type_args)),
+        Var(getattr(use.function, "name", "f"), use.ty),
+    )
+    around = around.set(use, itself)
+    copies: dict[Term, Expr] = dict(around)
+    for other in find_all(copy, Instantiate):
+        is_new = other.function is use.function and other not in around
+        if is_new and not has_type_variables(*other.type_args):
+            copies[other] = yield _recursive_copy(f, other, around, ctx)
+    return let([(itself, Translation(copies)(copy))], itself)
 
 
 @rule(b.is_a(Binding), backward=True)
-def unused_polymorphic(b: Binding, ctx: Site) -> object:
+def unused_polymorphic(b: Binding, ctx: Site) -> Drop | None:
     is_unused = not b.value.effect and not any(map(ctx.is_live, (b.var, *b.sizes)))
     return DROP if is_unused and any(map(is_polymorphic, find_all(b.var.ty, FuncType))) else None
 
@@ -160,7 +188,7 @@ def _needed(module: Module) -> set[str]:
 
 
 @rule(Define(name, f), alone=False)
-def unused_polymorphic_definition(name: str, f: Expr, ctx: Site) -> object:
+def unused_polymorphic_definition(name: str, f: Expr, ctx: Site) -> Drop | None:
     return DROP if _is_template(f.ty) and name not in ctx.module_fact(_needed) else None
 
 

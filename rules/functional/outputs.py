@@ -93,13 +93,13 @@ def trimmed(module: Module) -> Redefinitions:
 
 def _returning(function: Function, fields: tuple[int, ...]) -> Function:
     """One field is returned as it is, and several as a tuple."""
-    body, types = function.body, function.ret_ty.children()
+    body = function.body
     blocks, result = (body.blocks, body.body) if isinstance(body, SeqExpr) else ((), body)
     values = tuple(result[index] for index in fields)
-    if len(fields) == 1:
-        return function.replace(body=seq(blocks, values[0]), ret_ty=types[fields[0]])
-    ret_ty = TupleType(tuple(types[index] for index in fields))
-    return function.replace(body=seq(blocks, Tuple(values)), ret_ty=ret_ty)
+    declared = Var("result", function.ret_ty)
+    types = tuple(declared[index].ty for index in fields)
+    value, ty = (values[0], types[0]) if len(fields) == 1 else (Tuple(values), TupleType(types))
+    return function.replace(body=seq(blocks, value), ret_ty=ty)
 
 
 def _reading_outputs(new: Redefinitions) -> RuleSet:

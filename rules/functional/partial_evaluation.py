@@ -36,7 +36,7 @@ from termir.ir import (
 )
 from termir.passes import Site, is_value, operands
 from termir.rewrite import Observer
-from termir.term import Term, brief, free_vars, postorder, reach
+from termir.term import Term, Variable, brief, free_vars, postorder, reach
 
 from ..cleanup.beta import recursive_names, tree_of
 from ..cleanup.canonicalize import CANONICALIZE
@@ -61,7 +61,7 @@ def deciders(function: Function) -> list[Var] | None:
     """The variables from outside its body on which the function's first branch depends."""
     values: dict[Term, Expr] = {}
 
-    def needs(var: Term) -> tuple[Term, ...]:
+    def needs(var: Variable) -> tuple[Variable, ...]:
         return free_vars(values[var]) if var in values else ()
 
     stack, seen = [function.body], set()
@@ -139,6 +139,7 @@ def _unfolding(module: Module, fuel: int, barred: Container[str], exhausted: set
     @rule(call.is_a(Apply), alone=False)
     def unfold_call(call: Apply, ctx: Site) -> Expr | None:
         callee = call.callee
+        function: Expr
         if isinstance(callee, GlobalVar):
             function, name = module[callee.name], f"@{callee.name}"
         else:
@@ -149,7 +150,8 @@ def _unfolding(module: Module, fuel: int, barred: Container[str], exhausted: set
             if isinstance(callee, GlobalVar):
                 is_worthwhile = callee.name not in recursive
             else:
-                is_worthwhile = callee not in free_vars(function) and _is_cheap(function, call, ctx)
+                is_recursive = isinstance(callee, Var) and callee in free_vars(function)
+                is_worthwhile = not is_recursive and _is_cheap(function, call, ctx)
             # Code that may not run may yet be recursive, through a cell or through data.
             is_guess = ctx.in_branch or len(ctx.functions) > 1
             if not is_worthwhile or (is_guess and not ctx.spend(("guesses", name), 1, MAX_GUESSES)):

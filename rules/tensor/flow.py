@@ -41,6 +41,9 @@ from termir.term import Task, Term, postorder, trampoline
 
 from .stored import in_normal_form
 
+MAX_PARTS = 100_000
+"""Tuples of tuples can double with each binding, so a larger type is refused."""
+
 
 class Slot(NamedTuple):
     owner: Var | Function | object
@@ -100,12 +103,15 @@ def _parts(ty: Type) -> tuple[Type, ...]:
 
 @lru_cache(maxsize=1024)
 def tensors_in(ty: Type) -> tuple[TensorType, ...]:
+    """The tensors in the slots of a type, in order."""
     found, stack = [], [ty]
-    while stack:
+    for _ in range(MAX_PARTS):
         if isinstance(part := stack.pop(), TensorType):
             found.append(part)
         stack += _parts(part)[::-1]
-    return tuple(found)
+        if not stack:
+            return tuple(found)
+    raise UnsupportedError(f"cannot place the tensors of a type of over {MAX_PARTS:,} parts")
 
 
 @lru_cache(maxsize=1024)

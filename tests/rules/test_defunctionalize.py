@@ -26,6 +26,11 @@ PROGRAMS = {
         (%either(2), %bump(3), ref_read(%r))""",
     "constructor": "@length(@map(Some, Cons(%x, Nil)))",
     "polymorphic_local": "let %k = fn [A](%a: A) { fn () { (%a, %x) } }; (%k(1)(), %k(True)())",
+    "recursive_at_other_types": """
+        let %f = fn [A, B](%a: A, %b: B, %n: int32) -> int32 {
+          if (%n == 0) { %x } else { %f(%b, %a, %n - 1) + 1 }
+        };
+        %f(%x, 1f, 3)""",
     "composed": "@iterate(@compose(fn (%y) { %y + %x }, @id), 3)(1)",
 }
 

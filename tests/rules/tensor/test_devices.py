@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -67,7 +69,7 @@ def test_a_device_that_the_module_lacks_is_refused():
         REALIZE(script(f"a = {hint('x', 8)}", "return a"))
 
 
-def hinted(module):
+def hinted(module, devices=("llvm", "cuda")):
     """The module with a hint on the first tensor that `main` takes; None if it takes none."""
     main = module["main"]
     old = next((param for param in main.params if type(param.ty) is TensorType), None)
@@ -76,7 +78,7 @@ def hinted(module):
     new = old.replace()
     body = termir.ir.let([VarBinding(old, ops.hint_on_device(new, device_type=1))], main.body)
     params = tuple(new if param is old else param for param in main.params)
-    infos = script("return x").global_infos
+    infos = script("return x", devices=devices).global_infos
     return module.updated({"main": main.replace(params=params, body=body)}, global_infos=infos)
 
 
@@ -127,6 +129,30 @@ def test_tvm_compiles_calls_of_placed_functions(lines):
     module = script(*lines, f"return R.multiply({hint('a', 1)}, x)", devices=["llvm"])
     x = np.ones(2, "float32")
     assert compiled_by_tvm(REALIZE(module))(x, x).tolist() == [4, 4]
+
+
+@needs_tvm
+def test_tvm_compiles_random_programs():
+    from termir.testing.fuzz.apache_tvm import TVMTarget
+
+    features = ("tuples", "branches", "dataflow", "nesting", "functions")
+    options = dataclasses.replace(
+        TVMTarget.options, operators=[ops.add, ops.multiply, ops.negative], features=features
+    )
+    cases = [Generator(options).case(Dice(seed)) for seed in range(20)]
+    compared = 0
+    for case in cases:
+        if (module := hinted(case.module, devices=["llvm"])) is not None:
+            expected = compiled_by_tvm(case.module)(*case.inputs)
+            assert difference(expected, compiled_by_tvm(REALIZE(module))(*case.inputs)) is None
+            compared += 1
+    assert compared > 10
+
+
+def test_tuples_that_double_are_refused():
+    doubling = [f"t{i + 1} = (t{i}, t{i})" for i in range(40)]
+    with pytest.raises(TermirError, match="over 100,000 parts"):
+        REALIZE(script(f"t0 = {hint('x', 1)}", *doubling, "return x"))
 
 
 def test_a_hint_spreads_through_a_function_value():
