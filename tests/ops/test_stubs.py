@@ -21,14 +21,19 @@ a, x = termir.var("a", (3,), "float32"), Wildcard("x")
 assert_type(ops.add(a, 1), Call)
 assert_type(ops.add(ops.exp(a), np.ones(3)), Call)
 assert_type(ops.add(ops.exp(a), x), Pattern)
-assert_type(ops.sum(a, axis=x), Pattern)
+assert_type(ops.sum(x, axis=x), Pattern)
+assert_type(ops.concat([x, x]), Pattern)
+assert_type(ops.sum(x=a), Call)
 assert_type(ops.sum(a, 0, True), Call)
 assert_type(ops.concat([a, a], axis=0), Call)
 assert_type(ops.nn.conv2d(a, a, strides=2, padding=[1, 1]), Call)
 assert_type(ops.image.resize2d(a, (2, 2), method="cubic"), Call)
 op: Op = ops.nn.relu
 ops.sum(a, axsi=0)  # wrong
+ops.sum(x, axsi=0)  # wrong
 ops.add(a)  # wrong
+ops.add(x)  # wrong
+ops.image.resize2d(a)  # wrong
 ops.sum(a, axis="0")  # wrong
 ops.take(a, a, mode="warp")  # wrong
 ops.nn.conv2d(a, a, stride=2)  # wrong
