@@ -44,7 +44,8 @@ def _operator(name: str) -> Op:
     try:
         return get_op(name)
     except TermirError:
-        raise TermirError(f"keep: no binding and no operator is named {name!r}") from None
+        hint = "`termir opt` prints the program with the names of both"
+        raise TermirError(f"keep: no binding and no operator is named {name!r}; {hint}") from None
 
 
 def exempting(keep: Selector | Iterable[Selector], rules: RuleSet) -> Strategy:

@@ -23,6 +23,7 @@ from termir.ir import (
     Constant,
     DataTypeImm,
     Expr,
+    OpKind,
     PrimType,
     PrimValue,
     ShapeExpr,
@@ -100,7 +101,7 @@ def _literal(value: Value, ty: Type) -> Expr:
     if isinstance(ty, TupleType) and isinstance(value, tuple):
         return Tuple(tuple(map(_literal, value, ty.fields)))
     if isinstance(ty, ShapeType) and isinstance(value, tuple):
-        return ShapeExpr(value)
+        return ShapeExpr(tuple(np.asarray(value).tolist()))
     if isinstance(ty, PrimType):
         return PrimValue(np.asarray(value).item(), ty.dtype)
     raise TermirError(f"a {ty} has no literal")
@@ -111,7 +112,8 @@ def _is_affordable(nodes: list[Expr], budget: Budget, ctx: Site) -> bool:
     calls = [node for node in nodes if isinstance(node, Call)]
     size = total = 0
     for call in calls:
-        steps = work(call)
+        is_scalar = call.op.kind <= OpKind.BROADCAST and size_of(call.ty).elements == 1
+        steps = 1 if is_scalar else work(call)
         if steps is None and len(calls) > 1:
             return False
         total += sum(size_of(arg.ty).elements for arg in call.args) if steps is None else steps

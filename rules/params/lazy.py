@@ -156,7 +156,11 @@ def _hand_out(
     last = {var: position for position, variables in enumerate(touched) for var in variables}
     nested = {var for output in places if output.interned for var in free_vars(output)}
     items = set(loader.waiting)
-    copies = {binding.var for binding in bindings if binding.value in items} - nested
+    copies = {
+        binding.var
+        for binding in bindings
+        if isinstance(binding.value, Var) and binding.value in items
+    } - nested
 
     def hand_out(output: Expr) -> None:
         for index in places.pop(output, ()):

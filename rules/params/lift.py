@@ -105,7 +105,7 @@ def over_weights(function: Function, first: Function) -> Function:
     }
     if len(set(same.values())) < len(same):
         raise TermirError("the weights have sizes that may differ here, and not there")
-    known: dict[Variable, Variable] = dict([*same.items(), *zip(own, weights)])
+    known: dict[Variable, Var | SizeVar] = dict([*same.items(), *zip(own, weights)])
     for ours, theirs in zip(own, weights):
         if not same_type(substitute(ours.ty, known), theirs.ty):
             raise TermirError(f"expected {ours.name} to be a {theirs.ty}, found {ours.ty}")

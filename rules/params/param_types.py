@@ -22,7 +22,8 @@ def with_params(function: Function, params: tuple[Var, ...]) -> Function:
 
 def update_param_type(ty_func: Mapping[str, Type] | Callable[[Var], Type | None]) -> Strategy:
     """Change parameters' types: by a table of names, or a function that gives a type or None."""
-    require_option("ty_func", ty_func, (Mapping, Callable), "a table of types or a function")
+    if not callable(ty_func):
+        require_option("ty_func", ty_func, Mapping, "a table of types or a function")
 
     def updated(param: Var) -> Var:
         ty = ty_func(param) if callable(ty_func) else ty_func.get(param.name)

@@ -8,24 +8,28 @@ from __future__ import annotations
 from math import prod
 
 from termir import RuleSet, const, ops, rule, wildcards
-from termir.ir import Call, Expr, Op, OpFamily, ShapeExpr, TensorType
+from termir.ir import Call, Expr, Op, OpFamily, ShapeExpr
 from termir.passes import Site
 
-from .guards import fits, in_place_of, keeps_shape, ordered
+from .guards import call_of, fits, in_place_of, keeps_shape, ordered
 from .reshapes import BINARY
 
 x, s, t, n, xs, call, attrs = wildcards("x s t n xs call attrs")
 before, wide, after = wildcards("before wide after")
 
-_UNIFORM = {ops.zeros: 0, ops.zeros_like: 0, ops.ones: 1, ops.ones_like: 1}
-_SHAPED = {ops.zeros_like: ops.zeros, ops.ones_like: ops.ones, ops.full_like: ops.full}
+_UNIFORM: dict[Op, int] = {ops.zeros: 0, ops.zeros_like: 0, ops.ones: 1, ops.ones_like: 1}
+_SHAPED: dict[Op, Op] = {
+    ops.zeros_like: ops.zeros,
+    ops.ones_like: ops.ones,
+    ops.full_like: ops.full,
+}
 
 elementwise = OpFamily("f", *BINARY, ops.power, ops.where)
 like = OpFamily("f", *_SHAPED)
 repeating = OpFamily("g", ops.broadcast_to, *_UNIFORM, ops.full, ops.full_like)
 
 
-def _repeated(wide: Expr) -> Expr | None:
+def _repeated(wide: Call) -> Expr | None:
     """The smallest tensor that broadcasts to the result of a `repeating` call, if it is at hand."""
     if wide.op in _UNIFORM:
         return const(_UNIFORM[wide.op], wide.ty.dtype)
@@ -38,7 +42,8 @@ def implicit_broadcast(
     call: Call, before: tuple[Expr, ...], wide: Expr, after: tuple[Expr, ...], ctx: Site
 ) -> Expr | None:
     """An operand need not be expanded if another gives the result its shape anyway."""
-    value = ctx.value(wide)
+    if (value := call_of(wide, ctx, *repeating.ops)) is None:
+        return None
     shaped = value.args[0] if value.op in _SHAPED else wide
     if not any(fits(shaped, other) for other in (*before, *after) if other is not wide):
         return None
@@ -49,7 +54,7 @@ def implicit_broadcast(
 @rule(like(ordered(x), *xs, attrs=attrs).named(call))
 def like_static(f: Op, xs: tuple[Expr, ...], call: Call) -> Expr | None:
     """A tensor that only lends its shape need not be computed, if the shape is known."""
-    ty: TensorType = call.ty
+    ty = call.ty
     if ty.static_shape is None:
         return None
     return in_place_of(call, _SHAPED[f](ShapeExpr(ty.static_shape), *xs, dtype=ty.dtype))

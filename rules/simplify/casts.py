@@ -22,9 +22,9 @@ from .rounding import FORMATS
 x, y, via, to = wildcards("x y via to")
 
 
-def holds(wide: str, narrow: str) -> bool:
+def holds(wide: str, narrow: str | None) -> bool:
     """Whether every value of one dtype is a value of another."""
-    if wide not in (*FLOATS, *INTEGERS) or narrow == "bool":
+    if wide not in (*FLOATS, *INTEGERS) or narrow is None or narrow == "bool":
         return narrow == "bool" and wide in (*FLOATS, *INTEGERS, "bool")
     if narrow in FLOATS:  # of the two 16-bit floats, one has more digits and the other more range
         return wide in FLOATS and all(map(ge, FORMATS[wide], FORMATS[narrow]))

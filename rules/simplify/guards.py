@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from termir import wildcards
-from termir.ir import Call, Constant, Expr, Size, TensorType, is_subtype, sizes, tensor, uniform
+from termir.ir import Call, Constant, Expr, Op, Size, TensorType, is_subtype, sizes, tensor, uniform
 from termir.passes import Site
 from termir.rewrite import Pattern
 
@@ -49,9 +49,15 @@ ZERO, MINUS_ZERO, ONE, MINUS_ONE = map(all_are, (0, -0.0, 1, -1))
 FALSE, TRUE = ZERO, ONE
 
 
+def call_of(term: Expr, ctx: Site, *operators: Op) -> Call | None:
+    """The call that a term is or names, if it is of one of these operators."""
+    value = ctx.value(term)
+    return value if isinstance(value, Call) and value.op in operators else None
+
+
 def fits(k: Expr, x: Expr) -> bool:
     """Whether `k` broadcast with `x` has the shape of `x`, whatever the sizes turn out to be."""
-    if type(k.ty) is not TensorType or type(x.ty) is not TensorType:
+    if not isinstance(k.ty, TensorType) or not isinstance(x.ty, TensorType):
         return False
     small, large = k.ty.shape, x.ty.shape
     if k is x or small == ():
@@ -74,7 +80,7 @@ def one_fits(x: Expr, y: Expr) -> bool:
 
 
 def is_variable(x: Expr, ctx: Site) -> bool:
-    return type(ctx.value(x)) is not Constant
+    return not isinstance(ctx.value(x), Constant)
 
 
 def can_merge(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:

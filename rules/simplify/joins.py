@@ -11,12 +11,12 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from termir import RuleSet, const, ops, rule, var, wildcards
-from termir.ir import Call, Constant, Expr, SizeVar, Tuple, constant, sizes, tensor
+from termir.ir import Call, Constant, Expr, Size, SizeVar, Tuple, constant, sizes, tensor
 from termir.passes import Site
 
 from ..cleanup.budget import SMALL, is_unshared
-from .guards import in_place_of
-from .slices import is_forward, slice_of, sliced, window
+from .guards import call_of, in_place_of
+from .slices import forward, slice_of, sliced, window
 
 x, xs, k, n, axis, call = wildcards("x xs k n axis call")
 
@@ -41,8 +41,8 @@ def _examples() -> Iterator[Expr]:
     yield ops.concat([var("v", (2,)), const([1.0]), const([2.0, 3.0])])
 
 
-def _length(operand: Expr, axis: int) -> Expr:
-    return operand.ty.shape and operand.ty.shape[axis]
+def _length(operand: Expr, axis: int) -> Size:
+    return operand.ty.shape[axis] if operand.ty.shape else None
 
 
 @rule(joined.named(call), examples=_examples)
@@ -51,10 +51,10 @@ def concat_empty(xs: tuple[Expr, ...], axis: int, call: Call) -> Expr | None:
     return in_place_of(call, ops.concat(kept, axis=axis)) if 0 < len(kept) < len(xs) else None
 
 
-def _pieces(part: Expr, axis: int, ctx: Site) -> Expr:
+def _pieces(part: Expr, axis: int, ctx: Site) -> tuple[Expr, ...]:
     """What an operand joins along this axis, if nothing else needs it joined."""
-    value = ctx.value(part)
-    if value.head is ops.concat and type(fields := ctx.value(value.args[0])) is Tuple:
+    value = call_of(part, ctx, ops.concat)
+    if value is not None and isinstance(fields := ctx.value(value.args[0]), Tuple):
         view = ops.concat.canonical_attrs(value, value.attrs)
         if view is not None and view["axis"] == axis and ctx.uses(part) == 1:
             return fields.fields
@@ -94,7 +94,7 @@ def concat_constants(xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site) -> 
 )
 def concat_split(x: Expr, n: int | tuple[int, ...], call: Call) -> Expr | None:
     """Indices that go backward give pieces that overlap."""
-    return in_place_of(call, x) if type(n) is int or list(n) == sorted(n) else None
+    return in_place_of(call, x) if isinstance(n, int) or list(n) == sorted(n) else None
 
 
 @rule(
@@ -106,11 +106,10 @@ def concat_slices(
 ) -> Expr | None:
     """x[a:b] ++ x[b:c] = x[a:c]"""
     first, second = window(left, ctx) or {}, window(right, ctx) or {}
-    if axis not in first or axis not in second:
+    one, other = forward(first.pop(axis, None)), forward(second.pop(axis, None))
+    if not one or not other or first != second:
         return None
-    (a, b, s), (c, d, t) = cuts = first.pop(axis), second.pop(axis)
-    if first != second or not all(map(is_forward, cuts)):
-        return None
+    (a, b, s), (c, d, t) = one, other
     if not (a <= b == c <= d and s == t == 1 and ctx.uses(left) == ctx.uses(right) == 1):
         return None
     whole = slice_of(x, first | {axis: (a, d, 1)})
@@ -129,10 +128,11 @@ def split_concat(xs: tuple[Expr, ...], axis: int, call: Call) -> Expr | None:
 @rule(sliced(joined, "call"), examples=_examples)
 def slice_concat(xs: tuple[Expr, ...], axis: int, call: Call, ctx: Site) -> Expr | None:
     """A slice that lies within one of the joined tensors is a slice of that one."""
-    cuts, lengths = window(call, ctx) or {}, [_length(part, axis) for part in xs]
-    if axis not in cuts or not is_forward(cuts[axis]) or any(type(n) is not int for n in lengths):
+    cuts = window(call, ctx) or {}
+    lengths = [n for part in xs if isinstance(n := _length(part, axis), int)]
+    if not (known := forward(cuts.get(axis))) or len(lengths) < len(xs):
         return None
-    begin, end, stride = cuts[axis]
+    begin, end, stride = known
     for part, start, length in zip(xs, accumulate(lengths, initial=0), lengths):
         if start <= begin <= end <= start + length:
             cut = begin - start, end - start, stride

@@ -27,7 +27,7 @@ from .guards import (
 
 x, y, z, p, a, b = wildcards("x y z p a b")
 
-OPPOSITE = {
+OPPOSITE: dict[Op, Op] = {
     ops.equal: ops.not_equal,
     ops.not_equal: ops.equal,
     ops.less: ops.greater_equal,
@@ -35,7 +35,7 @@ OPPOSITE = {
     ops.greater: ops.less_equal,
     ops.greater_equal: ops.less,
 }
-_DUAL = {ops.logical_and: ops.logical_or, ops.logical_or: ops.logical_and}
+_DUAL: dict[Op, Op] = {ops.logical_and: ops.logical_or, ops.logical_or: ops.logical_and}
 
 equality = OpFamily("f", ops.equal, ops.not_equal)
 order = OpFamily("f", ops.less, ops.less_equal, ops.greater, ops.greater_equal)
@@ -104,7 +104,7 @@ def _unchosen_fits(x: Expr, y: Expr, z: Expr, p: Expr) -> bool:
 
 @rule(where(p, ordered(uniform(1).named(a)), uniform(0).named(b)))
 def where_one_zero(p: Expr, a: Constant, b: Constant) -> Expr | None:
-    return ops.astype(p, dtype=a.ty.dtype) if fits(a, p) and fits(b, p) else None
+    return ops.astype(p, dtype=a.data.dtype.name) if fits(a, p) and fits(b, p) else None
 
 
 SELECTIONS = RuleSet(

@@ -24,7 +24,7 @@ from .rounding import are_normal, keeps_both, wide
 
 x, y, z, a, b = wildcards("x y z a b")
 
-NUMPY = {ops.add: np.add, ops.subtract: np.subtract, ops.multiply: np.multiply}
+NUMPY: dict[Op, np.ufunc] = {ops.add: np.add, ops.subtract: np.subtract, ops.multiply: np.multiply}
 
 inexact = partial(rule, exact=False)
 X, A, B = real(x), constant(a), constant(b)

@@ -31,14 +31,14 @@ def twice(f: OpFamily, operand: Pattern) -> Pattern:
 
 def sole_element(x: Expr, p: Axes, keep: bool) -> Expr | None:
     """The reduction of one element is that element."""
-    if any(x.ty.shape[axis] != 1 for axis in p):
+    if x.ty.shape is None or any(x.ty.shape[axis] != 1 for axis in p):
         return None
     return x if keep or not p else ops.squeeze(x, axis=p)
 
 
 def merged(f: Op, x: Expr, p: Axes, q: Axes, keep: bool) -> Expr:
     """One reduction over the axes of both."""
-    old = remaining(x.ty.ndim, () if keep else p)
+    old = remaining(x, () if keep else p)
     return f(x, axis=sorted({*p, *(old[axis] for axis in q)}), keepdims=keep)
 
 

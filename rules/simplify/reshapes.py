@@ -12,7 +12,7 @@ from termir.ir import Attrs, Call, Constant, Expr, Op, OpFamily, ShapeExpr, cons
 from termir.passes import Site
 from termir.rewrite import Pattern
 
-from .guards import in_place_of, keeps_shape, one_fits
+from .guards import call_of, in_place_of, keeps_shape, one_fits
 
 x, y, k, s, p, q, inner, call, attrs = wildcards("x y k s p q inner call attrs")
 
@@ -34,8 +34,7 @@ reshape, permute, expand, squeeze = ops.reshape, ops.permute_dims, ops.expand_di
 
 def _keeps_order(term: Expr, ctx: Site) -> bool:
     """False for a permutation, unless it moves only axes of size 1."""
-    call = ctx.value(term)
-    if call.op is not permute:
+    if (call := call_of(term, ctx, permute)) is None:
         return True
     shape = call.ty.shape or ()
     view = permute.canonical_attrs(call, call.attrs) if 1 in shape else None
@@ -52,8 +51,9 @@ def reshaping(operand: Pattern, name: str) -> Pattern:
     return family(operand, *rest, attrs=its_attrs).where(_keeps_order).named(name)
 
 
-def remaining(ndim: int, gone: Iterable[int]) -> list[int]:
-    return sorted(set(range(ndim)).difference(gone))
+def remaining(tensor: Expr, gone: Iterable[int]) -> list[int]:
+    """Its other axes. A pattern matches axes only where the rank is known."""
+    return sorted(set(range(tensor.ty.ndim or 0)).difference(gone))
 
 
 @rule(ops.flatten(reshaping(x, "inner")).named(call))
@@ -69,13 +69,13 @@ def merge_static_reshapes(x: Expr, call: Call) -> Expr | None:
 
 @rule(expand(expand(x, axis=p), axis=q).named(call))
 def expand_expanded(x: Expr, p: Axes, q: Axes, call: Call) -> Expr:
-    old = remaining(call.ty.ndim, q)
+    old = remaining(call, q)
     return expand(x, axis=sorted([*q, *(old[axis] for axis in p)]))
 
 
 @rule(squeeze(squeeze(x, axis=p), axis=q))
 def squeeze_squeezed(x: Expr, p: Axes, q: Axes) -> Expr:
-    old = remaining(x.ty.ndim, p)
+    old = remaining(x, p)
     return squeeze(x, axis=sorted([*p, *(old[axis] for axis in q)]))
 
 
@@ -83,9 +83,9 @@ def squeeze_squeezed(x: Expr, p: Axes, q: Axes) -> Expr:
 def squeeze_expanded(x: Expr, p: Axes, q: Axes, inner: Expr) -> Expr | None:
     """Axes that are added and then removed cancel, where that leaves a single call."""
     if set(q) <= set(p):
-        kept = remaining(inner.ty.ndim, q)
+        kept = remaining(inner, q)
         return x if p == q else expand(x, axis=[kept.index(axis) for axis in p if axis not in q])
-    old = remaining(inner.ty.ndim, p)
+    old = remaining(inner, p)
     return squeeze(x, axis=[old.index(a) for a in q if a not in p]) if set(p) < set(q) else None
 
 

@@ -79,6 +79,13 @@ def products_are_normal(a: Constant, b: Constant) -> bool:
     return limits.smallest <= least and most <= limits.largest
 
 
+def matmul_is_normal(w: Constant, v: Constant) -> bool:
+    """Whether bounds on the rows and the columns of `w @ v` are, which cost less than it does."""
+    rows = wide(lambda w, v: np.abs(w) @ np.abs(v).max(1, initial=0), w, v)
+    columns = wide(lambda w, v: np.abs(w).max(0, initial=0) @ np.abs(v), w, v)
+    return are_normal(rows, w) and are_normal(columns, w)
+
+
 def are_sound_weights(values: Reals | None, like: Constant) -> bool:
     """As `are_normal`, but a weight may vanish beside a larger one of its row and its column."""
     if values is None:

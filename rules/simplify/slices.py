@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -28,14 +29,15 @@ from termir.passes import Site
 from termir.rewrite import Pattern
 from termir.term import payload_key
 
-from .guards import in_place_of, real
+from .guards import call_of, in_place_of, real
 
 x, w, k, j, p, q, u, axis, mode, call, attrs = wildcards("x w k j p q u axis mode call attrs")
 
 END = 2**63 - 1
 """The end of a slice that runs to the end of any axis."""
 
-Window = dict[int, tuple[Size, Size, Size]]
+Cut: TypeAlias = tuple[Size, Size, Size]
+Window: TypeAlias = dict[int, Cut]
 """The begin, end and stride of each axis that a slice cuts."""
 
 
@@ -47,7 +49,9 @@ def sliced(operand: Pattern, name: str) -> Pattern:
 
 def window(term: Expr, ctx: Site) -> Window | None:
     """What a slice keeps, without the axes that it keeps whole; None if that is not known."""
-    operand, *bounds = ctx.value(term).args
+    if (call := call_of(term, ctx, ops.strided_slice)) is None:
+        return None
+    operand, *bounds = call.args
     shape, parts = operand.ty.shape, [static_value(ctx.value(bound)) for bound in bounds]
     if shape is None or any(part is None or None in part for part in parts):
         return None
@@ -55,7 +59,8 @@ def window(term: Expr, ctx: Site) -> Window | None:
     cuts = {}
     for axis, begin, end, stride in zip(axes, begins, ends, strides):
         size = shape[axis]
-        if all(type(n) is int for n in (size, begin, end, stride)) and stride > 0:
+        is_static = all(isinstance(n, int) for n in (begin, end, stride))
+        if is_static and isinstance(size, int) and stride > 0:
             begin, end, _ = slice(begin, end).indices(size)
         if (begin, stride) != (0, 1) or not (end == END or sizes.at_most(size, end)):
             cuts[axis % len(shape)] = begin, end, stride
@@ -66,13 +71,17 @@ def slice_of(operand: Expr, cuts: Window) -> Expr:
     if not cuts:
         return operand
     begins, ends, strides = zip(*cuts.values())
-    steps = () if set(strides) == {1} else (strides,)
-    return ops.strided_slice(operand, tuple(cuts), begins, ends, *steps)
+    steps = None if set(strides) == {1} else strides
+    sliced: Expr = ops.strided_slice(operand, tuple(cuts), begins, ends, steps)
+    return sliced
 
 
-def is_forward(cut: tuple[Size, Size, Size]) -> bool:
-    """Whether a cut is given by numbers that count from the front."""
-    return all(type(n) is int and n >= 0 for n in cut)
+def forward(cut: Cut | None) -> tuple[int, int, int] | None:
+    """The cut, if it is given by numbers that count from the front."""
+    match cut:
+        case int(begin), int(end), int(stride) if min(begin, end, stride) >= 0:
+            return begin, end, stride
+    return None
 
 
 def _examples() -> Iterator[Expr]:
@@ -104,9 +113,9 @@ def slice_sliced(x: Expr, inner: Expr, call: Call, ctx: Site) -> Expr | None:
         return None
     for axis, cut in outer.items():
         if axis in cuts:
-            if not is_forward(cuts[axis]) or not is_forward(cut):
+            if not (first := forward(cuts[axis])) or not (second := forward(cut)):
                 return None
-            (a, b, s), (c, d, t) = cuts[axis], cut
+            (a, b, s), (c, d, t) = first, second
             cut = min(a + c * s, END), min(b, a + d * s), min(s * t, END)
         cuts[axis] = cut
     return in_place_of(call, slice_of(x, cuts))
@@ -120,8 +129,10 @@ def slice_padded(x: Expr, p: tuple[int, ...], call: Call, ctx: Site) -> Expr | N
         return None
     for axis, (size, left, right) in enumerate(zip(x.ty.shape, p[::2], p[1::2])):
         if left or right:
-            begin, end, stride = cut = cuts.get(axis, (0, END, 1))
-            if not is_forward(cut) or min(begin, end) < left or not sizes.at_most(end - left, size):
+            if not (cut := forward(cuts.get(axis, (0, END, 1)))):
+                return None
+            begin, end, stride = cut
+            if min(begin, end) < left or not sizes.at_most(end - left, size):
                 return None
             cuts[axis] = begin - left, end - left, stride
     return in_place_of(call, slice_of(x, cuts))

@@ -9,7 +9,6 @@ dtype, or if the old weights would have to be stored as well.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -17,9 +16,10 @@ import numpy as np
 from termir import OpFamily, RuleSet, const, ops, rule, wildcards
 from termir.ir import Attrs, Call, Constant, Expr, Op, constant, tensor
 from termir.passes import Site
+from termir.rewrite import Pattern
 
 from ..cleanup.budget import Budget, is_replaceable
-from .guards import can_merge, fits, is_variable, real, same_sizes
+from .guards import call_of, can_merge, fits, is_variable, real, same_sizes
 from .layers import Channels, along, channels, convolution, examples, lies_along
 from .reals import NUMPY, additive, can_multiply
 from .rounding import (
@@ -28,6 +28,7 @@ from .rounding import (
     are_sound_weights,
     is_negligible,
     largest,
+    matmul_is_normal,
     products_are_normal,
     rounded,
     wide,
@@ -88,15 +89,14 @@ def _absorbing_factor(term: Expr, k: Constant, ctx: Site) -> Constant | None:
     """The weights or the constant factor of a term, if `term * k` would only change that."""
     if found := _outputs(term, ctx):
         return found.weights if _can_scale(found, term, k) else None
-    value = ctx.value(term)
-    if isinstance(value, Call) and value.op is ops.multiply and ctx.uses(term) == 1:
+    if (value := call_of(term, ctx, ops.multiply)) is not None and ctx.uses(term) == 1:
         for other, factor in (value.args, value.args[::-1]):
             if isinstance(known := ctx.value(factor), Constant):
                 return known if can_multiply(other, known, k, ctx) else None
     return None
 
 
-@inexact(additive(X, B).single_use() * K)
+@rule(additive(X, B).single_use() * K, exact=False, examples=examples)
 def scale_before_bias(f: Op, x: Expr, b: Constant, k: Constant, ctx: Site) -> Expr | None:
     """(x + b) * k = x * k + b * k, where `x * k` is then free."""
     factor = _absorbing_factor(x, k, ctx) if can_merge(x, b, k, ctx) else None
@@ -106,7 +106,7 @@ def scale_before_bias(f: Op, x: Expr, b: Constant, k: Constant, ctx: Site) -> Ex
     return f(x * k, b * k) if _is_sound_bias(wide(np.multiply, b, k), gain, b) else None
 
 
-@inexact(OpFamily("h", *additive.ops)(additive(X, A), B))
+@rule(OpFamily("h", *additive.ops)(additive(X, A), B), exact=False, examples=examples)
 def merge_biases(f: Op, h: Op, x: Expr, a: Constant, b: Constant, ctx: Site) -> Expr | None:
     """(x + a) + b = x + (a + b). A layer's result is rounded anyway, so a tiny `b` may go."""
     found = channels(x, "O", ctx)
@@ -122,12 +122,12 @@ def merge_biases(f: Op, h: Op, x: Expr, a: Constant, b: Constant, ctx: Site) -> 
 _PARAMETERS = [constant(parameter) for parameter in (gamma, beta, mean, variance)]
 
 
-def _normalized(data: Expr) -> Expr:
+def _normalized(data: Pattern) -> Pattern:
     norm = ops.nn.batch_norm(data, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
     return norm.single_use()[0]
 
 
-@inexact(_normalized(additive(X, B).single_use() | X))
+@rule(_normalized(additive(X, B).single_use() | X), exact=False, examples=examples)
 def fold_batch_norm(
     x: Expr,
     gamma: Constant,
@@ -178,9 +178,11 @@ def _can_combine(f: Op, a: Constant, k: Constant, ctx: Site) -> bool:
     return a.ty.dtype == k.ty.dtype and is_replaceable(a, ctx) and are_normal(combined, a)
 
 
-@inexact(
+@rule(
     OpFamily("f", ops.multiply, ops.add)(_normalized(X).single_use(), K),
     when=lambda x, k, axis, attrs: attrs["scale"] and attrs["center"] and lies_along(k, x, axis),
+    exact=False,
+    examples=examples,
 )
 def affine_into_batch_norm(
     f: Op,
@@ -209,13 +211,7 @@ def _can_multiply_weights(x: Expr, w: Constant, v: Constant, ctx: Site) -> bool:
     (rows, middle), (_, columns) = w.data.shape, v.data.shape
     if not is_variable(x, ctx) or rows * columns > middle * (rows + columns):
         return False
-    # Bounds on the rows and the columns of the product, which cost no more than reading both.
-    bounds: list[Callable[[Reals, Reals], Reals]] = [
-        lambda w, v: np.abs(w) @ np.abs(v).max(1, initial=0),
-        lambda w, v: np.abs(w).max(0, initial=0) @ np.abs(v),
-    ]
-    in_range = all(are_normal(wide(bound, w, v), w) for bound in bounds)
-    return in_range and is_replaceable(w, ctx) and is_replaceable(v, ctx)
+    return is_replaceable(w, ctx) and is_replaceable(v, ctx) and matmul_is_normal(w, v)
 
 
 def _can_add_weights(f: Op, w: Constant, v: Constant, ctx: Site) -> bool:

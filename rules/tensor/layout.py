@@ -122,7 +122,8 @@ def convert_layout(
         raise TermirError(
             'convert_layout needs desired_layouts, as {"nn.conv2d": ["NHWC", "OHWI"]}'
         )
-    require_option("layout_cb", layout_cb, (Callable, NoneType), "a function")
+    if not callable(layout_cb):
+        require_option("layout_cb", layout_cb, NoneType, "a function")
     desired = _checked({} if desired_layouts is None else desired_layouts)
 
     def choose(call: Call) -> Sequence[str] | None:

@@ -12,10 +12,27 @@ from itertools import accumulate, product
 from types import MappingProxyType, NoneType
 
 from termir import OpFamily, RuleSet, ops, rule, several, tensor, wildcards
-from termir.ir import Expr, Function, Size, SizeExpr, TupleGetItem, sizes
+from termir.ir import (
+    Attrs,
+    Call,
+    Constant,
+    Expr,
+    Function,
+    Op,
+    Size,
+    SizeExpr,
+    TensorType,
+    TupleGetItem,
+    TupleType,
+    Type,
+    sizes,
+)
 from termir.passes import Site, operands, require_option
 from termir.rewrite import pattern_of
 from termir.term import Task, free_vars, substitute, trampoline
+
+from ..simplify.guards import call_of, same_sizes
+from ..simplify.rounding import FORMATS, matmul_is_normal
 
 x, y, w, a, b, c, i, parts = wildcards("x y w a b c i parts")
 rank, dtype, attrs, _ = wildcards("rank dtype attrs _")
@@ -40,34 +57,46 @@ def _combining(check: Callable[..., bool] | None) -> RuleSet:
     @rule(several(branch, sharing=[x, rank, dtype, c]), exact=False)
     def combine_matmuls(
         x: Expr, w: Sequence[Expr], rank: int, c: str | None, ctx: Site
-    ) -> Expr | None:
+    ) -> list[Expr | None] | None:
         """The last part of a split may have any width, so one symbolic weight can go there."""
-        shapes = [each.ty.shape for each in w]
-        if rank < 2 or x.ty.ndim is None or not all(_same(s[:-1], shapes[0][:-1]) for s in shapes):
+        shapes = [each.ty.shape or () for each in w]
+        if (
+            rank < 2
+            or x.ty.ndim is None
+            or not all(same_sizes(s[:-1], shapes[0][:-1]) for s in shapes)
+        ):
             return None
-        chosen = [n for n, shape in enumerate(shapes) if type(shape[-1]) is int and shape[-1]]
-        chosen += [n for n, shape in enumerate(shapes) if isinstance(shape[-1], SizeExpr)][:1]
+        widths = {
+            n: width for n, (*_, width) in enumerate(shapes) if isinstance(width, int) and width
+        }
+        symbolic = [n for n, shape in enumerate(shapes) if isinstance(shape[-1], SizeExpr)]
+        chosen = [*widths, *symbolic[:1]]
         weights = [w[n] for n in chosen]
-        if len(chosen) < 2 or len({each.ty.vdevice for each in weights}) > 1:
+        devices = {each.ty.vdevice for each in weights if isinstance(each.ty, TensorType)}
+        if len(chosen) < 2 or len(devices) > 1:
             return None
         if check is not None and not check(x, weights, [], MappingProxyType(ctx.definitions)):
             return None
         whole = ops.matmul(x, ops.concat(weights, axis=rank - 1), out_dtype=c or x.ty.dtype)
-        cuts = list(accumulate(shapes[n][-1] for n in chosen[:-1]))
-        split = ops.split(whole, cuts, axis=whole.ty.ndim - 1)
+        cuts = list(accumulate(widths[n] for n in chosen[:-1]))
+        split = ops.split(whole, cuts, axis=(whole.ty.ndim or 0) - 1)
         results = {n: split[position] for position, n in enumerate(chosen)}
         return [results.get(n) for n in range(len(w))]
 
     return RuleSet(combine_matmuls, combine_biases, combine_activations)
 
 
-def _same(first: Sequence[Size], second: Sequence[Size]) -> bool:
-    return len(first) == len(second) and all(map(sizes.equal, first, second))
+def _width(ty: Type) -> Size:
+    return ty.shape[-1] if ty.shape else None
+
+
+def _parts(split: Expr) -> tuple[Type, ...]:
+    return split.ty.fields if isinstance(split.ty, TupleType) else ()
 
 
 def _split_again(whole: Expr, split: Expr, indices: Sequence[int]) -> list[Expr] | None:
     """Another tensor cut as `split` cuts its own, if the roots take each part just once."""
-    if sorted(indices) != list(range(len(split.ty.fields))):
+    if sorted(indices) != list(range(len(_parts(split)))):
         return None
     parts = split.replace(args=(whole,))
     return [parts[index] for index in indices]
@@ -76,21 +105,20 @@ def _split_again(whole: Expr, split: Expr, indices: Sequence[int]) -> list[Expr]
 @rule(several(_part + tensor(b, ndim=1), sharing=[parts, y]), exact=False)
 def combine_biases(
     parts: Expr, y: Expr, i: Sequence[int], b: Sequence[Expr], ctx: Site
-) -> Expr | None:
-    split = ctx.value(parts)
-    if not y.ty.ndim or split.attrs["axis"] % y.ty.ndim != y.ty.ndim - 1:
+) -> list[Expr] | None:
+    split, rank = ctx.value(parts), y.ty.ndim
+    if not isinstance(split, Call) or not rank or split.attrs["axis"] % rank != rank - 1:
         return None
-    biases = dict(sorted(zip(i, b), key=lambda pair: pair[0]))
-    widths = [field.shape[-1] for field in split.ty.fields]
-    if not _same([bias.ty.shape[0] for bias in biases.values()], widths):
+    biases = list(dict(sorted(zip(i, b), key=lambda pair: pair[0])).values())
+    if not same_sizes(tuple(_width(b.ty) for b in biases), tuple(map(_width, _parts(split)))):
         return None
-    return _split_again(y + ops.concat(list(biases.values()), axis=0), split, i)
+    return _split_again(y + ops.concat(biases, axis=0), split, i)
 
 
 @rule(several(activation(_part), sharing=[activation.wildcard, parts, y]), exact=False)
 def combine_activations(
-    activation: Expr, parts: Expr, y: Expr, i: Sequence[int], ctx: Site
-) -> Expr:
+    activation: Op, parts: Expr, y: Expr, i: Sequence[int], ctx: Site
+) -> list[Expr] | None:
     return _split_again(activation(y), ctx.value(parts), i)
 
 
@@ -99,7 +127,8 @@ _COMBINE = _combining(None)
 
 def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet:
     """Make one product of those with one left operand, and of their biases and activations."""
-    require_option("check", check, (Callable, NoneType), "a function")
+    if not callable(check):
+        require_option("check", check, NoneType, "a function")
     return _COMBINE if check is None else _combining(check)
 
 
@@ -107,8 +136,9 @@ def combine_parallel_matmul(check: Callable[..., bool] | None = None) -> RuleSet
 
 
 def _weights(root: Expr) -> dict[Expr, bool]:
-    first = root.attrs.get("num_input") if type(root) is Function else None
-    return {} if first is None else dict.fromkeys(root.params[first:], True)
+    if not isinstance(root, Function) or "num_input" not in root.attrs:
+        return {}
+    return dict.fromkeys(root.params[root.attrs["num_input"] :], True)
 
 
 def are_weights(ctx: Site, *values: Expr) -> bool:
@@ -130,16 +160,18 @@ def are_weights(ctx: Site, *values: Expr) -> bool:
 # The order of two products
 
 
-def _cost(calls: Sequence[Expr]) -> Size:
-    return sizes.total(sizes.product((*call.ty.shape, call.args[0].ty.shape[-1])) for call in calls)
+def _cost(products: Sequence[Call]) -> Size:
+    return sizes.total(sizes.product((*(p.ty.shape or ()), _width(p.args[0].ty))) for p in products)
 
 
 def _is_less(new: Size, old: Size, ctx: Site) -> bool:
     """Whether `new < old` at each corner of the ranges that the function states for its sizes."""
     saved = sizes.apply("sub", old, new)
-    given: Expr = ctx.functions[0].attrs if ctx.functions else {}
+    given = ctx.functions[0].attrs if ctx.functions else Attrs()
     low, high = (given.get(f"tir_var_{end}_bound", {}) for end in ("lower", "upper"))
-    bounded = [n for n in free_vars(saved) if n.name in high] if isinstance(saved, SizeExpr) else []
+    if not isinstance(saved, SizeExpr):
+        return sizes.at_most(1, saved)
+    bounded = [n for n in free_vars(saved) if n.name in high]
     corners = product(*[(low.get(n.name, 0), high[n.name]) for n in bounded[:_MAX_BOUNDED]])
     values = (substitute(saved, dict(zip(bounded, at))) if at else saved for at in corners)
     return all(sizes.at_most(1, value) for value in values)
@@ -147,14 +179,24 @@ def _is_less(new: Size, old: Size, ctx: Site) -> bool:
 
 def _better(a: Expr, b: Expr, c: Expr, is_left: bool, ctx: Site) -> Expr | None:
     """`a @ b @ c` grouped the other way, if that joins two weights or takes fewer products."""
-    ranks = [each.ty.ndim for each in (a, b, c)]
-    if None in ranks or ranks[1] < 2 or (1 in ranks and ranks[1] > 2):
+    ranks = [each.ty.ndim or 0 for each in (a, b, c)]
+    if 0 in ranks or ranks[1] < 2 or (1 in ranks and ranks[1] > 2):
         return None  # next to a vector, a batch of `b` would be taken for rows
     pairs = [(a, b), (b, c)][:: 1 if is_left else -1]
     if are_weights(ctx, *pairs[0]):
         return None
-    old, new = [(a @ b, (a @ b) @ c), (b @ c, a @ (b @ c))][:: 1 if is_left else -1]
-    return new[1] if are_weights(ctx, *pairs[1]) or _is_less(_cost(new), _cost(old), ctx) else None
+    left, right = ops.matmul(a, b), ops.matmul(b, c)
+    old, new = [(left, ops.matmul(left, c)), (right, ops.matmul(a, right))][:: 1 if is_left else -1]
+    if are_weights(ctx, *pairs[1]):
+        return new[1] if _stays_in_range(*map(ctx.value, pairs[1])) else None
+    return new[1] if _is_less(_cost(new), _cost(old), ctx) else None
+
+
+def _stays_in_range(w: Expr, v: Expr) -> bool:
+    """False for two constants whose product, which folding will store, would not fit its dtype."""
+    if isinstance(w, Constant) and isinstance(v, Constant) and w.ty.dtype in FORMATS:
+        return not _are_matrices(w, v) or matmul_is_normal(w, v)
+    return True
 
 
 def _are_matrices(a: Expr, b: Expr) -> bool:
@@ -205,11 +247,11 @@ def adjust_matmul_order() -> RuleSet:
 def _left_factor(term: Expr, ctx: Site) -> Expr | None:
     """The left operand of a product, or of the product that a sum ends in."""
     for _ in range(_MAX_LOOK):
-        term = ctx.value(term)
-        if term.head is not ops.add:
+        if (total := call_of(term, ctx, ops.add)) is None:
             break
-        term = term.args[1]
-    return term.args[0] if term.head is ops.matmul else None
+        term = total.args[1]
+    found = call_of(term, ctx, ops.matmul)
+    return None if found is None else found.args[0]
 
 
 def _expands(y: Expr, a: Expr, b: Expr, ctx: Site) -> bool:
@@ -217,8 +259,7 @@ def _expands(y: Expr, a: Expr, b: Expr, ctx: Site) -> bool:
 
     Expanding a long sum for each of its users, or one that expanding made, would square the size.
     """
-    shapes = a.ty.shape, b.ty.shape
-    if None in shapes or not _same(*shapes) or are_weights(ctx, a, b):
+    if not same_sizes(a.ty.shape, b.ty.shape) or are_weights(ctx, a, b):
         return False
     if (factor := _left_factor(a, ctx)) is not None and factor is _left_factor(b, ctx):
         return False

@@ -110,8 +110,11 @@ def _calibrate(
         _, call, axes = product = products[site]
         over = tuple(axis for axis in range(w.ndim) if not axes or axis != axes[0])
         terms = call.op.depth(call, w.shape) if call.op.depth else w.size
-        found = Ranges(np.abs(x).max(initial=0), np.abs(w).max(over, initial=0), terms)
-        seen[product] = Ranges._make(map(np.maximum, found, seen.get(product, found)))
+        data, weight = np.abs(x).max(initial=0), np.abs(w).max(over, initial=0)
+        old = seen.get(product, Ranges(data, weight, terms))
+        seen[product] = Ranges(
+            np.maximum(old.data, data), np.maximum(old.weight, weight), max(old.terms, terms)
+        )
         return result
 
     watched = {p: observe(p.call, *p.call.args, site=n) for n, p in enumerate(products)}
@@ -142,7 +145,7 @@ def _quantized(product: Product, ranges: Ranges) -> Expr | None:
         return None
     weight_axis, axis = axes or (-1, -1)
     args = map(_in_int8, call.args, (s, t), (-1, weight_axis))
-    whole = call.op(*args, **{**call.attrs, "out_dtype": "int32"})
+    whole: Expr = call.op(*args, **{**call.attrs, "out_dtype": "int32"})
     return ops.dequantize(whole, *_scale(s * t), axis=axis, out_dtype=call.ty.dtype or "float32")
 
 
@@ -199,7 +202,8 @@ def quantize(
     """Run products and convolutions in int8, scaled for `calibration`, and report the error."""
     require_option("entry", entry, str, "the name of a function")
     require_option("max_relative_error", max_relative_error, Real | None, "a number")
-    require_option("report", report, (Callable, NoneType), "a function")
+    if not callable(report):
+        require_option("report", report, NoneType, "a function")
     if not isinstance(calibration, (str, PathLike)):
         calibration = list(calibration) if isinstance(calibration, Iterable) else []
         if not calibration:

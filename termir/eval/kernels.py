@@ -43,8 +43,10 @@ def _concrete(term: T, variables: Sequence[Variable], values: Sequence[Value]) -
     for var, value in zip(variables, values):
         if isinstance(var, SizeVar):
             known[var] = value
+        elif isinstance(value, tuple):
+            known[var] = ShapeExpr(tuple(np.asarray(value).tolist()))
         else:
-            known[var] = ShapeExpr(value) if isinstance(value, tuple) else PrimValue(value)
+            known[var] = PrimValue(value)
     return substitute(term, known)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -95,7 +95,7 @@ class Machine:
             return Data(function.name, args)
         name = function.symbol if isinstance(function, ExternFunc) else function
         implementation = self.externs.get(name) if isinstance(name, str) else name
-        if not callable(implementation):
+        if isinstance(implementation, Expr) or not callable(implementation):
             raise EvalError(f"{name} has no implementation: give one with `implement` or `externs`")
         try:
             result = implementation(*args)
@@ -105,9 +105,10 @@ class Machine:
             raise EvalError(f"{brief(name)} raised {type(error).__name__}: {error}") from error
         if isinstance(result, np.generic):
             return np.asarray(result)
-        return () if result is None else result
+        return () if result is None else cast(Value, result)  # a use checks what it needs
 
-    def _enter(self, closure: Closure, args: Sequence[Value]) -> tuple[BasicBlock, list[Value]]:
+    def _enter(self, closure: Closure, args: Sequence[Value]) -> tuple[BasicBlock, list[Any]]:
+        """The first block of a call, and its registers. Only the code knows what each holds."""
         code = _COMPILED.get(closure.function)
         if code is None:
             code = _COMPILED[closure.function] = compile_function(closure.function)
@@ -130,30 +131,31 @@ class Machine:
                     for register in dead:
                         registers[register] = None
                 end = block.terminator
-                if type(end) is Branch:
+                if isinstance(end, Branch):
                     subject, successor, span = end
                     block = successor(registers[subject])
                     continue
-                if type(end) is Invoke:
+                if isinstance(end, Invoke):
                     fetch, dead, target, resume, span = end
-                    function, *args = fetch(registers)
+                    function, *operands = fetch(registers)
                     for register in dead:
                         registers[register] = None
                     if resume is not None:
                         stack.append((registers, target, resume))
                         if len(stack) > MAX_DEPTH:
                             raise BudgetError(f"the program recursed over {MAX_DEPTH:,} calls deep")
-                    if type(function) is Partial:
-                        function, args = function.function, [*args, *function.last]
+                    if isinstance(function, Partial):
+                        operands += function.last
+                        function = function.function
                     callee = self._resolve(function) if type(function) is GlobalVar else function
                     if type(callee) is Closure:
-                        block, registers = self._enter(callee, args)
+                        block, registers = self._enter(callee, operands)
                         continue
                     if type(callee) is ExternFunc and not _is_pure(function):
-                        self.record("call", callee.symbol, *args)
-                    result = self._foreign(callee, args)
+                        self.record("call", callee.symbol, *operands)
+                    result = self._foreign(callee, operands)
                 else:
-                    result = registers[end[0]]
+                    result = registers[end.source]
                 if not stack:
                     return result
                 registers, target, block = stack.pop()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import count
-from typing import TypeVar
+from typing import TypeVar, overload
 
 from termir.ir import Definition, Expr, Function, Module, Size
 from termir.rewrite import Observer, Rule
@@ -123,6 +123,10 @@ def _rewrite_module(module: Module, plan: Plan, observer: Observer | None) -> Mo
     return workspace.module
 
 
+@overload
+def propagate(term: Function, mapping: Mapping[V, Expr | Size]) -> Function: ...
+@overload
+def propagate(term: Expr, mapping: Mapping[V, Expr | Size]) -> Expr: ...
 def propagate(term: Expr, mapping: Mapping[V, Expr | Size]) -> Expr:
     """Replace free variables or sizes, and infer again the type of all that depends on them.
 

@@ -18,6 +18,8 @@ def generated(features=FEATURES, count=60, seed=0):
     generator, dice = Generator(Options(features, size=14)), Dice(seed)
     for _ in range(count):
         case = generator.case(dice)
+        if isinstance(case.attempt(), TermirError):
+            continue
         count = dice.between(0, len(case.inputs))
         main = case.module["main"].with_attrs(num_input=count)
         yield case._replace(module=case.module.updated({"main": main})), count

@@ -75,3 +75,10 @@ def test_tvm_compiles_the_result():
     module = normalizing((2, 3, 4), 1)
     inputs = inputs_of(module)
     assert_close(compiled_by_tvm(DECOMPOSE(module))(*inputs), termir.run(module, *inputs), 1e-5)
+
+
+def test_half_precision_is_normalized_in_single():
+    x, ones = termir.var("x", (1, 2), "float16"), np.ones(2, "float16")
+    norm = termir.ops.nn.batch_norm(x, ones, 0 * ones, 0 * ones, 0 * ones, axis=1, epsilon=1e-8)
+    result = termir.get_pass("decompose_ops_for_inference")(termir.function([x], norm[0]))
+    assert termir.run(result, [[0, 0.5]]).tolist() == [[0, 5000]]

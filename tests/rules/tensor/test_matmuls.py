@@ -112,3 +112,10 @@ def test_tvm_compiles_the_results():
     np.testing.assert_allclose(
         compiled_by_tvm(result)(*inputs), termir.run(module, *inputs), rtol=1e-5
     )
+
+
+def test_weights_whose_product_overflows_are_not_joined():
+    x, adjust = termir.var("x", (2, 2), "float16"), termir.get_pass("adjust_matmul_order")
+    large, small = (termir.const([[n, n], [n, n]], "float16") for n in (300, 3))
+    assert adjust(x @ large @ small) is x @ (large @ small)
+    assert adjust(x @ large @ large) is x @ large @ large

@@ -75,3 +75,24 @@ def test_tvm_compiles_the_result():
     module, inputs = network(1)
     result = get_pass("to_mixed_precision")(module)
     assert_close(compiled_by_tvm(result)(*inputs), termir.run(module, *inputs), 1e-2)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "if (%c) { %y } else { %x }",
+        "if (%c) { let %z = nn.relu(%y); %z } else { exp(%y) }",
+        "let %t = ((%y, %x), %y); let %u = %t.0; nn.relu(%u.0) + %t.1",
+        "let %t = (%y, %x); let %u = (%t, %y); let %v = %u.0; %v.0 + %v.1",
+        "match ((%y, %x)) { (%a, %b) => %a + %b }",
+        "let %f = fn () { %y + %w }; %f() + %f()",
+    ],
+)
+@pytest.mark.parametrize("names", [[], ["w"]])
+def test_a_narrow_value_reaches_every_kind_of_use(use, names):
+    module = termir.parse(HEAD[:-1] + ", %c: bool) { let %y = matmul(%x, %w); " + use + " }")
+    termir.check(result := get_pass("to_mixed_precision", fp16_input_names=names)(module))
+    x = np.float32([[1, 2], [0, -1]])
+    for c in (False, True):
+        w = x.astype("float16") if names else x
+        assert_close(termir.run(result, x, w, c), termir.run(module, x, x, c), 0)
