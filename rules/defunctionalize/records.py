@@ -39,9 +39,9 @@ from termir.ir import (
     let,
 )
 from termir.passes import Translation, holds, module_pass, operands, rebuilt, with_signature_rebuilt
-from termir.term import Task, free_vars
+from termir.term import NameSupply, Task, free_vars
 
-from ..functional.common import NameSupply, functions_of, terms_of
+from ..functional.common import functions_of, name_supply, terms_of
 from ..functional.function_values import calls_value, signature, without_types
 from .closures import CLOSURE
 from .families import families, value_types
@@ -51,7 +51,7 @@ from .families import families, value_types
 def closures_to_records(module: Module) -> Module:
     if not module.types and not holds(module, FuncType):
         return module
-    names, terms = NameSupply(module), terms_of(module)
+    names, terms = name_supply(module), terms_of(module)
 
     # What there is to represent. All of it is still written with function types.
     closures = {t.args[0]: t for t in terms if isinstance(t, Call) and t.op is CLOSURE}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from termir import Module, Rule, Strategy, sequence
@@ -24,7 +23,7 @@ from termir.ir import (
 )
 from termir.passes import holds
 from termir.rewrite import staged
-from termir.term import Term, postorder
+from termir.term import NameSupply, Term, postorder
 
 from ..cleanup.dead_code import entry_points
 
@@ -47,21 +46,10 @@ def if_module_holds(wanted: Sequence[type[Term] | Op], *steps: Step) -> Strategy
     return staged(lambda module: strategy if holds(module, *wanted) else sequence(), strategy)
 
 
-class NameSupply:
+def name_supply(module: Module, *reserved: str) -> NameSupply:
     """Names that no function, constructor or data type of a module has."""
-
-    def __init__(self, module: Module) -> None:
-        self._taken = {*module, *(definition.name for definition in module.types)}
-        self._taken.update(case.name for data in module.types for case in data.constructors)
-        self._tries: Counter[str] = Counter()
-
-    def fresh(self, hint: str) -> str:
-        name = hint
-        while name in self._taken:
-            self._tries[hint] += 1
-            name = f"{hint}_{self._tries[hint]}"
-        self._taken.add(name)
-        return name
+    cases = [case.name for data in module.types for case in data.constructors]
+    return NameSupply([*module, *(data.name for data in module.types), *cases, *reserved])
 
 
 def belongs_to_backend(function: Function) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Hashable
 
 from termir.ir import Constructor, Function, GlobalVar, Module, Type, TypeDef
+
+from ..functional.common import name_supply
 
 
 class Definitions:
@@ -13,8 +15,7 @@ class Definitions:
 
     def __init__(self, module: Module, *reserved: str) -> None:
         self.module = module
-        self._taken = {*module, *module.constructors, *(ty.name for ty in module.types), *reserved}
-        self._tries: Counter[str] = Counter()
+        self.fresh_name = name_supply(module, *reserved).fresh
         self._known: dict[Hashable, GlobalVar] = {}
         self._functions: deque[tuple[str, Callable[[], Function]]] = deque()
         self._types: deque[Callable[[], TypeDef]] = deque()
@@ -22,14 +23,6 @@ class Definitions:
     def constructors(self, type_name: str) -> tuple[Constructor, ...]:
         definition = self.module.type_def(type_name)
         return () if definition is None else definition.constructors
-
-    def fresh_name(self, hint: str) -> str:
-        name = hint
-        while name in self._taken:
-            self._tries[hint] += 1
-            name = f"{hint}_{self._tries[hint]}"
-        self._taken.add(name)
-        return name
 
     def function(
         self, key: Hashable, hint: str, ty: Type, make: Callable[[], Function]

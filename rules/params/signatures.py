@@ -9,7 +9,7 @@ from termir.ir import Expr, Function, GlobalVar, Type, Var, erase, globals_used,
 from termir.passes import Translation, map_functions
 from termir.term import brief, free_vars
 
-from ..functional.common import NameSupply
+from ..functional.common import name_supply
 
 TRANSFORM = "transform_params"
 """How the name of a function ends that prepares weights."""
@@ -85,7 +85,7 @@ def sparing_callers(module: Module, names: Collection[str]) -> Module:
     called = {name: f for name, f in module.functions() if name in names and name in used}
     if not called:
         return module
-    supply = NameSupply(module)
+    supply = name_supply(module)
     copies = {name: supply.fresh(f"{name}_original") for name in called}
     private = {
         copies[name]: f.replace(attrs=f.attrs.without("global_symbol", "num_input"))

@@ -5,6 +5,7 @@ from .alpha import AlphaKey, Difference, alpha_equal, alpha_hash, first_differen
 from .dataflow import least_fixpoint, reach
 from .errors import ParseError, Span, TermirError
 from .fields import Field, Role, binds, derived, hint, opaque
+from .names import NameSupply
 from .node import Kind, Symbol, Term, Variable, constructor, show
 from .payload import Hole, find_hole, freeze, payload_key
 from .printing import brief, show_constructors
@@ -31,6 +32,7 @@ __all__ = [
     "Hole",
     "Kind",
     "KindTest",
+    "NameSupply",
     "ParseError",
     "Role",
     "Span",

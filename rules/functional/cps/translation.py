@@ -34,7 +34,7 @@ from termir.ir import (
 from termir.passes import Translation, module_pass, rebuilt, with_signature_rebuilt
 from termir.term import Task, binders, substitute, trampoline
 
-from ..common import NameSupply
+from ..common import name_supply
 from ..function_values import at_types, has_function_type, is_name, literal_of
 from .continuations import hole, passed_to
 from .convention import Convention, convention_for, is_direct_call, is_foreign, is_foreign_name
@@ -43,7 +43,7 @@ from .convention import Convention, convention_for, is_direct_call, is_foreign, 
 @module_pass
 def add_continuations(module: Module) -> Module:
     """The module must be in A-normal form, and a name that is a value one of its own functions."""
-    cps, names = convention_for(module), NameSupply(module)
+    cps, names = convention_for(module), name_supply(module)
     inner_names = {name: names.fresh(f"{name}_cps") for name in cps.wrapped}
     translate = Translation()
     boundary = Boundary(cps, translate)

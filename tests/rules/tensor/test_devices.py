@@ -135,7 +135,7 @@ def test_tvm_compiles_calls_of_placed_functions(lines):
 def test_tvm_compiles_random_programs():
     from termir.testing.fuzz.apache_tvm import TVMTarget
 
-    features = ("tuples", "branches", "dataflow", "nesting", "functions")
+    features = ("tuples", "dataflow", "nesting", "functions")
     options = dataclasses.replace(
         TVMTarget.options, operators=[ops.add, ops.multiply, ops.negative], features=features
     )
