@@ -17,8 +17,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 REPEATS, ENOUGH_SECONDS = 3, 6
-MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math"}
-"""Each model, and the pass of ours that it is given."""
+MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math(max_stored=1e9)"}
+"""Each model, and the pass of ours that it is given. The weights of this ResNet-50 are
+`ConstantOfShape`s, which onnxsim unrolls by default and we on request."""
 
 
 def model_path(name):
@@ -74,7 +75,7 @@ def _termir(name):
     import termir
     import termir.formats.onnx.files
 
-    optimise = termir.get_pass(MODELS[name])
+    optimise = termir.Pipeline(MODELS[name])
     return lambda source, target: termir.save(optimise(termir.load(source)), target)
 
 

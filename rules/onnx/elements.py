@@ -39,7 +39,12 @@ _LONGEST = 64
 _DEEPEST = 10
 """Rules flatten these chains as they go, so a short look back finds what a long one would."""
 
-_ARITHMETIC = {ops.add: "add", ops.subtract: "sub", ops.multiply: "mul", ops.divide: "floordiv"}
+_ARITHMETIC: dict[Op, str] = {
+    ops.add: "add",
+    ops.subtract: "sub",
+    ops.multiply: "mul",
+    ops.divide: "floordiv",
+}
 _RESHAPES = (ops.expand_dims, ops.squeeze, ops.reshape, ops.flatten)
 MOVES = (*_RESHAPES, ops.take, ops.strided_slice, ops.permute_dims, ops.concat, ops.where)
 """The operators whose results hold only elements of their operands."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from termir import ops
 from termir.ir import Call, Op, Size, sizes
 from termir.ops import nn
 from termir.ops.onnx.protos import PLAIN_DTYPES
+from termir.ops.scatter import Reduction
 
 BOOL = frozenset({"bool"})
 FLOATS = frozenset({"float16", "float32", "float64"})
@@ -75,22 +76,28 @@ COUNTERPARTS = [
     Counterpart("GatherElements", ops.gather_elements, INTEGERS, {"axis": "axis"}),
 ]
 
-REDUCTIONS = {
+REDUCTIONS: dict[str, tuple[Op, frozenset[str]]] = {
     "ReduceSum": (ops.sum, NUMBERS),
     "ReduceProd": (ops.prod, NUMBERS),
     "ReduceMean": (ops.mean, FLOATS),
     "ReduceMax": (ops.max, NUMBERS),
     "ReduceMin": (ops.min, NUMBERS),
 }
-SEARCHES = {"ArgMax": ops.argmax, "ArgMin": ops.argmin}
-SOFTMAXES = {"Softmax": nn.softmax, "LogSoftmax": nn.log_softmax}
-PAD_MODES = {
+SEARCHES: dict[str, Op] = {"ArgMax": ops.argmax, "ArgMin": ops.argmin}
+SOFTMAXES: dict[str, Op] = {"Softmax": nn.softmax, "LogSoftmax": nn.log_softmax}
+PAD_MODES: dict[str, Literal["constant", "reflect", "replicate", "circular"]] = {
     "constant": "constant",
     "reflect": "reflect",
     "edge": "replicate",
     "wrap": "circular",
 }
-SCATTERS = {"none": "update", "add": "add", "mul": "mul", "max": "max", "min": "min"}
+SCATTERS: dict[str, Reduction] = {
+    "none": "update",
+    "add": "add",
+    "mul": "mul",
+    "max": "max",
+    "min": "min",
+}
 
 SPATIAL: dict[str, tuple[Op, ...]] = {
     "Conv": (nn.conv1d, nn.conv2d, nn.conv3d),

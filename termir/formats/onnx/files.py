@@ -71,7 +71,8 @@ def _split(weight: Value) -> tuple[onnx.TensorProto, bytes]:
 
 def _moved_out(parts: list[tuple[onnx.TensorProto, bytes]]) -> list[bytes]:
     """The content of a data file for these weights, each of which learns its place in it."""
-    chunks, end = [], 0
+    chunks: list[bytes] = []
+    end = 0
     for tensor, raw in parts:
         gap = -end % _ALIGNMENT if len(raw) > _ALIGNMENT * 256 else 0
         tensor.data_location = onnx.TensorProto.EXTERNAL

@@ -79,14 +79,11 @@ def read_type(proto: onnx.TypeProto, size_named: Callable[[str], Size] = lambda 
 
 def as_tensor(ty: Type) -> TensorType:
     """What is known of the tensor that holds a value: a shape is a vector, a number a scalar."""
-    match ty:
-        case TensorType():
-            return ty
-        case ShapeType():
-            return TensorType((ty.ndim,), "int64")
-        case PrimType(dtype):
-            return TensorType((), dtype)
-    return TensorType()
+    if isinstance(ty, TensorType):
+        return ty
+    if isinstance(ty, ShapeType):
+        return TensorType((ty.ndim,), "int64")
+    return TensorType((), ty.dtype) if isinstance(ty, PrimType) else TensorType()
 
 
 def value_info(
@@ -198,7 +195,8 @@ def write_attribute(
     name: str, value: Attribute, schema: onnx.defs.OpSchema | None
 ) -> AttributeProto:
     """The schema, if there is one, tells whether `1` is an integer and what `()` is empty of."""
-    kind = int(schema.attributes[name].type) if schema and name in schema.attributes else None
+    formal = schema.attributes.get(name) if schema else None
+    kind = None if formal is None else int(formal.type)  # type: ignore[call-overload]
     if isinstance(value, Constant):
         value = write_tensor(value)
     elif kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import count
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import onnx
@@ -45,6 +45,7 @@ _MISCOMPUTED = frozenset(
 """By `onnx.reference`, for some attributes. It also ignores most older definitions."""
 
 
+@runtime_checkable
 class Closure(Protocol):
     function: Function
 
@@ -79,21 +80,21 @@ def _is_plain(ty: Type) -> bool:
 def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine) -> object:
     """The node's output, or a tuple of them."""
     op_type = None if attrs["domain"] or "functions" in attrs else attrs["op_type"]
-    if op_type in RANDOM and "seed" not in attrs:
-        attrs = attrs if attrs["opset"] < 12 and op_type == "Dropout" else _seeded(attrs, machine)
-    if "graphs" not in attrs:
-        results = _run(attrs, operands)
-    elif op_type in _CONTROL and (op_type != "Scan" or attrs["opset"] > 8):
-        *inputs, body = protos.with_gaps(operands, attrs.get("absent", ()), None)
+    if op_type in RANDOM and "seed" not in attrs and (op_type != "Dropout" or len(operands) > 2):
+        attrs = Attrs.of(attrs, seed=int(machine.rng.integers(1 << 24)))
+    split = len(operands) - len(attrs.get("graphs", ()))
+    inputs = [
+        x for x in operands[:split] if isinstance(x, np.ndarray) or not isinstance(x, Closure)
+    ]
+    if split == len(operands):
+        results = _run(attrs, inputs)
+    elif op_type in _CONTROL and isinstance(body := operands[-1], Closure):
+        inputs = protos.with_gaps(inputs, attrs.get("absent", ()), None)
         signature = protos.unpack(onnx.GraphProto, body.function.attrs, protos.SIGNATURE)
         results = _CONTROL[op_type](attrs, partial(machine.call, body), signature, *inputs)
     else:
         raise UnsupportedError(f"the subgraphs of {attrs['op_type']} cannot be run")
     return results[0] if len(results) == 1 else tuple(results)
-
-
-def _seeded(attrs: Attrs, machine: Machine) -> Attrs:
-    return Attrs.of(attrs, seed=int(machine.rng.integers(1 << 24)))
 
 
 def _type_of(value: Value, others: Sequence[Value]) -> onnx.TypeProto:
@@ -112,7 +113,8 @@ def _type_of(value: Value, others: Sequence[Value]) -> onnx.TypeProto:
 def _ready(model: onnx.ModelProto) -> bytes:
     model.ir_version = max(10, helper.find_min_ir_version_for(list(model.opset_import), True))
     model.graph.name = "node"
-    return model.SerializeToString()
+    source: bytes = model.SerializeToString()
+    return source
 
 
 @lru_cache(maxsize=256)
@@ -153,8 +155,10 @@ def _run(attrs: Attrs, inputs: Sequence[Value]) -> list[Value]:
 
         session = ReferenceEvaluator(source)
     with warnings.catch_warnings(action="ignore"):
-        results = session.run(None, {f"x{at}": value for at, value in enumerate(inputs)})
-    return [np.asarray(x) if isinstance(x, np.generic) else x for x in results]
+        results: list[Value] = list(
+            session.run(None, {f"x{at}": value for at, value in enumerate(inputs)})
+        )
+    return [np.asarray(x) if np.isscalar(x) else x for x in results]
 
 
 def _has_reference(attrs: Attrs) -> bool:
@@ -201,6 +205,8 @@ def _scan(attrs: Attrs, body: _Body, signature: onnx.GraphProto, *inputs: Array)
     def step(side: str, at: int) -> int:
         return -1 if attrs.get(f"scan_{side}_directions", (0,) * (at + 1))[at] else 1
 
+    if attrs["opset"] < 9:
+        raise UnsupportedError("a Scan with a batch axis, as in opset 8, cannot be run")
     kept = len(inputs) - attrs["num_scan_inputs"]
     state: Sequence[Array] = inputs[:kept]
     rows = [

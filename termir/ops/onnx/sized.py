@@ -184,7 +184,7 @@ def range(start: Known, limit: Known, step: Known, *, ty_args: _Annotation = ())
     bounds = (start, limit, step)
     require(all(isinstance(b.ty, TensorType) for b in bounds), "the bounds must be tensors")
     require(all(math.prod(b.ty.static_shape or ()) == 1 for b in bounds), "expected scalars")
-    dtype = common_dtype(*[bound.ty for bound in bounds])
+    dtype = common_dtype(*[TensorType(dtype=bound.ty.dtype) for bound in bounds])
     require(dtype in (None, "int16", "int32", "int64"), "the bounds must be signed integers")
     numbers = [bound.constant.data.item() for bound in bounds if bound.constant is not None]
     if len(numbers) == 3:
@@ -226,7 +226,8 @@ def with_static_sizes(call: Call) -> Expr | None:
     match call.args:
         case x, Constant(data=starts), Constant(data=ends) if op is slice:
             axes, steps = call.attrs["axes"], call.attrs["steps"]
-            return index.strided_slice(x, axes, starts.tolist(), ends.tolist(), steps)
+            sliced: Expr = index.strided_slice(x, axes, starts.tolist(), ends.tolist(), steps)
+            return sliced
         case _ if new is None or None in new:
             return None
         case Constant(), value if op is full:

@@ -26,7 +26,6 @@ from termir.ir import (
     Op,
     PrimValue,
     ShapeExpr,
-    SizeVar,
     TensorType,
     Tuple,
     TupleGetItem,
@@ -35,7 +34,6 @@ from termir.ir import (
     Var,
     VarBinding,
 )
-from termir.ops.common import rank_only
 from termir.ops.onnx import inference, protos
 from termir.ops.onnx.carried import FIRST_OPSET, RANDOM
 from termir.ops.onnx.operands import Known
@@ -43,6 +41,7 @@ from termir.term import ParseError, TermirError, collector_paused
 
 from .. import envelope
 from .nodes import Site, read_node
+from .types import known_type, parameters
 from .weights import INVALID, Weight, Weights
 
 _Inputs = Sequence[Expr | None]
@@ -93,42 +92,6 @@ def _is_literal(term: Expr) -> bool:
     return isinstance(term, (Constant, PrimValue, ShapeExpr))
 
 
-def _parameters(inputs: Iterable[onnx.ValueInfoProto], trust_axis_names: bool) -> list[Var]:
-    """No runtime checks that axes of one name have one size, and published models break that."""
-    known: dict[str, SizeVar] = {}
-
-    def size(name: str) -> SizeVar:
-        if name == "None" or not any(map(str.isalpha, name)):  # exporters' words for "any"
-            return SizeVar("n")
-        return known.setdefault(name, SizeVar(name)) if trust_axis_names else SizeVar(name)
-
-    params = {}
-    for info in inputs:
-        if info.name in params or not info.type.WhichOneof("value"):
-            raise ValueError(f"the input {info.name!r} is listed twice, or has no type")
-        params[info.name] = Var(info.name, protos.read_type(info.type, size))
-    return list(params.values())
-
-
-def _known_type(value: Expr) -> Type:
-    """As in Relax, `(n, 4) + (m, 4)` is typed by its rank alone, while `(?, 4) + (?, 4)` is not."""
-    if isinstance(value, Call) and rank_only(protos.as_tensor(value.ty).shape or ()):
-        return value.rebuild(tuple(map(_partly_known, value.args))).ty
-    return value.ty
-
-
-def _partly_known(operand: Expr) -> Expr:
-    """A stand-in without its first symbolic size, if it has fixed ones to pass on."""
-    if isinstance(operand, Tuple):
-        return Tuple(tuple(map(_partly_known, operand.fields)))
-    shape = list(operand.ty.shape or ()) if isinstance(operand.ty, TensorType) else []
-    fixed = [isinstance(size, int) for size in shape]
-    if None in shape or all(fixed) or not any(fixed):
-        return operand
-    shape[fixed.index(False)] = None
-    return Var("x", operand.ty.replace(shape=tuple(shape)))
-
-
 def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
     """`onnx` objects to some nodes that are valid."""
     from termir.ops.onnx import runtime
@@ -140,16 +103,16 @@ class _Undefined(ValueError):
     """A node reads a name that nothing before it defines."""
 
 
-def _defined(name: str, values: _Values) -> Expr:
+def _operands(names: Sequence[str], values: _Values) -> list[Expr | None]:
     try:
-        return values[name]
-    except KeyError:
-        raise _Undefined(f"nothing defines {name!r}") from None
+        return [values[name] if name else None for name in names]
+    except KeyError as error:
+        raise _Undefined(f"nothing defines {error.args[0]!r}") from None
 
 
 def _strings(weight: onnx.TensorProto) -> Expr:
     attrs = protos.read_attributes([helper.make_attribute("value", weight)])
-    return ops.onnx.node(op_type="Constant", opset=1, attrs=attrs)
+    return Call(ops.onnx.node, (), Attrs.of(attrs, op_type="Constant", opset=1, domain=""))
 
 
 class _Reader:
@@ -199,7 +162,7 @@ class _Reader:
             shell.graph.input.extend(inputs)
         defaults = {i.name: weights.pop(i.name) for i in shell.graph.input if i.name in weights}
         shell.graph.initializer.extend(v for v in defaults.values() if not isinstance(v, Constant))
-        params = _parameters(shell.graph.input, trust_axis_names)
+        params = parameters(shell.graph.input, trust_axis_names)
         try:
             main = self.main(params, weights)
         except _Undefined:
@@ -235,7 +198,9 @@ class _Reader:
 
     def may_branch(self, op_type: str) -> bool:
         schema = protos.schema_of(op_type, self.opsets.get("", 1))
-        return not schema or any(a.type.name == "GRAPH" for a in schema.attributes.values())
+        return not schema or any(
+            a.type == onnx.defs.OpSchema.AttrType.GRAPH for a in schema.attributes.values()
+        )
 
     def body(
         self, graph: GraphProto, builder: BlockBuilder, values: _Values, weights: dict[str, Weight]
@@ -271,7 +236,8 @@ class _Reader:
             if node.name and named and not isinstance(result, Constant):
                 self.note(node, named)
         self.at = None
-        return [_defined(info.name, values) for info in graph.output]
+        results = _operands([info.name for info in graph.output], values)
+        return [result for result in results if result is not None]
 
     def note(self, node: NodeProto, outputs: list[str]) -> None:
         stub = self.names.node.add(name=node.name, output=outputs)
@@ -287,8 +253,10 @@ class _Reader:
         if not isinstance(value, If) and Call in map(type, parts := value.children()):
             inner = [builder.emit(p, f"{name}_part") if isinstance(p, Call) else p for p in parts]
             value = value.rebuild(tuple(inner))
+        if (ty := known_type(value)) is value.ty:
+            return builder.output(value, name) if public else builder.emit(value, name)
         kind = Var if public or self.has_control else DataflowVar
-        return builder.add(VarBinding(kind(name, _known_type(value)), value))
+        return builder.add(VarBinding(kind(name, ty), value))
 
     def node(self, node: NodeProto, outputs: list[str], values: _Values) -> Expr:
         op_type = node.op_type
@@ -299,7 +267,7 @@ class _Reader:
             constant = self.weights.constant(node.attribute[0])
             if isinstance(constant, Constant):
                 return constant
-        inputs = [_defined(name, values) if name else None for name in node.input]
+        inputs = _operands(node.input[:], values)
         while inputs and inputs[-1] is None:
             inputs.pop()
         if standard:
@@ -314,18 +282,18 @@ class _Reader:
     def counterpart(self, node: NodeProto, inputs: _Inputs, outputs: int) -> Expr | None:
         """`read_node`, remembered: a model repeats a few kinds of node many times."""
         attributes = node.attribute[:]
+        given = [x for x in inputs if x is not None]
         operands = [x if x is None or x.interned else x.ty for x in inputs]
         key = (node.op_type, outputs, *map(AttributeProto.SerializeToString, attributes), *operands)
         if key in self.recognized:
             op, attrs, args = self.recognized[key]
-            given = [inputs[arg] if isinstance(arg, int) else arg for arg in args]
-            return Call(op, tuple([arg for arg in given if arg is not None]), attrs)
+            return Call(op, tuple([given[a] if isinstance(a, int) else a for a in args]), attrs)
         values = {attribute.name: protos.value_of(attribute) for attribute in attributes}
         found = read_node(node.op_type, Site(self.opsets[""], outputs), inputs, values)
-        dtypes = [protos.as_tensor(x.ty).dtype for x in inputs if x is not None]
+        dtypes = [protos.as_tensor(x.ty).dtype for x in given]
         self.originals |= {(node.op_type, dtype) for dtype in dtypes if dtype}
         if isinstance(found, Call) and len(set(inputs)) == len(inputs):
-            args = [arg if arg.interned else inputs.index(arg) for arg in found.args]
+            args = [arg if arg.interned else given.index(arg) for arg in found.args]
             if all(isinstance(arg, int) or _is_literal(arg) for arg in args):
                 self.recognized[key] = found.op, found.attrs, args
         return found
@@ -339,7 +307,7 @@ class _Reader:
             for info, ty in zip(graph.input, types)
         ]
         builder = BlockBuilder(params)
-        inner = ChainMap({param.name: param for param in params}, values)
+        inner: _Values = ChainMap[str, Expr]({param.name: param for param in params}, values)
         envelope.check_nesting(self.depth)
         self.depth += 1
         results = self.body(graph, builder, inner, self.weights.of(graph))

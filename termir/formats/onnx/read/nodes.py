@@ -36,6 +36,7 @@ from termir.ops.common import Array, positive_axis, require
 from termir.ops.onnx import constant_target, protos, with_static_sizes
 from termir.ops.onnx.carried import FIRST_OPSET
 from termir.ops.onnx.protos import Attribute
+from termir.ops.scatter import Reduction
 
 from .. import counterparts as table
 from ..counterparts import FLOATS
@@ -145,7 +146,7 @@ def _declared_readers(op_type: str, registered: int) -> list[_Reader]:
     """For the operators that name it as their counterpart, of the `registered` so far."""
 
     def read(op: Op, site: Site, *inputs: Expr, **attributes: Attribute) -> Expr:
-        stated = protos.defaults_of(op_type, site.opset) | attributes
+        stated = {**protos.defaults_of(op_type, site.opset), **attributes}
         return op(*inputs, **{name: value for name, value in stated.items() if value is not None})
 
     return [partial(read, op) for op in OPERATORS.values() if op.onnx == op_type]
@@ -159,7 +160,7 @@ def _(site: Site, x: Expr, *, to: int, saturate: int = 1, round_mode: str = "") 
 
 @_reads("CastLike")
 def _(site: Site, x: Expr, like: Expr, *, saturate: int = 1, round_mode: str = "") -> Expr | None:
-    return ops.astype(x, dtype=like.ty.dtype)
+    return ops.astype(x, dtype=like.ty.dtype) if like.ty.dtype else None
 
 
 @_reads("Dropout")
@@ -227,7 +228,7 @@ for _name, _op in table.SEARCHES.items():
 
 @_reads("CumSum")
 def _(site: Site, x: Expr, axis: Expr, *, exclusive: int = 0, reverse: int = 0) -> Expr | None:
-    return None if reverse else ops.cumsum(x, axis=_number(axis), exclusive=bool(exclusive))
+    return None if reverse else ops.cumsum(x, axis=int(_number(axis)), exclusive=bool(exclusive))
 
 
 @_reads("Reshape")
@@ -321,7 +322,7 @@ def _(site: Site, x: Expr, indices: Expr, *, batch_dims: int = 0) -> Expr | None
     return ops.gather_nd(x, indices, batch_dims=batch_dims)
 
 
-def _scatter(site: Site, reduction: str) -> str:
+def _scatter(site: Site, reduction: str) -> Reduction:
     require(reduction not in ("max", "min") or site.opset >= 18, "saving would raise the opset")
     return table.SCATTERS[reduction]
 

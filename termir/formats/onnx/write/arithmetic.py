@@ -39,10 +39,12 @@ def write_counterpart(
     op, dtype = row.op, protos.as_tensor(args[-1].ty).dtype if args else None
     if dtype in protos.PLAIN_DTYPES and dtype not in row.dtypes:
         return _in_another_dtype(row, call, dtype)
-    settings = {theirs: attrs[ours] for theirs, ours in row.renamed.items()}
-    defaults = {theirs: op.defaults.get(ours) for theirs, ours in row.renamed.items()}
-    defaults |= protos.defaults_of(row.op_type, g.opset)
-    settings = {name: value for name, value in settings.items() if value != defaults[name]}
+    settings = {
+        theirs: attrs[ours]
+        for theirs, ours in row.renamed.items()
+        if attrs[ours]
+        != protos.defaults_of(row.op_type, g.opset).get(theirs, op.defaults.get(ours))
+    }
     try:
         return g.node(row.op_type, *args, **settings, **row.fixed)
     except NeedsOpset:
@@ -93,7 +95,6 @@ spell_out(
         ops.isfinite: lambda x: ops.logical_not(ops.logical_or(ops.isnan(x), ops.isinf(x))),
         ops.not_equal: lambda a, b: ops.logical_not(ops.equal(a, b)),
         ops.log_add_exp: _log_add_exp,
-        ops.outer: lambda a, b: ops.expand_dims(a, axis=1) * b,
         ops.floor_divide: _floor_divide,
         ops.wrap_param: cast,
         ops.collapse_sum_like: lambda x, like: ops.collapse_sum_to(x, ops.shape_of(like)),
@@ -141,7 +142,7 @@ def _(g: Emitter, call: Call, x: Expr, *bounds: Expr) -> Written:
     need(isinstance(low, (int, float)) and isinstance(high, (int, float)), "for constant bounds")
     dtype = np.dtype(x.ty.dtype)
     if dtypes.is_integer(x.ty.dtype):
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(dtype.name)
         low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
     with np.errstate(over="ignore"):
         low, high = (np.asarray(bound).astype(dtype) for bound in (low, max(low, high)))
@@ -208,7 +209,7 @@ def _search(
     return ops.reshape(found, (1,) * rank_of(x)) if keepdims else found
 
 
-for _name, (_op, _) in table.REDUCTIONS.items():
+for _name, (_op, _dtypes) in table.REDUCTIONS.items():
     _op.def_onnx(partial(_reduction, _name))
 for _name, _op in table.SEARCHES.items():
     _op.def_onnx(partial(_search, _name))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from termir.ir import Constant, Expr, Size, UnsupportedError, const
+from termir.ir import ANY, Constant, Expr, Size, Type, UnsupportedError, const
 from termir.ops.common import Array
 from termir.ops.onnx import protos
 from termir.ops.onnx.carried import FIRST_OPSET
@@ -94,6 +94,7 @@ class Emitter(ABC):
 
     def __init__(self, graph: Graph, opset: int, originals: Collection[tuple[str, str]]) -> None:
         self.graph, self.opset, self.originals = graph, opset, originals
+        self._definitions: dict[Hashable, tuple[OpSchema, str | None, str | None]] = {}
         self._constants: dict[tuple[Constant, Graph | None], Value] = {}
 
     @abstractmethod
@@ -142,16 +143,12 @@ class Emitter(ABC):
         self, count: int, op_type: str, *inputs: Expr | Value | None, **settings: Setting
     ) -> tuple[Value, ...]:
         """As `node`, for one with several outputs."""
-        given = {name: value for name, value in settings.items() if value is not None}
-        dtypes = [protos.as_tensor(x.ty).dtype if x is not None else None for x in inputs]
-        data = int(op_type == "Where")
-        narrow = dtypes[data] if dtypes else None
-        if wide := self._wider(op_type, narrow):
-            dtypes[data:] = [wide if dtype == narrow else dtype for dtype in dtypes[data:]]
-        kinds = [(name, isinstance(value, Value)) for name, value in given.items()]
-        schema = _first_schema(op_type, max(self.opset, FIRST_OPSET), tuple(dtypes), *kinds)
-        self.at_least(max(schema.since_version, FIRST_OPSET), op_type)
-
+        given = settings and {name: value for name, value in settings.items() if value is not None}
+        kinds = [(name, isinstance(value, Value)) for name, value in given.items()] if given else ()
+        types = tuple([ANY if x is None else x.ty for x in inputs])
+        if (known := self._definitions.get(key := (op_type, types, *kinds))) is None:
+            known = self._definitions[key] = self._definition(op_type, types, *kinds)
+        schema, narrow, wide = known
         values = [self.value(x) if isinstance(x, Expr) else x for x in inputs]
         attributes = []
         for name, value in given.items():
@@ -166,7 +163,7 @@ class Emitter(ABC):
         if not wide:
             return self.add(Node(op_type, values, attributes=attributes), count)
 
-        variable = schema.inputs[data].type_str
+        variable = schema.inputs[op_type == "Where"].type_str
         values = [
             self.cast(x, wide) if x and _formal(schema.inputs, at).type_str == variable else x
             for at, x in enumerate(values)
@@ -174,12 +171,21 @@ class Emitter(ABC):
         results = zip(self.add(Node(op_type, values, attributes=attributes), count), schema.outputs)
         return tuple([self.cast(y, narrow) if f.type_str == variable else y for y, f in results])
 
-    def _wider(self, op_type: str, dtype: str | None) -> str | None:
-        if dtype not in _NO_KERNEL.get(op_type, ()) or self.is_original(op_type, dtype):
-            return None
-        if dtype == "uint64" and op_type in _ORDERING:
-            raise UnsupportedError(f"onnxruntime has no {op_type} of uint64")
-        return "int64" if dtype in _LONG_UNSIGNED or op_type == "Einsum" else "int32"
+    def _definition(
+        self, op_type: str, types: tuple[Type, ...], *settings: tuple[str, bool]
+    ) -> tuple[OpSchema, str | None, str | None]:
+        """The schema, the dtype of the data, and a wider one to compute in if that is needed."""
+        dtypes = [protos.as_tensor(ty).dtype for ty in types]
+        data = int(op_type == "Where")
+        narrow, wide = dtypes[data] if dtypes else None, None
+        if narrow in _NO_KERNEL.get(op_type, ()) and not self.is_original(op_type, narrow):
+            if narrow == "uint64" and op_type in _ORDERING:
+                raise UnsupportedError(f"onnxruntime has no {op_type} of uint64")
+            wide = "int64" if narrow in _LONG_UNSIGNED or op_type == "Einsum" else "int32"
+            dtypes[data:] = [wide if dtype == narrow else dtype for dtype in dtypes[data:]]
+        schema = _first_schema(op_type, max(self.opset, FIRST_OPSET), tuple(dtypes), *settings)
+        self.at_least(max(schema.since_version, FIRST_OPSET), op_type)
+        return schema, narrow, wide
 
     def _input(self, value: protos.Attribute | Array | Value) -> Value:
         if isinstance(value, Value):

@@ -5,10 +5,9 @@ Tuples and functions exist only while it runs: a graph holds their fields, and t
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import singledispatch
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import onnx
 
@@ -57,6 +56,9 @@ from .common import Written, cast
 from .emitter import Emitter
 from .graph import Graph, Names, Node, Value
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 _MAX_CALLS = 1_000_000
 _CARRIED = (ops.onnx.node, ops.onnx.fresh_node)
 _LITERALS = (Constant, ShapeExpr, PrimValue)
@@ -99,18 +101,28 @@ class _Axis(NamedTuple):
     is_tensor: bool
 
 
+class _Table(dict[K, V]):
+    """`find` also looks in the tables of the scopes around."""
+
+    def __init__(self, outer: _Table[K, V] | None) -> None:
+        self.outer = outer
+
+    def find(self, key: K) -> V | None:
+        table: _Table[K, V] | None = self
+        while table is not None and key not in table:
+            table = table.outer
+        return None if table is None else table[key]
+
+
 class _Scope:
     """What is known of each variable, pure term and size, here or further out."""
 
-    def __init__(self, parent: _Scope | None = None) -> None:
-        self.results: ChainMap[Expr, _Result] = parent.results.new_child() if parent else ChainMap()
-        self.axes: ChainMap[Size, _Axis] = parent.axes.new_child() if parent else ChainMap()
-        self.sizes: ChainMap[Size, Expr] = parent.sizes.new_child() if parent else ChainMap()
-        """The scalar that holds each size that has been computed."""
-        self.vectors: ChainMap[Shape | Value, Value] = (
-            parent.vectors.new_child() if parent else ChainMap()
-        )
-        """The vector that holds some sizes, or a tensor's."""
+    def __init__(self, outer: _Scope | None = None) -> None:
+        self.results: _Table[Expr, _Result] = _Table(outer.results if outer else None)
+        self.axes: _Table[Size, _Axis] = _Table(outer.axes if outer else None)
+        self.scalars: _Table[Size, Expr] = _Table(outer.scalars if outer else None)
+        self.vectors: _Table[Shape | Value, Value] = _Table(outer.vectors if outer else None)
+        """The vector that holds some sizes, or those of a tensor."""
 
 
 def leaves(ty: Type) -> list[Type]:
@@ -143,6 +155,13 @@ def _flat(result: _Result) -> list[Value]:
     return found
 
 
+def _checked(written: object) -> Written:
+    """A writer may be a user's."""
+    if written is None or isinstance(written, (Value, Expr, tuple)):
+        return written
+    raise UnsupportedError(f"its writer must give a value or an expression, found {brief(written)}")
+
+
 def _nested(ty: Type, values: Iterator[Value]) -> Task[_Result]:
     if not isinstance(ty, TupleType):
         return next(values)
@@ -171,10 +190,9 @@ class Writer(Emitter):
         return _flat(trampoline(self.apply(_Closure(function, _Scope()), args)))
 
     def result(self, expr: Expr) -> _Result:
-        if isinstance(expr, Constant):
-            return self.constant(expr)
-        found = self.scope.results.maps[0].get(expr)
-        return trampoline(self.operand(expr)) if found is None else found
+        if (found := self.scope.results.find(expr)) is not None:
+            return found
+        return self.constant(expr) if isinstance(expr, Constant) else trampoline(self.operand(expr))
 
     def value(self, expr: Expr) -> Value:
         if not isinstance(found := self.result(expr), Value):
@@ -182,7 +200,7 @@ class Writer(Emitter):
         return found
 
     def operand(self, expr: Expr) -> Task[_Result]:
-        found = self.scope.results.get(expr)
+        found = self.scope.results.find(expr)
         if found is None:
             found = self.scope.results[expr] = yield _evaluate(expr, self)
         return found
@@ -190,13 +208,13 @@ class Writer(Emitter):
     def vector(self, shape: Sequence[Size]) -> Value:
         if all(isinstance(size, int) for size in shape):
             return self.constant(const(list(shape), "int64"))
-        if (key := tuple(shape)) not in self.scope.vectors:
-            self.scope.vectors[key] = (
+        if (found := self.scope.vectors.find(tuple(shape))) is None:
+            found = self.scope.vectors[tuple(shape)] = (
                 self.node("Concat", *[self.vector([size]) for size in shape], axis=0)
                 if len(shape) > 1
                 else self.node("Unsqueeze", self.scalar(shape[0]), axes=[0])
             )
-        return self.scope.vectors[key]
+        return found
 
     def scalar(self, size: Size) -> Expr:
         """A size, as a scalar of int64."""
@@ -204,30 +222,32 @@ class Writer(Emitter):
             raise UnsupportedError("a size is not known")
         if isinstance(size, int):
             return const(int(size), "int64")
+        if (found := self.scope.scalars.find(size)) is not None:
+            return found
         for part in postorder(size, enter=lambda s: isinstance(s, SizeOp) and s.op != "value"):
-            if isinstance(part, SizeExpr) and part not in self.scope.sizes:
-                self.scope.sizes[part] = self._size(part)
-        return self.scope.sizes[size]
+            if isinstance(part, SizeExpr) and self.scope.scalars.find(part) is None:
+                self.scope.scalars[part] = self._size(part)
+        return self.scope.scalars[size]
 
     def _size(self, size: SizeExpr) -> Expr:
         """Its parts have been computed."""
         scope = self.scope
         if isinstance(size, SizeOp) and size.op in _ARITHMETIC:
-            args = [scope.sizes[a] if a in scope.sizes else self.scalar(a) for a in size.args]
-            return cast(_ARITHMETIC[size.op](*args), "int64")
+            return cast(_ARITHMETIC[size.op](*map(self.scalar, size.args)), "int64")
         if isinstance(size, SizeOp) and size.op == "value":
             value = self.cast(self.value(size.args[0]), "int64")
-        elif size in scope.axes:
-            holder, axis, is_tensor = scope.axes[size]
-            if is_tensor and holder not in scope.vectors:
-                scope.vectors[holder] = self.node("Shape", holder)
-            value = self.node(
-                "Gather", scope.vectors[holder] if is_tensor else holder, self.scalar(axis)
-            )
+        elif (place := scope.axes.find(size)) is not None:
+            vector = self._shape(place.holder) if place.is_tensor else place.holder
+            value = self.node("Gather", vector, self.scalar(place.axis))
         else:
             raise UnsupportedError(f"ONNX cannot compute the size {brief(size)}")
         scope.results[var := Var("size", TensorType((), "int64"))] = value
         return var
+
+    def _shape(self, tensor: Value) -> Value:
+        if (found := self.scope.vectors.find(tensor)) is None:
+            found = self.scope.vectors[tensor] = self.node("Shape", tensor)
+        return found
 
     def bind(self, var: Var, result: _Result) -> None:
         self.scope.results[var] = result
@@ -237,7 +257,7 @@ class Writer(Emitter):
     def bind_sizes(self, sizes: Sequence[SizeVar], pairs: list[tuple[Type, _Result]]) -> None:
         wanted: set[Size] = set(sizes)
         for ty, result in pairs if wanted else ():
-            if isinstance(ty, TupleType) and type(result) is tuple:
+            if isinstance(ty, TupleType) and not isinstance(result, (Value, _Closure)):
                 pairs += zip(ty.fields, result)
             shape = ty.values if isinstance(ty, ShapeType) else protos.as_tensor(ty).shape
             for axis, size in enumerate(shape or ()):
@@ -255,7 +275,7 @@ class Writer(Emitter):
             row = counterparts.declared(op, op.onnx)
             written = write_counterpart(row, self, call, *call.args, **call.attrs.mapping)
         elif op.onnx is not None:
-            written = op.onnx(self, call, *call.args, **call.attrs.mapping)
+            written = _checked(op.onnx(self, call, *call.args, **call.attrs.mapping))
         if written is None and (written := op.expand(call)) is None:
             raise UnsupportedError("ONNX has no counterpart of it")
         return self.result(written) if isinstance(written, Expr) else written
@@ -319,8 +339,8 @@ def _evaluate(expr: Expr, w: Writer) -> Task[_Result]:
     """The leaves are here. Each kind that has operands to evaluate has a function below."""
     yield from ()
     match expr:
-        case Var() if expr in w.scope.results:
-            return w.scope.results[expr]
+        case Var() if (found := w.scope.results.find(expr)) is not None:
+            return found
         case Constant():
             return w.constant(expr)
         case ShapeExpr(values):
