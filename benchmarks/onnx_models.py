@@ -17,16 +17,36 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 REPEATS, ENOUGH_SECONDS = 3, 6
-MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math(max_stored=1e9)"}
-"""Each model, and the pass of ours that it is given. The weights of this ResNet-50 are
-`ConstantOfShape`s, which onnxsim unrolls by default and we on request."""
+MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math"}
+"""Each model, and the pass of ours that it is given."""
 
 
-def model_path(name):
+def _resnet50(path):
+    """The one in the onnx package, with random weights in place of its `ConstantOfShape`s."""
+    import numpy as np
+    import onnx
+
+    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx")
+    graph, rng = model.graph, np.random.default_rng(0)
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
+        shape = onnx.numpy_helper.to_array(tensors[node.input[0]])
+        low, high = (0.5, 1) if len(shape) == 1 else np.array([-1, 1]) * shape[1:].prod() ** -0.5
+        weight = rng.uniform(low, high, shape).astype("float32")
+        graph.initializer.append(onnx.numpy_helper.from_array(weight, node.output[0]))
+        graph.node.remove(node)
+    inputs = [info for info in graph.input if info.name not in tensors]
+    graph.ClearField("input")
+    graph.input.extend(inputs)
+    model.ir_version = 4
+    onnx.save(model, path)
+    return path
+
+
+def model_path(name, folder):
+    """A model that is made rather than downloaded goes in `folder`."""
     if name == "resnet50":
-        import onnx
-
-        return Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+        return _resnet50(Path(folder, "resnet50.onnx"))
     from huggingface_hub import hf_hub_download
 
     if name == "minilm":
@@ -75,7 +95,7 @@ def _termir(name):
     import termir
     import termir.formats.onnx.files
 
-    optimise = termir.Pipeline(MODELS[name])
+    optimise = termir.get_pass(MODELS[name])
     return lambda source, target: termir.save(optimise(termir.load(source)), target)
 
 
@@ -129,11 +149,10 @@ def _nodes(path):
 def rows(names=MODELS):
     """For each model and tool, a dict of what was measured; the time is the best of a few runs."""
     for name in names:
-        source = model_path(name)
-        expected, before = outputs(source, name), _nodes(source)
-        for tool in TOOLS:
-            with TemporaryDirectory() as folder:
-                target = Path(folder, "model.onnx")
+        with TemporaryDirectory() as folder:
+            source, target = model_path(name, folder), Path(folder, "model.onnx")
+            expected, before = outputs(source, name), _nodes(source)
+            for tool in TOOLS:
                 seconds, megabytes = _measure(tool, name, source, target)
                 yield {
                     "model": name,

@@ -9,7 +9,6 @@ from termir import ops
 from termir.ir import Call, Op, Size, sizes
 from termir.ops import nn
 from termir.ops.onnx.protos import PLAIN_DTYPES
-from termir.ops.scatter import Reduction
 
 BOOL = frozenset({"bool"})
 FLOATS = frozenset({"float16", "float32", "float64"})
@@ -91,6 +90,7 @@ PAD_MODES: dict[str, Literal["constant", "reflect", "replicate", "circular"]] = 
     "edge": "replicate",
     "wrap": "circular",
 }
+Reduction = Literal["update", "add", "mul", "max", "min"]
 SCATTERS: dict[str, Reduction] = {
     "none": "update",
     "add": "add",

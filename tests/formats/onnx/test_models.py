@@ -33,8 +33,8 @@ def test_light_models(name, pass_name, tmp_path):
     [("minilm", 454, 0), ("piper", 2641, 0), ("resnet50", 123, 1e-6)],
 )
 def test_the_best_peers_node_count_is_reached(name, nodes, tolerance, tmp_path):
-    source, target = onnx_models.model_path(name), tmp_path / "out.onnx"
-    termir.save(termir.Pipeline(onnx_models.MODELS[name])(termir.load(source)), target)
+    source, target = onnx_models.model_path(name, tmp_path), tmp_path / "out.onnx"
+    termir.save(termir.get_pass(onnx_models.MODELS[name])(termir.load(source)), target)
     assert len(onnx.load(target).graph.node) <= nodes
     results = [onnx_models.outputs(path, name) for path in (target, source)]
     assert onnx_models.largest_difference(*results) <= tolerance

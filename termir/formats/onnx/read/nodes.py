@@ -36,7 +36,6 @@ from termir.ops.common import Array, positive_axis, require
 from termir.ops.onnx import constant_target, protos, with_static_sizes
 from termir.ops.onnx.carried import FIRST_OPSET
 from termir.ops.onnx.protos import Attribute
-from termir.ops.scatter import Reduction
 
 from .. import counterparts as table
 from ..counterparts import FLOATS
@@ -322,7 +321,7 @@ def _(site: Site, x: Expr, indices: Expr, *, batch_dims: int = 0) -> Expr | None
     return ops.gather_nd(x, indices, batch_dims=batch_dims)
 
 
-def _scatter(site: Site, reduction: str) -> Reduction:
+def _scatter(site: Site, reduction: str) -> table.Reduction:
     require(reduction not in ("max", "min") or site.opset >= 18, "saving would raise the opset")
     return table.SCATTERS[reduction]
 
