@@ -79,7 +79,7 @@ def call_tir(func: Value, args: Value, *, ty_args: Type | Sequence[Type] = ..., 
 @signature
 def call_tir_inplace(func: Value, args: Value, inplace_indices: int | Sequence[int] = ..., *, attrs: Attributes = ..., ty_args: Type | Sequence[Type] = ..., out_ty: Type | Sequence[Type] = ...) -> Call: """As `call_tir`; result i is written over argument `inplace_indices[i]`, unless that is -1."""
 @signature
-def call_tir_with_grad(func: Value, args: Value, te_grad_name: str = ..., te_grad_kwargs: object = None, *, attrs: Attributes = ..., ty_args: Type | Sequence[Type] = ..., out_ty: Type | Sequence[Type] = ...) -> Call: """As `call_tir`, naming the function that gives its gradient."""
+def call_tir_with_grad(func: Value, args: Value, te_grad_name: str = ..., te_grad_kwargs: object | None = None, *, attrs: Attributes = ..., ty_args: Type | Sequence[Type] = ..., out_ty: Type | Sequence[Type] = ...) -> Call: """As `call_tir`, naming the function that gives its gradient."""
 class ccl:
     @signature
     @staticmethod

@@ -6,8 +6,7 @@ called in destination-passing style gets its results as further arguments, and f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from termir.ir import (
     ANY,
     OPERATORS,
     Apply,
+    Attrs,
     Call,
     Effect,
     Expr,
@@ -32,6 +32,8 @@ from termir.ir import (
 )
 from termir.term import brief
 
+from .common import Array, Machine
+
 Types = tuple[Type, ...]
 
 
@@ -39,8 +41,11 @@ class CallingOp(Op):
     """An operator whose first operand is a function. `out_ty` is another name for `ty_args`."""
 
     def arrange(
-        self, args: tuple[Any, ...], named: dict[str, Any], respell: Any = None
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        self,
+        args: tuple[object, ...],
+        named: dict[str, object],
+        respell: Callable[..., Mapping[str, object]] | None = None,
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         named = dict(named)
         if "inplace_indices" in self.attributes and type(named.get("inplace_indices")) is int:
             named["inplace_indices"] = (named["inplace_indices"],)
@@ -51,18 +56,20 @@ class CallingOp(Op):
             named["ty_args"] = out
         return super().arrange(args, named, respell)
 
-    def coerce(self, position: int, value: Any, others: tuple[Any, ...] = ()) -> Expr:
+    def coerce(self, position: int, value: object, others: tuple[object, ...] = ()) -> Expr:
         if position == 0 and isinstance(value, str):
             return ExternFunc(value)
         return super().coerce(position, value, others)
 
 
-def calling_operator(name: str, **traits: Any) -> Callable[[Callable[..., Type]], Op]:
+def calling_operator(
+    name: str, effect: Effect = Effect.PURE
+) -> Callable[[Callable[..., Type]], Op]:
     """As `operator`, for a `CallingOp`."""
 
     def register(infer: Callable[..., Type]) -> Op:
         return OPERATORS.setdefault(
-            name, CallingOp(name, infer, places=True, generated=False, **traits)
+            name, CallingOp(name, infer, places=True, generated=False, effect=effect)
         )
 
     return register
@@ -100,7 +107,12 @@ def call_tir(func: Type, args: Type, *, ty_args: Types = ()) -> Type:
 
 @calling_operator("call_tir_with_grad")
 def call_tir_with_grad(
-    func: Type, args: Type, *, te_grad_name: str, te_grad_kwargs: Any = None, ty_args: Types = ()
+    func: Type,
+    args: Type,
+    *,
+    te_grad_name: str,
+    te_grad_kwargs: Attrs | None = None,
+    ty_args: Types = (),
 ) -> Type:
     """As `call_tir`, naming the function that gives its gradient."""
     return destinations(func, args, ty_args)
@@ -123,7 +135,7 @@ def call_dps_packed(func: Type, args: Type, *, ty_args: Types = ()) -> Type:
 
 
 @calling_operator("call_packed", effect=Effect.EFFECTFUL)
-def call_packed(func: Type, *args: Type, ty_args: Types = (), **attrs: Any) -> Type:
+def call_packed(func: Type, *args: Type, ty_args: Types = (), **attrs: object) -> Type:
     """Call an extern function, which may have effects."""
     _check_function(func)
     return _declared(ty_args)
@@ -194,38 +206,48 @@ def _check_signature(call: Call, module: Module) -> None:
     outs = _parts(call.ty)
     indices = call.attrs.get("inplace_indices") or (-1,) * len(outs)
     passed = [*_parts(args.ty), *(out for index, out in zip(indices, outs) if index == -1)]
-    signature: Any = func.ty
-    for position in range(len(_parts(args.ty)), min(len(passed), len(signature.params or ()))):
+    params = (func.ty.params if type(func.ty) is FuncType else None) or ()
+    for position in range(len(_parts(args.ty)), min(len(passed), len(params))):
         out = passed[position]
-        if signature.params[position].is_open and type(out) is TensorType and out.shape:
+        if params[position].is_open and type(out) is TensorType and out.shape:
             # As in TVM, a result with symbolic sizes has only its rank and dtype checked.
             passed[position] = out.replace(shape=(None,) * len(out.shape))
     if not any(getattr(ty, "sharding", None) for ty in passed):
         Apply(func, tuple(Var("argument", ty) for ty in passed))
 
 
-def _allocate(ty: Type) -> Any:
+def _allocate(ty: Type) -> Array:
     if type(ty) is not TensorType or ty.static_shape is None or ty.dtype is None:
         raise TypeCheckError(f"cannot allocate a result of type {brief(ty)}")
     return np.zeros(ty.static_shape, dtypes.to_numpy(ty.dtype))
 
 
-def _with_copies(args: Sequence[Any], indices: tuple[int, ...]) -> list[Any]:
+def _with_copies(args: Sequence[object], indices: tuple[int, ...]) -> list[object]:
     """Values are shared, so a function that writes over an argument gets a copy of it."""
     return [np.array(arg) if index in indices else arg for index, arg in enumerate(args)]
 
 
-def _fill(func: Any, args: Any, *, ty_args: Types, machine: Any, **attrs: Any) -> Any:
+def _fill(
+    func: object,
+    args: Sequence[object],
+    *,
+    ty_args: Types,
+    machine: Machine,
+    inplace_indices: tuple[int, ...] = (),
+    **attrs: object,
+) -> object:
     types = _parts(ty_args[0])
-    indices = attrs.get("inplace_indices") or (-1,) * len(types)
+    indices = inplace_indices or (-1,) * len(types)
     args = _with_copies(args, indices)
     results = [_allocate(ty) if index == -1 else args[index] for index, ty in zip(indices, types)]
     machine.call(func, *args, *(out for index, out in zip(indices, results) if index == -1))
     return tuple(results) if type(ty_args[0]) is TupleType else results[0]
 
 
-def _call(func: Any, *args: Any, machine: Any, **attrs: Any) -> Any:
-    return machine.call(func, *_with_copies(args, attrs.get("inplace_indices", ())))
+def _call(
+    func: object, *args: object, machine: Machine, inplace_indices: tuple[int, ...] = ()
+) -> object:
+    return machine.call(func, *_with_copies(args, inplace_indices))
 
 
 for _op in (call_tir, call_tir_with_grad, call_tir_inplace):
@@ -241,11 +263,11 @@ for _op in (invoke_closure, invoke_pure_closure):
 
 
 @call_packed.meaning
-def _(func: Any, *args: Any, machine: Any, **attrs: Any) -> Any:
+def _(func: object, *args: object, machine: Machine, **attrs: object) -> object:
     machine.record("call", getattr(func, "symbol", func), *args)
     return machine.call(func, *args)
 
 
 @make_closure.meaning
-def _(func: Any, captured: Any, *, machine: Any) -> Any:
+def _(func: object, captured: tuple[object, ...], *, machine: Machine) -> object:
     return machine.partial(func, captured)

@@ -239,6 +239,7 @@ affine_grid.def_domains(
 @affine_grid.meaning
 def _(data: Array, size: tuple[int, ...], *, align_corners: bool) -> Array:
     x, ndim = wide(data), len(size) + 2
+    x = x if x.dtype.kind == "f" else x.astype(np.float64)  # the ticks are fractions
     total = along(x[:, :, -1], (0, 1), ndim)
     for axis, count in enumerate(size, 2):
         edge = 1 if align_corners else 1 - 1 / max(count, 1)

@@ -193,6 +193,9 @@ class ScriptTarget(TVMTarget):
         TVMTarget.options, dtypes=(*TVMTarget.options.dtypes, "uint8", "bool"), size=6
     )
 
+    tolerance = Tolerance(3e-4)
+    """That of float32, in which TVM does some steps on float64 too."""
+
     def __init__(self) -> None:
         self.passes = (REREAD, *plain_passes())
 

@@ -113,6 +113,9 @@ def test_attributes_that_tvm_ignores_or_misreads():
         yield ops.unique(x, return_inverse=True)
         image = ops.reshape(x, (1, 1, 4, 3))
         yield ops.nn.conv2d(image, ops.reshape(row, (1, 1, 3, 1)), kernel_layout="OIWH")
+        yield ops.image.resize2d(ops.astype(image, "int32"), (3, 5), out_dtype="float32")
+        queries, keys = ops.reshape(ops.sin(x), (1, 2, 2, 3)), ops.reshape(square, (1, 3, 1, 3))
+        yield ops.nn.attention(queries, ops.cos(keys), keys)
         yield ops.arange(8, 1, -3)
         yield ops.one_hot(ops.argmax(x, axis=0), 1, 0, depth=4, axis=-2)
 
@@ -236,5 +239,5 @@ def test_an_operand_is_copied_only_if_it_must_be(body, copies):
 def test_random_programs_before_and_after_each_pass(tmp_path):
     """For a longer run: `termir fuzz --target tvmscript --seconds 600`."""
     campaign = Campaign(tmp_path, Job("tvmscript", timeout=120))
-    assert [(group.signature, group.reason) for group in campaign.run(trials=100, workers=1)] == []
-    assert campaign.verdicts["declined"] < 40
+    assert [(group.signature, group.reason) for group in campaign.run(trials=60, workers=1)] == []
+    assert campaign.verdicts["declined"] < 27

@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from termir import ops
 from termir.eval import evaluate
-from termir.ir import Call, Expr, PrimValue, ShapeExpr, TensorType, Tuple, TupleType, const, dtypes
+from termir.ir import (
+    Call,
+    Expr,
+    Op,
+    PrimValue,
+    ShapeExpr,
+    TensorType,
+    Tuple,
+    TupleType,
+    const,
+    dtypes,
+    sizes,
+)
+from termir.ops.nn.layout import relaid
+from termir.ops.unary import as_dtype
 
-from .building import dtype, reshaped, shape, spread, with_attrs, zeros
+from .building import dtype, fields, reshaped, shape, spread, with_attrs, zeros
 from .table import rewrite
 
 _AVERAGES = (
@@ -26,18 +42,14 @@ _TRANSPOSED_CONVOLUTIONS = ops.nn.conv1d_transpose, ops.nn.conv2d_transpose, ops
 _NARROW = ("bool", "int8", "int16", "uint8", "uint16", "uint32")
 
 
-def _as(x: Expr, wanted: str) -> Expr:
-    return x if dtype(x) == wanted else ops.astype(x, dtype=wanted)
-
-
 def _computed_in(wide: str, call: Call) -> Expr:
     """The call on operands that are converted to this dtype, and its results converted back."""
     given = dtype(call.args[0])
     converts = [type(x.ty) is TensorType and x.ty.dtype == given for x in call.args]
-    result = with_attrs(call, *[_as(x, wide) if c else x for x, c in zip(call.args, converts)])
+    result = with_attrs(call, *[as_dtype(x, wide) if c else x for x, c in zip(call.args, converts)])
     if type(call.ty) is TupleType:
-        return Tuple(tuple(_as(result[i], dtype(call[i])) for i in range(len(call.ty.fields))))
-    return _as(result, dtype(call))
+        return Tuple(tuple(as_dtype(result[i], dtype(call[i])) for i in range(len(call.ty.fields))))
+    return as_dtype(result, dtype(call))
 
 
 @rewrite(*_NOT_ON_BOOLEANS, foreign_only=True)
@@ -80,7 +92,7 @@ def sign_of_unsigned(call: Call) -> Expr | None:
     if not dtype(x).startswith("uint"):
         return None
     zero = const(0, dtype(x))
-    return zero - x if call.op is ops.negative else _as(x > zero, dtype(x))
+    return zero - x if call.op is ops.negative else as_dtype(x > zero, dtype(x))
 
 
 @rewrite(ops.clip, foreign_only=True)
@@ -120,7 +132,7 @@ def statistic_of_nothing(call: Call) -> Expr | None:
 def eye_of_another_dtype(call: Call) -> Expr | None:
     """TVM ignores the dtype."""
     x, k = call.args
-    return None if dtype(call) == dtype(x) else _as(ops.eye_like(x, k), dtype(call))
+    return None if dtype(call) == dtype(x) else as_dtype(ops.eye_like(x, k), dtype(call))
 
 
 @rewrite(ops.nn.layer_norm, ops.nn.group_norm, ops.nn.instance_norm)
@@ -144,10 +156,6 @@ def norm_over_unsorted_axes(call: Call) -> Expr | None:
     return with_attrs(call, x, *permuted, axes=sorted(axes))
 
 
-def _permuted(x: Expr, source: str, target: str) -> Expr:
-    return x if source == target else ops.permute_dims(x, axes=[source.index(a) for a in target])
-
-
 def _in_plain_layout(call: Call) -> Expr | None:
     """The same convolution on NCHW and OIHW, or their like. Blocked layouts are left alone."""
     (x, w), data, kernel = call.args, call.attrs["data_layout"], call.attrs["kernel_layout"]
@@ -155,9 +163,9 @@ def _in_plain_layout(call: Call) -> Expr | None:
     plain, filters = call.op.defaults["data_layout"], call.op.defaults["kernel_layout"]
     if {len(data), len(kernel), len(out)} != {len(plain)}:
         return None
-    x, w = _permuted(x, data, plain), _permuted(w, kernel, filters)
+    x, w = relaid(x, data, plain), relaid(w, kernel, filters)
     result = with_attrs(call, x, w, data_layout=plain, kernel_layout=filters, out_layout=plain)
-    return _permuted(result, plain, out)
+    return relaid(result, plain, out)
 
 
 @rewrite(ops.nn.conv2d, ops.nn.conv3d)
@@ -184,15 +192,48 @@ def broadcast_pool_gradient(call: Call) -> Expr:
     return with_attrs(call, spread(gradient, shape(pooled)), x)
 
 
-@rewrite(ops.ewise_fma, foreign_only=True)
-def multiply_add(call: Call) -> Expr:
-    x, y, z = call.args
-    return x * y + z
+@rewrite(ops.image.resize2d, ops.image.resize3d)
+def resize_to_another_dtype(call: Call) -> Expr | None:
+    """TVM ignores `out_dtype`."""
+    x, size = call.args
+    if dtype(x) == dtype(call):
+        return None
+    wide = "float64" if "float64" in (dtype(x), dtype(call)) else "float32"
+    return as_dtype(with_attrs(call, as_dtype(x, wide), size, out_dtype=None), dtype(call))
+
+
+@rewrite(ops.nn.attention, ops.nn.attention_bias)
+def uneven_attention(call: Call) -> Expr | None:
+    """TVM takes keys to have as many heads as the queries, and to be no fewer under a mask."""
+    (_, queries, heads, _), (_, keys, shared, _) = shape(call.args[0]), shape(call.args[1])
+    overhangs = call.attrs["causal_mask"] == "BottomRight" and sizes.at_most(keys + 1, queries)
+    return call.op.expand(call) if overhangs or sizes.differ(heads, shared) else None
+
+
+_HAS_NO_KERNEL: dict[Op, Callable[[Call], bool]] = {
+    ops.ewise_fma: lambda call: True,
+    ops.meshgrid: lambda call: len(fields(call)) == 1,
+    ops.nn.prelu: lambda call: call.ty.is_open,
+    ops.nn.rms_norm: lambda call: len(shape(call)) == len(call.attrs["axes"]),
+    **dict.fromkeys(
+        (ops.nn.layer_norm, ops.nn.group_norm, ops.nn.instance_norm),
+        lambda call: dtype(call) == "float64",
+    ),
+    **dict.fromkeys(
+        (ops.nn.attention, ops.nn.attention_bias),
+        lambda call: call.attrs["window_size"] is not None,
+    ),
+}
+
+
+@rewrite(*_HAS_NO_KERNEL, foreign_only=True)
+def expansion(call: Call) -> Expr | None:
+    return call.op.expand(call) if _HAS_NO_KERNEL[call.op](call) else None
 
 
 @rewrite(ops.wrap_param, foreign_only=True)
 def wrap_param(call: Call) -> Expr:
-    return _as(call.args[0], dtype(call))
+    return as_dtype(call.args[0], dtype(call))
 
 
 @rewrite(ops.nn.pixel_shuffle, foreign_only=True)

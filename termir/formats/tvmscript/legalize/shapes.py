@@ -19,7 +19,6 @@ from termir.ir import (
 )
 
 from .building import (
-    fields,
     reshaped,
     shape,
     with_attrs,
@@ -95,12 +94,6 @@ def unique_of_a_matrix(call: Call) -> Expr | None:
     x, _, _, wants_inverse, _, *axis = call.args
     flattens = static_value(wants_inverse) and not axis and len(shape(x)) != 1
     return with_attrs(call, ops.flatten(x), *call.args[1:]) if flattens else None
-
-
-@rewrite(ops.meshgrid, foreign_only=True)
-def grid_of_one_vector(call: Call) -> Expr | None:
-    """TVM returns the vector, and not a tuple of it."""
-    return call.args[0] if len(fields(call.args[0])) == 1 else None
 
 
 @rewrite(ops.topk, foreign_only=True)
