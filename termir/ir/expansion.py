@@ -40,13 +40,11 @@ def run_expansion(expansion: Callable[..., Expr], /, *operands: object, **attrs:
         return Tuple(tuple(map(spelled, value))) if isinstance(value, tuple) else as_expr(value)
 
     result, steps = _plan(expansion, tuple(map(spelled, operands)), Attrs.of(attrs))
-    last_use = {each: step.term for step in steps for each in step.operands}
-    for term, function, inputs in steps:
+    for (term, function, inputs), dead in steps:
         value = function(*[values[each] for each in inputs])
-        for each in inputs:
-            if last_use[each] is term:
-                values.pop(each, None)
         values[term] = np.asarray(value) if isinstance(value, np.generic) else value
+        for each in dead:
+            del values[each]
     return values[result]
 
 
@@ -58,10 +56,13 @@ def _variable(number: int, shape: tuple[int, ...], dtype: str) -> Var:
 @lru_cache(maxsize=1024)
 def _plan(
     expansion: Callable[..., Expr], operands: tuple[Expr, ...], attrs: Attrs
-) -> tuple[Expr, list[_Step]]:
+) -> tuple[Expr, list[tuple[_Step, list[Term]]]]:
+    """The result, and the steps to it, each with the values that it is the last to use."""
     result = expansion(*operands, **attrs)
     terms = postorder(result, enter=lambda term: isinstance(term, (Call, Tuple, TupleGetItem)))
-    return result, [_step(t) for t in terms if isinstance(t, Expr) and not isinstance(t, Var)]
+    steps = [_step(t) for t in terms if isinstance(t, Expr) and not isinstance(t, Var)]
+    last = {each: step for step in steps for each in step.operands}
+    return result, [(step, [t for t in {*step.operands} if last[t] is step]) for step in steps]
 
 
 def _step(term: Expr) -> _Step:

@@ -24,9 +24,9 @@ def add(x1: Tensor, x2: Tensor) -> Call: ...
 @signature
 def arange(start: Value, end: Value | None = None, step: Value = ..., dtype: str | None = None, *, attrs: Attributes = ...) -> Call: """`start + i * step`, short of `end`. The dtype defaults to int64, or float32 for floats."""
 @signature
-def argmax(x: Tensor, axis: int | None = None, keepdims: bool = False, *, attrs: Attributes = ...) -> Call: ...
+def argmax(x: Tensor, axis: int | None = None, keepdims: bool = False, *, attrs: Attributes = ...) -> Call: """The position of the first extreme element along an axis, or in the flattened tensor."""
 @signature
-def argmin(x: Tensor, axis: int | None = None, keepdims: bool = False, *, attrs: Attributes = ...) -> Call: ...
+def argmin(x: Tensor, axis: int | None = None, keepdims: bool = False, *, attrs: Attributes = ...) -> Call: """The position of the first extreme element along an axis, or in the flattened tensor."""
 @signature
 def argsort(data: Tensor, axis: int = -1, descending: bool = False, dtype: str = 'int32', *, attrs: Attributes = ...) -> Call: """The positions from which `sort` takes its elements."""
 @signature
@@ -110,9 +110,9 @@ def cos(x: Tensor) -> Call: ...
 @signature
 def cosh(x: Tensor) -> Call: ...
 @signature
-def cumprod(data: Tensor, axis: int | None = None, dtype: str | None = None, exclusive: bool = False, *, attrs: Attributes = ...) -> Call: ...
+def cumprod(data: Tensor, axis: int | None = None, dtype: str | None = None, exclusive: bool = False, *, attrs: Attributes = ...) -> Call: """Running totals along an axis, or of the flattened tensor; `exclusive` starts at none."""
 @signature
-def cumsum(data: Tensor, axis: int | None = None, dtype: str | None = None, exclusive: bool = False, *, attrs: Attributes = ...) -> Call: ...
+def cumsum(data: Tensor, axis: int | None = None, dtype: str | None = None, exclusive: bool = False, *, attrs: Attributes = ...) -> Call: """Running totals along an axis, or of the flattened tensor; `exclusive` starts at none."""
 @signature
 def dequantize(data: Tensor, scale: Tensor, zero_point: Tensor, axis: int = -1, out_dtype: str = 'float32', *, attrs: Attributes = ...) -> Call: """`(data - zero_point) * scale`. Both are scalars, or vectors along `axis`."""
 class dist:

@@ -18,8 +18,9 @@ from termir.ir import Expr, Op, OpKind, PrimType, TensorType, Type, const, dtype
 from termir.ir import domains as dom
 from termir.ir.interpretations import Gradient, Precision, Shares
 
+from .arrays import cast
 from .broadcast import pointwise, summed_to
-from .common import Array, broadcast_type, cast, common_dtype, require, same_shape, unknown
+from .common import Array, broadcast_type, common_dtype, require, same_shape, unknown
 from .placement import pointwise_labels
 from .unary import exp, log, round
 

@@ -23,23 +23,20 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Precision, Relaid, Relayout, Shares
 
+from .arrays import rounded, wide
 from .common import (
     Array,
     Axes,
     View,
-    axes_of,
     checked_sizes,
     derived_type,
-    known_shape,
     positive_axes,
-    rank,
     require,
-    rounded,
     shaped_by,
     tupled,
-    wide,
 )
 from .manipulate import expand_dims, squeeze
+from .operands import axes_of, known_shape, rank
 from .placement import moved_reduction, pointwise_labels, reduction_labels, remade, reordering
 from .runtime import shape_value
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from termir.ir import Effect, ShapeType, Static, TensorType, Type, dtypes, operator
 
-from .common import unchanged
 from .memory import name_dtype
+from .operands import unchanged
 
 
 @operator("builtin.alloc_tensor", effect=Effect.FRESH)

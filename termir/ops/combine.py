@@ -32,8 +32,6 @@ from .common import (
     ceil_divide,
     common_dtype,
     derived_type,
-    dims,
-    fields,
     positive_axis,
     require,
     require_rank,
@@ -43,6 +41,7 @@ from .common import (
     with_size,
 )
 from .manipulate import reshaped
+from .operands import dims, fields
 from .placement import rowwise
 
 _MAX_SECTIONS = 100_000

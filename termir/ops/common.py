@@ -1,4 +1,4 @@
-"""What the type functions and meanings of all families share."""
+"""What the type functions and domains of all families share."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from operator import index
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from termir.ir import (
     Call,
@@ -19,18 +19,15 @@ from termir.ir import (
     Shape,
     ShapeType,
     Size,
-    SizeExpr,
     TensorType,
-    Tuple,
     Type,
     TypeCheckError,
-    UnsupportedError,
     Var,
     dtypes,
     sizes,
 )
 from termir.ir import domains as dom
-from termir.ir.interpretations import Shapes, Shares
+from termir.ir.interpretations import Shapes
 
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
@@ -146,7 +143,8 @@ def broadcast_type(dtype: str | None, *operands: TensorType) -> TensorType:
 
 def positive_axis(axis: int, ndim: int) -> int:
     """An axis counted from the front."""
-    require(-ndim <= index(axis) < ndim, f"axis {axis} is out of range for rank {ndim}")
+    if not -ndim <= index(axis) < ndim:
+        raise TypeCheckError(f"axis {axis} is out of range for rank {ndim}")
     return axis % ndim
 
 
@@ -172,7 +170,8 @@ def positive_axes(axes: int | Sequence[int] | None, ndim: int) -> Axes:
     if axes is None:
         return tuple(range(ndim))
     found = tuple([positive_axis(axis, ndim) for axis in as_tuple(axes)])
-    require(len(set(found)) == len(found), f"the axes {axes} repeat")
+    if len(set(found)) != len(found):
+        raise TypeCheckError(f"the axes {axes} repeat")
     return found
 
 
@@ -245,114 +244,3 @@ def static(size: Size) -> int:
 def comparisons(call: Call, operands: Shapes, results: Shapes) -> int:
     """Those of sorting the first operand, or of searching the last for each of its elements."""
     return prod(operands[0]) * prod(operands[-1]).bit_length()
-
-
-def contiguous(x: Array) -> Array:
-    """NumPy's sums, products and vectorised functions round differently in other layouts."""
-    return np.asarray(x, order="C")
-
-
-def cast(x: ArrayLike, dtype: str | None) -> Array:
-    """The array in a dtype of the language; None keeps its own."""
-    array = np.asarray(x)
-    return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
-
-
-def wide(x: Array, dtype: str | None = None) -> Array:
-    """`x` ready to compute a result of `dtype`: contiguous, and in no float below float32."""
-    x = cast(x, dtype)
-    is_narrow = x.itemsize < 4 and dtypes.is_float(dtypes.from_numpy(x.dtype))
-    return np.asarray(x, np.float32 if is_narrow else None, order="C")
-
-
-def widened(function: Callable[..., Array]) -> Callable[..., Array]:
-    """`function` on `wide` operands, with its result rounded once to the first one's dtype."""
-
-    def compute(*operands: Array, **attrs: object) -> Array:
-        return rounded(function(*map(wide, operands), **attrs), operands[0])
-
-    return compute
-
-
-def unbounded(x: Array) -> Array:
-    """`wide`, and with integers in a form whose sum cannot overflow, for taking an average."""
-    return (
-        wide(x) if x.dtype.kind not in "iub" else x.astype(np.int64 if x.itemsize < 8 else object)
-    )
-
-
-def rounded(result: ArrayLike, like: Array) -> Array:
-    """A wide result in the dtype of an operand."""
-    return np.asarray(result).astype(like.dtype, copy=False)
-
-
-def quotient(total: Array, count: ArrayLike) -> Array:
-    """A sum divided by a count. An integer is rounded toward zero, and over nothing it is 0."""
-    divisor = np.asarray(count).astype(total.dtype)
-    if total.dtype.kind == "f":
-        return np.asarray(total / divisor)
-    if total.dtype.kind == "O":
-        return np.asarray(np.sign(total) * (abs(total) // np.maximum(divisor, 1)), object)
-    return np.asarray((total - np.fmod(total, divisor)) // divisor)
-
-
-def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
-    """Each position of `indices`, with its coordinate along `axis` replaced by what is there."""
-    grid: list[Array] = list(np.indices(indices.shape, sparse=True))
-    grid[axis] = indices
-    return tuple(grid)
-
-
-# What expansions and derivatives ask of their operands
-
-
-def need(condition: object, message: str) -> None:
-    """Refuse a valid call whose types say too little, or whose attributes are not provided for."""
-    if not condition:
-        raise UnsupportedError(message)
-
-
-def shape_in(ty: Type) -> Shape:
-    need(ty.shape is not None, "it needs the rank of its operands")
-    return ty.shape or ()
-
-
-def rank(x: Expr) -> int:
-    return len(shape_in(x.ty))
-
-
-def axes_of(x: Expr, axis: int | Sequence[int] | None) -> Axes:
-    return positive_axes(axis, rank(x))
-
-
-def known_shape(x: Expr) -> Shape | None:
-    """The shape, if it has a number or a symbol for each size."""
-    return None if x.ty.shape is None or None in x.ty.shape else x.ty.shape
-
-
-def dims(x: Expr, start: int = 0) -> tuple[int | SizeExpr, ...]:
-    """The sizes from an axis on, as numbers or symbols."""
-    shape = shape_in(x.ty)[start:]
-    need(None not in shape, "it needs a number or a name for each size of its operands")
-    return tuple([size for size in shape if size is not None])
-
-
-def dtype_of(x: Expr) -> str:
-    need(x.ty.dtype, "it needs the dtype of its operands")
-    return x.ty.dtype or ""
-
-
-def fields(value: Expr) -> tuple[Expr, ...]:
-    if isinstance(value, Tuple):
-        return value.fields
-    return tuple(value[index] for index, _ in enumerate(value.ty.children()))
-
-
-def unchanged(g: Expr, y: Expr, x: Expr, **attrs: object) -> Shares:
-    """The gradient of an operator that only marks its operand."""
-    return (g,)
-
-
-def flat(g: Expr, y: Expr, *operands: Expr, **attrs: object) -> Shares:
-    """The gradient of an operator whose result does not vary smoothly with any operand."""
-    return [None] * len(operands)

@@ -28,26 +28,24 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Shares
 from termir.ir.signature import Argument
 
+from .arrays import cast
 from .binary import where
 from .broadcast import pointwise, sum, summed_to
 from .common import (
     Array,
-    cast,
     ceil_divide,
     checked_sizes,
     common_dtype,
     derived_type,
-    flat,
-    known_shape,
     positive_axis,
     require,
     require_integer,
     require_rank,
-    shape_in,
     shaped_by,
     static,
 )
 from .manipulate import self_adjoint
+from .operands import flat, known_shape, shape_in
 from .unary import as_dtype
 
 

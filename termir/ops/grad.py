@@ -12,22 +12,9 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Gradient, Shares
 from termir.ir.signature import Argument
 
+from .arrays import cast, quotient, wide
 from .broadcast import sum, summed_to
-from .common import (
-    Array,
-    Axes,
-    cast,
-    check_axis,
-    flat,
-    indices_of,
-    need,
-    position_in,
-    quotient,
-    rank,
-    static,
-    unchanged,
-    wide,
-)
+from .common import Array, Axes, check_axis, indices_of, position_in, static
 from .create import ones_like
 from .nn.kernels import lowest
 from .nn.layout import convert_array
@@ -35,6 +22,7 @@ from .nn.loss import Reduction, chosen_classes, nll_loss, targets_for, weights_f
 from .nn.pool import avg_pool2d, divisors, max_pool2d, pool_flops, pool_windows
 from .nn.spelling import spatial
 from .nn.window import Window, canvas_size, overlap_add, patches, positions
+from .operands import flat, need, rank, unchanged
 from .scatter import scatter
 
 

@@ -16,7 +16,7 @@ from termir.ir.signature import Argument
 
 from .broadcast import broadcast_to, sum, summed_to
 from .combine import concat, split, stack
-from .common import Axes, axes_of, dims, fields, known_shape, need, rank, shape_in
+from .common import Axes
 from .create import arange, ones_like, zeros, zeros_for
 from .index import (
     dynamic_strided_slice,
@@ -29,6 +29,7 @@ from .index import (
 from .layout import layout_transform
 from .manipulate import aligned, flatten, repeat, reshape, reshaped, squeeze, tile
 from .nn.reshaping import pad, pixel_shuffle
+from .operands import axes_of, dims, fields, known_shape, need, rank, shape_in
 from .runtime import shape_value
 from .scatter import index_put, scatter_elements, scatter_nd, scattered, slice_scatter
 from .statistical import cumsum

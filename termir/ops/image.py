@@ -25,15 +25,8 @@ from termir.ir import (
 )
 from termir.ir import domains as dom
 
-from .common import (
-    Array,
-    cast,
-    derived_type,
-    need,
-    require,
-    same_size,
-    wide,
-)
+from .arrays import cast, wide
+from .common import Array, derived_type, require, same_size
 from .nn.checks import common_shape, shape_of_rank
 from .nn.kernels import along, as_products, resampling_size
 from .nn.layout import (
@@ -46,6 +39,7 @@ from .nn.layout import (
     told_its_layouts,
 )
 from .nn.spelling import as_float
+from .operands import need
 from .unary import astype
 
 Rounding = Literal["round", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""]

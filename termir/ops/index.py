@@ -30,6 +30,7 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Relaid, Relayout
 from termir.ir.signature import Argument
 
+from .arrays import element_index
 from .common import (
     Array,
     Axes,
@@ -39,7 +40,6 @@ from .common import (
     ceil_divide,
     check_axis,
     derived_type,
-    element_index,
     indices_of,
     position_in,
     positive_axes,
@@ -49,10 +49,10 @@ from .common import (
     require_integer,
     require_rank,
     same_shape,
-    shape_in,
     unknown,
     with_size,
 )
+from .operands import shape_in
 from .placement import labels_except, moved_axis, order_of, remade, reordering, stored_at
 
 _INT64_MAX = 2**63 - 1

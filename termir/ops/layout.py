@@ -31,7 +31,8 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.sizes import Known
 
-from .common import Array, ceil_divide, derived_type, require, require_rank, shape_in, static
+from .common import Array, ceil_divide, derived_type, require, require_rank, static
+from .operands import shape_in
 
 T = TypeVar("T")
 Index: TypeAlias = "int | tuple[str, *tuple[Index, ...]]"

@@ -27,28 +27,23 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes, Shares
 from termir.ir.signature import Argument
 
+from .arrays import cast, rounded, wide
 from .broadcast import summed_to
 from .common import (
     Array,
     View,
     broadcast_shape,
     broadcast_size,
-    cast,
     common_dtype,
     derived_type,
-    dims,
-    fields,
-    rank,
     rank_only,
     require,
-    rounded,
     same_size,
-    shape_in,
     unknown,
-    wide,
 )
 from .create import eye, ones_like
 from .manipulate import expand_dims, permute_dims, squeeze, swapped
+from .operands import dims, fields, rank, shape_in
 from .placement import broadcast_labels
 from .unary import as_dtype
 

@@ -31,24 +31,21 @@ from .common import (
     Axes,
     View,
     as_tuple,
-    axes_of,
     check_axis,
     checked_sizes,
     derived_type,
     indices_of,
-    known_shape,
     positive_axes,
     positive_axis,
-    rank,
     require,
     require_integer,
     require_rank,
     same_size,
-    shape_in,
     shaped_by,
     tupled,
     with_size,
 )
+from .operands import axes_of, known_shape, rank, shape_in
 from .placement import Order, Reordered, reordering, reshape_labels, rowwise, stored_at
 from .runtime import shape_value
 

@@ -15,7 +15,8 @@ from termir.ir import AxisLabels, Call, Expr, Op, Shape, TupleType, Type, sizes,
 from termir.ir.interpretations import LayoutRule, Relaid, Relayout
 from termir.ir.signature import Argument
 
-from .common import along_axis, positive_axes, rank, shape_in
+from .common import along_axis, positive_axes
+from .operands import rank, shape_in
 
 Order: TypeAlias = Sequence[int]
 """The axis that is stored at each position."""

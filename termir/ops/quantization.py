@@ -6,16 +6,9 @@ from termir.ir import Expr, OpKind, TensorType, Type, dtypes, operator
 from termir.ir import domains as dom
 
 from .binary import clip
-from .common import (
-    FLOATS,
-    dtype_of,
-    positive_axis,
-    require,
-    require_float,
-    same_shape,
-    shape_in,
-)
+from .common import FLOATS, positive_axis, require, require_float, same_shape
 from .manipulate import aligned, reshaped
+from .operands import dtype_of, shape_in
 from .placement import channelwise
 from .unary import as_dtype, round
 
@@ -99,6 +92,8 @@ def _per_channel_shapes(data: TensorType, axis: int) -> dom.Domain:
 
 for _op in (quantize, dequantize):
     _op.def_domains(
+        # With scalars the axis is not read.
+        axis=lambda data: dom.axis(data.ndim or 1).rarely(dom.Ints()),
         scale=lambda data, axis: dom.TensorOf(
             _per_channel_shapes(data, axis), dom.one_of("float32") | dom.FLOAT
         ),

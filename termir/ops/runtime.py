@@ -23,7 +23,8 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shares
 
-from .common import Machine, known_shape, need, unchanged
+from .common import Machine
+from .operands import known_shape, need, unchanged
 
 
 def _render(values: tuple[object, ...], format: str) -> str:

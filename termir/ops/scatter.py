@@ -10,21 +10,18 @@ from termir.ir import Call, Expr, Size, Static, Tensors, TensorType, Type, as_ex
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
+from .arrays import element_index, rounded, wide
 from .common import (
     Array,
     along_axis,
     bound_in,
     check_axis,
     common_dtype,
-    element_index,
     positive_axis,
     require,
     require_integer,
     require_rank,
-    rounded,
     same_shape,
-    shape_in,
-    wide,
 )
 from .create import zeros_for
 from .index import (
@@ -36,6 +33,7 @@ from .index import (
     index_tensors,
     strided_slice,
 )
+from .operands import shape_in
 from .placement import moved_axis, reordering
 
 _COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}

@@ -21,10 +21,10 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shares
 
+from .arrays import cast, wide
 from .common import (
     Array,
     along_axis,
-    cast,
     check_axis,
     comparisons,
     derived_type,
@@ -38,7 +38,6 @@ from .common import (
     require_rank,
     same_shape,
     unknown,
-    wide,
     with_size,
 )
 from .placement import rowwise

@@ -22,29 +22,13 @@ from termir.ir import (
 )
 from termir.ir.interpretations import Shares
 
+from .arrays import cast, contiguous, quotient, rounded, unbounded, wide
 from .binary import equal, logical_and, masked, not_equal, where
 from .broadcast import Kernel, accumulated, reduced_type, reduction, spread_to, sum, unreduced
-from .common import (
-    Array,
-    Axes,
-    along_axis,
-    axes_of,
-    cast,
-    check_axis,
-    comparisons,
-    contiguous,
-    dtype_of,
-    need,
-    positive_axes,
-    quotient,
-    require,
-    rounded,
-    tupled,
-    unbounded,
-    wide,
-)
+from .common import Array, Axes, along_axis, check_axis, comparisons, positive_axes, require, tupled
 from .create import per_element
 from .manipulate import flatten, flip, reshape
+from .operands import axes_of, dtype_of, need
 from .placement import Order, Reordered, moved_reduction, reordering, rowwise
 from .runtime import shape_value
 from .unary import as_dtype, in_wide_floats, sqrt, square
@@ -94,7 +78,7 @@ def _extremum(combine: np.ufunc, zero: float) -> Kernel:
             loser = _limits(x.dtype)[int(np.signbit(zero))]
             return np.asarray(combine.reduce(x, axes, keepdims=True, initial=loser))
         result = np.asarray(combine.reduce(contiguous(x), axes, keepdims=True))
-        if not dtypes.is_float(x.dtype.name) or result.all():
+        if x.dtype.kind in "iub" or result.all():
             return result
         present = ((x == 0) & (np.signbit(x) == np.signbit(zero))).any(axes, keepdims=True)
         return np.where(result == 0, np.where(present, zero, -zero), result)
@@ -185,6 +169,7 @@ def _moved_search(call: Call, order: Order) -> Reordered:
 
 def _search(name: str, kernel: Callable[..., Array]) -> Op:
     def infer(x: TensorType, *, axis: int | None = None, keepdims: bool = False) -> Type:
+        """The position of the first extreme element along an axis, or in the flattened tensor."""
         require(axis is None or type(axis) is int, "the axis must be an integer or None")
         return reduced_type(x, axis, keepdims, "int64")
 
@@ -206,6 +191,7 @@ def _scan(name: str, combine: np.ufunc) -> Op:
         dtype: str | None = None,
         exclusive: bool = False,
     ) -> Type:
+        """Running totals along an axis, or of the flattened tensor; `exclusive` starts at none."""
         if axis is None:
             count = None if data.shape is None else sizes.product(data.shape)
             return TensorType((count,), dtype or data.dtype)

@@ -16,8 +16,10 @@ from termir.ir import Expr, Op, OpKind, TensorType, Tuple, Type, dtypes, operato
 from termir.ir.interpretations import Precision
 from termir.ir.signature import Argument
 
+from .arrays import cast, contiguous
 from .broadcast import pointwise
-from .common import FLOATS, Array, cast, contiguous, dtype_of, require, require_float
+from .common import FLOATS, Array, require, require_float
+from .operands import dtype_of
 
 _Kernel: TypeAlias = Callable[[Array], ArrayLike]
 _Derivative: TypeAlias = Callable[[Expr, Expr, Expr], Expr | None]

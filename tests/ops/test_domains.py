@@ -1,6 +1,8 @@
 """Domains hold every valid value, and the generator reaches their edges."""
 
-from typing import Literal
+from itertools import product
+from types import UnionType
+from typing import Literal, Union, get_args, get_origin
 
 import pytest
 
@@ -9,7 +11,7 @@ from termir import ops
 from termir.ir import Call, Op, ShapeType, TensorType, TypeCheckError, const, domains
 from termir.term import TermirError
 from termir.testing import Dice, Palette
-from termir.testing.generate.calls import default_operators, draw_call
+from termir.testing.generate.calls import default_operators, draw_call, will_run
 from tests.support import nn_cases, op_cases
 
 CASES = [*op_cases.CASES, *(op_cases.Case(*param.values) for param in nn_cases.CASES)]
@@ -40,6 +42,32 @@ def test_a_valid_call_is_in_the_domains(case):
             plain = value.values if type(value) is ShapeType else value
             assert plain in call.op.domain(operand.name, earlier), operand.name
         earlier[operand.name] = value
+
+
+def accepted_by(annotation):
+    """The classes of the values that an annotation allows."""
+    origin = get_origin(annotation) or annotation
+    if origin in (Union, UnionType):
+        return tuple(map(accepted_by, get_args(annotation)))
+    return str if origin is Literal else origin
+
+
+OUTSIDERS = [*range(-7, 8), None, 0.5, -2.0, "same", (), (0,), (-1,), (1, 0), (2, 2), (1, -2, 0)]
+
+
+@pytest.mark.parametrize("op", [op for op in default_operators() if op.attributes], ids=str)
+def test_an_attribute_outside_its_domain_is_not_valid(op):
+    """So a proof over a domain is a proof for all."""
+    for call in [*drawn(op, 4), *drawn(op, 2, "int32")]:
+        for name, value in product(op.attributes, OUTSIDERS):
+            if not isinstance(value, accepted_by(op.attribute_types[name])):
+                continue
+            try:
+                other = op(*call.args, **{**call.attrs, name: value})
+            except TermirError:
+                continue
+            domain = op.domain(name, op.arguments(other.args, other.attrs))
+            assert other.attrs[name] in domain or not will_run(other, {}), (other, name)
 
 
 def test_every_operator_is_drawn():

@@ -11,9 +11,10 @@ from termir.ir import Expr, Op, OpKind, TensorType, TupleType, Type, TypeCheckEr
 from termir.ir import domains as dom
 from termir.ir.interpretations import Precision
 
+from ..arrays import widened
 from ..binary import clip, log_add_exp, masked, minimum, where
 from ..broadcast import pointwise, sum
-from ..common import FLOATS, Array, check_axis, common_dtype, positive_axis, require_float, widened
+from ..common import FLOATS, Array, check_axis, common_dtype, positive_axis, require_float
 from ..manipulate import aligned
 from ..placement import channelwise, rowwise
 from ..statistical import max

@@ -10,17 +10,10 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
 from ..binary import logical_and, maximum, where
-from ..common import (
-    broadcast_shape,
-    common_dtype,
-    need,
-    require_float,
-    same_size,
-    shape_in,
-    static,
-)
+from ..common import broadcast_shape, common_dtype, require_float, same_size, static
 from ..create import arange, element_count, ones_like
 from ..manipulate import aligned, permute_dims, repeat, swapped
+from ..operands import need, shape_in
 from ..statistical import cumsum
 from ..unary import as_dtype, in_wide_floats, sqrt
 from .activation import softmax

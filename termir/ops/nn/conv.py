@@ -25,19 +25,11 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes, Shares
 from termir.ir.signature import Argument
 
-from ..common import (
-    Array,
-    Axes,
-    cast,
-    common_dtype,
-    dims,
-    need,
-    rank,
-    static,
-    wide,
-)
+from ..arrays import cast, wide
+from ..common import Array, Axes, common_dtype, static
 from ..index import strided_slice
 from ..manipulate import reshaped, swapped
+from ..operands import dims, need, rank
 from ..unary import as_dtype
 from .checks import check_groups, check_integers, divisors_of
 from .layout import (

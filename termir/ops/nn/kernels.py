@@ -10,8 +10,9 @@ import numpy as np
 from termir.ir import Call, Expr, Size, const, dtypes
 from termir.ir.interpretations import Shapes
 
-from ..common import Array, dims, need, static
+from ..common import Array, static
 from ..manipulate import swapped
+from ..operands import dims, need
 from .layout import channels_first, relaid
 
 

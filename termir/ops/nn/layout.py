@@ -17,14 +17,10 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Relaid, Relayout
 from termir.ir.signature import Argument
 
-from ..common import (
-    Array,
-    derived_type,
-    shape_in,
-    static,
-)
+from ..common import Array, derived_type, static
 from ..layout import layout_transform
 from ..manipulate import permuted
+from ..operands import shape_in
 from ..placement import plain_layout, remade
 
 _AXIS = re.compile(r"([1-9][0-9]{0,17})([a-z])|([A-Z])")

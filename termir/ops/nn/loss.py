@@ -9,23 +9,12 @@ import numpy as np
 from termir.ir import Expr, TensorType, Type, TypeCheckError, dtypes, operator
 from termir.ir import domains as dom
 
+from ..arrays import cast, quotient, wide, widened
 from ..broadcast import sum
-from ..common import (
-    Array,
-    cast,
-    common_dtype,
-    dtype_of,
-    indices_of,
-    need,
-    quotient,
-    rank,
-    require_integer,
-    shape_in,
-    wide,
-    widened,
-)
+from ..common import Array, common_dtype, indices_of, require_integer
 from ..create import per_element
 from ..manipulate import reshaped
+from ..operands import dtype_of, need, rank, shape_in
 from ..unary import in_wide_floats
 from .checks import common_shape
 

@@ -20,18 +20,15 @@ from termir.ir import domains as dom
 
 from ..common import (
     Axes,
-    axes_of,
     common_dtype,
-    dims,
     positive_axes,
     positive_axis,
-    rank,
     require,
     require_float,
-    shape_in,
     unknown,
 )
 from ..manipulate import aligned, flatten, reshaped
+from ..operands import axes_of, dims, rank, shape_in
 from ..placement import Order, Reordered, channelwise, labels_except, reordering, stored_at
 from ..statistical import mean
 from ..unary import in_wide_floats, sqrt, square

@@ -11,16 +11,10 @@ import numpy as np
 from termir.ir import Call, Composite, Expr, Op, OpKind, TensorType, Type, operator, sizes
 from termir.ir.interpretations import Shapes
 
-from ..common import (
-    Array,
-    Axes,
-    cast,
-    dims,
-    quotient,
-    static,
-    unbounded,
-)
+from ..arrays import cast, quotient, unbounded
+from ..common import Array, Axes, static
 from ..manipulate import reshaped
+from ..operands import dims
 from ..statistical import mean
 from .checks import check_integers
 from .kernels import along, as_products, lowest, resampling_size

@@ -11,11 +11,8 @@ from termir.ir import Call, OpKind, TensorType, Type, TypeCheckError, operator, 
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
-from ..common import (
-    Array,
-    cast,
-    require,
-)
+from ..arrays import cast
+from ..common import Array, require
 from ..manipulate import reshaping
 from ..placement import Order, Reordered, reordering
 from .checks import check_groups, check_integers

@@ -41,10 +41,10 @@ from ..common import (
     common_dtype,
     positive_axes,
     require,
-    shape_in,
     unknown,
 )
 from ..gradients import gathered
+from ..operands import shape_in
 from .operands import Known, reading_constants
 
 _MAX_RANK = 64

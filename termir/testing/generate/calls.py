@@ -42,8 +42,6 @@ from .literals import Literals, literals_in
 from .palette import Palette, tensor_type
 
 MAX_ELEMENTS = 2000
-_ELSEWHERE = ("onnx.", "relay.", "on_device", "device_copy")
-"""Operators that need a model or Relay's runtime around them."""
 
 
 def default_operators() -> list[Op]:
@@ -52,7 +50,7 @@ def default_operators() -> list[Op]:
 
 
 def is_drawn(op: Op) -> bool:
-    is_alone = op.generated and not (op.takes_types or op.check or op.name.startswith(_ELSEWHERE))
+    is_alone = op.generated and not (op.takes_types or op.check)
     return op.compute is not None and op.effect is Effect.PURE and (is_alone or bool(op.examples))
 
 

@@ -194,8 +194,10 @@ def _(domain: domains.Reshapes, draft: Draft) -> Shape:
 def _(domain: domains.TensorOf, draft: Draft) -> TensorType | Expr:
     shape, dtype = sample(domain.shape, draft), sample(domain.dtype, draft)
     ty = tensor_type(shape, dtype)
-    if domain.elements is None or ty.is_open:
+    if domain.elements is None:
         return ty
+    if ty.is_open:  # any value might fill a type, and the call would then fail to run
+        raise TermirError(f"{draft.op.name} needs a constant, which cannot have the type {ty}")
     drawn = [sample(domain.elements, draft) for _ in range(min(prod(shape), _DISTINCT_ELEMENTS))]
     elements = np.resize(drawn, shape)
     wraps = dtypes.is_integer(dtype) and (cast(elements, dtype) != elements).any()

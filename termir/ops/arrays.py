@@ -1,0 +1,70 @@
+"""What the NumPy meanings of all families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from termir.ir import (
+    dtypes,
+)
+
+from .common import Array
+
+
+def contiguous(x: Array) -> Array:
+    """NumPy's sums, products and vectorised functions round differently in other layouts."""
+    return np.asarray(x, order="C")
+
+
+def cast(x: ArrayLike, dtype: str | None) -> Array:
+    """The array in a dtype of the language; None keeps its own."""
+    array = np.asarray(x)
+    return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
+
+
+def wide(x: Array, dtype: str | None = None) -> Array:
+    """`x` ready to compute a result of `dtype`: contiguous, and in no float below float32."""
+    x = x if dtype is None else cast(x, dtype)
+    is_narrow = x.itemsize < 4 and dtypes.is_float(dtypes.from_numpy(x.dtype))
+    return np.asarray(x, np.float32 if is_narrow else None, order="C")
+
+
+def widened(function: Callable[..., Array]) -> Callable[..., Array]:
+    """`function` on `wide` operands, with its result rounded once to the first one's dtype."""
+
+    def compute(*operands: Array, **attrs: object) -> Array:
+        return rounded(function(*map(wide, operands), **attrs), operands[0])
+
+    return compute
+
+
+def unbounded(x: Array) -> Array:
+    """`wide`, and with integers in a form whose sum cannot overflow, for taking an average."""
+    return (
+        wide(x) if x.dtype.kind not in "iub" else x.astype(np.int64 if x.itemsize < 8 else object)
+    )
+
+
+def rounded(result: ArrayLike, like: Array) -> Array:
+    """A wide result in the dtype of an operand."""
+    return np.asarray(result).astype(like.dtype, copy=False)
+
+
+def quotient(total: Array, count: ArrayLike) -> Array:
+    """A sum divided by a count. An integer is rounded toward zero, and over nothing it is 0."""
+    divisor = np.asarray(count).astype(total.dtype)
+    if total.dtype.kind == "f":
+        return np.asarray(total / divisor)
+    if total.dtype.kind == "O":
+        return np.asarray(np.sign(total) * (abs(total) // np.maximum(divisor, 1)), object)
+    return np.asarray((total - np.fmod(total, divisor)) // divisor)
+
+
+def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
+    """Each position of `indices`, with its coordinate along `axis` replaced by what is there."""
+    grid: list[Array] = list(np.indices(indices.shape, sparse=True))
+    grid[axis] = indices
+    return tuple(grid)
