@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from functools import partial
+from typing import NamedTuple, Self, TypeVar
 
 from termir import ir
 from termir.analysis.places import Occurrence, ParsedModule, Place
@@ -57,6 +58,20 @@ class _Frame:
             self.bindings = []
 
 
+class _Written(NamedTuple):
+    """The terms of one definition, each with the binder around it and its token."""
+
+    span: Callable[[int], Span]
+    terms: list[tuple[Term, s.Binder | None, int]]
+
+
+def _occurrences(
+    written: dict[str, _Written], variables: dict[s.Binder | None, Var], name: str
+) -> list[Occurrence]:
+    span, terms = written[name]
+    return [(term, Place(name, variables.get(binder), span(at))) for term, binder, at in terms]
+
+
 class ModuleBuilder:
     """Raises `Incomplete` where the program lacks something that inference has not supplied."""
 
@@ -71,7 +86,7 @@ class ModuleBuilder:
         self.early: dict[s.Lambda, FuncType] = {}
         """The signatures of functions that were used before they were finished."""
         self.matches: list[tuple[ir.Match, Span]] = []
-        self.written: dict[str, list[Occurrence]] = {}
+        self.written: dict[str, _Written] = {}
         """For each definition that has been begun, where its terms are in the text."""
         self._finished: dict[Partial, Type] = {}
 
@@ -92,7 +107,7 @@ class ModuleBuilder:
             ir.check(module)
         except TermirError as error:
             raise self.located(error, module) from None
-        return ParsedModule(module, self.written.__getitem__)
+        return ParsedModule(module, partial(_occurrences, self.written, self.variables))
 
     def located(self, error: TermirError, module: ir.Module) -> TermirError:
         """The checker knows only where variables are; here is where the rest is."""
@@ -124,13 +139,9 @@ class ModuleBuilder:
 
     def definition(self, source: s.Definition) -> Task[ir.Definition]:
         if (name := source.name) not in self.definitions:
-            self.written[name] = []
             with Builder(self, source) as builder:
+                self.written[name] = _Written(builder.span, builder.written)
                 self.definitions[name] = yield builder.value(source.value)
-            self.written[name] = [
-                (term, Place(name, self.variables.get(binder), builder.span(at)))
-                for term, binder, at in builder.written
-            ]
         return self.definitions[name]
 
     def attributes(self, declaration: s.Declaration, attrs: s.Attributes) -> s.Attributes:
@@ -217,7 +228,7 @@ class Builder:
         terms: list[Expr] = []
         for node in nodes:
             term = self.terms[node.target] if isinstance(node, s.Use) else (yield self.value(node))
-            if isinstance(term.ty, FuncType):
+            if type(term.ty) is FuncType:
                 param = params[len(terms)] if len(terms) < len(params) else None
                 term = self.used(
                     node, term, not (isinstance(param, FuncType) and param.type_params)
@@ -354,7 +365,7 @@ class Builder:
         outer, self.binder = self.binder, binder
         value = yield self.value(node.value)
         self.binder = outer
-        if isinstance(value.ty, FuncType):
+        if type(value.ty) is FuncType:
             value = self.used(node.value, value, wants_instance(binder.annotation))
         if not node.recursive:
             var = self.declare(binder, value.ty)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
-from functools import cached_property
 from itertools import accumulate
 from typing import TypeVar
 
@@ -31,12 +30,29 @@ is_name = re.compile(rf"(?![0-9]){_PARTS}").fullmatch
 """Whether a name can be written without quotes."""
 
 
+class Positions:
+    """Where each token is. It outlives the reading, so it does not hold the text."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        self.offsets: list[int] = []
+
+    def of_offset(self, offset: int) -> Span:
+        line = bisect_right(self.line_starts, offset)
+        return Span(self.name, line, offset - self.line_starts[line - 1] + 1)
+
+    def of_token(self, at: int) -> Span:
+        return self.of_offset(self.offsets[at if at < len(self.offsets) else -1])
+
+
 class Source:
     """The tokens of a text, and where each one is."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.name = name
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        positions = Positions(name, self.text)
+        self.span, self.span_of_offset = positions.of_token, positions.of_offset
         self.metadata: int | None = None
         """The offset of what follows `#[metadata]`, which is not made of tokens."""
         self.comments: list[tuple[int, str]] = []
@@ -44,7 +60,7 @@ class Source:
         code = self._without_comments()
         pieces = _TOKEN.split(code)
         self.tokens: list[str] = [*pieces[1::2], END, END, END]
-        self._offsets = list(accumulate(map(len, pieces)))[::2]
+        positions.offsets = list(accumulate(map(len, pieces)))[::2]
 
     def _without_comments(self) -> str:
         """The text with spaces in place of comments."""
@@ -68,17 +84,6 @@ class Source:
             if not depth:
                 return mark.end()
         raise ParseError("this comment is never closed", self.span_of_offset(start))
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
-
-    def span_of_offset(self, offset: int) -> Span:
-        line = bisect_right(self._line_starts, offset)
-        return Span(self.name, line, offset - self._line_starts[line - 1] + 1)
-
-    def span(self, at: int) -> Span:
-        return self.span_of_offset(self._offsets[min(at, len(self._offsets) - 1)])
 
 
 class Cursor:
