@@ -14,9 +14,7 @@ from termir import ops
 from termir.ir import (
     Apply,
     Binding,
-    Block,
     Call,
-    Clause,
     Expr,
     If,
     Match,
@@ -30,7 +28,7 @@ from termir.ir import (
 from termir.passes import operands
 from termir.term import Term, binders, free_vars, postorder, reach
 
-_STRUCTURE = (SeqExpr, Block, Binding, If, Match, Clause)
+_BRANCHES = (If, Match)
 _REPEATABLE = (Call, Apply, Tuple, TupleGetItem, Var)
 
 
@@ -41,11 +39,23 @@ def bindings_and_result(body: Expr) -> tuple[list[Binding], Expr]:
 def inputs(value: Expr) -> list[Var]:
     """The variables that a flat value is computed from."""
     parts: Sequence[Term] = operands(value) or (value,)
-    if isinstance(value, (If, Match)):
+    if type(value) in _BRANCHES:
         parts = free_vars(value)
     elif Tuple in map(type, parts):
         parts = postorder(*parts, enter=lambda part: isinstance(part, Tuple))
     return [part for part in parts if isinstance(part, Var)]
+
+
+def _branches(block: Expr) -> list[Expr]:
+    """The blocks directly inside a block."""
+    found = []
+    for binding in bindings_and_result(block)[0]:
+        match binding.value:
+            case If(_, then, otherwise):
+                found += [then, otherwise]
+            case Match(_, clauses):
+                found += [clause.body for clause in clauses]
+    return found
 
 
 def active_variables(
@@ -53,14 +63,13 @@ def active_variables(
 ) -> set[Var]:
     """The sources, and what is computed from them by way of values that hold floats."""
     users: defaultdict[Var, list[Var]] = defaultdict(list)
-    for term in postorder(body, enter=lambda term: isinstance(term, _STRUCTURE)):
-        match term:
-            case Binding():
-                for var in inputs(term.value):
-                    users[var].append(term.var)
-            case Match(subject, clauses):
-                bound = [var for c in clauses for var in binders(c) if isinstance(var, Var)]
-                for var in inputs(subject):
+    for block in reach([body], _branches):
+        for binding in bindings_and_result(block)[0]:
+            for var in inputs(value := binding.value):
+                users[var].append(binding.var)
+            if isinstance(value, Match):
+                bound = [var for c in value.clauses for var in binders(c) if isinstance(var, Var)]
+                for var in inputs(value.value):
                     users[var] += bound
     return set(reach(sources, lambda var: [u for u in users[var] if holds_floats(u.ty)]))
 

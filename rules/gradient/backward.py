@@ -52,7 +52,9 @@ class Context(NamedTuple):
     active: set[Var]
 
     def varies(self, value: Expr) -> bool:
-        return not self.active.isdisjoint(inputs(value))
+        return value in self.active or (
+            value.interned and not self.active.isdisjoint(inputs(value))
+        )
 
 
 class Pullback(NamedTuple):

@@ -6,7 +6,7 @@ A leaf is a part that is no tuple. Those of `%t: (float32, (float32, int32))` ar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from termir.ir import Expr, Tuple, TupleGetItem, TupleType, Type
 from termir.term import Task, trampoline
@@ -20,19 +20,20 @@ def _width(value: Expr) -> int | None:
     return len(value.ty.fields) if isinstance(value.ty, TupleType) else None
 
 
-def leaf_pairs(left: Expr, right: Expr) -> Iterator[tuple[Expr, Expr]]:
+def leaf_pairs(left: Expr, right: Expr) -> list[tuple[Expr, Expr]]:
     """Corresponding parts, as far down as both are tuples of one width."""
-    stack = [(left, right)]
+    stack, pairs = [(left, right)], []
     while stack:
         a, b = stack.pop()
         if (width := _width(a)) is None or width != _width(b):
-            yield a, b
+            pairs.append((a, b))
         else:
             stack += [(field(a, i), field(b, i)) for i in reversed(range(width))]
+    return pairs
 
 
-def leaves(value: Expr) -> Iterator[Expr]:
-    return (leaf for leaf, _ in leaf_pairs(value, value))
+def leaves(value: Expr) -> list[Expr]:
+    return [leaf for leaf, _ in leaf_pairs(value, value)]
 
 
 def root(leaf: Expr) -> Expr:

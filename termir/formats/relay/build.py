@@ -314,6 +314,8 @@ class Builder:
     def attribute_values(self, values: Iterable[s.Attribute]) -> Task[tuple[s.Attribute, ...]]:
         items = list(values)
         for number, item in enumerate(items):
+            if type(item) not in (s.Quoted, tuple, dict):
+                continue
             if isinstance(item, s.Quoted):
                 outer, self.frames = self.frames, []
                 items[number] = yield self.value(item.value)
