@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from termir import Module, RuleSet, Strategy
+from termir import Module, RuleSet, Strategy, innermost
 from termir.ir import (
     Call,
     Constructor,
@@ -53,4 +53,4 @@ def _eta_expand(constructors: bool, global_vars: bool) -> Strategy:
         return not any(is_wanted(value, module.get) for value in mentions(users))
 
     rules = value_rules("eta", expanded) if constructors or global_vars else RuleSet()
-    return rules.described("eta_expand", is_expanded)
+    return innermost(rules, keep_orphans=True).described("eta_expand", is_expanded)

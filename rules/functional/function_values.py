@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from termir import Module, Strategy, get_pass, innermost, ops, parse, rule, wildcards
+from termir import Module, RuleSet, get_pass, ops, parse, rule, wildcards
 from termir.ir import (
     ANY,
     Apply,
@@ -91,7 +91,7 @@ def value_rules(
     change: Callable[[Expr, Site], Expr],
     alone: bool = True,
     examples: Callable[[], Iterable[Module]] = tuple,
-) -> Strategy:
+) -> RuleSet:
     """Rules that put `change(value, ctx)` wherever a value is passed, stored, bound or returned.
 
     A callee is no value, and neither is the name that an operator such as `call_tir` takes.
@@ -113,7 +113,7 @@ def value_rules(
     def in_result(e: Expr, ctx: Site) -> Expr:
         return change(e, ctx)
 
-    return innermost(in_operands, in_binding, in_result, keep_orphans=True)
+    return RuleSet(in_operands, in_binding, in_result)
 
 
 def literal_of(ty: FuncType, body: Callable[[tuple[Var, ...], tuple[Type, ...]], Expr]) -> Function:

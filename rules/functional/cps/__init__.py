@@ -15,7 +15,7 @@ On a program in A-normal form:
 
 from __future__ import annotations
 
-from termir import Module, RuleSet, Strategy, bottom_up, parse, sequence
+from termir import Module, RuleSet, Strategy, bottom_up, innermost, parse, sequence
 from termir.ir import (
     Apply,
     Constructor,
@@ -105,7 +105,9 @@ _TO_CPS = sequence(
     if_module_holds(
         (GlobalVar, Constructor, ExternFunc),
         RuleSet(bound_name, reopen_closure),
-        value_rules("literal", _as_literal, examples=_names_as_values),
+        innermost(
+            value_rules("literal", _as_literal, examples=_names_as_values), keep_orphans=True
+        ),
     ),
     NORMAL_FORM,
     refuse_hidden_closures,
