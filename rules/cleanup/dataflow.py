@@ -7,7 +7,7 @@ from itertools import groupby
 from numbers import Integral
 from typing import TypeAlias
 
-from termir import RuleSet, Strategy, TermirError, bottom_up, innermost, rule, wildcards
+from termir import Strategy, TermirError, bottom_up, innermost, rule, wildcards
 from termir.analysis import variables_used
 from termir.ir import Binding, BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow, require_option
@@ -22,7 +22,7 @@ _DISSOLVE = innermost(
 )
 
 
-def to_non_dataflow() -> RuleSet:
+def to_non_dataflow() -> Strategy:
     """Turn dataflow blocks into ordinary ones."""
     return _DISSOLVE
 
@@ -51,7 +51,7 @@ def _flows(value: Expr) -> bool:
     return not value.effect and not has_control_flow(value)
 
 
-def topological_sort(order: str = "depth-first", direction: str = "from-inputs") -> RuleSet:
+def topological_sort(order: str = "depth-first", direction: str = "from-inputs") -> Strategy:
     """Reorder each dataflow block, depth-first or breadth-first, from-inputs or from-outputs."""
     if order not in ("depth-first", "breadth-first"):
         raise TermirError(f'order is "depth-first" or "breadth-first", found {order!r}')
@@ -62,12 +62,13 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
 
     @rule(code.is_a(SeqExpr))
     def sort_dataflow(code: SeqExpr, ctx: Site) -> Expr:
+        starts: list[Term]
         if forward:
             starts = [param for function in ctx.functions for param in function.params]
         else:
             plain = [b.value for k in code.blocks if type(k) is BindingBlock for b in k.bindings]
             starts = list(free_vars(Tuple((*plain, code.body))))
-        rank: dict[Term, int] = {var: number for number, var in enumerate(starts)}
+        rank = {var: number for number, var in enumerate(starts)}
         blocks = [
             sorted_block(block, depth_first, forward, rank)
             if type(block) is DataflowBlock

@@ -226,7 +226,7 @@ def _function(
     if not (free := free_vars(function)):
         return function, ()
     fields = postorder(*(param.ty for param in params), enter=lambda ty: type(ty) is TupleType)
-    given = sizes_bound_by(ty for ty in fields if type(ty) in (TensorType, ShapeType))
+    given = sizes_bound_by(ty for ty in fields if isinstance(ty, TensorType | ShapeType))
     missing = tuple(size for size in free if type(size) is SizeVar and size not in given)
     shape = [Var("sizes", ShapeType(missing))] if missing else []
     closed = function.replace(params=(*function.params, *shape), sizes=(*given, *missing))

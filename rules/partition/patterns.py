@@ -150,6 +150,10 @@ def _attrs(rule: Rule, members: Sequence[int], graph: Graph, found: dict[str, ob
     if rule.rhs is _no_attrs:
         return attrs
     more = rule.rhs(**{name: found[name] for name in parameters_of(rule.rhs) if name in found})
+    if not isinstance(more, Mapping | None):
+        raise TermirError(
+            f"expected a dict from the attrs_getter of {rule.name}, found {brief(more)}"
+        )
     return Attrs.of({**(more or {}), **attrs})
 
 
@@ -185,6 +189,8 @@ def _as_rules(patterns: Sequence[Entry] | Mapping[str, Pattern | str]) -> list[R
 def _as_rule(entry: object) -> Rule:
     match entry:
         case [str(name), pattern, *rest] if backend_of(name) and len(rest) <= 2:
+            if not isinstance(pattern, str | Pattern | Term):
+                raise TermirError(f"expected a pattern for {name}, found {brief(pattern)}")
             check, attrs_getter = [*rest, None, None][:2]
             if attrs_getter is None:
                 attrs_getter = _no_attrs

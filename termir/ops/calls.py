@@ -7,6 +7,8 @@ called in destination-passing style gets its results as further arguments, and f
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from typing import TypeVar
 
 import numpy as np
 
@@ -34,6 +36,7 @@ from termir.term import brief
 
 from .common import Array, Machine
 
+T = TypeVar("T")
 Types = tuple[Type, ...]
 
 
@@ -42,10 +45,10 @@ class CallingOp(Op):
 
     def arrange(
         self,
-        args: tuple[object, ...],
+        args: tuple[T, ...],
         named: dict[str, object],
         respell: Callable[..., Mapping[str, object]] | None = None,
-    ) -> tuple[tuple[object, ...], dict[str, object]]:
+    ) -> tuple[tuple[T, ...], dict[str, object]]:
         named = dict(named)
         if "inplace_indices" in self.attributes and type(named.get("inplace_indices")) is int:
             named["inplace_indices"] = (named["inplace_indices"],)
@@ -222,9 +225,13 @@ def _allocate(ty: Type) -> Array:
     return np.zeros(ty.static_shape, dtypes.to_numpy(ty.dtype))
 
 
+def _copy(value: object) -> object:
+    return np.array(value) if isinstance(value, np.ndarray | np.generic) else deepcopy(value)
+
+
 def _with_copies(args: Sequence[object], indices: tuple[int, ...]) -> list[object]:
     """Values are shared, so a function that writes over an argument gets a copy of it."""
-    return [np.array(arg) if index in indices else arg for index, arg in enumerate(args)]
+    return [_copy(arg) if index in indices else arg for index, arg in enumerate(args)]
 
 
 def _fill(

@@ -33,7 +33,7 @@ from termir.ir import (
     const,
 )
 from termir.ops.layout import IndexMap, index_map_at
-from termir.term import Term, brief, postorder
+from termir.term import Term, Variable, brief, postorder
 
 from .expressions import PRELUDE
 from .metadata import KEY
@@ -102,7 +102,7 @@ class Speller:
         self.open_types: dict[Type, str] = {}
         self._closed: dict[Term, str] = {}
 
-    def name(self, var: Var | SizeVar) -> str:
+    def name(self, var: Variable) -> str:
         """The name of a variable. A size gets one, and a declaration, when it is first met."""
         if var not in self.variables:
             if type(var) is not SizeVar:
@@ -128,7 +128,7 @@ class Speller:
                 depths = [done[child][2] for child in part.children()]
                 depth = max(depths, default=0) + (text[0] == "(" or text[-1] == ")")
                 done[part] = _within_limits(text, depth, "a size"), level, depth
-            else:
+            elif isinstance(part, Variable):
                 done[part] = self.name(part), _ATOM, 0
         return done[size][0]
 

@@ -58,7 +58,8 @@ def _target_in(values: dict[str, object], source: str, is_named: bool) -> Target
     passes |= {
         name: as_strategy(value)
         for name, value in values.items()
-        if name not in passes and (is_named or (isinstance(value, Rule) and value not in inside))
+        if name not in passes and (callable(value) or isinstance(value, Rule))
+        if is_named or (isinstance(value, Rule) and value not in inside)
     }
     if not passes:
         raise TermirError(

@@ -235,6 +235,34 @@ def test_an_operand_is_copied_only_if_it_must_be(body, copies):
     assert termir.dumps(termir.parse(text, "tvmscript"), "tvmscript").count("R.where") == copies
 
 
+def test_an_object_that_two_calls_in_place_have_come_to_share_is_refused():
+    text = """@R.function
+def main(x: R.Tensor((2,), "float32")):
+    a = R.call_pure_packed("create", x, ty_args=R.Any)
+    b = R.call_pure_packed("create", x, ty_args=R.Any)
+    c = R.call_inplace_packed("append", a, x, inplace_indices=[0], ty_args=R.Any)
+    return (b, c)"""
+    module = termir.parse(text, "tvmscript")
+    externs = {"create": lambda x: [], "append": lambda cache, x: cache.append(1) or cache}
+    assert "where" not in termir.dumps(module, "tvmscript")
+    shared = termir.get_pass("eliminate_common_subexpr")(module)
+    assert termir.run(shared, np.float32([1, 2]), externs=externs) == ([], [1])
+    with pytest.raises(UnsupportedError, match="used after a call in place"):
+        termir.dumps(shared, "tvmscript")
+
+
+@needs_tvm
+def test_a_fused_reshape_to_a_symbolic_shape_compiles():
+    text = """@R.function
+def main(x: R.Tensor(("n", 3), "float32")):
+    n = T.int64()
+    shape = R.shape([3, n])
+    return R.nn.relu(R.reshape(R.reshape(x, (n * 3,)), shape))"""
+    fused = termir.get_pass("fuse_ops")(termir.parse(text, "tvmscript"))
+    assert len(fused) == 2
+    np.testing.assert_array_equal(in_tvm(fused, X), X.reshape(3, 4))
+
+
 @needs_tvm
 def test_random_programs_before_and_after_each_pass(tmp_path):
     """For a longer run: `termir fuzz --target tvmscript --seconds 600`."""

@@ -236,3 +236,15 @@ def test_a_match_covers_only_the_alternative_that_it_took():
 def test_a_value_is_matched_though_a_loosely_typed_variable_also_holds_it():
     body = "%0 = exp(%x); let %loose: Tensor[?, float32] = %0; %0"
     assert composites({"a.f": "exp"}, body) == ["a.f"]
+
+
+def test_a_check_can_ask_where_the_match_is():
+    module = termir.parse("def @main(%a: float32) { exp(%a) } def @other(%a: float32) { exp(%a) }")
+    (operand,) = termir.wildcards("operand")
+
+    def is_in_other(ctx):
+        return ctx.name == "other" and ctx.lookup("main") is ctx.module["main"]
+
+    result = by_pattern([("a.exp", ops.exp(operand), is_in_other)])(module)
+    assert result["main"] is module["main"]
+    assert result["fused_relax_exp"].attrs["Composite"] == "a.exp"

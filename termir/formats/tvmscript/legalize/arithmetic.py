@@ -99,9 +99,9 @@ def sign_of_unsigned(call: Call) -> Expr | None:
 def bounds_beyond_the_dtype(call: Call) -> Expr | None:
     x, *bounds = call.args
     numbers = [b.value for b in bounds if type(b) is PrimValue and isinstance(b.value, int | float)]
-    if not dtypes.is_integer(dtype(x)) or len(numbers) != 2:
+    if dtypes.to_numpy(dtype(x)).kind not in "iu" or len(numbers) != 2:
         return None
-    limits = np.iinfo(dtypes.to_numpy(dtype(x)))
+    limits = np.iinfo(dtype(x))
     clamped = [min(max(number, limits.min), limits.max) for number in numbers]
     return None if clamped == numbers else ops.clip(x, *map(int, clamped))
 

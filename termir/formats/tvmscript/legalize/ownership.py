@@ -20,6 +20,7 @@ from typing import NamedTuple, TypeAlias
 
 from termir import ops
 from termir.ir import (
+    ANY,
     Apply,
     Binding,
     Block,
@@ -39,6 +40,7 @@ from termir.ir import (
     TupleGetItem,
     TupleType,
     Type,
+    UnsupportedError,
     Var,
     VarBinding,
     const,
@@ -218,9 +220,28 @@ def _on_copies(call: Expr, indices: Sequence[int], kind: type[Var]) -> tuple[lis
     )
 
 
+def _require_unshared_objects(scope: SeqExpr, module: Module) -> None:
+    """An opaque object cannot be copied. Sharing of pure calls may have made one of two."""
+    makers: dict[Term, Var] = {}
+    overwritten: set[Var] = set()
+    for binding in (*scope.bindings(), VarBinding(Var("result", scope.ty), scope.body)):
+        var, value = binding.var, binding.value
+        for used in free_vars(value) if overwritten else ():
+            if makers.get(used) in overwritten:
+                message = f"{used.name} is used after a call in place, and TVM cannot copy it"
+                raise UnsupportedError(message, var.span)
+        written = [_arguments(value)[index] for index in _overwritten(value, module)]
+        overwritten.update(makers[x] for x in written if x in makers)
+        if value in makers:
+            makers[var] = makers[value]
+        elif type(value) is Call and value.ty is ANY and not value.effect:
+            makers[var] = var
+
+
 def _protected(function: Function, donated: Sequence[Var], module: Module) -> Function:
     owned: set[tuple[Binding, int]] = set()
     for scope in find_all(function, SeqExpr):
+        _require_unshared_objects(scope, module)
         liveness = _Liveness(scope, donated if scope is function.body else (), module)
         owned.update(
             (write.binding, write.argument) for write in liveness.writes() if write.is_owned
