@@ -7,9 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from termir.ir import (
-    dtypes,
-)
+from termir.ir import dtypes
 
 from .common import Array
 
@@ -61,6 +59,21 @@ def quotient(total: Array, count: ArrayLike) -> Array:
     if total.dtype.kind == "O":
         return np.asarray(np.sign(total) * (abs(total) // np.maximum(divisor, 1)), object)
     return np.asarray((total - np.fmod(total, divisor)) // divisor)
+
+
+def limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
+    """The least and the greatest value of a dtype."""
+    if dtype.kind == "f" and dtype.itemsize > 1:
+        return -np.inf, np.inf
+    if dtype.kind == "b":
+        return False, True
+    import ml_dtypes
+
+    if not dtypes.is_float(dtype.name):
+        return ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
+    if np.isinf(np.asarray(np.inf).astype(dtype)):
+        return -np.inf, np.inf
+    return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
 
 
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:

@@ -12,11 +12,10 @@ from termir.ir import domains as dom
 from termir.ir.interpretations import Gradient, Shares
 from termir.ir.signature import Argument
 
-from .arrays import cast, quotient, wide
+from .arrays import cast, limits, quotient, wide
 from .broadcast import sum, summed_to
 from .common import Array, Axes, check_axis, indices_of, position_in, static
 from .create import ones_like
-from .nn.kernels import lowest
 from .nn.layout import convert_array
 from .nn.loss import Reduction, chosen_classes, nll_loss, targets_for, weights_for
 from .nn.pool import avg_pool2d, divisors, max_pool2d, pool_flops, pool_windows
@@ -106,7 +105,7 @@ def _(g: Expr, y: Expr, seed: Expr, x: Expr, *rest: Expr, **attrs: Argument) -> 
 
 def _to_maximum(grad: Array, x: Array, axes: list[Window], count_include_pad: bool) -> Array:
     """Of equal elements in a window, the first gets the gradient."""
-    seen = patches(x, axes, lowest(x.dtype))
+    seen = patches(x, axes, limits(x.dtype)[0])
     parts = np.zeros(seen.shape, grad.dtype)
     np.put_along_axis(parts, seen.argmax(2, keepdims=True), grad[:, :, None], 2)
     return parts

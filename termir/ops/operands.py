@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from termir.ir import (
-    Expr,
-    Shape,
-    SizeExpr,
-    Tuple,
-    Type,
-    UnsupportedError,
-)
+from termir.ir import Expr, Shape, SizeExpr, Tuple, Type, UnsupportedError
 from termir.ir.interpretations import Shares
 
 from .common import Axes, positive_axes

@@ -8,21 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from termir.ir import (
-    Call,
-    Expr,
-    Op,
-    OpKind,
-    TensorType,
-    TupleType,
-    Type,
-    dtypes,
-    operator,
-    sizes,
-)
+from termir.ir import Call, Expr, Op, OpKind, TensorType, TupleType, Type, dtypes, operator, sizes
 from termir.ir.interpretations import Shares
 
-from .arrays import cast, contiguous, quotient, rounded, unbounded, wide
+from .arrays import cast, contiguous, limits, quotient, rounded, unbounded, wide
 from .binary import equal, logical_and, masked, not_equal, where
 from .broadcast import Kernel, accumulated, reduced_type, reduction, spread_to, sum, unreduced
 from .common import Array, Axes, along_axis, check_axis, comparisons, positive_axes, require, tupled
@@ -55,18 +44,6 @@ def _deviation(x: Array, axes: Axes) -> Array:
     return _wrapped(np.vectorize(math.isqrt, [object])(spread)) if is_exact else np.sqrt(spread)
 
 
-def _limits(dtype: np.dtype[np.generic]) -> tuple[float | np.floating, float | np.floating]:
-    """The least and the greatest value of a dtype."""
-    import ml_dtypes
-
-    if dtype.kind == "b":
-        return False, True
-    if dtypes.is_float(dtype.name) and np.isinf(dtype.type(np.inf)):
-        return -np.inf, np.inf
-    info = (ml_dtypes.finfo if dtypes.is_float(dtype.name) else ml_dtypes.iinfo)(dtype)
-    return info.min, info.max
-
-
 def _extremum(combine: np.ufunc, zero: float) -> Kernel:
     """As with `maximum` and `minimum`, -0.0 is less than 0.0; `zero` is the one that wins.
 
@@ -75,7 +52,7 @@ def _extremum(combine: np.ufunc, zero: float) -> Kernel:
 
     def kernel(x: Array, axes: Axes) -> Array:
         if not x.size:
-            loser = _limits(x.dtype)[int(np.signbit(zero))]
+            loser = limits(x.dtype)[int(np.signbit(zero))]
             return np.asarray(combine.reduce(x, axes, keepdims=True, initial=loser))
         result = np.asarray(combine.reduce(contiguous(x), axes, keepdims=True))
         if x.dtype.kind in "iub" or result.all():

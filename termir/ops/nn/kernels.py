@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from termir.ir import Call, Expr, Size, const, dtypes
+from termir.ir import Call, Expr, Size, const
 from termir.ir.interpretations import Shapes
 
 from ..common import Array, static
@@ -20,13 +20,6 @@ def along(values: Array, axes: Sequence[int], ndim: int) -> Array:
     """`values`, whose axes stand for `axes`, made to broadcast against `ndim` axes."""
     padded = values.reshape(values.shape + (1,) * (ndim - len(axes)))
     return np.moveaxis(padded, range(len(axes)), axes)
-
-
-def lowest(dtype: np.dtype[np.generic]) -> float:
-    """A value that changes no maximum."""
-    if dtypes.is_float(dtype.name):
-        return -np.inf
-    return False if dtype.kind == "b" else np.iinfo(dtype.name).min
 
 
 def resampling_size(call: Call, operands: Shapes, results: Shapes) -> int:

@@ -11,13 +11,13 @@ import numpy as np
 from termir.ir import Call, Composite, Expr, Op, OpKind, TensorType, Type, operator, sizes
 from termir.ir.interpretations import Shapes
 
-from ..arrays import cast, quotient, unbounded
+from ..arrays import cast, limits, quotient, unbounded
 from ..common import Array, Axes, static
 from ..manipulate import reshaped
 from ..operands import dims
 from ..statistical import mean
 from .checks import check_integers
-from .kernels import along, as_products, lowest, resampling_size
+from .kernels import along, as_products, resampling_size
 from .layout import (
     channels_first,
     convert_array,
@@ -59,7 +59,7 @@ def pool_flops(call: Call, operands: Shapes, results: Shapes) -> int:
 
 
 def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    return np.asarray(patches(x, axes, lowest(x.dtype)).max(2))
+    return np.asarray(patches(x, axes, limits(x.dtype)[0]).max(2))
 
 
 def _average(x: Array, axes: list[Window], count_include_pad: bool) -> Array:

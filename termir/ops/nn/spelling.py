@@ -9,13 +9,7 @@ from termir.ir import domains as dom
 from termir.ir.signature import Argument
 from termir.term import Term
 
-from ..common import (
-    Axes,
-    View,
-    positive_axes,
-    positive_axis,
-    tupled,
-)
+from ..common import Axes, View, positive_axes, positive_axis, tupled
 from .layout import channels_first, layouts_of, shapes_in
 
 _PER_AXIS = ("strides", "dilation", "output_padding", "pool_size", "output_size", "pooled_size")

@@ -13,11 +13,7 @@ from numpy.typing import DTypeLike
 from termir.ir import AxisLabels, Call, Shape, Size, TypeCheckError, sizes
 from termir.ir.interpretations import Shapes
 
-from ..common import (
-    Array,
-    Axes,
-    static,
-)
+from ..common import Array, Axes, static
 from .checks import check_integers
 from .layout import channels_first, convert_shape
 
