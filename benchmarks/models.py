@@ -15,7 +15,8 @@ def report(quick):
     at_hand = []
     for name in ["resnet50"] if quick else onnx_models.MODELS:
         try:
-            onnx_models.model_path(name)
+            if name != "resnet50":  # which is made, not downloaded
+                onnx_models.model_path(name)
             at_hand.append(name)
         except OSError:
             yield from skipped(name, "its download")

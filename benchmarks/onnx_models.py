@@ -43,7 +43,7 @@ def _resnet50(path):
     return path
 
 
-def model_path(name, folder):
+def model_path(name, folder="."):
     """A model that is made rather than downloaded goes in `folder`."""
     if name == "resnet50":
         return _resnet50(Path(folder, "resnet50.onnx"))

@@ -148,17 +148,16 @@ def _run(attrs: Attrs, inputs: Sequence[Value]) -> list[Value]:
     # A session keeps the state of its random generators, so it is not used twice.
     fresh = "seed" in attrs or "functions" in attrs
     session = (_session.__wrapped__ if fresh else _session)(source)
-    if isinstance(session, str):
-        if not _has_reference(attrs):
-            raise UnsupportedError(f"onnxruntime cannot run {attrs['op_type']}: {session}")
-        from onnx.reference import ReferenceEvaluator
+    feeds = {f"x{at}": value for at, value in enumerate(inputs)}
+    if not isinstance(session, str):
+        return list(session.run(None, feeds))
+    if not _has_reference(attrs):
+        raise UnsupportedError(f"onnxruntime cannot run {attrs['op_type']}: {session}")
+    from onnx.reference import ReferenceEvaluator
 
-        session = ReferenceEvaluator(source)
     with warnings.catch_warnings(action="ignore"):
-        results: list[Value] = list(
-            session.run(None, {f"x{at}": value for at, value in enumerate(inputs)})
-        )
-    return [np.asarray(x) if np.isscalar(x) else x for x in results]
+        results = ReferenceEvaluator(source).run(None, feeds)
+    return [y if y is None or isinstance(y, list) else np.asarray(y) for y in results]
 
 
 def _has_reference(attrs: Attrs) -> bool:

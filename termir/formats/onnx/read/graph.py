@@ -40,7 +40,8 @@ from termir.ops.onnx.operands import Known
 from termir.term import ParseError, TermirError, collector_paused
 
 from .. import envelope
-from .nodes import Site, read_node
+from .common import Site
+from .nodes import read_node
 from .types import known_type, parameters
 from .weights import INVALID, Weight, Weights
 

@@ -88,7 +88,7 @@ def _log_add_exp(a: Expr, b: Expr) -> Expr:
 spell_out(
     {
         ops.square: lambda x: x * x,
-        ops.rsqrt: lambda x: 1 / ops.sqrt(x),
+        ops.rsqrt: lambda x: ops.divide(1, ops.sqrt(x)),
         ops.trunc: lambda x: (
             ops.where(x < 0, ops.ceil(x), ops.floor(x)) if dtypes.is_float(x.ty.dtype) else x
         ),

@@ -187,7 +187,7 @@ class Emitter(ABC):
         self.at_least(max(schema.since_version, FIRST_OPSET), op_type)
         return schema, narrow, wide
 
-    def _input(self, value: protos.Attribute | Array | Value) -> Value:
+    def _input(self, value: Setting) -> Value:
         if isinstance(value, Value):
             return value
         return self.constant(const(value, None if isinstance(value, np.ndarray) else "int64"))

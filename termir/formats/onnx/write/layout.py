@@ -260,7 +260,7 @@ def _(g: Emitter, call: Call, x: Expr, indices: Expr, *, axis: int | None, mode:
 def _(
     g: Emitter, call: Call, x: Expr, at: Expr, new: Expr, *, reduction: str, axis: int | None = None
 ) -> Written:
-    names = {ours: theirs for theirs, ours in table.SCATTERS.items()}
+    names: dict[str, str] = {ours: theirs for theirs, ours in table.SCATTERS.items()}
     need(reduction in names, f"without the reduction {reduction}")
     if reduction in ("max", "min"):
         g.at_least(18, "Scatter")
