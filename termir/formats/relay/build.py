@@ -10,38 +10,17 @@ from typing import NamedTuple, Self, TypeVar
 
 from termir import ir
 from termir.analysis.places import Occurrence, ParsedModule, Place
-from termir.ir import ANY, Attrs, Expr, FuncType, SeqExpr, Type, TypeCheckError, Var
+from termir.ir import Attrs, Expr, FuncType, SeqExpr, Type, TypeCheckError, Var
 from termir.ir.builder import new_binding, new_dataflow_var, new_var
 from termir.term import ParseError, Span, Task, Term, TermirError, brief, postorder, trampoline
 
 from . import operators
 from . import syntax as s
+from .branches import mixing, pattern_types
 from .infer import TypeArguments, wants_instance
 from .partial import Incomplete, Partial, final, finish
 
 E = TypeVar("E", bound=Term)
-
-
-def mixing(branches: list[Expr], cond: Expr | None) -> str | None:
-    """What Relay objects to in an `if` or `match`, which only the keyword `mixed` allows."""
-    if cond is not None and getattr(cond.ty, "dtype", None) not in (None, "bool"):
-        return f"expected a condition of dtype bool, found {brief(cond.ty)}"
-    for branch in branches[1:]:
-        first, other = branches[0].ty, branch.ty
-        if ir.conflicts(first, other) and ir.conflicts(other, first):
-            return f"one branch gives {brief(first)} and another {brief(other)}"
-    return None
-
-
-def pattern_types(case: ir.Constructor | None, ty: Type, count: int) -> tuple[Type, ...] | None:
-    """The types of the fields of a constructor's or a tuple's pattern, if it can match a `ty`."""
-    if case is None and ty is ANY:
-        return (ANY,) * count
-    if case is None:
-        return ty.fields if isinstance(ty, ir.TupleType) else None
-    if isinstance(ty, ir.DataType) and ty.name == getattr(case.ty.ret, "name", None):
-        return ir.field_types(case, ty)
-    return None
 
 
 @dataclass(slots=True)
@@ -88,7 +67,7 @@ class ModuleBuilder:
         self.matches: list[tuple[ir.Match, Span]] = []
         self.written: dict[str, _Written] = {}
         """For each definition that has been begun, where its terms are in the text."""
-        self._finished: dict[Partial, Type] = {}
+        self._finished: dict[Partial, Partial] = {}
 
     def module(self) -> ir.Module:
         program = self.program

@@ -67,7 +67,6 @@ class Compound:
 Partial: TypeAlias = Type | Unknown | Compound
 Resolve: TypeAlias = Callable[[Partial], Partial]
 """Replaces a unification variable by what is known of it."""
-P = TypeVar("P", bound=Partial)
 V = TypeVar("V", bound=Term)
 
 
@@ -77,18 +76,14 @@ def has_unknowns(ty: Partial) -> bool:
 
 def compound(head: Head, parts: Sequence[Partial], purity: Purity = _NOT_A_FUNCTION) -> Partial:
     """A type with this head, which is a finished one if nothing in it is left to infer."""
-    known = [part for part in parts if isinstance(part, Type)]
-    if purity.fixed and len(known) == len(parts):
-        return _finished(head, known, purity)
-    return Compound(head, parts, purity)
-
-
-def _finished(head: Head, parts: Sequence[Type], purity: Purity) -> Type:
+    known = tuple(part for part in parts if isinstance(part, Type))
+    if not purity.fixed or len(known) < len(parts):
+        return Compound(head, parts, purity)
     if head.kind is FuncType:
-        return FuncType(tuple(parts[:-1]), parts[-1], purity.pure, head.type_params, head.sizes)
+        return FuncType(known[:-1], known[-1], purity.pure, head.type_params, head.sizes)
     if head.kind is DataType:
-        return DataType(head.name, tuple(parts))
-    return RefType(parts[0]) if head.kind is RefType else TupleType(tuple(parts))
+        return DataType(head.name, known)
+    return RefType(known[0]) if head.kind is RefType else TupleType(known)
 
 
 def decomposed(ty: Partial | None) -> Compound | None:
@@ -119,30 +114,39 @@ def final(ty: Partial) -> Partial:
 def fold(
     root: Partial,
     resolve: Resolve,
-    make: Callable[[Compound, list[P]], P],
-    done: dict[Partial, P],
-) -> P:
+    make: Callable[[Compound, list[Partial]], Partial],
+    done: dict[Partial, Partial],
+) -> Partial:
     """Rebuild a type bottom-up. `resolve` gives the `Compound` to enter, or else the result."""
 
-    def visit(ty: Partial) -> Task[P]:
-        known = resolve(ty)
-        if known not in done:
-            parts = []
-            for part in known.parts if isinstance(known, Compound) else ():
-                parts.append(done[part] if part in done else (yield visit(part)))
-            done[known] = make(known, parts) if isinstance(known, Compound) else known  # type: ignore[assignment]
-        done[ty] = done[known]
-        return done[ty]
+    def visit(ty: Partial) -> Task[Partial]:
+        result = resolve(ty)
+        if isinstance(result, Compound):
+            if result not in done:
+                parts = []
+                for part in result.parts:
+                    parts.append(done[part] if part in done else (yield visit(part)))
+                done[result] = make(result, parts)
+            result = done[result]
+        done[ty] = result
+        return result
 
     return trampoline(visit(root))
 
 
-def finish(ty: Partial, resolve: Resolve = final, done: dict[Partial, Type] | None = None) -> Type:
+def finish(
+    ty: Partial, resolve: Resolve = final, done: dict[Partial, Partial] | None = None
+) -> Type:
     """The type as it stands. Raises `Incomplete` if part of it is unknown."""
-    if isinstance(ty, Type):
-        return ty
-    done = {} if done is None else done
-    return fold(ty, resolve, lambda old, parts: _finished(old.head, parts, old.purity), done)
+
+    def make(old: Compound, parts: list[Partial]) -> Partial:
+        return compound(old.head, parts, Purity(old.purity.pure))
+
+    if not isinstance(ty, Type):
+        ty = fold(ty, resolve, make, {} if done is None else done)
+    if not isinstance(ty, Type):
+        raise Incomplete
+    return ty
 
 
 def instantiate(ty: Partial, known: Mapping[V, Partial | ir.Size], resolve: Resolve) -> Partial:

@@ -26,7 +26,7 @@ from termir.term import (
 )
 
 from . import operators
-from .build import mixing, pattern_types
+from .branches import mixing, pattern_types
 from .dialect import HEADER
 from .lexer import quoted
 from .literals import elements_text, scalar_text
