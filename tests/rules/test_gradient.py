@@ -293,3 +293,19 @@ def test_tvm_compiles_the_adjoint(make):
     termir.check(termir.parse(termir.dumps(module, "tvmscript"), "tvmscript"))
     found = compiled_by_tvm(module)(*inputs, entry="main_adjoint")
     compare_values(found, termir.run(module, *inputs, entry="main_adjoint"))
+
+
+@needs_tvm
+@pytest.mark.parametrize("pool", [ops.nn.max_pool2d, ops.nn.avg_pool2d])
+@pytest.mark.parametrize(
+    "attrs",
+    [{"dilation": (2, 1), "layout": "NHWC"}, {"ceil_mode": True, "count_include_pad": True}],
+)
+def test_tvm_computes_the_gradients_of_uncommon_pools(pool, attrs):
+    x, image = termir.var("x", (2, 6, 7, 6)), np.random.default_rng(0).normal(size=(2, 6, 7, 6))
+    pooled = pool(x, pool_size=(3, 2), strides=(2, 3), padding=(1, 0, 2, 1), **attrs)
+    module = Module({"main": function([x], ops.sum(ops.sin(pooled)), global_symbol="main")})
+    module, image = termir.get_pass("gradient")(module), image.astype("float32")
+    _, (found,) = compiled_by_tvm(module)(image, entry="main_adjoint")
+    _, (expected,) = termir.run(module, image, entry="main_adjoint")
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -6,7 +6,7 @@
 `ownership` protects the operands of calls in place. docs/tvmscript.md lists them all.
 """
 
-from . import arithmetic, indexing, shapes, slicing  # noqa: F401
+from . import arithmetic, indexing, pool_gradients, shapes, slicing  # noqa: F401
 from .ownership import mark_donations, with_copies
 from .table import ScriptSpan, is_from_script, legalized
 
