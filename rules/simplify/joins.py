@@ -13,6 +13,7 @@ import numpy as np
 from termir import RuleSet, const, ops, rule, var, wildcards
 from termir.ir import Call, Constant, Expr, Size, SizeVar, Tuple, constant, sizes, tensor
 from termir.passes import Site
+from termir.rewrite import pattern_of
 
 from ..cleanup.budget import SMALL, is_unshared
 from .guards import call_of, in_place_of
@@ -23,7 +24,7 @@ x, xs, k, n, axis, call = wildcards("x xs k n axis call")
 _WIDEST = 64
 """Without a limit, a chain of appends would copy ever longer lists of operands."""
 
-joined = ops.concat(Tuple(xs), axis=axis)
+joined = ops.concat(pattern_of(Tuple(xs)), axis=axis)
 
 
 def _examples() -> Iterator[Expr]:

@@ -16,7 +16,7 @@ import numpy as np
 from termir import OpFamily, RuleSet, const, ops, rule, wildcards
 from termir.ir import Attrs, Call, Constant, Expr, Op, constant, tensor
 from termir.passes import Site
-from termir.rewrite import Pattern
+from termir.rewrite import Pattern, pattern_of
 
 from ..cleanup.budget import Budget, is_replaceable
 from .guards import call_of, can_merge, fits, is_variable, real, same_sizes
@@ -124,7 +124,7 @@ _PARAMETERS = [constant(parameter) for parameter in (gamma, beta, mean, variance
 
 def _normalized(data: Pattern) -> Pattern:
     norm = ops.nn.batch_norm(data, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
-    return norm.single_use()[0]
+    return pattern_of(norm.single_use()[0])
 
 
 @rule(_normalized(additive(X, B).single_use() | X), exact=False, examples=examples)
