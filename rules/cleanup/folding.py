@@ -134,9 +134,9 @@ def constant_calls(budget: Budget) -> RuleSet:
         found: dict[Expr, None] = {}
         if not _is_constant(call, ctx, found):
             return None
-        if not _is_affordable(nodes := list(found), budget, ctx):
-            return None
         try:
+            if not _is_affordable(nodes := list(found), budget, ctx):
+                return None
             result = _literal(_evaluated(nodes, ctx), call.ty)
         except TermirError:
             return None

@@ -132,6 +132,11 @@ def test_what_would_take_more_stays(name, body):
     assert get_pass(name)(main(body)) == main(body)
 
 
+def test_a_call_that_would_fail_stays():
+    failing = ops.take(const([1, 2]), const([5]), axis=0)
+    assert get_pass("fold_constant")(failing) is failing
+
+
 def test_a_weight_of_another_function_is_shared():
     first, second = (main(body)["main"] for body in (x @ ops.permute_dims(W), x + W))
     fold = get_pass("fold_constant")
