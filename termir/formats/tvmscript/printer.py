@@ -312,7 +312,8 @@ class _Printer(Speller):
             self.lines[start:] = [line[len(_STEP) :] for line in self.lines[start + 1 : -1]]
 
     def bindings(self, bindings: tuple[Binding, ...]) -> Task[None]:
-        variables, atom, templates = self.variables, self.atom, self.templates
+        variables, atom, templates, lines = self.variables, self.atom, self.templates, self.lines
+        key: tuple[Hashable, ...]
         for binding in bindings:
             var, value = binding.var, binding.value
             try:
@@ -322,14 +323,18 @@ class _Printer(Speller):
                     self.write(f"{self.bind(var)}: {ty} = {text}")
                     continue
                 if type(value) is Call:
-                    like = [arg if arg.interned else arg.ty for arg in value.args]
-                    key = (value.op, value.attrs, var.ty, *like)
-                    if key not in templates:
-                        templates[key] = self.template(var, value)
-                    args = [variables.get(arg) or atom(arg) or "" for arg in value.args]
-                    if (around := templates[key]) and all(args):
-                        line = f"{self.bind(var)}: {around[0]}{', '.join(args)}{around[1]}"
-                        self.lines.append(self.indent + line)
+                    key, args = (value.op, value.attrs, var.ty), []
+                    for arg in value.args:
+                        known = variables.get(arg)
+                        key += (arg.ty if known else arg,)
+                        args.append(known or atom(arg) or "")
+                    around = templates.get(key) or templates.setdefault(
+                        key, self.template(var, value)
+                    )
+                    if around and "" not in args:
+                        name = variables[var] = self.name_for(var)
+                        listed = ", ".join(args)
+                        lines.append(f"{self.indent}{name}: {around[0]}{listed}{around[1]}")
                         continue
                 name = self.name_for(var)
                 if type(value) is Function:
