@@ -7,6 +7,7 @@ A function with attributes is a unit that some backend wants, and stays.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from math import inf
@@ -106,9 +107,25 @@ def is_small(function: Function) -> bool:
     return not stack
 
 
+def shared_literals(root: Term) -> set[Term]:
+    """The function literals that stand in several places."""
+    uses = Counter(child for term in postorder(root) for child in term.children())
+    return {term for term, count in uses.items() if count > 1 and isinstance(term, Function)}
+
+
+def can_move(literal: Function, ctx: Site) -> bool:
+    """Whether putting the body in place of a call makes no copy of it.
+
+    If the sweep has already met the literal, the next one will know whether that was elsewhere.
+    """
+    if literal.attrs.entries:
+        return False
+    return literal not in ctx.fact(shared_literals) and not any(map(ctx.is_bound, literal.params))
+
+
 @rule(Named(Apply(f.is_a(Function), args), call))
 def beta_literal(call: Apply, f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
-    return applied(f, args, ctx) if call.function is f and not f.attrs.entries else None
+    return applied(f, args, ctx) if call.function is f and can_move(f, ctx) else None
 
 
 @rule(Apply(f.is_a(Function), args))
@@ -144,9 +161,9 @@ def called_in_one_scope(root: Term) -> set[Expr]:
 @rule(Named(VarBinding(v, f.is_a(Function)), e))
 def single_call(e: VarBinding, v: Var, f: Function, ctx: Site) -> Alias | None:
     """A function that is only called, once, moves to its call."""
-    if e.value is not f or f.attrs.entries or v in free_vars(f):
+    if e.value is not f or v in free_vars(f) or ctx.uses(v) != 1:
         return None
-    return Alias(f) if ctx.uses(v) == 1 and v in ctx.fact(called_in_one_scope) else None
+    return Alias(f) if can_move(f, ctx) and v in ctx.fact(called_in_one_scope) else None
 
 
 @rule(VarBinding(v, f.is_a(GlobalVar, Constructor)))
