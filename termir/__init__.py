@@ -1,7 +1,7 @@
 """Term rewriting for tensor programs: one rule is what runs, what is tested and what is proved."""
 
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import formats, ir, ops, passes
 from .eval import Data, implement, run
@@ -85,8 +85,8 @@ __all__ = [
 ]
 
 
-def _notebook_html(subject: Any) -> Any:
-    return _import_module("termir.tools").to_html(subject)
+def _notebook_html(subject: Module | _Term) -> str:
+    return str(_import_module("termir.tools").to_html(subject))
 
 
 for _shown in (Module, _Term):
@@ -99,7 +99,7 @@ if TYPE_CHECKING:
     from . import tools as tools
 else:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name not in ("analysis", "prove", "testing", "tools"):
             raise AttributeError(f"module 'termir' has no attribute {name!r}")
         return _import_module(f"termir.{name}")

@@ -35,7 +35,7 @@ def progress(doing: str, quiet: bool = False) -> Iterator[Callable[[str], None]]
             line = f"{monotonic() - start:.0f} s: {doing}"[: shutil.get_terminal_size().columns - 1]
             print(_ERASE + line, end="", file=stream, flush=True)
             shown = True
-        print(_ERASE * shown, end="", file=stream, flush=True)
+        print(_ERASE if shown else "", end="", file=stream, flush=True)
 
     if quiet or not stream.isatty():
         yield now

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from math import frexp, isfinite
@@ -14,6 +14,7 @@ from termir.rewrite import (
     Code,
     Context,
     Exact,
+    Formula,
     Guarded,
     ListPattern,
     NodePattern,
@@ -143,10 +144,11 @@ def _type_attribute(name: str, term: Expr) -> object:
 
 
 Pattern.default_language = Expr
-Wildcard.readers[Expr] = {
+_READERS: dict[str, Callable[[Expr], object]] = {
     **{name: partial(_type_attribute, name) for name in ("shape", "ndim", "dtype")},
     "scalar": _scalar,
 }
+Wildcard.readers[Expr] = {name: partial(Formula.reading, name, f) for name, f in _READERS.items()}
 
 
 class TensorPattern(Refinement):
@@ -193,15 +195,15 @@ def _constraint(value: object) -> Pattern:
 
 
 def tensor(
-    pattern: Pattern, *, dtype: object = None, shape: object = None, ndim: object = None
+    pattern: Pattern | Term, *, dtype: object = None, shape: object = None, ndim: object = None
 ) -> Pattern:
     """Match only a tensor of this type. Each part is a value, a set, a predicate or a pattern."""
-    return TensorPattern(pattern, dtype, shape, ndim)
+    return TensorPattern(pattern_of(pattern), dtype, shape, ndim)
 
 
-def constant(pattern: Pattern) -> Pattern:
+def constant(pattern: Pattern | Term) -> Pattern:
     """Match only a constant. The wildcard gets the `Constant`, whose array is `.data`."""
-    return OfKind(pattern, (Constant,))
+    return OfKind(pattern_of(pattern), (Constant,))
 
 
 def _operand(op: Op, position: int, value: object) -> Pattern:

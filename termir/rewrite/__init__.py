@@ -5,12 +5,11 @@ from .conditions import Conditions, differs, joins
 from .context import Context
 from .equations import Equations
 from .errors import RuleError, ShadowedRuleWarning
-from .formula import Formula, attributes
+from .formula import Computed, Formula, attributes
 from .index import Index
 from .observer import Firing, LoopError, Observer
 from .pattern import (
     Alternatives,
-    Computed,
     Exact,
     Guarded,
     ListPattern,

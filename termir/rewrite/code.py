@@ -12,7 +12,6 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from .errors import RuleError
-from .formula import Formula
 
 
 class Test(NamedTuple):
@@ -111,14 +110,6 @@ class Code:
         """A call that passes the wildcards, and `ctx`, that the function names."""
         values = [f"{p}={'ctx' if p == 'ctx' else self.names[p]}" for p in parameters]
         return f"{self.constant(function)}({', '.join(values)})"
-
-    def formula(self, value: object) -> str:
-        """The expression for a formula, or for data in one."""
-        if not isinstance(value, Formula):
-            return self.constant(value)
-        if value.op == "wildcard":
-            return self.names[repr(value)]
-        return f"{self.constant(value.function)}({', '.join(map(self.formula, value.args))})"
 
     def compile(self, title: str) -> Callable[..., Any]:
         """The function of `(term, ctx)`, and of `reached` when explaining."""

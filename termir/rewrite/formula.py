@@ -20,9 +20,11 @@ from functools import reduce
 from inspect import Parameter, Signature
 from typing import Any, NoReturn
 
-from termir.term import Hole, Term, find_hole, freeze
+from termir.term import Term, find_hole, freeze
 
+from .code import Code
 from .errors import RuleError
+from .pattern import DataHole, Pattern, Wildcard
 
 Operation = Callable[..., Any]
 """Attributes have no static type: what suits an operation is found out as it runs."""
@@ -136,7 +138,7 @@ def _infix(op: str, reflected: bool = False) -> Callable[[Formula, object], Form
     return lambda a, b: Formula(op, b, a) if reflected else Formula(op, a, b)
 
 
-class Formula(Hole):
+class Formula(DataHole):
     """A value that is computed from what a pattern matched. Each of `args` is a formula or data.
 
     The leaves have the `op` "wildcard", with a name for their one argument. A language may add
@@ -157,6 +159,21 @@ class Formula(Hole):
         return self.function(
             *[a.evaluate(wildcards) if isinstance(a, Formula) else a for a in self.args]
         )
+
+    def build(self, code: Code) -> str:
+        """The Python expression for the value."""
+        if self.op == "wildcard":
+            return code.names[repr(self)]
+        args = [a.build(code) if isinstance(a, Formula) else code.constant(a) for a in self.args]
+        return f"{code.constant(self.function)}({', '.join(args)})"
+
+    def as_pattern(self) -> Pattern:
+        return Wildcard(repr(self)) if self.op == "wildcard" else Computed(self)
+
+    @staticmethod
+    def reading(name: str, function: Operation, wildcard: Wildcard) -> Formula:
+        """The formula `wildcard.name`, which applies a function to the term that is matched."""
+        return Formula(name, Formula("wildcard", wildcard.name), function=function)
 
     @property
     def function(self) -> Operation:
@@ -203,6 +220,12 @@ class Formula(Hole):
 
     def __or__(self, other: Formula) -> Formula:
         return Formula("|", self, _condition(other))
+
+    def __rand__(self, other: object) -> Formula:
+        return _condition(other) & self
+
+    def __ror__(self, other: object) -> Formula:
+        return _condition(other) | self
 
     def __invert__(self) -> Formula:
         return Formula("~", self)
@@ -275,6 +298,28 @@ class Formula(Hole):
             case _ if _is_infix(self):
                 return f"{first} {self.op} {rest[0]}"
         return f"{first}.{self.op}" + ("" if self._function else f"({', '.join(rest)})")
+
+
+class Computed(Pattern):
+    """A formula on a right side. The rule declines where its value is not known."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+
+    def names(self) -> dict[str, bool]:
+        return self.formula.names()
+
+    def match(self, code: Code, subject: str) -> None:
+        raise RuleError(f"{self!r} cannot be on the left: match a wildcard, and compare in `when=`")
+
+    def build(self, code: Code) -> str:
+        value = code.let(self.formula.build(code))
+        known = f"{value} is not None and not (type({value}) is tuple and None in {value})"
+        code.require(known, self, "a known value", value)
+        return value
+
+    def __repr__(self) -> str:
+        return repr(self.formula)
 
 
 def _is_infix(value: object) -> bool:

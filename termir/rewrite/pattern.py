@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from inspect import Parameter, signature
 from typing import ClassVar, NoReturn
 
 from termir.term import (
+    Hole,
     KindTest,
     Role,
     Term,
@@ -22,7 +24,6 @@ from termir.term import (
 from .code import Code
 from .context import Context
 from .errors import RuleError
-from .formula import Formula
 from .syntax import Syntax
 
 Guard = Callable[..., object]
@@ -139,8 +140,8 @@ def used_once(term: Term, ctx: Context) -> bool:
 class Wildcard(Pattern):
     """Matches anything. Where it is repeated, the values must be the same."""
 
-    readers: ClassVar[dict[type[Term], Mapping[str, Callable[..., object]]]] = {}
-    """For each language, the functions of a term that formulas may use, by name."""
+    readers: ClassVar[dict[type[Term], Mapping[str, Callable[[Wildcard], DataHole]]]] = {}
+    """For each language, what makes the formula for a property of a term, by its name."""
 
     def __init__(self, name: str, language: type[Term] | None = None) -> None:
         if not name.isidentifier() or name == "ctx":
@@ -172,12 +173,12 @@ class Wildcard(Pattern):
     def __iter__(self) -> Iterator[Pattern]:
         yield Rest(self)
 
-    def __getattr__(self, name: str) -> Formula:
+    def __getattr__(self, name: str) -> DataHole:
         """A formula for what the language lets a rule read of a term, such as `x.shape`."""
         readers = self.readers.get(vars(self).get("language") or self.default_language, {})
         if name not in readers:
             raise AttributeError(f"a wildcard has no {name!r}")
-        return Formula(name, Formula("wildcard", self.name), function=readers[name])
+        return readers[name](self)
 
     def __repr__(self) -> str:
         return self.name
@@ -231,7 +232,7 @@ class Refinement(Pattern):
 
 
 class Named(Refinement):
-    """`pattern.named(wildcard)`, in the spelling that type checkers accept on a kind's pattern."""
+    """What `pattern.named(wildcard)` gives."""
 
     def __init__(self, inner: Pattern | Term, wildcard: Wildcard) -> None:
         super().__init__(pattern_of(inner))
@@ -346,12 +347,22 @@ class Alternatives(Pattern):
         return f"({' | '.join(map(repr, self.options))})"
 
 
+class DataHole(Hole, ABC):
+    """A hole with operators of its own, which becomes a pattern where it is put in one."""
+
+    @abstractmethod
+    def as_pattern(self) -> Pattern: ...
+
+    def enclose(self, kind: type[Term], fields: tuple[object, ...]) -> Pattern:
+        return NodePattern(kind, fields)
+
+
 def pattern_of(value: object) -> Pattern:
     """A pattern as it is; a list that holds patterns, item by item; anything else, exactly."""
     if isinstance(value, Pattern):
         return value
-    if isinstance(value, Formula):
-        return Wildcard(repr(value)) if value.op == "wildcard" else Computed(value)
+    if isinstance(value, DataHole):
+        return value.as_pattern()
     if isinstance(value, (list, tuple)) and find_hole(value) is not None:
         return ListPattern(tuple(map(pattern_of, value)))
     return Exact(freeze(value))
@@ -388,28 +399,6 @@ class Exact(Pattern):
 
     def __repr__(self) -> str:
         return brief(self.value)
-
-
-class Computed(Pattern):
-    """A formula on a right side. The rule declines where its value is not known."""
-
-    def __init__(self, formula: Formula) -> None:
-        self.formula = formula
-
-    def names(self) -> dict[str, bool]:
-        return self.formula.names()
-
-    def match(self, code: Code, subject: str) -> None:
-        raise RuleError(f"{self!r} cannot be on the left: match a wildcard, and compare in `when=`")
-
-    def build(self, code: Code) -> str:
-        value = code.let(code.formula(self.formula))
-        known = f"{value} is not None and not (type({value}) is tuple and None in {value})"
-        code.require(known, self, "a known value", value)
-        return value
-
-    def __repr__(self) -> str:
-        return repr(self.formula)
 
 
 class ListPattern(Pattern):

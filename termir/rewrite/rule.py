@@ -23,9 +23,9 @@ from termir.term import Span, Term, brief
 from .code import Code
 from .context import Context
 from .errors import RuleError
-from .formula import Formula
+from .formula import Computed, Formula
 from .hygiene import Hygiene
-from .pattern import Computed, Guard, Pattern, parameters_of, pattern_of
+from .pattern import Guard, Pattern, parameters_of, pattern_of
 
 S = TypeVar("S")
 Matcher = Callable[[Term, Context], object]
@@ -146,7 +146,7 @@ class Rule:
         self.lhs.match(code, code.root)
         if isinstance(self.when, Formula):
             for part in self.when.conjuncts():
-                code.require(f"{code.formula(part)} is True", part, "it to hold", code.root)
+                code.require(f"{part.build(code)} is True", part, "it to hold", code.root)
         elif self.when is not None:
             code.require(_call(code, self.when), self.when, "the guard to hold", code.root)
         return code

@@ -94,6 +94,8 @@ class Walker:
                 self.journal.end_attempt(accepted=answer is not None)
             if answer is not None:
                 self.muted = self.run.fired(rule, term, answer)
+                if self.journal.undo:  # an observer has tried other rules here
+                    self.journal.end_attempt(accepted=False)
                 return answer
         return None
 

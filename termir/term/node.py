@@ -14,12 +14,12 @@ from collections.abc import Callable, Hashable
 from functools import singledispatch
 from threading import RLock
 from types import MethodType
-from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
 
 from .codegen import Layout, generate
 from .errors import TermirError
 from .fields import REQUIRED, Field, Role, binds, declare, derived, hint, opaque, scope_order
-from .payload import Node, find_hole
+from .payload import Hole, Node, find_hole
 
 _GENERATING = RLock()
 
@@ -158,6 +158,16 @@ class Term(Node, metaclass=Kind, abstract=True):
         """The same node with some fields changed; for a variable, a new variable."""
         kind = type(self)
         return kind(**{f.name: getattr(self, f.name) for f in kind.parameters} | changes)
+
+    if TYPE_CHECKING:
+        # A constructor that is given a wildcard returns a pattern, which type checkers take for a
+        # term of that kind. These are the pattern's methods; a real term has none of them.
+        def where(self, condition: Callable[..., object]) -> Hole: ...
+        def named(self, name: str | Hole) -> Hole: ...
+        def is_a(self, *kinds: type) -> Hole: ...
+        def single_use(self) -> Hole: ...
+        def in_order(self) -> Hole: ...
+        def __or__(self, other: object) -> Hole: ...
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"terms are immutable: use .replace({name}=...)")

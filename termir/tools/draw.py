@@ -7,12 +7,11 @@ import shutil
 import subprocess
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from typing import Any
 
 from termir.ir import Attrs, Binding, Block, Clause, Module, SizeExpr, Type, TypeDef
 from termir.term import Term, TermirError
 
-from .graph import Box, Graph, changes
+from .graph import Arrow, Box, Graph, changes
 
 MAX_SVG_BOXES = 5000
 """Graphviz takes minutes over more than this."""
@@ -89,7 +88,9 @@ def _svg(graph: Graph, before: Graph | None) -> str:
 
 def _dot(graph: Graph, before: Graph | None) -> str:
     # A program flows down to its result; a term of another language hangs from its root.
-    lines = [*_STYLE, *["rankdir=BT", "edge [dir=back]", "labelloc=b"] * (not graph.is_program)]
+    lines = (
+        [*_STYLE] if graph.is_program else [*_STYLE, "rankdir=BT", "edge [dir=back]", "labelloc=b"]
+    )
     if before is None:
         lines += _statements(graph, "n", (), _ADDED)
     else:
@@ -101,7 +102,7 @@ def _dot(graph: Graph, before: Graph | None) -> str:
 
 
 def _statements(
-    graph: Graph, prefix: str, changed: Container[Any], colors: tuple[str, str]
+    graph: Graph, prefix: str, changed: Container[Box | Arrow], colors: tuple[str, str]
 ) -> Iterator[str]:
     names: dict[Box, str] = {}
     marked = f'color="{colors[0]}", penwidth=2'
@@ -120,7 +121,9 @@ def _statements(
             label = f"<<b>{_text(item.title)}</b>{notes}>"
             yield f"{names[item]} [label={label}, shape={shape}, {look}]"
     for arrow in graph.arrows:
-        options = [f'label=" {arrow.label}"'] * bool(arrow.label) + [marked] * (arrow in changed)
+        options = [f'label=" {arrow.label}"'] if arrow.label else []
+        if arrow in changed:
+            options.append(marked)
         yield f"{names[arrow.source]} -> {names[arrow.target]} [{', '.join(options)}]"
 
 

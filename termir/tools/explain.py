@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.analysis import Place, occurrences
 from termir.ir import Module, Tuple
@@ -16,13 +16,16 @@ from termir.passes import DROP, Alias, Define, Nested, Rebind, Result, Roots
 from termir.rewrite import (
     Context,
     Firing,
+    Formula,
     Index,
     LoopError,
+    Match,
     Matcher,
     Miss,
     Observer,
     Pattern,
     Rule,
+    Step,
     as_strategy,
 )
 from termir.term import Term, TermirError, brief
@@ -34,7 +37,7 @@ _MATCHED = 10**9
 
 
 class NearMiss(NamedTuple):
-    term: Any
+    term: Term
     passed: int
     """How many of the rule's tests came before the one that failed."""
     describe: Callable[[], str]
@@ -52,7 +55,7 @@ class Record:
     tried: int = 0
     fired: int = 0
     seconds: float = 0.0
-    misses: dict[Any, NearMiss] = field(default_factory=dict)
+    misses: dict[Term, NearMiss] = field(default_factory=dict)
 
     def nearest(self, count: int = NEAREST) -> list[NearMiss]:
         return sorted(self.misses.values(), key=lambda miss: -miss.passed)[:count]
@@ -61,9 +64,11 @@ class Record:
 class Explanation(Observer):
     """The record of a run; `explain` makes one. `result` is None if the run ended in `loop`."""
 
-    def __init__(self, subject: Any, rules: Iterable[Rule], focus: Iterable[Rule]) -> None:
+    def __init__(
+        self, subject: Module | Term, rules: Iterable[Rule], focus: Iterable[Rule]
+    ) -> None:
         self.subject = subject
-        self.result: Any = None
+        self.result: Module | Term | None = None
         self.loop: LoopError | None = None
         self.firings: list[Firing] = []
         self.steps: list[str] = []
@@ -72,7 +77,8 @@ class Explanation(Observer):
         self.focus = dict.fromkeys(focus)
         """The rules whose misses are kept."""
         self._rivals: dict[Rule, list[Rule]] = {}
-        self._ctx = Context(subject)
+        self._ctx = Context(Tuple())
+        """Where a rule was last tried."""
 
     def index(self, rules: list[Rule]) -> Index:
         for position, rule in enumerate(rules):
@@ -82,7 +88,7 @@ class Explanation(Observer):
     def matcher(self, rule: Rule) -> Matcher:
         record, match = self.records.setdefault(rule, Record()), rule.matcher
 
-        def attempt(term: Any, ctx: Context) -> Any:
+        def attempt(term: Term, ctx: Context) -> object:
             self._ctx = ctx
             start = perf_counter()
             result = match(term, ctx)
@@ -116,15 +122,15 @@ class Explanation(Observer):
         )
 
     @cached_property
-    def _places(self) -> dict[Any, Place]:
-        places: dict[Any, Place] = {}
+    def _places(self) -> dict[Term, Place]:
+        places: dict[Term, Place] = {}
         for program in (self.subject, self.result):
             for term, place in occurrences(program) if program is not None else ():
                 span = place.span if place.var is None else place.var.span
                 places.setdefault(term, place._replace(span=span))
         return places
 
-    def _at(self, term: Any) -> str:
+    def _at(self, term: Term) -> str:
         place = str(self._places.get(term.values[0] if type(term) is Roots else term, ""))
         return f" at {place}" if place else ""
 
@@ -133,10 +139,12 @@ class Explanation(Observer):
 
         With no rule in focus, it is about those that fired.
         """
-        sections = [self._trace()] * trace
+        sections = [self._trace()] if trace else []
         fired = {firing.rule: None for firing in self.firings}
         sections += [self._about(rule) for rule in self.focus or ({} if stats else fired)]
-        sections += [self._stats()] * stats + [iter(self.steps), self._ending()]
+        if stats:
+            sections.append(self._stats())
+        sections += [iter(self.steps), self._ending()]
         return "\n\n".join(filter(None, ["\n".join(section) for section in sections]))
 
     def _about(self, rule: Rule) -> Iterator[str]:
@@ -187,7 +195,9 @@ class Explanation(Observer):
         return self.report()
 
 
-def explain(strategy: Any, subject: Any, focus: Iterable[Rule | str] | None = None) -> Explanation:
+def explain(
+    strategy: Step, subject: Module | Term, focus: Iterable[Rule | str] | None = None
+) -> Explanation:
     """Run a rule, a rule set or a pass on a module or a term, and keep a record.
 
     `focus` has the rules, or their names, whose misses are wanted; by default, all.
@@ -209,23 +219,28 @@ def explain(strategy: Any, subject: Any, focus: Iterable[Rule | str] | None = No
     return explanation
 
 
-def _near_miss(rule: Rule, term: Any, ctx: Context, result: Any) -> NearMiss:
+def _near_miss(rule: Rule, term: Term, ctx: Context, result: object) -> NearMiss:
     miss = rule.miss(term, ctx) if result is None else None
     if miss is None:  # if this is a firing, the entry is taken out again
         return NearMiss(term, _MATCHED, lambda: "it matches, but its right side cannot stand here")
-    matched = miss.source is rule or miss.source is rule.when
+    matched = miss.source is rule or miss.source is rule.when or isinstance(miss.source, Formula)
     values = next(rule.unguarded.matches(term, ctx), {}) if matched else {}
+    if isinstance(miss.source, Formula):
+        values = {name: values[name] for name in miss.source.names()}
     if isinstance(miss.found, Term):
         miss = miss._replace(found=ctx.value(miss.found))
     return NearMiss(term, miss.passed, partial(_reason, rule, miss, values))
 
 
-def _reason(rule: Rule, miss: Miss, values: dict[str, Any]) -> str:
+def _reason(rule: Rule, miss: Miss, values: Match) -> str:
     pairs = ", ".join(f"{name} = {brief(value, 40)}" for name, value in values.items())
     given = f" for {pairs}" if pairs else ""
     if miss.source is rule:
         outcome = f"declined{given}" if miss.found is None else "is the term itself"
         return f"it matches, but the right side {outcome}"
+    if isinstance(miss.source, Formula):
+        outcome = "not certain" if miss.source.evaluate(values) is None else "false"
+        return f"the condition `{miss.source!r}` is {outcome}{given}"
     if miss.source is rule.when:
         return f"the guard {_quoted(miss.source)} is false{given}"
     found = brief(miss.found)
@@ -234,7 +249,7 @@ def _reason(rule: Rule, miss: Miss, values: dict[str, Any]) -> str:
     return f"the guard {_quoted(miss.source)} is false for {found}"
 
 
-def _quoted(guard: Any) -> str:
+def _quoted(guard: object) -> str:
     """A guard by its name, or a lambda by its text."""
     code = getattr(guard, "__code__", None)
     if code is None or code.co_name != "<lambda>":
@@ -247,14 +262,14 @@ def _quoted(guard: Any) -> str:
     return f"`{text[min(a for a, _ in ranges) : max(b for _, b in ranges)].decode()}`"
 
 
-def _shown(subject: Any) -> Any:
+def _shown(subject: object) -> object:
     """The part of the program that one of the engine's sites stands for."""
     if type(subject) is Roots:
         return Tuple(subject.values)
     return subject.children()[0] if isinstance(subject, (Define, Nested, Result)) else subject
 
 
-def _text(side: Any) -> str:
+def _text(side: object) -> str:
     """What a rule matched, or what it answered, for a diff."""
     match side:
         case Define(name, function):
@@ -269,4 +284,4 @@ def _text(side: Any) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

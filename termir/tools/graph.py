@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from termir.ir import (
     Apply,
+    Binding,
     Call,
     Constant,
     Constructor,
@@ -25,7 +27,17 @@ from termir.ir import (
     TupleGetItem,
     Var,
 )
-from termir.term import Role, Task, Term, TermirError, binders, brief, postorder, trampoline
+from termir.term import (
+    Role,
+    Task,
+    Term,
+    TermirError,
+    Variable,
+    brief,
+    find_all,
+    postorder,
+    trampoline,
+)
 
 _WIDTH = 44
 
@@ -36,7 +48,7 @@ class Box:
     notes: list[str]
     role: str
     """One of "input", "constant", "operation" and "result"."""
-    anchor: Any
+    anchor: Term | None
     """The variable or term that it stands for."""
 
 
@@ -53,7 +65,7 @@ class Graph:
         self.items: list[Box | str | None] = []
         self.arrows: list[Arrow] = []
         self.is_program = isinstance(subject, (Module, Expr))
-        self._boxes: dict[Any, Box] = {}
+        self._boxes: dict[Term, Box] = {}
         if isinstance(subject, Module):
             for name, definition in subject.definitions:
                 self._boxes = {}
@@ -66,7 +78,7 @@ class Graph:
             raise TermirError(f"expected a module or a term, found {brief(subject)}")
         self.boxes = [item for item in self.items if isinstance(item, Box)]
 
-    def _box(self, title: str, notes: list[str], role: str, anchor: Any) -> Box:
+    def _box(self, title: str, notes: list[str], role: str, anchor: Term | None) -> Box:
         box = Box(title, [note for note in notes if note], role, anchor)
         self.items.append(box)
         return box
@@ -81,12 +93,12 @@ class Graph:
         for term in postorder(root):
             fields = [field for field in type(term).parameters if field.role is Role.DATA]
             notes = [brief(getattr(term, field.name), _WIDTH) for field in fields]
-            title = type(term).__name__ if term.interned else term.name
+            title = term.name if isinstance(term, Variable) else type(term).__name__
             role = "operation" if term.children() else "constant" if term.interned else "input"
             box = self._boxes[term] = self._box(title, notes, role, term)
             self._connect([self._boxes[child] for child in term.children()], box)
 
-    def _frame(self, title: str, body: Expr, inputs: Any = ()) -> Task[Box]:
+    def _frame(self, title: str, body: Expr, inputs: Sequence[Var] = ()) -> Task[Box]:
         self.items.append(title)
         for var in inputs:
             self._input(var)
@@ -95,10 +107,10 @@ class Graph:
         return box
 
     def _result(self, body: Expr) -> Task[Box]:
-        value = yield self._inside(body)
+        value: Box = yield self._inside(body)
         if type(body) is Function:
             self._connect([value], self._box("return", [], "result", None))
-        return value  # type: ignore[no-any-return]
+        return value
 
     def _inside(self, body: Expr) -> Task[Box]:
         if type(body) is not Function:
@@ -111,7 +123,7 @@ class Graph:
         box = self._boxes[var] = self._box(var.name, [_type(var)], "input", var)
         return box
 
-    def _value(self, term: Any, var: Var | None = None) -> Task[Box]:
+    def _value(self, term: Expr, var: Var | None = None) -> Task[Box]:
         """The box that gives a value. One that is bound to `var` gets a box of its own."""
         if var is None and term in self._boxes:
             return self._boxes[term]
@@ -141,9 +153,9 @@ class Graph:
             self._boxes[term] = box
         return box
 
-    def _binding(self, binding: Any) -> Task[Box]:
+    def _binding(self, binding: Binding) -> Task[Box]:
         if type(binding) is not MatchCast:
-            return (yield self._value(binding.value, binding.var))  # type: ignore[no-any-return]
+            return (yield from self._value(binding.value, binding.var))
         source, var = (yield self._value(binding.value)), binding.var
         box = self._box("match_cast", [f"{var.name}: {_type(var)}"], "operation", var)
         self._connect([source], box)
@@ -158,7 +170,7 @@ def _type(term: Expr) -> str:
     return brief(ty, _WIDTH)
 
 
-def _describe(term: Any) -> tuple[str, list[str], tuple[Any, ...]]:
+def _describe(term: Expr) -> tuple[str, list[str], tuple[Expr, ...]]:
     """The title of a node, what is written under it, and the operands that point at it."""
     match term:
         case Call(op, args, attrs):
@@ -189,13 +201,16 @@ def _describe(term: Any) -> tuple[str, list[str], tuple[Any, ...]]:
     return brief(term, _WIDTH), [], ()
 
 
-def _scopes(term: Any, var: Var | None) -> list[tuple[str, Any, list[Any]]]:
+def _scopes(term: Expr, var: Var | None) -> list[tuple[str, Expr, list[Var]]]:
     """The frames that belong to a node: a title, a body, and the variables bound there."""
     match term:
         case If(_, then, otherwise):
             return [("then", then, []), ("else", otherwise, [])]
         case Match(_, clauses):
-            return [(f"case {brief(c.pattern, _WIDTH)}", c.body, binders(c)) for c in clauses]
+            return [
+                (f"case {brief(c.pattern, _WIDTH)}", c.body, find_all(c.pattern, Var))
+                for c in clauses
+            ]
         case Function():
             return [("fn" if var is None else f"fn {var.name}", term, [])]
     return []
@@ -205,7 +220,7 @@ def changes(before: Graph, after: Graph) -> set[Box | Arrow]:
     """The boxes and arrows of each graph that have no counterpart in the other."""
     partner: dict[Box, Box] = {}
     for by_anchor in (True, False):
-        waiting: dict[Any, deque[Box]] = defaultdict(deque)
+        waiting: dict[tuple[object, ...], deque[Box]] = defaultdict(deque)
         for graph in (before, after):
             for box in graph.boxes:
                 if box not in partner:

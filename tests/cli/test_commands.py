@@ -1,3 +1,8 @@
+import os
+import shlex
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -133,3 +138,19 @@ def test_weights_can_be_left_out(cli):
 def test_a_suffix_may_be_in_capitals(cli):
     text = "REC-SPEC A\nSORTS\n N\nCONS\n z : -> N\nOPNS\nVARS\nRULES\nEVAL\n z\nEND-SPEC\n"
     assert cli("run", "A.REC", A_REC=text) == (0, "z\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("redirect", [">/dev/full", ">&-"])
+def test_output_that_cannot_be_written_is_an_error(redirect):
+    command = f"{shlex.join([sys.executable, '-m', 'termir', 'opt', EXAMPLE])} {redirect}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: cannot write the output")
+    assert done.stderr.count("\n") == 1
+
+
+def test_a_rule_that_exits_is_an_error(cli):
+    rules = "import sys, termir as t\nr = t.rule('r', *t.wildcards('x'), lambda: sys.exit())"
+    status, text = cli("opt", "a.rly", "--rules", "r.py", a_rly=IDENTITY, r_py=rules)
+    assert (status, "rule r" in text) == (2, True)

@@ -3,7 +3,20 @@ import pickle
 import pytest
 
 import termir
-from termir import Pipeline, TermirError, function, get_pass, rule, var, wildcards
+from termir import (
+    Pipeline,
+    RuleSet,
+    TermirError,
+    bottom_up,
+    choice,
+    fixpoint,
+    function,
+    get_pass,
+    repeat,
+    rule,
+    var,
+    wildcards,
+)
 from termir.passes import load_rules, pass_names, pass_summary
 
 MODULE = termir.parse("def @main(%x: int32) { let %a = %x; let %b = 1; %a }")
@@ -92,3 +105,60 @@ def test_passes_and_decorated_rules_can_be_sent_to_another_process():
 def test_an_option_of_the_wrong_type_is_refused_by_name(name, options):
     with pytest.raises(TermirError, match=f"^{next(iter(options))} is "):
         get_pass(name, **options)
+
+
+times_zero = rule("times_zero", wildcards("x")[0] * 0, 0, when=lambda x: x.ty.dtype == "int32")
+
+
+def test_pipelines_and_strategies_can_be_sent_to_another_process(tmp_path):
+    (path := tmp_path / "mine.py").write_text(HEAD + "r = rule('r', x - 0, x, when=lambda: 1)")
+    steps = (
+        fixpoint(RuleSet(times_one) >> repeat(bottom_up(times_zero), 2)),
+        choice(load_rules(path)),
+    )
+    pipeline = Pipeline("defunctionalize, canonicalize", *steps, check=True)
+    module = termir.parse("def @main(%x: int32) { (%x * 1 - 0, %x * 0) }")
+    expected = termir.parse("def @main(%x: int32) { (%x, 0) }")
+    assert termir.alpha_equal(pipeline(module), expected)
+    assert termir.alpha_equal(pickle.loads(pickle.dumps(pipeline))(module), expected)
+
+
+HEAD = "from termir import rule, wildcards\n(x,) = wildcards('x')\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("r = rule('a', x + 0, x)\nraise SystemExit", r"py:4:1: the file exits"),
+        (
+            "@rule(x + 0)\ndef a(x): ...\n@rule(x * 1)\ndef a(x): ...",
+            "py:5:1: .* rule a, on line 3",
+        ),
+        ("r = rule('a', x + 0, x)\ns = rule('a', x * 1, x)", "py:4:1: .* rule a, on line 3"),
+        ("r = rule('a', x + 0, x)\nr = rule('b', x * 1, x)", "py:3:1: rule a is lost"),
+    ],
+)
+def test_no_rule_of_a_file_is_passed_over(tmp_path, text, message):
+    (path := tmp_path / "mine.py").write_text(HEAD + text)
+    with pytest.raises(TermirError, match=message):
+        load_rules(path)
+
+
+def test_rules_may_be_made_in_a_loop(tmp_path):
+    text = "all = []\nfor n in (0, 1):\n  r = rule(f'r{n}', x * n, x)\n  all.append(r)"
+    (path := tmp_path / "mine.py").write_text(HEAD + text)
+    assert [made.name for made in load_rules(path)] == ["r0", "r1"]
+
+
+def test_a_sum_of_passes_runs_to_a_fixpoint_whichever_comes_first():
+    module = termir.parse(
+        "def @main(%x: int32) { let %f = fn (%y: int32) { %y + (1 + 2) }; %f(4) }"
+    )
+    bindings, everything = get_pass("canonicalize_bindings"), get_pass("canonicalize")
+    for rules in (bindings + everything, everything + bindings):
+        assert termir.alpha_equal(rules(module), termir.parse("def @main(%x: int32) { 7 }"))
+
+
+def test_a_sum_does_not_drop_a_chosen_order():
+    with pytest.raises(TermirError, match="no longer apply these rules once at each node"):
+        bottom_up(times_one) + times_zero

@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 import pytest
 
 import termir
@@ -5,6 +8,7 @@ from termir import RuleSet, bottom_up, once, ops, rule, var, wildcards
 from termir.ir import Var, VarBinding, let
 from termir.passes import DROP, Define, propagate
 from termir.rewrite import LoopError, RuleError
+from tests.support.outside import ROOT
 from tests.support.passes import rewrites
 
 x, y, v, name = wildcards("x y v name")
@@ -184,3 +188,50 @@ def test_a_shared_branch_does_not_take_a_variable_to_another_scope():
             f"else {{ {shared} }}"
         ),
     )
+
+
+def test_a_rule_that_declines_binds_nothing():
+    hesitant = rule("hesitant", ops.abs(x), lambda x, ctx: (ctx.bind(ops.abs(x + 1)), None)[1])
+    rules = termir.innermost(hesitant, doubling, keep_orphans=True)
+    before, after = "let %a = abs(%x); %a * 2", "let %a = abs(%x); abs(%a + %a)"
+    rewrites(rules, main(before), main(after))
+
+
+def test_ctx_shows_only_what_is_documented():
+    seen = []
+    RuleSet(rule("peek", ops.abs(x), lambda ctx: seen.extend(dir(ctx))))(ops.abs(var("a")))
+    page = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    public = {name for name in seen if not name.startswith("_")} - {"throughout"}
+    assert "value" in public
+    assert [name for name in public if not re.search(f"`{name}[`(]", page)] == []
+
+
+@pytest.mark.parametrize(
+    ("number", "held", "dtype", "matches"),
+    [
+        (1.4142135, 1.4142135, "float32", True),
+        (2**0.5, 1.4142135, "float32", True),
+        (1e30, 1e30, "float32", True),
+        (0.1, 0.1, "float16", True),
+        (1.4142135, 1.4142137, "float32", False),
+        (1.41421, 1.4142135, "float32", False),
+        (1.4142135, 2**0.5, "float64", False),
+        (0.1, float(np.float16(0.1)), "float32", False),
+        (1.00000001, 1, "float32", False),
+        (1e-50, 0, "float32", False),
+        (1e39, np.inf, "float32", False),
+        (2049, 2048, "float16", False),
+        (1.4, 1, "int32", False),
+    ],
+)
+@pytest.mark.parametrize("pattern", [lambda number: number, termir.ir.uniform])
+def test_a_number_matches_the_constant_that_it_becomes(pattern, number, held, dtype, matches):
+    a = var("a", (), dtype)
+    term = a / termir.const(held, dtype)
+    assert RuleSet(rule("r", x / pattern(number), x))(term) is (a if matches else term)
+
+
+def test_a_set_of_one_dtype():
+    rules = RuleSet(rule("r", termir.tensor(x, dtype={"float32"}) * 1, x))
+    assert rules((a := var("a")) * 1) is a
+    assert rules(term := var("b", (), "int8") * 1) is term

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import termir
 from termir import ops
 from termir.formats.relay import parse
 from termir.rewrite import RuleSet, rule, wildcards
@@ -89,3 +90,11 @@ def test_a_miss_in_a_module_has_its_place_and_looks_through_bindings():
     report = explain(rule("log_exp", ops.log(ops.exp(a)), a), module).report()
     assert "missed at @main, l (m.rly:3:6): log(%e)" in report
     assert "sub-pattern exp(a): expected a call of exp, found sin(%x)" in report
+
+
+def test_the_nearest_order_of_operands_is_blamed():
+    k, s = termir.wildcards("k s")
+    scaled = termir.rule("scaled", termir.ops.permute_dims(k) * termir.constant(s), k)
+    wrong = termir.ops.reshape(termir.var("b", (6,)), (3, 2))
+    for term in (wrong * 0.35, 0.35 * wrong):
+        assert "of permute_dims, found reshape(" in explain(scaled, term).report()
