@@ -23,6 +23,8 @@ from termir.ir import (
     MatchCast,
     Module,
     TensorType,
+    Tuple,
+    TupleGetItem,
     Var,
     VarBinding,
     let,
@@ -135,6 +137,19 @@ def _checked(root: Term) -> set[Var]:
     return params | {cast.var for cast in find_all(root, MatchCast)}
 
 
+def _constant(value: Expr, ctx: Site) -> Constant | None:
+    """The constant that a value is, through variables and the fields of tuples."""
+    path: list[int] = []
+    while True:
+        match ctx.value(value):
+            case TupleGetItem(value, index):
+                path.append(index)
+            case Tuple(fields) if path:
+                value = fields[path.pop()]
+            case found:
+                return found if isinstance(found, Constant) else None
+
+
 @rule(e.is_a(Apply))
 def place_arguments(e: Apply, ctx: Site) -> Expr | None:
     """f(a)  ==>  let b: T[cpu] = match_cast(a); f(b),  if f takes that argument on a device
@@ -149,7 +164,7 @@ def place_arguments(e: Apply, ctx: Site) -> Expr | None:
         is_placed = any(wanted) and len(own) == len(wanted) and not isinstance(param, FuncType)
         if is_placed and arg not in ctx.fact(_checked):
             args[index] = placed = Var("placed", with_tensors(arg.ty, map(_on, own, wanted)))
-            if isinstance(value := ctx.value(arg), Constant) and wanted[0] is not None:
+            if (value := _constant(arg, ctx)) is not None and wanted[0] is not None:
                 bindings.append(VarBinding(placed, ops.to_vdevice(value, dst_vdevice=wanted[0])))
             else:
                 bindings.append(MatchCast(placed, arg))

@@ -117,6 +117,7 @@ def test_tvm_compiles_the_result():
         ["a = cls.double(R.add(x, y))"],
         ["a = cls.double(R.const([2.0, 2.0]))"],
         ["c = R.const([2.0, 2.0])", "a = cls.double(c)"],
+        ["t = (R.add(x, y), R.const([2.0, 2.0]))", "a = cls.double(t[1])"],
         [
             "@R.function",
             'def f(z: R.Tensor((2,), "float32")) -> R.Tensor((2,), "float32"):',
