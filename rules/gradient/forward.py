@@ -99,10 +99,12 @@ class Forward:
 
 @singledispatch
 def translate(value: Expr, binding: Binding, forward: Forward) -> Step | Task[Step]:
-    """Emit a binding that uses an active variable, and give its entry for the tape.
+    """Emit a binding that uses an active variable, and give its entry for the tape."""
+    return _unchanged(value, binding, forward)
 
-    It stays as it is unless it runs other code, since the backward half needs only its operands.
-    """
+
+def _unchanged(value: Expr, binding: Binding, forward: Forward) -> Step:
+    """For a value that runs no other code: its operands are all that the backward half needs."""
     is_harmless = isinstance(value, Call) and value.op in (ops.print, ops.assert_op)
     if isinstance(value.ty, RefType) or (value.effect is Effect.EFFECTFUL and not is_harmless):
         # What an effect stores may come back anywhere, with nothing to show where it came from.
@@ -132,14 +134,12 @@ def _(value: Match, binding: Binding, forward: Forward) -> Task[Step]:
 
 
 @translate.register
-def _(value: Apply, binding: Binding, forward: Forward) -> Step | Task[Step]:
-    context, name = (
-        forward.context,
-        value.callee.name if isinstance(value.callee, GlobalVar) else "",
-    )
-    callee = context.cotangents.definitions.module.get(name)
-    if not isinstance(callee, Function):
-        return translate.dispatch(Expr)(value, binding, forward)
+def _(value: Apply, binding: Binding, forward: Forward) -> Step:
+    context, module = forward.context, forward.context.cotangents.definitions.module
+    if not isinstance(value.callee, GlobalVar):
+        return _unchanged(value, binding, forward)
+    if not isinstance(callee := module[name := value.callee.name], Function):
+        return _unchanged(value, binding, forward)
     places = tuple(i for i, arg in enumerate(value.args) if context.varies(arg))
     types = callee.ty.params or ()
     ty = _pullback_type(callee.ty.ret, [types[i] for i in places], context)

@@ -33,6 +33,7 @@ def pool_gradient_as_scatter(call: Call) -> Expr | None:
         raise UnsupportedError(f"TVM can compute this {call.op.name} only for a known image size")
     area, windows = height * width, pool_windows(2, *[call.attrs[name] for name in _WINDOW])
     seen = patches(np.arange(area).reshape(1, 1, height, width), windows, area)
+    shares: Expr
     if call.op is ops.grad.avg_pool2d_backward:
         counts = divisors((1, 1, height, width), windows, call.attrs["count_include_pad"])
         shares = ops.expand_dims(gradient / const(counts, dtype(x)), axis=2)
