@@ -42,9 +42,9 @@ RANDOM = frozenset(
 )
 
 
-def require_onnx() -> None:
-    if find_spec("onnx") is None:
-        raise UnsupportedError("ONNX needs the onnx package: install termir's extra `onnx`")
+def require_onnx(package: str = "onnx") -> None:
+    if find_spec(package) is None:
+        raise UnsupportedError(f"ONNX needs the {package} package: install termir's extra `onnx`")
 
 
 def _carrier(name: str, effect: Effect, doc: str) -> Op:
@@ -67,6 +67,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
         return types[0] if len(types) == 1 else TupleType(types)
 
     def compute(*inputs: Value | Closure, machine: Machine, **attrs: object) -> object:
+        require_onnx("onnxruntime")
         from . import runtime
 
         return runtime.evaluate(Attrs.of(attrs), inputs, machine)
@@ -79,6 +80,7 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
 
 
 def _foldable(call: Call) -> bool:
+    require_onnx("onnxruntime")
     from . import runtime
 
     return runtime.can_fold(call)

@@ -35,7 +35,7 @@ from termir.ir import (
     VarBinding,
 )
 from termir.ops.onnx import inference, protos
-from termir.ops.onnx.carried import FIRST_OPSET, RANDOM
+from termir.ops.onnx.carried import FIRST_OPSET, RANDOM, require_onnx
 from termir.ops.onnx.operands import Known
 from termir.term import ParseError, TermirError, collector_paused
 
@@ -95,6 +95,7 @@ def _is_literal(term: Expr) -> bool:
 
 def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
     """`onnx` objects to some nodes that are valid."""
+    require_onnx("onnxruntime")
     from termir.ops.onnx import runtime
 
     return runtime.accepts(attrs, [Known.of(arg) for arg in args])
