@@ -12,8 +12,9 @@ from termir import RuleSet, const, rule, var, wildcards
 from termir.formats.onnx import recognize
 from termir.ir import Attrs, Call, Expr, TupleGetItem, is_subtype
 from termir.ops import onnx
+from termir.rewrite import Named, pattern_of
 
-x, xs, attrs = wildcards("x xs attrs")
+x, xs, attrs, call = wildcards("x xs attrs call")
 
 
 def _examples() -> Iterator[Expr]:
@@ -24,19 +25,17 @@ def _examples() -> Iterator[Expr]:
     yield onnx.node(data, const(0.5), op_type="Dropout", opset=13, outputs=2)[0]
 
 
-@rule(onnx.node(*xs, attrs=attrs).named("call"), examples=_examples)
+@rule(Named(onnx.node(*xs, attrs=attrs), call), examples=_examples)
 def recognize_node(call: Call) -> Expr | None:
     """Folding may have made an input constant, or a shape known, since the model was read."""
     found = recognize(call)
     return found if found is not None and is_subtype(found.ty, call.ty) else None
 
 
-@rule(
-    TupleGetItem(
-        onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs).single_use(), 0
-    ),
-    examples=_examples,
-)
+_dropout = pattern_of(onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs))
+
+
+@rule(TupleGetItem(_dropout.single_use(), 0), examples=_examples)
 def dropout_at_inference(x: Expr, xs: tuple[Expr, ...], attrs: Attrs) -> Expr | None:
     """Without a third input it cannot be in training. Before opset 7 that was the default."""
     return (

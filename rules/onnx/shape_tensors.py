@@ -36,12 +36,12 @@ from termir.ir import (
 )
 from termir.ops import onnx
 from termir.passes import Site
-from termir.rewrite import RuleSet, rule, wildcards
+from termir.rewrite import Named, RuleSet, rule, wildcards
 
 from .carried import CARRIED
 from .elements import MOVES, Analysis, Element, small_shape
 
-x, xs, s, k, attrs = wildcards("x xs s k attrs")
+x, xs, s, k, attrs, call = wildcards("x xs s k attrs call")
 
 
 def _examples() -> Iterator[Expr]:
@@ -135,7 +135,7 @@ def static_sizes(call: Call) -> Expr | None:
     return onnx.with_static_sizes(call)
 
 
-@rule(onnx.reshape(x, s, attrs=attrs).named("call"), examples=_examples)
+@rule(Named(onnx.reshape(x, s, attrs=attrs), call), examples=_examples)
 def constant_reshape(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
     """0 stands for a size that is kept, and -1 for one that follows from the others."""
     analysis = Analysis(ctx)
@@ -153,7 +153,7 @@ def constant_reshape(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
     return None if None in kept else _refined(call, x, const(kept, "int64"))
 
 
-@rule(onnx.expand(x, s).named("call"), examples=_examples)
+@rule(Named(onnx.expand(x, s), call), examples=_examples)
 def constant_expand(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
     """1 stands for a size that is kept; if all are, nothing is expanded."""
     analysis = Analysis(ctx)
@@ -197,7 +197,7 @@ def annotate_sizes(call: Call, ctx: Site) -> Expr | None:
     return _annotated(call, tuple([element.size for element in found])) if found else None
 
 
-@rule(onnx.range(x, s, constant(k)).named("call"), examples=_examples)
+@rule(Named(onnx.range(x, s, constant(k)), call), examples=_examples)
 def annotate_length(call: Call, x: Expr, s: Expr, k: Constant, ctx: Site) -> Expr | None:
     start, limit = map(Analysis(ctx).elements, (x, s))
     if not start or not limit or k.data.item() != 1:
