@@ -105,6 +105,9 @@ class Budget(NamedTuple):
         size = size_of(result)
         if size.elements <= self.max_elements:
             return True
+        held = sum(size_of(node.ty).bytes for node in replaced if isinstance(node, Constant))
+        if size.bytes - held > self.max_stored:  # known without counting any uses
+            return False
         growth = size.bytes - freed_bytes(replaced, ctx)
         if growth <= 0:
             return True
