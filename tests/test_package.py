@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -46,6 +47,19 @@ def test_imports_point_toward_terms():
         or (name[0] == "termir" and name[1:] and name[1] not in LAYERS[: height + 1])
     ]
     assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    paths = [*(ROOT / "termir").rglob("*.py"), *(ROOT / "rules").rglob("*.py")]
+    files = {path.relative_to(ROOT).with_suffix("").parts: path for path in paths}
+    files = {name[:-1] if name[-1] == "__init__" else name: path for name, path in files.items()}
+    graph = {
+        own: {name if name in files else name[:-1] for name in map(tuple, imports(path))} - {own}
+        for own, path in files.items()
+    }
+    # A call holds an operator, which makes calls. Only the annotation is imported.
+    graph["termir", "ir", "expr"].remove(("termir", "ir", "operator"))
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(files)
 
 
 def test_built_in_passes_use_only_public_names():

@@ -15,8 +15,6 @@ from .kernels import check_kernel, operator_kernel, runtime_vars
 from .machine import STEPS, Machine
 from .values import ArgumentError, Closure, EvalError, Event, Value
 
-_EMPTY = Module()
-
 
 def run(
     module: Module | Function,
@@ -64,7 +62,7 @@ def evaluate(expr: Expr, module: Module | None = None, steps: int = STEPS) -> An
     if free := [var.name for var in runtime_vars(function)]:
         raise EvalError(f"the expression is not closed: it uses {', '.join(free)}")
     with np.errstate(all="ignore"):
-        return Machine(_EMPTY if module is None else module, steps).call(Closure(function))
+        return Machine(Module() if module is None else module, steps).call(Closure(function))
 
 
 def compute(call: Call, operands: Sequence[object]) -> Any:
@@ -73,4 +71,4 @@ def compute(call: Call, operands: Sequence[object]) -> Any:
     if sizes:
         raise EvalError(f"{call.op.name} needs the size {sizes[0].name}")
     with np.errstate(all="ignore"):
-        return kernel(*operands) if sizes is None else kernel(Machine(_EMPTY), *operands)
+        return kernel(*operands) if sizes is None else kernel(Machine(Module()), *operands)

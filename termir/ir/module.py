@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 from weakref import WeakKeyDictionary
-
-from pyrsistent import PMap, PVector, pmap, pvector
 
 from termir.term import Term, TermirError, brief, collector_paused, find_all, show, transform
 
@@ -17,6 +15,9 @@ from .binding import Function, PrimFunc
 from .control import TypeDef
 from .expr import Constructor, Expr, ExternFunc, GlobalVar
 from .wellformed import check_definition, check_expression, check_types
+
+if TYPE_CHECKING:
+    from pyrsistent import PMap, PVector
 
 Definition: TypeAlias = Function | ExternFunc | PrimFunc
 
@@ -58,6 +59,8 @@ class Module(Mapping[str, Definition]):
         attrs: Attrs = NO_ATTRS,
         global_infos: Attrs = NO_ATTRS,
     ) -> None:
+        from pyrsistent import pmap, pvector  # it would be a quarter of `import termir`
+
         self._functions: PMap[str, Definition] = pmap(functions or {})
         self._names: PVector[str] = pvector(functions or ())
         self._types = _DataTypes(types)
@@ -154,7 +157,9 @@ class Module(Mapping[str, Definition]):
             elif name in self._functions:
                 del table[name]
                 removed.add(name)
-        names = pvector(n for n in self._names if n not in removed) if removed else self._names
+        names = self._names
+        if removed:
+            names = names[:0].extend(name for name in names if name not in removed)
         result = Module.__new__(Module)
         result._functions, result._names = table.persistent(), names.extend(added)
         result._types = self._types if types is None else _DataTypes(types)

@@ -43,13 +43,14 @@ class Index:
         """For each head met so far, the rules that may fire on it; None if there are none."""
         self.ruleless: set[Hashable] = set()
         """The heads whose group is None, for inner loops that want to skip the look-up."""
-        self._by_root: dict[type, list[Rule]] = {}
+        self._by_root: dict[type, dict[Rule, Pattern]] = {}
 
     def rooted_at(self, kind: type[P]) -> dict[Rule, P]:
         """The rules whose left side is a pattern of this class, each with that pattern."""
         if kind not in self._by_root:
-            self._by_root[kind] = [r for r in self.rules if isinstance(r.lhs.plain(), kind)]
-        return {rule: cast(P, rule.lhs.plain()) for rule in self._by_root[kind]}
+            roots = {rule: rule.lhs.plain() for rule in self.rules}
+            self._by_root[kind] = {r: root for r, root in roots.items() if isinstance(root, kind)}
+        return cast("dict[Rule, P]", self._by_root[kind])
 
     @cached_property
     def _numbers(self) -> set[Hashable]:

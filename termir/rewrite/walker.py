@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from termir.term import KindTest, Task, Term, TermirError, Variable, brief, postorder, trampoline
+from termir.term.node import EXIT
 
 from .context import Context
 from .errors import RuleError
@@ -20,9 +21,6 @@ from .run import Order, Plan, Run
 T = TypeVar("T", bound=Term)
 Entered: TypeAlias = Task[tuple[Term, bool]]
 """A term rebuilt from its rewritten parts, and True; or one to visit in its place, and False."""
-
-_Pending: TypeAlias = tuple[Term, Term, Term, bool]
-"""A term and its rebuilt form, whose result is that of a third; and `muted` as it was before."""
 
 
 class Walker:
@@ -38,6 +36,7 @@ class Walker:
     def __init__(self, run: Run, index: Index, journal: Journal, ctx: Context) -> None:
         self.run = run
         self.index = index
+        self._groups = index.groups
         self.journal = journal
         self.ctx = ctx
         self.results: dict[Term, Term] = {}
@@ -66,16 +65,16 @@ class Walker:
         What sort of answer suits the term is for `accept` to check, and for the caller to state.
         """
         try:
-            group = self.index.groups[term.head]
+            group = self._groups[term.head]
         except KeyError:
             group = self.index.group(term, self.sort)
         if group is None or self.muted:
             return None
         ctx = self.ctx
-        children = term.children()
+        children, known = term.children(), ctx.definitions
         if len(children) < 2:
-            key: Hashable = (ctx.value(children[0]).head,) if children else ()
-        elif known := ctx.definitions:
+            key: Hashable = (known.get(a := children[0], a).head,) if children else ()
+        elif known:
             a, b = children[0], children[1]
             key = (known.get(a, a).head, known.get(b, b).head)
         else:
@@ -99,10 +98,10 @@ class Walker:
                 return answer
         return None
 
-    def rebuilt(self, term: T, wanted: list[Term | _Pending]) -> T | None:
+    def rebuilt(self, term: T, wanted: list[Term]) -> T | None:
         """The term over its children's results; None if some have none, which go on `wanted`."""
         children, results = term.children(), self.results
-        if len(children) == 2:  # the usual case, without a loop
+        if len(children) == 2:  # the usual cases come without a loop
             a, b = children
             x, y = results.get(a), results.get(b)
             if y is None:
@@ -112,6 +111,12 @@ class Walker:
             elif y is not None:
                 return term if x is a and y is b else term.rebuild((x, y))
             return None
+        if len(children) == 1:
+            x = results.get(children[0])
+            if x is None:
+                wanted += children
+                return None
+            return term if x is children[0] else term.rebuild((x,))
         new = []
         changed = False
         for child in children:
@@ -119,22 +124,25 @@ class Walker:
             if x is None:
                 wanted += children[::-1]
                 return None
-            changed = changed or x is not child
+            if x is not child:
+                changed = True
             new.append(x)
         return term.rebuild(tuple(new)) if changed else term
 
     def visit(self, root: Term) -> Task[Term]:
         """The result for a term."""
         results, cases, changes = self.results, self.cases, self.journal.changes
-        rebuilt, fire = self.rebuilt, self.fire
+        rebuilt, fire, leaves = self.rebuilt, self.fire, self.leaves
         innermost, top_down = self.innermost, self.top_down
         tried = set()
-        stack: list[Term | _Pending] = [root]
+        stack = [root]
+        # For each `EXIT`: a term, its rebuilt form, the term whose result is theirs, and `muted`.
+        waiting: list[tuple[Term, Term, Term, bool]] = []
         while stack:
             term = stack[-1]
-            if isinstance(term, tuple):
+            if term is EXIT:
                 stack.pop()
-                original, renewed, stand_in, muted = term
+                original, renewed, stand_in, muted = waiting.pop()
                 results[original] = results[renewed] = results[stand_in]
                 self.muted = muted or self.run.is_over
                 continue
@@ -153,13 +161,14 @@ class Walker:
                     continue
 
             # The children.
-            if (case := cases.get(type(term))) is not None:
-                new, is_rebuilt = yield case(self, term)
+            if (kind := type(term)) in cases:
+                new, is_rebuilt = yield cases[kind](self, term)
                 if not is_rebuilt:
                     changes.append((term, new, None))
-                    stack += ((term, term, new, self.muted), new)
+                    waiting.append((term, term, new, self.muted))
+                    stack += (EXIT, new)
                     continue
-            elif self.leaves[type(term)]:
+            elif leaves[kind]:
                 new = term
             elif (new := rebuilt(term, stack)) is None:
                 continue
@@ -183,7 +192,8 @@ class Walker:
             elif answer in results:
                 results[term] = results[new] = results[answer]
             else:
-                stack += ((term, new, answer, self.muted), answer)
+                waiting.append((term, new, answer, self.muted))
+                stack += (EXIT, answer)
         return results[root]
 
     def _below(self, term: Term) -> Task[Term | None]:

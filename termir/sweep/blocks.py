@@ -66,6 +66,7 @@ class BlockSweep(Walker, ABC):
         self.unswept: Term | None = None
         """The blocks that rules are seeing before the sweep. Later it is too late for `Rebind`."""
         self.has_several_roots = bool(run.forward.rooted_at(Together))
+        self.ruleless = run.forward.ruleless
 
     @abstractmethod
     def up_to_literal(self, term: Expr) -> Task[Expr]:
@@ -103,7 +104,10 @@ class BlockSweep(Walker, ABC):
         mark, outer = env.mark(), env.frame
         env.frame = frame = Frame(outer if is_branch else None)
         result = yield from self.bindings_and_result(body)
-        while (answer := self.fire(site := Result(result))) is not None:
+        while (
+            Result not in self.ruleless
+            and (answer := self.fire(site := Result(result))) is not None
+        ):
             result = yield self.right_side(site, answer)
             if not self.innermost:
                 break
@@ -180,7 +184,7 @@ class BlockSweep(Walker, ABC):
         self.unswept = term
         answer: Expr | Sequence[Block] | Rebind | None = self.fire(term)
         self.unswept = None
-        if term.head not in self.index.ruleless:
+        if term.head not in self.ruleless:
             self.journal.consulted = True  # these rules have not seen what this sweep makes
         if isinstance(answer, Rebind):
             self.renaming.requested |= answer.variables
@@ -214,7 +218,7 @@ class BlockSweep(Walker, ABC):
 
     def bindings(self, bindings: Sequence[Binding]) -> Task[None]:
         """`binding` for each. A step on operands that are done, as most are, needs no task."""
-        rebuilt, fire, finish, ruleless = self.rebuilt, self.fire, self.finish, self.index.ruleless
+        rebuilt, fire, finish, ruleless = self.rebuilt, self.fire, self.finish, self.ruleless
         for binding in bindings:
             old = binding.value
             is_one_step = type(old) in _SCOPELESS and not self.top_down
@@ -298,7 +302,7 @@ class BlockSweep(Walker, ABC):
         if value is not old:
             self.journal.moved(old, value)
 
-        is_ruleless = result.head in self.index.ruleless
+        is_ruleless = result.head in self.ruleless
         answer: Binding | Alias | None = None if is_ruleless else self.fire(result)
         if answer is None:
             self.env.emit(result)

@@ -13,7 +13,7 @@ Invariants, which hold whenever a rule is tried:
 from __future__ import annotations
 
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from termir.ir import (
     Binding,
@@ -42,7 +42,9 @@ _LOOK_DEPTH = 4
 
 def truncate(table: dict[K, V], length: int) -> None:
     """Undo the entries made since the table had this length."""
-    if len(table) > 4 * length:
+    if not length:
+        table.clear()
+    elif len(table) > 4 * length:
         oldest = list(islice(table.items(), length))
         table.clear()
         table.update(oldest)
@@ -74,22 +76,10 @@ class Frame:
         self.allows = (DataflowVar, Var) if kind is DataflowBlock else (Var,)
 
 
-class Mark(NamedTuple):
-    """The lengths of the scoped tables."""
-
-    results: int
-    definitions: int
-    available: int
-
-
-class Outside(NamedTuple):
-    """What is set aside while a function is swept."""
-
-    results: dict[Term, Term]
-    definitions: dict[Term, Expr]
-    available: Available
-    in_dataflow: bool
-    itself: Var | None
+Mark = tuple[int, int, int]
+"""The lengths of `results`, `definitions` and `available`."""
+Outside = tuple[dict[Term, Term], dict[Term, Expr], Available, bool, Var | None]
+"""What `enter_function` sets aside, and `leave_function` puts back."""
 
 
 class Environment:
@@ -110,13 +100,14 @@ class Environment:
         """While a swept function and its binding are offered to rules, its variable."""
 
     def mark(self) -> Mark:
-        return Mark(len(self.results), len(self.definitions), len(self.available))
+        return len(self.results), len(self.definitions), len(self.available)
 
     def forget(self, mark: Mark) -> None:
         """Leave a scope that began at this mark."""
-        truncate(self.results, mark.results)
-        truncate(self.definitions, mark.definitions)
-        truncate(self.available, mark.available)
+        results, definitions, available = mark
+        truncate(self.results, results)
+        truncate(self.definitions, definitions)
+        truncate(self.available, available)
 
     def forget_effects(self, length: int) -> None:
         """Each occurrence of a term that is not pure is another effect, and has its own result."""
@@ -126,9 +117,7 @@ class Environment:
         self.results.update(reversed(pure))
 
     def enter_function(self, function: Function) -> Outside:
-        outside = Outside(
-            self.results, self.definitions, self.available, self.in_dataflow, self.itself
-        )
+        outside = (self.results, self.definitions, self.available, self.in_dataflow, self.itself)
         self.results, self.definitions, self.available = {}, {}, {}
         self.in_dataflow, self.itself = False, None
         self.functions.append(function)
@@ -173,8 +162,11 @@ class Environment:
         elif var.ty is value.ty or is_subtype(var.ty, value.ty):
             self.available.setdefault(value, var)
         self.definitions[var] = value
-        is_shareable = type(var) is Var and is_value(value)
-        if is_shareable and not (self.in_dataflow and uses_dataflow_var(value)):
+        if (
+            type(var) is Var
+            and is_value(value)
+            and not (self.in_dataflow and uses_dataflow_var(value))
+        ):
             self.shareable[var] = value
 
     def may_alias(self, var: Var, value: Expr) -> bool:

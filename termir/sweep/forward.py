@@ -118,7 +118,7 @@ class Forward(BlockSweep):
         if params == term.params and body is term.body and ret_ty is term.ret_ty:
             return term
         attrs = renaming.in_type(term.attrs)
-        return term.replace(params=params, body=body, ret_ty=ret_ty, attrs=attrs)
+        return Function(params, body, ret_ty, term.pure, attrs, term.type_params, term.sizes)
 
     def fire_before_entering(self, term: Expr) -> Expr | None:
         answer: Expr | None = self.fire(term) if self.innermost else None

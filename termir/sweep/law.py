@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache, singledispatch
 
 import numpy as np
 
@@ -44,36 +44,54 @@ class TypeChangeError(TermirError):
 
 def lawful(before: Term, after: object, state: State | None = None) -> object:
     """A rule's answer as the engine takes it; None if it cannot stand here. Raises if wrong."""
-    state = state or State(before)
-    match before:
-        case SeqExpr() | Block() if type(after) is Rebind:
-            return after
-        case Expr():
-            return _replacement(before, after, state)
-        case Binding():
-            return _binding(before, after, state)
-        case Result(value):
-            return None if after is value else _replacement(value, after, state)
-        case Nested(blocks):
-            return _replacement(blocks, after, state)
-        case Roots():
-            return _roots(before, after, state)
-        case Define(_, function):
-            if after is not DROP and not isinstance(after, (Function, ExternFunc, PrimFunc)):
-                raise _unexpected("a function or DROP", after)
-            return None if after is function else after
-        case Block():
-            several = tuple(after) if isinstance(after, (tuple, list)) else (after,)
-            if not all(isinstance(block, Block) for block in several):
-                raise _unexpected("a block or several", after)
-            return None if several == (before,) else several
+    return _case_for(type(before))(before, after, state or State(before))
+
+
+@singledispatch
+def _answer(before: Term, after: object, state: State) -> object:
     raise TermirError(f"a {type(before).__name__} cannot be rewritten by itself")
+
+
+_case_for = cache(_answer.dispatch)
+
+
+@_answer.register
+def _blocks(before: SeqExpr, after: object, state: State) -> Rebind | Expr | None:
+    return after if type(after) is Rebind else _replacement(before, after, state)
+
+
+@_answer.register
+def _result(before: Result, after: object, state: State) -> Expr | None:
+    return None if after is before.value else _replacement(before.value, after, state)
+
+
+@_answer.register
+def _nested(before: Nested, after: object, state: State) -> Expr | None:
+    return _replacement(before.blocks, after, state)
+
+
+@_answer.register
+def _definition(before: Define, after: object, state: State) -> object:
+    if after is not DROP and not isinstance(after, (Function, ExternFunc, PrimFunc)):
+        raise _unexpected("a function or DROP", after)
+    return None if after is before.function else after
+
+
+@_answer.register
+def _block(before: Block, after: object, state: State) -> object:
+    if type(after) is Rebind:
+        return after
+    several = tuple(after) if isinstance(after, (tuple, list)) else (after,)
+    if not all(isinstance(block, Block) for block in several):
+        raise _unexpected("a block or several", after)
+    return None if several == (before,) else several
 
 
 def _unexpected(wanted: str, found: object) -> TermirError:
     return TermirError(f"expected {wanted}, or None to decline, found {brief(found)}")
 
 
+@_answer.register
 def _replacement(before: Expr, after: object, state: State) -> Expr | None:
     if not isinstance(after, Expr):
         if not isinstance(after, (int, float, np.ndarray, np.generic)):
@@ -89,6 +107,7 @@ def _replacement(before: Expr, after: object, state: State) -> Expr | None:
     return None if state.env.frame.kind is DataflowBlock and has_control_flow(after) else after
 
 
+@_answer.register
 def _roots(before: Roots, after: object, state: State) -> Roots | None:
     answers = after.values if type(after) is Roots else after
     if not isinstance(answers, (tuple, list)) or len(answers) != len(before.values):
@@ -112,6 +131,7 @@ def _keeps_type(before: Type, after: Type) -> bool:
     return False
 
 
+@_answer.register
 def _binding(before: Binding, after: object, state: State) -> Binding | Alias | Drop | None:
     if after is DROP:
         if before.var in state.live or not state.live:
