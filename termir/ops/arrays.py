@@ -69,11 +69,11 @@ def limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
         return False, True
     import ml_dtypes
 
-    if not dtypes.is_float(dtype.name):
-        return ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
-    if np.isinf(np.asarray(np.inf).astype(dtype)):
+    is_float = dtypes.is_float(dtype.name)
+    if is_float and np.isinf(np.asarray(np.inf).astype(dtype)):
         return -np.inf, np.inf
-    return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
+    info = (ml_dtypes.finfo if is_float else ml_dtypes.iinfo)(dtype)
+    return np.asarray(info.min).item(), np.asarray(info.max).item()
 
 
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:

@@ -8,6 +8,7 @@ import pytest
 import termir
 from termir import analysis, ops
 from termir.ir import OpKind, TensorType, TypeCheckError, domains, operator
+from termir.prove import elementwise, prove_rule
 from termir.testing import Dice, Generator, Options, Refuted, check_rule
 
 VALUES = np.float32([-1, 3])
@@ -25,6 +26,12 @@ def ramp():
     @ramp.def_expansion
     def _(x, *, power):
         return ops.nn.relu(x) * ops.nn.relu(x) if power == 2 else ops.nn.relu(x)
+
+    @ramp.def_smt
+    @elementwise
+    def _(numbers, x, *, power):
+        positive = numbers.maximum(x, numbers.literal(0))
+        return numbers.multiply(positive, positive) if power == 2 else positive
 
     return ramp
 
@@ -60,6 +67,12 @@ def test_it_is_generated(ramp):
     check_rule(right)
     with pytest.raises(Refuted):
         check_rule(wrong)
+
+
+def test_it_is_proved(ramp):
+    right, wrong = map(prove_rule, right_and_wrong(ramp))
+    assert right.verdict in ("proved", "bounded")
+    assert wrong.verdict == "refuted"
 
 
 def test_it_is_differentiated(module):
