@@ -107,9 +107,27 @@ def is_small(function: Function) -> bool:
     return not stack
 
 
+def regions(root: Term) -> dict[Term, Term]:
+    """For each term, the nearest one at or above it that several branches or functions share.
+
+    Such a node is one use of its parts, but code in each of those scopes.
+    """
+    places: dict[Term, tuple[Term, object]] = {root: (root, None)}  # the region and the scope
+    for term in reversed(postorder(root)):
+        region, scope = places[term]
+        first_arm = len(operands(term)) if isinstance(term, (If, Match, Function)) else inf
+        for index, child in enumerate(term.children()):
+            place = region, ((term, index) if index >= first_arm else scope)
+            if places.setdefault(child, place) != place:
+                places[child] = child, None
+    return {term: region for term, (region, _) in places.items()}
+
+
 def shared_literals(root: Term) -> set[Term]:
-    """The function literals that stand in several places."""
-    uses = Counter(child for term in postorder(root) for child in term.children())
+    """The function literals that stand in several places, or whose call does."""
+    region = regions(root)
+    uses = Counter(child for term in region for child in term.children())
+    uses.update(t.function for t in region if isinstance(t, Apply) and region[t] is t is not root)
     return {term for term, count in uses.items() if count > 1 and isinstance(term, Function)}
 
 
@@ -139,22 +157,11 @@ def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | 
 
 
 def called_in_one_scope(root: Term) -> set[Expr]:
-    """The variables that are called, unless by a node that several branches or functions share.
-
-    Such a node is one use, but a call in each of them. It begins a region of its own.
-    """
-    places: dict[Term, tuple[Term, object]] = {root: (root, None)}  # the region and the scope
-    terms = postorder(root)[::-1]
-    for term in terms:
-        region, scope = places[term]
-        first_arm = len(operands(term)) if isinstance(term, (If, Match, Function)) else inf
-        for index, child in enumerate(term.children()):
-            place = region, ((term, index) if index >= first_arm else scope)
-            if places.setdefault(child, place) != place:
-                places[child] = child, None
-    bound: dict[Expr, Term] = {b.var: places[b][0] for b in terms if isinstance(b, VarBinding)}
-    calls = [term for term in terms if isinstance(term, Apply)]
-    apart = {call.callee for call in calls if bound.get(call.callee) is not places[call][0]}
+    """The variables that are called, unless by a node that several branches or functions share."""
+    region = regions(root)
+    bound: dict[Expr, Term] = {b.var: region[b] for b in region if isinstance(b, VarBinding)}
+    calls = [term for term in region if isinstance(term, Apply)]
+    apart = {call.callee for call in calls if bound.get(call.callee) is not region[call]}
     return {call.callee for call in calls} - apart
 
 

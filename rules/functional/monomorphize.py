@@ -182,6 +182,23 @@ def polymorphic_argument(use: Apply, ctx: Site) -> Expr | None:
     return applied(instantiated(function, type_args(use.function)), use.args, ctx)
 
 
+def _shared_literal() -> list[Module]:
+    text = """def @main(%x: int32) {
+      %0 = fn (%f: fn [A](A) -> A) { (%f(%x), %f(True)) };
+      (%0(&@id), %0(&fn [B](%y: B) { @id(%y) }))
+    }"""
+    return [parse(text)]
+
+
+@rule(Named(Apply(f.is_a(Function), fields), use), examples=_shared_literal)
+def polymorphic_parameter(use: Apply, f: Function, ctx: Site) -> Expr | None:
+    """The same for a literal, even one that `beta_literal` would not copy."""
+    if use.function is not f or not _takes_polymorphic(f.ty):
+        return None
+    _pay_for_copy(f, use, ctx)
+    return applied(f, use.args, ctx)
+
+
 def _needed(module: Module) -> set[str]:
     roots = [name for name in module if name == "main" or not _is_template(module[name].ty)]
     return set(reachable(module, *roots, *filter(module.is_public, module)))
@@ -227,6 +244,7 @@ _PASS = if_module_holds(
         specialize_global,
         specialize_local,
         beta_literal,
+        polymorphic_parameter,
         unused_polymorphic,
         unused_polymorphic_definition,
         max_firings=maxsize,  # the budget for copies bounds them
