@@ -112,6 +112,16 @@ def test_a_reshape_to_sizes_that_may_be_zero(opset):
         np.testing.assert_array_equal(found, termir.run(module, floats(*shape)), strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int16", "uint32"])
+@pytest.mark.parametrize("length", [0, 2])
+def test_an_extremum_in_a_dtype_that_is_widened(dtype, length):
+    x = var("x", (SizeVar("n"),), dtype)
+    module = termir.Module({"main": termir.function([x], Tuple((ops.max(x), ops.min(x))))})
+    data = np.arange(length).astype(dtype)
+    for found, wanted in zip(run(to_proto(module), data), termir.run(module, data), strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
 def test_a_window_that_does_not_fit():
     x = var("x", (1, 1, 1, 1))
     pool = nn.avg_pool2d(x, pool_size=2, strides=2)

@@ -125,10 +125,11 @@ def test_simplify_keeps_the_opset(opset, body):
     [
         (10, "float16", "Clip<min=0.0>(x)"),
         (11, "float", "Hardmax(x)"),
+        (10, "float", 'Pad<mode="wrap", pads=[0,0,1,0,0,0], value=1.0>(x)'),
         (10, "float", "Resize(x, s)"),
     ],
 )
 def test_a_node_that_onnx_misconverts_is_refused(opset, dtype, node):
     head = f"net ({dtype}[2,2,2] x, float[3] s) => ({dtype}[?,?,?] y)"
-    with pytest.raises(UnsupportedError, match=node[:4]):
+    with pytest.raises(UnsupportedError, match=node[:3]):
         to_proto(from_proto(model(f"{head} {{ y = {node} }}", opset)), opset=13)

@@ -17,6 +17,7 @@ from .. import counterparts as table
 from .common import Written, cast, fields, need, rank_of, shape_of, size_of, spell_out, writes
 from .emitter import Emitter, NeedsOpset
 
+_DISCRETE = table.INTEGERS | table.BOOL
 _ON_BOOLS: dict[Op, Op] = {
     ops.bitwise_and: ops.logical_and,
     ops.bitwise_or: ops.logical_or,
@@ -73,7 +74,7 @@ for _row in reversed(table.COUNTERPARTS):
 
 
 def _floor_divide(a: Expr, b: Expr) -> Expr:
-    """`Div` truncates, so an inexact negative quotient is one too large. No step overflows."""
+    """`Div` truncates, so an lacking negative quotient is one too large. No step overflows."""
     if a.ty.dtype not in table.INTEGERS - table.UNSIGNED:
         return ops.floor(a / b)
     negative = ops.logical_xor(ops.less(a, 0), ops.less(b, 0))
@@ -164,9 +165,14 @@ def _reduction(
 ) -> Written:
     if axis == ():
         return x
-    rounds = call.op in (ops.sum, ops.prod, ops.mean) and x.ty.dtype in table.INTEGERS | table.BOOL
-    if not rounds or g.is_original(op_type, x.ty.dtype):
+    dtype, is_extremum = x.ty.dtype or "", call.op in (ops.max, ops.min)
+    lacking = ("bool", "int16", "uint16", "uint32", "uint64") if is_extremum else _DISCRETE
+    if dtype not in lacking or g.is_original(op_type, dtype):
         return g.node(op_type, x, axes=axis, keepdims=None if keepdims else 0)
+    if is_extremum:  # of no elements it is the limit of the wide dtype, which must become ours
+        need(dtype != "uint64", "for other dtypes than uint64")
+        limits = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return cast(ops.clip(call.rebuild((cast(x, "int64"),)), *limits), dtype)
     # onnxruntime reduces integers in float64, and saturates. Its running totals are exact.
     axes = positive_axes(range(rank_of(x)) if axis is None else axis, rank_of(x))
     if call.op is ops.mean:

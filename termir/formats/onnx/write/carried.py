@@ -53,6 +53,10 @@ def _converted(g: Emitter, call: Call, inputs: list[Value]) -> tuple[Value, ...]
         if call.attrs["opset"] < _MISCONVERTED.get(call.attrs["op_type"], 0) <= g.opset:
             raise RuntimeError("its meaning has changed")
         converted = onnx.version_converter.convert_version(model, g.opset)
+        context = onnx.checker.C.CheckerContext()
+        context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": g.opset}
+        for proto in converted.graph.node:
+            onnx.checker.check_node(proto, context)
         onnx.shape_inference.infer_shapes(converted, check_type=True, strict_mode=True)
     except (RuntimeError, onnx.version_converter.ConvertError, *inference.OBJECTIONS) as error:
         raise UnsupportedError(f"onnx cannot convert it to opset {g.opset}: {error}") from None

@@ -26,7 +26,6 @@ _NARROW = ("bool", "int8", "uint8", *_SHORT)
 _NO_KERNEL = {
     **dict.fromkeys(("Clip", "Max", "Min", "Pad", "Relu"), _SHORT),
     **dict.fromkeys(("ArgMax", "ArgMin", "TopK"), ("bool", *_SHORT, *_LONG_UNSIGNED)),
-    **dict.fromkeys(("ReduceMax", "ReduceMin"), ("bool", *_SHORT, *_LONG_UNSIGNED)),
     **dict.fromkeys(("CumProd", "CumSum"), (*_NARROW, *_LONG_UNSIGNED)),
     "Einsum": (*_NARROW, "int32", *_LONG_UNSIGNED),
     "MatMul": _NARROW,
@@ -36,7 +35,7 @@ _NO_KERNEL = {
     "Where": ("bool", *_SHORT, "uint64"),
 }
 """What ONNX or onnxruntime lacks, but computes exactly in a wider dtype that is then cast back."""
-_ORDERING = ("ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "TopK")
+_ORDERING = ("ArgMax", "ArgMin", "TopK")
 
 
 class NeedsOpset(Exception):
