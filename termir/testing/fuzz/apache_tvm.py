@@ -29,7 +29,7 @@ from termir.ir import (
 )
 from termir.passes import get_pass, holds, map_functions
 from termir.rewrite import Rule, wildcards
-from termir.term import Term, TermirError, transform
+from termir.term import Term, TermirError, find_all, transform
 
 from ..case import Case
 from ..compare import Tolerance
@@ -49,6 +49,7 @@ REREAD = "reread"
 
 _FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "vision.", "null_value", "wrap_")
 _PARTIAL = (ops.divide, ops.mod, ops.floor_divide, ops.floor_mod, ops.left_shift, ops.right_shift)
+_FRACTIONAL = (ops.nn.nll_loss, ops.image.affine_grid, ops.image.resize2d, ops.image.resize3d)
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
@@ -57,7 +58,9 @@ _image = ops.nn.conv2d(x, w)
 
 
 def _is_undefined(call: Call) -> bool:
-    """Whether TVM leaves the result on integers open, as C does."""
+    """Whether TVM leaves the result on integers open: as C does, or by truncating a float."""
+    if call.op in _FRACTIONAL:
+        return not dtypes.is_float(call.ty.dtype)
     if call.op not in _PARTIAL or dtypes.is_float(call.ty.dtype):
         return False
     by = call.args[1]
@@ -234,6 +237,8 @@ class ScriptTarget(TVMTarget):
             return verdict
         if any(type(p.ty) is FuncType for _, f in after.module.functions() for p in f.params):
             raise UnsupportedError("TVM passes no closure as an argument")
+        if any(not c.data.size for f in after.module.values() for c in find_all(f, Constant)):
+            raise UnsupportedError("TVM cannot load every constant without elements")
         return self.verdict(after, self.expected(after), self.run(after, ()))
 
     def verdict(self, case: Case, expected: object, actual: object) -> Verdict:

@@ -91,6 +91,8 @@ def test_pieces_may_be_empty_or_beyond_the_end(symbolic):
     def build(x):
         rows = ops.strided_slice(x, [0], [-1], [-9], [-2])
         yield ops.slice_scatter(x, -rows, -1, -9, -2, axis=0)
+        yield ops.nn.pad(x, pad_width=[9, -1, 0, 0], pad_mode="reflect")
+        yield ops.nn.pad(x, pad_width=[5, 2, 0, 0], pad_mode="circular")
         yield from (ops.split(x, cuts) for cuts in ([0], [2, 2], [1, 9], [3, 1], 1))
 
     agrees(build, X, symbolic=symbolic)
@@ -116,6 +118,11 @@ def test_attributes_that_tvm_ignores_or_misreads():
         yield ops.image.resize2d(ops.astype(image, "int32"), (3, 5), out_dtype="float32")
         queries, keys = ops.reshape(ops.sin(x), (1, 2, 2, 3)), ops.reshape(square, (1, 3, 1, 3))
         yield ops.nn.attention(queries, ops.cos(keys), keys)
+        crop = {
+            "coordinate_transformation_mode": "tf_crop_and_resize",
+            "roi": [0.5, 0.2, 0.5, 1, 0.9, 1],
+        }
+        yield ops.image.resize3d(ops.reshape(x, (1, 1, 2, 2, 3)), (2, 2, 2), **crop)
         yield ops.arange(8, 1, -3)
         yield ops.one_hot(ops.argmax(x, axis=0), 1, 0, depth=4, axis=-2)
 

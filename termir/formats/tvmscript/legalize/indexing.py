@@ -108,6 +108,12 @@ def negative_literal_index_tensors(call: Call) -> Expr | None:
     return negative_index_tensors(call) if is_negative else None
 
 
+@rewrite(ops.multinomial_from_uniform, foreign_only=True)
+def negative_rows(call: Call) -> Expr:
+    probabilities, samples, rows = call.args
+    return with_attrs(call, probabilities, samples, _from_the_front(rows, shape(probabilities)[:1]))
+
+
 @rewrite(ops.grad.take_backward, foreign_only=True)
 def take_backward(call: Call) -> Expr:
     """TVM takes a vector of indices, and does not broadcast the gradient."""

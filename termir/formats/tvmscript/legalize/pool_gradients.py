@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Expr, ShapeExpr, UnsupportedError, const, dtypes
+from termir.ir import Call, Expr, ShapeExpr, UnsupportedError, const, dtypes, sizes
+from termir.ops.common import ceil_divide
 from termir.ops.nn.layout import relaid
 from termir.ops.nn.pool import divisors, pool_windows
 from termir.ops.nn.window import patches
@@ -16,7 +17,7 @@ from .table import rewrite
 _WINDOW = ("pool_size", "strides", "padding", "dilation", "ceil_mode")
 
 
-@rewrite(ops.grad.max_pool2d_backward, ops.grad.avg_pool2d_backward)
+@rewrite(ops.grad.max_pool2d_backward, ops.grad.avg_pool2d_backward, foreign_only=True)
 def pool_gradient_as_scatter(call: Call) -> Expr | None:
     """It lacks dilation and `out_layout`, and with `ceil_mode` it counts other windows.
 
@@ -49,3 +50,20 @@ def pool_gradient_as_scatter(call: Call) -> Expr | None:
     places = spread(const(seen.ravel()), rows)
     total = ops.scatter_elements(total, places, shares, axis=2, reduction="add")
     return relaid(reshaped(ops.strided_slice(total, [2], [0], [area]), shape(x)), "NCHW", layout)
+
+
+@rewrite(ops.grad.max_pool2d_backward, ops.grad.avg_pool2d_backward)
+def miscounted_windows(call: Call) -> Expr | None:
+    """TVM has `ceil_mode` right if the last window starts in the data, and counts only that."""
+    attrs = call.attrs
+    if set(attrs["dilation"]) == {1} and attrs["out_layout"] in (None, attrs["layout"]):
+        image = shape(relaid(call.args[1], attrs["layout"], "NCHW"))[2:]
+        windows = pool_windows(2, *[attrs[name] for name in _WINDOW])
+        agree = all(
+            w.positions(size)
+            == ceil_divide(sizes.total([size, w.before, w.after, -w.taps, w.stride]), w.stride)
+            for size, w in zip(image, windows)
+        )
+        if agree and not attrs["count_include_pad"]:
+            return None
+    return pool_gradient_as_scatter(call)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
-
-import numpy as np
+from functools import partial
 
 from termir import ops
 from termir.ir import (
@@ -13,20 +11,22 @@ from termir.ir import (
     Expr,
     ShapeExpr,
     TupleType,
+    UnsupportedError,
     as_expr,
     const,
+    sizes,
     static_value,
 )
 
 from .building import (
+    positions,
     reshaped,
     shape,
+    vector,
     with_attrs,
     zeros,
 )
 from .table import rewrite
-
-_REPEATING_PADS: dict[str, Literal["reflect", "wrap"]] = {"reflect": "reflect", "circular": "wrap"}
 
 
 @rewrite(ops.concat, foreign_only=True)
@@ -57,21 +57,34 @@ def falling_range(call: Call) -> Expr | None:
     return ops.flip(with_attrs(call, *map(as_expr, rising)), axis=0)
 
 
-@rewrite(ops.nn.pad)
-def pad_beyond_the_axis(call: Call) -> Expr | None:
-    """TVM reflects or wraps around only once."""
-    x, widths = call.args[0], call.attrs["pad_width"]
-    mode = _REPEATING_PADS.get(call.attrs["pad_mode"])
-    if mode is None:
-        return None
-    for axis, size in enumerate(shape(x)):
+def _pad(call: Call, trusted: bool) -> Expr | None:
+    """TVM reflects or wraps around only once. Unless `trusted`, a symbolic axis may be short."""
+    x, widths, mode = call.args[0], call.attrs["pad_width"], call.attrs["pad_mode"]
+    for axis, size in enumerate(shape(x) if mode in ("reflect", "circular") else ()):
         before, after = widths[2 * axis : 2 * axis + 2]
-        if type(size) is int and size > 0 and max(before, after) >= size + (mode == "wrap"):
-            places = np.pad(np.arange(size), (max(before, 0), max(after, 0)), mode)
-            kept = places[max(-before, 0) : len(places) + min(after, 0)]
-            others = [0 if i // 2 == axis else width for i, width in enumerate(widths)]
-            return with_attrs(call, ops.take(x, const(kept), axis=axis), pad_width=others)
+        needed = max(before, after) + (mode == "reflect")
+        if max(before, after) <= 0 or (needed <= size if type(size) is int else trusted):
+            continue
+        period = size if mode == "circular" else sizes.apply("max", 2 * size - 2, 1)
+        turn = reshaped(vector([period]), ())
+        places = ops.floor_mod(positions(shape(call)[axis]) - const(before, "int64"), turn)
+        places = places if mode == "circular" else ops.minimum(places, turn - places)
+        others = [0 if i // 2 == axis else width for i, width in enumerate(widths)]
+        return with_attrs(call, ops.take(x, places, axis=axis, mode="clip"), pad_width=others)
     return None
+
+
+rewrite(ops.nn.pad, foreign_only=True)(partial(_pad, trusted=False))
+rewrite(ops.nn.pad)(partial(_pad, trusted=True))
+
+
+@rewrite(ops.image.resize3d)
+def crop_of_a_volume(call: Call) -> None:
+    """TVM swaps the depth and the width of the region, and forgets to extrapolate in depth."""
+    if call.attrs["coordinate_transformation_mode"] == "tf_crop_and_resize":
+        depth, _, width = zip(call.attrs["roi"][:3], call.attrs["roi"][3:])
+        if depth != width or not all(0 <= edge <= 1 for edge in depth):
+            raise UnsupportedError("TVM has no image.resize3d that crops to this region")
 
 
 @rewrite(ops.median)
