@@ -93,6 +93,8 @@ def _require_ordinary_floats(case: Case) -> None:
         if type(term) is not Call:
             return term
         floats = [type(x.ty) is TensorType and dtypes.is_float(x.ty.dtype) for x in term.args]
+        if any(floats) and (term.ty.dtype or "").startswith("uint"):
+            raise UnsupportedError("it may convert a negative float to an unsigned integer")
         return term.replace(args=tuple(_ordinary(x) if f else x for x, f in zip(term.args, floats)))
 
     try:

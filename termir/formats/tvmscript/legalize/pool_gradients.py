@@ -61,7 +61,10 @@ def miscounted_windows(call: Call) -> Expr | None:
         windows = pool_windows(2, *[attrs[name] for name in _WINDOW])
         agree = all(
             w.positions(size)
-            == ceil_divide(sizes.total([size, w.before, w.after, -w.taps, w.stride]), w.stride)
+            == ceil_divide(
+                sizes.total([size, w.before, w.after, w.stride, sizes.product([w.taps, -1])]),
+                w.stride,
+            )
             for size, w in zip(image, windows)
         )
         if agree and not attrs["count_include_pad"]:
