@@ -29,7 +29,6 @@ _IN_OLD_OPSETS: dict[Op, Callable[..., Expr]] = {
     ops.less_equal: lambda a, b: ops.logical_not(ops.greater(a, b)),
     ops.maximum: lambda a, b: ops.where(ops.less(a, b), b, a),
     ops.minimum: lambda a, b: ops.where(ops.less(b, a), b, a),
-    nn.relu: lambda x: ops.maximum(x, 0),
 }
 """For integers. Rules bring these into models whose opset does not have them yet."""
 

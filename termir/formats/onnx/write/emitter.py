@@ -24,7 +24,7 @@ _SHORT = ("int16", "uint16")
 _LONG_UNSIGNED = ("uint32", "uint64")
 _NARROW = ("bool", "int8", "uint8", *_SHORT)
 _NO_KERNEL = {
-    **dict.fromkeys(("Clip", "Max", "Min", "Pad", "Relu"), _SHORT),
+    **dict.fromkeys(("Clip", "Max", "Min", "Pad"), _SHORT),
     **dict.fromkeys(("ArgMax", "ArgMin", "TopK"), ("bool", *_SHORT, *_LONG_UNSIGNED)),
     **dict.fromkeys(("CumProd", "CumSum"), (*_NARROW, *_LONG_UNSIGNED)),
     "Einsum": (*_NARROW, "int32", *_LONG_UNSIGNED),

@@ -22,6 +22,15 @@ from .graph import Node, Value
 spell_out({nn.dropout: lambda x, rate: Tuple((x, ops.ones_like(x)))})
 
 
+@writes(nn.relu)
+def _(g: Emitter, call: Call, x: Expr) -> Written:
+    """onnxruntime has `Relu` for few integers."""
+    if x.ty.dtype == "bool":
+        return x
+    lacking = x.ty.dtype in table.INTEGERS and not g.is_original("Relu", x.ty.dtype)
+    return ops.maximum(x, 0) if lacking else g.node("Relu", x)
+
+
 @writes(nn.prelu)
 def _(g: Emitter, call: Call, x: Expr, alpha: Expr, *, axis: int) -> Written:
     need(dtypes.is_float(x.ty.dtype), "for floats")
