@@ -10,6 +10,7 @@ from . import (
     builtin,
     ccl,
     dist,
+    fused,
     grad,
     gradients,
     image,
@@ -174,4 +175,4 @@ from .unary import (
 __all__ = [name for name, value in globals().items() if isinstance(value, Op)]
 __all__ += ["OpaqueOp", "linear", "masked_fill", "opaque_op"]
 __all__ += ["builtin", "ccl", "dist", "grad", "image", "inspect", "memory", "nn", "onnx", "relay"]
-__all__ += ["vision", "vm"]
+__all__ += ["fused", "vision", "vm"]

@@ -162,6 +162,16 @@ def floor_mod(x1: Tensor, x2: Tensor) -> Call: ...
 def full(shape: Expr | Sequence[Size], fill_value: Tensor, dtype: str | None = None, *, attrs: Attributes = ...) -> Call: """A scalar at every position. The dtype defaults to the scalar's."""
 @signature
 def full_like(x: Tensor, fill_value: Tensor, dtype: str | None = None, *, attrs: Attributes = ...) -> Call: """A scalar at every position of `x`. The dtype defaults to that of `x`."""
+class fused:
+    @signature
+    @staticmethod
+    def gemm(a: Tensor, b: Tensor, c: Tensor | None = None, alpha: float = 1.0, beta: float = 1.0, trans_a: bool = False, trans_b: bool = False, *, attrs: Attributes = ...) -> Call: """`alpha * (a @ b) + beta * c`, of matrices that are first transposed if `trans_` says so."""
+    @signature
+    @staticmethod
+    def attention(query: Tensor, key: Tensor, value: Tensor, *masks: Tensor, scale: float = 1.0, groups: int = 1, softcap: float = 0.0, fill: float = -inf, causal: bool = False, attrs: Attributes = ...) -> Call: """`softmax(scale * query @ key.T) @ value`, on `(batch, heads, sequence, features)`."""
+    @signature
+    @staticmethod
+    def rotary_embedding(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False, *, attrs: Attributes = ...) -> Call: """Turn pairs of features of `x` by angles, of which the last axis of `cos` and `sin` has `n`."""
 @signature
 def gather_elements(data: Tensor, indices: Tensor, axis: int = 0, *, attrs: Attributes = ...) -> Call: """`result[i, j] = data[indices[i, j], j]`, for axis 0."""
 @signature

@@ -81,7 +81,7 @@ class CallWriter:
         return f"R.{name}({', '.join(args + attrs)})"
 
 
-_NOT_IN_RELAX = ("termir.ops.reference", "termir.ops.relay", "termir.ops.onnx")
+_NOT_IN_RELAX = tuple(f"termir.ops.{name}" for name in ("reference", "relay", "onnx", "fused"))
 _DESTINATION_PASSING = {*TIR_CALLS, "call_dps_packed", "call_py_func"}
 _CALLED_TYPES = {
     "call_builtin_with_ctx",

@@ -21,7 +21,7 @@ from .checks import check_groups, check_integers, common_shape, divisors_of, sha
 from .spelling import as_float
 
 
-def _positions(x: Expr, axis: int) -> Expr:
+def positions(x: Expr, axis: int) -> Expr:
     """0, 1, 2, ... along an axis, as a tensor that broadcasts with `x`."""
     size = shape_in(x.ty)[axis]
     if size is None:
@@ -53,7 +53,7 @@ def _attend(
     if bias is not None:
         scores = scores + as_dtype(bias, scores.ty.dtype)
     if causal_mask is not None:
-        age = _positions(scores, 2) - _positions(scores, 3)
+        age = positions(scores, 2) - positions(scores, 3)
         if causal_mask == "BottomRight":
             rows, columns = (element_count(scores, (axis,), "int64") for axis in (2, 3))
             age = age + maximum(columns - rows, rows - columns)

@@ -288,6 +288,8 @@ def _(g: Emitter, call: Call, x: Expr, *, repeats: Axes) -> Written:
 @writes(ops.repeat)
 def _(g: Emitter, call: Call, x: Expr, *, repeats: int, axis: int | None) -> Written:
     x, axis = (ops.flatten(x), 0) if axis is None else (x, axis % rank_of(x))
+    if None in shape_of(x) and isinstance(size := shape_of(x)[axis], int):
+        return ops.take(x, const(np.arange(size).repeat(repeats), "int64"), axis=axis)
     counts = [repeats if i == axis + 1 else 1 for i in range(rank_of(x) + 1)]
     return ops.reshape(
         ops.tile(ops.expand_dims(x, axis=axis + 1), repeats=counts), ShapeExpr(shape_of(call))

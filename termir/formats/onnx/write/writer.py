@@ -49,7 +49,7 @@ from termir.ops.onnx import protos
 from termir.term import Task, TermirError, brief, postorder, trampoline
 
 from .. import counterparts, envelope
-from . import layers, layout  # noqa: F401 (they register their writers)
+from . import fused, layers, layout  # noqa: F401 (they register their writers)
 from .arithmetic import write_counterpart
 from .carried import write_carried
 from .common import Written, cast

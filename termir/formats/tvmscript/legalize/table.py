@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from termir.ir import Call, Expr, Function, Op
+from termir.ops import fused
 from termir.term import Span
 
 from .building import UnknownTypeError
@@ -43,9 +44,9 @@ def rewrite(*operators: Op, foreign_only: bool = False) -> Callable[[Rewrite], R
 
 def legalized(call: Call, from_script: bool) -> Expr:
     """What to write for the call. Calls nested in the result are yet to be legalized."""
-    rewrites = _REWRITES.get(call.op, ())
-    if call.op.expansion is not None and not call.op.infer.__module__.startswith("termir."):
-        rewrites = [(call.op.expand, False)]  # TVM knows no operator that a user registers
+    rewrites, home = _REWRITES.get(call.op, ()), call.op.infer.__module__
+    if call.op.expansion is not None and (home == fused.__name__ or not home.startswith("termir.")):
+        rewrites = [(call.op.expand, False)]  # TVM knows neither these nor a user's
     for function, foreign_only in rewrites:
         try:
             new = None if foreign_only and from_script else function(call)
