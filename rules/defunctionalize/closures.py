@@ -69,7 +69,7 @@ def _closed_name(value: Expr, ctx: Site) -> Expr:
 def _returned_name() -> list[Module]:
     text = """def @double(%x: int32) { %x + %x }
     def @choose() { @double }
-    def @main(%x: int32) { @choose()(%x) }"""
+    def @main(%x: int32) { (@choose()(%x), (@double,).0(%x)) }"""
     return [parse(text)]
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from termir import formats
 from termir.ir import Module
 from termir.passes import load_rules, parse_passes
-from termir.rewrite import Strategy
+from termir.rewrite import Strategy, as_strategy
 from termir.term import TermirError
 
 N = TypeVar("N", int, float)
@@ -40,10 +40,15 @@ def add_steps(parser: ArgumentParser) -> None:
     )
 
 
-def chosen_steps(args: Namespace) -> list[Strategy]:
+def chosen_steps(
+    args: Namespace, wrap: Callable[[Strategy], Strategy] = as_strategy
+) -> list[Strategy]:
+    """`wrap` is applied to the rules of each file."""
     steps: list[Strategy] = []
     for sort, text in args.steps:
-        steps += parse_passes(text) if sort == "passes" else [load_rules(text).described(text)]
+        steps += (
+            parse_passes(text) if sort == "passes" else [wrap(load_rules(text).described(text))]
+        )
     return steps
 
 

@@ -1,15 +1,21 @@
-"""Apply passes and rules to a program, in the order given, and print or save the result."""
+"""Apply passes and rules to a program, in the order given, and print or save the result.
+
+Each distinct firing of a rule from --rules is checked by running it. At a wrong one the exit status
+is 1, and nothing is written.
+"""
 
 from __future__ import annotations
 
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 
 from termir.formats import TEXT_FORMATS, dumps, format_of, save
 from termir.ir import Module
 from termir.passes import Pipeline
+from termir.rewrite import Strategy
 
-from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files
+from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files, wrong
 from .progress import progress
 
 
@@ -21,12 +27,28 @@ def arguments(parser: ArgumentParser) -> None:
     output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
     output.add_argument("--format", choices=TEXT_FORMATS, help="to print in; default: the input's")
     output.add_argument("--no-weights", action="store_true", help="print Relay text to look at")
+    parser.add_argument("--no-verify", action="store_true", help="do not check rules' firings")
     parser.add_argument("--time", action="store_true", help="report the time of each pass")
     parser.add_argument("--print-after-each", action="store_true", help="print after each pass")
     parser.add_argument("--check-each", action="store_true", help="check after each pass")
 
 
 def main(args: Namespace) -> int:
+    if args.no_verify or not rules_files(args):
+        return _optimise(args, chosen_steps(args))
+    from termir.testing import Refuted, verified
+
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            status = _optimise(args, chosen_steps(args, verified))
+        except Refuted as refuted:
+            return wrong(refuted)
+    for warning in caught:
+        print(f"warning: {warning.message}", file=sys.stderr)
+    return status
+
+
+def _optimise(args: Namespace, steps: list[Strategy]) -> int:
     protect_inputs(args.output, args.file, rules_files(args))
     own = format_of(args.file)
     format = args.format or (own if own in TEXT_FORMATS else "relay")
@@ -40,7 +62,7 @@ def main(args: Namespace) -> int:
         print(f"--- after {name} ---\n{text(module)}", file=sys.stderr)
 
     after = show if args.print_after_each else None
-    pipeline = Pipeline(*chosen_steps(args), check=args.check_each, after=after)
+    pipeline = Pipeline(*steps, check=args.check_each, after=after)
     with progress(f"reading {args.file}", quiet=args.print_after_each) as now:
         module = read(args, args.file)
         now("running the passes")

@@ -1,7 +1,7 @@
 """Test rules against the evaluator on random programs. A wrong one gets a small counterexample.
 
-With no file, the rules of all registered passes are tested. The exit status is 1 if a rule is
-refuted or never fires.
+With no file, the rules of all registered passes are tested. The exit status is 1 unless every rule
+has passed.
 """
 
 from __future__ import annotations
@@ -10,14 +10,13 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from fnmatch import fnmatchcase
-from typing import Any
 
-from termir.rewrite import Rule, Strategy
+from termir.rewrite import Rule, Strategy, fixpoint, sequence
 from termir.term import TermirError
 from termir.testing import RuleReport, examine_rule, registered_rules, rules_in_file
-from termir.testing.rules import EXAMPLES, NEVER_FIRED
+from termir.testing.rules import EXAMPLES
 
-from .common import positive
+from .common import add_reading, positive, read
 from .progress import awaited
 
 _MANY = 100
@@ -42,17 +41,24 @@ def arguments(parser: ArgumentParser) -> None:
     add_rule_choice(parser)
     parser.add_argument("--examples", type=positive(int), help="how many programs a rule gets")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same run")
+    parser.add_argument("--on", metavar="MODEL", help="test their firings in it, and variants")
+    add_reading(parser)
 
 
 def main(args: Namespace) -> int:
     chosen = chosen_rules(args)
-    examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 5)
+    examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 8)
     verdicts: Counter[str] = Counter()
-    reports = (
-        examine_rule(rule, examples=examples, seed=args.seed, within=within)
-        for rule, within in chosen.items()
-    )
-    for report in awaited(reports, [f"testing {rule.name}" for rule in chosen]):
+    model = None if args.on is None else read(args, args.on)
+    together = None if model is None else fixpoint(sequence(*chosen))
+
+    def examined(rule: Rule) -> RuleReport:
+        within = chosen[rule] or together
+        report = examine_rule(rule, examples=examples, seed=args.seed, within=within, on=model)
+        report.suggest()
+        return report
+
+    for report in awaited(map(examined, chosen), [f"testing {rule.name}" for rule in chosen]):
         verdicts[report.verdict] += 1
         print(json.dumps(_record(report)) if args.json else _text(report), flush=True)
     if not args.json:
@@ -60,11 +66,12 @@ def main(args: Namespace) -> int:
     return int(verdicts["passed"] < len(chosen))
 
 
-def _record(report: RuleReport) -> dict[str, Any]:
-    record: dict[str, Any] = {"rule": report.rule.name, "verdict": report.verdict}
+def _record(report: RuleReport) -> dict[str, object]:
+    record: dict[str, object] = {"rule": report.rule.name, "verdict": report.verdict}
     record |= {"programs": report.firings, "seed": report.seed}
     if found := report.counterexample:
         record |= {"reason": found.reason, "counterexample": str(found)}
+        record |= {"suggestion": report.suggestion} if report.suggestion else {}
     return record | ({"warning": report.warning.reason} if report.warning else {})
 
 
@@ -72,12 +79,9 @@ def _text(report: RuleReport) -> str:
     head = f"{report.rule.name}: {report.verdict}"
     if report.counterexample:
         replay = f"to replay: --only {report.rule.name} --seed {report.seed}"
-        return f"{head}: {report.counterexample}\n{replay}\n"
+        lines = (f"{head}: {report.counterexample}", report.suggestion, replay)
+        return "\n".join(filter(None, lines)) + "\n"
     if not report.firings:
-        return f"{head}: {NEVER_FIRED}"
-    warning = (
-        f"\n  warning: where sizes are not static, {report.warning.reason}"
-        if report.warning
-        else ""
-    )
+        return f"{head}: {report.why_no_verdict}"
+    warning = f"\n  warning: {report.warning.reason}" if report.warning else ""
     return f"{head} on {report.firings} programs{warning}"

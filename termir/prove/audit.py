@@ -15,7 +15,7 @@ from termir.term import brief, free_vars, substitute
 from termir.testing import Case, Dice, Palette, Tolerance, difference
 from termir.testing.generate.arrays import Flavour, cast, draw_array
 from termir.testing.generate.calls import draw_call
-from termir.testing.generate.subjects import as_module
+from termir.testing.generate.instances import as_module
 
 from .encoding import Encoder
 from .solver import Lowering

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from termir.ir import Op, dtypes
 from termir.rewrite import Rule, RuleSet
 from termir.term import TermirError
-from termir.testing import Counterexample, can_grow, examine_rule
+from termir.testing import Counterexample, can_instantiate, examine_rule
 
 from .attempt import Attempt, Unsettled, Wrong
 from .audit import check_meaning
@@ -106,7 +106,7 @@ def prove_rule(rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT) -> P
 
 def is_about_tensors(rule: Rule) -> bool:
     """Whether its left side is an expression, and not a binding, a function or anything at all."""
-    return can_grow(rule.lhs) and rule.lhs.names_a_kind() and not rule.backward
+    return can_instantiate(rule.lhs) and rule.lhs.names_a_kind() and not rule.backward
 
 
 def prove_all(

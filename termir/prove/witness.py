@@ -13,7 +13,7 @@ from termir.rewrite import Rule
 from termir.term import TermirError, find_all, substitute, transform
 from termir.testing import Case, Counterexample, Dice, Oracle
 from termir.testing.generate.arrays import FLAVOURS, cast, draw_array
-from termir.testing.generate.subjects import as_module
+from termir.testing.generate.instances import as_module
 
 from .encoding import leaves
 from .obligations import Differs

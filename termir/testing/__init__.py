@@ -1,24 +1,26 @@
 """Property-based tests of rules and passes, fuzzing, and the reduction of failing programs."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .case import Case, Outcome
 from .compare import Tolerance, difference, same_value
 from .discovery import plain_passes, registered_rules, rules_in_file
 from .equivalence import compare_by_running
+from .firings import verified
 from .generate.dice import Dice
 from .generate.draft import Draft
-from .generate.instances import can_grow, grow
+from .generate.instances import as_module, grow
+from .generate.instantiate import Space, can_instantiate, instantiate
 from .generate.literals import Literals, literals_in
 from .generate.palette import Palette
 from .generate.programs import Generator, Options
 from .generate.statements import FEATURES
 from .generate.terms import LIBRARY_TYPES
-from .oracle import Claim, Counterexample, Oracle
-from .passes import PassReport, Refuted, check_pass
+from .oracle import Claim, Counterexample, Oracle, Refuted
+from .passes import PassReport, check_pass
 from .reduce import reduce_case, reduce_module
-from .rules import NeverFired, RuleReport, check_rule, examine_rule
+from .rules import NeverFired, RuleReport, check_rule, examine_rule, redexes
 
 if TYPE_CHECKING:
     from .strategies import (
@@ -50,8 +52,10 @@ __all__ = [
     "PassReport",
     "Refuted",
     "RuleReport",
+    "Space",
     "Tolerance",
-    "can_grow",
+    "as_module",
+    "can_instantiate",
     "cases",
     "check_pass",
     "check_rule",
@@ -62,9 +66,11 @@ __all__ = [
     "grow",
     "inputs",
     "instances",
+    "instantiate",
     "literals_in",
     "modules",
     "plain_passes",
+    "redexes",
     "reduce_case",
     "reduce_module",
     "registered_rules",
@@ -73,10 +79,11 @@ __all__ = [
     "tensor_types",
     "types",
     "values",
+    "verified",
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """The strategies are imported on first use: Hypothesis takes longer to load than termir."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

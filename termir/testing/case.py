@@ -3,23 +3,40 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from copy import deepcopy
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from termir.eval import Data, EvalError, Event, Ref, run, show_value
 from termir.formats import dumps
-from termir.ir import Call, Function, Module, Var
+from termir.ir import Call, Function, Module, UnsupportedError, Var
 from termir.term import Task, find_all, trampoline
 
 LOG = "log"
 """The extern function that generated programs call for its effect alone."""
 
 STEPS = 200_000
+
+
+@contextmanager
+def many_runs() -> Iterator[None]:
+    """For work that runs many programs on awkward values, of which NumPy would warn.
+
+    On a busy machine BLAS's threads spin for each other, and take twenty times as long as one.
+    """
+    with _thread_pools().limit(limits=1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class Outcome(NamedTuple):
@@ -123,3 +140,11 @@ def tensors_in(values: Sequence[object]) -> list[np.ndarray]:
 
     map_tensors(values, note)
     return found
+
+
+def cannot_evaluate(error: EvalError) -> bool:
+    """Whether a run failed for want of an implementation, and so says nothing of the program."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, UnsupportedError):
+        cause = cause.__cause__
+    return cause is not None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from os import PathLike, fspath
-from typing import Any
 
 from termir.passes import get_pass, pass_names, pass_options, run_rules_file
 from termir.rewrite import Rule, Strategy
@@ -24,15 +24,20 @@ def plain_passes() -> list[str]:
 
 
 def registered_rules() -> dict[Rule, Strategy | None]:
-    """The rules of the plain passes, each with the smallest pass that it is part of."""
-    found: dict[Any, tuple[Rule, Strategy | None]] = {}
+    """The rules of the plain passes, each with the pass that is most made of its neighbours."""
+    uses: dict[Hashable, list[tuple[Rule, Strategy]]] = {}
     for strategy in sorted(map(get_pass, plain_passes()), key=lambda s: len(s.rules)):
         for rule in strategy.rules:
-            found.setdefault(_identity(rule), (rule, strategy))
-    return dict(found.values())
+            uses.setdefault(_identity(rule), []).append((rule, strategy))
+
+    def kinship(use: tuple[Rule, Strategy]) -> float:
+        rule, strategy = use
+        return sum(other.module == rule.module for other in strategy.rules) / len(strategy.rules)
+
+    return dict(max(each, key=kinship) for each in uses.values())
 
 
-def _identity(rule: Rule) -> tuple[Any, ...]:
+def _identity(rule: Rule) -> Hashable:
     """A pass may make its rules anew each time that it is asked for."""
     return rule.name, rule.span
 

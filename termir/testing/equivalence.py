@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ContextDecorator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from termir.eval import EvalError
 from termir.ir import Module, TupleType, Var, conflicts, erase
 from termir.term import TermirError, free_vars
 
-from .case import Case, Outcome, map_tensors, parameters
+from .case import Case, Outcome, cannot_evaluate, many_runs, parameters
 from .generate.arrays import Flavour
 from .generate.dice import Dice
-from .generate.inputs import Values
+from .generate.inputs import ever_safer_inputs
 from .generate.literals import numbers_in
-from .oracle import Counterexample, cannot_evaluate, disagreement
+from .oracle import Counterexample, disagreement
 from .rounding import Rounding
 
 _FINITE: tuple[Flavour, ...] = (
@@ -30,13 +27,9 @@ _ORDINARY = ("benign", "positive", "negative")
 _STEPS = 10_000_000
 _LARGE = 200
 """In operator calls."""
-_LONGEST = 4096
-"""The most that an axis of open size is given."""
-_on_one_thread: ContextDecorator = threadpool_limits.wrap(limits=1)
-"""On a busy machine BLAS's threads spin for each other, and take twenty times as long as one."""
 
 
-@_on_one_thread
+@many_runs()
 def compare_by_running(
     left: Module,
     right: Module,
@@ -68,7 +61,9 @@ def compare_by_running(
     for number in range(runs):
         before_run(number + 1, runs)
         flavour = flavours[number % len(flavours)]
-        for inputs in _inputs(dice, left, entry, flavour, literals, bool(number and not is_large)):
+        for inputs in ever_safer_inputs(
+            dice, left, entry, flavour, literals, bool(number and not is_large)
+        ):
             case = Case(left, inputs, entry)
             if isinstance(expected := case.attempt(_STEPS), Outcome):
                 break
@@ -120,25 +115,6 @@ class _Tally:
                     "cannot tell: an element differs on most inputs, but rounding alone moves it "
                     "as far; compare with a larger tolerance, or exactly"
                 )
-
-
-def _inputs(
-    dice: Dice, module: Module, entry: str, flavour: Flavour, literals: Sequence[float], bold: bool
-) -> Iterator[tuple[object, ...]]:
-    """Inputs of a flavour, then ever safer ones, for a program that fails on the first."""
-    if bold and dice.chance(0.5):
-        sizes = [abs(int(n)) + step for n in literals if 1 < abs(n) < _LONGEST for step in (0, 1)]
-        long_axes = [dice.pick([0, 17, 130, *sizes])]
-        independent = dice.chance(0.5)
-        yield Values(dice, flavour, module, {}, literals, independent, long_axes).arguments(entry)
-    inputs = Values(dice, flavour, module, {}, literals).arguments(entry)
-    yield inputs
-    for limit in (1000, 127, 2):  # integers are often indices or masks
-        yield map_tensors(inputs, partial(_below, limit))
-
-
-def _below(limit: int, array: np.ndarray) -> np.ndarray:
-    return np.asarray(array.astype(int) % limit, array.dtype) if array.dtype.kind in "iu" else array
 
 
 def _positions(left: Sequence[Var], right: Sequence[Var]) -> list[int] | None:

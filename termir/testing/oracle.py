@@ -9,13 +9,24 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from termir.eval import EvalError
-from termir.ir import Module, SizeVar, TensorType, UnsupportedError, check, conflicts, is_subtype
+from termir.ir import (
+    Module,
+    ScalarPattern,
+    SizeVar,
+    TensorType,
+    UnsupportedError,
+    check,
+    conflicts,
+    is_subtype,
+)
 from termir.passes import TypeChangeError
 from termir.rewrite import Rule, Strategy, once
-from termir.term import TermirError, brief, substitute
+from termir.term import TermirError, brief, postorder, substitute
 
-from .case import STEPS, Case, Outcome, map_tensors, outcome_of, parameters, shown
+from .case import STEPS, Case, Outcome, cannot_evaluate, map_tensors, outcome_of, parameters, shown
 from .compare import difference
+from .generate.onnx_nodes import is_node
+from .generate.palette import is_unusual
 from .perturb import widened_array
 from .reduce import reduce_case
 from .rounding import Rounding
@@ -24,6 +35,8 @@ Kind = Literal[
     "raises", "ill-formed", "type", "contract", "fails", "value", "effects", "crash", "hang"
 ]
 SHRINK_TESTS = 600
+_ONNX_RUNTIME_ERROR = 1e-6
+"""It approximates functions, and computes parts of some operators in float32 for any dtype."""
 
 
 class Counterexample(NamedTuple):
@@ -51,6 +64,20 @@ def _indented(part: object) -> str:
     return "\n".join(f"    {line}".rstrip() for line in str(part).rstrip().splitlines())
 
 
+class Refuted(TermirError, AssertionError):
+    """A rule or a pass changed what a program means."""
+
+    def __init__(
+        self, headline: str, counterexample: Counterexample | None = None, replay: str = ""
+    ) -> None:
+        text = headline if counterexample is None else f"{headline}: {counterexample}\n{replay}"
+        super().__init__(text.strip())
+        self.counterexample = counterexample
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TermirError, (self.message,)
+
+
 class Claim(NamedTuple):
     """How close the results before and after a transformation are said to be."""
 
@@ -58,10 +85,13 @@ class Claim(NamedTuple):
     """The same bits; the same over the reals; or as close as their own rounding errors allow."""
     bound: float = 0.0
     """How much further an element may be off, times its magnitude if that is above 1."""
+    numbers: tuple[float, ...] = ()
+    """Those that a pattern names. A constant that it matches is one of them, rounded."""
 
     @staticmethod
     def of_rule(rule: Rule) -> Claim:
-        return Claim() if rule.exact else Claim("reals", rule.within or 0.0)
+        numbers = tuple(p.value for p in rule.lhs.subpatterns() if isinstance(p, ScalarPattern))
+        return Claim("bits" if rule.exact else "reals", rule.within or 0.0, numbers)
 
     @staticmethod
     def of_pass(strategy: Strategy) -> Claim:
@@ -136,31 +166,35 @@ class Oracle(NamedTuple):
                 yield found and Counterexample(*found, case, after, expected, actual)
             else:
                 roundings = roundings or self._roundings(case.module, after)
-                yield _beyond_rounding(roundings, case, after, expected, actual)
+                if not (self.claim.precision == "reals" and roundings[-1].overflows()):
+                    yield _beyond_rounding(roundings, case, after, expected, actual)
 
     def _roundings(self, before: Module, after: Module) -> list[Rounding]:
         """The programs as they are; and before that in float64, if they can be typed so."""
-        precision, bound = self.claim
-        rounding = Rounding.between(before, after, bound)
+        precision, bound, numbers = self.claim
+        rounding = Rounding.between(before, after, bound, numbers)
         rounding.first.partial = True
-        if precision == "reals":
+        if any(is_node(call.op) for m in (before, after) for call in Case(m, ()).operators()):
+            rounding.bound = max(bound, _ONNX_RUNTIME_ERROR)
+        elif precision == "reals":
             with suppress(TermirError):
                 return [rounding.over_the_reals(), rounding]
         else:  # what follows an approximation in the program magnifies its error
             rounding.first.least_error = bound
         return [rounding]
 
-    def shrunk(self, found: Counterexample) -> Counterexample:
+    def shrunk(self, found: Counterexample, tests: int = SHRINK_TESTS) -> Counterexample:
         """The smallest counterexample of the same kind that reduction leads to."""
         best = [found]
+        must_run = found.expected is None and outcome_of(found.case) is not None
 
         def still_fails(case: Case) -> bool:
-            smaller = self(case)
+            smaller = None if must_run and outcome_of(case) is None else self(case)
             if smaller is not None and smaller.kind == found.kind:
                 best.append(smaller)
             return best[-1] is smaller
 
-        reduce_case(found.case, still_fails, SHRINK_TESTS)
+        reduce_case(found.case, still_fails, tests)
         return best[-1]
 
 
@@ -183,12 +217,18 @@ def _beyond_rounding(
     return Counterexample(found[0], prefix + reason, case, after, expected, actual)
 
 
-def cannot_evaluate(error: EvalError) -> bool:
-    """Whether a run failed for want of an implementation, and so says nothing of the program."""
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, UnsupportedError):
-        cause = cause.__cause__
-    return cause is not None
+def _tensor_types(case: Case) -> list[TensorType]:
+    return [term for term in postorder(*case.module.values()) if isinstance(term, TensorType)]
+
+
+def has_static_sizes(case: Case) -> bool:
+    return all(ty.static_shape is not None for ty in _tensor_types(case))
+
+
+def is_a_warning(found: Counterexample) -> bool:
+    """Whether it is an error, and so no wrong result, on types that many rules never meet."""
+    is_odd = any(is_unusual(ty.dtype) for ty in _tensor_types(found.case))
+    return found.kind == "raises" and (is_odd or not has_static_sizes(found.case))
 
 
 def _changes_type(error: BaseException | None, case: Case) -> bool:

@@ -16,25 +16,14 @@ from termir.term import TermirError, brief
 from .case import Case
 from .generate.dice import Dice
 from .generate.inputs import draw_inputs, redraw
-from .generate.programs import Options
-from .generate.subjects import Subjects, as_module
-from .oracle import Claim, Counterexample, Oracle
+from .generate.instances import as_module
+from .generate.programs import Generator, Options
+from .oracle import Claim, Counterexample, Oracle, Refuted
 
 Program: TypeAlias = Case | Module | Expr
 
 INEXACT_DTYPES = ("float32", "float64", "float32", "int32", "float32", "int8")
 """Half precision leaves too little room between rounding and being wrong."""
-
-
-class Refuted(TermirError, AssertionError):
-    """A rule or a pass changed what a program means."""
-
-    def __init__(self, headline: str, counterexample: Counterexample, replay: str) -> None:
-        super().__init__(f"{headline}: {counterexample}\n{replay}")
-        self.counterexample = counterexample
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TermirError, (self.message,)
 
 
 @dataclass
@@ -104,7 +93,7 @@ def check_pass(
         claim = Claim("rounding", tolerance or claim.bound)
     report = PassReport()
     oracle = Oracle(lambda module: strategy(module, report), claim, strategy.contract)
-    generator = Subjects(strategy.rules, options_for(claim.precision == "bits", ours)).generator
+    generator = Generator(options_for(claim.precision == "bits", ours), strategy.rules)
     dice, size = Dice(seed), generator.options.size
     drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
     for case in chain(given_cases(programs, strategy.rules, dice), drawn):

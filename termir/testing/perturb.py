@@ -191,11 +191,12 @@ class PerturbedProgram:
         @translate.register(Constant)
         def _(constant: Constant) -> Expr:
             dtype = self.rounded.constants.get(constant)
-            if dtype is None or not may_probe(constant):
+            is_wider = dtype != constant.data.dtype
+            if dtype is None or not (may_probe(constant) or (in_constants and is_wider)):
                 return constant
             is_exact = constant not in self.inexact and is_short(constant.data.astype(dtype))
             probe = ExternFunc("perturb_constant", FuncType(None, constant.ty))
-            return probe(constant, PrimValue(unit_error(dtype), "float64"), const(is_exact))
+            return probe(constant, const(np.zeros((), dtype)), const(is_exact))
 
         @translate.register(Call)
         def _(call: Call) -> Task[Expr]:
@@ -239,8 +240,11 @@ class _Noise:
             limit = min(0.9 * log(float(info.max)), 100)
             self.is_extreme |= most > limit or least < float(info.tiny) ** 0.5
 
-    def constant(self, data: np.ndarray, error: float, is_exact: np.ndarray) -> np.ndarray:
-        return self._moved(data, error, bool(is_exact))
+    def constant(self, data: np.ndarray, like: np.ndarray, is_exact: np.ndarray) -> np.ndarray:
+        """`like` has the dtype that it was rounded to, where it may have been subnormal."""
+        moved = self._moved(data, unit_error(like.dtype), bool(is_exact))
+        spacing = 0 if is_exact else float(float_info(like.dtype).smallest_subnormal)
+        return (moved + spacing * self._uniform(data).astype(np.float64)).astype(data.dtype)
 
     def result(self, value: object, *operands: object) -> object:
         floats = [array for array in tensors_in(operands) if is_float(array)]

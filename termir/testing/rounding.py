@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from termir.ir import Module, const
+from termir.ir.patterns import spells
 
 from .case import STEPS, Case, Outcome
 from .compare import Tensors, Tolerance, aligned, difference, is_float, mismatches
@@ -36,11 +37,19 @@ class Rounding:
     steps: int = STEPS
 
     @staticmethod
-    def between(before: Module, after: Module, bound: float = 0.0) -> Rounding:
-        """Numbers that the rewrite made were rounded, and computed from those that it used up."""
+    def between(
+        before: Module, after: Module, bound: float = 0.0, named: Collection[float] = ()
+    ) -> Rounding:
+        """Numbers that the rewrite made were rounded, and computed from those that it used up.
+
+        A constant of the input is exact, unless it is the rounding of a `named` number.
+        """
         old, new = Numbers.of(before), Numbers.of(after)
         used_up, made = old.without(new), new.without(old)
-        first = used_up if made.constants or made.attributes else Numbers({}, {})
+        first = old.without(new) if made.constants or made.attributes else Numbers({}, {})
+        for constant, dtype in old.constants.items():
+            if constant.data.size and any(_is_rounding(constant.data.flat[0], n) for n in named):
+                first.constants[constant] = dtype
         second = made._replace(constants=new.constants) if used_up.constants else made
         return Rounding(PerturbedProgram(before, first), PerturbedProgram(after, second), bound)
 
@@ -57,6 +66,12 @@ class Rounding:
         if not all(is_short(constant.data) for constant in self.first.rounded.constants):
             second.inexact = second.rounded.without(Numbers.of(first.module)).constants
         return replace(self, first=first, second=second)
+
+    def overflows(self) -> bool:
+        """Whether the rewrite made a constant that is out of its dtype's range."""
+        sides = (self.first, self.second)
+        old, new = ([np.isinf(c.data).any() for c in side.rounded.constants] for side in sides)
+        return any(new) and bool(old) and not any(old)
 
     def compare(self, cases: tuple[Case, Case], expected: Outcome, actual: Outcome) -> Discrepancy:
         """`cases` are the two programs with the inputs on which they gave these outcomes."""
@@ -96,6 +111,10 @@ class Rounding:
         size = np.nan_to_num(np.abs(expected.astype(np.float64)), posinf=0)
         excess = distance - unit_error(expected.dtype) * size - self.bound * np.maximum(size, 1)
         return np.where(np.isfinite(expected), excess, 0) if self.first.partial else excess
+
+
+def _is_rounding(element: np.generic, number: float) -> bool:
+    return element.item() != number and spells(number, element)
 
 
 def _pairs(expected: Outcome, actual: Outcome) -> list[Tensors | str]:

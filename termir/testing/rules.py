@@ -4,35 +4,38 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Literal, Unpack
 
-from termir.ir import SizeVar, TensorType, UnsupportedError
-from termir.rewrite import Rule, RuleSet, Strategy, bottom_up, once
-from termir.term import TermirError, alpha_hash, postorder
+from termir.ir import Expr, Module, UnsupportedError
+from termir.passes import Site
+from termir.rewrite import Firing, Rule, RuleError, Strategy, Traversal, bottom_up, once
+from termir.term import TermirError
 
-from .case import Case, outcome_of
-from .generate.arrays import FLAVOURS, REAL
+from .case import Case, many_runs, outcome_of
+from .conditions import suggest
+from .firings import FiringHook, Validator, redexes_in
 from .generate.dice import Dice
-from .generate.inputs import redraw
-from .generate.subjects import Subjects
-from .oracle import Claim, Counterexample, Oracle
-from .passes import Program, Refuted, check_pass, given_cases, options_for
-from .reduce import weight
+from .generate.instances import Redex
+from .generate.programs import Generator, Options, OptionsDict
+from .oracle import Claim, Counterexample, Oracle, Refuted, is_a_warning
+from .passes import Program, check_pass, given_cases
+from .search import Search
+from .tensors import TensorLanguage
 
-EXAMPLES = 150
-_PATIENCE = 400
-"""How many programs are tried before a rule counts as never firing."""
-_REPEATS = 2
-"""How often one instance counts. The simplest would otherwise crowd out the rest."""
+EXAMPLES = 400
+_TRIES = 10
+"""How many terms are made for each firing that is wanted."""
+_PATIENCE = 5000
+"""How many terms are made before a rule counts as never firing. A program costs 20 terms."""
 _SMOOTH = ("add", "subtract", "negative", "reshape", "permute_dims", "sum", "tanh")
 """What surrounds an inexact rule, so that nothing magnifies its rounding."""
 
 
 class NeverFired(TermirError, AssertionError):
-    """No program was found that a rule changes, so nothing is known about it."""
+    """No program was found that a rule changes and that can be run, so nothing is known of it."""
 
 
 @dataclass
@@ -43,16 +46,43 @@ class RuleReport:
     """How many programs it changed that then ran."""
     counterexample: Counterexample | None = None
     warning: Counterexample | None = None
-    """A fault that shows only where sizes are unknown, or an error only where they are symbolic."""
+    """An error that it raises only where sizes are not numbers, or on an unusual dtype."""
+    is_blocked: bool = False
+    """Whether it changed a program that the evaluator could not run for want of an operator."""
+    suggestion: str | None = None
+    """For a refuted rule, what would make it pass, once `suggest` has been called."""
+    _suggest: Callable[[], str | None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
-    def verdict(self) -> Literal["passed", "refuted", "never fired"]:
-        return "refuted" if self.counterexample else "passed" if self.firings else "never fired"
+    def verdict(self) -> Literal["passed", "refuted", "never fired", "unknown"]:
+        if self.counterexample or self.firings:
+            return "refuted" if self.counterexample else "passed"
+        return "unknown" if self.is_blocked else "never fired"
+
+    @property
+    def why_no_verdict(self) -> str:
+        if self.is_blocked:
+            return "it fires, but the evaluator cannot run the terms that it fires on or makes"
+        return "check its guard, or give it terms to fire on with `examples=` in its definition"
+
+    def suggest(self) -> str | None:
+        """Look for the weakest simple condition under which a refuted rule passes."""
+        self.suggestion = self.suggestion or self._suggest()
+        return self.suggestion
 
 
-def check_rule(rules: Rule | RuleSet, /, **options: Any) -> list[RuleReport]:
+class RuleOptions(OptionsDict, total=False):
+    examples: int
+    seed: int
+    tolerance: float | None
+    programs: Iterable[Program]
+    within: Strategy | None
+    on: Module | None
+
+
+def check_rule(rules: Rule | Traversal, /, **options: Unpack[RuleOptions]) -> list[RuleReport]:
     """Raise `Refuted` or `NeverFired` unless each rule passes `examine_rule`."""
-    if not isinstance(rules, (Rule, RuleSet)):
+    if not isinstance(rules, (Rule, Traversal)):
         raise TermirError(f"expected a rule or a rule set, found {rules!r}")
     reports = []
     for rule in [rules] if isinstance(rules, Rule) else rules:
@@ -61,18 +91,15 @@ def check_rule(rules: Rule | RuleSet, /, **options: Any) -> list[RuleReport]:
             replay = f"This was found with seed={report.seed}."
             raise Refuted(f"the rule {rule.name} is wrong", report.counterexample, replay)
         if not report.firings:
-            raise NeverFired(f"the rule {rule.name} never fired: {NEVER_FIRED}")
+            verdict = "has no verdict" if report.is_blocked else "never fired"
+            raise NeverFired(f"the rule {rule.name} {verdict}: {report.why_no_verdict}")
         if report.warning is not None:
-            warnings.warn(
-                f"the rule {rule.name} needs static sizes: {report.warning}", stacklevel=2
-            )
+            warnings.warn(f"the rule {rule.name} may raise: {report.warning}", stacklevel=2)
         reports.append(report)
     return reports
 
 
-NEVER_FIRED = "check its guard, or give it terms to fire on with `examples=` in its definition"
-
-
+@many_runs()
 def examine_rule(
     rule: Rule,
     *,
@@ -81,28 +108,54 @@ def examine_rule(
     tolerance: float | None = None,
     programs: Iterable[Program] = (),
     within: Strategy | None = None,
-    **options: Any,
+    on: Module | None = None,
+    **options: Unpack[OptionsDict],
 ) -> RuleReport:
     """Apply the rule to about `examples` programs, and run each before and after.
 
     A rule that cannot fire by itself is tried as a part of the pass `within`, whose other steps may
-    prepare for it. The same seed gives the same report. `options` are those of `Options`.
+    prepare for it. With `on`, the programs are its firings in that module, and variants of them.
+    The same seed gives the same report. `options` are those of `Options`.
     """
-    tame = {} if rule.exact else {"operators": _SMOOTH, "without": ("branches", "recursion")}
-    subjects = Subjects([rule], options_for(rule.exact, {"size": 8, **tame, **options}))
-    trial = _Trial(RuleReport(rule, seed), subjects, Dice(f"{rule.name} {seed}"), tolerance)
-    report = trial.report
-    if rule.alone or within is None:
-        for case in given_cases(programs, [rule], trial.dice):
-            trial.attempt(case, runs=12)
-        trial.search(examples)
-    for turn in range(0 if within is None else _PATIENCE // 100):
-        if report.verdict == "never fired":
+    test = _RuleTest(_language(rule, tolerance, options), seed, examples)
+    report = test.report
+    if on is not None:
+        test.run_on(on, within or once(rule))
+        return report
+    is_alone = rule.alone or within is None
+    if is_alone:
+        test.run(given_cases(programs, [rule], test.dice))
+    for turn in range(4):
+        if within is not None and report.verdict == "never fired":
             try:
                 report.firings = _firings(within, seed + turn)[rule.name]
             except Refuted as refuted:
                 report.counterexample = refuted.counterexample
+        if is_alone and turn == 0 and report.verdict == "never fired":
+            test.persist()
     return report
+
+
+@many_runs()
+def redexes(
+    rule: Rule, count: int = 100, seed: int = 0, **options: Unpack[OptionsDict]
+) -> list[Expr]:
+    """Up to this many distinct terms on which a rule fires. None of them is run."""
+    language, dice = _language(rule, None, options), Dice(f"{rule.name} {seed}")
+    seeds = [
+        r
+        for c in given_cases((), [rule], dice)
+        for r in redexes_in(c.module, rule, bottom_up(rule))
+    ]
+    return [redex.term for redex in Search(language, rule, dice).sample(count, seeds)]
+
+
+def _language(rule: Rule, tolerance: float | None, options: OptionsDict) -> TensorLanguage:
+    claim = Claim.of_rule(rule) if tolerance is None else Claim("rounding", tolerance)
+    defaults: OptionsDict = {"size": 8}
+    if claim.precision != "bits":
+        defaults |= {"hostile": False, "operators": _SMOOTH, "without": ("branches", "recursion")}
+    return TensorLanguage(rule, Oracle(once(rule), claim), Options(**defaults | options))
 
 
 @lru_cache(maxsize=16)
@@ -110,111 +163,106 @@ def _firings(strategy: Strategy, seed: int) -> Counter[str]:
     return check_pass(strategy, examples=100, seed=seed).firings
 
 
-class _Trial:
-    def __init__(
-        self, report: RuleReport, subjects: Subjects, dice: Dice, tolerance: float | None
-    ) -> None:
-        self.report, self.rule, self.subjects, self.dice = report, report.rule, subjects, dice
-        self.tolerance = tolerance
-        self.seen: Counter[Any] = Counter()
-        self.once, self.everywhere = once(self.rule), bottom_up(self.rule)
+class _RuleTest:
+    def __init__(self, language: TensorLanguage, seed: int, examples: int) -> None:
+        self.language, self.rule, self.examples = language, language.rule, examples
+        self.report, self.dice = RuleReport(self.rule, seed), Dice(f"{self.rule.name} {seed}")
+        self.search = Search(language, self.rule, self.dice)
+        self.seeds: list[Redex] = []
 
-    def search(self, examples: int) -> None:
-        report, dice = self.report, self.dice
-        for tried, case in enumerate(self.instances(max(_PATIENCE, 3 * examples))):
-            enough = report.firings >= examples or tried > 3 * examples
-            if report.counterexample or (report.firings and enough):
+    def run(self, given: Iterable[Case]) -> None:
+        """Examples, then instances, then programs."""
+        report, examples = self.report, self.examples
+        for case in given:
+            self.judge(case, self.language.oracle, runs=12)
+            self.seeds += redexes_in(case.module, self.rule, bottom_up(self.rule))
+            self.language.libraries.append(case.module)
+        self.instances(_TRIES * examples, self.seeds)
+        self.programs(examples // (16 if report.firings else 4), max(examples // 2, 30))
+        report.is_blocked = self.language.is_blocked
+
+    def persist(self) -> None:
+        """Try for much longer to make the rule fire."""
+        self.instances(_PATIENCE)
+        if not self.report.firings:
+            self.programs(self.examples // 4, _PATIENCE // 20)
+        self.report.is_blocked = self.language.is_blocked
+
+    def run_on(self, model: Module, strategy: Strategy) -> None:
+        validator = Validator(model, self.dice)
+
+        def check(firing: Firing, site: Site) -> None:
+            if firing.rule is self.rule:
+                validator.check(firing, site)
+
+        try:
+            try:
+                validator.check_the_rest(strategy(model, FiringHook(check)), strategy)
+            except RuleError:  # perhaps of another rule
+                for case in given_cases([model], (), self.dice):
+                    self.judge(
+                        case, self.language.oracle._replace(transform=bottom_up(self.rule)), 3
+                    )
+        except Refuted as refuted:
+            self.report.counterexample = refuted.counterexample
+        self.report.firings += sum(validator.checked.values()) + validator.checked_together
+        self.language.is_blocked |= bool(validator.unchecked)
+        self.language.can_instantiate = False
+        self.seeds = [Redex(pair.before, model) for _, pair in validator.checked][:8]
+        self.instances(_TRIES * self.examples * bool(self.seeds), self.seeds)
+        self.report.is_blocked = self.language.is_blocked
+
+    def instances(self, tries: int, seeds: Iterable[Redex] = ()) -> None:
+        if self.report.counterexample is not None:
+            return
+        before = self.search.firings
+        for redex, found in self.search.run(self.examples, tries, seeds):
+            if self.note(found, partial(self.language.reduced, redex, dice=self.dice)):
+                seeds = [redex, *self.search.fired[:20]]
+                self.report._suggest = partial(suggest, self.language, self.examples, seeds)
                 break
-            if case is not None:
-                self.attempt(case, runs=4)
-            if dice.chance(0.2 if case is None else 0.5) and (
-                dynamic := self.subjects.dynamic_instance(self.rule, dice, case)
-            ):
-                self.attempt(dynamic, runs=2)
-        start = report.firings
-        wanted = examples // (8 if start else 2)
-        for tried in range(max(_PATIENCE, 3 * examples)):
-            enough = report.firings - start >= wanted or tried > (1.5 if start else 6) * wanted
-            if report.counterexample or (report.firings and enough):
+        self.report.firings += self.search.firings - before
+
+    def programs(self, firings: int, tries: int) -> None:
+        """Whole programs, into which instances of the left side are spliced."""
+        report, dice, oracle = self.report, self.dice, self.language.oracle
+        if report.firings and oracle.claim.bound:  # what follows would magnify the error
+            return
+        generator, goal = Generator(self.language.options, [self.rule]), report.firings + firings
+        oracles = oracle, oracle._replace(transform=bottom_up(self.rule))
+        for _ in range(min(tries, 2 * firings) if report.firings else tries):
+            if report.counterexample or report.firings >= max(goal, 1):
                 break
-            case = self.subjects.generator.case(dice, None if start else dice.between(5, 25))
-            self.attempt(case, runs=2, rules=dice.pick((self.once, self.everywhere)))
-        self.look_for_smaller()
+            size = None if self.search.firings else dice.between(5, 25)
+            self.judge(generator.case(dice, size), dice.pick(oracles), runs=2)
 
-    def instances(self, count: int) -> Iterator[Case | None]:
-        """None for each try that gives nothing new."""
-        for _ in range(count if self.subjects.growable else 0):
-            case = self.subjects.instance(self.rule, self.dice)
-            key = None if case is None else alpha_hash(case.module[case.entry])
-            self.seen[key] += 1
-            yield case if self.seen[key] <= _REPEATS else None
-
-    def attempt(self, case: Case, runs: int, rules: RuleSet | None = None) -> None:
+    def judge(self, case: Case, oracle: Oracle, runs: int) -> None:
         if self.report.counterexample is None:
-            self.report.counterexample = self.refutation(case, runs, rules or self.once)
-
-    def settled(self, found: Counterexample, judge: Oracle) -> Counterexample | None:
-        """The fault, reduced; or None if it is only a warning, both as found and as reduced."""
-        is_vague = _is_a_warning(found)
-        if is_vague and self.report.warning:
-            return None
-        smallest = judge.shrunk(found)
-        if is_vague and _is_a_warning(smallest):
-            self.report.warning = smallest
-            return None
-        return smallest
-
-    def refutation(self, case: Case, runs: int, rules: RuleSet) -> Counterexample | None:
-        judge = self.judge(rules, "benign")
-        after = judge.transformed(case)
-        if isinstance(after, Counterexample):
-            return self.settled(after, judge)
-        if after is case.module:
+            for found in self.language.verdict(case, self.dice, oracle, runs):
+                self.report.firings += 1
+                if found is not None:
+                    self.note(found, oracle.shrunk)
             self.report.firings += self.rightly_refuses(case)
-            return None
-        self.report.firings += outcome_of(case) is not None
-        suspects = self.subjects.literals[self.rule].numbers
-        flavours = FLAVOURS if self.subjects.options.hostile else REAL
-        flavour, first = "benign", self.dice.below(len(flavours))
-        for run in range(runs):
-            judge = self.judge(rules, flavour)
-            if (found := judge.compared(case, after)) is not None:
-                return self.settled(found, judge)
-            flavour = flavours[(first + run) % len(flavours)]
-            case = case._replace(inputs=redraw(self.dice, case.inputs, [flavour], suspects))
-        return None
+
+    def note(
+        self, found: Counterexample, reduce: Callable[[Counterexample], Counterexample]
+    ) -> bool:
+        """Whether it refutes the rule: unless it is only a warning, as found and as reduced."""
+        report = self.report
+        if not (is_a_warning(found) and report.warning):
+            smallest = reduce(found)
+            if is_a_warning(found) and is_a_warning(smallest):
+                report.warning = smallest
+            else:
+                report.counterexample = smallest
+        return report.counterexample is not None
 
     def rightly_refuses(self, case: Case) -> bool:
         """Some rules only ever raise, to report a program that is unsupported or could not run."""
         if self.report.firings or self.rule.examples is tuple:
             return False
         try:
-            self.once(case.module)
+            once(self.rule)(case.module)
         except TermirError as error:
             return isinstance(error, UnsupportedError) or outcome_of(case) is None
         return False
-
-    def judge(self, rules: RuleSet, flavour: str) -> Oracle:
-        claim = Claim("rounding", self.tolerance) if self.tolerance else Claim.of_rule(self.rule)
-        return Oracle(rules, claim)
-
-    def look_for_smaller(self) -> None:
-        """Reduction cannot change attributes and shapes together, but another instance may."""
-        best = self.report.counterexample
-        if best is None or weight(best.case)[2] <= 4 * weight(best.case)[1]:
-            return
-        for case in self.instances(60):
-            if case is not None and weight(case) < weight(best.case):
-                found = self.refutation(case, 3, self.once)
-                if found is not None and found.kind == best.kind:
-                    best = self.report.counterexample = found
-
-
-def _is_a_warning(found: Counterexample) -> bool:
-    """Whether it takes a size that is not known, or for an error, one that is not a number."""
-    case = found.case
-    params = getattr(case.module[case.entry], "params", ())
-    terms = postorder(*(case.module.values() if found.kind == "raises" else params))
-    shapes = [term.shape for term in terms if type(term) is TensorType]
-    is_unknown = any(shape is None or None in shape for shape in shapes)
-    return is_unknown or (found.kind == "raises" and SizeVar in map(type, terms))

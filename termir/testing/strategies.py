@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar, Unpack
 
 from hypothesis import strategies as st
 
@@ -18,9 +19,10 @@ from .case import Case
 from .generate.arrays import draw_flavour
 from .generate.dice import Dice, DrawnDice
 from .generate.inputs import Values, draw_inputs
-from .generate.programs import Generator, Options
-from .generate.subjects import Subjects
+from .generate.instances import as_module
+from .generate.programs import Generator, Options, OptionsDict
 from .generate.terms import LIBRARY_TYPES, draw_tensor_type, draw_type, result_of
+from .rules import redexes
 
 T = TypeVar("T")
 
@@ -37,13 +39,13 @@ def _rolled(draw: st.DrawFn, make: Callable[[Dice], T]) -> T:
     return make(DrawnDice(lambda limit: draw(_below(limit))))
 
 
-def tensor_types(**options: Any) -> st.SearchStrategy[TensorType]:
+def tensor_types(**options: Unpack[OptionsDict]) -> st.SearchStrategy[TensorType]:
     """Static types of rank 0 to 4, with empty, unit and equal axes among them."""
-    generator = Generator(Options(**options))
-    return _rolled(lambda dice: generator.palette(dice).tensor_type(dice))
+    chosen = Options(**options)
+    return _rolled(lambda dice: chosen.palette(dice).tensor_type(dice))
 
 
-def types(**options: Any) -> st.SearchStrategy[Type]:
+def types(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Type]:
     """Types of tensors, tuples, functions and references, and `List` and `Option` of them."""
     generator = Generator(Options(**options))
 
@@ -55,21 +57,25 @@ def types(**options: Any) -> st.SearchStrategy[Type]:
     return _rolled(make)
 
 
-def values(ty: Type, hostile: bool = False, module: Module | None = None) -> st.SearchStrategy[Any]:
+def values(
+    ty: Type, hostile: bool = False, module: Module | None = None
+) -> st.SearchStrategy[object]:
     """Run-time values of a type without functions. `module` defines its data types."""
     known = Module(types=LIBRARY_TYPES) if module is None else module
     return _rolled(lambda dice: Values(dice, draw_flavour(dice, hostile), known, {}).of(ty))
 
 
-def inputs(module: Module, hostile: bool = False, entry: str = "main") -> st.SearchStrategy[Any]:
+def inputs(
+    module: Module, hostile: bool = False, entry: str = "main"
+) -> st.SearchStrategy[tuple[object, ...]]:
     """Tuples of arguments for a function of a module, which agree on its symbolic sizes."""
     return _rolled(lambda dice: draw_inputs(dice, module, draw_flavour(dice, hostile), entry=entry))
 
 
-def expressions(ty: Type | None = None, **options: Any) -> st.SearchStrategy[Expr]:
+def expressions(ty: Type | None = None, **options: Unpack[OptionsDict]) -> st.SearchStrategy[Expr]:
     """Closed, pure expressions of a type, or of any tensor type."""
-    without = (*options.pop("without", ()), *_NEED_A_MODULE, "references", "effects")
-    generator = Generator(Options(**{"size": 8, **options}, without=without))
+    without = (*options.get("without", ()), *_NEED_A_MODULE, "references", "effects")
+    generator = Generator(replace(Options(size=8), **options | {"without": without}))
 
     def make(dice: Dice) -> Expr:
         scope = generator.scope(dice, dice.between(0, generator.options.size))
@@ -81,19 +87,23 @@ def expressions(ty: Type | None = None, **options: Any) -> st.SearchStrategy[Exp
     return _rolled(make)
 
 
-def cases(**options: Any) -> st.SearchStrategy[Case]:
+def cases(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:
     """Programs with inputs to their `main`: `case.module`, `case.inputs`, `case.run()`."""
     generator = Generator(Options(**options))
     size = generator.options.size
     return _rolled(lambda dice: generator.case(dice, dice.between(1, size + size // 2)))
 
 
-def modules(**options: Any) -> st.SearchStrategy[Module]:
+def modules(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Module]:
     return cases(**options).map(lambda case: case.module)
 
 
-def instances(rule: Rule, **options: Any) -> st.SearchStrategy[Case]:
+def instances(rule: Rule, **options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:
     """Programs that are just an instance of a rule's left side, on which its guard holds."""
-    subjects = Subjects([rule], Options(**options))
-    found = _rolled(lambda dice: subjects.instance(rule, dice.fork(), tries=200))
-    return found.filter(lambda case: case is not None)  # type: ignore[return-value]
+    hostile = options.get("hostile", True)
+
+    def with_inputs(term: Expr) -> st.SearchStrategy[Case]:
+        module = as_module(term)
+        return inputs(module, hostile).map(lambda values: Case(module, values))
+
+    return st.deferred(lambda: st.sampled_from(redexes(rule, 300, **options))).flatmap(with_inputs)

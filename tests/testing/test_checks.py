@@ -65,11 +65,11 @@ def test_an_error_only_on_symbolic_sizes_is_a_warning():
     assert (report.verdict, report.warning.kind) == ("passed", "raises")
 
 
-def test_a_rule_that_takes_unknown_sizes_for_equal_gets_a_warning():
+def test_a_rule_that_takes_unknown_sizes_for_equal_is_refuted():
     def same_shape(x, y):
         return x.ty is y.ty and x.ty.dtype == "int32"
 
-    with pytest.warns(UserWarning, match=r"Tensor\[\(.*\?"):
+    with pytest.raises(Refuted, match=r"Tensor\[\(.*\?"):
         check_rule(rule("absorb", x + y * 0, x, when=same_shape))
 
 

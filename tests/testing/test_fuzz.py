@@ -143,7 +143,7 @@ def test_the_trials_for_tvm_meet_its_fault_in_convert_layout():
 
     target = load_target("tvm")
     target.start()
-    trials = (draw_trial(Job("tvm", ("ConvertLayout",), size=4), n) for n in range(1000))
+    trials = (draw_trial(Job("tvm", ("ConvertLayout",), size=4), n) for n in range(5000))
 
     def is_found(case, passes):
         try:

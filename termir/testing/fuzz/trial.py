@@ -22,7 +22,7 @@ from termir.term import TermirError, find_all
 from .. import edits
 from ..case import Case
 from ..generate.dice import Dice
-from ..generate.subjects import Subjects
+from ..generate.programs import Generator
 from ..reduce import reduce_case
 from .registry import load_target
 from .sandbox import Sandbox
@@ -115,9 +115,9 @@ def draw_trial(job: Job, number: int) -> tuple[Case, list[str]]:
     target, dice = load_target(job.target), Dice(f"{job.seed} {number}")
     passes = target.order(dice, job.passes or target.passes)
     rules = [rule for name in dict.fromkeys(passes) for rule in target.rules(name)]
-    subjects = Subjects(dice.shuffled(rules)[:12], target.options_for(passes))
-    size = job.size or subjects.options.size
-    return subjects.generator.case(dice, dice.between(min(3, size), size)), passes
+    generator = Generator(target.options_for(passes), dice.shuffled(rules)[:12])
+    size = job.size or generator.options.size
+    return generator.case(dice, dice.between(min(3, size), size)), passes
 
 
 def _sandbox(job: Job) -> Sandbox:

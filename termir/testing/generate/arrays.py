@@ -22,7 +22,8 @@ Flavour: TypeAlias = Literal[
     "whole",
     "ties",  # multiples of a half or a quarter
     "uniform",  # one number throughout
-    "sorted",
+    "ascending",
+    "descending",
     "tiny",  # zero and what is next to it
     "large",  # enough to saturate a narrower dtype
     "near",  # at and around the numbers that a program or rule mentions
@@ -33,19 +34,19 @@ Flavour: TypeAlias = Literal[
 
 TAME: tuple[Flavour, ...] = ("benign", "whole", "positive")
 REAL: tuple[Flavour, ...] = (
-    *("benign", "ties", "tiny", "positive", "large", "whole"),
-    *("near", "negative", "tiny", "uniform", "large", "sorted"),
+    *("benign", "tiny", "ascending", "large", "ties", "positive", "near"),
+    *("descending", "tiny", "whole", "large", "negative", "uniform", "ties"),
 )
 """For claims over the reals: finite numbers, far from the limits of float64."""
 FLAVOURS: tuple[Flavour, ...] = (
-    *("benign", "hostile", "whole", "corners", "positive", "hostile", "near"),
-    *("spread", "corners", "ties", "uniform", "hostile", "large", "sorted"),
+    *("hostile", "ascending", "corners", "descending", "benign", "near", "hostile", "uniform"),
+    *("spread", "corners", "ties", "large", "hostile", "whole", "positive"),
 )
 _FEW = 512
 
 
 def draw_flavour(dice: Dice, hostile: bool) -> Flavour:
-    return dice.pick(FLAVOURS if hostile else TAME)
+    return dice.pick(("benign", *FLAVOURS) if hostile else TAME)
 
 
 @cache
@@ -108,7 +109,8 @@ def draw_array(
     """An array of this type. `literals` are numbers at which something may happen."""
     shape = tuple(shape)
     unit = _units(dice, () if flavour == "uniform" else shape)
-    unit = np.sort(unit, None).reshape(shape) if flavour == "sorted" else unit
+    if flavour in ("ascending", "descending"):
+        unit = np.sort(unit, None)[:: 1 if flavour == "ascending" else -1].reshape(shape)
     if dtype == "bool":
         array = np.asarray(unit < 0.5)
     elif dtype.startswith("complex"):

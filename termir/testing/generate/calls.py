@@ -6,12 +6,11 @@ out those that do not fit together.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from types import MappingProxyType
-from typing import Any
 
-from termir.eval import compute, evaluate
+from termir.eval import EvalError, compute, evaluate
 from termir.ir import (
     OPERATORS,
     Attrs,
@@ -24,6 +23,7 @@ from termir.ir import (
     OpKind,
     PrimValue,
     ShapeExpr,
+    SizeVar,
     TensorType,
     Tuple,
     TupleType,
@@ -35,13 +35,15 @@ from termir.ir import (
 )
 from termir.term import TermirError, substitute, transform
 
+from ..case import cannot_evaluate
 from .dice import Dice
 from .draft import Draft, sample
 from .inputs import Values
 from .literals import Literals, literals_in
+from .onnx_nodes import is_node, node_attribute, node_attribute_names, node_operand
 from .palette import Palette, tensor_type
 
-MAX_ELEMENTS = 2000
+MAX_ELEMENTS = 4096
 
 
 def default_operators() -> list[Op]:
@@ -55,7 +57,7 @@ def is_drawn(op: Op) -> bool:
 
 
 @cache
-def _clues(op: Op) -> Literals:
+def _literals(op: Op) -> Literals:
     return literals_in(op.infer, op.compute)
 
 
@@ -69,6 +71,8 @@ def arity(op: Op, dice: Dice) -> int:
 def guess_operand(draft: Draft) -> Type | Expr | None:
     """The next operand, or a type for it; None if there is to be no more."""
     op, position = draft.op, len(draft.args)
+    if is_node(op):
+        return node_operand(draft)
     guess = _draw(draft, op.operand(position).name)
     if isinstance(guess, tuple) and guess and all(isinstance(g, (Type, Expr)) for g in guess):
         return Tuple(tuple(placeholder(g) if isinstance(g, Type) else g for g in guess))
@@ -77,10 +81,31 @@ def guess_operand(draft: Draft) -> Type | Expr | None:
     return op.coerce(position, guess, tuple(draft.args))
 
 
-def guess_attribute(draft: Draft, name: str, keep_default: float = 0.5) -> Any:
+def fits_first(draft: Draft, ty: TensorType) -> bool:
+    """Whether the first operand, for which a guess has been made, may have this type instead."""
+    op = draft.op
+    name = op.operand(0).name
+    if is_node(op) or name in (op.examples or {}):
+        return is_node(op)
+    return ty in op.domain(name, draft.notes)
+
+
+def attribute_names(draft: Draft) -> Sequence[str]:
+    return node_attribute_names(draft) if is_node(draft.op) else draft.op.attributes
+
+
+def guess_attributes(draft: Draft, keep_default: float = 0.5) -> dict[str, object]:
+    for name in attribute_names(draft):
+        draft.attrs[name] = guess_attribute(draft, name, keep_default)
+    return draft.notes | draft.attrs
+
+
+def guess_attribute(draft: Draft, name: str, keep_default: float = 0.5) -> object:
     op = draft.op
     if name in draft.notes:
         return draft.notes[name]
+    if is_node(op):
+        return node_attribute(draft, name)
     if name in op.defaults and name not in (op.examples or {}) and draft.dice.chance(keep_default):
         return op.defaults[name]
     return _draw(draft, name)
@@ -95,7 +120,7 @@ def _draw(draft: Draft, name: str) -> object:
         if other in op.attributes and other not in draft.attrs:
             draft.notes[other] = guess_attribute(draft, other)
     if op.attribute_types.get(name) is str and not (name in op.domains or name.endswith("dtype")):
-        return draft.dice.pick(_clues(op).words or (op.defaults.get(name),))
+        return draft.dice.pick(_literals(op).words or (op.defaults.get(name),))
     return sample(op.domain(name, op.arguments(draft.args, draft.notes | draft.attrs)), draft)
 
 
@@ -117,7 +142,7 @@ def draw_call(
     palette: Palette,
     first: Callable[[Type], Type] = lambda ty: ty,
     tries: int = 12,
-    witness: Mapping[Any, Any] = MappingProxyType({}),
+    witness: Mapping[SizeVar, int] = MappingProxyType({}),
 ) -> Call | None:
     """A call on placeholders, or None if no guess was well typed.
 
@@ -133,13 +158,11 @@ def draw_call(
                 if isinstance(guess, Type):
                     guess = placeholder(guess if position else first(guess))
                 draft.args.append(guess)
-            for name in op.attributes:
-                draft.attrs[name] = guess_attribute(draft, name)
-            call = op(*draft.args, **draft.attrs)
+            call = op(*draft.args, **guess_attributes(draft))
         except BAD_GUESS:
             continue
         if is_small(call.ty) and will_run(call, witness):
-            return call  # type: ignore[no-any-return]
+            return call
     return None
 
 
@@ -166,7 +189,7 @@ BAD_GUESS = (TermirError, LookupError, TypeError, ValueError, ArithmeticError)
 """A domain may take for granted what the type function demands, such as a rank or a static size."""
 
 
-def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
+def will_run(call: Call, witness: Mapping[SizeVar, int]) -> bool:
     """Whether the call runs on tame operands, once its symbolic sizes have these values.
 
     A type function refuses only what is certainly wrong, and leaves the rest to the meaning.
@@ -184,7 +207,7 @@ def will_run(call: Call, witness: Mapping[Any, Any]) -> bool:
                 return False
     except TermirError:
         return False
-    if not _is_bounded(call):
+    if not is_bounded(call):
         return False
     ways = (True, False) if call.op.kind <= OpKind.BROADCAST else (False,)
     samples = (tuple([_sample(arg, simple) for arg in call.args]) for simple in ways)
@@ -199,7 +222,7 @@ def _keeps_shape(call: Call) -> bool:
     return all(getattr(arg.ty, "shape", None) in ((), ty.shape) for arg in call.args)
 
 
-def _is_bounded(call: Call) -> bool:
+def is_bounded(call: Call) -> bool:
     """False if an operand that chance fills may say how large the result is."""
     if type(call.ty) is not TensorType or is_settled(call.ty):
         return True
@@ -231,24 +254,26 @@ def _runs(op: Op, attrs: Attrs, operands: tuple[Expr | Type, ...]) -> bool:
         args = [x if isinstance(x, Expr) else _variable(x) for x in operands]
         given = [_tame(x) for x in operands]
         compute(Call(op, tuple(args), attrs), given)
+    except EvalError as error:  # so that a rule on it is known to fire
+        return cannot_evaluate(error)
     except TermirError:
         return False
     return True
 
 
 @lru_cache(maxsize=4096)
-def _tame(operand: Expr | Type) -> Any:
+def _tame(operand: Expr | Type) -> object:
     if isinstance(operand, Expr):
         return operand.data if type(operand) is Constant else evaluate(operand)
     return Values(Dice(), "positive", Module(), {}).of(operand)
 
 
-def is_small(ty: Type) -> bool:
+def is_small(ty: Type, limit: int = MAX_ELEMENTS) -> bool:
     """Whether values of the type are quick to compute with."""
     if type(ty) is TupleType:
-        return len(ty.fields) <= 8 and all(map(is_small, ty.fields))
+        return len(ty.fields) <= 8 and all(is_small(part, limit) for part in ty.fields)
     shape = ty.shape or () if type(ty) is TensorType else ()
     count = 1
     for size in shape:
         count *= max(size, 1) if type(size) is int else 4
-    return len(shape) <= 6 and count <= MAX_ELEMENTS
+    return len(shape) <= 6 and count <= limit

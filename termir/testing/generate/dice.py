@@ -8,7 +8,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 SEEDS = 1 << 32
-_CHANGES = 3
 
 
 class Dice:
@@ -44,20 +43,6 @@ class Dice:
 
     def subset(self, items: Iterable[T], probability: float = 0.5) -> list[T]:
         return [item for item in items if self.chance(probability)]
-
-
-class EchoDice(Dice):
-    """Records its `rolls`. They repeat those of an earlier try, but for a few."""
-
-    def __init__(self, dice: Dice, earlier: Sequence[float] = ()) -> None:
-        self.rolls: list[float] = []
-        self._fresh, self._earlier = Random(dice.below(SEEDS)).random, earlier
-
-    def below(self, limit: int) -> int:
-        at, count = len(self.rolls), len(self._earlier)
-        repeats = at < count and self._fresh() > _CHANGES / count
-        self.rolls.append(self._earlier[at] if repeats else self._fresh())
-        return int(self.rolls[-1] * limit)
 
 
 class DrawnDice(Dice):

@@ -208,7 +208,7 @@ def _(domain: domains.TensorOf, draft: Draft) -> TensorType | Expr:
 def _(domain: domains.Joinable, draft: Draft) -> TupleType:
     first, axis = sample(domain.tensor, draft), sample(domain.axis, draft)
     types = [first]
-    for _ in range(draft.dice.pick((1, 0, 1, 2, 3))):
+    for _ in range(draft.dice.pick((1, 0, 1, 2, 3, 1, 2, draft.dice.between(4, 7)))):
         shape = list(first.shape)
         if axis is not None:
             shape[axis % len(shape)] = draft.size()

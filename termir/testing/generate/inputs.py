@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from termir.eval import Data, Ref
 from termir.ir import (
     AnyType,
+    Constructor,
     DataType,
     Module,
     PrimType,
@@ -34,6 +36,8 @@ from .dice import Dice
 
 _SIZES = (2, 3, 1, 4, 5)
 _MAX_DEPTH = 40
+_LONGEST = 4096
+"""The most that an axis of open size is given."""
 
 
 @dataclass
@@ -69,11 +73,10 @@ class Values:
             case DataType(name) if depth < _MAX_DEPTH:
                 data = self.module.type_def(name)
                 options = [] if data is None else list(data.constructors)
-                if depth > self.dice.below(5):
-                    options.sort(
-                        key=lambda c: len(find_all(TupleType(c.ty.params or ()), DataType))
-                    )
+                options.sort(key=nesting)
+                if depth > self.dice.below(12):
                     del options[1:]
+                options += options[-1:] * 2
                 if options:
                     chosen = self.dice.pick(options)
                     return Data(chosen.name, self.of_each(field_types(chosen, ty), depth + 1))
@@ -109,6 +112,11 @@ class Values:
         return self._by_name[name]
 
 
+def nesting(constructor: Constructor) -> int:
+    """It is least for a constructor that is not recursive."""
+    return len(find_all(TupleType(constructor.ty.params or ()), DataType))
+
+
 def draw_inputs(
     dice: Dice,
     module: Module,
@@ -132,3 +140,25 @@ def redraw(
         return draw_array(dice, old.shape, old.dtype.name, dice.pick(flavours), literals)
 
     return map_tensors(inputs, another)
+
+
+def ever_safer_inputs(
+    dice: Dice, module: Module, entry: str, flavour: Flavour, literals: Sequence[float], bold: bool
+) -> Iterator[tuple[object, ...]]:
+    """Inputs of a flavour, then others for a program that fails on those.
+
+    If `bold`, open sizes may be unequal, or lie around the literals.
+    """
+    if bold and dice.chance(0.5):
+        sizes = [abs(int(n)) + step for n in literals if 1 < abs(n) < _LONGEST for step in (0, 1)]
+        long_axes = [dice.pick([0, 17, 130, *sizes])]
+        independent = dice.chance(0.5)
+        yield Values(dice, flavour, module, {}, literals, independent, long_axes).arguments(entry)
+    inputs = Values(dice, flavour, module, {}, literals).arguments(entry)
+    yield inputs
+    for limit in (1000, 127, 2):  # integers are often indices or masks
+        yield map_tensors(inputs, partial(_below, limit))
+
+
+def _below(limit: int, array: np.ndarray) -> np.ndarray:
+    return np.asarray(array.astype(int) % limit, array.dtype) if array.dtype.kind in "iu" else array

@@ -1,380 +1,287 @@
-"""Typed terms that a pattern matches, grown from the pattern."""
+"""Random instances of a pattern, and the programs that return them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, singledispatchmethod
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 from termir.ir import (
+    ANY,
+    BlockBuilder,
     Call,
     CallPattern,
     Constant,
+    DataType,
     Expr,
+    Function,
+    FuncType,
+    GlobalVar,
     If,
+    Module,
     Op,
     OpKind,
     PrimValue,
-    ScalarPattern,
     ShapeExpr,
-    TensorPattern,
+    ShapeType,
+    SizeVar,
     TensorType,
     Tuple,
     TupleGetItem,
     TupleType,
     Type,
-    UniformPattern,
     Var,
-    const,
+    function,
+    globals_used,
+    sizes_bound_by,
 )
-from termir.passes import Several, Together
-from termir.rewrite import (
-    Alternatives,
-    Exact,
-    Guarded,
-    ListPattern,
-    Named,
-    NodePattern,
-    OfKind,
-    Pattern,
-    Refinement,
-    Rest,
-    Wildcard,
-)
-from termir.rewrite.pattern import parameters_of
-from termir.term import Role, TermirError
+from termir.passes import Site, Together
+from termir.rewrite import Pattern, Rule, parameters_of
+from termir.term import Term, Variable, find_all, free_vars, postorder, reach, transform
 
 from .calls import (
     BAD_GUESS,
-    arity,
     default_operators,
     draw_call,
-    guess_attribute,
+    fits_first,
+    guess_attributes,
     guess_operand,
-    is_settled,
     is_small,
     will_run,
 )
 from .dice import Dice
 from .draft import Draft
-from .palette import Palette
+from .instantiate import Attributes, instantiate
+from .library import callees, closed_function, prelude
+from .palette import Palette, tensor_type
 
-_GROWN_KINDS = (Call, Constant, If, PrimValue, ShapeExpr, Tuple, TupleGetItem, Var)
+T = TypeVar("T")
+STEPS = (Call, TupleGetItem, If)
+"""The kinds of node that get a name in a program that is not nested."""
 
 
-class NoInstance(TermirError):
-    """These choices led to no well-typed match."""
+class Redex(NamedTuple):
+    """A term that a rule may fire on. Its free variables are inputs."""
 
-
-def can_grow(pattern: Pattern) -> bool:
-    """False for a pattern about bindings, blocks, functions, or the terms of another language."""
-    kinds = pattern.kinds if isinstance(pattern, OfKind) else [getattr(pattern, "kind", Call)]
-    known = any(issubclass(grown, kind) for kind in kinds for grown in _GROWN_KINDS)
-    return known and all(map(can_grow, pattern.parts()))
+    term: Expr
+    library: Module | None = None
+    """What defines its global functions and data types; by default, Relay's prelude."""
 
 
 def grow(
-    pattern: Pattern, dice: Dice, palette: Palette, witness: Mapping[Any, Any] | None = None
+    pattern: Pattern,
+    dice: Dice,
+    palette: Palette,
+    witness: Mapping[SizeVar, int] | None = None,
+    library: Module | None = None,
 ) -> Expr | None:
     """One try at an expression that the pattern matches. Its free variables are new.
 
     Conditions that look at more than one wildcard, or at the context, are left to the caller.
     """
-    try:
-        term = _Grower(dice, palette, witness or {}).grown(pattern, palette.tensor_type(dice))
-    except BAD_GUESS:
-        return None
-    return term if isinstance(term, Expr) else None
+    calls = sum(isinstance(part, CallPattern) for part in pattern.subpatterns())
+    space = RandomSpace(dice, palette, witness or {}, library, fuel=8 + 6 * calls)
+    with suppress(*BAD_GUESS):
+        for instance in instantiate(pattern, space, palette.tensor_type(dice), width=1):
+            return instance.term
+    return None
 
 
-class _Grower:
-    """Each pattern gets a wish: a type for an expression, or else the very thing to match."""
+@dataclass
+class RandomSpace:
+    """Offers a few random options at each choice, from the operators' domains."""
 
-    def __init__(self, dice: Dice, palette: Palette, witness: Mapping[Any, Any]) -> None:
-        self.dice, self.palette, self.witness = dice, palette, witness
-        self.bound: dict[str, Any] = {}
-        self.leaves: list[Expr] = []
-        self.attributes: dict[str, Any] = {}
+    dice: Dice
+    palette: Palette
+    witness: Mapping[SizeVar, int] = field(default_factory=dict)
+    library: Module | None = None
+    fuel: int = 12
+    """How many more operands and calls to try."""
+
+    def __post_init__(self) -> None:
+        self._constants = self.dice.pick((0.0, 0.0, 0.0, 0.2, 0.6))
+        self._attributes: dict[str, object] = {}
         """The first value of each attribute, which a guard may well want to see again."""
-        self.retries = 12
-        self.constants = dice.pick((0.0, 0.0, 0.2, 0.6))
 
-    def retried(self, attempt: Callable[[], Any]) -> Any:
-        """Try a part again, without giving up the parts before it."""
-        while True:
-            bound, count = dict(self.bound), len(self.leaves)
-            try:
-                return attempt()
-            except BAD_GUESS:
-                self.bound, self.retries = bound, self.retries - 1
-                del self.leaves[count:]
-                if self.retries < 0 or self.dice.chance(0.3):
-                    raise
+    def _tries(self, count: int) -> Iterator[int]:
+        for number in range(count):
+            self.fuel -= number > 0
+            if self.fuel < 0 < number:
+                return
+            yield number
 
-    def leaf(self, wish: Any, name: str) -> Any:
-        dice = self.dice
-        if type(wish) is TupleType and not dice.chance(0.15):
-            return Tuple(tuple([self.leaf(field, name) for field in wish.fields]))
-        if not isinstance(wish, Type):
-            return wish
-        if type(wish) is TensorType and not is_settled(wish):
-            raise NoInstance("the operand's type is too vague to make a value for")
-        twins = [leaf for leaf in self.leaves if leaf.ty is wish]
-        if twins and dice.chance(0.08):
-            return dice.pick(twins)
-        if type(wish) is TensorType and dice.chance(self.constants):
-            return self.constant(wish)
-        if self.palette.literals.operators and len(self.leaves) < 4 and dice.chance(0.15):
-            return self.any_call(wish)
-        return self.variable(wish, name)
+    def choose(self, options: Sequence[T]) -> Iterator[T]:
+        if len(options) < 2:
+            return iter(options)
+        return (self.dice.pick(options) for _ in self._tries(3))
 
-    def variable(self, ty: Type, name: str) -> Var:
-        taken = sum(getattr(leaf, "name", "").startswith(name) for leaf in self.leaves)
-        self.leaves.append(var := Var(f"{name}{taken or ''}", ty))
-        return var
+    def leaves(
+        self, name: str, expected: Type, kind: type[Expr], earlier: Sequence[Expr]
+    ) -> Iterator[Expr]:
+        if isinstance(expected, FuncType) and expected.params is None:
+            yield from callees(self._library(), expected.ret, self.dice, self.palette)
+            expected = FuncType((self._completed(TensorType()),), self._completed(expected.ret))
+        for _ in self._tries(1 if isinstance(expected, FuncType) else 4):
+            with suppress(*BAD_GUESS):
+                yield self.leaf(name, expected, kind, earlier)
 
-    def constant(self, wish: TensorType) -> Constant:
-        scalar = wish.is_open or self.dice.chance(0.3)
-        return self.palette.constant(self.dice, wish.replace(shape=()) if scalar else wish)
-
-    def any_call(self, wish: Type) -> Expr:
-        named = self.palette.literals.operators
-        op = self.dice.pick(named if named and not self.dice.chance(0.2) else default_operators())
-        call = draw_call(
-            self.dice, op, self.palette, lambda ty: self.passed_down(wish, ty), 3, self.witness
-        )
-        if call is None:
-            raise NoInstance(f"no call of {op.name} was found")
-        args = [self.leaf(arg.ty, "a") if type(arg) is Var else arg for arg in call.args]
-        return call.replace(args=tuple(args))
-
-    def passed_down(self, wish: Any, guess: Type) -> Type:
-        """A call most often has the type of its first operand, unless it makes a mask."""
-        if type(wish) is not TensorType or type(guess) is not TensorType or self.dice.chance(0.4):
-            return guess
-        keeps = wish.dtype != "bool" or self.dice.chance(0.4)
-        return wish if keeps else wish.replace(dtype=guess.dtype)
-
-    @singledispatchmethod
-    def grown(self, pattern: Pattern, wish: Any) -> Any:
-        """A pattern of a sort that a user defined may well match what its parts do."""
-        return (
-            self.grown(pattern.inner, wish)
-            if isinstance(pattern, Refinement)
-            else self.leaf(wish, "x")
-        )
-
-    @grown.register
-    def _(self, pattern: Wildcard, wish: Any) -> Any:
-        if pattern.name == "_":
-            return self.leaf(wish, "any")
-        if pattern.name not in self.bound:
-            self.bound[pattern.name] = self.leaf(wish, pattern.name)
-        return self.bound[pattern.name]
-
-    @grown.register
-    def _(self, pattern: Exact, wish: Any) -> Any:
-        return pattern.value
-
-    @grown.register
-    def _(self, pattern: ScalarPattern, wish: Any) -> Any:
-        dtype = getattr(wish, "ty", wish).dtype
-        return const(pattern.value, dtype)
-
-    @grown.register
-    def _(self, pattern: UniformPattern, wish: Any) -> Any:
-        like = self.constant(getattr(wish, "ty", wish))
-        return const(np.full(like.data.shape, pattern.value).tolist(), like.ty.dtype)
-
-    @grown.register
-    def _(self, pattern: Alternatives, wish: Any) -> Any:
-        return self.grown(self.dice.pick(pattern.options), wish)
-
-    @grown.register
-    def _(self, pattern: Together, wish: Any) -> Any:
-        return Tuple(tuple([self.grown(root, wish) for root in pattern.roots]))
-
-    @grown.register
-    def _(self, pattern: Several, wish: Any) -> Any:
-        roots = []
-        for _ in range(self.dice.between(2, 4)):
-            roots.append(self.grown(pattern.roots[0], wish))
-            self.bound = {name: self.bound[name] for name in pattern.shared if name in self.bound}
-        return Tuple(tuple(roots))
-
-    @grown.register
-    def _(self, pattern: Named, wish: Any) -> Any:
-        if pattern.wildcard.name in self.bound:
-            return self.bound[pattern.wildcard.name]
-        return self.grown(pattern.wildcard, self.grown(pattern.inner, wish))
-
-    @grown.register
-    def _(self, pattern: Guarded, wish: Any) -> Any:
-        others = self.other_data(wish)
-
-        def attempt() -> Any:
-            value = self.grown(pattern.inner, next(others))
-            try:
-                holds = "ctx" in _parameters(pattern.condition) or pattern.condition(value)
-            except Exception:
-                return value  # so that the test of the rule meets the same error
-            if not holds:
-                raise NoInstance("the guard does not hold")
-            return value
-
-        return self.retried(attempt)
-
-    def other_data(self, wish: Any) -> Iterator[Any]:
-        """The wish, and then for a dtype, number or shape, others of its sort."""
-        yield wish
-        while True:
-            if type(wish) is str:
-                yield self.dice.pick((*self.palette.dtypes, *self.palette.literals.words))
-            elif type(wish) in (int, float):
-                yield type(wish)(self.palette.number(self.dice))
-            else:
-                yield wish
-
-    @grown.register
-    def _(self, pattern: OfKind, wish: Any) -> Any:
-        inner = pattern.inner.plain()
-        is_new = type(inner) is Wildcard and inner.name not in self.bound
-        if is_new and isinstance(wish, Type):
-            options = [grown for grown in _GROWN_KINDS if issubclass(grown, pattern.kinds)]
-            wish = self.of_kind(self.dice.pick(options), wish, inner.name)  # type: ignore[attr-defined]
-        return self.grown(pattern.inner, wish)
-
-    def of_kind(self, kind: type, wish: Any, name: str) -> Any:
-        if kind is Constant:
-            return self.constant(wish)
+    def leaf(self, name: str, expected: Type, kind: type[Expr], earlier: Sequence[Expr]) -> Expr:
+        dice, ty = self.dice, self._completed(expected)
+        if kind is Expr and isinstance(ty, TensorType):
+            twins = [leaf for leaf in earlier if leaf.ty is ty]
+            if twins and dice.chance(0.06):
+                return dice.pick(twins)
+            if dice.chance(self._constants):
+                kind = Constant
+            elif self.palette.literals.operators and len(earlier) < 4 and dice.chance(0.1):
+                kind = Call
+        if kind is Constant and isinstance(ty, TensorType):
+            is_scalar = ty.is_open or dice.chance(0.25)
+            return self.palette.constant(dice, ty.replace(shape=()) if is_scalar else ty)
         if kind is Call:
-            return self.any_call(wish)
-        if kind is Var:
-            return self.variable(wish, name)
-        return kind(*[self.grown_list(Wildcard("_"), part) for part in self.wishes(kind, wish)])
+            return self.any_call(ty)
+        if kind is Tuple or (kind is Expr and isinstance(ty, TupleType) and dice.chance(0.85)):
+            fields: list[Expr] = []
+            for part in ty.fields if isinstance(ty, TupleType) else (ty,) * dice.between(1, 3):
+                fields.append(self.leaf(name, part, Expr, [*earlier, *fields]))
+            return Tuple(tuple(fields))
+        if kind is Expr and isinstance(ty, FuncType):
+            return closed_function(ty, self._library(), dice, self.palette)
+        if kind is ShapeExpr:
+            return ShapeExpr(self.palette.shape(dice))
+        if kind is PrimValue:
+            return PrimValue(int(self.palette.number(dice)))
+        taken = sum(isinstance(leaf, Var) and leaf.name.startswith(name) for leaf in earlier)
+        return Var(f"{name}{taken or ''}", ty)
 
-    def grown_list(self, pattern: Pattern, wish: Any) -> Any:
-        """As `grown`, where a wildcard may stand for a tuple of expressions."""
-        inner = pattern.plain()
-        if type(wish) is tuple and type(inner) is Wildcard and inner.name not in self.bound:
-            wish = tuple([self.leaf(part, inner.name.strip("_") or "any") for part in wish])
-        return self.grown(pattern, wish)
+    def any_call(self, expected: Type) -> Call:
+        """Of an operator that the rule mentions, if there is one."""
+        dice, named = self.dice, self.palette.literals.operators
+        op = dice.pick(named if named and not dice.chance(0.2) else default_operators())
 
-    def wishes(self, kind: Any, wish: Any) -> list[Any]:
-        """What to wish for in each field of a node."""
+        def first(guess: Type) -> Type:
+            return expected if type(guess) is type(expected) and dice.chance(0.7) else guess
+
+        call = draw_call(dice, op, self.palette, first, 3, self.witness)
+        if call is None:
+            raise LookupError(f"no call of {op.name} was found")
+        return call.replace(args=tuple([self.filled(arg) for arg in call.args]))
+
+    def filled(self, operand: Expr) -> Expr:
+        """An operand with leaves for its placeholders."""
+        if isinstance(operand, Tuple):
+            return Tuple(tuple(map(self.filled, operand.fields)))
+        return Var("a", operand.ty) if isinstance(operand, Var) else operand
+
+    def _completed(self, ty: Type) -> Type:
+        if not isinstance(ty, TensorType):
+            return ty
         dice, palette = self.dice, self.palette
-        if isinstance(wish, kind):
-            return [getattr(wish, field.name) for field in kind.parameters]
-        wish = wish if isinstance(wish, Type) else wish.ty
-        some = [wish if dice.chance(0.6) else palette.tensor_type(dice) for _ in range(3)]
-        fields = wish.fields if type(wish) is TupleType else tuple(some[: dice.between(1, 3)])
-        known: dict[type, list[Any]] = {
-            Tuple: [fields],
-            TupleGetItem: [TupleType(fields), dice.below(len(fields))],
-            If: [TensorType((), "bool"), wish, wish],
-            ShapeExpr: [palette.shape(dice)],
-            PrimValue: [int(palette.number(dice)), "int64"],
-        }
-        return known[kind]
+        shape = palette.shape(dice) if ty.shape is None else ty.shape
+        shape = tuple([palette.size(dice) if size is None else size for size in shape])
+        return tensor_type(shape, ty.dtype or palette.dtype(dice))
 
-    @grown.register
-    def _(self, pattern: NodePattern, wish: Any) -> Any:
-        if pattern.kind in (Call, Constant, Var):  # these are described field by field
-            return self.of_kind(pattern.kind, wish, "x")
-        values = []
-        wishes = self.wishes(pattern.kind, wish)
-        for field, part, wished in zip(pattern.kind.parameters, pattern.fields, wishes):
-            left_out = type(part) is Exact and part.value is None and field.role is Role.CHILD
-            values.append(self.grown_list(Wildcard("_") if left_out else part, wished))
-        return pattern.kind(*values)
+    def _library(self) -> Module:
+        return prelude() if self.library is None else self.library
 
-    @grown.register
-    def _(self, pattern: ListPattern, wish: Any) -> Any:
-        wishes = list(wish) if type(wish) is tuple and wish else [self.palette.size(self.dice)]
-        spare = len(wishes) - sum(type(item) is not Rest for item in pattern.items)
-        items: list[Any] = []
-        for item in pattern.items:
-            ahead = (wishes[len(items) :] or wishes[-1:]) + wishes[-1:] * 2
-            if type(item) is Rest:
-                count = spare if spare > 0 and self.dice.chance(0.6) else self.dice.below(3)
-                items += self.grown_list(item.wildcard, tuple(ahead[:count]))
-                spare -= count
-            else:
-                items.append(self.grown(item, ahead[0]))
-        return tuple(items)
+    def operands(
+        self, op: Op, args: Sequence[Expr], attrs: Attributes, expected: Type
+    ) -> Iterator[tuple[Type | Expr, Attributes]]:
+        for _ in self._tries(3):
+            draft = Draft(op, self.dice, self.palette, list(args), notes=dict(attrs))
+            try:
+                guess = guess_operand(draft)
+                if isinstance(guess, TensorType) and isinstance(expected, TensorType):
+                    guess = self._toward(expected, guess, draft)
+            except BAD_GUESS:
+                continue
+            if isinstance(guess, Tuple) and all(type(part) is Var for part in guess.fields):
+                guess = guess.ty
+            if guess is not None:
+                yield guess if isinstance(guess, Type) else self.filled(guess), draft.notes
 
-    @grown.register
-    def _(self, pattern: TensorPattern, wish: Any) -> Any:
-        inner, given = pattern.inner.plain(), pattern.constraints
-        if isinstance(wish, Type) and getattr(inner, "name", None) not in self.bound:
-            before = dict(self.bound)
-            shape, dtype = wish.shape, wish.dtype  # type: ignore[attr-defined]
-            if "ndim" in given and (rank := self.grown(given["ndim"], len(shape))) != len(shape):
-                shape = (*self.palette.shape(self.dice, rank), *shape)[len(shape) :]
-            shape = self.grown(given["shape"], shape) if "shape" in given else shape
-            dtype = self.grown(given["dtype"], dtype) if "dtype" in given else dtype
-            wish, self.bound = TensorType(shape, dtype), before
-        term = self.grown(pattern.inner, wish)
-        if type(term.ty) is not TensorType:
-            raise NoInstance("it is no tensor")
-        for name, constraint in given.items():
-            if isinstance(constraint, (Wildcard, ListPattern)):
-                self.grown(constraint, getattr(term.ty, name))
-        return term
+    def _toward(self, expected: TensorType, guess: TensorType, draft: Draft) -> TensorType:
+        """A call most often has the type of its first operand that is no scalar, or mask."""
+        dice, is_pointwise = self.dice, draft.op.kind <= OpKind.BROADCAST
+        if draft.args:
+            is_first = is_pointwise and all(ty.shape == () for ty in draft.tensors())
+            return guess.replace(shape=expected.shape) if is_first and dice.chance(0.7) else guess
+        if "bool" in (expected.dtype, guess.dtype) and dice.chance(0.6):
+            expected = expected.replace(dtype=guess.dtype)
+        if dice.chance(0.9 if is_pointwise else 0.6) and fits_first(draft, expected):
+            return expected
+        same_dtype = guess.replace(dtype=expected.dtype)
+        return same_dtype if dice.chance(0.8) and fits_first(draft, same_dtype) else guess
 
-    @grown.register
-    def _(self, pattern: CallPattern, wish: Any) -> Any:
-        op = self.dice.pick(pattern.ops)
-        op = op if pattern.family is None else self.grown(pattern.family, op)
-        return self.retried(lambda: self.call(pattern, op, wish))
+    def attributes(self, op: Op, args: Sequence[Expr], attrs: Attributes) -> Iterator[Attributes]:
+        is_open = op.any_attributes or any(name not in attrs for name in op.attributes)
+        for _ in self._tries(3 if is_open else 1):
+            draft = Draft(op, self.dice, self.palette, list(args), notes=dict(attrs))
+            with suppress(*BAD_GUESS):
+                drawn = guess_attributes(draft, self.dice.pick((0.1, 0.3, 0.8)))
+                for name in [name for name in drawn if name not in attrs]:
+                    earlier = self._attributes.setdefault(name, drawn[name])
+                    drawn[name] = earlier if self.dice.chance(0.25) else drawn[name]
+                yield drawn
 
-    def call(self, pattern: CallPattern, op: Op, wish: Any) -> Expr:
-        draft = Draft(op, self.dice, self.palette)
-        rest = getattr(pattern.other_attrs, "name", "")
-        draft.notes = dict(self.bound.get(rest, {})) | pattern.fixed_attrs(op)
-        for name, part in pattern.attrs.items():
-            if getattr(part, "name", None) in self.bound:
-                draft.notes[name] = self.bound[part.name]  # type: ignore[attr-defined]
-        for item in pattern.args.items:
-            if type(item) is not Rest:
-                draft.args.append(self.operand(item, draft, wish))
-            elif item.wildcard.name in self.bound:
-                draft.args += self.bound[item.wildcard.name]
-            else:
-                start = len(draft.args)
-                for _ in range(arity(op, self.dice) - len(pattern.args.items) + 1):
-                    draft.args.append(self.operand(Wildcard("_"), draft, wish))
-                self.grown(item.wildcard, tuple(draft.args[start:]))
-        for name in op.attributes:
-            guess = guess_attribute(draft, name, 0.25 if name in pattern.attrs else 0.6)
-            if name in pattern.attrs and name not in draft.notes:
-                if self.palette.layered and name in ("axis", "axes") and draft.rank:
-                    last = self.dice.pick((draft.rank - 1, -1))
-                    guess = last if type(guess) is int else (last,)
-                earlier = self.attributes.setdefault(name, guess)
-                guess = earlier if self.dice.chance(0.25) else guess
-            draft.attrs[name] = self.grown(pattern.attrs.get(name, Wildcard("_")), guess)
-        if pattern.swaps and op.commutative and self.dice.chance(0.25):
-            draft.args.reverse()
-        call: Call = op(*draft.args, **draft.attrs)
-        if not is_small(call.ty) or not (call.effect or will_run(call, self.witness)):
-            raise NoInstance("the call is too large, or does not run")
-        if rest:
-            self.bound.setdefault(rest, call.attrs)
-        return call
-
-    def operand(self, pattern: Pattern, draft: Draft, wish: Any) -> Any:
-        guess = guess_operand(draft)
-        if guess is None:
-            raise NoInstance("the operand is to be left out")
-        if not draft.args and isinstance(guess, Type):
-            guess = self.passed_down(wish, guess)
-        elif self.palette.layered and draft.op.kind is OpKind.BROADCAST and draft.tensors():
-            is_leaf = type(pattern.plain()) is Wildcard
-            guess = draft.like(*(draft.tensors()[0].shape or ())[-1:]) if is_leaf else guess
-        return self.grown(pattern, guess)
+    def calls(
+        self, op: Op, args: Sequence[Expr], attrs: Attributes, expected: Type
+    ) -> Iterator[Call]:
+        try:
+            call = op(*args[:: -1 if op.commutative and self.dice.chance(0.25) else 1], **attrs)
+        except BAD_GUESS:
+            return
+        if (
+            call.ty is not ANY
+            and is_small(call.ty)
+            and (call.effect or will_run(call, self.witness))
+        ):
+            yield call
 
 
-_parameters = cache(parameters_of)
+def may_fire(rule: Rule, term: Expr) -> bool:
+    """A quick test without a program around the term. In doubt, the engine decides later."""
+    try:
+        return needs_program(rule) or rule.matcher(term, Site(term)) is not None
+    except Exception:
+        return True
+
+
+@lru_cache(maxsize=1024)
+def needs_program(rule: Rule) -> bool:
+    """Whether a rule has several roots, or asks about its surroundings."""
+    sides = [s for s in (rule.when, rule.rhs) if s is not None and not isinstance(s, Pattern)]
+    return isinstance(rule.lhs, Together) or any("ctx" in parameters_of(side) for side in sides)
+
+
+def as_module(
+    term: Expr, library: Module | None = None, inputs: Sequence[Variable] | None = None
+) -> Module:
+    """The module whose `main` takes the free variables of the term, or these, and returns it."""
+    free = free_vars(term) if inputs is None else inputs
+    params = [var for var in free if isinstance(var, Var)]
+    bound = sizes_bound_by([param.ty for param in params])
+    if sizes := [size for size in free if isinstance(size, SizeVar) and size not in bound]:
+        params.insert(0, Var("sizes", ShapeType(tuple(sizes))))
+    parts = postorder(term)
+    if any(isinstance(part, Call) and part.effect for part in parts):
+        term = in_normal_form(term)
+    main = function(params, term, global_symbol="main")
+    if not any(isinstance(part, (GlobalVar, DataType)) for part in parts):
+        return Module({"main": main})
+    if library is not None:
+        return library.updated({"main": main})
+    needed = reach(globals_used(main), lambda name: globals_used(prelude()[name]))
+    return Module({name: prelude()[name] for name in needed} | {"main": main}, prelude().types)
+
+
+def in_normal_form(term: Expr) -> Expr:
+    """The term as a block that names each step."""
+    builder = BlockBuilder()
+
+    def named(part: Term) -> Term:
+        return builder.emit(part) if isinstance(part, STEPS) else part
+
+    return builder.finish(transform(term, named, {f: f for f in find_all(term, Function)}))

@@ -1,4 +1,4 @@
-"""The numbers, words and operators that a piece of Python mentions.
+"""The numbers, words and operators that a rule or program mentions: a fuzzer's dictionary.
 
 A guard such as `c.data == 42` or `x.ty.dtype == "int16"` is satisfied far sooner by trying what it
 names than by chance.
@@ -11,44 +11,62 @@ from dis import get_instructions
 from functools import partial
 from math import isfinite
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from termir.ir import Call, Constant, Op, PrimValue
-from termir.rewrite import Pattern
+from termir.ir import Call, Constant, Expr, GlobalVar, Module, Op, PrimValue, static_value
+from termir.rewrite import Formula, Pattern, Rule
 from termir.term import Term, postorder
 
 _LIMIT = 2000
+_FIELDS = ("condition", "value", "formula")
+"""Where patterns keep what is not a pattern."""
 
 
 class Literals(NamedTuple):
     numbers: tuple[float, ...] = ()
     words: tuple[str, ...] = ()
     operators: tuple[Op, ...] = ()
+    shapes: tuple[tuple[int, ...], ...] = ()
+    modules: tuple[Module, ...] = ()
 
 
-def literals_in(*sources: Any) -> Literals:
+def literals_of(rule: Rule) -> Literals:
+    return literals_in(rule.lhs, rule.when, rule.rhs)
+
+
+def literals_in(*sources: object) -> Literals:
     """Search functions and patterns, and the helpers and tables that their own files define."""
-    found: dict[int, Any] = {}
+    found: dict[int, object] = {}
     queue = list(sources)
-    homes = {getattr(source, "__module__", None) for source in sources}
+    homes = {source.__module__ for source in sources if isinstance(source, FunctionType)}
     for item in queue:
         if id(item) not in found and len(found) < _LIMIT:
             found[id(item)] = item
-            if isinstance(item, Pattern):
-                homes.add(getattr(vars(item).get("condition"), "__module__", None))
+            if isinstance(item, Pattern) and isinstance(vars(item).get("condition"), FunctionType):
+                homes.add(vars(item)["condition"].__module__)
             queue += _mentioned(item, homes)
     items = found.values()
+    numbers = [x for x in items if isinstance(x, (int, float)) and not isinstance(x, bool)]
+    tuples = [x for x in items if type(x) is tuple and x]
     return Literals(
-        tuple({x: None for x in items if type(x) in (int, float) and abs(x) < 2.0**63}),
+        tuple({x: None for x in numbers if abs(x) < 2.0**63}),
         tuple({x: None for x in items if type(x) is str and x.isidentifier()}),
-        tuple(x for x in items if type(x) is Op),
+        tuple(x for x in items if isinstance(x, Op)),
+        tuple({x: None for x in tuples if all(type(n) is int and n > 0 for n in x)}),
+        tuple(x for x in items if isinstance(x, Module)),
     )
 
 
-def _mentioned(item: Any, homes: set[Any]) -> Iterable[Any]:
+def _mentioned(item: object, homes: set[str]) -> Iterable[object]:
     match item:
         case Pattern():
-            return (*item.parts(), vars(item).get("condition"), vars(item).get("value"))
+            return (*item.parts(), *map(vars(item).get, _FIELDS))
+        case Formula():
+            return item.args
+        case GlobalVar():
+            return (item.name,)
+        case Expr():
+            return (static_value(item),)
         case FunctionType() if item.__module__ in homes:
             cells = [cell.cell_contents for cell in item.__closure__ or ()]
             return (item.__code__, item.__defaults__, *cells, *_globals_of(item))
@@ -67,7 +85,7 @@ def _mentioned(item: Any, homes: set[Any]) -> Iterable[Any]:
     return ()
 
 
-def _globals_of(function: FunctionType) -> list[Any]:
+def _globals_of(function: FunctionType) -> list[object]:
     """The globals that it names, and for `ops.nn.relu`, the operator."""
     codes = [function.__code__]
     for code in codes:

@@ -33,9 +33,10 @@ from termir.ir import (
     const,
     field_types,
 )
-from termir.term import TermirError, find_all
+from termir.term import TermirError, find_all, refresh
 
 from .calls import is_settled
+from .inputs import nesting
 from .scope import MAX_DEPTH, Scope
 
 _A, _B = TypeVar("A"), TypeVar("B")
@@ -144,17 +145,29 @@ def _function(scope: Scope, types: tuple[Type, ...], ty: FuncType) -> Expr:
     return scope.program.define(scope.program.name("f"), function) if closed else function
 
 
+def function_of(scope: Scope, ty: FuncType) -> Function:
+    """A pure function of a type that may be polymorphic. It calls the functions that it takes."""
+    ty = refresh(ty)
+    params = parameters(scope, ty.params or ())
+    inner = scope.inner(*params)
+    for param in [*params, *params[::-1]]:
+        if type(param.ty) is FuncType:
+            inner.bind(Apply(param, values_of(inner, param.ty.params or ())))
+    return Function(params, body_of(inner, ty.ret), ty.ret, type_params=ty.type_params)
+
+
 def instance(constructor: Constructor, ty: DataType) -> Expr:
     return Instantiate(constructor, ty.args) if ty.args else constructor
 
 
 def construct(scope: Scope, ty: DataType, depth: int) -> Expr:
-    """A value of a data type. Its first constructor is never recursive."""
-    options = scope.program.types[ty.name].constructors
-    constructor = scope.dice.pick((options[-1], *options)) if depth else options[0]
+    """A value of a data type, which recurses at most this deep."""
+    options = sorted(scope.program.types[ty.name].constructors, key=nesting)
+    constructor = scope.dice.pick((options[-1], *options)) if depth > 0 else options[0]
     args = []
     for part in field_types(constructor, ty):
-        args.append(construct(scope, ty, depth - 1) if part is ty else value_of(scope, part))
+        is_inner = isinstance(part, DataType) and (part is ty or ty in part.args)
+        args.append(construct(scope, part, depth - 1) if is_inner else value_of(scope, part))
         depth = min(depth, 1) if part is ty else depth
     made = Apply(instance(constructor, ty), tuple(args))
     return scope.use(scope.bind(made))
