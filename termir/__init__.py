@@ -74,6 +74,7 @@ __all__ = [
     "repeat",
     "rule",
     "run",
+    "saturate",
     "save",
     "sequence",
     "several",
@@ -95,11 +96,15 @@ for _shown in (Module, _Term):
 if TYPE_CHECKING:
     from . import analysis as analysis
     from . import prove as prove
+    from . import saturation as saturation
     from . import testing as testing
     from . import tools as tools
+    from .saturation import saturate
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in ("analysis", "prove", "testing", "tools"):
+        if name == "saturate":
+            return _import_module("termir.saturation").saturate
+        if name not in ("analysis", "prove", "saturation", "testing", "tools"):
             raise AttributeError(f"module 'termir' has no attribute {name!r}")
         return _import_module(f"termir.{name}")

@@ -13,7 +13,7 @@ import pytest
 from tests.support.outside import ROOT
 
 LAYERS = ["term", "rewrite", "ir", "ops", "eval", "sweep", "pipeline", "passes", "analysis"]
-LAYERS += ["formats", "tools", "testing", "prove", "cli"]
+LAYERS += ["saturation", "formats", "tools", "testing", "prove", "cli"]
 
 
 def python(code, **environment):

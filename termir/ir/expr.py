@@ -262,6 +262,7 @@ class Call(Expr):
 
     if not TYPE_CHECKING:
         effect = property(attrgetter("op.effect"))
+        commutative = property(attrgetter("op.commutative"))
 
 
 class Instantiate(Expr):

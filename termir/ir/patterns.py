@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from math import frexp, isfinite
 
@@ -12,7 +11,7 @@ import numpy as np
 from termir.rewrite import (
     Alternatives,
     Code,
-    Context,
+    Commuting,
     Exact,
     Formula,
     Guarded,
@@ -233,7 +232,7 @@ def _scalars(pattern: Pattern) -> Pattern:
     )
 
 
-class CallPattern(Pattern):
+class CallPattern(Commuting):
     """What an operator returns when it is given a pattern.
 
     An attribute that is left out must have its default, unless `attrs=` takes the rest.
@@ -272,18 +271,6 @@ class CallPattern(Pattern):
         named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}
         return {name: pattern for name, pattern in named.items() if pattern is not None}
 
-    def in_order(self) -> CallPattern:
-        """Match the operands only as written, though the operator is commutative."""
-        result = copy(self)
-        result.swaps = False
-        return result
-
-    def against(self, rhs: Pattern) -> Pattern:
-        """Swapped, `(x + y) + z` would match its own right side `x + (y + z)` without end."""
-        if not self.swaps or type(rhs) is not CallPattern or not self.covers(rhs, {}):
-            return self
-        return self if self.in_order().covers(rhs.in_order(), {}) else self.in_order()
-
     def fixed_attrs(self, op: Op) -> dict[str, object]:
         """The attributes whose value the pattern states or leaves at the default."""
         defaults = op.defaults if self.other_attrs is None else {}
@@ -304,17 +291,9 @@ class CallPattern(Pattern):
             orders = f"({args}, {args}[::-1])"
             if not all(op.commutative for op in self.ops):
                 orders = f"{orders}[:1 + {call}.op.commutative]"
-            if code.explaining:
-                orders = f"{code.constant(self.nearest)}({orders}, ctx)"
-            args = code.fresh()
-            code.choose(args, orders)
-        self.args.match_items(code, args)
-
-    def nearest(self, orders: Sequence[tuple[Term, ...]], ctx: Context) -> list[tuple[Term, ...]]:
-        """The operand orders that come nearest to matching, which are the ones to explain."""
-        items = self.args.items
-        distances = [sum(p.distance(arg, ctx) for p, arg in zip(items, order)) for order in orders]
-        return [order for order, distance in zip(orders, distances) if distance == min(distances)]
+            self.match_either_order(code, self.args, orders)
+        else:
+            self.args.match_items(code, args)
 
     def _match_attrs(self, code: Code, call: str) -> None:
         fixed = {op: Attrs.of(self.fixed_attrs(op)) for op in self.ops}
@@ -336,7 +315,7 @@ class CallPattern(Pattern):
         op = code.constant(self.ops[0]) if self.family is None else self.family.build(code)
         pairs = [f"{code.constant(k)}: {p.build(code)}" for k, p in self._keywords().items()]
         args = [_template(code, value) for value in self.written]
-        return f"{op}({', '.join(args + [f'**{{{pair}}}' for pair in pairs])})"
+        return code.made(f"{op}({', '.join(args + [f'**{{{pair}}}' for pair in pairs])})")
 
     def admits(self, term: Term) -> bool:
         return type(term) is Call and term.op in self.ops
@@ -354,14 +333,10 @@ class CallPattern(Pattern):
         its_op = Exact(other.only_op) if other.family is None else other.family
         if self.family is not None and not self.family.covers(its_op, seen):
             return False
+        ordered = self if all(op.commutative for op in other.ops) else self.in_order()
         if other.swaps and not self.swaps:
             return False
-        swaps = self.swaps and all(op.commutative for op in other.ops)
-        for items in (other.args.items, other.args.items[::-1])[: 1 + swaps]:
-            if self.args.covers(ListPattern(items), attempt := dict(seen)):
-                seen |= attempt
-                return True
-        return False
+        return ordered.covers_in_some_order(self.args, other.args, seen, it_swaps=False)
 
     def _covers_attrs(self, other: CallPattern, seen: dict[str, Pattern]) -> bool:
         its_rest = other if other.other_attrs is None else other.other_attrs

@@ -86,6 +86,15 @@ def _require_distinct(names: _TopLevel, source: str) -> None:
             raise TermirError(f"rule {rule.name} is lost: {name} is assigned again", rule.span)
 
 
+def list_rules(path: str | PathLike[str]) -> list[Rule]:
+    """Each rule of a Python file, which is run, for a use in which none can shadow another."""
+    values = run_rules_file(path).values()
+    rules = list({rule: None for value in values for rule in _rules_in(value)})
+    if not rules:
+        raise TermirError(f"{fspath(path)} defines no rule or rule set at its top level")
+    return rules
+
+
 def load_rules(path: str | PathLike[str]) -> Traversal:
     """The rules of a Python file, which is run: its rule sets, then its rules that are in none.
 

@@ -7,9 +7,10 @@ from .equations import Equations
 from .errors import RuleError, ShadowedRuleWarning
 from .formula import Computed, Formula, attributes
 from .index import Index
-from .observer import Firing, LoopError, Observer
+from .observer import Firing, LoopError, Observer, ReversedFiring
 from .pattern import (
     Alternatives,
+    Commuting,
     Exact,
     Guarded,
     ListPattern,
@@ -31,6 +32,7 @@ from .strategy import Step, Strategy, as_strategy, choice, fixpoint, repeat, seq
 __all__ = [
     "Alternatives",
     "Code",
+    "Commuting",
     "Computed",
     "Conditions",
     "Context",
@@ -52,6 +54,7 @@ __all__ = [
     "Pattern",
     "Refinement",
     "Rest",
+    "ReversedFiring",
     "Rule",
     "RuleError",
     "RuleSet",

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 
 from .errors import RuleError
 
+_MAX_LOOPS = 18
+"""Python allows 20 nested blocks in one function."""
+
 
 class Test(NamedTuple):
     """A condition that a match needs, and the sub-pattern or guard that it comes from."""
@@ -24,7 +27,15 @@ class Test(NamedTuple):
 
 
 class Code:
-    def __init__(self, explaining: bool = False, renames_binders: bool = False) -> None:
+    def __init__(
+        self,
+        explaining: bool = False,
+        renames_binders: bool = False,
+        in_classes: bool = False,
+        is_traced: bool = False,
+    ) -> None:
+        self.in_classes = in_classes
+        """Whether it is a generator for an e-graph, in which a term stands for all its equals."""
         self.explaining = explaining
         """Whether the code reports each test that it reaches."""
         self.renames_binders = renames_binders
@@ -33,13 +44,18 @@ class Code:
         """The local variable that holds each wildcard bound so far."""
         self.tests: list[Test] = []
         self.root = "term"
-        self.trail: str | None = None
-        """If it is wanted, the expression for all that has been looked into below the root."""
+        self.is_traced = is_traced
+        self.trail = "()" if is_traced else "not since" if in_classes else None
+        """The expression for all that has been looked into below the root, if that `is_traced`.
+        In an e-graph it otherwise says whether any of the match is new since the last search."""
         self._passed = 0
         self._furthest = 0
         self._lines: list[str] = []
         self._globals: dict[str, Any] = {}
         self._depth = 1
+        self._loops = 0
+        self._deferred: list[str] = []
+        """The lines that call the nested generators in which the code goes on, outermost first."""
         self._fail = "return"
         self._serial = count()
 
@@ -64,8 +80,24 @@ class Code:
         """The value of a term that may be a variable with a known definition."""
         if subject == self.root:
             return subject
+        if self.in_classes:
+            member, time = self.fresh(), self.fresh()
+            self.choose(f"{member}, {time}", f"(members({subject}) or {{{subject}: 0}}).items()")
+            self.line(f"if {time} == now: continue")  # the next search will see it
+            traced = f"(*{self.trail}, ({subject}, {member}))"
+            self.trail = self.let(traced if self.is_traced else f"{self.trail} or {time} >= since")
+            return member
         self.trail = self.trail and self.let(f"(*{self.trail}, {subject})")
         return self.let(f"look({subject}, {subject})")
+
+    def compares_classes(self) -> None:
+        """The test that follows may come to hold in an e-graph though no node of it is new."""
+        if self.in_classes and not self.is_traced:
+            self.trail = "True"
+
+    def made(self, expression: str) -> str:
+        """A node of a right side. In an e-graph, one that is there already stands for its class."""
+        return f"find({expression})" if self.in_classes and not self.is_traced else expression
 
     def require(self, condition: str, source: object, expected: str, subject: str) -> None:
         if self.explaining:
@@ -77,6 +109,11 @@ class Code:
 
     def choose(self, targets: str, choices: str) -> None:
         """Run all that follows once for each choice, until one succeeds."""
+        if self.in_classes and self._loops == _MAX_LOOPS:
+            self.line(f"def {(rest := self.fresh())}():")
+            self._deferred.append(" " * self._depth + f"yield from {rest}()")
+            self._depth, self._loops = self._depth + 1, 0
+        self._loops += 1
         self.line(f"for {targets} in {choices}:")
         self._depth += 1
         self._fail = "continue"
@@ -97,8 +134,11 @@ class Code:
         """Write a nested function, whose choices and wildcards stay inside it."""
         saved = self._depth, self._fail, self._passed, dict(self.names), self.trail
         self.line(f"def {function}():")
-        self._depth, self._fail = self._depth + 1, "return"
+        loops, deferred = self._loops, self._deferred
+        self._depth, self._fail, self._loops, self._deferred = self._depth + 1, "return", 0, []
         yield
+        self._lines += reversed(self._deferred)
+        self._loops, self._deferred = loops, deferred
         self._depth, self._fail, self._passed, self.names, self.trail = saved
 
     def outcome(self, names: list[str]) -> str:
@@ -112,12 +152,22 @@ class Code:
         return f"{self.constant(function)}({', '.join(values)})"
 
     def compile(self, title: str) -> Callable[..., Any]:
-        """The function of `(term, ctx)`, and of `reached` when explaining."""
-        head = ["def match(term, ctx, reached):" if self.explaining else "def match(term, ctx):"]
+        """The function of `(term, ctx)`, and of what its mode needs besides."""
+        extra = (
+            ", reached"
+            if self.explaining
+            else ", members, find, since, now"
+            if self.in_classes
+            else ""
+        )
+        head = [f"def match(term, ctx{extra}):"]
         if any("look(" in line for line in self._lines):
             head.append(" look = ctx.definitions.get")
         try:
-            exec(compile("\n".join([*head, *self._lines]), title, "exec"), self._globals)
+            exec(
+                compile("\n".join([*head, *self._lines, *self._deferred[::-1]]), title, "exec"),
+                self._globals,
+            )
         except SyntaxError:
             raise RuleError(f"{title} has more than 20 points of choice: split it") from None
         function: Callable[..., Any] = self._globals["match"]

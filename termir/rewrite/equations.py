@@ -18,7 +18,6 @@ from .conditions import Conditions
 from .context import Context
 from .equation_code import EquationCompiler, Start, node_of
 from .errors import RuleError
-from .hygiene import Hygiene
 from .observer import Firing, LoopError, Observer
 from .pattern import Exact, NodePattern, Pattern, Wildcard
 from .rule import Rule
@@ -149,7 +148,7 @@ def _is_interned(term: Term) -> bool:
 def _is_first_order(kind: type[Term]) -> bool:
     hooks = hasattr(kind, "_prepare") or hasattr(kind, "_derive")
     simple = all(field.role is Role.CHILD or field.plain for field in kind.parameters)
-    return simple and kind.interned and not hooks and not kind.is_abstract
+    return simple and kind.interned and not (hooks or kind.is_abstract or kind.commutative)
 
 
 def _first_order_kinds(rule: Rule) -> set[type[Term]] | None:
@@ -158,7 +157,7 @@ def _first_order_kinds(rule: Rule) -> set[type[Term]] | None:
         return None
     if rule.when is not None and not isinstance(rule.when, Conditions):
         return None
-    if Hygiene(rule.lhs, rule.rhs).is_needed:  # compiled code renames no binder
+    if rule.hygiene.is_needed:  # compiled code renames no binder
         return None
     sides = [rule.lhs, rule.rhs, *(rule.when.sides if rule.when else ())]
     if any(type(side) is Exact and not isinstance(side.value, Term) for side in sides):

@@ -21,6 +21,10 @@ class Firing(NamedTuple):
     after: object
 
 
+class ReversedFiring(Firing):
+    """In a derivation by saturation, a firing that is read from its right side to its left."""
+
+
 class Observer:
     """Watches a run. Without one, the engine does no work on its behalf."""
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from copy import copy
 from inspect import Parameter, signature
-from typing import ClassVar, NoReturn
+from typing import ClassVar, NoReturn, Self
 
 from termir.term import (
     Hole,
@@ -37,6 +38,9 @@ class Pattern(Syntax):
     side; and `admits`, `operands` and `covers` where it can say more than the defaults.
     """
 
+    looks = True
+    """Whether it looks at its subject, and does not only name it or hand it to its parts."""
+
     def match(self, code: Code, subject: str) -> None:
         """Write the tests that the value named `subject` must pass."""
         raise RuleError(f"{self!r} cannot stand here")
@@ -53,6 +57,10 @@ class Pattern(Syntax):
         yield self
         for part in self.parts():
             yield from part.subpatterns()
+
+    def depth(self) -> int:
+        """How many levels of a term it may look at, or more."""
+        return int(self.looks) + max([part.depth() for part in self.parts()], default=0)
 
     def names(self) -> dict[str, bool]:
         """The wildcards in order, each with whether every match binds it."""
@@ -140,6 +148,7 @@ def used_once(term: Term, ctx: Context) -> bool:
 class Wildcard(Pattern):
     """Matches anything. Where it is repeated, the values must be the same."""
 
+    looks = False
     readers: ClassVar[dict[type[Term], Mapping[str, Callable[[Wildcard], DataHole]]]] = {}
     """For each language, what makes the formula for a property of a term, by its name."""
 
@@ -192,6 +201,8 @@ def wildcards(names: str, of: type[Term] | None = None) -> tuple[Wildcard, ...]:
 class Rest(Pattern):
     """`*xs` in a list of patterns: any number of items, bound as a tuple."""
 
+    looks = False
+
     def __init__(self, wildcard: Wildcard) -> None:
         self.wildcard = wildcard
 
@@ -207,6 +218,8 @@ class Rest(Pattern):
 
 class Refinement(Pattern):
     """A pattern that adds a name or a condition to another."""
+
+    looks = False
 
     def __init__(self, inner: Pattern) -> None:
         self.inner = inner
@@ -309,6 +322,8 @@ class OfKind(Refinement):
 class Alternatives(Pattern):
     """`a | b`. A wildcard that the matching side lacks is None."""
 
+    looks = False
+
     def __init__(self, *options: Pattern) -> None:
         self.options: tuple[Pattern, ...] = tuple(
             inner for o in options for inner in (o.options if type(o) is Alternatives else (o,))
@@ -376,6 +391,7 @@ class Exact(Pattern):
 
     def match(self, code: Code, subject: str) -> None:
         if isinstance(self.value, Term):
+            code.compares_classes()
             term = code.constant(self.value)
             test = f"{subject} is {term} or ctx.same({subject}, {term})"
         else:
@@ -403,6 +419,8 @@ class Exact(Pattern):
 
 class ListPattern(Pattern):
     """Matches a tuple. With several `*xs`, every split is tried, shortest first."""
+
+    looks = False
 
     def __init__(self, items: tuple[Pattern, ...]) -> None:
         self.items = items
@@ -439,6 +457,11 @@ class ListPattern(Pattern):
     def build(self, code: Code) -> str:
         return f"({''.join(f'{item.build(code)}, ' for item in self.items)})"
 
+    def nearest(self, orders: Sequence[tuple[Term, ...]], ctx: Context) -> list[tuple[Term, ...]]:
+        """The tuples that come nearest to matching."""
+        distances = [sum(p.distance(t, ctx) for p, t in zip(self.items, terms)) for terms in orders]
+        return [terms for terms, distance in zip(orders, distances) if distance == min(distances)]
+
     def leading(self) -> list[Pattern]:
         """The items whose position is fixed."""
         stop = next((i for i, item in enumerate(self.items) if type(item) is Rest), None)
@@ -455,13 +478,50 @@ class ListPattern(Pattern):
         return repr(list(self.items))
 
 
-class NodePattern(Pattern):
+class Commuting(Pattern):
+    """A pattern for a node whose two operands, if it `swaps`, may match in either order."""
+
+    swaps = False
+
+    def in_order(self) -> Self:
+        """Match the operands only as written, though the operator is commutative."""
+        result = copy(self)
+        result.swaps = False
+        return result
+
+    def against(self, rhs: Pattern) -> Pattern:
+        """Swapped, `(x + y) + z` would match its own right side `x + (y + z)` without end."""
+        if not (self.swaps and isinstance(rhs, Commuting) and self.covers(rhs, {})):
+            return self
+        return self if self.in_order().covers(rhs.in_order(), {}) else self.in_order()
+
+    def match_either_order(self, code: Code, operands: ListPattern, orders: str) -> None:
+        """Try each of the `orders`. Only the nearest to matching are worth explaining."""
+        if code.explaining:
+            orders = f"{code.constant(operands.nearest)}({orders}, ctx)"
+        code.choose(order := code.fresh(), orders)
+        operands.match_items(code, order)
+
+    def covers_in_some_order(
+        self, mine: ListPattern, its: ListPattern, seen: dict[str, Pattern], it_swaps: bool
+    ) -> bool:
+        if it_swaps and not self.swaps:
+            return False
+        for items in (its.items, its.items[::-1]) if self.swaps else (its.items,):
+            if mine.covers(ListPattern(items), attempt := dict(seen)):
+                seen |= attempt
+                return True
+        return False
+
+
+class NodePattern(Commuting):
     """What a kind's constructor returns when it is given a pattern. It matches sub-kinds too."""
 
     def __init__(self, kind: type[Term], values: tuple[object, ...]) -> None:
         self.kind = kind
         self.language = kind
         self.fields = tuple(map(pattern_of, values))
+        self.swaps = kind.commutative is True and len(values) == 2
         for field, pattern in zip(kind.parameters, self.fields):
             wrong = type(pattern) is Exact and not isinstance(pattern.value, (Term, type(None)))
             if wrong and field.role is Role.CHILD:
@@ -476,6 +536,10 @@ class NodePattern(Pattern):
         code.require(test, self, f"a {self.kind.__name__}", node)
         if code.renames_binders and self.kind.is_scope:
             node = code.let(f"{code.constant(refresh)}({node})")
+        if self.swaps:
+            both = code.let(f"{node}.children()")
+            self.match_either_order(code, ListPattern(self.fields), f"({both}, {both}[::-1])")
+            return
         for field, pattern in zip(self.kind.parameters, self.fields):
             left_out = type(pattern) is Exact and pattern.value is None and field.role is Role.CHILD
             if not left_out:
@@ -483,7 +547,7 @@ class NodePattern(Pattern):
 
     def build(self, code: Code) -> str:
         fields = ", ".join(pattern.build(code) for pattern in self.fields)
-        return f"{code.constant(constructor(self.kind))}({fields})"
+        return code.made(f"{code.constant(constructor(self.kind))}({fields})")
 
     def admits(self, term: Term) -> bool:
         return isinstance(term, self.kind)
@@ -497,18 +561,17 @@ class NodePattern(Pattern):
                 if field.role is Role.CHILDREN and type(pattern) is ListPattern:
                     leading += pattern.leading()
                 break
-        return [leading]
+        return [leading, leading[::-1]] if self.swaps else [leading]
 
     def covers(self, other: Pattern, seen: dict[str, Pattern]) -> bool:
         other = other.plain()
         if type(other) is Exact and type(other.value) is self.kind:
             values = [getattr(other.value, field.name) for field in self.kind.parameters]
             other = NodePattern(self.kind, tuple(values))
-        return (
-            type(other) is NodePattern
-            and issubclass(other.kind, self.kind)
-            and all(mine.covers(its, seen) for mine, its in zip(self.fields, other.fields))
-        )
+        if type(other) is not NodePattern or not issubclass(other.kind, self.kind):
+            return False
+        mine, its = ListPattern(self.fields), ListPattern(other.fields[: len(self.fields)])
+        return self.covers_in_some_order(mine, its, seen, other.swaps)
 
     def __repr__(self) -> str:
         return f"{self.kind.__name__}({', '.join(map(repr, self.fields))})"

@@ -32,6 +32,10 @@ Matcher = Callable[[Term, Context], object]
 """Gives the right side for a term, or None."""
 Match = dict[str, Any]
 """What each wildcard stands for: a term, an operator, an attribute or a tuple of these."""
+Trail = tuple[tuple[Term, Term], ...]
+ClassMatcher = Callable[..., Iterator[tuple[object, Trail]]]
+"""Takes a node, a context, the members of a class with the times at which they joined it, the
+representative of a term, the time of the node's last search (0 if none) and the time now."""
 RightSide = Callable[..., object]
 
 
@@ -144,6 +148,8 @@ class Rule:
     def _match(self, code: Code) -> Code:
         """Write the tests of the left side and the guard."""
         self.lhs.match(code, code.root)
+        if code.in_classes and not code.is_traced:
+            code.require(str(code.trail), self, "a match that is new", code.root)
         if isinstance(self.when, Formula):
             for part in self.when.conjuncts():
                 code.require(f"{part.build(code)} is True", part, "it to hold", code.root)
@@ -151,12 +157,11 @@ class Rule:
             code.require(_call(code, self.when), self.when, "the guard to hold", code.root)
         return code
 
-    def _rewrite(self, code: Code) -> Callable[..., object]:
+    def _rewrite(self, code: Code) -> Callable[..., Any]:
         """Compile the tests, and then the right side."""
         self._match(code)
-        rhs = self.rhs
-        hygiene = Hygiene(self.lhs, rhs if isinstance(rhs, Pattern) else None)
-        if hygiene.is_needed and not code.renames_binders:
+        rhs, hygiene = self.rhs, self.hygiene
+        if hygiene.is_needed and not (code.renames_binders or code.in_classes):
             renaming = partial(hygiene.renaming, self._rewrite(Code(renames_binders=True)))
             matched = ", ".join(code.names[name] for name in hygiene.matched)
             clashes = f"{code.constant(hygiene.clashes)}(term, {matched})"
@@ -164,7 +169,7 @@ class Rule:
         result = code.let(rhs.build(code) if isinstance(rhs, Pattern) else _call(code, rhs))
         changes = f"{result} is not None and {result} is not term"
         code.require(changes, self, "a right side that differs from the term", result)
-        code.line(f"return {result}")
+        code.line(f"yield {result}, {code.trail}" if code.in_classes else f"return {result}")
         return code.compile(f"<rule {self.name}>")
 
     def _enumerate(self, code: Code) -> Callable[..., Any]:
@@ -186,9 +191,22 @@ class Rule:
     @cached_property
     def traces(self) -> Callable[[Term, Context], Iterator[tuple[Match, tuple[Term, ...]]]]:
         """As `matches`, each with the terms and variables below the root that it looked into."""
-        code = Code()
-        code.trail = "()"
-        return self._enumerate(code)
+        return self._enumerate(Code(is_traced=True))
+
+    @cached_property
+    def class_matcher(self) -> ClassMatcher:
+        """As `matcher`, for every new way to match in an e-graph."""
+        return self._rewrite(Code(in_classes=True))
+
+    @cached_property
+    def traced_class_matcher(self) -> ClassMatcher:
+        """The same, each with the member that it chose of each class that it looked into."""
+        return self._rewrite(Code(in_classes=True, is_traced=True))
+
+    @cached_property
+    def hygiene(self) -> Hygiene:
+        """What it takes to keep the right side from capturing a variable."""
+        return Hygiene(self.lhs, self.rhs if isinstance(self.rhs, Pattern) else None)
 
     @cached_property
     def _explainer(self) -> tuple[Code, Callable[..., object]]:
@@ -237,8 +255,9 @@ class Rule:
         return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, object]:
-        compiled = ("matcher", "matches", "traces", "_explainer", "unguarded")
-        return {name: value for name, value in vars(self).items() if name not in compiled}
+        """Without what is compiled on first use."""
+        state = vars(self).items()
+        return {k: v for k, v in state if not isinstance(vars(Rule).get(k), cached_property)}
 
     def __repr__(self) -> str:
         rhs = repr(self.rhs) if self.is_equation else "..."

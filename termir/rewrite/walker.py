@@ -88,7 +88,7 @@ class Walker:
                 if answer is not None:
                     answer = self.accept(term, answer)
             except (Exception, SystemExit) as error:
-                raise _blame(rule, term, error) from error
+                raise blame(rule, term, error) from error
             if self.journal.undo:
                 self.journal.end_attempt(accepted=answer is not None)
             if answer is not None:
@@ -209,7 +209,7 @@ class Walker:
         return self.rebuilt(term, [])
 
 
-def _blame(rule: Rule, term: Term, error: BaseException) -> TermirError:
+def blame(rule: Rule, term: Term, error: BaseException) -> TermirError:
     """The error to report when a rule raises. Our errors keep their class and gain its name."""
     if isinstance(error, TermirError) and error.blames_input:
         return type(error)(f"{error.message} (rule {rule.name})", error.span)

@@ -47,7 +47,10 @@ _UNGENERATED = staticmethod(_first_use)
 
 @dataclass_transform(eq_default=False, field_specifiers=(binds, derived, hint, opaque))
 class Kind(type):
-    """The class of node kinds. An `abstract` kind groups others and has no instances."""
+    """The class of node kinds. An `abstract` kind groups others and has no instances.
+
+    A `commutative` kind has two children, which patterns match in either order.
+    """
 
     declared: dict[str, Field]
     parameters: tuple[Field, ...]
@@ -59,7 +62,12 @@ class Kind(type):
     """The field that rules are indexed by, if the kind names one: `head = "op"`."""
 
     def __new__(
-        mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], abstract: bool = False
+        mcs,
+        name: str,
+        bases: tuple[type, ...],
+        namespace: dict[str, Any],
+        abstract: bool = False,
+        commutative: bool = False,
     ) -> Kind:
         declared: dict[str, Field] = {}
         for base in reversed(bases):
@@ -85,6 +93,10 @@ class Kind(type):
             "is_scope": is_scope,
             "is_declaration": bool(binders) and not is_scope,
         }
+        if commutative:
+            if [field.role for field in fields] != [Role.CHILD, Role.CHILD] or binders:
+                raise TermirError(f"{name} is commutative, so its fields must be two terms")
+            namespace["commutative"] = True
         kind = super().__new__(mcs, name, bases, namespace)
         kind.declared, kind.is_abstract = declared, abstract
         kind.parameters = fields
@@ -131,6 +143,7 @@ class Term(Node, metaclass=Kind, abstract=True):
     """
 
     interned: ClassVar[bool] = True
+    commutative: ClassVar[bool] = False
     is_scope: ClassVar[bool]
     """Whether the kind binds variables that are not visible outside it."""
     is_declaration: ClassVar[bool]

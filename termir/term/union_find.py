@@ -22,7 +22,10 @@ class UnionFind(Generic[T]):
 
     def find(self, item: T) -> T:
         """The representative of the item's set."""
-        parents, root = self._parents, item
+        parents = self._parents
+        root = parents.get(item, item)
+        if root not in parents:  # nearly always
+            return root
         while root in parents:
             root = parents[root]
         while item in parents:

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from termir.ir import Attrs, Binding, Block, Clause, Module, SizeExpr, Type, TypeDef
+from termir.saturation import EGraph
 from termir.term import Term, TermirError
 
 from .graph import Arrow, Box, Graph, changes
@@ -36,7 +37,7 @@ _STYLE = (
 )
 
 
-def to_dot(subject: Module | Term, before: Module | Term | None = None) -> str:
+def to_dot(subject: Module | Term | EGraph, before: Module | Term | None = None) -> str:
     """The graph in Graphviz's language.
 
     With `before`, the two stand side by side: what is gone is red, and what is new is green.
@@ -44,7 +45,7 @@ def to_dot(subject: Module | Term, before: Module | Term | None = None) -> str:
     return _dot(Graph(subject), None if before is None else Graph(before))
 
 
-def to_svg(subject: Module | Term, before: Module | Term | None = None) -> str:
+def to_svg(subject: Module | Term | EGraph, before: Module | Term | None = None) -> str:
     """As `to_dot`, laid out by Graphviz's `dot` program."""
     return _svg(Graph(subject), None if before is None else Graph(before))
 

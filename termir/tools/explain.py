@@ -24,6 +24,7 @@ from termir.rewrite import (
     Miss,
     Observer,
     Pattern,
+    ReversedFiring,
     Rule,
     Step,
     as_strategy,
@@ -163,9 +164,12 @@ class Explanation(Observer):
 
     def _trace(self) -> Iterator[str]:
         shown = self.firings[:_TRACED_BEFORE_A_LOOP] if self.loop else self.firings
-        for number, (rule, before, after) in enumerate(shown, 1):
-            yield f"{number}. {rule.name}{self._at(before)}"
-            old, new = _text(before).splitlines(), _text(after).splitlines()
+        for number, firing in enumerate(shown, 1):
+            rule, before, after = firing
+            old, new, name = _text(before).splitlines(), _text(after).splitlines(), rule.name
+            if isinstance(firing, ReversedFiring):
+                old, new, name = new, old, f"{name}, from right to left"
+            yield f"{number}. {name}{self._at(before)}"
             lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
             # Two terms print alike if they differ only in which variables they use.
             for line in lines or [f"-{brief(before)}", f"+{brief(after)}"]:

@@ -27,6 +27,7 @@ from termir.ir import (
     TupleGetItem,
     Var,
 )
+from termir.saturation import EGraph
 from termir.term import (
     Role,
     Task,
@@ -61,7 +62,7 @@ class Arrow(NamedTuple):
 class Graph:
     """`items` are boxes, titles that open a frame, and None where a frame closes."""
 
-    def __init__(self, subject: Module | Term) -> None:
+    def __init__(self, subject: Module | Term | EGraph) -> None:
         self.items: list[Box | str | None] = []
         self.arrows: list[Arrow] = []
         self.is_program = isinstance(subject, (Module, Expr))
@@ -74,6 +75,8 @@ class Graph:
             trampoline(self._result(subject))
         elif isinstance(subject, Term):
             self._tree(subject)
+        elif isinstance(subject, EGraph):
+            self._classes(subject)
         else:
             raise TermirError(f"expected a module or a term, found {brief(subject)}")
         self.boxes = [item for item in self.items if isinstance(item, Box)]
@@ -88,15 +91,34 @@ class Graph:
             label = str(position) if numbered and len(sources) > 1 else ""
             self.arrows.append(Arrow(source, target, label))
 
-    def _tree(self, root: Term) -> None:
-        """A term of any language: one box for each distinct subterm."""
-        for term in postorder(root):
+    def _node(self, term: Term) -> Box:
+        """A box for a term without its children."""
+        if isinstance(term, Expr) and term.interned:
+            title, notes, _ = _describe(term)
+        else:
             fields = [field for field in type(term).parameters if field.role is Role.DATA]
             notes = [brief(getattr(term, field.name), _WIDTH) for field in fields]
             title = term.name if isinstance(term, Variable) else type(term).__name__
-            role = "operation" if term.children() else "constant" if term.interned else "input"
-            box = self._boxes[term] = self._box(title, notes, role, term)
-            self._connect([self._boxes[child] for child in term.children()], box)
+        is_leaf = isinstance(term, Constant) or not term.children()
+        role = "input" if not term.interned else "constant" if is_leaf else "operation"
+        box = self._boxes[term] = self._box(title, notes, role, term)
+        return box
+
+    def _tree(self, root: Term) -> None:
+        """A term of any language: one box for each distinct subterm."""
+        for term in postorder(root):
+            self._connect([self._boxes[child] for child in term.children()], self._node(term))
+
+    def _classes(self, graph: EGraph) -> None:
+        """A frame for each class. An arrow from a class starts at its first node."""
+        for representative, nodes in graph.classes.items():
+            self.items.append(_type(representative) if isinstance(representative, Expr) else "")
+            for node in nodes:
+                self._node(node)
+            self.items.append(None)
+        for node, children in graph.nodes.items():
+            firsts = [self._boxes[next(iter(graph.classes[child]))] for child in children]
+            self._connect(firsts, self._boxes[node])
 
     def _frame(self, title: str, body: Expr, inputs: Sequence[Var] = ()) -> Task[Box]:
         self.items.append(title)
