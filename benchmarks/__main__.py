@@ -14,6 +14,7 @@ SECTIONS = {
     "shapes": "Other modules, beside TVM",
     "arithmetic": "Arithmetic, beside other rewriters",
     "rec": "The REC specifications, beside Maude",
+    "saturation": "Equality saturation, beside egglog",
     "growth": "Growth",
     "footprint": "Memory and start-up",
     "passes": "Every pass",

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from termir import formats
 from termir.ir import Module
-from termir.passes import load_rules, parse_passes
+from termir.passes import list_rules, load_rules, parse_passes
 from termir.rewrite import Strategy, as_strategy
+from termir.saturation import Report, Saturation, saturate
 from termir.term import TermirError
 
 N = TypeVar("N", int, float)
@@ -40,16 +41,47 @@ def add_steps(parser: ArgumentParser) -> None:
     )
 
 
+def add_saturation(parser: ArgumentParser) -> None:
+    """Add `--saturate` and its options, which `chosen_steps` then obeys."""
+    group = parser.add_argument_group("equality saturation")
+    group.add_argument(
+        "--saturate",
+        action="store_true",
+        help="pool the --rules files, or else the passes' rules, and keep the cheapest result",
+    )
+    group.add_argument("--cost", choices=("size", "flops"), help="what to minimise; default: size")
+    group.add_argument("--max-nodes", type=positive(int), metavar="N", help="that rules may add")
+    group.add_argument("--max-rounds", type=positive(int), metavar="N")
+    group.add_argument("--max-seconds", type=positive(float), metavar="S")
+
+
 def chosen_steps(
     args: Namespace, wrap: Callable[[Strategy], Strategy] = as_strategy
 ) -> list[Strategy]:
-    """`wrap` is applied to the rules of each file."""
+    """`wrap` is applied to the rules of each file. A saturation stands for the first file."""
+    names = "cost", "max_nodes", "max_rounds", "max_seconds"
+    options = {name: value for name in names if (value := getattr(args, name, None)) is not None}
+    saturates, files = getattr(args, "saturate", False), rules_files(args)
+    if options and not saturates:
+        raise TermirError(f"--{next(iter(options)).replace('_', '-')} goes with --saturate")
+    if saturates and not args.steps:
+        raise TermirError("--saturate needs rules: give --rules FILE.py or -p PASS")
     steps: list[Strategy] = []
     for sort, text in args.steps:
-        steps += (
-            parse_passes(text) if sort == "passes" else [wrap(load_rules(text).described(text))]
-        )
-    return steps
+        if sort == "passes":
+            steps += parse_passes(text)
+        elif not saturates:
+            steps.append(wrap(load_rules(text).described(text)))
+        elif text is files[0]:
+            rules = [rule for file in files for rule in list_rules(file)]
+            steps.append(wrap(saturate(*rules, **options).described(text)))
+    return [saturate(*steps, **options)] if saturates and not files else steps
+
+
+def saturation_reports(steps: Iterable[Strategy]) -> list[Report]:
+    """Those of the saturations among the steps, or wrapped by one."""
+    parts = [part for step in steps for part in (step, *step.parts)]
+    return [part.report for part in parts if isinstance(part, Saturation)]
 
 
 def add_reading(parser: ArgumentParser) -> None:

@@ -14,7 +14,16 @@ from termir.rewrite import sequence
 from termir.term import TermirError
 from termir.tools import to_dot, to_svg
 
-from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files
+from .common import (
+    add_reading,
+    add_saturation,
+    add_steps,
+    chosen_steps,
+    protect_inputs,
+    read,
+    rules_files,
+    saturation_reports,
+)
 from .progress import progress
 
 _WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
@@ -23,7 +32,9 @@ _WRITERS = {".dot": to_dot, ".gv": to_dot, ".svg": to_svg}
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     add_steps(parser)
+    add_saturation(parser)
     add_reading(parser)
+    parser.add_argument("--egraph", action="store_true", help="draw the e-graph of --saturate")
     parser.add_argument("-o", "--output", metavar="OUT", help="a .dot or .svg file; default: print")
 
 
@@ -31,10 +42,16 @@ def main(args: Namespace) -> int:
     write = to_dot if args.output is None else _WRITERS.get(Path(args.output).suffix.lower())
     if write is None:
         raise TermirError(f"{args.output}: expected a name that ends in {', '.join(_WRITERS)}")
+    if args.egraph and not args.saturate:
+        raise TermirError("--egraph goes with --saturate")
     protect_inputs(args.output, args.file, rules_files(args))
     with progress(f"drawing {args.file}"):
         steps, module = chosen_steps(args), read(args, args.file)
-        text = write(sequence(*steps)(module), before=module if steps else None)
+        result = sequence(*steps)(module)
+        if args.egraph:
+            text = write(saturation_reports(steps)[0].graph)
+        else:
+            text = write(result, before=module if steps else None)
     if args.output is None:
         print(text, end="")
     else:

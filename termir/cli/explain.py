@@ -12,13 +12,22 @@ from termir.rewrite import sequence
 from termir.term import TermirError
 from termir.tools import explain
 
-from .common import add_reading, add_steps, chosen_steps, read, rules_files
+from .common import (
+    add_reading,
+    add_saturation,
+    add_steps,
+    chosen_steps,
+    read,
+    rules_files,
+    saturation_reports,
+)
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     add_steps(parser)
+    add_saturation(parser)
     add_reading(parser)
     parser.add_argument("--rule", action="append", metavar="NAME", help="report on this rule only")
     parser.add_argument("--trace", action="store_true", help="show each firing as a diff")
@@ -34,4 +43,6 @@ def main(args: Namespace) -> int:
     with progress(f"rewriting {args.file}"):
         explanation = explain(sequence(*steps), read(args, args.file), focus)
     print(explanation.report(trace=args.trace, stats=args.stats))
+    for report in saturation_reports(steps):
+        print(report)
     return int(explanation.loop is not None)

@@ -15,13 +15,24 @@ from termir.ir import Module
 from termir.passes import Pipeline
 from termir.rewrite import Strategy
 
-from .common import add_reading, add_steps, chosen_steps, protect_inputs, read, rules_files, wrong
+from .common import (
+    add_reading,
+    add_saturation,
+    add_steps,
+    chosen_steps,
+    protect_inputs,
+    read,
+    rules_files,
+    saturation_reports,
+    wrong,
+)
 from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx or .json file")
     add_steps(parser)
+    add_saturation(parser)
     add_reading(parser)
     output = parser.add_mutually_exclusive_group()
     output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
@@ -75,6 +86,8 @@ def _optimise(args: Namespace, steps: list[Strategy]) -> int:
         print(
             f"{seconds * 1000:10.1f} ms  {name}{'' if changed else ' (no change)'}", file=sys.stderr
         )
+    for report in saturation_reports(steps):
+        print(report, file=sys.stderr)
     if printed is not None:
         print(printed)
     return 0

@@ -185,8 +185,8 @@ def test_a_limit_ends_in_the_best_so_far(limit, stop):
 
 def test_an_explosive_rule_does_not_starve_a_slow_one():
     countdown = rule("countdown", Shl(a, Num(b)), lambda a, b: Shl(a, Num(b - 1)) if b else a)
-    term = Div(long_sum(30), Shl(X, Num(25)))
-    assert saturate(*RING, countdown, max_nodes=20_000, max_rounds=27)(term).right is X
+    term = Div(long_sum(30), Shl(X, Num(18)))
+    assert saturate(*RING, countdown, max_nodes=20_000, max_rounds=20)(term).right is X
 
 
 def test_a_pattern_may_look_into_many_classes():

@@ -96,7 +96,6 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert termir.alpha_equal(termir.parse(out), termir.parse(program("%y - %x")))
     assert "saturated after" in err
     assert main(["explain", *words, "--trace"]) == 0
-    assert "1. swap" in (out := capsys.readouterr().out)
-    assert "2. negations" in out
+    assert "1. swap, from right to left" in capsys.readouterr().out
     assert main(["draw", *words, "--egraph"]) == 0
     assert "subgraph cluster" in capsys.readouterr().out
