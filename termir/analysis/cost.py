@@ -53,6 +53,8 @@ _Sizes = dict[SizeVar, int]
 
 
 class Estimate(NamedTuple):
+    """An amount of work or memory."""
+
     amount: int
     unknown: tuple[str, ...]
     """What could not be counted, and so is left out of the amount."""

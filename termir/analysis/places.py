@@ -16,6 +16,8 @@ from .variables import Subject, roots
 
 
 class Place(NamedTuple):
+    """Where a term occurs: its function, its binding's variable, and its position in the text."""
+
     function: str | None = None
     var: Var | None = None
     """The variable of the innermost binding around the term."""

@@ -17,6 +17,8 @@ Match: TypeAlias = dict[str, Any]
 
 
 class Found(NamedTuple):
+    """A term that matches, with its wildcards and its place."""
+
     term: Term
     wildcards: Match
     place: Place

@@ -65,3 +65,4 @@ class Attrs(Term):
 
 
 NO_ATTRS = Attrs()
+"""The empty `Attrs`."""

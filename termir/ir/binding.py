@@ -16,6 +16,8 @@ from .types import FuncType, Type, TypeVar
 
 
 class Binding(Term, abstract=True):
+    """A variable and its value: a `VarBinding` or a `MatchCast`."""
+
     var: Var = binds("value", outward=True)
     value: Expr
 
@@ -45,6 +47,8 @@ class MatchCast(Binding):
 
 
 class Block(Term, abstract=True):
+    """Bindings in order: a `BindingBlock` or a `DataflowBlock`."""
+
     bindings: tuple[Binding, ...] = binds(outward=True)
 
 

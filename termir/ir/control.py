@@ -13,6 +13,8 @@ from .types import DataType, FuncType, PrimType, TensorType, Type, TypeVar
 
 
 class If(Expr):
+    """Evaluates one of two branches, by a scalar condition."""
+
     cond: Expr
     then: Expr
     otherwise: Expr
@@ -36,15 +38,21 @@ class WildcardPattern(Term):
 
 
 class ConstructorPattern(Term):
+    """Matches a value that this constructor made, and its fields."""
+
     constructor: Constructor
     fields: tuple[Term, ...] = binds(outward=True, default=())
 
 
 class TuplePattern(Term):
+    """Matches a tuple, field by field."""
+
     fields: tuple[Term, ...] = binds(outward=True)
 
 
 class Clause(Term):
+    """One case of a `Match`. The pattern's variables are bound in the body."""
+
     pattern: Term = binds("body")
     body: Expr
 

@@ -113,6 +113,8 @@ class Expr(Term, _Typed, abstract=True):
 
 
 class Var(Variable, Expr):
+    """A variable with its type. It is its identity: two of one name differ."""
+
     ty: Type
     span: Span | None = hint(default=None)
 
@@ -191,6 +193,8 @@ class PrimValue(Expr):
 
 
 class StringImm(Expr):
+    """A string as a value."""
+
     value: str
 
     def _derive(self) -> None:
@@ -207,6 +211,8 @@ class DataTypeImm(Expr):
 
 
 class ShapeExpr(Expr):
+    """A shape as a value."""
+
     values: Shape
 
     @staticmethod
@@ -220,6 +226,8 @@ class ShapeExpr(Expr):
 
 
 class Tuple(Expr):
+    """Several values as one."""
+
     fields: tuple[Expr, ...] = ()
 
     def _derive(self) -> None:
@@ -227,6 +235,8 @@ class Tuple(Expr):
 
 
 class TupleGetItem(Expr):
+    """A field of a tuple, also written `value[index]`."""
+
     value: Expr
     index: int
 

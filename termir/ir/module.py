@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pyrsistent import PMap, PVector
 
 Definition: TypeAlias = Function | ExternFunc | PrimFunc
+"""What a name of a module may stand for."""
 
 _GLOBALS_USED: WeakKeyDictionary[Definition, tuple[str, ...]] = WeakKeyDictionary()
 

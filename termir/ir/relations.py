@@ -118,6 +118,7 @@ def fit(actual: Type, expected: Type) -> Fit:
 
 
 def is_subtype(actual: Type, expected: Type) -> bool:
+    """Whether every value of type `actual` has type `expected`."""
     return actual is expected or fit(actual, expected) is Fit.ALWAYS
 
 

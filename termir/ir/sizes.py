@@ -51,7 +51,9 @@ class SizeExpr(Term, abstract=True):
 
 
 Size: TypeAlias = int | SizeExpr | None
+"""A number, a symbolic size, or None for one that is not known."""
 Shape: TypeAlias = tuple[Size, ...]
+"""A size for each axis."""
 
 
 class SizeVar(Variable, SizeExpr):

@@ -13,6 +13,8 @@ from .sizes import Shape, SizeExpr, SizeVar
 
 
 class Type(Term, abstract=True):
+    """A type of the tensor language. Like any term, equal ones are one object."""
+
     is_open: bool = derived()
     """False if no variable occurs in the type, so that no substitution can change it."""
 
@@ -101,6 +103,8 @@ class PrimType(Type):
 
 
 class TupleType(Type):
+    """The type of a tuple."""
+
     fields: tuple[Type, ...] = ()
 
 
@@ -132,4 +136,6 @@ class FuncType(Type):
 
 
 ANY = AnyType()
+"""The type of every value."""
 UNIT = TupleType()
+"""The type of the empty tuple."""

@@ -15,6 +15,8 @@ from .registry import get_pass
 
 
 class Timing(NamedTuple):
+    """How long one step of a pipeline took, and whether it changed the module."""
+
     name: str
     seconds: float
     changed: bool

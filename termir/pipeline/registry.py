@@ -32,6 +32,7 @@ def _installed() -> Mapping[str, Maker | str]:
 
 
 def pass_names() -> list[str]:
+    """The passes of every installed package, and those registered in this process."""
     return sorted({*_installed(), *_REGISTERED})
 
 

@@ -27,6 +27,8 @@ class Test(NamedTuple):
 
 
 class Code:
+    """The source of one matcher. A new sort of pattern writes its tests here."""
+
     def __init__(
         self,
         explaining: bool = False,

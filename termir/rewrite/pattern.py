@@ -278,6 +278,8 @@ def parameters_of(function: Guard) -> dict[str, bool]:
 
 
 class Guarded(Refinement):
+    """What `pattern.where(condition)` gives."""
+
     def __init__(self, inner: Pattern, condition: Guard) -> None:
         super().__init__(inner)
         self.condition = condition

@@ -94,6 +94,7 @@ class Strategy:
 
 
 Step: TypeAlias = Strategy | Rule | Callable[[_Subject], _Subject]
+"""What a combinator takes: a strategy, a rule, or a function of a module or term."""
 
 
 def as_strategy(step: Step) -> Strategy:

@@ -14,6 +14,8 @@ REQUIRED = object()
 
 
 class Role(Enum):
+    """What a field holds."""
+
     CHILD = "one term"
     CHILDREN = "a tuple of terms"
     DATA = "immutable data, in which terms may be nested"
@@ -23,6 +25,8 @@ class Role(Enum):
 
 
 class Field(NamedTuple):
+    """One field of a node kind, as `Kind.parameters` lists them."""
+
     name: str = ""
     role: Role | None = None
     default: object = REQUIRED

@@ -38,6 +38,8 @@ _MATCHED = 10**9
 
 
 class NearMiss(NamedTuple):
+    """A term with the root of a rule's pattern, on which the rule did not fire."""
+
     term: Term
     passed: int
     """How many of the rule's tests came before the one that failed."""
