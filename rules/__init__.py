@@ -6,6 +6,7 @@ _FILES = {
     "cleanup.dataflow": "convert_to_dataflow to_non_dataflow topological_sort",
     "cleanup.dead_code": "dead_code_elimination",
     "defunctionalize": "defunctionalize",
+    "fuse_layers": "fuse_layers",
     "gradient": "gradient",
     "functional.monomorphize": "monomorphize",
     "cleanup.folding": "fold_constant",

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from termir import wildcards
-from termir.ir import Call, Constant, Expr, Op, Size, TensorType, is_subtype, sizes, tensor, uniform
+from termir.ir import (
+    Call,
+    Constant,
+    Expr,
+    Op,
+    Size,
+    TensorType,
+    constant,
+    is_subtype,
+    sizes,
+    tensor,
+    uniform,
+)
 from termir.passes import Site
 from termir.rewrite import Pattern
 
@@ -35,6 +47,11 @@ ordered = of_dtype("ordered", *FLOATS, *INTEGERS, "bool")
 
 def boolean(pattern: Pattern) -> Pattern:
     return tensor(pattern, dtype="bool")
+
+
+def scalar(pattern: Pattern) -> Pattern:
+    """A constant of rank 0."""
+    return tensor(constant(pattern), ndim=0)
 
 
 (k,) = wildcards("k")

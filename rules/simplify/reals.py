@@ -17,7 +17,18 @@ from termir.ir import Constant, Expr, Op, OpFamily, constant, tensor
 from termir.passes import Site
 
 from ..cleanup.budget import is_replaceable
-from .guards import MINUS_ZERO, ZERO, all_are, can_merge, fits, of_dtype, one_fits, real, y_fits
+from .guards import (
+    MINUS_ZERO,
+    ZERO,
+    all_are,
+    can_merge,
+    fits,
+    is_variable,
+    of_dtype,
+    one_fits,
+    real,
+    y_fits,
+)
 from .logic import opposite, order
 from .reductions import merged, once, sole_element, twice
 from .rounding import are_normal, keeps_both, wide
@@ -99,6 +110,7 @@ FACTORS = RuleSet(
         when=_can_combine,
     ),
     inexact("div_div", (ROOMY / y).single_use() / z, x / (y * z), when=_divisors_combine),
+    inexact("mul_reciprocal", X * (1 / y.where(is_variable)).single_use(), x / y),
     inexact("pow_two", X ** all_are(2), x * x, when=fits),
     inexact("sqrt_of_square", ops.sqrt(X * x | ops.square(X)), ops.abs(x)),
     inexact("log_of_exp", ops.log(ops.exp(X)), x),

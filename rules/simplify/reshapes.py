@@ -5,16 +5,27 @@ permute_dims(permute_dims(reshape(flatten(%x), [2, 3])))   ==>   reshape(%x, [2,
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Attrs, Call, Constant, Expr, Op, OpFamily, ShapeExpr, constant, tensor
+from termir import RuleSet, ops, rule, var, wildcards
+from termir.ir import (
+    Attrs,
+    Call,
+    Constant,
+    Expr,
+    Op,
+    OpFamily,
+    ShapeExpr,
+    SizeVar,
+    constant,
+    tensor,
+)
 from termir.passes import Site
 from termir.rewrite import Pattern
 
-from .guards import call_of, in_place_of, keeps_shape, one_fits
+from .guards import call_of, in_place_of, keeps_shape, one_fits, same_sizes
 
-x, y, k, s, p, q, inner, call, attrs = wildcards("x y k s p q inner call attrs")
+x, y, k, s, p, q, inner, call, attrs, _ = wildcards("x y k s p q inner call attrs _")
 
 Axes = tuple[int, ...]
 
@@ -49,6 +60,13 @@ def reshaping(operand: Pattern, name: str) -> Pattern:
     rest, its_attrs = wildcards(f"{name}_rest {name}_attrs")
     family = OpFamily(f"{name}_op", reshape, permute, *_REGROUPINGS)
     return family(operand, *rest, attrs=its_attrs).where(_keeps_order).named(name)
+
+
+def _examples() -> Iterator[Expr]:
+    """For `termir test`, which would seldom make the sizes agree."""
+    for n in (2, SizeVar("n")):
+        matrices = reshape(var("keys", (n, 2, 3, 4)), (n * 2, 3, 4))
+        yield reshape(permute(matrices, axes=[0, 2, 1]), (n, 2, 4, 3))
 
 
 def remaining(tensor: Expr, gone: Iterable[int]) -> list[int]:
@@ -113,6 +131,23 @@ def permute_across_scalar(f: Op, x: Expr, k: Constant, p: Axes, q: Axes) -> Expr
     return f(permute(x, axes=[p[axis] for axis in q]), k)
 
 
+@rule(
+    reshape(permute(reshape(x, _).single_use(), axes=p).single_use().named(inner), _).named(call),
+    examples=_examples,
+)
+def transpose_in_batches(x: Expr, p: Axes, inner: Expr, call: Call) -> Expr | None:
+    """A transposition of the last two axes does not care how those before them are grouped."""
+    old, new = inner.ty.shape or (), call.ty.shape or ()
+    if len(p) < 2 or list(p) != _swapping_last(len(p)) or not same_sizes(old[-2:], new[-2:]):
+        return None
+    regrouped = reshape(x, ShapeExpr((*new[:-2], new[-1], new[-2])))
+    return permute(regrouped, axes=_swapping_last(len(new)))
+
+
+def _swapping_last(rank: int) -> list[int]:
+    return [*range(rank - 2), rank - 1, rank - 2]
+
+
 RESHAPES = RuleSet(
     rule("reshape_same", reshaping(x, "call"), x, when=keeps_shape),
     rule("flatten_vector", ops.flatten(tensor(x, ndim=1)), x),
@@ -126,6 +161,7 @@ RESHAPES = RuleSet(
     expand_squeezed,
     permute_permuted,
     merge_static_reshapes,
+    transpose_in_batches,
     permute_across_unary,
     permute_across_scalar,
     rule(

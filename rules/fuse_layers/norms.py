@@ -1,0 +1,115 @@
+"""RMS norm, and layer norm as the RMS norm of what is left without the mean.
+
+    %x / sqrt(mean(%x * %x) + e)          ==>   rms_norm(%x, ones)
+    rms_norm(%x - mean(%x), %w)           ==>   layer_norm(%x, %w, zeros)
+
+The ones and zeros then give way to the weight and the bias that follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from termir import RuleSet, attributes, ops, rule, var, wildcards
+from termir.ir import Expr, SizeVar, uniform
+from termir.rewrite import Formula, Pattern, Wildcard
+
+from ..simplify.guards import real, scalar
+from .spellings import HALVES
+
+x, w, e, g, b, _ = wildcards("x w e g b _")
+axes, epsilon, dtype = attributes("axes epsilon dtype")
+
+X, rms_norm, layer_norm = real(x), ops.nn.rms_norm, ops.nn.layer_norm
+
+ONES = (uniform(1) | ops.ones(_, attrs=_)).named(g)
+ZEROS = (uniform(0) | ops.zeros(_, attrs=_)).named(b)
+
+_ones, _zeros = (fill(x.shape[axes], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
+_same = {"axes": axes, "epsilon": epsilon}
+_are_last = (axes.length() >= 1) & (axes == x.ndim.range()[-axes.length() :])
+
+
+def _mean(of: Pattern) -> Pattern:
+    return ops.mean(of, axis=axes, keepdims=True)
+
+
+def _root(of: Pattern) -> Pattern:
+    return ops.sqrt(of + scalar(e)).single_use()
+
+
+def _is_parameter(k: Wildcard) -> Formula:
+    """Whether it has the sizes of the normalised axes, after any number of ones."""
+    count = axes.length()
+    has_sizes = (k.shape[-count:] == x.shape[axes]) & (k.shape[:-count] == 1)
+    return _are_last & has_sizes & (k.ndim <= x.ndim) & (x.shape[axes] >= 1)
+
+
+def _examples() -> Iterator[Expr]:
+    for shape, axes in (((SizeVar("n"), 4), [1]), ((2, 3, 2), [1, 2])):
+        x, half = var("x", shape), var("half", shape, "float16")
+        w, b = var("w", shape[1:]), var("b", (1, *shape[1:]))
+        ones, zeros = (fill(shape[1:], dtype="float32") for fill in (ops.ones, ops.zeros))
+        centred = x - ops.mean(x, axis=axes, keepdims=True)
+        root = ops.sqrt(ops.mean(x * x, axis=axes, keepdims=True) + 1e-5)
+        yield from (x / root, x * w / root, x * (w / root))
+        yield centred / ops.sqrt(ops.variance(x, axis=axes, keepdims=True) + 0.01)
+        yield from (rms_norm(centred, w, axes=axes), rms_norm(x, ones, axes=axes) * b)
+        yield layer_norm(x, ones, zeros, axes=axes) * w
+        yield layer_norm(x, w, zeros, axes=axes) + b
+        wide = ops.astype(half, dtype="float32")
+        for norm in (rms_norm(wide, ones, axes=axes), layer_norm(wide, ones, zeros, axes=axes)):
+            yield ops.astype(norm, dtype="float16")
+
+
+def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula = _are_last) -> RuleSet:
+    return RuleSet(rule(name, lhs, rhs, when=when, exact=False, examples=_examples))
+
+
+_rms = _root(_mean(x * x))
+_bare = rms_norm(x, _ones, axes=axes, epsilon=e.scalar)
+_vector = ops.reshape(w, x.shape[axes])
+_widened = ops.astype(X, dtype="float32")
+_narrows_again = _are_last & (x.dtype == dtype) & dtype.is_in(HALVES)
+
+NORMS = RuleSet(
+    _fusion("rms_norm", X / _rms, _bare),
+    _fusion("rms_norm_weight_first", (X * w).single_use() / _rms | X * (w / _rms), _bare * w),
+    _fusion("layer_norm", rms_norm(X - _mean(x), g, **_same), layer_norm(x, g, _zeros, **_same)),
+    _fusion(
+        "layer_norm_of_variance",
+        (X - _mean(x)) / _root(ops.variance(x, axis=axes, keepdims=True)),
+        layer_norm(x, _ones, _zeros, axes=axes, epsilon=e.scalar),
+    ),
+    _fusion(
+        "rms_norm_weight",
+        rms_norm(X, ONES, **_same).single_use() * w,
+        rms_norm(x, _vector, **_same),
+        _is_parameter(w),
+    ),
+    _fusion(
+        "layer_norm_weight",
+        layer_norm(X, ONES, ZEROS, **_same).single_use() * w,
+        layer_norm(x, _vector, b, **_same),
+        _is_parameter(w),
+    ),
+    _fusion(
+        "layer_norm_bias",
+        layer_norm(X, g, ZEROS, **_same).single_use() + w,
+        layer_norm(x, g, _vector, **_same),
+        _is_parameter(w),
+    ),
+    # Both compute in float32 anyway.
+    _fusion(
+        "rms_norm_widened",
+        ops.astype(rms_norm(_widened, ONES, **_same).single_use(), dtype=dtype),
+        rms_norm(x, _ones, **_same),
+        _narrows_again,
+    ),
+    _fusion(
+        "layer_norm_widened",
+        ops.astype(layer_norm(_widened, ONES, ZEROS, **_same).single_use(), dtype=dtype),
+        layer_norm(x, _ones, _zeros, **_same),
+        _narrows_again,
+    ),
+)
