@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from graphlib import TopologicalSorter
 import pytest
 
 from tests.support.outside import ROOT
+from tests.support.pages import run_examples
 
 LAYERS = ["term", "rewrite", "ir", "ops", "eval", "sweep", "pipeline", "passes", "analysis"]
 LAYERS += ["saturation", "formats", "tools", "testing", "prove", "cli"]
@@ -96,21 +96,16 @@ for seed in range(25):
 
 
 PAGES = {
-    path.name: blocks
+    path.name: text
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if (blocks := re.findall(r"^```python\n(.*?)^```", path.read_text("utf-8"), re.S | re.M))
+    if "```python" in (text := path.read_text("utf-8"))
 }
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_in_the_docs_run(page, tmp_path):
-    code = "\n".join(PAGES[page])
-    if "onnx" in code:
-        pytest.importorskip("onnxruntime")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (tmp_path / "page.py").write_text(code, encoding="utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run_examples(PAGES[page], tmp_path)
 
 
 def test_every_operator_is_registered_on_import():

@@ -32,4 +32,6 @@ def test_its_examples_run(page, tmp_path):
     with tarfile.open(fileobj=io.BytesIO(git("archive", RELEASE, "examples"))) as archive:
         archive.extractall(tmp_path, filter="data")
     text = git("show", page).decode()
-    run_examples(re.sub("|".join(map(re.escape, UPGRADES)), lambda m: UPGRADES[m[0]], text), tmp_path)
+    run_examples(
+        re.sub("|".join(map(re.escape, UPGRADES)), lambda m: UPGRADES[m[0]], text), tmp_path
+    )

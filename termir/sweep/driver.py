@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import count
 from typing import TypeVar, overload
+from weakref import WeakKeyDictionary
 
 from termir.ir import Definition, Expr, Function, Module, Size
 from termir.rewrite import Observer, Rule
@@ -15,11 +16,19 @@ from termir.term import Term, TermirError, Variable, collector_paused, postorder
 from .answers import DROP, Define, Drop
 from .backward import Backward, Orphans
 from .forward import Forward
+from .relevance import Relevance
 from .site import State
 from .workspace import Workspace
 
 V = TypeVar("V", bound=Variable)
 _NO_RULES = Plan(())
+_RELEVANCE: WeakKeyDictionary[Plan, Relevance] = WeakKeyDictionary()
+
+
+def _relevance(plan: Plan) -> Relevance:
+    if plan not in _RELEVANCE:
+        _RELEVANCE[plan] = Relevance(plan.rules)
+    return _RELEVANCE[plan]
 
 
 def _is_for_definitions(rule: Rule) -> bool:
@@ -69,6 +78,8 @@ def _function(name: str, function: Function, run: Run, workspace: Workspace) -> 
     workspace.current, workspace.touched = name, False
     if function in known:
         result = known[function]
+    elif run.observer is None and not _relevance(run.plan)(function):
+        result = None
     else:
         try:
             result = _sweeps(function, run, workspace)

@@ -235,3 +235,18 @@ def test_a_set_of_one_dtype():
     rules = RuleSet(rule("r", termir.tensor(x, dtype={"float32"}) * 1, x))
     assert rules((a := var("a")) * 1) is a
     assert rules(term := var("b", (), "int8") * 1) is term
+
+
+@pytest.mark.parametrize(
+    ("body", "is_swept"),
+    [
+        ("let %a = abs(%x); %a * 2", False),
+        ("let %a = negative(%x); %a * abs(%x)", True),
+        ("if (%c) { fn () { negative(%x) }() } else { negative(%x) * 2 }", True),
+    ],
+)
+def test_a_function_that_lacks_what_the_rules_need_is_not_swept(body, is_swept):
+    tried = []
+    rules = RuleSet(rule("needy", y.where(tried.append) * ops.negative(x), x))
+    assert rules(module := termir.parse(main(body))) is module
+    assert bool(tried) is is_swept

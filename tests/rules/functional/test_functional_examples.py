@@ -106,7 +106,7 @@ def test_inlining_into_many_callers_is_refused_too():
         ),
         (
             "def @main(%x: int32) { let %f0 = fn [A](%a: A) { 1 };",
-            "let %f{1} = fn [A](%a: A) {{ %f{0}(1) + %f{0}(1f) }};",
+            "let %f{1} = fn [A](%a: A) {{ %f{0}((%a, 1)) + %f{0}((1f, %a)) }};",
             "%f30(%x) }",
         ),
         (
