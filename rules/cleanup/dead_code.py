@@ -9,18 +9,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from termir import Module, Rule, RuleSet, rule, wildcards
-from termir.analysis import reachable
+from termir.analysis import entry_points, reachable
 from termir.ir import Binding, Effect, Expr, Function, PrimType, ShapeType, Var, VarBinding
 from termir.passes import DROP, Alias, Define, Drop, Site, names_option
 from termir.term import Term, Variable, find_all, free_vars
 
 b, v, e, name = wildcards("b v e name")
-
-
-def entry_points(module: Module, *named: str) -> list[str]:
-    """`main`, the public functions and those named. A module with none is a library: all are."""
-    entries = [name for name in module if name == "main" or module.is_public(name)]
-    return [*named, *entries] or list(module)
 
 
 @rule(b.is_a(Binding), backward=True)

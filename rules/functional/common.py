@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from termir import Module, Rule, Strategy, sequence
+from termir.analysis import entry_points
 from termir.ir import (
     Apply,
     BindingBlock,
@@ -24,8 +25,6 @@ from termir.ir import (
 from termir.passes import holds
 from termir.rewrite import staged
 from termir.term import NameSupply, Term, postorder
-
-from ..cleanup.dead_code import entry_points
 
 Step = Strategy | Rule | Callable[[Module], Module]
 

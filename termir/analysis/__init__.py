@@ -1,6 +1,14 @@
 """Facts about modules and terms, for tools that read programs. See docs/embedding.md."""
 
-from .calls import call_graph, call_groups, effects, is_pure, reachable, recursive_groups
+from .calls import (
+    call_graph,
+    call_groups,
+    effects,
+    entry_points,
+    is_pure,
+    reachable,
+    recursive_groups,
+)
 from .cost import Estimate, flops, peak_memory
 from .operations import count_ops, work
 from .places import Place, occurrences
@@ -20,6 +28,7 @@ __all__ = [
     "count_ops",
     "def_use",
     "effects",
+    "entry_points",
     "find",
     "flops",
     "free_vars",

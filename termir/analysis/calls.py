@@ -13,6 +13,12 @@ def call_graph(module: Module) -> dict[str, tuple[str, ...]]:
     return {name: globals_used(definition) for name, definition in module.definitions}
 
 
+def entry_points(module: Module, *named: str) -> list[str]:
+    """`main`, the public functions and those named. A module with none is a library: all are."""
+    entries = [name for name in module if name == "main" or module.is_public(name)]
+    return [*named, *entries] or list(module)
+
+
 def reachable(module: Module, *entries: str) -> list[str]:
     """These functions and all that they may come to call, callees first."""
     return [name for group in call_groups(module, *entries) for name in group]

@@ -29,6 +29,12 @@ def arguments(parser: ArgumentParser) -> None:
     add_reading(parser)
     parser.add_argument("values", nargs="*", metavar="ARG")
     parser.add_argument("--entry", help="the function to run; default: main, or the only one")
+    parser.add_argument(
+        "--backend",
+        choices=("numpy", "tvm"),
+        default="numpy",
+        help="tvm compiles the whole module to native code; default: numpy, the evaluator",
+    )
     parser.add_argument("--steps", type=positive(int), help="the budget of steps")
     parser.add_argument("--trace", action="store_true", help="also print the effects, in order")
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result as .npy or .npz")
@@ -92,6 +98,8 @@ def _save(result: Any, path: str) -> None:
 
 
 def main(args: Namespace) -> int:
+    if args.backend == "tvm" and (args.steps or args.trace or args.file.lower().endswith(".rec")):
+        raise TermirError("--steps, --trace and .rec files need the evaluator, not --backend tvm")
     if args.file.lower().endswith(".rec"):
         from termir.formats import rec
 
@@ -107,7 +115,14 @@ def main(args: Namespace) -> int:
     values = _values(args.values, [param.name for param in getattr(module[entry], "params", ())])
     trace: list[Event] | None = [] if args.trace else None
     try:
-        result = run(module, *values, entry=entry, steps=args.steps or STEPS, trace=trace)
+        if args.backend == "tvm":
+            from termir.formats import tvm
+
+            with progress(f"compiling {args.file}"):
+                compiled = tvm.compile(module, entry)
+            result = compiled(*values)
+        else:
+            result = run(module, *values, entry=entry, steps=args.steps or STEPS, trace=trace)
     except ArgumentError:
         raise
     except EvalError as error:

@@ -1,7 +1,7 @@
 """The NumPy evaluator, which is the reference for what every program means."""
 
-from .machine import Machine, implement
-from .run import compute, evaluate, run
+from .machine import Machine, implement, register_compiler
+from .run import arguments_for, compute, entry_function, evaluate, run
 from .values import (
     ArgumentError,
     BudgetError,
@@ -24,9 +24,12 @@ __all__ = [
     "Machine",
     "Ref",
     "Value",
+    "arguments_for",
     "compute",
+    "entry_function",
     "evaluate",
     "implement",
+    "register_compiler",
     "run",
     "show_value",
 ]

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from termir.ir import Constructor, Expr, ExternFunc, Function, FuncType, GlobalVar, Module
+from termir.ir import Constructor, Expr, ExternFunc, Function, FuncType, GlobalVar, Module, PrimFunc
 from termir.term import TermirError, brief
 
 from .code import BasicBlock, Branch, Code, Invoke, Register
@@ -20,6 +20,8 @@ F = TypeVar("F", bound=Callable[..., object])
 Frame: TypeAlias = tuple[list[Value], Register, BasicBlock]
 """A caller's registers, the one that gets the result, and where the caller goes on."""
 
+Compiler: TypeAlias = Callable[[Module, str], Callable[..., object]]
+
 STEPS = 100_000_000
 MAX_DEPTH = 5_000_000
 
@@ -27,6 +29,7 @@ _IMPLEMENTATIONS: dict[str, Callable[..., object]] = {
     "vm.builtin.tensor_to_shape": lambda x: tuple(x.tolist())
 }
 _COMPILED: WeakKeyDictionary[Function, Code] = WeakKeyDictionary()
+_compile: Compiler | None = None
 
 
 def implement(name: str) -> Callable[[F], F]:
@@ -37,6 +40,12 @@ def implement(name: str) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def register_compiler(compile: Compiler) -> None:
+    """Say how to get a Python function for a module's low-level function of some name."""
+    global _compile
+    _compile = compile
 
 
 class Machine:
@@ -90,11 +99,20 @@ class Machine:
             self._globals[function] = Closure(found) if isinstance(found, Function) else other
         return self._globals[function]
 
+    def _implementation(self, name: str) -> Callable[..., object] | None:
+        """The one that was given. Failing that, a low-level function is compiled."""
+        if name not in self.externs and _compile and isinstance(self.module.get(name), PrimFunc):
+            try:
+                self.externs[name] = _compile(self.module, name)
+            except TermirError as error:
+                raise EvalError(f"cannot run the low-level function @{name}: {error}") from error
+        return self.externs.get(name)
+
     def _foreign(self, function: Value, args: Sequence[Value]) -> Value:
         if isinstance(function, Constructor):
             return Data(function.name, args)
         name = function.symbol if isinstance(function, ExternFunc) else function
-        implementation = self.externs.get(name) if isinstance(name, str) else name
+        implementation = self._implementation(name) if isinstance(name, str) else name
         if isinstance(implementation, Expr) or not callable(implementation):
             raise EvalError(f"{name} has no implementation: give one with `implement` or `externs`")
         try:

@@ -29,20 +29,29 @@ def run(
         module = Module({entry: module})
     if not isinstance(module, Module):
         raise TermirError(f"expected a module or a function to run, found {brief(module)}")
+    values = arguments_for(module, entry, args)
+    with np.errstate(all="ignore"):
+        function = Closure(entry_function(module, entry))
+        return Machine(module, steps, externs, trace).call(function, *values)
+
+
+def entry_function(module: Module, entry: str) -> Function:
+    """The function of this name, if a run can start from it."""
     function = module[entry]
     if type(function) is not Function:
         raise EvalError(f"@{entry} is extern or low-level, so it has no body to run")
+    return function
+
+
+@np.errstate(all="ignore")
+def arguments_for(module: Module, entry: str, args: Sequence[object]) -> list[Value]:
+    """A caller's values as the arguments of a function. Raises `ArgumentError` unless they fit."""
+    function = entry_function(module, entry)
     if len(args) != len(function.params):
         wanted = ", ".join(f"{param.name}: {brief(param.ty, 60)}" for param in function.params[:8])
         raise ArgumentError(
             f"@{entry} takes {len(function.params)} arguments ({wanted}), found {len(args)}"
         )
-    with np.errstate(all="ignore"):
-        values = _arguments(function, args, module)
-        return Machine(module, steps, externs, trace).call(Closure(function), *values)
-
-
-def _arguments(function: Function, args: Sequence[object], module: Module) -> list[Value]:
     values = []
     for arg, param in zip(args, function.params):
         try:

@@ -7,6 +7,7 @@ from os import PathLike, fspath
 from os.path import splitext
 from types import ModuleType
 
+from termir.eval import register_compiler
 from termir.ir import (
     Binding,
     Block,
@@ -20,6 +21,7 @@ from termir.ir import (
     TypeDef,
     WildcardPattern,
 )
+from termir.pipeline.registry import register_family
 from termir.term import TermirError, brief, show
 
 __all__ = ["TEXT_FORMATS", "dumps", "format_of", "load", "parse", "save"]
@@ -93,6 +95,10 @@ def save(module: Module, path: str | PathLike[str], **options: object) -> None:
     else:
         _part("files").write_text(path, dumps(module, format, **options))
 
+
+# The layers below know of TVM only through these two, and load it only by calling them.
+register_compiler(lambda module, name: _part("tvm").compile_prim_func(module, name))
+register_family("tvm", lambda name: _part("tvm").pass_maker(name))
 
 show.register(Module, dumps)
 _PATTERNS = (ConstructorPattern, TuplePattern, WildcardPattern)

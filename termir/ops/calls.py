@@ -22,6 +22,7 @@ from termir.ir import (
     Expr,
     ExternFunc,
     FuncType,
+    GlobalVar,
     Module,
     Op,
     TensorType,
@@ -229,6 +230,13 @@ def _copy(value: object) -> object:
     return np.array(value) if isinstance(value, np.ndarray | np.generic) else deepcopy(value)
 
 
+def _read_only(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
 def _with_copies(args: Sequence[object], indices: tuple[int, ...]) -> list[object]:
     """Values are shared, so a function that writes over an argument gets a copy of it."""
     return [_copy(arg) if index in indices else arg for index, arg in enumerate(args)]
@@ -245,7 +253,7 @@ def _fill(
 ) -> object:
     types = _parts(ty_args[0])
     indices = inplace_indices or (-1,) * len(types)
-    args = _with_copies(args, indices)
+    args = _with_copies(list(map(_read_only, args)) if type(func) is GlobalVar else args, indices)
     results = [_allocate(ty) if index == -1 else args[index] for index, ty in zip(indices, types)]
     machine.call(func, *args, *(out for index, out in zip(indices, results) if index == -1))
     return tuple(results) if type(ty_args[0]) is TupleType else results[0]

@@ -24,10 +24,10 @@ class Timing(NamedTuple):
 
 def _name_and_options(item: ast.expr) -> tuple[str, dict[str, object]]:
     match item:
-        case ast.Name(name):
-            return name, {}
-        case ast.Call(ast.Name(name), [], keywords):
-            return name, {str(k.arg): ast.literal_eval(k.value) for k in keywords}
+        case ast.Name() | ast.Attribute(ast.Name()):
+            return ast.unparse(item), {}
+        case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as name, [], keywords):
+            return ast.unparse(name), {str(k.arg): ast.literal_eval(k.value) for k in keywords}
     raise ValueError("a pass is a name, and its options go by name")
 
 

@@ -16,11 +16,17 @@ Maker: TypeAlias = Strategy | Callable[..., Step]
 """A pass, or a function from its options to it."""
 
 _REGISTERED: dict[str, Maker] = {}
+_FAMILIES: dict[str, Callable[[str], Maker]] = {}
 
 
 def register_pass(name: str, make: Maker) -> None:
     """Make a pass known by name: a strategy, or a function from options to one."""
     _REGISTERED[name] = make
+
+
+def register_family(prefix: str, find: Callable[[str], Maker]) -> None:
+    """Make `find(NAME)` known as `prefix.NAME`. Such passes are looked up, and never listed."""
+    _FAMILIES[prefix] = find
 
 
 @cache
@@ -37,6 +43,9 @@ def pass_names() -> list[str]:
 
 
 def _maker(name: str) -> Maker:
+    prefix, dot, member = name.partition(".")
+    if dot and prefix in _FAMILIES and name not in _REGISTERED:
+        return _FAMILIES[prefix](member)
     make = _REGISTERED[name] if name in _REGISTERED else _installed().get(name)
     if make is None:
         from difflib import get_close_matches

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, TypeGuard
 
 from termir import Module
+from termir.analysis import entry_points
 from termir.ir import (
     ANY,
     Apply,
@@ -19,7 +20,6 @@ from termir.ir import (
 )
 from termir.term import Term
 
-from ...cleanup.dead_code import entry_points
 from ..common import belongs_to_backend, terms_of
 from ..function_values import has_function_type, is_name, uses_cell, without_types
 

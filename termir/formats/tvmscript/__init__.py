@@ -1,11 +1,13 @@
 """TVMScript, the Python-like text of TVM's Relax. See docs/tvmscript.md."""
 
-from .printer import dumps
+from .printer import dumps, dumps_apart, member_names
 from .reader import parse
 from .vocabulary import virtual_devices
 
 __all__ = [
     "dumps",
+    "dumps_apart",
+    "member_names",
     "parse",
     "virtual_devices",
 ]

@@ -16,6 +16,7 @@ from termir.ir import (
     Binding,
     Block,
     Call,
+    Constant,
     DataflowBlock,
     DataflowVar,
     Expr,
@@ -69,14 +70,29 @@ _MISSING = {
 
 def dumps(module: Module) -> str:
     """The module as TVMScript. Raises `UnsupportedError` for what that cannot express."""
+    text, constants = dumps_apart(module)
+    table = f'metadata = tvm.ir.load_json("""{dump_constants(constants)}""")\n' if constants else ""
+    return f"{_HEADER}\n{table}{text}"
+
+
+def dumps_apart(module: Module) -> tuple[str, list[Constant]]:
+    """The text without its table of constants, and the entries that it expects of that."""
     if module.types:
         raise UnsupportedError(f"TVMScript has no data types, such as {module.types[0].name}")
     with collector_paused():
         printer = _Printer(module)
         text = printer.text()
         if printer.calls.writes_in_place and (safe := with_copies(module)) is not module:
-            return _Printer(safe).text()
-        return text
+            printer = _Printer(safe)
+            text = printer.text()
+        return text, list(printer.constants)
+
+
+def member_names(module: Module) -> dict[str, str]:
+    """What each function is called in the text."""
+    members = Names(keyword.kwlist)
+    ordered = sorted(module, key=lambda name: not name.isidentifier())
+    return {name: members.fresh(name) for name in ordered}
 
 
 class _Printer(Speller):
@@ -84,9 +100,7 @@ class _Printer(Speller):
         super().__init__()
         self.module = module
         self.calls = CallWriter(self)
-        members = Names(keyword.kwlist)
-        ordered = sorted(module, key=lambda name: not name.isidentifier())
-        self.globals = {name: members.fresh(name) for name in ordered}
+        self.globals = member_names(module)
         self.lines: list[str] = []
         self.indent = _STEP
         self.shared: dict[Expr, str] = {}
@@ -124,10 +138,7 @@ class _Printer(Speller):
         if module.global_infos.entries:
             settings.append(f"{_STEP}I.module_global_infos({self.global_infos()})")
         parts = ["\n".join(settings)] * bool(settings) + [members[name] for name in module]
-        top = [_HEADER]
-        if self.constants:
-            top.append(f'metadata = tvm.ir.load_json("""{dump_constants(list(self.constants))}""")')
-        top += [f'{name} = TypeVar("{name}")' for name in self.type_vars]
+        top = [f'{name} = TypeVar("{name}")' for name in self.type_vars]
         body = "\n\n".join(parts or [f"{_STEP}pass"])
         return "\n".join([*top, "@I.ir_module", "class Module:", body, ""])
 

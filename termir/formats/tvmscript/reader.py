@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
 
@@ -11,6 +11,7 @@ from termir.analysis.places import Occurrence, ParsedModule, Place
 from termir.ir import (
     Attrs,
     Binding,
+    Constant,
     Definition,
     ExternFunc,
     Function,
@@ -30,13 +31,20 @@ from .source import Node, Source
 from .values import Name, Value
 
 
-def parse(text: str, source: str = "<text>", check: bool = True) -> Module:
+def parse(
+    text: str,
+    source: str = "<text>",
+    check: bool = True,
+    constants: Mapping[Constant, Constant] | None = None,
+) -> Module:
     """The module that a text of TVMScript describes. The text is never executed.
 
     Without `check`, a module that is well typed but not well formed is returned as it is.
+    `constants` gives the tensor that an entry of the text's table stands for.
     """
     with collector_paused():
         reader = _ModuleReader(Source(text, source))
+        reader.scope.stand_ins = constants or {}
         module = reader.read()
         for name, node in reader.nodes.items() if check else ():
             with reader.at(node):

@@ -6,7 +6,7 @@ Each is a plain function of values that are already evaluated. A text can call n
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from termir.ir import (
     ANY,
@@ -110,7 +110,13 @@ class Vocabulary:
             "R.ShapeExpr": self.shape,
             "R.dist.const": self.distributed_constant,
             "T.Buffer": self.buffer,
+            "tvm.ir.load_json": self.metadata,
         }
+        self.stand_ins: Mapping[Constant, Constant] = {}
+
+    def metadata(self, text: Value) -> dict[Value, Value]:
+        tables = load_constants(_text(text)).items()
+        return {key: [self.stand_ins.get(entry, entry) for entry in table] for key, table in tables}
 
     def size_from_text(self, text: str) -> Value:
         """The value of a size that is written as a string."""
@@ -263,10 +269,6 @@ def _mesh(shape: Value, device_ids: Value) -> Attrs:
     return Attrs.of(shape=as_data(shape), device_ids=as_data(device_ids))
 
 
-def _metadata(text: Value) -> dict[Value, Value]:
-    return {key: list(table) for key, table in load_constants(_text(text)).items()}
-
-
 _BARE_TYPES = {f"R.{name}" for name in ["Any", "Object", "Tensor", "Shape", "Tuple", "Callable"]}
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "R.Any": lambda: ANY,
@@ -291,5 +293,4 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "I.vdevice": _vdevice,
     "TypeVar": lambda name: Declaration(),
     "float": lambda value: float(value),
-    "tvm.ir.load_json": _metadata,
 }

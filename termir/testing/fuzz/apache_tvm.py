@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -11,13 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from termir import ops
+from termir import formats, ops
 from termir.formats import dumps, parse
 from termir.ir import (
     Call,
     Constant,
     FuncType,
-    If,
     Op,
     OpFamily,
     OpKind,
@@ -27,7 +27,7 @@ from termir.ir import (
     UnsupportedError,
     dtypes,
 )
-from termir.passes import get_pass, holds, map_functions
+from termir.passes import get_pass, map_functions
 from termir.rewrite import Rule, wildcards
 from termir.term import Term, TermirError, find_all, transform
 
@@ -101,6 +101,13 @@ def _require_ordinary_floats(case: Case) -> None:
         case.run(map_functions(case.module, lambda _, function: transform(function, watched)))
     except TermirError as error:
         raise UnsupportedError(f"TVM leaves the result open: {error}") from None
+
+
+def _standalone_driver() -> str:
+    here = Path(__file__)
+    vm = (here.parents[2] / "formats" / "tvm" / "vm.py").read_text("utf-8")
+    driver = here.with_name("tvm_driver.py").read_text("utf-8")
+    return re.sub(r"from termir\..*", lambda _: vm, driver)
 
 
 class TVMTarget(Target):
@@ -187,7 +194,7 @@ class TVMTarget(Target):
             "program.tvmscript": dumps(case.module, "tvmscript"),
             "passes.txt": "\n".join(passes) + "\n",
             "expected.txt": f"{case.run()}\n",
-            "with_tvm_alone.py": Path(__file__).with_name("tvm_driver.py").read_text("utf-8"),
+            "with_tvm_alone.py": _standalone_driver(),
         }
 
 
@@ -222,8 +229,7 @@ class ScriptTarget(TVMTarget):
 
     def run(self, case: Case, passes: Sequence[str]) -> object:
         text = dumps(self.transformed(case, passes).module, "tvmscript")
-        # TVM's memory planner reuses what a branch allocates, even if the branch is not taken.
-        without = ["StaticPlanBlockMemory"] if holds(case.module, If) else []
+        without = formats.tvm.faulty_passes(case.module)
         return self.driver.execute(self.driver.read(text), case.inputs, without)
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:

@@ -1,9 +1,8 @@
-"""Reads, optimises and runs a program with TVM. It needs only TVM and NumPy.
+"""Reads, optimises and runs a program with TVM.
 
-Run as a script in the folder of a finding, it prints the results without and with the passes.
+A finding has it as a script, with the text of `vm` for its import, so that it needs only TVM and
+NumPy. It then prints the results without and with the passes.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import tvm
 from tvm import relax
+
+from termir.formats.tvm.vm import build, native, plain
 
 _FUSION = ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")
 _ARGUMENTS: dict[str, tuple[object, ...]] = {
@@ -32,16 +33,7 @@ def optimise(module: tvm.IRModule, passes: Sequence[str]) -> tvm.IRModule:
 
 
 def execute(module: tvm.IRModule, inputs: Sequence[object], without: Sequence[str] = ()) -> object:
-    lifted = relax.transform.LambdaLift()(module)  # the default pipeline takes no local function
-    with tvm.transform.PassContext(disabled_pass=list(without)):
-        machine = relax.VirtualMachine(tvm.compile(lifted, target="llvm"), tvm.cpu())
-    return _plain(machine["main"](*map(tvm.runtime.tensor, inputs)))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, tvm.runtime.Tensor):
-        return value.numpy()
-    return tuple(map(_plain, value)) if isinstance(value, Sequence) else value
+    return plain(build(module, without)["main"](*map(native, inputs)))
 
 
 if __name__ == "__main__":
