@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import prod
@@ -58,12 +58,12 @@ def inventory(program: Module | Term) -> Inventory:
 
 
 def _inventory_at(ctx: Site) -> Inventory:
-    return ctx.module_fact(inventory) if ctx.in_module else ctx.fact(inventory)
+    return ctx.fact(inventory) if ctx.is_alone else ctx.module_fact(inventory)
 
 
 def _is_local(constant: Constant, ctx: Site) -> bool:
     """Whether no other function holds it."""
-    return not ctx.in_module or _inventory_at(ctx).holders.get(constant, set()) <= {ctx.name}
+    return ctx.is_alone or _inventory_at(ctx).holders.get(constant, set()) <= {ctx.name}
 
 
 def is_unshared(constant: Constant, ctx: Site) -> bool:
@@ -76,16 +76,21 @@ def is_replaceable(constant: Constant, ctx: Site) -> bool:
     return constant.data.size <= SMALL or is_unshared(constant, ctx)
 
 
-def freed_bytes(nodes: Sequence[Expr], ctx: Site) -> int:
-    """The bytes of the constants that only the last node needs. Each comes after its operands."""
-    lost: Counter[Expr] = Counter()
-    freed = 0
+def growth(size: int, nodes: Sequence[Expr], ctx: Site) -> int:
+    """The bytes that a constant of `size` adds, less those that only the last node needed.
+
+    Each node comes after its operands.
+    """
+    lost: dict[Expr, int] = {}
     for node in reversed(nodes):
-        if node is nodes[-1] or lost[node] >= ctx.uses(node):
-            lost.update((ctx.value(node),) if isinstance(node, Var) else operands(node))
-            if isinstance(node, Constant) and _is_local(node, ctx):
-                freed += size_of(node.ty).bytes
-    return freed
+        if lost and (node not in lost or lost[node] < ctx.uses(node)):
+            continue
+        if not isinstance(node, Constant):
+            for part in (ctx.value(node),) if isinstance(node, Var) else operands(node):
+                lost[part] = lost.get(part, 0) + 1
+        elif _is_local(node, ctx) and (size := size - size_of(node.ty).bytes) <= 0:
+            return 0
+    return size
 
 
 class Budget(NamedTuple):
@@ -101,31 +106,32 @@ class Budget(NamedTuple):
     """The operations that compute them."""
 
     def may_store(self, result: Type, replaced: Sequence[Expr], ctx: Site) -> bool:
-        """Whether a constant of this type may stand for these nodes; see `freed_bytes`."""
+        """Whether a constant of this type may stand for these nodes; see `growth`."""
         size = size_of(result)
         if size.elements <= self.max_elements:
             return True
         held = sum(size_of(node.ty).bytes for node in replaced if isinstance(node, Constant))
         if size.bytes - held > self.max_stored:  # known without counting any uses
             return False
-        growth = size.bytes - freed_bytes(replaced, ctx)
-        if growth <= 0:
-            return True
-        stored = _inventory_at(ctx).bytes  # as this round began
-        return ctx.spend(("growth from", stored), growth, self.max_stored - stored)
+        added = growth(size.bytes, replaced, ctx)
+        if not added or added > self.max_stored:
+            return not added
+        stored = _inventory_at(ctx).bytes  # as this sweep or round began
+        return ctx.spend(("growth from", stored), added, self.max_stored - stored)
 
     def may_compute(self, size: int, work: int, ctx: Site) -> bool:
         """Whether this many bytes and operations are left. If so, they are spent."""
-        max_bytes, max_work = self.max_bytes, self.max_work
-        if max_bytes is None and max_work is None and work <= FREE_WORK:
+        if self.max_bytes is None and self.max_work is None and work <= FREE_WORK:
             return True
-        stored = _inventory_at(ctx).bytes
-        if max_bytes is None:
-            max_bytes = BASE_BYTES + BYTES_PER_STORED * stored
-        if max_work is None:
-            max_work = BASE_WORK + WORK_PER_STORED * stored
-        return (
-            work <= max_work
-            and ctx.spend("folded bytes", size, max_bytes)
-            and ctx.spend("folding work", work, max_work)
+        return _spend("folding work", work, self.max_work, BASE_WORK, WORK_PER_STORED, ctx) and (
+            _spend("folded bytes", size, self.max_bytes, BASE_BYTES, BYTES_PER_STORED, ctx)
         )
+
+
+def _spend(name: str, amount: int, limit: float | None, base: int, rate: int, ctx: Site) -> bool:
+    """The default limit needs the stored bytes, which are counted only once `base` is used up."""
+    if limit is not None:
+        return ctx.spend(name, amount, limit)
+    return ctx.spend(name, amount, base) or (
+        ctx.spend(name, amount, base + rate * _inventory_at(ctx).bytes)
+    )

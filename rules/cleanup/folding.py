@@ -69,6 +69,8 @@ def _is_constant(expr: Expr, ctx: Site, nodes: dict[Expr, None], depth: int = MA
     elif value not in nodes:
         if not depth or not isinstance(value, (Call, Tuple)):
             return False
+        if depth < MAX_DEPTH and isinstance(value.ty, TensorType) and value.ty.static_shape is None:
+            return False  # its work is not known
         for operand in operands(value):
             if not _is_constant(operand, ctx, nodes, depth - 1):
                 return False
@@ -107,14 +109,20 @@ def _literal(value: Value, ty: Type) -> Expr:
     raise TermirError(f"a {ty} has no literal")
 
 
+def _work(call: Call) -> int | None:
+    """An elementwise call reads each operand, computes and writes, once for each element."""
+    op = call.op
+    if op.kind <= OpKind.BROADCAST and op.expansion is None and call.ty.static_shape is not None:
+        return size_of(call.ty).elements * (len(call.args) + 2)
+    return work(call)
+
+
 def _is_affordable(nodes: list[Expr], budget: Budget, ctx: Site) -> bool:
     """A call whose size depends on values, such as `nonzero`, is run only on literals."""
     calls = [node for node in nodes if isinstance(node, Call)]
     size = total = 0
     for call in calls:
-        is_scalar = call.op.kind <= OpKind.BROADCAST and size_of(call.ty).elements == 1
-        steps = 1 if is_scalar else work(call)
-        if steps is None and len(calls) > 1:
+        if (steps := _work(call)) is None and len(calls) > 1:
             return False
         total += sum(size_of(arg.ty).elements for arg in call.args) if steps is None else steps
         size += size_of(call.ty).bytes

@@ -16,7 +16,7 @@ from termir.rewrite import Pattern
 
 from ..simplify.guards import boolean, real, scalar
 
-q, k, v, p, factor, cap, fill, masks, attrs = wildcards("q k v p factor cap fill masks attrs")
+q, k, v, p, factor, cap, masks, attrs = wildcards("q k v p factor cap masks attrs")
 rank, axis, scale, groups = attributes("rank axis scale groups")
 
 attention, softmax = ops.fused.attention, ops.nn.softmax
@@ -39,9 +39,8 @@ def _examples() -> Iterator[Expr]:
 
 
 def _masked(scores: Pattern, step: str) -> Pattern:
-    """The scores with a bias added, with a fill where they are not `seen` or are `hidden`, or as
-    they are."""
-    bias, seen, hidden = wildcards(f"{step}_bias {step}_seen {step}_hidden")
+    """The scores with a bias added, or with a fill where they are not `seen`, or are `hidden`."""
+    bias, seen, hidden, fill = wildcards(f"{step}_bias {step}_seen {step}_hidden {step}_fill")
     filled = ops.where(boolean(seen), scores, scalar(fill))
     return (scores + bias | filled | ops.where(boolean(hidden), scalar(fill), scores)).single_use()
 
@@ -76,17 +75,21 @@ def fuse_attention(
     rank: int,
     factor: Constant | None,
     cap: Constant | None,
-    fill: Constant | None,
     first_bias: Expr | None,
     first_seen: Expr | None,
     first_hidden: Expr | None,
+    first_fill: Constant | None,
     second_bias: Expr | None,
     second_seen: Expr | None,
     second_hidden: Expr | None,
+    second_fill: Constant | None,
 ) -> Expr | None:
     masks = _mask(first_bias, first_seen, first_hidden)
     masks += _mask(second_bias, second_seen, second_hidden)
     if any(mask.ty.ndim is None or mask.ty.ndim > rank for mask in masks):
+        return None
+    fill = second_fill if first_fill is None else first_fill
+    if second_fill is not None and second_fill is not fill:
         return None
     softcap = 0.0 if cap is None else cap.data.item()
     scale = (1.0 if factor is None else factor.data.item()) * (1.0 if cap is None else softcap)

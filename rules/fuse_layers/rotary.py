@@ -21,7 +21,8 @@ from termir.rewrite import Formula, Pattern
 from ..simplify.guards import call_of, real
 from .tables import IN_HALVES, IN_PAIRS, Doubling
 
-x, y, a, b, c, s, cut, joined, attrs, _ = wildcards("x y a b c s cut joined attrs _")
+x, y, a, b, c, s, joined, attrs, _ = wildcards("x y a b c s joined attrs _")
+start, cut, stop = wildcards("start cut stop")
 axis, last, sections, split_axis = attributes("axis last sections split_axis")
 
 rotary = ops.fused.rotary_embedding
@@ -41,17 +42,6 @@ def _has_fewer_features(part: Expr, ctx: Site) -> bool:
     if call is None or not call.ty.shape or not (whole := call.args[0].ty.shape):
         return False
     return sizes.differ(call.ty.shape[-1], whole[-1])
-
-
-def _of_halves(use: Layout) -> Pattern:
-    pieces = ops.split(x, indices_or_sections=sections, axis=split_axis)
-    sliced = use(_features(0, cut).named(a), _features(cut, _).named(b))
-    return sliced | use(pieces[0].named(a), pieces[1].named(b))
-
-
-def _of_neighbours(use: Layout) -> Pattern:
-    even, odd = (ops.strided_slice(x, [_], [begin], [_], [2], attrs=_) for begin in (0, 1))
-    return use(even.named(a), odd.named(b))
 
 
 def _in_halves(first: Pattern, second: Pattern) -> Pattern:
@@ -86,7 +76,17 @@ def _examples(doubling: Doubling) -> Iterator[Expr]:
             yield ops.concat([turned, ops.strided_slice(x, [2], [4], [size])], axis=2)
 
 
-def _rotations(doubling: Doubling, parts: Callable[[Layout], Pattern], join: Layout) -> RuleSet:
+def _parts(doubling: Doubling, use: Layout, begin: Pattern | int) -> Pattern:
+    """`use` of the pairs `(a, b)` among the features of `x` from `begin` on."""
+    if doubling.is_interleaved:
+        even, odd = (ops.strided_slice(x, [_], [first], [_], [2], attrs=_) for first in (0, 1))
+        return use(even.named(a), odd.named(b))
+    pieces = ops.split(x, indices_or_sections=sections, axis=split_axis)
+    sliced = use(_features(begin, cut).named(a), _features(cut, _).named(b))
+    return sliced | use(pieces[0].named(a), pieces[1].named(b))
+
+
+def _rotations(doubling: Doubling, join: Layout) -> RuleSet:
     n, is_interleaved = a.shape[-1], doubling.is_interleaved
     turn = partial(rotary, interleaved=is_interleaved)
     fusion = partial(rule, exact=False, examples=partial(_examples, doubling))
@@ -101,8 +101,9 @@ def _rotations(doubling: Doubling, parts: Callable[[Layout], Pattern], join: Lay
         return are_parts & is_joined & (c.shape[-1] == count) & (s.shape[-1] == count)
 
     def rotation(table: Callable[[Pattern], Pattern]) -> Pattern:
-        turned = parts(lambda a, b: join(-b, a)) * table(s)
-        features = real(x | _features(0, _).where(_has_fewer_features)).named(y)
+        begin = 0 if is_interleaved else start
+        turned = _parts(doubling, lambda a, b: join(-b, a), begin) * table(s)
+        features = real(x | _features(begin, _).where(_has_fewer_features)).named(y)
         return turned.single_use() + (features * table(c)).single_use()
 
     is_all = y.shape[-1] == 2 * n
@@ -121,7 +122,7 @@ def _rotations(doubling: Doubling, parts: Callable[[Layout], Pattern], join: Lay
         ),
         fusion(
             f"rotate_{doubling.name}_apart",
-            parts(lambda a, b: join(real(a) * c - b * s, b * c + a * s)),
+            _parts(doubling, lambda a, b: join(real(a) * c - b * s, b * c + a * s), 0),
             turn(ops.strided_slice(x, [-1], [0], [2 * n]), c, s),
             when=has_angles(n) & (c.ndim <= x.ndim) & (s.ndim <= x.ndim),
         ),
@@ -129,19 +130,19 @@ def _rotations(doubling: Doubling, parts: Callable[[Layout], Pattern], join: Lay
 
 
 ROTARY = RuleSet(
-    _rotations(IN_HALVES, _of_halves, _in_halves),
-    _rotations(IN_PAIRS, _of_neighbours, _in_pairs),
+    _rotations(IN_HALVES, _in_halves),
+    _rotations(IN_PAIRS, _in_pairs),
     rule(
         "rotate_a_part",
         _in_halves(
-            rotary(_features(0, cut).named(a), c, s, attrs=attrs).single_use(),
-            _features(cut, _).named(b),
+            rotary(_features(start, cut).named(a), c, s, attrs=attrs).single_use(),
+            _features(cut, stop).named(b),
         ),
-        rotary(x, c, s, attrs=attrs),
+        rotary(ops.strided_slice(x, [-1], [start], [stop]), c, s, attrs=attrs),
         when=(axis == x.ndim - 1)
         & (a.shape[-1] >= 1)
         & (b.shape[-1] >= 1)
-        & (a.shape[-1] + b.shape[-1] == x.shape[-1]),
+        & (a.shape[-1] + b.shape[-1] <= x.shape[-1]),
         examples=partial(_examples, IN_HALVES),
     ),
 )

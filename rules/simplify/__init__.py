@@ -11,8 +11,10 @@ from ..cleanup.canonicalize import CANONICALIZE
 from ..cleanup.folding import folding_pass
 from ..onnx.shape_tensors import SHAPE_TENSORS
 from .arithmetic import ARITHMETIC
+from .batch_norm import BATCH_NORM
 from .broadcasts import BROADCASTS
 from .casts import CASTS
+from .gemm import GEMM
 from .joins import JOINS
 from .logic import LOGIC
 from .reals import REALS
@@ -22,7 +24,7 @@ from .slices import SLICES
 from .weights import WEIGHTS
 
 EXACT = RuleSet(ARITHMETIC, LOGIC, CASTS, RESHAPES, BROADCASTS, SLICES, JOINS, REDUCTIONS)
-INEXACT = RuleSet(REALS, WEIGHTS)
+INEXACT = RuleSet(REALS, WEIGHTS, BATCH_NORM, GEMM)
 
 SIMPLIFY = RuleSet(CANONICALIZE, SHAPE_TENSORS, EXACT)
 FAST_MATH = RuleSet(SIMPLIFY, INEXACT)

@@ -11,10 +11,10 @@ from termir import OpFamily, const, ops, var
 from termir.ir import Call, Constant, Expr
 from termir.passes import Site
 
-from ..cleanup.budget import is_replaceable
-from .guards import fits
+from ..cleanup.budget import Budget, is_replaceable
+from .guards import call_of, fits
 
-nn = ops.nn
+nn, gemm = ops.nn, ops.fused.gemm
 _FORWARD = nn.conv1d, nn.conv2d, nn.conv3d
 _TRANSPOSED = nn.conv1d_transpose, nn.conv2d_transpose, nn.conv3d_transpose
 
@@ -29,14 +29,27 @@ class Channels(NamedTuple):
     axis: int
     """Of the data or the result."""
     weight_axis: int
+    groups: int = 1
+    group_axis: int = 0
+    """With groups, `weight_axis` has the channels of one, and they take turns along this axis."""
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """That of a vector that lies along these channels of the weights."""
-        return along(self.weight_axis, self.weights.data.ndim)
+    def spread(self, factors: Expr) -> Expr:
+        """One factor, or one for each channel, laid out so that each meets its own weights."""
+        shape = self.weights.data.shape
+        if self.groups == 1 or all(size == 1 for size in factors.ty.shape or ()):
+            return ops.reshape(factors, along(self.weight_axis, len(shape)))
+        rows = ops.reshape(factors, (self.groups, shape[self.weight_axis]))
+        table = ops.repeat(rows, repeats=shape[self.group_axis] // self.groups, axis=0)
+        table = table if self.group_axis < self.weight_axis else ops.permute_dims(table)
+        others = [at for at in range(len(shape)) if at not in (self.group_axis, self.weight_axis)]
+        return ops.expand_dims(table, axis=others)
+
+    def is_affordable(self, ctx: Site) -> bool:
+        """Whether the budget of folding has room to compute new weights."""
+        return Budget().may_compute(len(self.weights.raw), self.weights.data.size, ctx)
 
     def with_weights(self, weights: Expr) -> Call:
-        return self.layer.replace(args=(self.layer.args[0], weights))
+        return self.layer.replace(args=(self.layer.args[0], weights, *self.layer.args[2:]))
 
 
 def along(axis: int, ndim: int) -> tuple[int, ...]:
@@ -54,24 +67,40 @@ def lies_along(k: Constant, operand: Expr, axis: int) -> bool:
 
 
 def channels(term: Expr, side: Literal["I", "O"], ctx: Site) -> Channels | None:
-    """None unless it is a layer whose weights are a constant that nothing else needs."""
-    layer = ctx.value(term)
-    if not isinstance(layer, Call) or (
-        layer.op is not ops.matmul and layer.op not in convolution.ops
-    ):
+    """None unless it is a layer whose weights are a constant that nothing else needs.
+
+    Those of the result are the product's: the addend of a `gemm` is the caller's to mind.
+    """
+    layer = call_of(term, ctx, ops.matmul, gemm, *convolution.ops)
+    if layer is None:
         return None
-    data, weights = layer.args[0], ctx.value(layer.args[1])
+    data, weights, attrs = layer.args[0], ctx.value(layer.args[1]), layer.attrs
     if not isinstance(weights, Constant) or not layer.ty.dtype == weights.ty.dtype == data.ty.dtype:
         return None
+    if not is_replaceable(weights, ctx) or weights.data.ndim < 2 or not weights.data.size:
+        return None
     if layer.op is ops.matmul:
-        axes = (-1, "IO".index(side) - 2) if weights.data.ndim >= 2 else None
-    else:
-        layout = (side == "O" and layer.attrs["out_layout"]) or layer.attrs["data_layout"]
-        kernel = layer.attrs["kernel_layout"]
-        is_whole = layer.attrs["groups"] == 1 or (side == "O") == (layer.op in _FORWARD)
-        is_plain = is_whole and (layout + kernel).isalpha()
-        axes = (layout.index("C"), kernel.index(side)) if is_plain else None
-    return Channels(layer, weights, *axes) if axes and is_replaceable(weights, ctx) else None
+        return Channels(layer, weights, -1, "IO".index(side) - 2)
+    if layer.op is gemm:
+        axis = 0 if side == "I" and attrs["trans_a"] else 1
+        return Channels(layer, weights, axis, ("OI" if attrs["trans_b"] else "IO").index(side))
+    layout, kernel = (
+        (side == "O" and attrs["out_layout"]) or attrs["data_layout"],
+        attrs["kernel_layout"],
+    )
+    if not (layout + kernel).isalpha():
+        return None
+    whole = "O" if layer.op in _FORWARD else "I"
+    groups = 1 if side == whole else attrs["groups"]
+    return Channels(
+        layer, weights, layout.index("C"), kernel.index(side), groups, kernel.index(whole)
+    )
+
+
+def sole_outputs(term: Expr, ctx: Site) -> Channels | None:
+    """The output channels of a layer that has no addend, and no other use."""
+    found = channels(term, "O", ctx)
+    return found if found and len(found.layer.args) == 2 and ctx.uses(term) == 1 else None
 
 
 def _numbers(*shape: int) -> Constant:
@@ -93,11 +122,16 @@ def examples() -> Iterator[Expr]:
         (nn.conv2d(image, _numbers(2, 1, 1, 2), groups=2), 1, scale),
         (last, 3, _numbers(2)),
         (nn.conv2d_transpose(image, filters), 1, scale),
+        (nn.conv2d_transpose(image, _numbers(2, 1, 2, 1), groups=2), 1, scale),
         (dense, 1, _numbers(2)),
+        (gemm(rows, _numbers(2, 3), _numbers(2), alpha=0.5, trans_b=True), 1, _numbers(2)),
+        (gemm(rows, _numbers(2, 2), trans_a=True), 1, _numbers(2)),
     ):
         yield from (result * vector, (result + vector) * vector, (result - vector) + 0.5)
         yield from (_normalized(result, axis), _normalized(result - vector, axis))
     yield from (_normalized(image, 1) * scale, _normalized(image, 1) + scale)
     yield nn.conv2d(image * scale, filters, padding=1)
+    yield nn.conv2d(image * scale, _numbers(4, 1, 1, 2), groups=2)
+    yield gemm(rows * _numbers(3), _numbers(3, 2), _numbers(2))
     yield from ((rows * _numbers(3)) @ _numbers(3, 2), dense @ _numbers(2, 2))
     yield from (dense + rows @ const(np.ones((3, 2), "float32")), (rows * 2.0 + 1.0) * 3.0)

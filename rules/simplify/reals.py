@@ -44,7 +44,8 @@ linear = OpFamily("f", ops.sum, ops.mean)
 total = OpFamily("f", ops.sum, ops.mean, ops.prod)
 
 # For the rules that make a step far larger or smaller than it was: float16 ends at 65,504.
-ROOMY = of_dtype("wide_range", "bfloat16", "float32", "float64")(x)
+roomy = of_dtype("wide_range", "bfloat16", "float32", "float64")
+ROOMY = roomy(x)
 
 
 def _can_add(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:

@@ -7,13 +7,13 @@ The laws of the reals are of use only while the constants stay near what they st
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from termir.ir import Constant
+from termir import ops
+from termir.ir import Constant, Expr
 
 Reals: TypeAlias = NDArray[np.float64]
 
@@ -46,7 +46,7 @@ FORMATS = {
 
 
 def format_of(constant: Constant) -> Format:
-    return FORMATS[constant.data.dtype.name]
+    return FORMATS[str(constant.ty.dtype)]
 
 
 def wide(function: Callable[..., Reals], *operands: Constant | Reals) -> Reals | None:
@@ -59,6 +59,10 @@ def wide(function: Callable[..., Reals], *operands: Constant | Reals) -> Reals |
         return None
 
 
+def widened(term: Expr) -> Expr:
+    return ops.astype(term, dtype="float64")
+
+
 def largest(constant: Constant) -> float:
     return float(np.abs(constant.data).max(initial=0))
 
@@ -69,14 +73,6 @@ def are_normal(values: Reals | None, like: Constant) -> bool:
         return False
     sizes, limits = np.abs(values), format_of(like)
     return bool(((sizes == 0) | ((limits.smallest <= sizes) & (sizes <= limits.largest))).all())
-
-
-def products_are_normal(a: Constant, b: Constant) -> bool:
-    """Whether any element of one times any of the other is normal, and not 0. It is quick."""
-    sizes, limits = [np.abs(each.data) for each in (a, b)], format_of(a)
-    least = prod(float(each.min(initial=1)) for each in sizes)
-    most = prod(float(each.max(initial=0)) for each in sizes)
-    return limits.smallest <= least and most <= limits.largest
 
 
 def matmul_is_normal(w: Constant, v: Constant) -> bool:

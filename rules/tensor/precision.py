@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from termir import Strategy, TermirError, ops
+from termir import RuleSet, Strategy, TermirError, ops
 from termir.ir import (
     Attrs,
     Block,
@@ -30,7 +30,7 @@ from termir.ir import (
 from termir.passes import map_functions, module_pass, names_option
 from termir.term import postorder
 
-from .stored import Form, Representation, Scope, Stored, in_normal_form, represented
+from .stored import Form, Representation, Scope, Stored, in_normal_form, open_gemm, represented
 
 HALF, SINGLE = "float16", "float32"
 
@@ -147,4 +147,8 @@ def to_mixed_precision(
             module, lambda name, f: _in_mixed_precision(f, out_dtype, inputs.get(name, ()))
         )
 
-    return in_normal_form(module_pass(narrow_products)).inexact().changing_meaning()
+    return (
+        in_normal_form(RuleSet(open_gemm), module_pass(narrow_products))
+        .inexact()
+        .changing_meaning()
+    )

@@ -19,7 +19,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from termir import Strategy, TermirError, const, ops, run
+from termir import RuleSet, Strategy, TermirError, const, ops, run
 from termir.analysis import bindings
 from termir.eval import Value, evaluate
 from termir.ir import (
@@ -38,7 +38,7 @@ from termir.ir import (
 )
 from termir.passes import map_functions, module_pass, require_option
 
-from .stored import Representation, in_normal_form, represented
+from .stored import Representation, in_normal_form, open_gemm, represented
 
 Floats: TypeAlias = NDArray[np.floating]
 Calibration: TypeAlias = Iterable[object] | str | PathLike[str]
@@ -229,4 +229,5 @@ def quantize(
         notes = {f"quantize.{name}": value for name, value in found._asdict().items()}
         return result.updated(attrs=Attrs.of(result.attrs, **notes)) if done else module
 
-    return in_normal_form(module_pass(quantize_products)).inexact().changing_meaning()
+    steps = RuleSet(open_gemm), module_pass(quantize_products)
+    return in_normal_form(*steps).inexact().changing_meaning()

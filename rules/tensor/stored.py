@@ -16,7 +16,7 @@ from functools import singledispatch
 from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
-from termir import Strategy
+from termir import Strategy, ops, rule, wildcards
 from termir.ir import (
     Binding,
     Block,
@@ -46,6 +46,8 @@ from termir.rewrite import Observer
 from termir.term import Task, Term, free_vars, postorder
 
 from ..cleanup.normal_form import NORMAL_FORM
+
+_any, _call = wildcards("_ call")
 
 Form: TypeAlias = "str | tuple[Form, ...] | None"
 """A layout or a dtype, or one for each field of a tuple. None is the form that the type says."""
@@ -287,6 +289,12 @@ def represented(
     body = let([(old, representation.convert(params[old], None)) for old in needed], body)
     new = [params[old].value if old in params else old for old in function.params]
     return function.replace(params=tuple(new), body=body)
+
+
+@rule(ops.fused.gemm(_any, _any, *_any, attrs=_any).named(_call), exact=False)
+def open_gemm(call: Call) -> Expr | None:
+    """The product in a `gemm` changes its representation as any other does."""
+    return call.op.expand(call) if call.ty.dtype == "float32" else None
 
 
 def in_normal_form(*steps: Strategy) -> Strategy:

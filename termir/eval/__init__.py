@@ -1,6 +1,7 @@
 """The NumPy evaluator, which is the reference for what every program means."""
 
 from .machine import Machine, implement, register_compiler
+from .precomputed import precomputed
 from .run import arguments_for, compute, entry_function, evaluate, run
 from .values import (
     ArgumentError,
@@ -29,6 +30,7 @@ __all__ = [
     "entry_function",
     "evaluate",
     "implement",
+    "precomputed",
     "register_compiler",
     "run",
     "show_value",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
-from itertools import chain
+from collections.abc import Callable, Container, Hashable, Iterable
+from itertools import chain, repeat
 from typing import TypeVar, cast
 
 from termir.term import Term, binders, postorder
@@ -63,34 +63,45 @@ class Journal:
         self.consulted = True
         if self._counts is None:
             self._counts = _uses_by(postorder(self.root))
-        counts = self._counts
+        if self._counted < len(self.changes):
+            self._follow_changes(self._counts, held_by)
+        count = self._counts.get(term, 0)
+        return count if count > 0 else 2  # of a term never counted, assume sharing
+
+    def _follow_changes(self, counts: Counter[Term], held_by: HeldBy) -> None:
+        unused = self._unused
 
         def shift(start: Term, change: int) -> None:
             """A term that loses its last use, or regains one, passes that on."""
             stack = [(start, change)]
-            while stack:
-                part, change = stack.pop()
-                counts[part] += change
-                if change < 0 and counts[part] == 0 and part not in self._unused:
-                    self._unused[part] = tuple(held_by(part))
-                    stack += [(inner, -1) for inner in self._unused[part]]
-                elif change > 0 and part in self._unused:
-                    stack += [(inner, 1) for inner in self._unused.pop(part)]
+            for part, change in stack:
+                counts[part] = count = counts.get(part, 0) + change
+                if change < 0 and count == 0 and part not in unused:
+                    unused[part] = held = tuple(held_by(part))
+                    stack += zip(held, repeat(-1))
+                elif change > 0 and part in unused:
+                    stack += zip(unused.pop(part), repeat(1))
 
         for old, new, released in self.changes[self._counted :]:
             first, last = self._latest
             if released is None and old is first and new is last:  # it only sums those up
                 continue
             self._latest = first if old is last else old, new
-            if released is not None:
-                added = postorder(new, enter=lambda part: part not in counts)
-                for part, more in _uses_by([p for p in added if p not in counts]).items():
+            if released is not None and new not in counts and new.children():
+                for part, more in _new_uses(new, counts):
                     shift(part, more)
-            shift(new, counts[old])
+            shift(new, counts.get(old, 0))
             for part in released or ():
                 shift(part, -1)
         self._counted = len(self.changes)
-        return counts[term] if counts[term] > 0 else 2  # of a term never counted, assume sharing
+
+
+def _new_uses(term: Term, counted: Container[Term]) -> Iterable[tuple[Term, int]]:
+    """The uses by a term and by those of its parts that are not yet counted."""
+    if term.interned and not term.is_scope and all(map(counted.__contains__, term.children())):
+        return zip(term.children(), repeat(1))
+    added = postorder(term, enter=lambda part: part not in counted)
+    return _uses_by([part for part in added if part not in counted]).items()
 
 
 def _uses_by(terms: list[Term]) -> Counter[Term]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields
 from enum import Enum
@@ -52,9 +52,12 @@ class Plan:
         return compiled(self.rules, self.max_firings) if self.order is Order.INNERMOST else None
 
     @cached_property
-    def results(self) -> WeakKeyDictionary[Term, Term | None]:
-        """What became of each function so far, or None for no change, for a second run to use."""
-        return WeakKeyDictionary()
+    def results(self) -> defaultdict[Hashable, WeakKeyDictionary[Term, Term | None]]:
+        """What became of each function so far, or None for no change, for a second run to use.
+
+        There is a table for each setting that rules can tell from another.
+        """
+        return defaultdict(WeakKeyDictionary)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Plan, tuple(getattr(self, field.name) for field in fields(self))

@@ -74,7 +74,8 @@ def _rewrite_term(term: Expr, plan: Plan, observer: Observer | None) -> Expr:
 
 def _function(name: str, function: Function, run: Run, workspace: Workspace) -> bool:
     """Rewrite one function, and say whether the result depends on the rest of the module."""
-    known = run.plan.results if run.observer is None and run.plan.order is not Order.ONCE else {}
+    remembers = run.observer is None and run.plan.order is not Order.ONCE
+    known = run.plan.results[workspace.is_alone] if remembers else {}
     workspace.current, workspace.touched = name, False
     if function in known:
         result = known[function]

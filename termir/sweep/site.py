@@ -192,6 +192,15 @@ class Site(Context):
         return self._state.workspace is not None
 
     @property
+    def is_alone(self) -> bool:
+        """Whether the function or term is the whole program. If so, to ask costs no other round."""
+        workspace = self._state.workspace
+        if workspace is None or workspace.is_alone:
+            return True
+        workspace.touched = True
+        return False
+
+    @property
     def _workspace(self) -> Workspace:
         workspace = self._state.workspace
         if workspace is None:

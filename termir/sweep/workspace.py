@@ -27,6 +27,10 @@ class Workspace:
         self._taken: set[str] = set()
         self._tries: Counter[str] = Counter()
 
+    @property
+    def is_alone(self) -> bool:
+        return len(self.module) == 1 and not self.queue
+
     def lookup(self, name: str) -> Definition | None:
         if name in self.changed:
             return self.changed[name]

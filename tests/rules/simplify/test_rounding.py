@@ -12,7 +12,8 @@ from termir.ir import Constant, Function
 from termir.term import find_all
 
 fast_math = termir.get_pass("fast_math")
-x = var("x", (1, 4), "float16")
+x, cube = var("x", (1, 4), "float16"), var("cube", (1, 1, 4), "float16")
+gemm = ops.fused.gemm
 
 
 def half(value):
@@ -50,8 +51,11 @@ def normalized(data, gain=1.0, mean=0.0, variance=1.0):
         x @ half(W * 300) * 300,
         x @ half(W * 300) @ half(W * 300),
         x @ half(W * 1e-3) @ half(W * 1e-3),
-        x @ half(W * 60000) + x @ half(W.T * 60000),
-        (x @ half(W * 1e-3) + 3.3) * 101 - 333.25,
+        gemm(x, half(W * 60000), x @ half(W.T * 60000)),
+        gemm(x, half(W * 1e-3), half(3.3)) * 101 - 333.25,
+        gemm(x, half(W * 300), half(1)) * 300,
+        cube @ half(W * 60000) + cube @ half(W.T * 60000),
+        (cube @ half(W * 1e-3) + 3.3) * 101 - 333.25,
         normalized(x @ half(W * 300), gain=300),
         normalized(x @ half(W), mean=60000, variance=0.25),
         normalized(x @ half(W), variance=-1),
@@ -65,15 +69,29 @@ def test_a_constant_that_would_not_fit_is_not_made(term):
 def test_a_bias_and_a_mean_cancel_before_they_are_scaled():
     term = normalized(x @ half(W * 1e-3) + 3.3, mean=3.3, variance=1e-5)
     result = fast_math(term)
-    assert count_ops(result) == {"matmul": 1, "add": 1}
-    assert (result.args[1].data == 0.25).all()
+    assert count_ops(result) == {"fused.gemm": 1}
+    assert (result.args[2].data == 0.25).all()
 
 
 def test_weights_are_rounded_once():
     gain, variance = np.float64(np.float16([0.3, 0.7]))
     result = fast_math(normalized(x @ half(W), gain=gain, variance=variance))
     scaled = np.float64(np.float16(W)) * (gain / np.sqrt(variance + 1e-5))
-    assert result.args[0].args[1] is half(scaled)
+    assert result.args[1] is half(scaled)
+
+
+@pytest.mark.parametrize(("gain", "fits"), [(0.3, True), (1e-39, False), (3e38, False)])
+def test_large_weights_are_checked_and_rounded_as_small_ones_are(gain, fits):
+    weights = np.random.default_rng(0).uniform(1, 2, (80, 80)).astype("float32")
+    vectors = [const(np.full(80, value, "float32")) for value in (gain, 0.25, 0, 0.7)]
+    term = ops.nn.batch_norm(var("x", (1, 80)) @ const(weights), *vectors, axis=1, training=False)[
+        0
+    ]
+    scale = np.float64(np.float32(gain)) / np.sqrt(np.float64(np.float32(0.7)) + 1e-5)
+    if fits:
+        assert fast_math(term).args[1] is const(weights * scale, "float32")
+    else:
+        assert fast_math(term) is term
 
 
 def test_a_few_tiny_weights_do_not_stop_a_fold():

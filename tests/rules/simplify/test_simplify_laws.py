@@ -9,8 +9,9 @@ import pytest
 import termir
 from termir import const, ops, var
 from termir.analysis import count_ops
-from termir.ir import Function, Module, SizeVar, dtypes
+from termir.ir import Call, Function, Module, SizeVar, dtypes
 from termir.passes import load_rules
+from termir.term import find_all
 from termir.testing import check_pass, check_rule, difference
 from termir_rules.simplify import EXACT, INEXACT
 from termir_rules.simplify.guards import FLOATS, INTEGERS
@@ -140,7 +141,7 @@ def test_a_block_folds_into_one_convolution(dtype, flags):
     layer = ops.nn.conv2d(x / 2, weights(4, 1, 3, 3, dtype=dtype), groups=2) + channel
     term = normalized(layer, **flags) * channel - channel
     result = fast_math(term)
-    assert count_ops(result) == {"multiply": 1, "nn.conv2d": 1, "add": 1}
+    assert count_ops(result) == {"nn.conv2d": 1, "add": 1}
     value = weights(3, 2, 5, 5, dtype=dtype).data
     np.testing.assert_allclose(run(result, x, value), run(term, x, value), rtol=1e-2)
 
@@ -157,3 +158,46 @@ def test_what_is_not_folded_into_weights():
         (x @ weights(4, 1)) @ weights(1, 4),
     ):
         assert fast_math(term) is term
+
+
+@pytest.mark.parametrize("layout", ["IOHW", "HWOI"])
+def test_a_batch_norm_folds_into_a_grouped_transposed_convolution(layout):
+    x = var("x", (1, 6, 3, 3))
+    kernel = weights(*[{"I": 6, "O": 2, "H": 2, "W": 3}[axis] for axis in layout])
+    term = normalized(ops.nn.conv2d_transpose(x, kernel, groups=2, kernel_layout=layout))
+    result = fast_math(term)
+    assert count_ops(result) == {"nn.conv2d_transpose": 1, "add": 1}
+    value = weights(1, 6, 3, 3).data
+    np.testing.assert_allclose(run(result, x, value), run(term, x, value), rtol=1e-5)
+
+
+def test_a_dense_layer_is_one_gemm():
+    x, gemm = var("x", (None, 4)), ops.fused.gemm
+    value = weights(3, 4).data
+    for term in (
+        (weights(4) + x @ weights(4, 4)) * weights(1, 4) + weights(4) * 2,
+        normalized(gemm(x * 3, weights(4, 4), weights(4), alpha=0.5, trans_b=True)) - 1,
+        (x @ ops.permute_dims(x * 2) + 1) * 0.25,
+    ):
+        result = fast_math(term)
+        assert count_ops(result) == {"fused.gemm": 1}
+        np.testing.assert_allclose(run(result, x, value), run(term, x, value), 1e-5, 1e-5)
+
+
+def test_an_addend_that_may_enlarge_the_product_stays_outside():
+    product = var("x", (SizeVar("n"), 4)) @ weights(4, 4)
+    for addend in (var("c", (SizeVar("m"), 4)), weights(3, 4), weights(1, 1, 4)):
+        assert fast_math(product + addend) is product + addend
+
+
+@pytest.mark.parametrize("name", ["to_mixed_precision", "quantize"])
+def test_the_product_in_a_gemm_can_still_be_narrowed(name):
+    x = var("x", (3, 4))
+    module = fast_math(Module({"main": Function((x,), x @ weights(4, 4) + weights(4))}))
+    options = {"calibration": [[weights(3, 4).data]]} if name == "quantize" else {}
+    (product,) = [
+        call
+        for call in find_all(termir.get_pass(name, **options)(module)["main"], Call)
+        if call.op is ops.matmul
+    ]
+    assert product.args[0].ty.dtype == ("int8" if name == "quantize" else "float16")
