@@ -6,14 +6,14 @@
     y = onnx.reshape(x, concat([n, t, [12], [32]]))
     ==>   y = reshape(x, (batch, length, 12, 32))
 
-The analysis in `elements` says where each element of such a tensor comes from. Each rule then
-puts at most one call in the place of one, so that no model grows.
+Such a tensor becomes an `onnx.sizes`, which is to symbolic sizes what a constant is to numbers. The
+ONNX writer computes those that are still used from the nearest axes that have them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -24,24 +24,26 @@ from termir.ir import (
     Expr,
     OpFamily,
     Shape,
-    ShapeType,
+    SizeExpr,
     SizeVar,
-    Tuple,
     TypeCheckError,
     const,
-    constant,
     is_subtype,
-    sizes,
     var,
 )
 from termir.ops import onnx
 from termir.passes import Site
-from termir.rewrite import Named, RuleSet, rule, wildcards
+from termir.rewrite import RuleSet, rule, wildcards
 
 from .carried import CARRIED
-from .elements import MOVES, Analysis, Element, small_shape
 
-x, xs, s, k, attrs, call = wildcards("x xs s k attrs call")
+_DEEPEST = 6
+"""Only a tensor with an unknown element is left as a chain of calls, so a short look back does."""
+
+_ARITHMETIC = ops.add, ops.subtract, ops.multiply, ops.divide, ops.minimum, ops.maximum
+"""On several sizes at once it is left as it is, since it would be written out size by size."""
+
+xs, attrs = wildcards("xs attrs")
 
 
 def _examples() -> Iterator[Expr]:
@@ -68,151 +70,54 @@ def _examples() -> Iterator[Expr]:
         yield onnx.full(ops.concat([a, c]), const(1.0))
         pairs = ops.reshape(ops.concat([vector(0), b - 1, vector(0, 2)]), (2, 2))
         yield ops.reshape(ops.permute_dims(ops.flip(pairs, axis=0)), (4,))
-        yield ops.reshape(ops.permute_dims(pairs), (4,))
         yield onnx.slice(tensor, vector(1), vector(3), axes=[2], steps=[1])
+        yield onnx.tile(ops.expand_dims(tensor, axis=0), ops.concat([b, vector(1, 1, 1)]))
 
 
-_moves = OpFamily("op", onnx.shape, *MOVES)(*xs, attrs=attrs)
-
-
-def _integers(elements: list[Element]) -> list[int] | None:
-    numbers = [element.value for element in elements if isinstance(element.value, int)]
-    return numbers if len(numbers) == len(elements) else None
-
-
-@rule(_moves.named("call"), examples=_examples)
-def gather_sizes(call: Call, ctx: Site) -> Expr | None:
-    """A tensor whose elements are known, or are all at hand, is made in one step."""
-    shape = small_shape(call.ty)
-    if shape is None or (found := Analysis(ctx).elements(call)) is None:
+def _elements(ctx: Site, tensor: Expr, depth: int = _DEEPEST) -> Shape | None:
+    """In row-major order, with None for each unknown one, if the tensor is a small one."""
+    if onnx.small_shape(tensor.ty) is None or not depth:
         return None
-    if (numbers := _integers(found)) is not None:
-        return const(np.reshape(numbers, shape), "int64")
-    source = found[0].source
-    if source is call:
+    value = ctx.value(tensor)
+    if isinstance(value, Constant):
+        return tuple(map(int, value.data.flat))
+    if not isinstance(value, Call):
         return None
-    if source is not None and all(element.source is source for element in found):
-        positions = [element.position for element in found]
-        if source.ty.shape == shape and positions == list(range(len(found))):
-            return source
-        if source.ty.ndim == 1 and call.args[0] is not source:
-            return ops.take(source, const(np.reshape(positions, shape), "int64"), axis=0)
-    if len(shape) == 1 and call.op is not ops.concat and len(found) > 1:
-        return _joined(found)
-    return found[0].alone if shape == (1,) and found[0].alone is not call else None
+    found = onnx.contents(value, partial(_elements, ctx, depth=depth - 1), onnx.Facts())
+    is_vectorized = (
+        value.op in _ARITHMETIC and sum(isinstance(n, SizeExpr) for n in found or ()) > 1
+    )
+    return None if is_vectorized else found
 
 
-def _joined(elements: list[Element]) -> Expr | None:
-    parts: list[Expr | None] = []
-    for is_number, run in groupby(elements, lambda element: isinstance(element.value, int)):
-        if is_number:
-            parts.append(const([element.value for element in run], "int64"))
-        else:
-            parts += [element.alone for element in run]
-    vectors = tuple([part for part in parts if part is not None])
-    return ops.concat(Tuple(vectors)) if len(vectors) == len(parts) else None
+_computing = OpFamily("op", *[op for op in onnx.TRANSFERS if op is not onnx.sizes])
 
 
-@rule(ops.equal(s, constant(k)), examples=_examples)
-def size_is_not_negative(s: Expr, k: Constant, ctx: Site) -> Expr | None:
-    """Exporters test a shape for -1, which stands for "keep" in PyTorch's `expand`."""
-    shape = small_shape(s.ty)
-    if shape is None or small_shape(k.ty) not in ((), shape):
+@rule(_computing(*xs, attrs=attrs).named("call"), examples=_examples)
+def fold_sizes(call: Call, ctx: Site) -> Expr | None:
+    """A tensor whose elements are all numbers or symbolic sizes is written as just that."""
+    shape = onnx.small_shape(call.ty)
+    if shape is None or (found := _elements(ctx, call)) is None or None in found:
         return None
-    numbers = np.broadcast_to(k.data, shape).ravel().tolist()
-    pairs = list(zip(Analysis(ctx).elements(s) or (), numbers))
-    if all(isinstance(each.value, int) or (each.is_size and n < 0) for each, n in pairs):
-        return const(np.reshape([each.value == n for each, n in pairs], shape), "bool")
-    return None
+    if all(isinstance(size, int) for size in found):
+        return const(np.reshape(np.array(found), shape), call.ty.dtype)
+    return onnx.sizes(found, shape=shape) if call.ty.dtype == "int64" else None
 
 
-_sized = OpFamily("op", onnx.reshape, onnx.expand, onnx.full, onnx.slice)
-
-
-@rule(_sized(*xs, attrs=attrs).named("call"), examples=_examples)
-def static_sizes(call: Call) -> Expr | None:
-    """Constant sizes become part of Relax's own operator."""
-    return onnx.with_static_sizes(call)
-
-
-@rule(Named(onnx.reshape(x, s, attrs=attrs), call), examples=_examples)
-def constant_reshape(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
-    """0 stands for a size that is kept, and -1 for one that follows from the others."""
-    analysis = Analysis(ctx)
-    if isinstance(s, Constant) or (found := analysis.elements(s)) is None:
-        return None
-    old, new = analysis.shape(x), [element.value for element in found]
-    if 0 in new and call.attrs["allowzero"]:
-        return None
-    kept: Sequence[int | None] = [
-        size if isinstance(size, int) else 0 if old and old[axis : axis + 1] == [size] else None
-        for axis, size in enumerate(new)
-    ]
-    if None in kept and not {0, -1} & {*new}:
-        kept = onnx.constant_target(old, new) or kept
-    return None if None in kept else _refined(call, x, const(kept, "int64"))
-
-
-@rule(Named(onnx.expand(x, s), call), examples=_examples)
-def constant_expand(call: Call, x: Expr, s: Expr, ctx: Site) -> Expr | None:
-    """1 stands for a size that is kept; if all are, nothing is expanded."""
-    analysis = Analysis(ctx)
-    found, old = analysis.elements(s), analysis.shape(x)
-    if found is None or old is None:
-        return None
-    padded = [*[1] * len(found), *old][len(old) :]
-    new = [1 if each.value == size else each.value for each, size in zip(found, padded)]
-    if len(new) <= len(old) and all(size == 1 for size in new):
-        return x
-    if not isinstance(s, Constant) and all(isinstance(size, int) for size in new):
-        return _refined(call, x, const(new, "int64"))
-    return None
-
-
-def _refined(call: Call, *args: Expr, **named: object) -> Expr | None:
-    """The operator on these operands, unless its type says less or the call must fail."""
+@rule(OpFamily("op", *onnx.STATING)(*xs, attrs=attrs).named("call"), examples=_examples)
+def static_sizes(call: Call, ctx: Site) -> Expr | None:
+    """Known sizes become part of Relax's own operator, or else of the result's type."""
+    operands = onnx.known(call, partial(_elements, ctx))
+    stating = onnx.with_stated_shape(call, operands, onnx.Facts())
+    if not is_subtype(stating.ty, call.ty):
+        stating = call
     try:
-        result: Expr = call.op(*args, **named)
-    except TypeCheckError:
+        found = onnx.with_static_sizes(stating, operands)
+    except TypeCheckError:  # the call must fail
         return None
-    return result if is_subtype(result.ty, call.ty) else None
+    if found is not None and is_subtype(found.ty, call.ty):
+        return found
+    return None if stating.ty is call.ty else stating
 
 
-def _annotated(call: Call, shape: Shape) -> Expr | None:
-    annotation = (ShapeType(shape),)
-    if annotation == call.ty_args or all(size is None for size in shape):
-        return None
-    result = _refined(call, *call.args, attrs=call.attrs, ty_args=annotation)
-    return None if result is None or result.ty is call.ty else result
-
-
-_shaped = OpFamily("op", onnx.reshape, onnx.expand, onnx.full)
-
-
-@rule(_shaped(*xs, attrs=attrs).named("call"), examples=_examples)
-def annotate_sizes(call: Call, ctx: Site) -> Expr | None:
-    """What is known of the sizes goes into the result's type, for the rules that follow."""
-    target = call.args[0 if call.op is onnx.full else 1]
-    found = None if isinstance(target, Constant) else Analysis(ctx).elements(target)
-    return _annotated(call, tuple([element.size for element in found])) if found else None
-
-
-@rule(Named(onnx.range(x, s, constant(k)), call), examples=_examples)
-def annotate_length(call: Call, x: Expr, s: Expr, k: Constant, ctx: Site) -> Expr | None:
-    start, limit = map(Analysis(ctx).elements, (x, s))
-    if not start or not limit or k.data.item() != 1:
-        return None
-    length = sizes.apply("sub", limit[0].size, start[0].size)
-    return _annotated(call, (sizes.apply("max", length, 0),))
-
-
-SHAPE_TENSORS = RuleSet(
-    gather_sizes,
-    size_is_not_negative,
-    static_sizes,
-    constant_reshape,
-    constant_expand,
-    annotate_sizes,
-    annotate_length,
-    CARRIED,
-)
+SHAPE_TENSORS = RuleSet(fold_sizes, static_sizes, CARRIED)

@@ -12,6 +12,7 @@ from math import prod
 from typing import NamedTuple
 
 from termir.ir import (
+    ANY,
     Apply,
     Call,
     Constructor,
@@ -28,6 +29,7 @@ from termir.ir import (
     TensorType,
     Type,
     TypeCheckError,
+    UnsupportedError,
     Var,
     bind_sizes,
     dtypes,
@@ -218,8 +220,13 @@ class _Estimator:
         operands = [self.shape(ty, sizes) for ty in tensors_in(*[arg.ty for arg in call.args])]
         results = [self.shape(ty, sizes) for ty in tensors_in(call.ty)]
         taken, given = ([s for s in shapes if s is not None] for shapes in (operands, results))
-        is_known = given and None not in (*operands, *results)
-        return _Cost(call_flops(call, taken, given)) if is_known else _Cost()
+        if any(x.ty is ANY for x in (call, *call.args)):
+            return self.skip("values of unknown type")
+        try:
+            is_known = given and None not in (*operands, *results)
+            return _Cost(call_flops(call, taken, given)) if is_known else _Cost()
+        except UnsupportedError as error:
+            return self.skip(error.message)
 
     def shape(self, ty: TensorType, sizes: _Sizes) -> tuple[int, ...] | None:
         ty = substitute(ty, sizes) if ty.is_open else ty

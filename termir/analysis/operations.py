@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 
-from termir.ir import Attrs, Binding, Call, Op, OpKind, TensorType, Var, tensors_in
+from termir.ir import (
+    Attrs,
+    Binding,
+    Call,
+    Op,
+    OpKind,
+    TensorType,
+    UnsupportedError,
+    Var,
+    tensors_in,
+)
 from termir.term import find_all, postorder
 
 from .variables import Subject, roots
@@ -33,6 +43,7 @@ def call_flops(call: Call, operands: Shapes, results: Shapes) -> int:
     """The arithmetic in one call, given the shapes of its tensors. A multiply-add is two.
 
     It is what the operator says, or else that of its expansion, or else one for each element.
+    An operator that cannot tell raises `UnsupportedError`, which says what is left out.
     """
     op = call.op
     if op.flops is not None:
@@ -54,7 +65,10 @@ def work(call: Call) -> int | None:
     if op.flops is None and (steps := _expanded(call, operands)):
         return elements + sum(work(step) or 0 for step in steps)
     scratch = op.scratch(call, operands, results) if op.scratch else 0
-    return elements + scratch + call_flops(call, operands, results)
+    try:
+        return elements + scratch + call_flops(call, operands, results)
+    except UnsupportedError:
+        return None
 
 
 def _shapes(call: Call) -> tuple[Shapes, Shapes]:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import count
+from math import gcd
 from typing import Any, ClassVar, TypeAlias, TypeGuard, overload
 
 from termir.term import Term, Variable, derived, postorder
@@ -39,6 +40,8 @@ class SizeExpr(Term, abstract=True):
     """Sorts the factors of a normal form the same way on every run."""
     complexity: int = derived()
     """How many operations other than sums and products it has, when written out as a tree."""
+    is_natural: bool = derived()
+    """Whether its form shows that it is never negative."""
 
     __add__, __radd__ = _arithmetic("add")
     __sub__, __rsub__ = _arithmetic("sub")
@@ -61,7 +64,7 @@ class SizeVar(Variable, SizeExpr):
 
     def _derive(self) -> None:
         self.order = (0, self.name, next(_SERIAL))
-        self.complexity = 0
+        self.complexity, self.is_natural = 0, True
 
 
 class SizeOp(SizeExpr):
@@ -75,6 +78,12 @@ class SizeOp(SizeExpr):
         self.order = (1, self.op, next(_SERIAL))
         inner = sum(arg.complexity for arg in self.args if isinstance(arg, SizeExpr))
         self.complexity = inner + (self.op not in ("add", "sub", "mul"))
+        natural = [
+            arg.is_natural if isinstance(arg, SizeExpr) else type(arg) is int and arg >= 0
+            for arg in self.args
+        ]
+        closed = self.op in ("add", "mul", "floordiv", "floormod", "min") and all(natural)
+        self.is_natural = closed or self.op == "broadcast" or (self.op == "max" and any(natural))
 
     def rebuild(self, new: tuple[Any, ...]) -> Any:
         parts = iter(new)
@@ -96,6 +105,7 @@ FUNCTIONS: dict[str, Callable[..., int]] = {
     "truncmod": lambda a, b: a - b * _truncdiv(a, b),
     "min": min,
     "max": max,
+    "broadcast": lambda a, b: b if a == 1 else a,  # of the sizes of two axes that broadcast
     "and": lambda a, b: a and b,
     "or": lambda a, b: a or b,
     "not": operator.not_,
@@ -141,7 +151,7 @@ def _divide(a: _Polynomial, b: _Polynomial) -> tuple[_Polynomial, _Polynomial]:
 
 
 def _never_negative(polynomial: _Polynomial) -> bool:
-    return all(c > 0 and all(type(f) is SizeVar for f in m) for m, c in polynomial.items())
+    return all(c > 0 and all(f.is_natural for f in m) for m, c in polynomial.items())
 
 
 def _combine(op: str, parts: list[_Polynomial]) -> _Polynomial:
@@ -157,12 +167,34 @@ def _combine(op: str, parts: list[_Polynomial]) -> _Polynomial:
         if not rest or (rest.keys() | parts[1].keys() == {()}):
             return whole if op == "floordiv" else rest
         return _sum(whole, {(SizeOp(op, (_expression(rest), _expression(parts[1]))),): 1})
+    if op == "broadcast":
+        return _broadcast(list(map(_expression, parts)))
     if op in ("min", "max"):
         for low, high in (parts, parts[::-1]):
             if _never_negative(_sum(high, low, -1)):
                 return low if op == "min" else high
         parts = sorted(parts, key=lambda p: (p.keys() <= {()}, _sorted_terms(p)))
     return {(SizeOp(op, tuple(map(_expression, parts))),): 1}
+
+
+def _broadcast(operands: list[Known]) -> _Polynomial:
+    """It is associative, commutative and idempotent, so its normal form is a sorted set."""
+    distinct: dict[SizeExpr, None] = {}
+    for size in operands:
+        if isinstance(size, SizeOp) and size.op == "broadcast":
+            operands += size.args
+        elif isinstance(size, SizeExpr):
+            distinct[size] = None
+        elif size != 1:
+            return _polynomial(size)
+    for size in list(distinct):
+        match size:  # `min(n, 512)` broadcasts with `n` only where they are equal
+            case SizeOp("min", (whole, int(limit))) if whole in distinct and limit > 1:
+                del distinct[size]
+    ordered = sorted(distinct, key=lambda size: _sorted_terms(_polynomial(size)))
+    if len(ordered) == 1:
+        return _polynomial(ordered[0])
+    return {(reduce(lambda a, b: SizeOp("broadcast", (a, b)), ordered),): 1}
 
 
 def _compute(op: str, args: Iterable[object]) -> int:
@@ -180,7 +212,9 @@ def _is_arithmetic(size: object) -> TypeGuard[SizeOp]:
     )
 
 
+@lru_cache(maxsize=4096)
 def _polynomial(size: Known) -> _Polynomial:
+    """The result is shared, and must not be changed."""
     if not isinstance(size, Term):
         return {(): int(size)} if size else {}
     done: dict[object, _Polynomial] = {}
@@ -224,7 +258,12 @@ def apply(op: str, *args: Size) -> Size:
 
 def simplify(size: Size) -> Size:
     """The normal form of a size."""
-    return _expression(_polynomial(size)) if type(size) is SizeOp else size
+    return _normal_form(size) if type(size) is SizeOp else size
+
+
+@lru_cache(maxsize=4096)
+def _normal_form(size: SizeOp) -> Known:
+    return _expression(_polynomial(size))
 
 
 def tractable(size: Size) -> Size:
@@ -236,7 +275,7 @@ def clamped(size: Size) -> Size:
     """`max(size, 0)`. One `max(max(a, 0) - c, 0)` after another comes to a single `max`."""
     if size is None:
         return None
-    polynomial = _polynomial(size)
+    polynomial = dict(_polynomial(size))
     less = polynomial.pop((), 0)
     match list(polynomial.items()):
         case [((SizeOp("max", (inner, 0)),), 1)] if less <= 0:
@@ -258,11 +297,29 @@ def product(sizes: Iterable[Size]) -> Size:
     return _fold("mul", sizes, 1)
 
 
+@lru_cache(maxsize=4096)
+def factored(size: Known) -> tuple[int, tuple[SizeExpr, ...]]:
+    """A number and factors whose product is the size. What its terms do not share is one factor."""
+    polynomial = _polynomial(size)
+    if polynomial.keys() <= {()}:
+        return polynomial.get((), 0), ()
+    number, shared = gcd(*polynomial.values()), []
+    polynomial, _ = _divide(polynomial, {(): number})
+    for factor in next(iter(polynomial)):
+        quotient, rest = _divide(polynomial, {(factor,): 1})
+        if not rest:
+            polynomial = quotient
+            shared.append(factor)
+    last = _expression(polynomial)
+    return (number * last, (*shared,)) if isinstance(last, int) else (number, (*shared, last))
+
+
 def equal(a: Size, b: Size) -> bool:
     """Whether two sizes are provably equal. An unknown size equals nothing."""
     return a is not None and b is not None and (a == b or _polynomial(a) == _polynomial(b))
 
 
+@lru_cache(maxsize=4096)
 def differ(a: Size, b: Size) -> bool:
     """Whether two sizes are provably different."""
     return a != b and (at_most(apply("add", a, 1), b) or at_most(apply("add", b, 1), a))

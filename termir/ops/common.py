@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import zip_longest
 from math import prod
 from operator import index
@@ -131,6 +132,17 @@ def broadcast_shape(*shapes: Shape | None) -> Shape | None:
         pairs = zip_longest(result[::-1], shape[::-1], fillvalue=1)
         result = tuple([broadcast_size(a, b) for a, b in pairs])[::-1]
     return unknown(len(result)) if vague else result
+
+
+def broadcast_exactly(*shapes: Shape) -> Shape:
+    """NumPy's broadcasting, where symbolic sizes that may differ give a symbolic size too."""
+
+    def both(a: Size, b: Size) -> Size:
+        size = broadcast_size(a, b)
+        return sizes.tractable(sizes.apply("broadcast", a, b)) if size is None else size
+
+    columns = zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
+    return tuple([reduce(both, column) for column in columns])[::-1]
 
 
 def broadcast_type(dtype: str | None, *operands: TensorType) -> TensorType:

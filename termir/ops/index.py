@@ -77,7 +77,7 @@ def _position(index: Size, size: Size, low: int | None) -> Size:
     return apply("min", index if ahead else apply("max", index, low), apply("add", size, low))
 
 
-def _slice_length(size: Size, begin: Size, end: Size, stride: Size, inbound: bool = False) -> Size:
+def slice_length(size: Size, begin: Size, end: Size, stride: Size, inbound: bool = False) -> Size:
     require(stride != 0, "a stride must not be zero")
     if type(stride) is not int:
         forward = inbound and sizes.at_most(0, begin) and sizes.at_most(begin, end)
@@ -117,7 +117,7 @@ def strided_slice(
         return TensorType(None, x.dtype)
     shape = list(x.shape)
     for axis, first, last, step in zip(positive_axes(axes, len(shape)), *bounds):
-        shape[axis] = _slice_length(shape[axis], first, last, step, assume_inbound)
+        shape[axis] = slice_length(shape[axis], first, last, step, assume_inbound)
     return derived_type(tuple(shape), x.dtype, x)
 
 
@@ -143,7 +143,7 @@ def _(
         slices[axis] = slice(first, last, step)
         if assume_inbound:
             found = len(range(x.shape[axis])[slices[axis]])
-            promised = _slice_length(x.shape[axis], first, last, step, inbound=True)
+            promised = slice_length(x.shape[axis], first, last, step, inbound=True)
             require(found == promised, f"the slice of axis {axis} is out of bounds")
     return x[tuple(slices)]
 

@@ -82,6 +82,10 @@ def _(data: Expr, scale: Expr, zero_point: Expr, *, axis: int, out_dtype: str) -
     return as_dtype(as_dtype(centred, wide) * _per_channel(scale, data, axis, wide), out_dtype)
 
 
+# Runtimes look for the quantised weights behind it, and some of those are no smaller as floats.
+dequantize.def_foldable(lambda call: False)
+
+
 def _per_channel_shapes(data: TensorType, axis: int) -> dom.Domain:
     return (
         dom.each() | dom.each(shape_in(data)[axis]) | dom.each(1)

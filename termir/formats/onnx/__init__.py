@@ -7,26 +7,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from termir.ir import Call, Expr, Module
-from termir.ops.onnx.carried import require_onnx
+from termir.ops.onnx.conventions import require_onnx
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from .read.inputs import Shapes
 
 __all__ = ["data_files", "from_proto", "load", "recognize", "save", "to_proto"]
 
 
 def load(
-    path: str | PathLike[str], *, freeze: bool = False, trust_axis_names: bool = False
+    path: str | PathLike[str],
+    *,
+    freeze: bool = False,
+    trust_axis_names: bool = False,
+    shapes: Shapes | None = None,
 ) -> Module:
     """The model in a file, as the function `main`.
 
     An input that has a default is a parameter; with `freeze` it is that constant. Each dynamic axis
-    of an input has a size of its own; with `trust_axis_names`, axes of one name share one.
+    of an input has a size of its own, unless the graph forces it to equal another; with
+    `trust_axis_names`, axes of one name share one. `shapes` fixes the shapes of inputs and the
+    sizes of axes by their names, as in `{"image": (1, 3, 224, 224), "batch": 1}`.
     """
     require_onnx()
     from . import files
+    from .read.graph import Options
 
-    return files.load(path, freeze, trust_axis_names)
+    return files.load(path, Options(freeze, trust_axis_names, shapes))
 
 
 def from_proto(
@@ -35,12 +44,13 @@ def from_proto(
     *,
     freeze: bool = False,
     trust_axis_names: bool = False,
+    shapes: Shapes | None = None,
 ) -> Module:
     """As `load`. External weights are read from within `folder`."""
     require_onnx()
-    from .read.graph import read
+    from .read.graph import Options, read
 
-    return read(model, "<model>", folder, freeze, trust_axis_names)
+    return read(model, "<model>", folder, Options(freeze, trust_axis_names, shapes))
 
 
 def save(

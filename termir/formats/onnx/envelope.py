@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Container, Iterator
 from typing import TypeVar
 
 import onnx
 
-from termir.ir import Constant, UnsupportedError
+from termir.ir import Constant, Function, Size, SizeVar, UnsupportedError
+from termir.ops.onnx import protos
 
 M = TypeVar("M", onnx.ModelProto, onnx.GraphProto, onnx.NodeProto)
 
@@ -18,6 +20,8 @@ NAMES = "onnx.names"
 Its metadata lists the operators that the model had, each with the dtypes that it was given."""
 DEFAULTS = "onnx.defaults"
 """The name and the constant of each input that has a default."""
+NONEMPTY = "onnx.nonempty"
+"""The name of an input and an axis of it, for each size on which the model fails if it is 0."""
 EXTERNAL = "onnx.external_data"
 
 _MAX_NESTING = 30
@@ -45,3 +49,15 @@ def fingerprint(constant: Constant) -> str:
     raw = constant.raw
     sample = raw[:: max(1, len(raw) >> 8) | 1] + repr(constant.ty.shape).encode()
     return f"{zlib.crc32(sample):x}"
+
+
+def axes_with(function: Function, sizes: Container[Size]) -> list[tuple[str, int]]:
+    """The name of an input and one of its axes, for each of these sizes that the inputs have."""
+    return list({size: place for place, size in input_axes(function) if size in sizes}.values())
+
+
+def input_axes(function: Function) -> Iterator[tuple[tuple[str, int], SizeVar]]:
+    for param in function.params:
+        for axis, size in enumerate(protos.as_tensor(param.ty).shape or ()):
+            if isinstance(size, SizeVar):
+                yield (param.name, axis), size

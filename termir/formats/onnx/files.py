@@ -16,7 +16,7 @@ from termir.term import ParseError, TermirError
 
 from ..files import adding, replacing
 from . import envelope, wire
-from .read.graph import read
+from .read.graph import Options, read
 from .read.weights import tensors_in
 from .write.graph import SMALL, Value, tensor_of
 from .write.model import build
@@ -36,9 +36,9 @@ def _read(path: str | PathLike[str]) -> tuple[onnx.ModelProto, list[bytes | None
         raise ParseError(f"{path}: this is not an ONNX model, or it is cut short") from None
 
 
-def load(path: str | PathLike[str], freeze: bool, trust_axis_names: bool) -> Module:
+def load(path: str | PathLike[str], options: Options) -> Module:
     model, data = _read(path)
-    return read(model, str(path), Path(path).parent, freeze, trust_axis_names, data)
+    return read(model, str(path), Path(path).parent, options, data)
 
 
 def data_files(path: str | PathLike[str]) -> set[Path]:

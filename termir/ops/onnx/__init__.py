@@ -1,20 +1,40 @@
-"""What ONNX models need beyond Relax: sizes held in tensors, and nodes carried as they are.
+"""What ONNX models need beyond Relax: sizes held in tensors, some layers, and carried nodes.
 
 The `onnx` package is imported only when a carried node is typed or evaluated.
 """
 
 from .carried import fresh_node, node
-from .sized import constant_target, expand, full, range, reshape, shape, slice, with_static_sizes
+from .facts import Facts
+from .layers import attention, dynamic_quantize, matmul_integer, rotary_embedding
+from .resizing import resize
+from .sized import expand, full, range, reshape, shape, slice, tile
+from .sized import sizes_tensor as sizes
+from .static import STATING, constant_target, with_stated_shape, with_static_sizes
+from .symbolic import TRANSFERS, contents, known, small_shape
 
 __all__ = [
+    "STATING",
+    "TRANSFERS",
+    "Facts",
+    "attention",
     "constant_target",
+    "contents",
+    "dynamic_quantize",
     "expand",
     "fresh_node",
     "full",
+    "known",
+    "matmul_integer",
     "node",
     "range",
     "reshape",
+    "resize",
+    "rotary_embedding",
     "shape",
+    "sizes",
     "slice",
+    "small_shape",
+    "tile",
+    "with_stated_shape",
     "with_static_sizes",
 ]

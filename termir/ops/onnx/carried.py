@@ -13,38 +13,21 @@ Besides the node's own attributes, a call has these, of which the last six are o
     functions         the local functions that the node needs, as `FunctionProto`s in base 64
     overload          which of the local functions of its name it calls
 
-`ty_args` may give a type for each output, which holds where `onnx` infers none.
+`ty_args` may give a type for each output, which holds where it says more than is inferred.
 """
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from termir.ir import ANY, Attrs, Call, Effect, Op, TupleType, Type, UnsupportedError
+from termir.ir import Attrs, Call, Effect, Op, TupleType, Type, is_subtype
 
+from .conventions import require_onnx
+from .costs import node_flops
 from .operands import Known, reading_constants
 
 if TYPE_CHECKING:
     from .runtime import Closure, Machine, Value
-
-RESERVED = frozenset(
-    {"op_type", "domain", "opset", "outputs", "absent", "skipped", "graphs", "encoded"}
-    | {"functions", "overload", "attrs", "ty_args", "machine"}
-)
-
-FIRST_OPSET = 7
-"""Earlier ones broadcast by other rules, so their nodes are only ever carried."""
-
-RANDOM = frozenset(
-    {"Bernoulli", "Dropout", "Multinomial"}
-    | {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
-)
-
-
-def require_onnx(package: str = "onnx") -> None:
-    if find_spec(package) is None:
-        raise UnsupportedError(f"ONNX needs the {package} package: install termir's extra `onnx`")
 
 
 def _carrier(name: str, effect: Effect, doc: str) -> Op:
@@ -63,20 +46,23 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
         types, _ = inference.infer(attrs, inputs)
         if ty_args:
             pairs = zip(types, ty_args, strict=True)
-            types = tuple([declared if found is ANY else found for found, declared in pairs])
+            types = tuple([given if is_subtype(given, found) else found for found, given in pairs])
         return types[0] if len(types) == 1 else TupleType(types)
-
-    def compute(*inputs: Value | Closure, machine: Machine, **attrs: object) -> object:
-        require_onnx("onnxruntime")
-        from . import runtime
-
-        return runtime.evaluate(Attrs.of(attrs), inputs, machine)
 
     infer.__doc__ = doc
     op = reading_constants(name, effect=effect)(infer)
-    op.meaning(compute)
+    op.meaning(run_node)
+    op.def_flops(node_flops)
     op.def_foldable(_foldable)
     return op
+
+
+def run_node(*inputs: Value | Closure, machine: Machine | None = None, **attrs: object) -> object:
+    """What onnxruntime makes of one node. A random one, or one with subgraphs, needs `machine`."""
+    require_onnx("onnxruntime")
+    from . import runtime
+
+    return runtime.evaluate(Attrs.of({"domain": ""}, **attrs), inputs, machine)
 
 
 def _foldable(call: Call) -> bool:

@@ -7,10 +7,10 @@ since a wrong one would be folded into the `Shape`s and `Reshape`s that follow.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import zip_longest
 
-import numpy as np
 import onnx
 from onnx import helper
 
@@ -20,6 +20,7 @@ from termir.ir import (
     FuncType,
     Shape,
     Size,
+    SizeExpr,
     TensorType,
     TupleType,
     Type,
@@ -27,15 +28,17 @@ from termir.ir import (
     sizes,
 )
 
-from ..common import broadcast_shape, ceil_divide
+from ..common import broadcast_shape, ceil_divide, with_size
 from ..nn.window import positions, windows
 from . import protos
+from .conventions import MICROSOFT, require_onnx
 from .operands import Known
+from .sized import scaled
 
 _DOMAIN = "termir"
 """Of the node that stands for the whole of a subgraph."""
 
-_RELIABLE = frozenset(
+_STANDARD = frozenset(
     """Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh BatchNormalization Bernoulli
     BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu Clip Concat Constant
     ConstantOfShape Cos Cosh CumSum DepthToSpace DequantizeLinear Det Div Dropout
@@ -52,54 +55,36 @@ _RELIABLE = frozenset(
     Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Where Xor BitCast
     Compress CumProd NonMaxSuppression TensorScatter Unique""".split()  # noqa: SIM905
 )
+MICROSOFTS = frozenset(
+    """Attention BiasAdd BiasGelu BiasSoftmax BiasSplitGelu DequantizeLinear DynamicQuantizeMatMul
+    EmbedLayerNormalization FastGelu FusedGemm FusedMatMul Gelu GemmFastGelu GroupNorm
+    MatMulIntegerToFloat MatMulNBits QAttention QGemm QLinearAdd QLinearLeakyRelu QLinearMul
+    QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu RotaryEmbedding SkipLayerNormalization
+    SkipSimplifiedLayerNormalization""".split()  # noqa: SIM905
+)
+_RELIABLE = {"": _STANDARD, MICROSOFT: MICROSOFTS}
 """The operators whose inferred sizes are those that onnxruntime computes."""
+
+_UNKNOWN = (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError)
+"""What our own rules raise where an operand's type says too little."""
 
 OBJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
 
-_SizeName = Callable[[Size], str | None]
-
-
-def _names(prefix: str, number: int) -> list[str]:
-    return [f"{prefix}{position}" for position in range(number)]
-
-
-def model_of(
-    attrs: Attrs, operands: Sequence[Known], size_name: _SizeName = lambda _: None
-) -> onnx.ModelProto:
-    """The node with inputs `x0`, `x1`, ... and outputs `y0`, `y1`, ..., without its subgraphs."""
-    inputs, outputs = _names("x", len(operands)), _names("y", protos.output_count(attrs))
-    model = onnx.ModelProto(ir_version=onnx.IR_VERSION, functions=protos.functions_of(attrs))
-    graph = model.graph
-    graph.node.add(
-        op_type=attrs["op_type"],
-        domain=attrs["domain"],
-        overload=attrs.get("overload"),
-        input=protos.with_gaps(inputs, attrs.get("absent", ()), ""),
-        output=protos.with_gaps(outputs, attrs.get("skipped", ()), ""),
-        attribute=protos.attributes_of(attrs),
-    )
-    for name, (ty, constant) in zip(inputs, operands):
-        graph.input.append(protos.value_info(name, ty, size_name))
-        if constant is not None:
-            graph.initializer.append(protos.write_tensor(constant, name))
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    opsets = {entry.domain: entry.version for f in model.functions for entry in f.opset_import}
-    for domain, version in (opsets | {attrs["domain"]: attrs["opset"]}).items():
-        model.opset_import.add(domain=domain, version=version)
-    return model
-
 
 def _with_subgraphs(
-    attrs: Attrs, operands: Sequence[Known], size_name: _SizeName
+    attrs: Attrs, operands: Sequence[Known], size_name: protos.SizeName
 ) -> onnx.ModelProto:
     """As `model_of`, with one opaque node in the place of each function operand."""
     graphs = attrs.get("graphs", ())
     split = len(operands) - len(graphs)
-    model = model_of(attrs, operands[:split], size_name)
-    for number, (name, (ty, _)) in enumerate(zip(graphs, operands[split:], strict=True)):
+    model = protos.model_of(attrs, operands[:split], size_name)
+    for number, (name, (ty, *_)) in enumerate(zip(graphs, operands[split:], strict=True)):
         if not isinstance(ty, FuncType) or ty.params is None or not isinstance(ty.ret, TupleType):
             raise ValueError(f"the subgraph {name} must be a function that returns a tuple")
-        inputs, outputs = _names("a", len(ty.params)), _names("r", len(ty.ret.fields))
+        inputs, outputs = (
+            protos.numbered("a", len(ty.params)),
+            protos.numbered("r", len(ty.ret.fields)),
+        )
         body = helper.make_node("Body", inputs, outputs, domain=_DOMAIN, number=number)
         results = [
             protos.value_info(output, TensorType(None, protos.as_tensor(field).dtype), size_name)
@@ -122,35 +107,59 @@ def infer(attrs: Attrs, operands: tuple[Known, ...]) -> tuple[tuple[Type, ...], 
     """
     names: dict[Size, str] = {}
     model = _with_subgraphs(attrs, operands, lambda size: names.setdefault(size, f"s{len(names)}"))
-    try:
-        model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    except OBJECTIONS as error:
-        return (ANY,) * len(model.graph.output), str(error)
     named = {name: size for size, name in names.items()}
-    types = [protos.read_type(output.type, named.get) for output in model.graph.output]
+    is_vendors = attrs["domain"] == MICROSOFT and "functions" not in attrs
+    complaint, found = None, None
+    try:
+        checked = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+        found = [output.type for output in checked.graph.output]
+    except OBJECTIONS as error:
+        complaint = str(error)
+    if (complaint or is_vendors) and "graphs" not in attrs:
+        found = _in_onnxruntime(model)
+    if found is None:
+        return (ANY,) * len(model.graph.output), complaint
+    types = [protos.read_type(proto, named.get) for proto in found]
+    if complaint:
+        types = [ty.replace(shape=None) if isinstance(ty, TensorType) else ty for ty in types]
     return tuple([_confirmed(attrs, operands, ty) for ty in types]), None
+
+
+def _in_onnxruntime(model: onnx.ModelProto) -> list[onnx.TypeProto] | None:
+    """It knows Microsoft's operators, and takes some nodes that `onnx` objects to."""
+    require_onnx("onnxruntime")
+    from . import runtime
+
+    return runtime.inferred(model)
 
 
 def _confirmed(attrs: Attrs, operands: Sequence[Known], ty: Type) -> Type:
     """The inferred type without the sizes that a runtime might compute differently."""
-    if not isinstance(ty, TensorType) or ty.shape is None:
+    if not isinstance(ty, TensorType):
+        return ty
+    is_standard = not attrs["domain"] and "functions" not in attrs
+    if is_standard and attrs["op_type"] in _OWN_SHAPES:
+        with suppress(*_UNKNOWN):
+            return ty.replace(shape=_OWN_SHAPES[attrs["op_type"]](attrs, operands))
+    if ty.shape is None:
         return ty
     functions = protos.functions_of(attrs)
     inside = protos.nodes_within(node for function in functions for node in function.node)
     used = {(attrs["domain"], attrs["op_type"]), *((n.domain, n.op_type) for n in inside)}
     used -= {(function.domain, function.name) for function in functions}
-    if all(not domain and op_type in _RELIABLE for domain, op_type in used):
+    if all(op_type in _RELIABLE.get(domain, ()) for domain, op_type in used):
         return ty
     if functions and any(op_type in _OTHER_RANKS for _, op_type in used):
         return ty.replace(shape=None)
-    rule = None if functions or attrs["domain"] else _SIZE_RULES.get(attrs["op_type"])
+    rule = _SIZE_RULES.get(attrs["op_type"]) if is_standard else None
     try:
         own = rule(attrs, operands, ty.shape) if rule else ()
-    except (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError):
+    except _UNKNOWN:
         own = None if attrs["op_type"] in _OTHER_RANKS else ()  # an operand's rank is not known
     if own is None:
         return ty.replace(shape=None)
-    agreed = [a if a == b else None for a, b in zip_longest(ty.shape, own[: len(ty.shape)])]
+    pairs = zip_longest(ty.shape, own[: len(ty.shape)])
+    agreed = [b if a == b or (a is None and isinstance(b, SizeExpr)) else None for a, b in pairs]
     return ty.replace(shape=tuple(agreed))
 
 
@@ -194,7 +203,6 @@ def _prelu_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Sh
 
 
 def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> Shape:
-    """10 times 0.7 is 7 in the float32 of runtimes, and 6.99... in the float64 of `onnx`."""
     if attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch":
         return ()
     if operands[-1].ty is TensorType(_shape(operands[-1]), "int64"):
@@ -204,10 +212,32 @@ def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> 
     given, shape = operands[-1].constant, list(_shape(operands[0]))
     scales = attrs["scales"] if "scales" in attrs or given is None else given.data.tolist()
     for axis, scale in zip(attrs.get("axes", range(len(shape))), scales, strict=True):
-        if scale != 1:
-            size = shape[axis]
-            shape[axis] = int(np.float32(size) * np.float32(scale)) if type(size) is int else None
+        shape[axis] = scaled(shape[axis], scale)
     return tuple(shape)
+
+
+def _padded_shape(attrs: Attrs, operands: Sequence[Known]) -> Shape:
+    data, pads = operands[:2]
+    if len(operands) + len(attrs.get("absent", ())) > 3:
+        raise ValueError("it pads only some axes")
+    shape, amounts = _shape(data), pads.elements
+    sides = amounts[: len(shape)], amounts[len(shape) :]
+    return tuple(map(sizes.total, zip(shape, *sides, strict=True)))
+
+
+def _top_shape(attrs: Attrs, operands: Sequence[Known]) -> Shape:
+    data, count = operands
+    return with_size(_shape(data), attrs.get("axis", -1), *count.elements[:1])
+
+
+def _spectrum_shape(attrs: Attrs, operands: Sequence[Known]) -> Shape:
+    """Of `STFT`. `onnx` wants a signal of rank 3, and onnxruntime takes rank 2 too."""
+    signal, step, last = *operands[:2], operands[2:][-1]
+    batch, samples, *_ = _shape(signal)
+    width = last.elements[0] if last.ty.dtype in ("int32", "int64") else _shape(last)[0]
+    steps = sizes.apply("truncdiv", sizes.apply("sub", samples, width), step.elements[0])
+    bins = sizes.total([sizes.apply("floordiv", width, 2), 1])
+    return batch, sizes.total([steps, 1]), bins if attrs.get("onesided", 1) else width, 2
 
 
 def _shape(operand: Known) -> Shape:
@@ -229,4 +259,6 @@ _SIZE_RULES: dict[str, Callable[[Attrs, Sequence[Known], Shape], Shape | None]] 
     "Einsum": _einsum_sizes,
     **_OTHER_RANKS,
 }
-"""Our own opinion of the leading sizes. A size is kept where `onnx` infers the same."""
+"""Our own opinion of the leading sizes. A number is kept where `onnx` infers the same."""
+_OWN_SHAPES = {"Pad": _padded_shape, "STFT": _spectrum_shape, "TopK": _top_shape}
+"""These follow from sizes that operands hold, which `onnx` sees only if they are constant."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
-from termir.ir import OPERATORS, Constant, Effect, Expr, Op, OpKind, Type
+from termir.ir import OPERATORS, Constant, Expr, Op, Shape, Type
+from termir.ir.operator import Traits
 
 _LARGEST_READ = 1024
 """In bytes: enough for any shape, list of axes or scales, and far less than a weight."""
@@ -16,12 +18,22 @@ class Known(NamedTuple):
 
     ty: Type
     constant: Constant | None
+    contents: Shape | None = None
+    """Its elements, if it is a small tensor of sizes that an analysis has followed."""
 
     @staticmethod
     def of(operand: Expr) -> Known:
         if isinstance(operand, Constant) and len(operand.raw) <= _LARGEST_READ:
             return Known(operand.ty, operand)
         return Known(operand.ty, None)
+
+    @property
+    def elements(self) -> Shape:
+        """Of a small tensor of integers, in row-major order, with None for each unknown one."""
+        if self.constant is not None:
+            return tuple(self.constant.data.ravel().tolist())
+        count = math.prod(self.ty.static_shape or ())
+        return (None,) * count if self.contents is None else self.contents
 
 
 class _ReadsConstants(Op):
@@ -38,10 +50,7 @@ class _ReadsConstants(Op):
         return super()._seen(position, arg)
 
 
-def reading_constants(
-    name: str, kind: OpKind = OpKind.OPAQUE, effect: Effect = Effect.PURE
-) -> Callable[[Callable[..., Type]], Op]:
+def reading_constants(name: str, **traits: Unpack[Traits]) -> Callable[[Callable[..., Type]], Op]:
     """As `operator`, for a type function with operands annotated as `Known`."""
-    return lambda infer: OPERATORS.setdefault(
-        name, _ReadsConstants(name, infer, kind=kind, effect=effect, generated=False)
-    )
+    traits["generated"] = False
+    return lambda infer: OPERATORS.setdefault(name, _ReadsConstants(name, infer, **traits))

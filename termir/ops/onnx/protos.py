@@ -20,6 +20,7 @@ from termir.ir import (
     ANY,
     Attrs,
     Constant,
+    Expr,
     PrimType,
     ShapeType,
     Size,
@@ -30,7 +31,8 @@ from termir.ir import (
 )
 from termir.term import TermirError
 
-from .carried import RESERVED
+from .conventions import RESERVED
+from .operands import Known
 
 Attribute: TypeAlias = "float | str | Sequence[float | str] | Constant | TensorProto"
 T = TypeVar("T")
@@ -149,6 +151,15 @@ def schema_of(op_type: str, opset: int, domain: str = "") -> onnx.defs.OpSchema 
         return None
 
 
+def shared_dtypes(op_type: str, opset: int, inputs: Sequence[Expr | None]) -> list[str | None]:
+    """For each input of a standard node, the dtype of one that its schema makes it share."""
+    schema = schema_of(op_type, opset)
+    formals = [f.type_str if f.is_homogeneous else None for f in (schema.inputs if schema else ())]
+    variables = [*formals, *(formals[-1:] or [None]) * len(inputs)][: len(inputs)]
+    types = [(name, as_tensor(x.ty)) for name, x in zip(variables, inputs) if x is not None]
+    return [next((t.dtype for n, t in types if n and n == v and t.dtype), None) for v in variables]
+
+
 @lru_cache(maxsize=1024)
 def defaults_of(op_type: str, opset: int) -> Mapping[str, Attribute | None]:
     """Each attribute of a standard operator, with None if it has no default."""
@@ -239,3 +250,36 @@ def nodes_within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
         yield (node := stack.pop())
         for attribute in node.attribute:
             stack += attribute.g.node
+
+
+SizeName = Callable[[Size], str | None]
+
+
+def numbered(prefix: str, number: int) -> list[str]:
+    return [f"{prefix}{position}" for position in range(number)]
+
+
+def model_of(
+    attrs: Attrs, operands: Sequence[Known], size_name: SizeName = lambda _: None
+) -> onnx.ModelProto:
+    """The node with inputs `x0`, `x1`, ... and outputs `y0`, `y1`, ..., without its subgraphs."""
+    inputs, outputs = numbered("x", len(operands)), numbered("y", output_count(attrs))
+    model = onnx.ModelProto(ir_version=onnx.IR_VERSION, functions=functions_of(attrs))
+    graph = model.graph
+    graph.node.add(
+        op_type=attrs["op_type"],
+        domain=attrs["domain"],
+        overload=attrs.get("overload"),
+        input=with_gaps(inputs, attrs.get("absent", ()), ""),
+        output=with_gaps(outputs, attrs.get("skipped", ()), ""),
+        attribute=attributes_of(attrs),
+    )
+    for name, (ty, constant, _) in zip(inputs, operands):
+        graph.input.append(value_info(name, ty, size_name))
+        if constant is not None:
+            graph.initializer.append(write_tensor(constant, name))
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    opsets = {entry.domain: entry.version for f in model.functions for entry in f.opset_import}
+    for domain, version in (opsets | {attrs["domain"]: attrs["opset"]}).items():
+        model.opset_import.add(domain=domain, version=version)
+    return model

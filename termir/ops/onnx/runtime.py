@@ -20,8 +20,7 @@ from termir.ir import ANY, Attrs, Call, Function, TensorType, TupleType, Type, U
 
 from ..common import Array
 from . import protos
-from .carried import FIRST_OPSET, RANDOM
-from .inference import model_of
+from .conventions import FIRST_OPSET, RANDOM
 from .operands import Known
 
 Value: TypeAlias = "Array | list[Array] | None"
@@ -70,17 +69,29 @@ def can_fold(call: Call) -> bool:
 
 def accepts(attrs: Attrs, operands: Sequence[Known]) -> bool:
     """Whether onnxruntime has a kernel for the node, and finds nothing wrong with it."""
-    return not isinstance(_session(_ready(model_of(attrs, operands))), str)
+    return not isinstance(_session(_ready(protos.model_of(attrs, operands))), str)
+
+
+def inferred(model: onnx.ModelProto) -> list[onnx.TypeProto] | None:
+    """The types that onnxruntime gives the outputs of a model, if it takes that."""
+    if isinstance(session := _session(_ready(model)), str):
+        return None
+    codes = {f"tensor({name.lower()})": code for name, code in onnx.TensorProto.DataType.items()}
+    return [  # it gives a tensor of unknown rank the shape of a scalar
+        helper.make_tensor_type_proto(codes.get(output.type, 0), output.shape or None)
+        for output in session.get_outputs()
+    ]
 
 
 def _is_plain(ty: Type) -> bool:
     return isinstance(ty, TensorType) and ty.dtype in protos.PLAIN_DTYPES
 
 
-def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine) -> object:
+def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine | None) -> object:
     """The node's output, or a tuple of them."""
     op_type = None if attrs["domain"] or "functions" in attrs else attrs["op_type"]
-    if op_type in RANDOM and "seed" not in attrs and (op_type != "Dropout" or len(operands) > 2):
+    is_random = op_type in RANDOM and (op_type != "Dropout" or len(operands) > 2)
+    if is_random and machine and "seed" not in attrs:
         attrs = Attrs.of(attrs, seed=int(machine.rng.integers(1 << 24)))
     split = len(operands) - len(attrs.get("graphs", ()))
     inputs = [
@@ -88,7 +99,7 @@ def evaluate(attrs: Attrs, operands: Sequence[Value | Closure], machine: Machine
     ]
     if split == len(operands):
         results = _run(attrs, inputs)
-    elif op_type in _CONTROL and isinstance(body := operands[-1], Closure):
+    elif machine and op_type in _CONTROL and isinstance(body := operands[-1], Closure):
         inputs = protos.with_gaps(inputs, attrs.get("absent", ()), None)
         signature = protos.unpack(onnx.GraphProto, body.function.attrs, protos.SIGNATURE)
         results = _CONTROL[op_type](attrs, partial(machine.call, body), signature, *inputs)
@@ -119,7 +130,7 @@ def _ready(model: onnx.ModelProto) -> bytes:
 
 @lru_cache(maxsize=256)
 def _source(attrs: Attrs, *types: bytes) -> bytes:
-    model = model_of(attrs, [Known(ANY, None)] * len(types))
+    model = protos.model_of(attrs, [Known(ANY, None)] * len(types))
     for info, ty in zip(model.graph.input, types):
         info.type.ParseFromString(ty)
     return _ready(model)

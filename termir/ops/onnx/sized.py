@@ -1,30 +1,28 @@
 """ONNX's operators that take sizes from int64 tensors, where Relax's take shapes and attributes.
 
-Once those tensors are constant, `with_static_sizes` gives the call of Relax that means the same.
-Until then, a `ShapeType` in `ty_args` may state what they hold, which the result's type says.
+A tensor type in `ty_args` states the result's shape, for an analysis that has followed those
+tensors.
 """
 
 from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from termir.ir import (
-    Call,
-    Constant,
-    Expr,
+    Op,
     OpKind,
     Shape,
-    ShapeExpr,
-    ShapeType,
     Size,
+    Static,
     TensorType,
     Type,
+    conflicts,
     const,
     operator,
     sizes,
@@ -37,44 +35,54 @@ from ..common import (
     Array,
     Axes,
     bound_in,
-    broadcast_size,
+    broadcast_exactly,
+    ceil_divide,
     common_dtype,
     positive_axes,
     require,
-    unknown,
+    static,
 )
 from ..gradients import gathered
 from ..operands import shape_in
+from .facts import Facts
 from .operands import Known, reading_constants
 
 _MAX_RANK = 64
-_Annotation: TypeAlias = tuple[ShapeType, ...]
+Statement: TypeAlias = tuple[Type, ...]
 
 
-def _length(vector: Type) -> int | None:
-    require(isinstance(vector, TensorType), "sizes must be given as a tensor")
-    is_vector = vector.ndim in (None, 1) and vector.dtype in (None, "int64")
-    require(is_vector, "sizes must be given as a vector of int64")
-    length = vector.shape[0] if vector.shape else None
+def requested(vector: Known) -> Shape | None:
+    """The sizes in a vector, as far as they are known; None if not even their number is."""
+    ty = vector.ty
+    require(isinstance(ty, TensorType), "sizes must be given as a tensor")
+    require(ty.ndim in (None, 1) and ty.dtype in (None, "int64"), "expected a vector of int64")
+    length = ty.shape[0] if ty.shape else None
     require(not sizes.at_most(_MAX_RANK + 1, length), f"a tensor has at most {_MAX_RANK} axes")
-    return length if isinstance(length, int) else None
+    return vector.elements if isinstance(length, int) else None
 
 
-def _requested(target: Known, ty_args: _Annotation) -> Shape | None:
-    """The sizes in a vector, as far as it or the call's type argument tells."""
-    length = _length(target.ty)
-    if target.constant is not None:
-        return tuple(target.constant.data.tolist())
-    stated = ty_args[0].values if ty_args else None
-    require(stated is None or length in (None, len(stated)), f"expected {length} sizes")
-    return unknown(length) if stated is None else stated
+def stated(shape: Shape | None, dtype: str | None, ty_args: Statement) -> TensorType:
+    """The result's type, with the sizes that the call states where they are not numbers."""
+    told = ty_args[0].shape if ty_args and isinstance(ty_args[0], TensorType) else None
+    if shape is not None and told is not None:
+        require(len(shape) == len(told), f"the result has rank {len(shape)}")
+        told = tuple([a if isinstance(a, int) or b is None else b for a, b in zip(shape, told)])
+    return TensorType(shape if told is None else told, dtype)
 
 
-def _agreed(found: list[int], ty_args: _Annotation) -> list[int]:
-    stated = ty_args[0].values if ty_args else None
-    if stated is not None and any(k not in (None, n) for k, n in zip(stated, found, strict=True)):
-        raise ValueError(f"expected the sizes {stated}, found {found}")
-    return found
+def as_stated(op: Op) -> Callable[[Callable[..., Array]], None]:
+    """Decorate a meaning, whose result is then checked against what the call states."""
+
+    def register(compute: Callable[..., Array]) -> None:
+        @op.meaning
+        def _(*operands: Array, ty_args: Statement = (), **attrs: object) -> Array:
+            result = compute(*operands, **attrs)
+            told = stated(None, None, ty_args)
+            if conflicts(TensorType(result.shape), told):
+                raise ValueError(f"expected the shape {told.shape}, found {result.shape}")
+            return result
+
+    return register
 
 
 @operator("onnx.shape", generated=False)
@@ -86,86 +94,90 @@ def shape(x: TensorType, *, start: int = 0, end: int | None = None) -> Type:
 shape.meaning(lambda x, *, start, end: np.array(x.shape[start:end], np.int64))
 
 
-def _reshaped(old: Shape | None, target: Sequence[Size], allowzero: bool) -> Shape:
-    require(not any(isinstance(size, int) and size < -1 for size in target), "a size is negative")
-    require(target.count(-1) <= 1, "only one size may be -1")
-    new = list(target)
-    for axis, size in enumerate(target):
-        copies = not allowzero and (old is None or axis < len(old))
-        copied = old[axis] if copies and old else None
-        if size == 0 and not allowzero:
-            require(copies, f"there is no size to copy at axis {axis}")
-            new[axis] = copied
-        elif not isinstance(size, int) and not sizes.at_most(int(copies and size != copied), size):
-            new[axis] = None  # it may turn out to be 0 or -1
-    if -1 in new:
-        rest = sizes.product(size for size in new if size != -1)
-        whole = None if old is None else sizes.product(old)
-        new[new.index(-1)] = None if rest == 0 else sizes.apply("floordiv", whole, rest)
-    return tuple(new)
+@operator("onnx.sizes", generated=False)
+def sizes_tensor(values: Static, *, shape: Axes) -> Type:
+    """A tensor of int64 that holds these numbers and symbolic sizes, in row-major order."""
+    require(type(values) is tuple and None not in values, "expected a tuple of sizes")
+    require(len(values) == math.prod(shape), f"expected {math.prod(shape)} sizes")
+    return TensorType(shape, "int64")
 
 
-@reading_constants("onnx.reshape", kind=OpKind.INJECTIVE)
+sizes_tensor.meaning(lambda values, *, shape: np.array(values, np.int64).reshape(shape))
+
+
+@reading_constants("onnx.reshape", kind=OpKind.INJECTIVE, precision="follows")
 def reshape(
-    x: TensorType, target: Known, *, allowzero: bool = False, ty_args: _Annotation = ()
+    x: TensorType, target: Known, *, allowzero: bool = False, ty_args: Statement = ()
 ) -> Type:
     """The same elements in another shape, in which -1 stands for what is left over and, unless
     `allowzero`, 0 for the size that `x` has there."""
-    numbers = _requested(target, ty_args)
-    return TensorType(None if numbers is None else _reshaped(x.shape, numbers, allowzero), x.dtype)
+    numbers = requested(target)
+    return stated(numbers and Facts().reshaped(x.shape, numbers, allowzero), x.dtype, ty_args)
 
 
-@reshape.meaning
-def _(x: Array, target: Array, *, allowzero: bool, ty_args: _Annotation) -> Array:
-    new = _reshaped(x.shape, _agreed(target.tolist(), ty_args), allowzero)
-    return x.reshape(np.array(new, np.int64))
+@as_stated(reshape)
+def _(x: Array, target: Array, *, allowzero: bool) -> Array:
+    return x.reshape(np.array(Facts().reshaped(x.shape, (*target.tolist(),), allowzero), np.int64))
 
 
-def _expanded(old: Shape, target: Shape) -> Shape:
-    require(not any(isinstance(size, int) and size < 0 for size in target), "a size is negative")
-    old, target = ((1,) * (max(len(old), len(target)) - len(s)) + s for s in (old, target))
-    return tuple(
-        [b if isinstance(b, int) and not isinstance(a, int) and b != 1 else broadcast_size(a, b)
-         for a, b in zip(old, target)]
-    )  # fmt: skip
+def _naturals(vector: Known) -> Shape | None:
+    numbers = requested(vector)
+    require(not any(isinstance(n, int) and n < 0 for n in numbers or ()), "a size is negative")
+    return numbers
 
 
-@reading_constants("onnx.expand", kind=OpKind.BROADCAST)
-def expand(x: TensorType, target: Known, *, ty_args: _Annotation = ()) -> Type:
+@reading_constants("onnx.expand", kind=OpKind.BROADCAST, precision="follows")
+def expand(x: TensorType, target: Known, *, ty_args: Statement = ()) -> Type:
     """`x` broadcast against a tensor of shape `target`."""
-    numbers = _requested(target, ty_args)
-    new = None if x.shape is None or numbers is None else _expanded(x.shape, numbers)
-    return TensorType(new, x.dtype)
+    numbers = _naturals(target)
+    new = None if x.shape is None or numbers is None else broadcast_exactly(x.shape, numbers)
+    return stated(new, x.dtype, ty_args)
 
 
-@expand.meaning
-def _(x: Array, target: Array, *, ty_args: _Annotation) -> Array:
-    return np.broadcast_to(x, np.broadcast_shapes(x.shape, _agreed(target.tolist(), ty_args)))
+@as_stated(expand)
+def _(x: Array, target: Array) -> Array:
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, target.tolist()))
 
 
 @reading_constants("onnx.full")
-def full(target: Known, value: TensorType, *, ty_args: _Annotation = ()) -> Type:
+def full(target: Known, value: TensorType, *, ty_args: Statement = ()) -> Type:
     """A tensor of shape `target`, filled with a scalar."""
     require(value.ndim in (None, 0), "the value must be a scalar")
-    numbers = _requested(target, ty_args)
-    return TensorType(None if numbers is None else _expanded((), numbers), value.dtype)
+    return stated(_naturals(target), value.dtype, ty_args)
 
 
-full.meaning(lambda target, value, *, ty_args: np.full(_agreed(target.tolist(), ty_args), value))
+as_stated(full)(lambda target, value: np.full(target.tolist(), value))
 
 
-@operator("onnx.slice", kind=OpKind.INJECTIVE, generated=False)
-def slice(x: TensorType, starts: TensorType, ends: TensorType, *, axes: Axes, steps: Axes) -> Type:
+@reading_constants("onnx.tile", kind=OpKind.INJECTIVE, precision="follows")
+def tile(x: TensorType, repeats: Known, *, ty_args: Statement = ()) -> Type:
+    """The whole of `x` repeated along each axis."""
+    counts = _naturals(repeats)
+    if counts is None:
+        return stated(x.shape and (None,) * len(x.shape), x.dtype, ty_args)
+    require(x.ndim in (None, len(counts)), "expected one count for each axis")
+    pairs = zip(x.shape or (None,) * len(counts), counts)
+    return stated(tuple(map(sizes.product, pairs)), x.dtype, ty_args)
+
+
+as_stated(tile)(lambda x, repeats: np.tile(x, repeats.tolist()))
+
+
+@reading_constants("onnx.slice", kind=OpKind.INJECTIVE, precision="follows")
+def slice(
+    x: TensorType, starts: Known, ends: Known, *, axes: Axes, steps: Axes, ty_args: Statement = ()
+) -> Type:
     """Python's slices, with positive steps, along some axes."""
-    require({_length(starts), _length(ends), len(steps)} <= {None, len(axes)}, "the lengths differ")
+    first, last = (requested(bound) or (None,) * len(axes) for bound in (starts, ends))
+    require(len(first) == len(last) == len(steps) == len(axes), "the lengths differ")
     require(all(step > 0 for step in steps), "the steps must be positive")
-    if x.shape is None:
-        return TensorType(None, x.dtype)
-    cut = positive_axes(axes, len(x.shape))
-    return TensorType(tuple(None if i in cut else size for i, size in enumerate(x.shape)), x.dtype)
+    new = list(x.shape or ())
+    for axis, *bounds in zip(positive_axes(axes, len(new)) if new else (), first, last, steps):
+        new[axis] = index.slice_length(new[axis], *bounds)
+    return stated(x.shape and tuple(new), x.dtype, ty_args)
 
 
-@slice.meaning
+@as_stated(slice)
 def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array:
     parts = [builtins.slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts.tolist(), ends.tolist(), steps, strict=True):
@@ -173,28 +185,28 @@ def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array
     return x[tuple(parts)]
 
 
-def _count(start: int, limit: int, step: int) -> int:
+def _count(start: Size, limit: Size, step: Size) -> Size:
     require(step != 0, "the step is zero")
-    return max(0, -((start - limit) // step))
+    if not isinstance(step, int):
+        return None
+    span = sizes.apply("sub", *((limit, start) if step > 0 else (start, limit)))
+    return ceil_divide(sizes.clamped(span), abs(step))
 
 
 @reading_constants("onnx.range")
-def range(start: Known, limit: Known, step: Known, *, ty_args: _Annotation = ()) -> Type:
-    """The integers from `start` up to but without `limit`. `ty_args` may state how many."""
+def range(start: Known, limit: Known, step: Known, *, ty_args: Statement = ()) -> Type:
+    """The integers from `start` up to but without `limit`."""
     bounds = (start, limit, step)
     require(all(isinstance(b.ty, TensorType) for b in bounds), "the bounds must be tensors")
     require(all(math.prod(b.ty.static_shape or ()) == 1 for b in bounds), "expected scalars")
     dtype = common_dtype(*[TensorType(dtype=bound.ty.dtype) for bound in bounds])
     require(dtype in (None, "int16", "int32", "int64"), "the bounds must be signed integers")
-    numbers = [bound.constant.data.item() for bound in bounds if bound.constant is not None]
-    if len(numbers) == 3:
-        return TensorType((_count(*numbers),), dtype)
-    return TensorType(_requested(Known(TensorType((1,)), None), ty_args), dtype)
+    return stated((_count(*[bound.elements[0] for bound in bounds]),), dtype, ty_args)
 
 
-@range.meaning
-def _(start: Array, limit: Array, step: Array, *, ty_args: _Annotation) -> Array:
-    (count,) = _agreed([_count(start.item(), limit.item(), step.item())], ty_args)
+@as_stated(range)
+def _(start: Array, limit: Array, step: Array) -> Array:
+    count = static(_count(start.item(), limit.item(), step.item()))
     numbers: Array = start.item() + step.item() * np.arange(count)
     return numbers.astype(start.dtype)
 
@@ -217,36 +229,15 @@ def _ends(x: TensorType, axes: Axes) -> dom.Domain:
 reshape.def_domains(target=lambda x: _holding(*dom.Reshapes(x.shape).cases(), (0, -1), (-1,)))
 expand.def_domains(target=lambda x: _holding(x.shape, (2, *x.shape), (1,), (2, 1), (3,), ()))
 full.def_domains(target=lambda: _holding((2,), (2, 3), (), (0, 1)), value=dom.ranked(0, 0))
+tile.def_domains(repeats=lambda x: _holding((2,) * x.ndim, (1,) * x.ndim, (0, 3)[: x.ndim]))
 slice.def_domains(starts=_ends, ends=_ends, steps=lambda axes: dom.Each([dom.POSITIVE] * len(axes)))
 
 
-def with_static_sizes(call: Call) -> Expr | None:
-    """Relax's spelling of a reshape, expansion, fill or slice whose sizes are constant, if any."""
-    op, new = call.op, call.ty.shape
-    match call.args:
-        case x, Constant(data=starts), Constant(data=ends) if op is slice:
-            axes, steps = call.attrs["axes"], call.attrs["steps"]
-            sliced: Expr = index.strided_slice(x, axes, starts.tolist(), ends.tolist(), steps)
-            return sliced
-        case _ if new is None or None in new:
-            return None
-        case Constant(), value if op is full:
-            return create.full(ShapeExpr(new), value)
-        case x, Constant() if op is expand:
-            return broadcast_to(x, ShapeExpr(new))
-        case x, Constant() if op is reshape and constant_target(x.ty.shape, new) is not None:
-            return manipulate.reshape(x, ShapeExpr(new))
-    return None
-
-
-def constant_target(old: Sequence[object] | None, new: Sequence[object]) -> list[int] | None:
-    """The numbers with which `onnx.reshape` turns one shape into another, if there are any.
-
-    A size is a number, or anything that is equal only where the sizes are. -1 is written only
-    beside positive numbers, since beside an empty axis it would be ambiguous.
-    """
-    numbers = []
-    for axis, size in enumerate(new):
-        copied = old is not None and axis < len(old) and size is not None and size == old[axis]
-        numbers.append(size if isinstance(size, int) and size else 0 if copied else -1)
-    return numbers if -1 not in numbers or (numbers.count(-1) == 1 and 0 not in numbers) else None
+def scaled(size: Size, scale: float) -> Size:
+    """10 times 0.7 is 7 in the float32 of runtimes, and 6.99... in the float64 of `onnx`."""
+    require(0 < scale < np.inf, "a scale must be positive")
+    if isinstance(size, int):
+        return int(np.float32(size) * np.float32(scale))
+    above, below = scale.as_integer_ratio()
+    is_exact = below == 1 or max(above, below) <= 16
+    return sizes.apply("floordiv", sizes.apply("mul", size, above), below) if is_exact else None

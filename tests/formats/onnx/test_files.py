@@ -108,7 +108,7 @@ def test_the_command_line_can_trust_axis_names(tmp_path, capsys):
     onnx.save(model(text), path := str(tmp_path / "m.onnx"))
     for flags, expands in (([], True), (["--trust-axis-names"], False)):
         assert main(["opt", path, "-p", "simplify", *flags]) == 0
-        assert ("expand" in capsys.readouterr().out) == expands
+        assert ("broadcast_to" in capsys.readouterr().out) == expands
 
 
 @pytest.mark.parametrize(

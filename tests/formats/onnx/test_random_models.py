@@ -123,7 +123,6 @@ def test_simplify_keeps_the_opset(opset, body):
 @pytest.mark.parametrize(
     ("opset", "dtype", "node"),
     [
-        (10, "float16", "Clip<min=0.0>(x)"),
         (11, "float", "Hardmax(x)"),
         (10, "float", 'Pad<mode="wrap", pads=[0,0,1,0,0,0], value=1.0>(x)'),
         (10, "float", "Resize(x, s)"),

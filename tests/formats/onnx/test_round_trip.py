@@ -272,8 +272,9 @@ def test_a_rule_may_need_a_later_opset():
     softmax = run(proto, floats(2, 3, 4))[0]
     expected = termir.eval.evaluate(ops.nn.gelu(termir.const(softmax)))
     np.testing.assert_allclose(run(saved, floats(2, 3, 4))[0], expected, rtol=1e-5)
-    with pytest.raises(UnsupportedError, match="Gelu needs opset 20"):
-        to_proto(module, opset=11)
+    np.testing.assert_allclose(run(to_proto(module, opset=11), floats(2, 3, 4))[0], expected, 1e-5)
+    with pytest.raises(UnsupportedError, match="Trilu needs opset 14"):
+        to_proto(RuleSet(rule("swap", ops.nn.gelu(x), ops.tril(x)))(module), opset=11)
 
 
 def test_strings_and_sparse_weights():

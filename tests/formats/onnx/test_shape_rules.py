@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from termir.formats.onnx import from_proto
 from termir.testing import check_rule
 from termir_rules.onnx.shape_tensors import SHAPE_TENSORS
 from tests.formats.onnx.support import assert_same, floats, model, op_types, simplified
@@ -27,7 +26,7 @@ CASES = {
     "swap sizes": (
         "t = Concat<axis=0>(m, n, c)  y = Reshape(x, t)",
         3,
-        "Shape Gather Gather Concat Reshape",
+        "Shape Gather Concat Reshape",
     ),
     "expand to itself": (
         "e = Equal(s, keep)  t = Where(e, ones, s)  h = Expand(x, t)  y = Neg(h)",
@@ -75,10 +74,15 @@ def test_an_empty_batch_is_not_taken_for_a_size_to_infer():
     assert_same(proto, simplified(proto), np.zeros((0, 6, 6), "float32"))
 
 
-def test_a_size_that_may_be_zero_is_not_promised():
+@pytest.mark.parametrize("target", ["p, four", "p, rest", "four, p"])
+def test_a_size_that_may_be_zero_is_not_promised(target):
     """Where it is 0, ONNX copies the operand's size instead."""
-    proto = chain("t = Concat<axis=0>(m, n, c)  y = Reshape(x, t)", 3)
-    assert SHAPE_TENSORS(from_proto(proto))["main"].body.ty.shape == (None, None, 6)
+    proto = model(f"""net (float[n,4] x, float[p] past) => (float[?,?] y, int64[2] s)
+    <int64[1] four = {{4}}, int64[1] rest = {{-1}}> {{
+        p = Shape(past)  t = Concat<axis=0>({target})  y = Reshape(x, t)  s = Shape(y)
+    }}""")
+    for past in (0, 4):
+        assert_same(proto, simplified(proto), floats(4, 4), floats(past))
 
 
 @pytest.mark.parametrize("rule", list(SHAPE_TENSORS), ids=lambda rule: rule.name)

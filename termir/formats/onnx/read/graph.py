@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Hashable, Iterable, MutableMapping, Sequence
 from contextlib import nullcontext
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 import onnx
 from onnx import AttributeProto, GraphProto, NodeProto, helper
@@ -22,6 +23,7 @@ from termir.ir import (
     Expr,
     Function,
     If,
+    MatchCast,
     Module,
     Op,
     PrimValue,
@@ -33,28 +35,39 @@ from termir.ir import (
     UnsupportedError,
     Var,
     VarBinding,
+    sizes_bound_by,
 )
-from termir.ops.onnx import inference, protos
-from termir.ops.onnx.carried import FIRST_OPSET, RANDOM, require_onnx
+from termir.ops.onnx import Facts, inference, protos
+from termir.ops.onnx.conventions import FIRST_OPSET, MICROSOFT, RANDOM
 from termir.ops.onnx.operands import Known
-from termir.term import ParseError, TermirError, collector_paused
+from termir.term import ParseError, TermirError, collector_paused, free_vars, substitute
 
 from .. import envelope
 from .common import Site
+from .inputs import Shapes, parameters, with_shapes
 from .nodes import read_node
-from .types import known_type, parameters
+from .shapes import Inference, is_complete, named
 from .weights import INVALID, Weight, Weights
 
 _Inputs = Sequence[Expr | None]
 _Values = MutableMapping[str, Expr]
 
 
+_MAX_READINGS = 6
+"""A graph is read again when its nodes have shown more of the inputs' sizes. Twice is usual."""
+
+
+class Options(NamedTuple):
+    freeze: bool
+    trust_axis_names: bool
+    shapes: Shapes | None
+
+
 def read(
     model: onnx.ModelProto,
     source: str,
     folder: str | os.PathLike[str] | None,
-    freeze: bool,
-    trust_axis_names: bool,
+    options: Options,
     data: Iterable[bytes | None] = (),
 ) -> Module:
     if not isinstance(model, onnx.ModelProto):
@@ -62,7 +75,7 @@ def read(
     reader = _Reader(model, None if folder is None else os.fspath(folder))
     try:
         with collector_paused():
-            return reader.module(freeze, trust_axis_names, data)
+            return reader.module(options, data)
     except (TermirError, *INVALID) as error:
         kind = UnsupportedError if isinstance(error, UnsupportedError) else ParseError
         cause = " ".join(str(error).split())
@@ -93,12 +106,14 @@ def _is_literal(term: Expr) -> bool:
     return isinstance(term, (Constant, PrimValue, ShapeExpr))
 
 
-def _runs(attrs: Attrs, args: Sequence[Expr]) -> bool:
-    """`onnx` objects to some nodes that are valid."""
-    require_onnx("onnxruntime")
-    from termir.ops.onnx import runtime
+def _is_source(value: Expr) -> bool:
+    """Whether unknown sizes of its result begin here, as with `NonZero`, and so are given names.
 
-    return runtime.accepts(attrs, [Known.of(arg) for arg in args])
+    Those of a vendor's node are not: a cast would hide the node from the patterns of its users.
+    """
+    if not isinstance(value, Call):
+        return isinstance(value, If)
+    return not value.attrs.get("domain") and all(is_complete(x.ty) for x in value.args)
 
 
 class _Undefined(ValueError):
@@ -130,6 +145,7 @@ class _Reader:
         self.sorts = self.has_control = False
         self.originals: set[tuple[str, str]] = set()
         self.depth = 0
+        self.inference = Inference(Facts())
         self.at: NodeProto | None = None
 
     def place(self) -> str:
@@ -138,7 +154,7 @@ class _Reader:
             f"node {node.name or next(iter(node.output), '')!r} ({node.op_type}): " if node else ""
         )
 
-    def module(self, freeze: bool, trust_axis_names: bool, data: Iterable[bytes | None]) -> Module:
+    def module(self, options: Options, data: Iterable[bytes | None]) -> Module:
         model, graph = self.model, self.model.graph
         if not graph.output or not self.opsets:
             raise ValueError(
@@ -158,19 +174,14 @@ class _Reader:
         self.functions = {(f.domain, f.name, f.overload): f for f in shell.functions}
 
         weights = self.weights.of(graph, data)
-        if freeze or model.ir_version < 4:  # until then every weight had to be listed as an input
+        if options.freeze or model.ir_version < 4:  # until then each weight had to be an input
             inputs = [info for info in graph.input if info.name not in weights]
             shell.graph.ClearField("input")
             shell.graph.input.extend(inputs)
         defaults = {i.name: weights.pop(i.name) for i in shell.graph.input if i.name in weights}
         shell.graph.initializer.extend(v for v in defaults.values() if not isinstance(v, Constant))
-        params = parameters(shell.graph.input, trust_axis_names)
-        try:
-            main = self.main(params, weights)
-        except _Undefined:
-            self.sorts, self.depth = True, 0
-            self.names.ClearField("node")
-            main = self.main(params, weights)
+        params = parameters(shell.graph.input, options.trust_axis_names)
+        main = self.settled(with_shapes(params, options.shapes or {}), weights)
 
         for op_type, dtype in sorted(self.originals):
             self.names.metadata_props.add(key=op_type, value=dtype)
@@ -179,11 +190,29 @@ class _Reader:
             envelope.NAMES: protos.pack(self.names),
             envelope.DEFAULTS: [pair for pair in defaults.items() if isinstance(pair[1], Constant)],
             envelope.EXTERNAL: self.weights.external,
+            envelope.NONEMPTY: envelope.axes_with(main, self.inference.facts.nonzero),
         }
         return Module({"main": main}, attrs=Attrs.of({k: v for k, v in attrs.items() if v}))
 
-    def main(self, params: list[Var], weights: dict[str, Weight]) -> Function:
-        graph = self.model.graph
+    def settled(self, params: list[Var], weights: dict[str, Weight]) -> Function:
+        """The graph, on parameters that share the sizes which its nodes force to be equal."""
+        facts = Facts(sizes_bound_by([param.ty for param in params]))
+        for readings in range(1, _MAX_READINGS + 1):
+            facts.is_hopeful &= readings < _MAX_READINGS
+            try:
+                main = self.main(params, weights, facts)
+            except _Undefined:
+                self.sorts = True
+                main = self.main(params, weights, facts)
+            if facts.settle():
+                break
+            params = [Var(param.name, substitute(param.ty, facts.merged)) for param in params]
+        return main
+
+    def main(self, params: list[Var], weights: dict[str, Weight], facts: Facts) -> Function:
+        graph, self.inference, self.depth = self.model.graph, Inference(facts), 0
+        self.names.ClearField("node")
+        self.names.ClearField("value_info")
         builder = BlockBuilder(params)
         values: _Values = {param.name: param for param in params}
         kinds = {node.op_type for node in graph.node}
@@ -224,19 +253,19 @@ class _Reader:
             outputs = node.output[:]
             while outputs and not outputs[-1]:
                 outputs.pop()
-            result = self.node(node, outputs, values)
-            named = [name for name in outputs if name] if "" in outputs else outputs
-            if len(named) == 1 and not isinstance(result, If):
+            result = self.node(node, outputs, values, builder)
+            given = [name for name in outputs if name] if "" in outputs else outputs
+            if len(given) == 1 and not isinstance(result, If):
                 parts = [result]
             else:
                 whole = self.bound(result, "lv", builder)
-                parts = [TupleGetItem(whole, index) for index in range(len(named))]
-            for name, part in zip(named, parts):
+                parts = [TupleGetItem(whole, index) for index in range(len(given))]
+            for name, part in zip(given, parts):
                 if name in own:
                     raise ValueError(f"{name!r} is defined twice")
                 own[name] = self.bound(part, name, builder, name in public)
-            if node.name and named and not isinstance(result, Constant):
-                self.note(node, named)
+            if node.name and given and not isinstance(result, Constant):
+                self.note(node, given)
         self.at = None
         results = _operands([info.name for info in graph.output], values)
         return [result for result in results if result is not None]
@@ -255,12 +284,18 @@ class _Reader:
         if not isinstance(value, If) and Call in map(type, parts := value.children()):
             inner = [builder.emit(p, f"{name}_part") if isinstance(p, Call) else p for p in parts]
             value = value.rebuild(tuple(inner))
-        if (ty := known_type(value)) is value.ty:
-            return builder.output(value, name) if public else builder.emit(value, name)
-        kind = Var if public or self.has_control else DataflowVar
-        return builder.add(VarBinding(kind(name, ty), value))
+        value, ty = self.inference.typed(value)
+        kind = Var if public or self.has_control or self.depth else DataflowVar
+        var = builder.add(VarBinding(kind(name, ty), value))
+        self.inference.follow(var, value)
+        if public or is_complete(ty) or not _is_source(value):
+            return var
+        unknown = sizes_bound_by([cast := named(ty)], free_vars(ty))
+        return builder.add(MatchCast(kind(name, cast), var, unknown)) if unknown else var
 
-    def node(self, node: NodeProto, outputs: list[str], values: _Values) -> Expr:
+    def node(
+        self, node: NodeProto, outputs: list[str], values: _Values, builder: BlockBuilder
+    ) -> Expr:
         op_type = node.op_type
         standard = not _domain(node.domain) and "" in self.opsets
         if standard and self.functions:
@@ -273,6 +308,7 @@ class _Reader:
         while inputs and inputs[-1] is None:
             inputs.pop()
         if standard:
+            inputs = self.as_tensors(node, inputs, builder)
             if op_type == "Identity" and len(inputs) == len(outputs) == 1 and inputs[0] is not None:
                 return inputs[0]
             if op_type == "If":
@@ -280,6 +316,20 @@ class _Reader:
             if (found := self.counterpart(node, inputs, len(outputs))) is not None:
                 return found
         return self.carried(node, inputs, outputs, values)
+
+    def as_tensors(
+        self, node: NodeProto, inputs: list[Expr | None], builder: BlockBuilder
+    ) -> list[Expr | None]:
+        """What an unknown node gave is cast to the dtype that it must share with another input."""
+        if not any(x is not None and x.ty is ANY for x in inputs):
+            return inputs
+        dtypes = protos.shared_dtypes(node.op_type, self.opsets[""], inputs)
+        return [
+            builder.match_cast(x, TensorType(None, dtype), name)
+            if x is not None and x.ty is ANY and dtype
+            else x
+            for x, dtype, name in zip(inputs, dtypes, node.input)
+        ]
 
     def counterpart(self, node: NodeProto, inputs: _Inputs, outputs: int) -> Expr | None:
         """`read_node`, remembered: a model repeats a few kinds of node many times."""
@@ -312,7 +362,8 @@ class _Reader:
         inner: _Values = ChainMap[str, Expr]({param.name: param for param in params}, values)
         envelope.check_nesting(self.depth)
         self.depth += 1
-        results = self.body(graph, builder, inner, self.weights.of(graph))
+        with self.inference.in_subgraph():
+            results = self.body(graph, builder, inner, self.weights.of(graph))
         self.depth, self.at = self.depth - 1, node
         return builder, Tuple(tuple(results))
 
@@ -348,6 +399,8 @@ class _Reader:
         domain = _domain(node.domain)
         if (node.domain, node.op_type, node.overload) in self.functions:
             return True
+        if domain == MICROSOFT:
+            return node.op_type in inference.MICROSOFTS
         if not domain and node.op_type in RANDOM:
             return node.op_type == "Dropout" and len(node.input) < 3 and self.opsets[""] >= 7
         return protos.schema_of(node.op_type, self.opsets.get(domain, 1 << 20), domain) is not None
@@ -395,7 +448,7 @@ class _Reader:
             pure = pure and body.pure
         types, complaint = inference.infer(attrs, tuple(map(Known.of, args)))
         if schema and not graphs and not self.depth:
-            if complaint and all(arg.ty is not ANY for arg in args) and not _runs(attrs, args):
+            if complaint and all(arg.ty is not ANY for arg in args):
                 raise ValueError(complaint)
             self.validate(node, schema)
         declared = tuple([self.declared_type(name) for name in outputs if name])

@@ -31,15 +31,18 @@ def _window(
 ) -> tuple[Op, dict[str, _Window]]:
     """Our operator and its attributes, with automatic padding made explicit."""
     rank = len(taps)
-    require(1 <= rank <= 3 and x.ty.dtype in FLOATS, "we have none of this rank and dtype")
+    is_usable = x.ty.dtype in FLOATS or op_type == "MaxPool"
+    require(1 <= rank <= 3 and is_usable, "we have none of this rank and dtype")
     require(auto_pad == "NOTSET" or "pads" not in attributes, "the padding is given twice")
-    if auto_pad in ("SAME_UPPER", "SAME_LOWER") and op_type == "Conv":
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER") and op_type != "ConvTranspose":
         strides = np.broadcast_to(attributes.get("strides", 1), rank).tolist()
         require(np.max(attributes.get("dilations", 1)) == 1 and 0 not in strides, "dilated")
         totals = [
-            max(0, k - (1 if step == 1 else fixed(size) % step or step))
+            k - (1 if step == 1 else fixed(size) % step or step)
             for size, k, step in zip(shape_of(x)[2:], map(fixed, taps), strides)
         ]
+        require(op_type == "Conv" or min(totals) >= 0, "onnxruntime crops the data")
+        totals = [max(total, 0) for total in totals]
         halves = [total // 2 for total in totals], [total - total // 2 for total in totals]
         before, after = halves if auto_pad == "SAME_UPPER" else halves[::-1]
         attributes["pads"] = (*before, *after)
@@ -91,9 +94,12 @@ def _pool(
     storage_order: int = 0,
     **attributes: _Window,
 ) -> Expr | None:
-    require(not attributes.pop("ceil_mode", 0), "opsets differ on the last window")
+    attributes["ceil_mode"] = bool(attributes.get("ceil_mode"))
+    require(auto_pad == "NOTSET" or not attributes["ceil_mode"], "runtimes differ on these two")
     if op_type == "AveragePool":
-        attributes["count_include_pad"] = bool(attributes.get("count_include_pad"))
+        attributes["count_include_pad"] = counts = bool(attributes.get("count_include_pad"))
+        is_dilated = np.max(attributes.get("dilations", 1)) > 1
+        require(not (counts and is_dilated and attributes["ceil_mode"]), "runtimes differ on these")
     op, attrs = _window(op_type, x, kernel_shape, auto_pad, attributes)
     return _with_windows(op(x, pool_size=kernel_shape, **attrs))
 
@@ -108,6 +114,13 @@ for _name in ("MaxPool", "AveragePool"):
 def _(site: Site, x: Expr) -> Expr | None:
     op, _ = _window("GlobalAveragePool", x, shape_of(x)[2:], "NOTSET", {})
     return op(x, output_size=(1,) * len(shape_of(x)[2:]))
+
+
+@reads("GlobalMaxPool")
+def _(site: Site, x: Expr) -> Expr | None:
+    shape = shape_of(x)
+    require(len(shape) > 2 and 0 not in shape and x.ty.dtype in FLOATS, "invalid")
+    return ops.max(x, axis=list(range(2, len(shape))), keepdims=True)
 
 
 @reads("BatchNormalization")
@@ -139,3 +152,18 @@ def _(
     require(stash_type == 1 and x.ty.dtype != "float64", "another precision")
     require(gamma.ty.shape == beta.ty.shape and 1 not in map(fixed, shape_of(gamma)), "broadcasts")
     return nn.layer_norm(x, gamma, beta, axes=axes, epsilon=epsilon)
+
+
+@reads("RMSNormalization")
+def _(
+    site: Site, x: Expr, scale: Expr, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Expr | None:
+    axes = list(range(positive_axis(axis, rank := len(shape_of(x))) - rank, 0))
+    require(stash_type == 1 and x.ty.dtype == scale.ty.dtype != "float64", "another precision")
+    require(1 not in map(fixed, shape_of(scale)), "broadcasts")
+    return nn.rms_norm(x, scale, axes=axes, epsilon=epsilon)
+
+
+@reads("Swish")
+def _(site: Site, x: Expr, *, alpha: float = 1.0) -> Expr | None:
+    return nn.silu(x) if alpha == 1 else None

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
+from typing import TypeAlias
 
+import numpy as np
 from onnx import TensorProto
 
 from termir import ops
@@ -22,13 +24,17 @@ from termir.ir import (
 )
 from termir.ops import nn
 from termir.ops.common import require
+from termir.ops.manipulate import reshaped
 from termir.ops.onnx import constant_target, protos, with_static_sizes
-from termir.ops.onnx.carried import FIRST_OPSET
+from termir.ops.onnx.conventions import FIRST_OPSET
 from termir.ops.onnx.protos import Attribute
 
 from .. import counterparts as table
-from . import layers  # noqa: F401 (it registers its readers)
+from . import fused, layers  # noqa: F401 (they register their readers)
 from .common import READERS, Given, Reader, Site, fixed, integers, number, reads, shape_of, vector
+
+_Bound: TypeAlias = Expr | float | None
+_SEVERAL_OUTPUTS = frozenset({"Attention", "DynamicQuantizeLinear", "Split", "TopK"})
 
 
 def read_node(
@@ -42,13 +48,20 @@ def read_node(
     for x in inputs:
         if x is not None and protos.as_tensor(x.ty).dtype not in plain:
             return None
-    if site.opset < FIRST_OPSET or (site.outputs != 1 and op_type != "Split"):
+    if site.opset < FIRST_OPSET or (site.outputs != 1 and op_type not in _SEVERAL_OUTPUTS):
         return None
     for reader in READERS.get(op_type) or _declared_readers(op_type, len(OPERATORS)):
         try:
             if (found := reader(site, *inputs, **attributes)) is not None:
                 return found
-        except (TypeCheckError, TypeError, ValueError, LookupError, AttributeError):
+        except (
+            TypeCheckError,
+            TypeError,
+            ValueError,
+            LookupError,
+            ArithmeticError,
+            AttributeError,
+        ):
             continue  # if the node is invalid, `onnx` says why when it is carried
     return None
 
@@ -65,6 +78,12 @@ def recognize(call: Call) -> Expr | None:
 
 
 def _static(call: Call) -> Expr:
+    """Relax's operator, if the sizes are constant and it is written as one node again."""
+    old, new = call.args[0].ty.shape, call.ty.shape or ()
+    if not isinstance(call.args[call.op is not ops.onnx.full], Constant):
+        return call
+    if call.op is ops.onnx.reshape and constant_target(old, new) is None:
+        return call
     found = with_static_sizes(call)
     return call if found is None else found
 
@@ -119,8 +138,11 @@ def _(site: Site, x: Expr) -> Expr | None:
 
 
 @reads("Clip")
-def _(site: Site, x: Expr, min: Expr | float, max: Expr | float) -> Expr | None:
-    low, high = number(min), number(max)
+def _(site: Site, x: Expr, min: _Bound = None, max: _Bound = None) -> Expr | None:
+    dtype = np.dtype(x.ty.dtype if site.opset >= 11 else "float32")
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    low = number(np.asarray(limits.min).item() if min is None else min)
+    high = number(np.asarray(limits.max).item() if max is None else max)
     return ops.clip(x, low, high) if low <= high and x.ty.dtype != "uint64" else None
 
 
@@ -183,9 +205,7 @@ def _(site: Site, x: Expr, shape: Expr, *, allowzero: int = 0) -> Expr | None:
 def _(site: Site, x: Expr, *, axis: int = 1) -> Expr | None:
     old = shape_of(x)
     require(abs(axis) <= len(old) and None not in old, "the sizes are not known")
-    new = sizes.product(old[:axis]), sizes.product(old[axis:])
-    target = constant_target(old, new)
-    return None if target is None else with_static_sizes(ops.onnx.reshape(x, vector(target)))
+    return reshaped(x, (sizes.product(old[:axis]), sizes.product(old[axis:])))
 
 
 @reads("Expand")
@@ -284,8 +304,57 @@ def _(site: Site, *inputs: Expr, axis: int = 0, reduction: str = "none") -> Expr
 
 @reads("Tile")
 def _(site: Site, x: Expr, repeats: Expr) -> Expr | None:
-    counts = integers(repeats)
-    return ops.tile(x, repeats=counts) if len(counts) == x.ty.ndim else None
+    return _static(ops.onnx.tile(x, repeats))
+
+
+@reads("Resize")
+def _(
+    site: Site,
+    x: Expr,
+    roi: Expr | None,
+    scales: Expr | None,
+    sizes: Expr | None = None,
+    *,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    **attributes: Attribute,
+) -> Expr | None:
+    """The region and the value outside it matter only to the mode that crops, which we lack."""
+    require(keep_aspect_ratio_policy == "stretch", "the sizes are only bounds")
+    require(sizes is None or scales is None or scales.ty.shape == (0,), "both are given")
+    return _static(ops.onnx.resize(x, scales if sizes is None else sizes, **attributes))
+
+
+@reads("TopK")
+def _(
+    site: Site, x: Expr, k: Given | int, *, axis: int = -1, largest: int = 1, sorted: int = 1
+) -> Expr | None:
+    (count,) = [k] if isinstance(k, int) else integers(k)
+    require(site.outputs == 2 and sorted and count > 0, "the order is open, or nothing is taken")
+    return ops.topk(x, k=count, axis=axis, largest=bool(largest), dtype="int64")
+
+
+@reads("NonZero")
+def _(site: Site, x: Expr) -> Expr | None:
+    return ops.nonzero(x) if x.ty.ndim else None
+
+
+@reads("Size")
+def _(site: Site, x: Expr) -> Expr | None:
+    return ops.size(x)
+
+
+@reads("Reciprocal")
+def _(site: Site, x: Expr) -> Expr | None:
+    return ops.divide(1, x) if x.ty.dtype in table.FLOATS else None
+
+
+@reads("Pow")
+def _(site: Site, x: Expr, exponent: Expr) -> Expr | None:
+    """An exponent of another dtype."""
+    power = number(exponent)
+    is_usual = x.ty.dtype in table.FLOATS and power in (2, 3) and exponent.ty.shape == ()
+    return ops.power(x, power) if is_usual else None
 
 
 @reads("Trilu")

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Expr, Op, const, dtypes, sizes, static_value
+from termir.ir import Call, Constant, Expr, Op, const, dtypes, sizes, static_value
 from termir.ops import nn, relay
 from termir.ops.common import Axes, positive_axes
 from termir.ops.onnx import protos
@@ -72,8 +72,19 @@ for _row in reversed(table.COUNTERPARTS):
     _row.op.def_onnx(partial(write_counterpart, _row))
 
 
+_DIVIDE = table.Counterpart("Div", ops.divide, table.NUMBERS)
+
+
+@writes(ops.divide)
+def _(g: Emitter, call: Call, a: Expr, b: Expr) -> Written:
+    is_one = isinstance(a, Constant) and a.ty.shape == () and a.data == 1
+    if is_one and g.is_original("Reciprocal", b.ty.dtype):
+        return g.node("Reciprocal", b)
+    return write_counterpart(_DIVIDE, g, call, a, b)
+
+
 def _floor_divide(a: Expr, b: Expr) -> Expr:
-    """`Div` truncates, so an lacking negative quotient is one too large. No step overflows."""
+    """`Div` truncates, so an inexact negative quotient is one too large. No step overflows."""
     if a.ty.dtype not in table.INTEGERS - table.UNSIGNED:
         return ops.floor(a / b)
     negative = ops.logical_xor(ops.less(a, 0), ops.less(b, 0))
@@ -165,6 +176,9 @@ def _reduction(
     if axis == ():
         return x
     dtype, is_extremum = x.ty.dtype or "", call.op in (ops.max, ops.min)
+    is_pool = call.op is ops.max and keepdims and axis == tuple(range(2, x.ty.ndim or 0))
+    if is_pool and g.is_original("GlobalMaxPool", dtype):
+        return g.node("GlobalMaxPool", x)
     lacking = ("bool", "int16", "uint16", "uint32", "uint64") if is_extremum else _DISCRETE
     if dtype not in lacking or g.is_original(op_type, dtype):
         return g.node(op_type, x, axes=axis, keepdims=None if keepdims else 0)
@@ -244,9 +258,10 @@ def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
 def _(
     g: Emitter, call: Call, x: Expr, *, k: int, axis: int, largest: bool, dtype: str, ret_type: str
 ) -> Written:
-    count = g.vector([k]) if k > 0 else g.value(ops.expand_dims(size_of(x, axis), axis=0))
-    values, at = g.outputs(2, "TopK", x, k=count, axis=axis, largest=None if largest else 0)
-    at = g.cast(at, dtype)
+    count = [k] if g.opset >= 10 else k
+    setting = count if k > 0 else g.value(ops.expand_dims(size_of(x, axis), axis=0))
+    values, at = g.outputs(2, "TopK", x, k=setting, axis=axis, largest=None if largest else 0)
+    at = at if dtype == "int64" else g.cast(at, dtype)
     return values if ret_type == "values" else at if ret_type == "indices" else (values, at)
 
 
@@ -264,4 +279,5 @@ spell_out(
 
 @writes(ops.nonzero)
 def _(g: Emitter, call: Call, x: Expr) -> Written:
-    return g.node("NonZero", cast(x if rank_of(x) else ops.flatten(x), "bool"))
+    x = x if rank_of(x) else ops.flatten(x)
+    return g.node("NonZero", x if g.is_original("NonZero", x.ty.dtype) else cast(x, "bool"))

@@ -48,7 +48,7 @@ def write_carried(
 
 
 def _converted(g: Emitter, call: Call, inputs: list[Value]) -> tuple[Value, ...]:
-    model = inference.model_of(call.attrs, [Known(x.ty, None) for x in call.args[: len(inputs)]])
+    model = protos.model_of(call.attrs, [Known(x.ty, None) for x in call.args[: len(inputs)]])
     try:
         if call.attrs["opset"] < _MISCONVERTED.get(call.attrs["op_type"], 0) <= g.opset:
             raise RuntimeError("its meaning has changed")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from termir.ir import ANY, Constant, Expr, Size, Type, UnsupportedError, const
+from termir.ir import ANY, Constant, Expr, Size, Type, UnsupportedError, Var, const
 from termir.ops.common import Array
-from termir.ops.onnx import protos
-from termir.ops.onnx.carried import FIRST_OPSET
+from termir.ops.onnx import Facts, protos
+from termir.ops.onnx.conventions import FIRST_OPSET
 
 from .graph import SMALL, Graph, Node, Value
 
@@ -88,11 +88,20 @@ def _attribute(
     return protos.write_attribute(name, value, schema)
 
 
+class Origin(NamedTuple):
+    """What is known of the model that a module was read from, if any."""
+
+    nodes: Collection[tuple[str, str]]
+    """Its operators, each with the dtypes that it was given."""
+    facts: Facts
+
+
 class Emitter(ABC):
     """What the function that writes an operator is given."""
 
-    def __init__(self, graph: Graph, opset: int, originals: Collection[tuple[str, str]]) -> None:
-        self.graph, self.opset, self.originals = graph, opset, originals
+    def __init__(self, graph: Graph, opset: int, origin: Origin) -> None:
+        self.graph, self.opset = graph, opset
+        self.originals, self.facts = origin
         self._definitions: dict[Hashable, tuple[OpSchema, str | None, str | None]] = {}
         self._constants: dict[tuple[Constant, Graph | None], Value] = {}
 
@@ -103,6 +112,14 @@ class Emitter(ABC):
     @abstractmethod
     def vector(self, shape: Sequence[Size]) -> Value:
         """Sizes, as a vector of int64."""
+
+    @abstractmethod
+    def scalar(self, size: Size) -> Value:
+        """A size, as a scalar of int64."""
+
+    @abstractmethod
+    def variable(self, value: Value, ty: Type) -> Var:
+        """An operand that stands for a value, for use in new expressions."""
 
     def is_original(self, op_type: str, dtype: str | None) -> bool:
         """Whether the model was read with such a node. Then it means whatever that node does."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import onnx
 
 from termir.ir import ANY, Constant, Size, Type, conflicts
 from termir.ops.onnx import protos
+from termir.term import NameSupply
 
 from .. import envelope
 
@@ -86,20 +86,6 @@ def _prune(root: Graph) -> None:
         graph.nodes = [node for node in graph.nodes if node in needed]
 
 
-class Names:
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self.taken = {"", *reserved}
-        self.tried: Counter[str] = Counter()
-
-    def fresh(self, hint: str) -> str:
-        name = hint
-        while name in self.taken:
-            self.tried[hint] += 1
-            name = f"{hint}_{self.tried[hint]}"
-        self.taken.add(name)
-        return name
-
-
 class Naming:
     """Names every value of a finished graph, and writes its nodes."""
 
@@ -107,8 +93,9 @@ class Naming:
         self.root = root
         self.stubs = {name: stub for stub in hints.node for name in stub.output}
         self.declared = {info.name: info for info in hints.value_info}
-        self.node_names = Names(())
-        self.names = Names(info.name for info in (*root.signature.input, *root.signature.output))
+        self.node_names = NameSupply([""])
+        boundary = *root.signature.input, *root.signature.output
+        self.names = NameSupply(["", *[info.name for info in boundary]])
         self.local: dict[Graph, list[Value]] = {}
         _prune(root)
         for graph in root.nested():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from termir import ops
 from termir.ir import Call, Constant, Expr, Size, Tuple, const, dtypes, sizes
 from termir.ops import nn
-from termir.ops.common import Axes, positive_axes
+from termir.ops.common import Axes, positive_axes, static
+from termir.ops.manipulate import swapped
 from termir.ops.nn.layout import channels_first, permutation
 from termir.ops.onnx import protos
+from termir.ops.onnx.resizing import whole_ratio
 
 from .. import counterparts as table
 from .arithmetic import sums_bytes, write_counterpart
@@ -74,6 +77,45 @@ def _(g: Emitter, call: Call, *args: Expr, axes: Axes, epsilon: float, **flags: 
     if axes and last and all(flags.values()) and args[0].ty.dtype != "float64":
         return g.node("LayerNormalization", *args, axis=-len(axes), epsilon=epsilon)
     return None
+
+
+@writes(nn.rms_norm)
+def _(g: Emitter, call: Call, x: Expr, weight: Expr, *, axes: Axes, epsilon: float) -> Written:
+    rank = rank_of(x)
+    last = positive_axes(axes, rank) == tuple(range(rank - len(axes), rank))
+    if g.opset >= 23 and axes and last and x.ty.dtype == weight.ty.dtype != "float64":
+        return g.node("RMSNormalization", x, weight, axis=-len(axes), epsilon=epsilon)
+    return None
+
+
+@writes(nn.attention, nn.attention_bias)
+def _(
+    g: Emitter,
+    call: Call,
+    *args: Expr,
+    scale: float | None,
+    causal_mask: str | None,
+    window_size: int | None,
+) -> Written:
+    """With the heads before the sequence, it is `fused.attention`. That would give zeros
+    where a bias hides every key."""
+    if g.opset < 23 or len(args) > 3 or causal_mask == "BottomRight" or window_size:
+        return None
+    (_, _, heads, features), (_, _, shared, _) = map(shape_of, args[:2])
+    if not (isinstance(heads, int) and isinstance(shared, int) and isinstance(features, int)):
+        return None
+    attended = ops.fused.attention(
+        *[swapped(x, 1, 2) for x in args],
+        scale=max(features, 1) ** -0.5 if scale is None else scale,
+        groups=max(heads // max(shared, 1), 1),
+        causal=causal_mask is not None,
+    )
+    return swapped(attended, 1, 2)
+
+
+@writes(nn.silu)
+def _(g: Emitter, call: Call, x: Expr) -> Written:
+    return g.node("Swish", x) if g.opset >= 24 else None
 
 
 @writes(nn.instance_norm)
@@ -144,8 +186,8 @@ def _spatial(
     args = args if in_bytes else [cast(arg, attrs.get("out_dtype")) for arg in args]
     if out != plain or args != [x, *w]:
         return _moved(call.op(*args, **{**attrs, **layouts}), plain, out)
-    need(in_bytes or dtypes.is_float(x.ty.dtype), "for floats")
     original = g.is_original(op_type, x.ty.dtype)
+    need(original or in_bytes or dtypes.is_float(x.ty.dtype), "for floats")
     need(
         original or all(0 not in (arg.ty.shape or ()) for arg in args), "for operands with elements"
     )
@@ -161,7 +203,7 @@ def _spatial(
         counts = op_type == "AveragePool" and attrs["count_include_pad"]
         settings["count_include_pad"] = 1 if counts else None
         settings["dilations"] = attrs["dilation"] if max(attrs["dilation"]) > 1 else None
-        if attrs["ceil_mode"]:
+        if attrs["ceil_mode"] and not original:
             g.at_least(22, op_type)  # until then a last window could start in the padding
     elif kernel := w[0].ty.static_shape:
         settings["kernel_shape"] = kernel[2:]
@@ -221,7 +263,7 @@ def _bias(g: Emitter, term: Expr, channels: Size, rank: int) -> Value | None:
 def _(
     g: Emitter, call: Call, x: Expr, scale: Expr, zero: Expr, *, axis: int, out_dtype: str
 ) -> Written:
-    per_axis = {"axis": axis} if rank_of(scale) else {}
+    per_axis = {"axis": axis} if shape_of(scale) not in ((), (1,)) else {}
     need(scale.ty.shape == zero.ty.shape and scale.ty.dtype == "float32", "for float32 scales")
     if call.op is ops.dequantize:
         if isinstance(zero, Constant) and not zero.data.any():
@@ -247,11 +289,63 @@ def _(
     need(not how.startswith("tf_"), f"without the mode {how}")
     need(call.ty.dtype == x.ty.dtype, "without a cast")
     need(0 not in shape_of(x) and x.ty.dtype not in ("int64", "uint32", "uint64"), "for other data")
-    g.at_least(13, "Resize")
-    settings = {"sizes": g.sizes(shape), "coordinate_transformation_mode": how}
+    need(method == "nearest_neighbor" or dtypes.is_float(x.ty.dtype), "for floats, if it blends")
+    settings: dict[str, Setting] = {"mode": method, "coordinate_transformation_mode": how}
     if method == "nearest_neighbor":
         rounding = call.attrs["rounding_method"] or ("round" if how == "align_corners" else "floor")
         need(rounding != "round", "with another rounding method than round")
-        return g.node("Resize", x, mode="nearest", nearest_mode=rounding, **settings)
-    need(method == "linear" and dtypes.is_float(x.ty.dtype), "for nearest and linear")
-    return g.node("Resize", x, mode="linear", **settings)
+        settings |= {"mode": "nearest", "nearest_mode": rounding}
+    elif method == "cubic":
+        need(layout == "NCHW" and x.ty.dtype == "float32", "for images of float32, if cubic")
+        settings["cubic_coeff_a"] = call.attrs["cubic_alpha"]
+        settings["exclude_outside"] = 1 if call.attrs["cubic_exclude"] else None
+    ratios = list(map(whole_ratio, shape, shape_of(x)))
+    if None in ratios:
+        return _resize(g, x, g.vector(shape), "int64", settings)
+    return _resize(g, x, g.value(const(ratios, "float32")), "float32", settings)
+
+
+@writes(ops.onnx.resize)
+def _(g: Emitter, call: Call, x: Expr, target: Expr, **attrs: Setting) -> Written:
+    if attrs["coordinate_transformation_mode"] == "half_pixel_symmetric":
+        g.at_least(19, "Resize")
+    return _resize(g, x, g.value(target), target.ty.dtype, _unusual(call))
+
+
+def _resize(
+    g: Emitter, x: Expr, target: Value, dtype: str | None, settings: Mapping[str, Setting]
+) -> Value:
+    g.at_least(11, "Resize")
+    unused = const([], "float32") if g.opset < 13 else None
+    inputs = (unused, target) if dtype == "float32" else (unused, unused, target)
+    return g.node("Resize", x, *inputs, **settings)
+
+
+def _unusual(call: Call) -> dict[str, Setting]:
+    """The attributes that are not at their defaults, for an operator that has ONNX's own."""
+    return {name: value for name, value in call.attrs.items() if value != call.op.defaults[name]}
+
+
+@writes(ops.onnx.matmul_integer)
+def _(g: Emitter, call: Call, *args: Expr) -> Written:
+    return g.node("MatMulInteger", *args)
+
+
+@writes(ops.onnx.dynamic_quantize)
+def _(g: Emitter, call: Call, x: Expr) -> Written:
+    return g.outputs(3, "DynamicQuantizeLinear", x)
+
+
+@writes(ops.onnx.attention)
+def _(g: Emitter, call: Call, *args: Expr, **_: object) -> Written:
+    inputs = protos.with_gaps(args, [3] if len(args) == 5 else [], None)
+    if len(args) < 5:
+        return g.node("Attention", *inputs, **_unusual(call))
+    return g.outputs(3, "Attention", *inputs, **_unusual(call))
+
+
+@writes(ops.onnx.rotary_embedding)
+def _(g: Emitter, call: Call, x: Expr, *tables: Expr, interleaved: int, num_heads: int) -> Written:
+    turned, features = static(shape_of(tables[0])[-1]) * 2, shape_of(x)[-1]
+    part = None if features == turned * (num_heads or 1) else turned
+    return g.node("RotaryEmbedding", x, *tables, rotary_embedding_dim=part, **_unusual(call))

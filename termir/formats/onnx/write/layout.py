@@ -50,7 +50,7 @@ def _unit_axes(short: Shape, long: Shape) -> list[int] | None:
 @writes(ops.reshape)
 def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
     old, new = x.ty.shape, call.ty.shape
-    if new is not None and (target := ops.onnx.constant_target(old, new)) is not None:
+    if new is not None and (target := ops.onnx.constant_target(old, new, g.facts)) is not None:
         return g.node("Reshape", x, shape=target)
     if old is not None and new is not None:
         if axes := _unit_axes(old, new):
@@ -67,6 +67,8 @@ def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
                 return g.node("Reshape", padded, shape=target)
     if g.opset >= 14:
         return g.node("Reshape", x, shape, allowzero=1)
+    if g.originals:  # as the model had it
+        return g.node("Reshape", x, shape)
     # Here a 0 copies the size of its axis. So an empty `x` is first made empty along every axis.
     column = g.node("Reshape", x, shape=[-1] + [1] * (rank_of(call) - 1))
     repeats = const([1] * (rank_of(call) or 1), "int64") * cast(cast(ops.size(x), "bool"), "int64")
@@ -111,6 +113,19 @@ def _(g: Emitter, call: Call, x: Expr, target: Expr, *, allowzero: bool) -> Writ
     return g.node("Reshape", x, target, allowzero=1 if allowzero else None)
 
 
+@writes(ops.onnx.sizes)
+def _(g: Emitter, call: Call, values: Expr, *, shape: Axes) -> Written:
+    if not shape:
+        return g.scalar(static_value(values)[0])
+    vector = g.vector(static_value(values))
+    return vector if len(shape) == 1 else g.node("Reshape", vector, shape=shape)
+
+
+@writes(ops.onnx.tile)
+def _(g: Emitter, call: Call, x: Expr, repeats: Expr) -> Written:
+    return g.node("Tile", x, repeats)
+
+
 @writes(ops.onnx.expand)
 def _(g: Emitter, call: Call, x: Expr, target: Expr) -> Written:
     return g.node("Expand", x, target)
@@ -146,7 +161,8 @@ def _(g: Emitter, call: Call, *bounds: Expr, dtype: str | None) -> Written:
     if any(type(number) is float for number in numbers):
         need(call.ty.static_shape is not None, "for constant bounds, if they are floats")
         return const(evaluate(call))
-    return g.cast(g.node("Range", *bounds), call.ty.dtype)
+    steps = g.node("Range", *bounds)
+    return steps if call.ty.dtype == bounds[0].ty.dtype else g.cast(steps, call.ty.dtype)
 
 
 @writes(ops.eye, ops.eye_like)

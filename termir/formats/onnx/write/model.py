@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import onnx
 from onnx import helper
@@ -20,14 +20,14 @@ from termir.ir import (
     is_subtype,
     size_pairs,
 )
-from termir.ops.onnx import inference, protos
-from termir.ops.onnx.carried import FIRST_OPSET
-from termir.term import TermirError, collector_paused
+from termir.ops.onnx import Facts, inference, protos
+from termir.ops.onnx.conventions import FIRST_OPSET
+from termir.term import NameSupply, TermirError, collector_paused
 
 from .. import envelope
 from .carried import same_definition
-from .emitter import NeedsOpset
-from .graph import SMALL, Graph, Names, Naming, Value, describes, tensor_of
+from .emitter import NeedsOpset, Origin
+from .graph import SMALL, Graph, Naming, Value, describes, tensor_of
 from .writer import Writer, leaves
 
 _DEFAULT_OPSET = 18
@@ -47,7 +47,7 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
     with collector_paused():
         while True:
             try:
-                return _model(module, entry, names[entry], later)
+                return _model(module, entry, names[entry], later, opset is not None)
             except NeedsOpset as need:
                 if opset is not None:
                     raise UnsupportedError(
@@ -59,13 +59,14 @@ def build(module: Module, opset: int | None) -> tuple[onnx.ModelProto, list[Valu
 
 
 def _model(
-    module: Module, entry: str, function: Function, opset: int | None
+    module: Module, entry: str, function: Function, opset: int | None, is_opset_fixed: bool
 ) -> tuple[onnx.ModelProto, list[Value]]:
     model = protos.unpack(onnx.ModelProto, module.attrs, envelope.MODEL)
     own = next((e.version for e in model.opset_import if e.domain in ("", "ai.onnx")), None)
     root = Graph(envelope.signature(model.graph))
     root.signature.name = root.signature.name or entry
     root.inputs = _inputs(function, root.signature)
+    has_new_inputs = root.signature.input != model.graph.input
     defaults: dict[str | None, Constant | onnx.TensorProto] = {
         tensor.name: tensor for tensor in model.graph.initializer
     }
@@ -76,10 +77,15 @@ def _model(
         value.weight = None if stale else default
 
     hints = protos.unpack(onnx.GraphProto, module.attrs, envelope.NAMES)
+    if has_new_inputs:  # what was declared of the other values may name sizes that are gone
+        hints.ClearField("value_info")
     originals = {(entry.key, entry.value) for entry in hints.metadata_props}
-    writer = Writer(module, root, opset or own or _DEFAULT_OPSET, originals)
+    nonempty = set(module.attrs.get(envelope.NONEMPTY, ()))
+    facts = Facts(nonzero=[size for at, size in envelope.input_axes(function) if at in nonempty])
+    origin = Origin(originals, facts)
+    writer = Writer(module, root, opset or own or _DEFAULT_OPSET, origin, is_opset_fixed)
     root.outputs = writer.run(function, root.inputs)
-    _outputs(function, root)
+    _outputs(function, root, has_new_inputs)
     naming = Naming(root, hints)
     graph = onnx.GraphProto()
     naming.write(root, graph)
@@ -147,7 +153,7 @@ def _inputs(function: Function, signature: onnx.GraphProto) -> list[Value]:
     return [Value(info.name, ty) for info, (_, ty) in zip(infos, named)]
 
 
-def _outputs(function: Function, root: Graph) -> None:
+def _outputs(function: Function, root: Graph, has_new_inputs: bool) -> None:
     found, promised = function.body.ty, function.ret_ty
     types, old = (
         leaves(found if is_subtype(found, promised) else promised),
@@ -170,8 +176,19 @@ def _outputs(function: Function, root: Graph) -> None:
         _declared(info, ty, size_name) if is_kept else _info(info.name, ty, size_name)
         for info, ty in zip(old, types)
     ]
+    for info, ty in zip(infos, types) if has_new_inputs else ():
+        _update_sizes(info, ty, inputs)
     root.signature.ClearField("output")
     root.signature.output.extend(infos)
+
+
+def _update_sizes(info: onnx.ValueInfoProto, ty: Type, names: Container[str]) -> None:
+    """Fix the sizes that are now numbers."""
+    for dim, size in zip(info.type.tensor_type.shape.dim, protos.as_tensor(ty).shape or ()):
+        if isinstance(size, int):
+            dim.dim_value = size
+        elif isinstance(size, SizeVar) and size.name in names:
+            dim.dim_param = size.name
 
 
 def _declared(
@@ -190,7 +207,7 @@ def _info(name: str, ty: Type, size_name: Callable[[Size], str | None]) -> onnx.
 
 
 def _distinct(hints: Sequence[str], taken: Iterable[onnx.ValueInfoProto]) -> list[str]:
-    names = Names(info.name for info in taken)
+    names = NameSupply(["", *[info.name for info in taken]])
     return list(map(names.fresh, hints))
 
 

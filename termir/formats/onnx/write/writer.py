@@ -5,9 +5,9 @@ Tuples and functions exist only while it runs: a graph holds their fields, and t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import singledispatch
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import onnx
 
@@ -29,12 +29,9 @@ from termir.ir import (
     PrimType,
     PrimValue,
     SeqExpr,
-    Shape,
     ShapeExpr,
     ShapeType,
     Size,
-    SizeExpr,
-    SizeOp,
     SizeVar,
     TensorType,
     Tuple,
@@ -46,43 +43,20 @@ from termir.ir import (
     const,
 )
 from termir.ops.onnx import protos
-from termir.term import Task, TermirError, brief, postorder, trampoline
+from termir.term import NameSupply, Task, TermirError, brief, trampoline
 
 from .. import counterparts, envelope
 from . import fused, layers, layout  # noqa: F401 (they register their writers)
 from .arithmetic import write_counterpart
 from .carried import write_carried
-from .common import Written, cast
-from .emitter import Emitter
-from .graph import Graph, Names, Node, Value
-
-K = TypeVar("K")
-V = TypeVar("V")
+from .common import Written
+from .emitter import Emitter, NeedsOpset, Origin
+from .graph import Graph, Node, Value
+from .sizes import Axis, Sizes, Table
 
 _MAX_CALLS = 1_000_000
 _CARRIED = (ops.onnx.node, ops.onnx.fresh_node)
 _LITERALS = (Constant, ShapeExpr, PrimValue)
-_ARITHMETIC: dict[str, Callable[..., Expr]] = {
-    "add": ops.add,
-    "sub": ops.subtract,
-    "mul": ops.multiply,
-    "floordiv": ops.floor_divide,
-    "floormod": ops.floor_mod,
-    "truncdiv": ops.divide,
-    "truncmod": ops.mod,
-    "min": ops.minimum,
-    "max": ops.maximum,
-    "eq": ops.equal,
-    "ne": ops.not_equal,
-    "lt": ops.less,
-    "le": ops.less_equal,
-    "gt": ops.greater,
-    "ge": ops.greater_equal,
-    "and": ops.logical_and,
-    "or": ops.logical_or,
-    "not": ops.logical_not,
-    "select": lambda condition, a, b: ops.where(ops.astype(condition, dtype="bool"), a, b),
-}
 
 
 class _Closure(NamedTuple):
@@ -93,36 +67,12 @@ class _Closure(NamedTuple):
 _Result: TypeAlias = "Value | _Closure | tuple[_Result, ...]"
 
 
-class _Axis(NamedTuple):
-    """Where a size is found: in the shape of a tensor, or in a vector of sizes."""
-
-    holder: Value
-    axis: int
-    is_tensor: bool
-
-
-class _Table(dict[K, V]):
-    """`find` also looks in the tables of the scopes around."""
-
-    def __init__(self, outer: _Table[K, V] | None) -> None:
-        self.outer = outer
-
-    def find(self, key: K) -> V | None:
-        table: _Table[K, V] | None = self
-        while table is not None and key not in table:
-            table = table.outer
-        return None if table is None else table[key]
-
-
 class _Scope:
     """What is known of each variable, pure term and size, here or further out."""
 
-    def __init__(self, outer: _Scope | None = None) -> None:
-        self.results: _Table[Expr, _Result] = _Table(outer.results if outer else None)
-        self.axes: _Table[Size, _Axis] = _Table(outer.axes if outer else None)
-        self.scalars: _Table[Size, Expr] = _Table(outer.scalars if outer else None)
-        self.vectors: _Table[Shape | Value, Value] = _Table(outer.vectors if outer else None)
-        """The vector that holds some sizes, or those of a tensor."""
+    def __init__(self, g: Emitter, outer: _Scope | None = None) -> None:
+        self.results: Table[Expr, _Result] = Table(outer and outer.results)
+        self.sizes: Sizes = Sizes(g, outer and outer.sizes)
 
 
 def leaves(ty: Type) -> list[Type]:
@@ -173,13 +123,14 @@ def _nested(ty: Type, values: Iterator[Value]) -> Task[_Result]:
 
 class Writer(Emitter):
     def __init__(
-        self, module: Module, graph: Graph, opset: int, originals: Collection[tuple[str, str]]
+        self, module: Module, graph: Graph, opset: int, origin: Origin, is_opset_fixed: bool
     ) -> None:
-        super().__init__(graph, opset, originals)
+        super().__init__(graph, opset, origin)
+        self.is_opset_fixed = is_opset_fixed
         self.module = module
         self.carried: dict[Attrs, None] = {}
         """The attributes of each carried call, which say what the model must import."""
-        self.scope = _Scope()
+        self.scope = _Scope(self)
         self._running: set[Function] = set()
         self._calls = self._nesting = 0
 
@@ -187,7 +138,7 @@ class Writer(Emitter):
         """The function's results, with one value for each of the `leaves` in and out."""
         given = iter(inputs)
         args = [trampoline(_nested(param.ty, given)) for param in function.params]
-        return _flat(trampoline(self.apply(_Closure(function, _Scope()), args)))
+        return _flat(trampoline(self.apply(_Closure(function, _Scope(self)), args)))
 
     def result(self, expr: Expr) -> _Result:
         if (found := self.scope.results.find(expr)) is not None:
@@ -205,54 +156,25 @@ class Writer(Emitter):
             found = self.scope.results[expr] = yield _evaluate(expr, self)
         return found
 
-    def vector(self, shape: Sequence[Size]) -> Value:
-        if all(isinstance(size, int) for size in shape):
-            return self.constant(const(list(shape), "int64"))
-        if (found := self.scope.vectors.find(tuple(shape))) is None:
-            found = self.scope.vectors[tuple(shape)] = (
-                self.node("Concat", *[self.vector([size]) for size in shape], axis=0)
-                if len(shape) > 1
-                else self.node("Unsqueeze", self.scalar(shape[0]), axes=[0])
-            )
-        return found
-
-    def scalar(self, size: Size) -> Expr:
-        """A size, as a scalar of int64."""
-        if size is None:
-            raise UnsupportedError("a size is not known")
-        if isinstance(size, int):
-            return const(int(size), "int64")
-        if (found := self.scope.scalars.find(size)) is not None:
-            return found
-        for part in postorder(size, enter=lambda s: isinstance(s, SizeOp) and s.op != "value"):
-            if isinstance(part, SizeExpr) and self.scope.scalars.find(part) is None:
-                self.scope.scalars[part] = self._size(part)
-        return self.scope.scalars[size]
-
-    def _size(self, size: SizeExpr) -> Expr:
-        """Its parts have been computed."""
-        scope = self.scope
-        if isinstance(size, SizeOp) and size.op in _ARITHMETIC:
-            return cast(_ARITHMETIC[size.op](*map(self.scalar, size.args)), "int64")
-        if isinstance(size, SizeOp) and size.op == "value":
-            value = self.cast(self.value(size.args[0]), "int64")
-        elif (place := scope.axes.find(size)) is not None:
-            vector = self._shape(place.holder) if place.is_tensor else place.holder
-            value = self.node("Gather", vector, self.scalar(place.axis))
-        else:
-            raise UnsupportedError(f"ONNX cannot compute the size {brief(size)}")
-        scope.results[var := Var("size", TensorType((), "int64"))] = value
+    def variable(self, value: Value, ty: Type) -> Var:
+        self.scope.results[var := Var("part", ty)] = value
         return var
 
-    def _shape(self, tensor: Value) -> Value:
-        if (found := self.scope.vectors.find(tensor)) is None:
-            found = self.scope.vectors[tensor] = self.node("Shape", tensor)
-        return found
+    def vector(self, shape: Sequence[Size]) -> Value:
+        return self.scope.sizes.vector(tuple(shape))
+
+    def scalar(self, size: Size) -> Value:
+        return self.scope.sizes.scalar(size)
 
     def bind(self, var: Var, result: _Result) -> None:
         self.scope.results[var] = result
-        if isinstance(result, Value) and result.hint is None and result.node is not None:
-            result.hint, result.ty = var.name, var.ty if isinstance(var.ty, TensorType) else ANY
+        if not isinstance(result, Value) or result.node is None:
+            return
+        ty = var.ty if isinstance(var.ty, TensorType) else ANY
+        if result.hint is None:
+            result.hint, result.ty = var.name, ty
+        if ty.is_open and ty.shape and None not in ty.shape:
+            self.scope.sizes.offer(result, ty.shape)
 
     def bind_sizes(self, sizes: Sequence[SizeVar], pairs: list[tuple[Type, _Result]]) -> None:
         wanted: set[Size] = set(sizes)
@@ -263,19 +185,24 @@ class Writer(Emitter):
             for axis, size in enumerate(shape or ()):
                 if size in wanted and isinstance(result, Value):
                     wanted.remove(size)
-                    self.scope.axes[size] = _Axis(result, axis, isinstance(ty, TensorType))
+                    self.scope.sizes.axes[size] = Axis(result, axis, isinstance(ty, TensorType))
 
     def call(self, call: Call) -> _Result:
         """By the operator's writer, its counterpart or its expansion."""
         op, shape = call.op, call.ty.shape if isinstance(call.ty, TensorType) else None
-        written: Written = None
         if shape and 0 in shape and None not in shape and not self.originals and op is not ops.full:
-            written = ops.full(ShapeExpr(shape), const(0, call.ty.dtype))  # runtimes trip on these
-        elif isinstance(op.onnx, str):
-            row = counterparts.declared(op, op.onnx)
-            written = write_counterpart(row, self, call, *call.args, **call.attrs.mapping)
-        elif op.onnx is not None:
-            written = _checked(op.onnx(self, call, *call.args, **call.attrs.mapping))
+            empty = ops.full(ShapeExpr(shape), const(0, call.ty.dtype))
+            return self.result(empty)  # runtimes trip on the others
+        written: Written = None
+        try:
+            if isinstance(op.onnx, str):
+                row = counterparts.declared(op, op.onnx)
+                written = write_counterpart(row, self, call, *call.args, **call.attrs.mapping)
+            elif op.onnx is not None:
+                written = _checked(op.onnx(self, call, *call.args, **call.attrs.mapping))
+        except NeedsOpset:
+            if not self.is_opset_fixed or (written := op.expand(call)) is None:
+                raise
         if written is None and (written := op.expand(call)) is None:
             raise UnsupportedError("ONNX has no counterpart of it")
         return self.result(written) if isinstance(written, Expr) else written
@@ -304,9 +231,12 @@ class Writer(Emitter):
                 f"ONNX has no recursion, and at most {_MAX_CALLS:,} calls are inlined"
             )
         self._running.add(function)
-        self.scope = _Scope(closure.scope)
+        self.scope = _Scope(self, closure.scope)
         self.scope.results.update(zip(function.params, args))
         self.bind_sizes(function.sizes, [(p.ty, x) for p, x in zip(function.params, args)])
+        for param, arg in zip(function.params, args):
+            if isinstance(arg, Value) and isinstance(param.ty, TensorType) and param.ty.shape:
+                self.scope.sizes.tensors.setdefault(param.ty.shape, arg)
         result: _Result = yield _evaluate(function.body, self)
         self._running.remove(function)
         self.scope = outer
@@ -322,7 +252,7 @@ class Writer(Emitter):
         self.graph = outer
         signature.name = signature.name or "body"
         if len(signature.input) != len(graph.inputs) or len(signature.output) != len(graph.outputs):
-            names = Names(())
+            names = NameSupply([""])
             types = [*(param.ty for param in function.params), *leaves(function.ret_ty)]
             infos = [
                 protos.value_info(names.fresh(value.hint or "result"), ty)
@@ -348,13 +278,13 @@ def _evaluate(expr: Expr, w: Writer) -> Task[_Result]:
         case PrimValue(int() | float() as number, dtype):
             return w.constant(const(number, dtype))
         case PrimValue(size, dtype):
-            return w.value(cast(w.scalar(size), dtype))
+            return w.scalar(size) if dtype == "int64" else w.cast(w.scalar(size), dtype)
         case Function():
             return _Closure(expr, w.scope)
         case Instantiate(function):
             return w.result(function)
         case GlobalVar(name) if isinstance(definition := w.module[name], Function):
-            return _Closure(definition, _Scope())
+            return _Closure(definition, _Scope(w))
     raise UnsupportedError(f"ONNX has no counterpart of the {type(expr).__name__} {brief(expr)}")
 
 

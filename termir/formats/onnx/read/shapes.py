@@ -1,0 +1,185 @@
+"""Shape inference beyond the type functions, which see only their operands' types.
+
+It follows the sizes that a graph computes as tensors, and gathers what its nodes enforce. What it
+finds is stated on the call, or is the declared type of the call's variable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+
+from termir import ops
+from termir.ir import (
+    Call,
+    Expr,
+    If,
+    Op,
+    OpKind,
+    Shape,
+    Size,
+    SizeExpr,
+    SizeVar,
+    TensorType,
+    Tuple,
+    TupleType,
+    Type,
+    TypeCheckError,
+    Var,
+    is_subtype,
+    sizes,
+    tensors_in,
+)
+from termir.ops.common import broadcast_exactly, with_size
+from termir.ops.onnx import STATING, Facts, contents, known, with_stated_shape
+from termir.ops.onnx import inference as carried
+from termir.ops.operands import fields
+
+from .nodes import recognize
+
+
+@lru_cache(maxsize=4096)
+def is_complete(ty: Type) -> bool:
+    """Whether each size of each tensor in it is a number or symbolic."""
+    return all(t.shape is not None and None not in t.shape for t in tensors_in(ty))
+
+
+def named(ty: Type) -> Type:
+    """The type with a new variable for each unknown size."""
+    if isinstance(ty, TupleType):
+        return TupleType(tuple(map(named, ty.fields)))
+    if not isinstance(ty, TensorType) or ty.shape is None:
+        return ty
+    return ty.replace(shape=tuple([SizeVar("m") if s is None else s for s in ty.shape]))
+
+
+class Inference:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.elements: dict[Expr, Shape] = {}
+        """Of each variable that holds sizes."""
+
+    @contextmanager
+    def in_subgraph(self) -> Iterator[None]:
+        """What a subgraph enforces need not hold outside, since it may never run."""
+        outer, self.facts = self.facts, self.facts.copy()
+        yield
+        self.facts = outer
+
+    def typed(self, value: Expr) -> tuple[Expr, Type]:
+        """The value, which may now state its shape, and the best type for its variable."""
+        if isinstance(value, If):
+            return value, self._taken(value)
+        if not isinstance(value, Call):
+            return value, value.ty
+        if value.op in STATING:
+            value = with_stated_shape(value, known(value, self.elements.get), self.facts)
+            return value, value.ty
+        rule = _RULES.get(value.op)
+        if rule is None and is_complete(value.ty):
+            return value, value.ty
+        ty = value.ty
+        with suppress(TypeCheckError):  # the node fails when it is run
+            ty = (rule or _any_call)(self, value)
+        return value, ty if is_subtype(ty, value.ty) else value.ty
+
+    def follow(self, var: Var, value: Expr) -> None:
+        if isinstance(value, Call) and (found := contents(value, self.elements.get, self.facts)):
+            self.elements[var] = found
+
+    def _taken(self, choice: If) -> Type:
+        (condition,) = known(ops.logical_not(choice.cond), self.elements.get)
+        holds = condition.elements[0] if condition.ty.static_shape in ((), (1,)) else None
+        return choice.ty if holds is None else (choice.then if holds else choice.otherwise).ty
+
+    def broadcast(self, *shapes: Shape) -> Shape:
+        return broadcast_exactly(*[tuple(map(self.facts.canonical, shape)) for shape in shapes])
+
+    def common(self, *equal: Size) -> Size:
+        """Of sizes that must be equal, the simplest."""
+        candidates = [self.facts.canonical(size) for size in equal if size is not None]
+        for size in candidates[1:]:
+            self.facts.equate(candidates[0], size)
+        return min(map(self.facts.canonical, candidates), key=_simplicity, default=None)
+
+
+def _simplicity(size: Size) -> tuple[object, ...]:
+    if not isinstance(size, SizeExpr):
+        return (-1,)
+    return size.complexity, size.order[0], size.order[2]
+
+
+def _shapes(call: Call) -> list[Shape]:
+    """Those of the operands; none, unless the result is a tensor and every rank is known."""
+    parts = fields(call.args[0]) if call.op is ops.concat else call.args
+    types = [x.ty for x in (call, *parts)]
+    shapes = [t.shape for t in types if isinstance(t, TensorType) and t.shape is not None]
+    return shapes[1:] if len(shapes) == len(types) else []
+
+
+def _any_call(inference: Inference, call: Call) -> Type:
+    """As in Relax, `(n, 4) + (m, 4)` is typed by its rank alone."""
+    if call.op.kind is OpKind.BROADCAST and (shapes := _shapes(call)):
+        return call.ty.replace(shape=inference.broadcast(*shapes))
+    return call.rebuild(tuple(map(_partly_known, call.args))).ty
+
+
+def _partly_known(operand: Expr) -> Expr:
+    """A stand-in with a `?` beside its fixed sizes, so that a result's type keeps those."""
+    if isinstance(operand, Tuple):
+        return Tuple(tuple(map(_partly_known, operand.fields)))
+    shape = list(operand.ty.shape or ()) if isinstance(operand.ty, TensorType) else []
+    fixed = [isinstance(size, int) for size in shape]
+    if None in shape or all(fixed) or not any(fixed):
+        return operand
+    shape[fixed.index(False)] = None
+    return Var("x", operand.ty.replace(shape=tuple(shape)))
+
+
+def _concat(inference: Inference, call: Call) -> Type:
+    if not (shapes := _shapes(call)) or len(shapes[0]) == 1:
+        return call.ty
+    axis, columns = call.attrs["axis"] % len(shapes[0]), list(zip(*shapes))
+    shape = [1 if at == axis else inference.common(*column) for at, column in enumerate(columns)]
+    return call.ty.replace(shape=with_size(tuple(shape), axis, sizes.total(columns[axis])))
+
+
+def _matmul(inference: Inference, call: Call) -> Type:
+    if not (shapes := _shapes(call)):
+        return call.ty
+    a, b = shapes[:2]
+    inference.facts.equate(a[-1], b[-2:][0])
+    if is_complete(call.ty):
+        return call.ty
+    return call.ty.replace(shape=(*inference.broadcast(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]))
+
+
+def _attention(inference: Inference, call: Call) -> Type:
+    """Queries, keys, values and the cache have one batch."""
+    mask = 3 if len(call.args) % 2 == 0 else None
+    inference.common(
+        *[x.ty.shape[0] for at, x in enumerate(call.args) if x.ty.shape and at != mask]
+    )
+    return call.ty
+
+
+def _carried(inference: Inference, call: Call) -> Type:
+    """Its operands may hold sizes, or be constant though they are computed."""
+    operands = known(call, inference.elements.get)
+    if is_complete(call.ty) or not any(x in inference.elements for x in call.args):
+        return call.ty
+    folded = [x if each.constant is None else each.constant for x, each in zip(call.args, operands)]
+    if (ours := recognize(call.rebuild(tuple(folded)))) is not None:
+        return inference.typed(ours)[1]
+    types, _ = carried.infer(call.attrs, operands)
+    return types[0] if len(types) == 1 else TupleType(types)
+
+
+_RULES: dict[Op, Callable[[Inference, Call], Type]] = {
+    ops.concat: _concat,
+    ops.matmul: _matmul,
+    ops.onnx.matmul_integer: _matmul,
+    ops.onnx.attention: _attention,
+    ops.onnx.node: _carried,
+}

@@ -1,0 +1,236 @@
+"""ONNX's layers that are more than one call of another operator. Each is its expansion."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from termir.ir import (
+    Call,
+    Expr,
+    OpKind,
+    TensorType,
+    Tuple,
+    TupleType,
+    Type,
+    const,
+    operator,
+    sizes,
+)
+from termir.ir import domains as dom
+from termir.ir.interpretations import Shapes
+
+from .. import fused, statistical
+from ..binary import clip, equal, maximum, minimum, where
+from ..combine import concat
+from ..common import require, require_float, static
+from ..create import arange
+from ..index import take
+from ..linear_algebra import matmul
+from ..manipulate import expand_dims, reshaped, swapped
+from ..nn.checks import shape_of_rank
+from ..operands import dims, need, rank, shape_in
+from ..quantization import quantize
+from ..unary import as_dtype, round
+
+_BYTES = dom.one_of("uint8", "int8")
+
+
+@operator("onnx.matmul_integer", kind=OpKind.CONTRACTION, generated=False)
+def matmul_integer(
+    a: TensorType, b: TensorType, a_zero: TensorType | None = None, b_zero: TensorType | None = None
+) -> Type:
+    """`(a - a_zero) @ (b - b_zero)` of bytes, in int32. A vector `a_zero` has one for each row."""
+    for x, zero in ((a, a_zero), (b, b_zero)):
+        require(x.dtype in (None, "int8", "uint8"), "the operands must be of int8 or uint8")
+        require(zero is None or zero.dtype == x.dtype, "a zero point has its operand's dtype")
+    return matmul.infer(a, b, out_dtype="int32")
+
+
+@matmul_integer.def_expansion
+def _(a: Expr, b: Expr, a_zero: Expr | None = None, b_zero: Expr | None = None) -> Expr:
+    def centred(x: Expr, zero: Expr | None) -> Expr:
+        x = as_dtype(x, "int32")
+        return x if zero is None else x - as_dtype(zero, "int32")
+
+    if a_zero is not None and rank(a_zero) == 1 < rank(a):
+        a_zero = expand_dims(a_zero, axis=1)
+    return centred(a, a_zero) @ centred(b, b_zero)
+
+
+matmul_integer.flops = matmul.flops
+matmul_integer.def_domains(
+    a=dom.ranked(2, 3, _BYTES),
+    b=lambda a: dom.TensorOf(dom.each(a.shape[-1], dom.SIZE), _BYTES),
+    a_zero=lambda a: dom.like(a),
+    b_zero=lambda b: dom.like(b) | dom.like(b, b.shape[-1]),
+)
+
+
+@operator("onnx.dynamic_quantize", generated=False)
+def dynamic_quantize(x: TensorType) -> Type:
+    """`x` in uint8, with the scale and the zero point that make 0 to 255 span it and 0."""
+    require(x.dtype in (None, "float32"), "the operand must be of float32")
+    return TupleType((x.replace(dtype="uint8"), TensorType((), "float32"), TensorType((), "uint8")))
+
+
+@dynamic_quantize.def_expansion
+def _(x: Expr) -> Expr:
+    low, high = minimum(statistical.min(x), 0), maximum(statistical.max(x), 0)
+    scale = where(equal(low, high), 1, (high - low) / 255)
+    zero = as_dtype(round(clip(-low / scale, 0, 255)), "uint8")
+    return Tuple((quantize(x, scale, zero, out_dtype="uint8"), scale, zero))
+
+
+dynamic_quantize.def_domains(x=dom.TensorOf(dtype=dom.one_of("float32")))
+
+
+def _by_head(x: TensorType, heads: int) -> tuple[sizes.Size, ...]:
+    """Its shape as `(batch, heads, sequence, features)`. Rank 3 has the heads side by side."""
+    if not heads:
+        return shape_of_rank(x, 4, "without a number of heads, an operand")
+    batch, length, width = shape_of_rank(x, 3, "with a number of heads, an operand")
+    require(not sizes.differ(sizes.apply("floormod", width, heads), 0), "the heads are uneven")
+    return batch, heads, length, sizes.apply("floordiv", width, heads)
+
+
+def _split_heads(x: Expr, heads: int) -> Expr:
+    if not heads:
+        return x
+    batch, length, width = dims(x)
+    return swapped(reshaped(x, (batch, length, heads, width // heads)), 1, 2)
+
+
+def _joined_heads(x: Expr, heads: int) -> Expr:
+    if not heads:
+        return x
+    batch, _, length, features = dims(x)
+    return reshaped(swapped(x, 1, 2), (batch, length, heads * features))
+
+
+@operator("onnx.attention", generated=False)
+def attention(
+    query: TensorType,
+    key: TensorType,
+    value: TensorType,
+    *others: TensorType,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    is_causal: int = 0,
+    q_num_heads: int = 0,
+    kv_num_heads: int = 0,
+) -> Type:
+    """ONNX's `Attention`. `others` are a mask, or a cache of keys and one of values, or all three.
+
+    With a cache it gives a tuple: the result, and the cache with the new keys and values.
+    """
+    require_float(query)
+    require(len(others) <= 3, "expected at most a mask and two caches")
+    require(bool(q_num_heads) == bool(kv_num_heads), "expected both numbers of heads, or neither")
+    batch, heads, rows, _ = _by_head(query, q_num_heads)
+    k, v = (_by_head(x, kv_num_heads) for x in (key, value))
+    shape = (
+        (batch, rows, sizes.product([heads, v[3]])) if q_num_heads else (batch, heads, rows, v[3])
+    )
+    result = TensorType(shape, query.dtype)
+    if len(others) < 2:
+        return result
+    caches = [
+        TensorType((*new[:2], sizes.total([_by_head(old, 0)[2], new[2]]), new[3]), old.dtype)
+        for old, new in zip(others[-2:], (k, v))
+    ]
+    return TupleType((result, *caches))
+
+
+@attention.def_expansion
+def _(
+    query: Expr,
+    key: Expr,
+    value: Expr,
+    *others: Expr,
+    scale: float | None,
+    softcap: float,
+    is_causal: int,
+    q_num_heads: int,
+    kv_num_heads: int,
+) -> Expr:
+    masks, cache = list(others[: len(others) % 2]), others[len(others) % 2 :]
+    q, new = _split_heads(query, q_num_heads), [_split_heads(x, kv_num_heads) for x in (key, value)]
+    k, v = [concat(pair, axis=2) for pair in zip(cache, new)] or new
+    heads, shared, features = (shape_in(x.ty)[axis] for x, axis in ((q, 1), (new[0], 1), (q, 3)))
+    need(type(heads) is type(shared) is type(features) is int, "it needs the sizes of the heads")
+    if masks and masks[0].ty.dtype != "bool":  # onnxruntime takes the least float for -inf
+        least = const(np.finfo(np.dtype(masks[0].ty.dtype)).min)
+        masks = [where(equal(masks[0], least), -math.inf, masks[0])]
+    if is_causal and cache:
+        past, rows, keys = (dims(x)[2] for x in (cache[0], q, new[0]))
+        masks.append(expand_dims(arange(past, past + rows), axis=1) >= arange(past + keys))
+    result = fused.attention(
+        *(q, k, v, *masks),
+        scale=static(features) ** -0.5 if scale is None else scale,
+        groups=static(heads) // static(shared),
+        softcap=softcap,
+        causal=bool(is_causal and not cache),
+    )
+    result = _joined_heads(result, q_num_heads)
+    return Tuple((result, k, v)) if cache else result
+
+
+@attention.def_flops
+def _(call: Call, operands: Shapes, results: Shapes) -> int:
+    """The two products. The keys' sequence is their last axis but one, in either rank."""
+    keys = (results[1:] or operands[1:])[0][-2]
+    return 2 * keys * (math.prod(operands[0]) + math.prod(results[0]))
+
+
+attention.def_domains(
+    query=dom.ranked(4, 4, dom.FLOAT),
+    key=lambda query: dom.like(query, *query.shape[:2], dom.SIZE, query.shape[3]),
+    value=lambda key: dom.like(key, *key.shape[:3], dom.SIZE),
+    others=lambda query, key: dom.like(query, query.shape[2], key.shape[2]),
+    **dict.fromkeys(("q_num_heads", "kv_num_heads"), dom.one_of(0).rarely(dom.POSITIVE)),
+)
+
+
+@operator("onnx.rotary_embedding", kind=OpKind.INJECTIVE, generated=False)
+def rotary_embedding(
+    x: TensorType,
+    cos: TensorType,
+    sin: TensorType,
+    positions: TensorType | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int = 0,
+) -> Type:
+    """ONNX's `RotaryEmbedding`. The tables have a row of angles for each place in each sequence of
+    the batch, or else `positions` says which of their rows that is."""
+    require_float(x)
+    _by_head(x, num_heads)
+    for table in (cos, sin):
+        shape_of_rank(table, 3 if positions is None else 2, "a table")
+    return x
+
+
+@rotary_embedding.def_expansion
+def _(
+    x: Expr,
+    cos: Expr,
+    sin: Expr,
+    positions: Expr | None = None,
+    *,
+    interleaved: int,
+    num_heads: int,
+) -> Expr:
+    rows = (cos, sin) if positions is None else [take(t, positions, axis=0) for t in (cos, sin)]
+    tables = [expand_dims(table, axis=1) for table in rows]
+    turned = fused.rotary_embedding(_split_heads(x, num_heads), *tables, bool(interleaved))
+    return _joined_heads(turned, num_heads)
+
+
+rotary_embedding.def_domains(
+    x=dom.TensorOf(dom.each(dom.SIZE, dom.SIZE, dom.SIZE, dom.one_of(2, 4)), dom.FLOAT),
+    cos=lambda x: dom.like(x, x.shape[0], x.shape[2], x.shape[3] // 2),
+    sin=lambda cos: dom.like(cos, *cos.shape),
+    num_heads=dom.one_of(0).rarely(dom.POSITIVE),
+)
