@@ -65,7 +65,7 @@ MICROSOFTS = frozenset(
 _RELIABLE = {"": _STANDARD, MICROSOFT: MICROSOFTS}
 """The operators whose inferred sizes are those that onnxruntime computes."""
 
-_UNKNOWN = (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError)
+_UNKNOWN = (TypeCheckError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
 """What our own rules raise where an operand's type says too little."""
 
 OBJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, Unpack
 
-from termir.ir import OPERATORS, Constant, Expr, Op, Shape, Type
+from termir.ir import OPERATORS, Constant, Expr, Op, Shape, TensorType, Type
 from termir.ir.operator import Traits
 
 _LARGEST_READ = 1024
@@ -32,7 +32,7 @@ class Known(NamedTuple):
         """Of a small tensor of integers, in row-major order, with None for each unknown one."""
         if self.constant is not None:
             return tuple(self.constant.data.ravel().tolist())
-        count = math.prod(self.ty.static_shape or ())
+        count = math.prod(self.ty.static_shape or ()) if isinstance(self.ty, TensorType) else 1
         return (None,) * count if self.contents is None else self.contents
 
 

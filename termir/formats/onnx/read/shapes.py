@@ -13,6 +13,7 @@ from functools import lru_cache
 from termir import ops
 from termir.ir import (
     Call,
+    Constant,
     Expr,
     If,
     Op,
@@ -89,9 +90,12 @@ class Inference:
             self.elements[var] = found
 
     def _taken(self, choice: If) -> Type:
-        (condition,) = known(ops.logical_not(choice.cond), self.elements.get)
-        holds = condition.elements[0] if condition.ty.static_shape in ((), (1,)) else None
-        return choice.ty if holds is None else (choice.then if holds else choice.otherwise).ty
+        condition = choice.cond
+        found = condition.data.ravel().tolist() if isinstance(condition, Constant) else None
+        match self.elements.get(condition, found):
+            case [int(holds)]:
+                return (choice.then if holds else choice.otherwise).ty
+        return choice.ty
 
     def broadcast(self, *shapes: Shape) -> Shape:
         return broadcast_exactly(*[tuple(map(self.facts.canonical, shape)) for shape in shapes])
