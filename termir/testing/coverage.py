@@ -46,6 +46,11 @@ class Trace:
         """Equal for runs that went the same way."""
         return frozenset((branch, min(hits, 6)) for branch, hits in self.branches.items())
 
+    def profile(self) -> Hashable:
+        """Equal for runs that compared integers of about the same size."""
+        numbers = [side for pair in self.comparisons for side in pair if type(side) is int]
+        return frozenset(min(number.bit_length(), 4) for number in numbers)
+
     def depth(self) -> int:
         """How far the run got."""
         return sum(min(hits, 6) for hits in self.branches.values())

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from termir.eval import EvalError
 from termir.ir import (
     Module,
     ScalarPattern,
@@ -151,23 +150,30 @@ class Oracle(NamedTuple):
         Nothing is promised where the original fails, and nothing is known where the evaluator lacks
         one of the output's operators.
         """
+        if self.claim.precision == "bits":
+            return (found for case in cases for found in _bit_for_bit(case, after))
+        return self._up_to_rounding(cases, after)
+
+    def _up_to_rounding(
+        self, cases: Iterable[Case], after: Module
+    ) -> Iterator[Counterexample | None]:
+        """Over the reals, the programs must also run at least once in their own dtypes."""
         roundings: list[Rounding] = []
+        has_run = False
         for case in cases:
-            expected = None if after is case.module else outcome_of(case)
-            if expected is None:
-                continue
-            actual = case._replace(module=after).attempt(20 * STEPS)
-            if isinstance(actual, EvalError):
-                if not cannot_evaluate(actual):
-                    reason = f"the output fails: {actual}"
-                    yield Counterexample("fails", reason, case, after, expected)
-            elif self.claim.precision == "bits":
-                found = disagreement(expected, actual)
-                yield found and Counterexample(*found, case, after, expected, actual)
-            else:
-                roundings = roundings or self._roundings(case.module, after)
-                if not (self.claim.precision == "reals" and roundings[-1].overflows()):
-                    yield _beyond_rounding(roundings, case, after, expected, actual)
+            if after is case.module:
+                return
+            *wide, narrow = roundings = roundings or self._roundings(case.module, after)
+            if self.claim.precision == "reals" and narrow.overflows():
+                return
+            verdicts = [found for rounding in wide for found in _in_float64(rounding, case, after)]
+            if verdicts != [None] or not has_run:
+                own = list(_bit_for_bit(case, after))
+                has_run |= bool(own)
+                if not own or any(found and found.kind == "fails" for found in own):
+                    verdicts = own
+                verdicts = verdicts or [found and _beyond_rounding(narrow, found) for found in own]
+            yield from verdicts
 
     def _roundings(self, before: Module, after: Module) -> list[Rounding]:
         """The programs as they are; and before that in float64, if they can be typed so."""
@@ -198,23 +204,35 @@ class Oracle(NamedTuple):
         return best[-1]
 
 
-def _beyond_rounding(
-    roundings: list[Rounding], case: Case, after: Module, expected: Outcome, actual: Outcome
-) -> Counterexample | None:
-    *wide, rounding = roundings
-    cases, prefix = (case, case._replace(module=after)), ""
-    for wider in wide:
-        inputs = map_tensors(case.inputs, widened_array)
-        a, b = (Case(side.module, inputs, case.entry) for side in (wider.first, wider.second))
-        x, y = a.attempt(), b.attempt(20 * STEPS)
-        if isinstance(x, Outcome) and isinstance(y, Outcome):
-            rounding, cases, expected, actual, prefix = wider, (a, b), x, y, "over the reals, "
-    if (found := disagreement(expected, actual)) is None:
-        return None
-    reason = rounding.compare(cases, expected, actual).reason
-    if reason is None:
-        return None
-    return Counterexample(found[0], prefix + reason, case, after, expected, actual)
+def _bit_for_bit(case: Case, after: Module) -> Iterator[Counterexample | None]:
+    """One verdict, or none."""
+    expected = None if after is case.module else outcome_of(case)
+    if expected is None:
+        return
+    actual = case._replace(module=after).attempt(20 * STEPS)
+    if isinstance(actual, Outcome):
+        found = disagreement(expected, actual)
+        yield found and Counterexample(*found, case, after, expected, actual)
+    elif not cannot_evaluate(actual):
+        yield Counterexample("fails", f"the output fails: {actual}", case, after, expected)
+
+
+def _in_float64(rounding: Rounding, case: Case, after: Module) -> Iterator[Counterexample | None]:
+    """One verdict, or none if a program does not run in float64."""
+    wide = Case(rounding.first.module, map_tensors(case.inputs, widened_array), case.entry)
+    for found in _bit_for_bit(wide, rounding.second.module):
+        if found is None or found.kind != "fails":
+            found = found and _beyond_rounding(rounding, found)
+            yield found and found._replace(
+                reason=f"over the reals, {found.reason}", case=case, after=after
+            )
+
+
+def _beyond_rounding(rounding: Rounding, found: Counterexample) -> Counterexample | None:
+    _, _, case, after, expected, actual = found
+    assert after is not None and expected is not None and actual is not None
+    reason = rounding.compare((case, case._replace(module=after)), expected, actual).reason
+    return None if reason is None else found._replace(reason=reason)
 
 
 def _tensor_types(case: Case) -> list[TensorType]:

@@ -13,8 +13,11 @@ from termir.ir.patterns import spells
 
 from .case import STEPS, Case, Outcome
 from .compare import Tensors, Tolerance, aligned, difference, is_float, mismatches
+from .generate.arrays import float_info
 from .perturb import Numbers, PerturbedProgram, Sample, is_short, unit_error, widened, widened_array
 
+_REAL_PRECISION = 1e-9
+"""Some meanings are no closer than this to their real functions, as softplus past its threshold."""
 _MARGIN = 2
 """An element may be off by this many times what perturbation was seen to do to it."""
 
@@ -35,6 +38,8 @@ class Rounding:
     bound: float = 0.0
     """How much further an element may be off, times its magnitude if that is above 1."""
     steps: int = STEPS
+    precision: float = 0.0
+    """A relative error that is never looked into."""
 
     @staticmethod
     def between(
@@ -65,7 +70,7 @@ class Rounding:
         first, second = wide(self.first), wide(self.second)
         if not all(is_short(constant.data) for constant in self.first.rounded.constants):
             second.inexact = second.rounded.without(Numbers.of(first.module)).constants
-        return replace(self, first=first, second=second)
+        return replace(self, first=first, second=second, precision=_REAL_PRECISION)
 
     def overflows(self) -> bool:
         """Whether the rewrite made a constant that is out of its dtype's range."""
@@ -109,7 +114,10 @@ class Rounding:
         if not is_float(expected):
             return distance
         size = np.nan_to_num(np.abs(expected.astype(np.float64)), posinf=0)
-        excess = distance - unit_error(expected.dtype) * size - self.bound * np.maximum(size, 1)
+        info = float_info(expected.dtype)
+        underflow = 4 * float(info.tiny if expected.itemsize > 2 else info.smallest_subnormal)
+        relative = max(unit_error(expected.dtype), self.precision)
+        excess = distance - relative * size - self.bound * np.maximum(size, 1) - underflow
         return np.where(np.isfinite(expected), excess, 0) if self.first.partial else excess
 
 

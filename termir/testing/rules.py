@@ -228,6 +228,8 @@ class _RuleTest:
         report, dice, oracle = self.report, self.dice, self.language.oracle
         if report.firings and oracle.claim.bound:  # what follows would magnify the error
             return
+        if self.language.is_blocked and not report.firings:  # only dead code would run
+            return
         generator, goal = Generator(self.language.options, [self.rule]), report.firings + firings
         oracles = oracle, oracle._replace(transform=bottom_up(self.rule))
         for _ in range(min(tries, 2 * firings) if report.firings else tries):

@@ -17,8 +17,8 @@ from .generate.dice import Dice
 T = TypeVar("T")
 C = TypeVar("C", covariant=True)
 
-_KEPT = 6
-"""How many terms are kept for each path through the rule."""
+_KEPT = 4
+"""How many terms are kept for each path through the rule, and each profile of its numbers."""
 _HOPELESS = 1000
 """After this many tries without one instance of the left side, there is taken to be none."""
 _CLIMB = 4
@@ -65,7 +65,7 @@ class Search(Generic[T, C]):
         self.fired: list[T] = []
         self._probe = Probe(rule)
         self._seen: set[Hashable] = set()
-        self._corpus: tuple[dict[Hashable, list[_Entry[T]]], ...] = ({}, {})
+        self._corpus: tuple[dict[Hashable, dict[Hashable, _Entry[T]]], ...] = ({}, {})
         """By path, the terms that the rule declined, and those that it took."""
 
     def run(self, firings: int, tries: int, seeds: Iterable[T] = ()) -> Iterator[tuple[T, C]]:
@@ -96,12 +96,13 @@ class Search(Generic[T, C]):
     def _next(self) -> T | None:
         dice, (declined, taken) = self.dice, self._corpus
         if taken and dice.chance(0.55):
-            entry = dice.pick(dice.pick(list(taken.values())))
+            entry = dice.pick([*dice.pick([*taken.values()]).values()])
             if entry.trace.comparisons and dice.chance(0.2):
                 return self.language.variant(entry.term, dice, dice.pick(entry.trace.comparisons))
             return self.language.variant(entry.term, dice, None)
         if declined and dice.chance(0.15 if taken else 0.6):
-            paths = sorted(declined.values(), key=lambda entries: entries[0].trace.depth())
+            paths = [[*entries.values()] for entries in declined.values()]
+            paths.sort(key=lambda entries: entries[0].trace.depth())
             entry = dice.pick(dice.recent(paths))
             if entry.trace.comparisons and dice.chance(0.6):
                 return self._steered(entry)
@@ -124,9 +125,8 @@ class Search(Generic[T, C]):
         if fires and not self.admits(term):
             return None
         if fires or entry.trace.branches:
-            entries = self._corpus[fires].setdefault(entry.trace.path(), [])
-            at = self.dice.below(_KEPT) if len(entries) == _KEPT else len(entries)
-            entries[at : at + 1] = [entry]
+            entries = self._corpus[fires].setdefault(entry.trace.path(), {})
+            entries[entry.trace.profile(), self.dice.below(_KEPT)] = entry
         return entry
 
     def _tested(self, entry: _Entry[T] | None) -> Iterator[tuple[T, C]]:

@@ -118,8 +118,8 @@ class TensorLanguage:
         after = oracle.transformed(case)
         if isinstance(after, Counterexample):
             for other in chain([case], self._reruns(case, dice, runs)):  # if it means anything
-                if not isinstance(outcome := other.attempt(), EvalError) or cannot_evaluate(
-                    outcome
+                if not isinstance(outcome := other.attempt(), EvalError) or (
+                    after.kind == "type" and cannot_evaluate(outcome)
                 ):
                     yield after._replace(case=other)
                     return

@@ -82,7 +82,7 @@ def grow(
     Conditions that look at more than one wildcard, or at the context, are left to the caller.
     """
     calls = sum(isinstance(part, CallPattern) for part in pattern.subpatterns())
-    space = RandomSpace(dice, palette, witness or {}, library, fuel=8 + 6 * calls)
+    space = RandomSpace(dice, palette, witness or {}, library, fuel=6 + 3 * calls)
     with suppress(*BAD_GUESS):
         for instance in instantiate(pattern, space, palette.tensor_type(dice), width=1):
             return instance.term

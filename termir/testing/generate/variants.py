@@ -6,6 +6,7 @@ tried on the sizes below it, and failing that its other parameters are drawn aga
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from math import inf
@@ -14,6 +15,7 @@ import numpy as np
 
 from termir.analysis import work
 from termir.ir import (
+    ANY,
     Call,
     Constant,
     Expr,
@@ -54,7 +56,8 @@ class Mutator:
         mutations: Sequence[Callable[[], Edit]] = (
             *[self.resize] * 5,
             *[self.redraw, self.renumber, self.refill] * 3,
-            *[self.retype, self.rerank, self.replace_leaf] * 2,
+            *[self.retype, self.rerank, self.replace_leaf, self.scale] * 2,
+            *[self.generalise] * 2,
             self.swap_items,
         )
         for _ in range(4):
@@ -133,6 +136,17 @@ class Mutator:
         others = [other for other, size in sizes if size == old and self.dice.chance(0.5)]
         new = self.palette.any_size(self.dice)
         return self.numbered([site, *others] if self.dice.chance(0.2) else [site], old, new)
+
+    def scale(self) -> Edit:
+        """A size is multiplied, and with it the positions that operands and attributes name."""
+        factor, sites = self.dice.pick((2, 3, 4)), list(self.parts.sites({}))
+        site, size = self.dice.pick([pair for pair in sites if pair[0].slot.field == "shape"])
+        edit = self.numbered([site], size, size * factor)
+        positions = [pair for pair in sites if _may_be_position(pair[0].slot)]
+        kept = self.dice.subset(dict.fromkeys(number for _, number in positions), 0.15)
+        for other, number in positions:
+            edit = self.parts.with_number(edit, [other] * (number not in kept), number * factor)
+        return edit
 
     def renumber(self) -> Edit:
         sites = [pair for pair in self.parts.sites({}) if isinstance(pair[0].slot.node, Call)]
@@ -226,7 +240,7 @@ class Mutator:
         functions = [node for node in parts.nodes if isinstance(node, Function)]
         leaf = dice.pick([*parts.leaves, *functions * 4])
         twins = [other for other in parts.leaves if other.ty is leaf.ty and other is not leaf]
-        if twins and dice.chance(0.3):
+        if twins and dice.chance(0.15):
             return {Slot(leaf, "term"): dice.pick(twins)}
         kind: type[Expr] = Constant if isinstance(leaf, Var) else Var
         if isinstance(leaf.ty, FuncType):
@@ -234,6 +248,18 @@ class Mutator:
         elif self.palette.literals.operators and len(parts.calls) < 12 and dice.chance(0.4):
             kind = Call
         return {Slot(leaf, "term"): self.space.leaf("v", leaf.ty, kind, parts.leaves)}
+
+    def generalise(self) -> Edit:
+        """Constants become variables, or one use of a leaf does. This undoes `replace_leaf`."""
+        dice, parts = self.dice, self.parts
+        if parts.constants and dice.chance(0.6):
+            tensors = [c for c in parts.constants if c.data.ndim and dice.chance(0.8)]
+            chosen = tensors or [dice.pick(parts.constants)]
+            return {Slot(constant, "term"): Var("v", constant.ty) for constant in chosen}
+        uses = [(call, at, arg) for call in parts.calls for at, arg in enumerate(call.args)]
+        leaves = Counter(arg for _, _, arg in uses if arg in parts.leaves)
+        call, position, leaf = dice.pick([use for use in uses if leaves[use[2]] > 1])
+        return {Slot(call, position): Var("v", leaf.ty)}
 
     def toward(self, comparison: Comparison) -> Edit:
         """Where one side is a value in the term, it becomes the other side or a neighbour."""
@@ -279,6 +305,15 @@ class Mutator:
         return {Slot(constant, "data"): data, Slot(constant, "shape"): shape}
 
 
+def _may_be_position(slot: Slot) -> bool:
+    """Not a whole shape, an axis or a step."""
+    call, field = slot
+    if not isinstance(call, Call):
+        return False
+    name, sort, _ = call.op.operand(field) if isinstance(field, int) else (field, None, None)
+    return sort != "ShapeType" and not name.startswith(("axes", "axis", "stride", "step", "opset"))
+
+
 def _plain(value: object) -> object:
     """As a slot would hold it."""
     if isinstance(value, Constant):
@@ -296,6 +331,8 @@ def _work(term: Expr) -> float:
     """A large result counts for more, since it is compared too."""
     calls = [node for node in postorder(term, enter=is_inner) if isinstance(node, Call)]
     if not all(is_small(call.ty, 1 << 28) and is_bounded(call) for call in calls):
+        return inf
+    if any(call.ty is ANY for call in calls):  # as an ONNX node is when `onnx` refuses it
         return inf
     large = sum(not is_small(call.ty, MAX_ELEMENTS) for call in calls)
     return sum(work(call) or 0 for call in calls) + large * _MAX_WORK
