@@ -42,9 +42,9 @@ class PassReport(Observer):
         self.firings[step] += 1
 
 
-def options_for(exact: bool, given: dict[str, Any]) -> Options:
+def options_for(exact: bool, given: OptionsDict) -> Options:
     """Tolerance means nothing next to infinities and NaN, so inexact code gets tame numbers."""
-    tame: dict[str, Any] = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
+    tame: OptionsDict = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
     return Options(**tame | given)
 
 

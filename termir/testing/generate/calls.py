@@ -41,9 +41,7 @@ from .draft import Draft, sample
 from .inputs import Values
 from .literals import Literals, literals_in
 from .onnx_nodes import is_node, node_attribute, node_attribute_names, node_operand
-from .palette import Palette, tensor_type
-
-MAX_ELEMENTS = 4096
+from .palette import Palette, is_small, tensor_type
 
 
 def default_operators() -> list[Op]:
@@ -161,7 +159,7 @@ def draw_call(
             call = op(*draft.args, **guess_attributes(draft))
         except BAD_GUESS:
             continue
-        if is_small(call.ty) and will_run(call, witness):
+        if will_run(call, witness):
             return call
     return None
 
@@ -190,10 +188,12 @@ BAD_GUESS = (TermirError, LookupError, TypeError, ValueError, ArithmeticError)
 
 
 def will_run(call: Call, witness: Mapping[SizeVar, int]) -> bool:
-    """Whether the call runs on tame operands, once its symbolic sizes have these values.
+    """Whether the call is small, and runs on tame operands, given values for its symbolic sizes.
 
     A type function refuses only what is certainly wrong, and leaves the rest to the meaning.
     """
+    if not all(is_small(term.ty) for term in (call, *call.args)):
+        return False
     is_pointwise = call.op.kind <= OpKind.BROADCAST and _keeps_shape(call)
     if is_pointwise and _runs(call.op, call.attrs, tuple([_sample(a, True) for a in call.args])):
         return True
@@ -266,14 +266,3 @@ def _tame(operand: Expr | Type) -> object:
     if isinstance(operand, Expr):
         return operand.data if type(operand) is Constant else evaluate(operand)
     return Values(Dice(), "positive", Module(), {}).of(operand)
-
-
-def is_small(ty: Type, limit: int = MAX_ELEMENTS) -> bool:
-    """Whether values of the type are quick to compute with."""
-    if type(ty) is TupleType:
-        return len(ty.fields) <= 8 and all(is_small(part, limit) for part in ty.fields)
-    shape = ty.shape or () if type(ty) is TensorType else ()
-    count = 1
-    for size in shape:
-        count *= max(size, 1) if type(size) is int else 4
-    return len(shape) <= 6 and count <= limit

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from termir.ir import (
     Apply,
@@ -17,6 +16,9 @@ from termir.ir import (
     If,
     Instantiate,
     Match,
+    Size,
+    SizeExpr,
+    SizeVar,
     TensorType,
     TupleType,
     Type,
@@ -32,6 +34,7 @@ from .scope import Scope
 from .terms import (
     LIST,
     body_of,
+    call_each,
     construct,
     draw_tensor_type,
     draw_type,
@@ -50,18 +53,18 @@ def global_function(scope: Scope) -> None:
     """A function of tensors in scope, which may take them at any size; called up to twice."""
     dice, program = scope.dice, scope.program
     args = [scope.any_tensor() for _ in range(dice.between(1, 3))]
-    symbols: dict[Any, Any] = {}
+    symbols: dict[Size, Size] = {}
     types = []
     for arg in args:
-        ty: Any = arg.ty
-        for size in ty.shape:
+        ty, shape = arg.ty, arg.ty.shape or ()
+        for size in shape:
             if size not in symbols:
                 general = type(size) is not int or (scope.has("symbolic") and dice.chance(0.4))
                 symbols[size] = program.new_size(witness(scope, size)) if general else size
-        types.append(ty.replace(shape=tuple(symbols[size] for size in ty.shape)))
+        types.append(ty.replace(shape=tuple(symbols[size] for size in shape)))
     params = parameters(scope, types)
     inner = scope.inner(*params, pure=scope.pure or not dice.chance(0.3), closed=True)
-    bound = tuple(size for size in symbols.values() if type(size) is not int)
+    bound = tuple(size for size in symbols.values() if isinstance(size, SizeVar))
     inner.palette = replace(inner.palette, sizes=[*inner.palette.sizes, *bound])
     inner.fill(dice.between(1, 4))
     body = inner.builder.finish(result_of(inner, dice.pick(types)))
@@ -71,11 +74,12 @@ def global_function(scope: Scope) -> None:
         args = list(values_of(scope, [arg.ty for arg in args]))
 
 
-def witness(scope: Scope, size: Any) -> int:
+def witness(scope: Scope, size: Size) -> int:
     """What a size will be when the program runs."""
-    if type(size) is int:
-        return size
-    return sizes.simplify(substitute(size, scope.program.witness))  # type: ignore[return-value]
+    if isinstance(size, SizeExpr):
+        size = sizes.simplify(substitute(size, scope.program.witness))
+    assert isinstance(size, int)
+    return size
 
 
 def polymorphic_function(scope: Scope) -> None:
@@ -93,9 +97,7 @@ def polymorphic_function(scope: Scope) -> None:
     params = parameters(scope, [a, b, *dice.subset(offered, 0.4)])
     closed = not dice.chance(0.4)
     inner = scope.inner(*params, pure=True, closed=closed)
-    for param in [*params, *params[::-1]]:
-        if type(param.ty) is FuncType:
-            inner.bind(Apply(param, values_of(inner, param.ty.params or ())))
+    call_each(inner, params)
     ret = dice.pick(results)
     function = Function(params, inner.builder.finish(value_of(inner, ret)), ret, type_params=(a, b))
     callee: Expr
@@ -105,7 +107,8 @@ def polymorphic_function(scope: Scope) -> None:
         callee = scope.builder.emit(function, scope.program.name("poly"))
     for _ in range(dice.pick((1, 2, 1, 2, 0))):
         chosen = Instantiate(callee, tuple(draw_type(scope, 1, pure=True) for _ in "ab"))
-        scope.bind(Apply(chosen, values_of(scope, chosen.ty.params)))  # type: ignore[attr-defined]
+        assert isinstance(chosen.ty, FuncType)
+        scope.bind(Apply(chosen, values_of(scope, chosen.ty.params or ())))
 
 
 def counting_loop(scope: Scope) -> None:

@@ -48,14 +48,13 @@ from .calls import (
     fits_first,
     guess_attributes,
     guess_operand,
-    is_small,
     will_run,
 )
 from .dice import Dice
 from .draft import Draft
 from .instantiate import Attributes, instantiate
 from .library import callees, closed_function, prelude
-from .palette import Palette, tensor_type
+from .palette import MAX_ELEMENTS, Palette, is_small, tensor_type
 
 T = TypeVar("T")
 STEPS = (Call, TupleGetItem, If)
@@ -129,16 +128,18 @@ class RandomSpace:
 
     def leaf(self, name: str, expected: Type, kind: type[Expr], earlier: Sequence[Expr]) -> Expr:
         dice, ty = self.dice, self._completed(expected)
+        if not is_small(ty, 32 * MAX_ELEMENTS):
+            raise ValueError("the leaf is too large")
         if kind is Expr and isinstance(ty, TensorType):
             twins = [leaf for leaf in earlier if leaf.ty is ty]
             if twins and dice.chance(0.06):
                 return dice.pick(twins)
-            if dice.chance(self._constants):
+            if dice.chance(self._constants) and is_small(ty):
                 kind = Constant
             elif self.palette.literals.operators and len(earlier) < 4 and dice.chance(0.1):
                 kind = Call
         if kind is Constant and isinstance(ty, TensorType):
-            is_scalar = ty.is_open or dice.chance(0.25)
+            is_scalar = ty.is_open or not is_small(ty) or dice.chance(0.25)
             return self.palette.constant(dice, ty.replace(shape=()) if is_scalar else ty)
         if kind is Call:
             return self.any_call(ty)

@@ -14,7 +14,7 @@ from math import prod
 
 import numpy as np
 
-from termir.ir import Constant, Size, TensorType, TypeCheckError, const, dtypes
+from termir.ir import Constant, Size, TensorType, TupleType, Type, TypeCheckError, const, dtypes
 
 from .arrays import TAME, cast, draw_array
 from .dice import Dice
@@ -29,6 +29,8 @@ DTYPES = (
 _RARER = ("bfloat16", "uint16", "uint64", "bfloat16")
 _UNUSUAL = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fn", "int4", "uint4", "complex64")
 
+MAX_ELEMENTS = 4096
+
 _SIZES = (
     *((2,), (2, 3), (3,), (1, 2), (2, 3, 4), (1, 2, 3), (2, 3), (4,)),
     *((1, 3, 4), (2, 4), (1,), (0, 1, 2), (2, 3, 5), (1, 2, 6)),
@@ -41,7 +43,7 @@ tensor_type = lru_cache(maxsize=4096)(TensorType)
 """Interned types die with their last use, and making one again is the dearest part of a guess."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _uniform(number: str, shape: tuple[int, ...], dtype: str) -> Constant:
     """The number is spelled out, since 0.0 and -0.0 would be one key."""
     return const(np.full(shape, cast(literal_eval(number), dtype)))
@@ -56,6 +58,17 @@ def _named_dtypes(words: tuple[str, ...]) -> list[str]:
         with suppress(TypeCheckError):
             named += [dtypes.from_numpy(dtypes.to_numpy(word))] * (word not in every)
     return named
+
+
+def is_small(ty: Type, limit: int = MAX_ELEMENTS) -> bool:
+    """Whether values of the type are quick to compute with."""
+    if type(ty) is TupleType:
+        return len(ty.fields) <= 8 and all(is_small(part, limit) for part in ty.fields)
+    shape = ty.shape or () if type(ty) is TensorType else ()
+    count = 1
+    for size in shape:
+        count *= max(size, 1) if type(size) is int else 4
+    return len(shape) <= 6 and count <= limit
 
 
 def is_unusual(dtype: str | None) -> bool:

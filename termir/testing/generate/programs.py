@@ -90,7 +90,7 @@ class Generator:
                 raise TermirError(f"there is no feature {name!r}; there are: {', '.join(FEATURES)}")
         self.features = [name for name in FEATURES if name in wanted and name not in unwanted]
         named = default_operators() if options.operators is None else options.operators
-        self.operators = [get_op(op) if isinstance(op, str) else op for op in named]
+        self.operators = tuple([get_op(op) if isinstance(op, str) else op for op in named])
         if not self.operators or not options.dtypes:
             raise TermirError("programs need at least one operator and one dtype")
         self.common = [op for name in _COMMON for op in self.operators if op.name == name]
@@ -106,7 +106,7 @@ class Generator:
         pools = (self.common or self.operators, self.simple or self.operators, self.operators)
         picker = dice.fork()
         operators = [picker.pick(pool) for pool in pools for _ in range(4)]
-        program = Program(dice, features, operators, statements, size)
+        program = Program(dice, features, operators, statements, size, self.operators)
         program.nesting = dice.pick((0.5, 0.9)) if "nesting" in features else 0
         program.homonyms = dice.chance(0.25)
         pure = features.isdisjoint(("references", "effects"))

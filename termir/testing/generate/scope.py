@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from termir.ir import (
     BlockBuilder,
@@ -47,12 +47,14 @@ class Program:
     """Each as many times as its weight."""
     budget: int
     """How many more operators to apply."""
+    all_operators: tuple[Op, ...] = ()
+    """Those that `operators` are a sample of."""
     nesting: float = 0
     """The chance that a pure value gets no name."""
     inputs: list[Var] = field(default_factory=list)
     functions: dict[str, Definition] = field(default_factory=dict)
     types: dict[str, TypeDef] = field(default_factory=dict)
-    witness: dict[Any, Any] = field(default_factory=dict)
+    witness: dict[SizeVar, int] = field(default_factory=dict)
     """What each symbolic size will be when the program runs."""
     unused: dict[Expr, None] = field(default_factory=dict)
     own_types: bool = True
@@ -88,7 +90,7 @@ class Scope:
     """Whether the inputs are in scope, so that more can be added."""
     values: list[Expr] = field(default_factory=list)
     """All that can be used here, oldest first."""
-    calls: list[Expr] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     """The pure calls that could be made again here."""
     own: list[Expr] = field(default_factory=list)
     builder: BlockBuilder = field(default_factory=BlockBuilder)
@@ -167,7 +169,7 @@ class Scope:
         found = self.find(TensorType)
         return self.tensor(self.palette.tensor_type(self.dice)) if found is None else found
 
-    def tensor(self, ty: TensorType) -> Expr:
+    def tensor(self, ty: Type) -> Expr:
         """A tensor of this type: one in scope, a new input, or a constant."""
         dice, inputs = self.dice, self.program.inputs
         found = self.holding(ty)
@@ -188,7 +190,7 @@ class Scope:
         self.values.insert(0, param)
         return param
 
-    def call(self, name: str, *args: Any, **attrs: Any) -> Expr:
+    def call(self, name: str, *args: object, **attrs: object) -> Expr:
         """Apply an operator that a feature needs, and take its result for use."""
         self.program.budget -= 1
         return self.use(self.bind(get_op(name)(*args, **attrs)))

@@ -26,7 +26,8 @@ from termir.ir import (
 from termir.term import Term, postorder
 
 from .arrays import cast
-from .calls import BAD_GUESS, is_small
+from .calls import BAD_GUESS
+from .palette import is_small
 
 MAX_ELEMENTS = 1 << 17
 _INNER = (Call, Tuple, TupleGetItem, If, Apply)

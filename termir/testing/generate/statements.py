@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from functools import cache
 
 from termir.ir import (
     ANY,
@@ -18,7 +18,7 @@ from termir.ir import (
     FuncType,
     If,
     MatchCast,
-    OpKind,
+    Op,
     PrimValue,
     RefType,
     ShapeExpr,
@@ -35,7 +35,8 @@ from termir.ir import (
 )
 
 from ..case import LOG
-from .calls import BAD_GUESS, draw_call, guess_attribute, is_small, minds_rank, takes, will_run
+from .arrays import next_to
+from .calls import BAD_GUESS, draw_call, guess_attribute, minds_rank, takes, will_run
 from .dice import Dice
 from .draft import Draft
 from .functions import counting_loop, global_function, list_traversal, polymorphic_function, witness
@@ -52,15 +53,15 @@ from .terms import (
 )
 
 
-def _fitting_call(scope: Scope, dice: Dice, anchor: Expr | None) -> Call | None:
+def _fitting_call(scope: Scope, dice: Dice, anchor: Expr | None, op: Op | None) -> Call | None:
     """A call on placeholders, if possible with the anchor's type for its first operand."""
     palette, program = scope.palette, scope.program
-    ty: Any = palette.tensor_type(dice) if anchor is None else anchor.ty
-    op = scope.dice.pick(program.operators)
+    ty = palette.tensor_type(dice) if anchor is None else anchor.ty
+    op = op or scope.dice.pick(program.operators)
     if not takes(op, ty.dtype):
         op = dice.pick(program.operators)
 
-    def anchored(guess: Any) -> Any:
+    def anchored(guess: Type) -> Type:
         if type(guess) is TupleType:
             return TupleType((ty,) * len(guess.fields))
         fits = type(guess) is TensorType and (guess.ndim == ty.ndim or not minds_rank(op))
@@ -76,11 +77,11 @@ def _fitting_call(scope: Scope, dice: Dice, anchor: Expr | None) -> Call | None:
     return draw_call(dice, op, palette, tries=3, witness=program.witness) if suitable else None
 
 
-def apply_operator(scope: Scope, constant: bool = False) -> None:
+def apply_operator(scope: Scope, op: Op | None = None, constant: bool = False) -> None:
     """Apply an operator, if possible to a recent value."""
     anchor = None if constant else scope.find(TensorType)
     dice = scope.dice.fork()
-    call = _fitting_call(scope, dice, anchor)
+    call = _fitting_call(scope, dice, anchor, op)
     scope.program.budget -= call is not None
     waiting = [] if anchor is None else [anchor]
 
@@ -131,9 +132,8 @@ def project(scope: Scope) -> None:
 
 def call_value(scope: Scope) -> None:
     callee = scope.find(FuncType)
-    ty: Any = None if callee is None else callee.ty
-    if callee is not None and (ty.pure or not scope.pure):
-        scope.bind(Apply(callee, values_of(scope, ty.params)))
+    if callee is not None and isinstance(ty := callee.ty, FuncType) and (ty.pure or not scope.pure):
+        scope.bind(Apply(callee, values_of(scope, ty.params or ())))
 
 
 def match_value(scope: Scope) -> None:
@@ -168,7 +168,8 @@ def use_cell(scope: Scope) -> None:
     if cell is None or scope.dice.chance(0.2):
         made = RefType(draw_tensor_type(scope))
         cell = value_of(scope, made, new=True)
-    content: Type = cell.ty.content  # type: ignore[attr-defined]
+    assert isinstance(cell.ty, RefType)
+    content = cell.ty.content
     for step in scope.dice.pick(("w", "wr", "rwr", "r", "ww")):
         if step == "r":
             scope.bind(get_op("ref_read")(cell))
@@ -211,15 +212,15 @@ def match_cast(scope: Scope) -> None:
     """Forget some of a tensor's type, then check it again, binding new sizes for some axes."""
     dice, program = scope.dice, scope.program
     value = scope.any_tensor()
-    ty: Any = value.ty
+    ty, shape = value.ty, value.ty.shape or ()
     if dice.chance(0.6):
-        vague = [TensorType((None,) * ty.ndim, ty.dtype), TensorType(None, ty.dtype), ANY]
+        vague = [TensorType((None,) * len(shape), ty.dtype), TensorType(None, ty.dtype), ANY]
         value = scope.builder.add(VarBinding(scope.variable(dice.pick(vague)), value))
     new = {}
     if scope.has("symbolic"):
-        named = dice.subset(dict.fromkeys(ty.shape), 0.75)
+        named = dice.subset(dict.fromkeys(shape), 0.75)
         new = {size: program.new_size(witness(scope, size)) for size in named}
-    ty = ty.replace(shape=tuple(new.get(size, size) for size in ty.shape))
+    ty = ty.replace(shape=tuple(new.get(size, size) for size in shape))
     cast = scope.offer(scope.builder.add(MatchCast(scope.variable(ty), value, tuple(new.values()))))
     if scope.has("redundancy") and dice.chance(0.3):
         for _ in range(2):
@@ -245,40 +246,71 @@ def repeat(scope: Scope) -> None:
 
 
 def nearly_repeat(scope: Scope) -> None:
-    """Compute what differs from an earlier call only in operand order, attributes or a sign."""
-    if not scope.calls:
-        return
-    call: Any = scope.dice.recent(scope.calls)
+    """A call beside one that differs from it only in attributes, in operand order or in a sign.
+
+    A pass that tells calls apart by too little confuses the two.
+    """
     dice = scope.dice.fork()
-    draft = Draft(call.op, dice, scope.palette, list(call.args))
+    if not scope.calls or dice.chance(0.5):
+        apply_operator(scope, dice.pick(_with_attributes(scope.program.all_operators) or [None]))
+    if scope.calls:
+        call = scope.calls[-1] if dice.chance(0.7) else dice.recent(scope.calls)
+        twins = [
+            twin
+            for twin in (_near_duplicate(scope, call, dice) for _ in range(4))
+            if twin is not None
+        ]
+        if twins:
+            scope.program.budget -= 1
+            scope.bind(min(twins, key=lambda twin: twin.ty is not call.ty), named=True)
+
+
+@cache
+def _with_attributes(operators: tuple[Op, ...]) -> list[Op]:
+    return [op for op in operators if op.attributes and len(op.operands) <= 2]
+
+
+def _near_duplicate(scope: Scope, call: Call, dice: Dice) -> Call | None:
+    op, args, attrs = call.op, list(call.args), dict(call.attrs.mapping)
+    position = dice.below(len(args)) if args else None
     try:
-        attrs = {name: guess_attribute(draft, name, 0) for name in dice.subset(call.op.attributes)}
-        args = [_negated(arg) for arg in call.args] if dice.chance(0.3) else call.args[::-1]
-        twin = call.op(*(call.args if attrs else args), **{**call.attrs, **attrs})
+        if op.attributes and dice.chance(0.7):
+            del attrs[name := dice.pick(op.attributes)]
+            attrs[name] = guess_attribute(
+                Draft(op, dice, scope.palette, args, notes=attrs), name, 0
+            )
+        elif position is not None and dice.chance(0.5):
+            args[position] = _nearly(args[position], dice)
+        else:
+            args.reverse()
+        twin = op(*args, **attrs)
     except BAD_GUESS:
-        return
-    if (
-        call.op.kind <= OpKind.REDUCTION
-        and is_small(twin.ty)
-        and will_run(twin, scope.program.witness)
-    ):
-        scope.program.budget -= 1
-        scope.bind(twin, named=True)
+        return None
+    return twin if twin is not call and will_run(twin, scope.program.witness) else None
+
+
+def _nearly(operand: Expr, dice: Dice) -> Expr:
+    """A literal with another sign, or with one element changed by the least amount."""
+    if isinstance(operand, PrimValue):
+        return operand.replace(value=operand.value + 1)
+    if isinstance(operand, Tuple) and operand.fields:
+        return Tuple((*operand.fields[:-1], _nearly(operand.fields[-1], dice)))
+    if not isinstance(operand, Constant) or not dtypes.is_float(operand.ty.dtype):
+        return operand
+    data, at = operand.data.copy(), dice.below(operand.data.size)
+    data.flat[at] = next_to(data.flat[at : at + 1], 1)[0]
+    return const(-operand.data if dice.chance(0.5) else data)
 
 
 def mirror(scope: Scope) -> None:
     """`a - b` and `b - a`: few other calls have two operands that could change places."""
-    a: Any = scope.any_tensor()
+    a = scope.any_tensor()
     subtract = get_op("subtract")
     if subtract in scope.program.operators and a.ty.dtype not in (None, "bool"):
         b = scope.tensor(a.ty)
         scope.program.budget -= 2
         scope.bind(subtract(a, b), named=True)
         scope.bind(subtract(b, a), named=True)
-
-
-def _negated(arg: Expr) -> Expr:
-    return const(-arg.data) if type(arg) is Constant and dtypes.is_float(arg.ty.dtype) else arg
 
 
 def alias(scope: Scope) -> None:
@@ -332,6 +364,7 @@ STATEMENTS: dict[str, list[Statement]] = {
     "functions": [global_function, global_function],
     "redundancy": [
         repeat,
+        nearly_repeat,
         nearly_repeat,
         nearly_repeat,
         mirror,

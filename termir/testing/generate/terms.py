@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from termir.ir import (
     Apply,
@@ -16,6 +15,7 @@ from termir.ir import (
     FuncType,
     Instantiate,
     Match,
+    MatchPattern,
     PrimType,
     PrimValue,
     RefType,
@@ -150,10 +150,15 @@ def function_of(scope: Scope, ty: FuncType) -> Function:
     ty = refresh(ty)
     params = parameters(scope, ty.params or ())
     inner = scope.inner(*params)
+    call_each(inner, params)
+    return Function(params, body_of(inner, ty.ret), ty.ret, type_params=ty.type_params)
+
+
+def call_each(scope: Scope, params: Sequence[Var]) -> None:
+    """Twice, so that what each function gives can reach every other."""
     for param in [*params, *params[::-1]]:
         if type(param.ty) is FuncType:
-            inner.bind(Apply(param, values_of(inner, param.ty.params or ())))
-    return Function(params, body_of(inner, ty.ret), ty.ret, type_params=ty.type_params)
+            scope.bind(Apply(param, values_of(scope, param.ty.params or ())))
 
 
 def instance(constructor: Constructor, ty: DataType) -> Expr:
@@ -200,11 +205,11 @@ def result_of(scope: Scope, ty: Type) -> Expr:
 
 def _converted(scope: Scope, value: Expr, ty: TensorType) -> Expr:
     """The value in a form that broadcasts to the type."""
-    have: Any = value.ty
+    have = value.ty
     if have.shape not in ((), ty.shape):
         number = scope.call("astype", value, dtype="int32") if have.dtype == "bool" else value
         value = scope.call("sum", number)
-    return value if value.ty.dtype == ty.dtype else scope.call("astype", value, dtype=ty.dtype)  # type: ignore[attr-defined]
+    return value if value.ty.dtype == ty.dtype else scope.call("astype", value, dtype=ty.dtype)
 
 
 def condition(scope: Scope) -> Expr:
@@ -259,8 +264,8 @@ def take_apart(scope: Scope, value: Expr, result: Type) -> Expr:
 
 def _pattern(
     scope: Scope, ty: Type, constructor: Constructor | None, bound: list[Var], refutable: bool
-) -> Any:
-    def field(part: Type) -> Any:
+) -> MatchPattern | Var:
+    def field(part: Type) -> MatchPattern | Var:
         if type(part) is TupleType and scope.dice.chance(0.5):
             return _pattern(scope, part, None, bound, refutable)
         if type(part) is DataType and refutable:

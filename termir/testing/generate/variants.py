@@ -32,11 +32,11 @@ from termir.term import postorder
 
 from ..coverage import Comparison
 from .arrays import cast, next_to
-from .calls import BAD_GUESS, attribute_names, guess_attribute, guess_operand, is_bounded, is_small
+from .calls import BAD_GUESS, attribute_names, guess_attribute, guess_operand, is_bounded
 from .dice import Dice
 from .draft import Draft
 from .instances import RandomSpace
-from .palette import Palette
+from .palette import Palette, is_small
 from .slots import MAX_ELEMENTS, Edit, Misfit, Parts, Site, Slot, is_inner, is_literal
 
 _MAX_WORK = 1 << 22
