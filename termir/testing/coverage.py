@@ -166,7 +166,8 @@ def _probed_codes(source: str, filename: str) -> dict[CodeType, CodeType]:
     """For each function in a file, the same with probes. None of the file is run."""
     try:
         plain = compile(source, filename, "exec", dont_inherit=True)
-        tree = ast.fix_missing_locations(_Instrumenter(filename).visit(ast.parse(source)))
+        tree = ast.parse(source)
+        ast.fix_missing_locations(_Instrumenter(filename).visit(tree))
         pairs = [(plain, compile(tree, filename, "exec", dont_inherit=True))]
     except (SyntaxError, RecursionError):
         return {}

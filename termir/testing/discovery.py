@@ -47,8 +47,8 @@ def rules_in_file(path: str | PathLike[str]) -> dict[Rule, Strategy | None]:
     found: dict[Rule, Strategy | None] = {}
     named = set()
     for value in run_rules_file(path).values():
-        items = value.values() if isinstance(value, dict) else value
-        for item in items if isinstance(value, (list, tuple, dict)) else [value]:
+        items = [*value.values()] if isinstance(value, dict) else value
+        for item in items if isinstance(items, (list, tuple)) else [value]:
             if isinstance(item, Rule):
                 named.add(item)
                 found.setdefault(item)

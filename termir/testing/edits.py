@@ -6,48 +6,69 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from termir.ir import (
+    Attrs,
     Binding,
     Block,
+    Call,
     Constant,
     DataType,
+    DataTypeImm,
     Effect,
     Expr,
     Function,
     GlobalVar,
     Module,
+    PrimValue,
     SeqExpr,
+    Shape,
     ShapeExpr,
     ShapeType,
+    Size,
+    SizeVar,
     TensorType,
     Tuple,
+    Type,
     Var,
     VarBinding,
     const,
+    dtypes,
     let,
     seq,
     sizes_bound_by,
 )
-from termir.term import TermirError, find_all, free_vars, postorder, transform
+from termir.passes import Translation
+from termir.term import (
+    Task,
+    Term,
+    TermirError,
+    find_all,
+    free_vars,
+    postorder,
+    substitute,
+    transform,
+)
 
-from .case import Case
+from .case import Case, map_tensors
+from .generate.arrays import cast
 from .generate.dice import Dice
 from .generate.inputs import Values
 
-Change = Callable[[Any], Any]
+K = TypeVar("K", bound=Term)
+Change: TypeAlias = Callable[[Term], Term]
 
 
-def _same(term: Any) -> Any:
+def _same(term: Term) -> Term:
     return term
 
 
-def rebuilt(function: Function, swaps: Mapping[Any, Any], change: Change = _same) -> Function:
+def rebuilt(function: Function, swaps: Mapping[K, Term], change: Change = _same) -> Function:
     """The function with terms swapped or changed. Variables follow their values' new types."""
-    memo = dict(swaps)
+    memo: dict[Term, Term] = dict(swaps.items())
     for binding in find_all(function.body, VarBinding):
         var, value = binding.var, binding.value
         if var not in memo and var.ty is value.ty and type(value) is not Function:
@@ -71,7 +92,7 @@ def with_function(case: Case, name: str, function: Function) -> Case:
     return case._replace(module=case.module.relinked({name: function}))
 
 
-def _dropping(variables: Collection[Var], term: Any) -> Any:
+def _dropping(variables: Collection[Var], term: Term) -> Term:
     if isinstance(term, Block):
         return type(term)(tuple([b for b in term.bindings if b.var not in variables]))
     return seq(term.blocks, term.body) if type(term) is SeqExpr else term
@@ -86,7 +107,7 @@ def inlined(function: Function, bindings: Iterable[Binding]) -> Function:
     """The function with the values of these bindings, given in order, for their variables."""
     chosen = [b for b in bindings if not b.value.effect and not _is_recursive(b)]
     drop = partial(_dropping, {binding.var for binding in chosen})
-    memo: dict[Any, Any] = {binding: binding for binding in chosen}
+    memo: dict[Term, Term] = {binding: binding for binding in chosen}
     for binding in chosen:
         memo[binding.var] = transform(binding.value, drop, memo)
     return with_body(function, transform(function.body, drop, memo))
@@ -109,10 +130,10 @@ def cut_off(case: Case, name: str, function: Function, terms: Sequence[Expr]) ->
     return with_function(case, name, function)._replace(inputs=_extended(case, terms))
 
 
-def _extended(case: Case, terms: Sequence[Expr]) -> tuple[Any, ...]:
+def _extended(case: Case, terms: Sequence[Expr]) -> tuple[object, ...]:
     """The inputs, then the values that these terms had, where they can be found out."""
-    entry: Any = case.module[case.entry]
-    if len(case.inputs) != len(entry.params) or not terms:
+    entry = case.module[case.entry]
+    if not isinstance(entry, Function) or len(case.inputs) != len(entry.params) or not terms:
         return case.inputs
     blocks = entry.body.blocks if type(entry.body) is SeqExpr else ()
     known = {*entry.params, *entry.sizes}
@@ -121,11 +142,12 @@ def _extended(case: Case, terms: Sequence[Expr]) -> tuple[Any, ...]:
     found = {}
     with suppress(TermirError):
         probe = with_body(entry, seq(blocks, Tuple(tuple(visible))))
-        found = dict(zip(visible, with_function(case, case.entry, probe).run().value))
+        values = with_function(case, case.entry, probe).run().value
+        found = dict(zip(visible, values if isinstance(values, tuple) else ()))
     return *case.inputs, *[found[t] if t in found else _tame(case, t) for t in terms]
 
 
-def _tame(case: Case, term: Expr) -> Any:
+def _tame(case: Case, term: Expr) -> object:
     return Values(Dice(), "positive", case.module, {}).of(term.ty)
 
 
@@ -153,8 +175,8 @@ def _alive(function: Function) -> Function:
     bindings = find_all(function, Binding)
     roots = [b.value for b in bindings if b.value.effect is Effect.EFFECTFUL]
     values = {b.var: b.value for b in bindings} | {s: b.var for b in bindings for s in b.sizes}
-    live: set[Any] = set()
-    stack: list[Any] = [function.body, *roots]
+    live: set[Term] = set()
+    stack: list[Term] = [function.body, *roots]
     while stack:
         term = stack.pop()
         if term not in live:
@@ -181,30 +203,66 @@ def without_unused_inputs(case: Case) -> Case:
 def resized(case: Case, select: Callable[[int, int, int], slice | int]) -> Case:
     """Every tensor cut down. `select(axis, rank, size)` indexes an axis; an integer drops it."""
 
-    def index(shape: Sequence[Any]) -> list[Any]:
-        rank = len(shape)
-        return [select(i, rank, s) if type(s) is int else slice(None) for i, s in enumerate(shape)]
+    def shape(old: Shape | None) -> Shape | None:
+        new: list[Size] = []
+        for axis, size in enumerate(old or ()):
+            at = select(axis, len(old or ()), size if isinstance(size, int) else 1)
+            if isinstance(at, slice):
+                new.append(len(range(size)[at]) if isinstance(size, int) else size)
+        return old and tuple(new)
 
-    def shape(old: Any) -> Any:
-        kept = [(size, at) for size, at in zip(old or (), index(old or ())) if type(at) is slice]
-        return old and tuple([len(range(s)[at]) if type(s) is int else s for s, at in kept])
+    def array(old: np.ndarray) -> np.ndarray:
+        return np.array(old[tuple(select(i, old.ndim, size) for i, size in enumerate(old.shape))])
 
-    def value(old: Any) -> Any:
-        if isinstance(old, np.ndarray):
-            return np.array(old[tuple(index(old.shape))])
-        return tuple(map(value, old)) if type(old) is tuple else old
-
-    def change(term: Any) -> Any:
-        if type(term) is TensorType:
+    def change(term: Term) -> Term:
+        if isinstance(term, TensorType):
             return term.replace(shape=shape(term.shape))
-        return type(term)(shape(term.values)) if type(term) in (ShapeExpr, ShapeType) else term
+        return (
+            term.replace(values=shape(term.values))
+            if isinstance(term, (ShapeExpr, ShapeType))
+            else term
+        )
 
     functions = {}
     for name, function in case.module.functions():
-        swaps = {c: const(value(c.data)) for c in find_all(function, Constant)}
+        swaps = {c: const(array(c.data)) for c in find_all(function, Constant)}
         functions[name] = rebuilt(function, swaps, change)
-    return Case(case.module.updated(functions), value(case.inputs), case.entry)
+    return Case(case.module.updated(functions), map_tensors(case.inputs, array), case.entry)
 
 
-def with_swaps(module: Module, swaps: Mapping[Any, Any], change: Change = _same) -> Module:
+def size_swaps(root: Term, sizes: Mapping[SizeVar, int]) -> dict[Term, Term]:
+    """Each type and literal in a term, with these numbers for its symbolic sizes."""
+    holders = [t for t in postorder(root) if isinstance(t, (Type, ShapeExpr, PrimValue))]
+    return {term: substitute(term, sizes) for term in holders}
+
+
+def with_swaps(module: Module, swaps: Mapping[K, Term], change: Change = _same) -> Module:
     return module.relinked({name: rebuilt(f, swaps, change) for name, f in module.functions()})
+
+
+def with_dtypes(module: Module, change: Callable[[str], str]) -> Module:
+    """The program with other dtypes in its types, constants and attributes."""
+    translate = Translation()
+
+    def changed(value: object) -> object:
+        return change(value) if isinstance(value, str) and dtypes.is_dtype(value) else value
+
+    @translate.register(TensorType)
+    def _(ty: TensorType) -> Task[Type]:
+        return ty.rebuild(tuple((yield ty.children()))).replace(dtype=changed(ty.dtype))
+
+    @translate.register(Constant)
+    def _(constant: Constant) -> Constant:
+        dtype = change(str(constant.ty.dtype))
+        return constant if dtype == constant.ty.dtype else const(cast(constant.data, dtype))
+
+    @translate.register(DataTypeImm)
+    def _(dtype: DataTypeImm) -> Expr:
+        return dtype.replace(value=change(dtype.value))
+
+    @translate.register(Call)
+    def _(call: Call) -> Task[Call]:
+        attrs = Attrs.of({name: changed(value) for name, value in call.attrs.items()})
+        return Call(call.op, tuple((yield call.args)), attrs, tuple((yield call.ty_args)))
+
+    return translate.module(module)

@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 from termir.ir import Expr, Module, alpha_equal
 from termir.passes import get_pass
 from termir.rewrite import Firing, Observer, Rule, Strategy, as_strategy
 from termir.term import TermirError, brief
 
-from .case import Case
+from .case import Case, many_runs
 from .generate.dice import Dice
 from .generate.inputs import draw_inputs, redraw
 from .generate.instances import as_module
-from .generate.programs import Generator, Options
+from .generate.programs import Generator, Options, OptionsDict
 from .oracle import Claim, Counterexample, Oracle, Refuted
 
 Program: TypeAlias = Case | Module | Expr
@@ -42,8 +42,8 @@ class PassReport(Observer):
         self.firings[step] += 1
 
 
-def options_for(exact: bool, given: OptionsDict) -> Options:
-    """Tolerance means nothing next to infinities and NaN, so inexact code gets tame numbers."""
+def options_for(exact: bool, **given: Unpack[OptionsDict]) -> Options:
+    """Rounding means nothing next to infinities and NaN, so inexact code gets tame numbers."""
     tame: OptionsDict = {} if exact else {"hostile": False, "dtypes": INEXACT_DTYPES}
     return Options(**tame | given)
 
@@ -60,6 +60,7 @@ def given_cases(programs: Iterable[Program], rules: Iterable[Rule], dice: Dice) 
             yield Case(module, draw_inputs(dice, module, "benign"))
 
 
+@many_runs()
 def check_pass(
     the_pass: str | Strategy | Callable[[Module], Module],
     /,
@@ -93,7 +94,7 @@ def check_pass(
         claim = Claim("rounding", tolerance or claim.bound)
     report = PassReport()
     oracle = Oracle(lambda module: strategy(module, report), claim, strategy.contract)
-    generator = Generator(options_for(claim.precision == "bits", ours), strategy.rules)
+    generator = Generator(options_for(claim.precision == "bits", **ours), strategy.rules)
     dice, size = Dice(seed), generator.options.size
     drawn = (generator.case(dice, min(size, 3 + 2 * number)) for number in range(examples))
     for case in chain(given_cases(programs, strategy.rules, dice), drawn):

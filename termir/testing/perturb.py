@@ -18,7 +18,6 @@ from termir.ir import (
     Attrs,
     Call,
     Constant,
-    DataTypeImm,
     Expr,
     ExternFunc,
     FuncType,
@@ -37,6 +36,7 @@ from termir.term import Task, TermirError, postorder
 
 from .case import STEPS, Case, Outcome, map_tensors, tensors_in
 from .compare import is_float
+from .edits import with_dtypes
 from .generate.arrays import float_info
 
 PAIRS = 8
@@ -63,31 +63,8 @@ def is_short(array: np.ndarray) -> bool:
 
 
 def widened(module: Module) -> Module:
-    """The program with float64 in place of every float dtype. It may not be well typed."""
-    translate = Translation()
-
-    def wide(dtype: object) -> object:
-        is_narrow = isinstance(dtype, str) and dtypes.is_float(dtype) and dtypes.is_dtype(dtype)
-        return "float64" if is_narrow else dtype
-
-    @translate.register(TensorType)
-    def _(ty: TensorType) -> Task[Type]:
-        return ty.rebuild(tuple((yield ty.children()))).replace(dtype=wide(ty.dtype))
-
-    @translate.register(Constant)
-    def _(constant: Constant) -> Constant:
-        return const(widened_array(constant.data))
-
-    @translate.register(DataTypeImm)
-    def _(dtype: DataTypeImm) -> Expr:
-        return dtype.replace(value=wide(dtype.value))
-
-    @translate.register(Call)
-    def _(call: Call) -> Task[Call]:
-        attrs = Attrs.of({name: wide(value) for name, value in call.attrs.items()})
-        return Call(call.op, tuple((yield call.args)), attrs, tuple((yield call.ty_args)))
-
-    return translate.module(module)
+    """The program with float64 in place of every float dtype."""
+    return with_dtypes(module, lambda dtype: "float64" if dtypes.is_float(dtype) else dtype)
 
 
 def widened_array(array: np.ndarray) -> np.ndarray:
@@ -244,7 +221,7 @@ class _Noise:
         """`like` has the dtype that it was rounded to, where it may have been subnormal."""
         moved = self._moved(data, unit_error(like.dtype), bool(is_exact))
         spacing = 0 if is_exact else float(float_info(like.dtype).smallest_subnormal)
-        return (moved + spacing * self._uniform(data).astype(np.float64)).astype(data.dtype)
+        return np.asarray(moved + spacing * self._uniform(data).astype(np.float64), data.dtype)
 
     def result(self, value: object, *operands: object) -> object:
         floats = [array for array in tensors_in(operands) if is_float(array)]

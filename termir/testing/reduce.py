@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from math import inf, prod
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from termir.ir import (
     Apply,
+    Attrs,
     Binding,
     BindingBlock,
     Call,
@@ -22,6 +24,7 @@ from termir.ir import (
     Expr,
     Function,
     GlobalVar,
+    Instantiate,
     Match,
     Module,
     SeqExpr,
@@ -35,13 +38,15 @@ from termir.ir import (
     const,
     seq,
 )
-from termir.term import TermirError, find_all, postorder, refresh, substitute
+from termir.term import Term, TermirError, find_all, postorder, refresh, substitute
 
 from . import edits
-from .case import Case
+from .case import Case, map_tensors, tensors_in
+from .generate.arrays import cast
 
 T = TypeVar("T")
-Weight = tuple[int, ...]
+_COMMON_DTYPES = ("float32", "int32", "bool", None)
+_BISECTIONS = 40
 _STOPS = 8
 """At how many places a function is cut short in one go."""
 
@@ -71,24 +76,35 @@ def reduce_module(module: Module, still_fails: Callable[[Module], bool], **limit
     return reduce_case(Case(module, (), entry), lambda c: still_fails(c.module), **limits).module
 
 
+class Weight(NamedTuple):
+    """What reduction lowers, in this order."""
+
+    calls: int
+    nodes: int
+    elements: int
+    oddities: int
+    """Numbers other than 0 and 1, attributes other than the default, and uncommon dtypes."""
+
+
 def weight(case: Case) -> Weight:
-    """What reduction lowers: calls, then other nodes, then elements, then odd numbers."""
     terms = postorder(*case.module.values(), *case.module.types)
-    calls = sum(type(term) in (Call, Apply) for term in terms)
+    calls = [term for term in terms if isinstance(term, Call)]
+    types = [term.ty for term in terms if isinstance(term, Expr) and type(term.ty) is TensorType]
     nodes = sum(not isinstance(term, Type) for term in terms) + len(case.module)
     nodes += sum(type(term) in (DataflowBlock, DataflowVar, Tuple) for term in terms)
     nodes += sum(len(term.fields) for term in terms if type(term) is Tuple)
-    shapes = [getattr(term.ty, "shape", None) or () for term in terms if isinstance(term, Expr)]
+    shapes = [ty.shape or () for ty in types]
     elements = sum(len(s) + prod(n or 1 if type(n) is int else 9 for n in s) for s in shapes)
-    arrays = [term.data for term in terms if type(term) is Constant] + _arrays(case.inputs)
-    odd = sum(np.count_nonzero(a) + np.count_nonzero((a != 0) & (a != 1)) for a in arrays)
-    return calls, nodes, elements + sum(a.size for a in arrays), int(odd)
+    arrays = [term.data for term in terms if type(term) is Constant] + tensors_in(case.inputs)
+    odd = sum(int(np.count_nonzero(a) + np.count_nonzero((a != 0) & (a != 1))) for a in arrays)
+    odd += sum(len(_unusual_attributes(call)) for call in calls)
+    odd += sum(ty.dtype not in _COMMON_DTYPES for ty in types)
+    applications = len(calls) + sum(type(term) is Apply for term in terms)
+    return Weight(applications, nodes, elements + sum(a.size for a in arrays), odd)
 
 
-def _arrays(value: Any) -> list[Any]:
-    if type(value) is tuple:
-        return [array for part in value for array in _arrays(part)]
-    return [value] if isinstance(value, np.ndarray) else []
+def _unusual_attributes(call: Call) -> list[str]:
+    return [name for name, default in call.op.defaults.items() if call.attrs[name] != default]
 
 
 class _Reducer:
@@ -99,7 +115,8 @@ class _Reducer:
         self.still_fails, self.tests, self.deadline = still_fails, tests, deadline
 
     def run(self) -> None:
-        steps = (self.results, self.bindings, self.terms, self.names, self.forms, self.sizes)
+        steps = [self.results, self.bindings, self.terms, self.names]
+        steps += self.forms, self.attributes, self.sizes
         before = None
         while before is not self.best:
             before = self.best
@@ -110,6 +127,7 @@ class _Reducer:
                     if name in self.best.module:
                         step(name)
             if before is self.best:
+                self.dtypes()
                 self.numbers()
 
     def accepts(self, make: Callable[[], Case], tidy: bool = True) -> bool:
@@ -210,7 +228,7 @@ class _Reducer:
                 return
 
     def replacements(
-        self, name: str, function: Function, term: Any
+        self, name: str, function: Function, term: Expr
     ) -> Iterator[Callable[[], Case]]:
         def swapped(make: Callable[[], Expr]) -> Callable[[], Case]:
             return lambda: self.with_function(name, edits.rebuilt(function, {term: make()}))
@@ -229,46 +247,81 @@ class _Reducer:
 
     def unfolded(self, function: Function, call: Apply) -> Expr:
         """The callee's body in place of a call."""
-        callee: Any = call.callee
-        values = {binding.var: binding.value for binding in find_all(function, Binding)}
-        callee = (
-            self.best.module[callee.name]
-            if type(callee) is GlobalVar
-            else values.get(callee, callee)
-        )
+        values: dict[Expr, Expr] = {b.var: b.value for b in find_all(function, Binding)}
+        name = call.callee
+        callee = self.best.module[name.name] if type(name) is GlobalVar else values.get(name, name)
         if type(callee) is not Function:
             return call
         callee = refresh(callee)
-        known = dict(zip(callee.type_params, getattr(call.function, "type_args", ())))
-        known |= bind_sizes(callee.sizes, [(p.ty, a.ty) for p, a in zip(callee.params, call.args)])
-        body: Expr = callee.body
-        return substitute(body, known | dict(zip(callee.params, call.args)))
+        type_args = call.function.type_args if isinstance(call.function, Instantiate) else ()
+        sizes = bind_sizes(callee.sizes, [(p.ty, a.ty) for p, a in zip(callee.params, call.args)])
+        pairs = (
+            *zip(callee.type_params, type_args),
+            *sizes.items(),
+            *zip(callee.params, call.args),
+        )
+        return substitute(callee.body, dict(pairs))
 
     def forms(self, name: str) -> None:
         """Plain blocks for dataflow blocks, and numbers for symbolic sizes."""
 
-        def plain(term: Any) -> Any:
+        def plain(term: Term) -> Term:
             if type(term) is DataflowVar:
                 return Var(term.name, term.ty)
             if type(term) is SeqExpr:
                 return seq([BindingBlock(block.bindings) for block in term.blocks], term.body)
             return term
 
-        def changed(swaps: dict[Any, Any], *change: Any) -> Case:
-            return self.with_function(name, edits.rebuilt(self.function(name), swaps, *change))
-
-        self.accepts(partial(changed, {}, plain))
+        self.accepts(
+            lambda: self.with_function(name, edits.rebuilt(self.function(name), {}, plain))
+        )
         params = self.function(name).params
         known = dict(zip(params, self.best.inputs if name == self.best.entry else ()))
         for param in params:
-            shape = getattr(param.ty, "shape", None) or ()
-            actual = getattr(known.get(param), "shape", (2,) * len(shape))
+            shape = param.ty.shape or () if isinstance(param.ty, TensorType) else ()
+            actual = (
+                np.shape(value)
+                if isinstance(value := known.get(param), np.ndarray)
+                else (2,) * len(shape)
+            )
             for size, number in zip(shape, actual):
                 if type(size) is SizeVar:
-                    self.accepts(partial(changed, {size: number}))
+                    swaps = edits.size_swaps(self.function(name), {size: number})
+                    self.accepts(partial(self.swapped, name, swaps))
             if None in shape:
                 exact = param.replace(ty=param.ty.replace(shape=actual))
-                self.accepts(partial(changed, {param: exact}))
+                self.accepts(partial(self.swapped, name, {param: exact}))
+
+    def swapped(self, name: str, swaps: Mapping[Term, Term]) -> Case:
+        return self.with_function(name, edits.rebuilt(self.function(name), swaps))
+
+    def attributes(self, name: str) -> None:
+        """Defaults in place of other values."""
+
+        def reset(call: Call, attribute: str) -> Case:
+            attrs = Attrs.of(call.attrs, **{attribute: call.op.defaults[attribute]})
+            return self.swapped(name, {call: call.replace(attrs=attrs)})
+
+        def edits_left() -> Iterator[Callable[[], Case]]:
+            for call in find_all(self.function(name), Call):
+                yield from (partial(reset, call, each) for each in _unusual_attributes(call))
+
+        while any(map(self.accepts, edits_left())):
+            pass
+
+    def dtypes(self) -> None:
+        """Common dtypes in place of others."""
+        types = [ty for root in self.best.module.values() for ty in find_all(root, TensorType)]
+        for old in dict.fromkeys(ty.dtype for ty in types if ty.dtype not in _COMMON_DTYPES):
+            any(
+                self.accepts(partial(self.with_dtype, old, new), False)
+                for new in _COMMON_DTYPES[:2]
+            )
+
+    def with_dtype(self, old: str | None, new: str) -> Case:
+        module = edits.with_dtypes(self.best.module, lambda dtype: new if dtype == old else dtype)
+        inputs = map_tensors(self.best.inputs, lambda a: cast(a, new) if a.dtype.name == old else a)
+        return Case(module, inputs, self.best.entry)
 
     def sizes(self, name: str) -> None:
         if name != self.best.entry:
@@ -279,11 +332,11 @@ class _Reducer:
     def cuts(self) -> Iterator[Callable[[int, int, int], slice | int]]:
         """Ways to index every tensor, short of emptying it: by axis from the end, size, or axis."""
         types = [ty for root in self.best.module.values() for ty in find_all(root, TensorType)]
-        shapes: list[Any] = [ty.shape or () for ty in types]
-        shapes += [array.shape for array in _arrays(self.best.inputs)]
+        shapes = [ty.shape or () for ty in types]
+        shapes += [array.shape for array in tensors_in(self.best.inputs)]
         rank = max(map(len, shapes), default=0)
         for back in range(rank, 0, -1):
-            sizes = [s[-back] for s in shapes if len(s) >= back and type(s[-back]) is int]
+            sizes = [n for s in shapes if len(s) >= back and isinstance(n := s[-back], int)]
             for at in range(min(max(sizes, default=0), 6)):
                 yield partial(_dropping_axis, back, at)
         longer = {n for shape in shapes for n in shape if type(n) is int and n > 1}
@@ -301,22 +354,20 @@ class _Reducer:
             for constant in find_all(function, Constant):
                 any(self.accepts(partial(self.with_constant, constant, n), False) for n in (0, 1))
         for index, value in enumerate(self.best.inputs):
-            if isinstance(value, np.ndarray):
-                count = value.size
-                runs = [slice(None), slice(count // 2), slice(count // 2, None)]
-                for run in runs + [slice(at, at + 1) for at in range(count if count <= 16 else 0)]:
-                    any(
-                        self.accepts(partial(self.with_input, index, run, n), False) for n in (0, 1)
-                    )
+            runs = [range(value.size)] if isinstance(value, np.ndarray) else []
+            for run in islice(runs, _BISECTIONS):  # which grows as runs are halved
+                changes = (partial(self.with_input, index, run, number) for number in (0, 1))
+                if not any(self.accepts(change, False) for change in changes) and len(run) > 1:
+                    runs += run[: len(run) // 2], run[len(run) // 2 :]
 
     def with_constant(self, constant: Constant, number: int) -> Case:
         swaps = {constant: const(np.full_like(constant.data, number))}
         return self.best._replace(module=edits.with_swaps(self.best.module, swaps))
 
-    def with_input(self, index: int, run: slice, number: int) -> Case:
+    def with_input(self, index: int, run: range, number: int) -> Case:
         inputs = list(self.best.inputs)
-        inputs[index] = inputs[index].copy()
-        inputs[index].flat[run] = number
+        inputs[index] = array = np.array(inputs[index])
+        array.flat[run.start : run.stop] = number
         return self.best._replace(inputs=tuple(inputs))
 
 

@@ -177,7 +177,7 @@ class TensorLanguage:
                 smaller = next(filter(None, self.verdicts(other, dice, True)), None)
                 if smaller is not None and smaller.kind == best.kind:
                     redex = other
-                    if weight(smaller.case)[2] < 4 * elements:
+                    if weight(smaller.case).elements < 4 * elements:
                         best = min(best, self.oracle.shrunk(smaller), key=lambda c: weight(c.case))
         return best
 

@@ -44,7 +44,7 @@ class TermirTarget(Target):
         return all(rule.exact for name in passes for rule in self.rules(name))
 
     def options_for(self, passes: Sequence[str]) -> Options:
-        return options_for(self.is_exact(passes), {})
+        return options_for(self.is_exact(passes))
 
     def run(self, case: Case, passes: Sequence[str]) -> object:
         return case.run(sequence(*map(self.strategy, passes))(case.module)).value

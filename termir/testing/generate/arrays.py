@@ -90,13 +90,13 @@ def cast(numbers: ArrayLike, dtype: str) -> np.ndarray:
     return np.asarray(numbers).astype(dtypes.to_numpy(dtype))
 
 
-def next_to(array: np.ndarray, direction: ArrayLike) -> np.ndarray:
-    """The next value of the dtype above each element where `direction` is 1, below where -1."""
+def next_to(array: np.ndarray, direction: int) -> np.ndarray:
+    """The next value of the dtype above each element if `direction` is 1, below it if -1."""
     dtype = dtypes.from_numpy(array.dtype)
     if not dtypes.is_float(dtype):
         return cast(array.astype(np.int64) + direction, dtype)
     with np.errstate(all="ignore"):
-        return np.asarray(np.nextafter(array, cast(np.multiply(direction, 1e308), dtype)))
+        return np.asarray(np.nextafter(array, cast(direction * 1e308, dtype)))
 
 
 def draw_array(

@@ -33,9 +33,11 @@ from termir.ir import (
     domains,
     dtypes,
 )
-from termir.term import TermirError, substitute, transform
+from termir.passes import Translation
+from termir.term import TermirError, substitute
 
 from ..case import cannot_evaluate
+from ..edits import size_swaps
 from .dice import Dice
 from .draft import Draft, sample
 from .inputs import Values
@@ -156,7 +158,7 @@ def draw_call(
                 if isinstance(guess, Type):
                     guess = placeholder(guess if position else first(guess))
                 draft.args.append(guess)
-            call = op(*draft.args, **guess_attributes(draft))
+            call: Call = op(*draft.args, **guess_attributes(draft))
         except BAD_GUESS:
             continue
         if will_run(call, witness):
@@ -164,10 +166,10 @@ def draw_call(
     return None
 
 
-def takes(op: Op, dtype: str) -> bool:
+def takes(op: Op, dtype: str | None) -> bool:
     """Whether guesses with a dtype of this sort ever work, so that they are worth making."""
     sort = "float32" if dtypes.is_float(dtype) else "int32" if dtypes.is_integer(dtype) else dtype
-    return _takes(op, sort)
+    return sort is not None and _takes(op, sort)
 
 
 @cache
@@ -201,7 +203,7 @@ def will_run(call: Call, witness: Mapping[SizeVar, int]) -> bool:
         if witness and any(arg.ty.is_open for arg in call.args):
             claimed, call = (
                 substitute(call.ty, witness),
-                transform(call, lambda t: t, dict(witness)),
+                Translation(size_swaps(call, witness))(call),
             )
             if conflicts(call.ty, claimed):  # as where `squeeze` takes a symbol to be above 1
                 return False

@@ -27,7 +27,7 @@ from termir.term import TermirError
 
 from .arrays import cast
 from .dice import Dice
-from .palette import Palette, tensor_type
+from .palette import Palette, is_small, tensor_type
 
 _DISTINCT_ELEMENTS = 256
 
@@ -196,7 +196,9 @@ def _(domain: domains.TensorOf, draft: Draft) -> TensorType | Expr:
     ty = tensor_type(shape, dtype)
     if domain.elements is None:
         return ty
-    if ty.is_open:  # any value might fill a type, and the call would then fail to run
+    if ty.is_open or not is_small(
+        ty
+    ):  # any value might fill a type, and the call would then fail to run
         raise TermirError(f"{draft.op.name} needs a constant, which cannot have the type {ty}")
     drawn = [sample(domain.elements, draft) for _ in range(min(prod(shape), _DISTINCT_ELEMENTS))]
     elements = np.resize(drawn, shape)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from termir.eval import Data, Ref
+from termir.eval import Data, Ref, Value
 from termir.ir import (
     AnyType,
     Constructor,
@@ -28,7 +28,7 @@ from termir.ir import (
     field_types,
     sizes,
 )
-from termir.term import brief, find_all, free_vars, substitute
+from termir.term import Variable, brief, find_all, free_vars, substitute
 
 from ..case import map_tensors, parameters
 from .arrays import Flavour, draw_array
@@ -47,7 +47,7 @@ class Values:
     dice: Dice
     flavour: Flavour
     module: Module
-    known: dict[SizeVar, int]
+    known: dict[Variable, int]
     """The symbolic sizes, which are chosen as they are met."""
     literals: Sequence[float] = ()
     independent: bool = False
@@ -56,14 +56,15 @@ class Values:
     """Sizes to use up, each on some axis whose size is open."""
     _by_name: dict[str, int] = field(default_factory=dict)
 
-    def of(self, ty: Type, depth: int = 0) -> object:
+    def of(self, ty: Type, depth: int = 0) -> Value:
         match ty:
             case TensorType(shape, dtype):
                 return self._array(self._shape(shape), dtype or "float32")
             case ShapeType(values):
                 return self._shape(values)
             case PrimType(dtype):
-                return draw_array(self.dice, (), dtype, "positive").item()
+                number: float = draw_array(self.dice, (), dtype, "positive").item()
+                return number
             case AnyType() | TypeVar():
                 return self._array((2,), "float32")
             case TupleType(fields) if depth < _MAX_DEPTH:
@@ -82,7 +83,7 @@ class Values:
                     return Data(chosen.name, self.of_each(field_types(chosen, ty), depth + 1))
         raise UnsupportedError(f"cannot make up a value of type {brief(ty)}")
 
-    def of_each(self, types: Sequence[Type], depth: int = 0) -> tuple[object, ...]:
+    def of_each(self, types: Sequence[Type], depth: int = 0) -> tuple[Value, ...]:
         return tuple([self.of(ty, depth) for ty in types])
 
     def arguments(self, entry: str = "main") -> tuple[object, ...]:
@@ -125,7 +126,7 @@ def draw_inputs(
     entry: str = "main",
 ) -> tuple[object, ...]:
     """Arguments for a function of the module. `known` fixes some of its symbolic sizes."""
-    return Values(dice, flavour, module, dict(known or {})).arguments(entry)
+    return Values(dice, flavour, module, dict((known or {}).items())).arguments(entry)
 
 
 def redraw(

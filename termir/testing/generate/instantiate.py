@@ -43,6 +43,7 @@ from termir.rewrite import (
     Exact,
     Guarded,
     ListPattern,
+    Match,
     Named,
     NodePattern,
     OfKind,
@@ -120,7 +121,8 @@ def match_of(pattern: Pattern, value: object) -> Mapping[str, object] | None:
     if isinstance(pattern, Wildcard):
         return dict.fromkeys(pattern.names(), value)
     context = Context(value if isinstance(value, Term) else Tuple())
-    return next(_matcher(pattern).matches(value, context), None)
+    matches: Callable[..., Iterator[Match]] = _matcher(pattern).matches  # it takes data too
+    return next(matches(value, context), None)
 
 
 def parts_matched(pattern: Pattern, term: Term, context: Context) -> set[Term]:
@@ -319,7 +321,7 @@ class _Walk:
         elif kind in (Tuple, TupleGetItem):
             for length, index in self.space.choose([(2, 0), (2, 1), (1, 0), (3, 2), (3, 1)]):
                 yield [(ty,) * length] if kind is Tuple else [TupleType((ty,) * length), index]
-        else:
+        elif issubclass(kind, Expr):
             for like in self.space.leaves("", ty, kind, state.leaves):
                 yield from self.fields(kind, like, state)
 

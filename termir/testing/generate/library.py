@@ -52,7 +52,8 @@ def callees(library: Module, result: Type, dice: Dice, palette: Palette) -> Iter
 
 def _matched(general: Type, particular: Type) -> dict[Type, Type]:
     """The parts of one type at the places of another's variables."""
-    known, pairs = {}, [(general, particular)]
+    known: dict[Type, Type] = {}
+    pairs = [(general, particular)]
     for a, b in pairs:
         if isinstance(a, TypeVar):
             known[a] = b

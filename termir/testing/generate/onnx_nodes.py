@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from onnx.defs import OpSchema
 
 _OPSETS = (18, 13, 21, 11, 17, 23)
+_SORTS = ("INT", "FLOAT", "INTS", "STRING")
 _ELEMENTS = {"float32": "float", "float64": "double"}
 
 
@@ -59,22 +60,24 @@ def node_operand(draft: Draft) -> Type | Expr | None:
     return TensorType(sample(shapes, draft), dtype)
 
 
+def _sort(attribute: OpSchema.Attribute) -> str:
+    return str(attribute.type).rpartition(".")[2]
+
+
 def node_attribute_names(draft: Draft) -> list[str]:
     """Those that the schema requires, and some of the others."""
     share, attributes = draft.dice.pick((0.1, 0.3, 0.6)), sorted(_schema(draft).attributes.items())
-    drawn = [
-        (name, a) for name, a in attributes if a.type.name in ("INT", "FLOAT", "INTS", "STRING")
-    ]
+    drawn = [(name, attribute) for name, attribute in attributes if _sort(attribute) in _SORTS]
     return [name for name, attribute in drawn if attribute.required or draft.dice.chance(share)]
 
 
 def node_attribute(draft: Draft, name: str) -> object:
     attribute, dice = _schema(draft).attributes[name], draft.dice
-    if attribute.type.name == "INT":
+    if _sort(attribute) == "INT":
         return dice.pick((1, 0, 1, -1, 2, int(draft.palette.number(dice))))
-    if attribute.type.name == "FLOAT":
+    if _sort(attribute) == "FLOAT":
         return float(np.float32(sample(domains.Reals(), draft)))
-    if attribute.type.name == "STRING":
+    if _sort(attribute) == "STRING":
         quoted = re.findall(r"""["'`](\w+)["'`]|\b([A-Z_]{4,})\b""", attribute.description)
         return dice.pick([a or b for a, b in quoted])
     spatial, axes = max(draft.rank - 2, 1), dice.shuffled(range(draft.rank))

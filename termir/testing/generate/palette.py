@@ -118,7 +118,9 @@ class Palette:
             size = dice.pick((2, 2, 4, 3, *named[:8]))
             return replace(self, sizes=[size], ranks=[dice.pick((4, 3, 2, 4, 3, 2, 1))])
         if style < 7:
-            return replace(self, sizes=[2, 1, 2, 3][: dice.between(1, 4)], ranks=(4, 5, 6, 5, 6, 3))
+            return replace(
+                self, sizes=[*(2, 1, 2, 3)[: dice.between(1, 4)]], ranks=(4, 5, 6, 5, 6, 3)
+            )
         if style < 10:
             longer = dice.pick((5, 6, 7, 8, 9, 12, 16, *named))
             return replace(self, sizes=[*self.sizes[:1], longer, dice.pick((1, 2, longer))])
@@ -163,7 +165,7 @@ class Palette:
             return dice.pick(self.literals.numbers) + dice.pick((0, 0, 0, 0, 1, -1))
         return dice.pick(_NUMBERS)
 
-    def constant(self, dice: Dice, ty: TensorType) -> Constant:
+    def constant(self, dice: Dice, ty: Type) -> Constant:
         """A constant of a type with a static shape: often one number throughout."""
         shape, dtype = ty.static_shape or (), ty.dtype or "float32"
         style = dice.below(10)

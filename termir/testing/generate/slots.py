@@ -41,10 +41,10 @@ class Slot(NamedTuple):
 
 
 class Site(NamedTuple):
-    """An integer in a slot: its whole value, or the item at `index`."""
+    """An integer in a slot: its whole value, or the item at a position."""
 
     slot: Slot
-    index: int | None
+    item: int | None
 
 
 Edit: TypeAlias = dict[Slot, object]
@@ -85,8 +85,10 @@ class Parts:
         edit = dict(edit)
         for slot, index in sites:
             old = edit.get(slot, self.values[slot])
-            is_item = isinstance(old, tuple) and index is not None
-            edit[slot] = (*old[:index], number, *old[index + 1 :]) if is_item else number
+            if isinstance(old, tuple) and index is not None:
+                edit[slot] = (*old[:index], number, *old[index + 1 :])
+            else:
+                edit[slot] = number
         return edit
 
     def rebuilt(self, edit: Edit) -> Expr | Misfit:
@@ -115,7 +117,8 @@ def _changed(node: Expr, children: tuple[Term, ...], fields: dict[str | int, obj
             fields.get(position, arg) for position, arg in enumerate(children[: len(node.args)])
         ]
         attrs = {name: value for name, value in fields.items() if isinstance(name, str)}
-        return node.op(*args, **{**node.attrs, **attrs, "ty_args": node.ty_args})
+        call: Call = node.op(*args, **{**node.attrs, **attrs, "ty_args": node.ty_args})
+        return call
     if not isinstance(node, (Var, Constant)):
         return node.rebuild(children)
     ty = node.ty.replace(**{name: fields[name] for name in ("shape", "dtype") if name in fields})

@@ -72,7 +72,7 @@ def _fitting_call(scope: Scope, dice: Dice, anchor: Expr | None, op: Op | None) 
         and (call := draw_call(dice, op, palette, anchored, 1, program.witness)) is not None
     ):
         return call
-    suitable = [dtype for dtype in (ty.dtype, *palette.dtypes) if takes(op, dtype)]
+    suitable = [dtype for dtype in (ty.dtype, *palette.dtypes) if dtype and takes(op, dtype)]
     palette = replace(palette, dtypes=suitable[:1])
     return draw_call(dice, op, palette, tries=3, witness=program.witness) if suitable else None
 

@@ -15,7 +15,6 @@ from termir.ir import (
     FuncType,
     Instantiate,
     Match,
-    MatchPattern,
     PrimType,
     PrimValue,
     RefType,
@@ -171,8 +170,10 @@ def construct(scope: Scope, ty: DataType, depth: int) -> Expr:
     constructor = scope.dice.pick((options[-1], *options)) if depth > 0 else options[0]
     args = []
     for part in field_types(constructor, ty):
-        is_inner = isinstance(part, DataType) and (part is ty or ty in part.args)
-        args.append(construct(scope, part, depth - 1) if is_inner else value_of(scope, part))
+        if isinstance(part, DataType) and (part is ty or ty in part.args):
+            args.append(construct(scope, part, depth - 1))
+        else:
+            args.append(value_of(scope, part))
         depth = min(depth, 1) if part is ty else depth
     made = Apply(instance(constructor, ty), tuple(args))
     return scope.use(scope.bind(made))
@@ -264,8 +265,8 @@ def take_apart(scope: Scope, value: Expr, result: Type) -> Expr:
 
 def _pattern(
     scope: Scope, ty: Type, constructor: Constructor | None, bound: list[Var], refutable: bool
-) -> MatchPattern | Var:
-    def field(part: Type) -> MatchPattern | Var:
+) -> WildcardPattern | ConstructorPattern | TuplePattern | Var:
+    def field(part: Type) -> WildcardPattern | ConstructorPattern | TuplePattern | Var:
         if type(part) is TupleType and scope.dice.chance(0.5):
             return _pattern(scope, part, None, bound, refutable)
         if type(part) is DataType and refutable:

@@ -160,7 +160,7 @@ class Mutator:
         values, share = self.parts.values, self.dice.pick((0, 0.7, 1))
         twins = [s for s in values if values[s] == values[site.slot] and self.dice.chance(share)]
         kind = isinstance(site.slot.node, Call)
-        return [site, *[Site(s, site.index) for s in twins if isinstance(s.node, Call) is kind]]
+        return [site, *[Site(s, site.item) for s in twins if isinstance(s.node, Call) is kind]]
 
     def numbered(self, sites: Sequence[Site], old: int, new: int) -> Edit:
         self.renumbered = old, new
@@ -168,11 +168,11 @@ class Mutator:
 
     def swap_items(self, site: Site | None = None, other: int | None = None) -> Edit:
         """Two items of a tuple change places, which keeps a permutation one."""
-        site = site or self.dice.pick([s for s, _ in self.parts.sites({}) if s.index is not None])
+        site = site or self.dice.pick([s for s, _ in self.parts.sites({}) if s.item is not None])
         old = self.parts.values[site.slot]
-        assert isinstance(old, tuple) and site.index is not None
+        assert isinstance(old, tuple) and site.item is not None
         items, at = list(old), self.dice.below(len(old)) if other is None else old.index(other)
-        items[at], items[site.index] = items[site.index], items[at]
+        items[at], items[site.item] = items[site.item], items[at]
         return {twin.slot: tuple(items) for twin in self.alike(site)}
 
     def redraw(self) -> Edit:
@@ -217,7 +217,8 @@ class Mutator:
         dice, constant = self.dice, self.dice.pick(self.parts.constants)
         data, dtype = constant.data.flatten(), str(constant.ty.dtype)
         last = data.size - 1
-        at = dice.pick((last, 0, last // 2, dice.below(data.size), slice(None)))
+        first = dice.pick((last, 0, last // 2, dice.below(data.size)))
+        at = slice(None) if dice.chance(0.2) else slice(first, first + 1)
         with np.errstate(all="ignore"):
             match dice.below(6):
                 case 0:
@@ -257,7 +258,7 @@ class Mutator:
             chosen = tensors or [dice.pick(parts.constants)]
             return {Slot(constant, "term"): Var("v", constant.ty) for constant in chosen}
         uses = [(call, at, arg) for call in parts.calls for at, arg in enumerate(call.args)]
-        leaves = Counter(arg for _, _, arg in uses if arg in parts.leaves)
+        leaves = Counter[Expr](arg for _, _, arg in uses if arg in parts.leaves)
         call, position, leaf = dice.pick([use for use in uses if leaves[use[2]] > 1])
         return {Slot(call, position): Var("v", leaf.ty)}
 
