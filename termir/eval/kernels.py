@@ -16,6 +16,7 @@ from termir.ir import (
     TupleType,
     Type,
     TypeVar,
+    UnsupportedError,
     Var,
     static_value,
 )
@@ -71,7 +72,8 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
 
     def kernel(*operands: Value, **context: object) -> Value:
         if meaning is None:
-            raise EvalError(f"the operator {op.name} has no meaning to run")
+            message = f"the operator {op.name} has no meaning to run"
+            raise EvalError(message) from UnsupportedError(message)
         try:
             result = meaning(*operands, **context) if context else meaning(*operands)
         except EvalError:

@@ -32,7 +32,7 @@ def relu(data: TensorType) -> Type:
 
 
 # The sum turns -0.0 into 0.0, as `maximum` orders them.
-relu.meaning(lambda x: np.maximum(x, x.dtype.type(0)) + x.dtype.type(0))
+relu.meaning(lambda x: np.asarray(np.maximum(x, x.dtype.type(0)) + x.dtype.type(0), x.dtype))
 relu.def_gradient(lambda g, y, x: (masked(x > 0, g),))
 
 

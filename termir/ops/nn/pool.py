@@ -59,7 +59,7 @@ def pool_flops(call: Call, operands: Shapes, results: Shapes) -> int:
 
 
 def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    return np.asarray(patches(x, axes, limits(x.dtype)[0]).max(2))
+    return np.asarray(patches(x, axes, limits(x.dtype)[0]).max(2), x.dtype)
 
 
 def _average(x: Array, axes: list[Window], count_include_pad: bool) -> Array:

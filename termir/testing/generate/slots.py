@@ -65,6 +65,7 @@ class Parts:
         self.leaves = [t for t in self.nodes if isinstance(t, (Var, Constant)) and _is_tensor(t)]
         self.constants = [leaf for leaf in self.leaves if isinstance(leaf, Constant)]
         self.calls = [node for node in self.nodes if isinstance(node, Call)]
+        self.attributes = [Slot(call, name) for call in self.calls for name in call.attrs]
         self.values: Edit = {}
         for leaf in self.leaves:
             self.values |= {Slot(leaf, "shape"): leaf.ty.shape, Slot(leaf, "dtype"): leaf.ty.dtype}

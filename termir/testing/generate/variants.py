@@ -31,7 +31,7 @@ from termir.ir.domains import MAX_RANK
 from termir.term import postorder
 
 from ..coverage import Comparison
-from .arrays import cast, next_to
+from .arrays import TAME, cast, draw_array, next_to
 from .calls import BAD_GUESS, attribute_names, guess_attribute, guess_operand, is_bounded
 from .dice import Dice
 from .draft import Draft
@@ -55,6 +55,7 @@ class Mutator:
         """If a comparison is given, one in which its two sides are equal or just apart."""
         mutations: Sequence[Callable[[], Edit]] = (
             *[self.resize] * 5,
+            *[self.change_attribute] * min(2 * len(self.parts.attributes), 8),
             *[self.redraw, self.renumber, self.refill] * 3,
             *[self.retype, self.rerank, self.replace_leaf, self.scale] * 2,
             *[self.generalise] * 2,
@@ -65,8 +66,18 @@ class Mutator:
                 edit = self.toward(comparison) if comparison else self.dice.pick(mutations)()
                 found = self.solved(edit)
                 if found is not self.parts.term:
+                    if found is not None and not comparison and self.dice.chance(0.25):
+                        found = self.with_distinct_elements(found)
                     return found if found is not None and self.is_affordable(found) else None
         return None
+
+    def with_distinct_elements(self, term: Expr) -> Expr | None:
+        """A constant that is one number throughout hides where each element goes."""
+        parts, flavour = Parts(term), self.dice.pick(TAME)
+        small = [c for c in parts.constants if c.data.size > 1 and is_small(c.ty)]
+        arrays = [draw_array(self.dice, c.data.shape, c.data.dtype.name, flavour) for c in small]
+        result = parts.rebuilt({Slot(c, "data"): array for c, array in zip(small, arrays)})
+        return term if isinstance(result, Misfit) else result
 
     def is_affordable(self, variant: Expr) -> bool:
         """A term out of a real model may have to shrink in several steps."""
@@ -99,21 +110,26 @@ class Mutator:
                 yield parts.with_number(edit, sites, new)
         if isinstance(call, Call):
             args = [arg for arg in misfit.children if isinstance(arg, Expr)]
-            for _ in range(3):
+            fixed = {slot.field: value for slot, value in edit.items() if slot.node is call}
+            for shares in ((1, 0), (0.6, 0.2), (0.6, 0.5)):
                 with suppress(*BAD_GUESS):
-                    fixed = {slot.field: v for slot, v in edit.items() if slot.node is call}
-                    yield edit | self.redrawn(call, args, fixed, share=0.6)
+                    yield edit | self.redrawn(call, args, fixed, *shares)
 
     def redrawn(
-        self, call: Call, args: Sequence[Expr], fixed: dict[str | int, object], share: float
+        self,
+        call: Call,
+        args: Sequence[Expr],
+        fixed: dict[str | int, object],
+        operands: float,
+        attributes: float,
     ) -> Edit:
-        """This share of a call's parameters, but those that are fixed, from their domains."""
+        """These shares of a call's operands and attributes, but the fixed, from their domains."""
         dice, edit = self.dice, Edit()
         draft = Draft(call.op, dice, self.palette, list(args[:1]))
         draft.notes = {**call.attrs, **{k: v for k, v in fixed.items() if isinstance(k, str)}}
         for position, old in list(enumerate(call.args))[1:]:
             is_free = is_literal(old) or old in self.parts.leaves
-            is_drawn = is_free and position not in fixed and dice.chance(share)
+            is_drawn = is_free and position not in fixed and dice.chance(operands)
             guess = guess_operand(draft) if is_drawn else None
             if isinstance(guess, TensorType):
                 edit |= {Slot(old, "shape"): guess.shape, Slot(old, "dtype"): guess.dtype}
@@ -123,7 +139,7 @@ class Mutator:
             kept = call.op.coerce(position, fixed.get(position, args[position]))
             draft.args.append(guess if isinstance(guess, Expr) else kept)
         for name in attribute_names(draft):
-            if name not in fixed and dice.chance(share / 2):
+            if name not in fixed and dice.chance(attributes):
                 draft.notes.pop(name, None)
                 edit[Slot(call, name)] = draft.notes[name] = guess_attribute(draft, name, 0.1)
         return edit
@@ -177,13 +193,22 @@ class Mutator:
 
     def redraw(self) -> Edit:
         call = self.dice.pick([c for c in self.parts.calls if c.attrs.entries or c.args[1:]])
-        edit, values = (
-            self.redrawn(call, call.args, {}, self.dice.pick((0.4, 1))),
-            self.parts.values,
-        )
+        return self.shared(self.redrawn(call, call.args, {}, *self.dice.pick(((0.5, 0), (1, 0.5)))))
+
+    def change_attribute(self) -> Edit:
+        slot = call, name = self.dice.pick(self.parts.attributes)
+        assert isinstance(call, Call) and isinstance(name, str)
+        draft = Draft(call.op, self.dice, self.palette, list(call.args))
+        draft.notes = dict(call.attrs.without(name).mapping)
+        values = [guess_attribute(draft, name, 0) for _ in range(4)]
+        return self.shared({slot: self.dice.pick([v for v in values if v != call.attrs[name]])})
+
+    def shared(self, edit: Edit) -> Edit:
+        """The edit, often in other calls too, where a repeated wildcard may tie them together."""
+        values = self.parts.values
         for slot, value in list(edit.items()) if self.dice.chance(0.5) else ():
             twins = [s for s in values if s.field == slot.field and values[s] == values.get(slot)]
-            edit |= dict.fromkeys(twins if slot.node is call else (), value)
+            edit |= dict.fromkeys(twins if isinstance(slot.node, Call) else (), value)
         return edit
 
     def retype(self) -> Edit:
