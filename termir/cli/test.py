@@ -47,7 +47,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     chosen = chosen_rules(args)
-    examples = args.examples or (EXAMPLES if len(chosen) <= _MANY else EXAMPLES // 8)
+    examples = args.examples or (None if len(chosen) <= _MANY else EXAMPLES // 12)
     verdicts: Counter[str] = Counter()
     model = None if args.on is None else read(args, args.on)
     together = None if model is None else fixpoint(sequence(*chosen))

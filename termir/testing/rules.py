@@ -25,8 +25,9 @@ from .passes import Program, check_pass, given_cases
 from .search import Search
 from .tensors import TensorLanguage
 
-EXAMPLES = 400
-_TRIES = 10
+EXAMPLES = 800
+"""The default for an exact rule. Another gets half as many, since each costs twice as much."""
+_TRIES = 8
 """How many terms are made for each firing that is wanted."""
 _PATIENCE = 5000
 """How many terms are made before a rule counts as never firing. A program costs 20 terms."""
@@ -72,7 +73,7 @@ class RuleReport:
 
 
 class RuleOptions(OptionsDict, total=False):
-    examples: int
+    examples: int | None
     seed: int
     tolerance: float | None
     programs: Iterable[Program]
@@ -103,7 +104,7 @@ def check_rule(rules: Rule | Traversal, /, **options: Unpack[RuleOptions]) -> li
 def examine_rule(
     rule: Rule,
     *,
-    examples: int = EXAMPLES,
+    examples: int | None = None,
     seed: int = 0,
     tolerance: float | None = None,
     programs: Iterable[Program] = (),
@@ -117,6 +118,7 @@ def examine_rule(
     prepare for it. With `on`, the programs are its firings in that module, and variants of them.
     The same seed gives the same report. `options` are those of `Options`.
     """
+    examples = examples or (EXAMPLES if rule.exact else EXAMPLES // 2)
     test = _RuleTest(_language(rule, tolerance, options), seed, examples)
     report = test.report
     if on is not None:
@@ -178,14 +180,14 @@ class _RuleTest:
             self.seeds += redexes_in(case.module, self.rule, bottom_up(self.rule))
             self.language.libraries.append(case.module)
         self.instances(_TRIES * examples, self.seeds)
-        self.programs(examples // (16 if report.firings else 4), max(examples // 2, 30))
+        self.programs(examples // (24 if report.firings else 8), max(examples // 4, 30))
         report.is_blocked = self.language.is_blocked
 
     def persist(self) -> None:
         """Try for much longer to make the rule fire."""
         self.instances(_PATIENCE)
         if not self.report.firings:
-            self.programs(self.examples // 4, _PATIENCE // 20)
+            self.programs(self.examples // 8, _PATIENCE // 20)
         self.report.is_blocked = self.language.is_blocked
 
     def run_on(self, model: Module, strategy: Strategy) -> None:

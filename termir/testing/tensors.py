@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from termir.eval import EvalError
-from termir.ir import Apply, Expr, FuncType, Module, Var, function
+from termir.ir import Apply, Call, Constant, Expr, FuncType, Module, Var, function
 from termir.passes import Together
 from termir.rewrite import Rule, once
 from termir.term import TermirError, alpha_hash, free_vars
@@ -30,7 +30,7 @@ from .generate.instances import (
     may_fire,
     needs_program,
 )
-from .generate.instantiate import can_instantiate
+from .generate.instantiate import can_instantiate, match_of
 from .generate.literals import literals_of, numbers_in
 from .generate.palette import Palette
 from .generate.programs import Options
@@ -58,6 +58,7 @@ class TensorLanguage:
         self.is_blocked = False
         """Whether the rule has changed a program that the evaluator lacks an operator for."""
         self._literals = literals_of(self.rule)
+        self._generalised: dict[Expr, Expr] = {}
         self._drawn = 0
 
     def claiming(self, claim: Claim) -> TensorLanguage:
@@ -81,8 +82,28 @@ class TensorLanguage:
         return None if term is None else Redex(term, library)
 
     def variant(self, redex: Redex, dice: Dice, comparison: Comparison | None) -> Redex | None:
+        if comparison is None and dice.chance(0.8):
+            redex = self._generic(redex, dice)
         term = Mutator(redex.term, dice, self._palette(dice), redex.library).variant(comparison)
         return None if term is None else redex._replace(term=term)
+
+    def _generic(self, redex: Redex, dice: Dice) -> Redex:
+        """The term without what hides faults: empty axes, and constants where any value may be.
+
+        Such terms are worth testing, but a search that breeds from them soon has no others.
+        """
+        if redex.term not in self._generalised:
+            term = redex.term
+            for name in (None, *self.rule.lhs.names()):
+                matched = (match_of(self.rule.lhs, term) or {}).get(name or "")
+                if name and not isinstance(matched, (Constant, Call)):
+                    continue
+                mutator = Mutator(term, dice, self.options.palette(dice), redex.library)
+                other = mutator.with_input_for(matched) if name else mutator.without_empty_axes()
+                if other is not None and self.fires(self.rule, redex._replace(term=other)):
+                    term = other
+            self._generalised[redex.term] = term
+        return redex._replace(term=self._generalised[redex.term])
 
     def key(self, redex: Redex) -> Hashable:
         return alpha_hash(

@@ -22,12 +22,14 @@ from termir.ir import (
     Function,
     FuncType,
     Module,
+    OpKind,
     TensorType,
     Var,
     dtypes,
     static_value,
 )
 from termir.ir.domains import MAX_RANK
+from termir.passes import Translation
 from termir.term import postorder
 
 from ..coverage import Comparison
@@ -78,6 +80,24 @@ class Mutator:
         arrays = [draw_array(self.dice, c.data.shape, c.data.dtype.name, flavour) for c in small]
         result = parts.rebuilt({Slot(c, "data"): array for c, array in zip(small, arrays)})
         return term if isinstance(result, Misfit) else result
+
+    def without_empty_axes(self) -> Expr | None:
+        sites = [site for site, n in self.parts.sites({}) if n == 0 and site.slot.field == "shape"]
+        return self.solved(self.numbered(sites, 0, 2)) if sites else None
+
+    def with_input_for(self, part: object) -> Expr | None:
+        """Not for what may be indices, since few values would then do."""
+        if not isinstance(part, Expr) or part is self.parts.term:
+            return None
+        others = [c.args[1:] for c in self.parts.calls if c.op.kind > OpKind.BROADCAST]
+        if not isinstance(part.ty, TensorType) or (
+            part.ty.dtype in ("int32", "int64") and any(part in args for args in others)
+        ):
+            return None
+        with suppress(*BAD_GUESS):
+            general = Translation({part: Var("v", part.ty)})(self.parts.term)
+            return general if _work(general) < inf else None
+        return None
 
     def is_affordable(self, variant: Expr) -> bool:
         """A term out of a real model may have to shrink in several steps."""
