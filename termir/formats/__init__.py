@@ -27,17 +27,19 @@ from termir.term import TermirError, brief, show
 __all__ = ["TEXT_FORMATS", "dumps", "format_of", "load", "parse", "save"]
 
 TEXT_FORMATS = ("relay", "tvmscript", "json")
+_BINARY_FORMATS = ("onnx", "torch")
 _SUFFIXES = {
     ".rly": "relay",
     ".tvmscript": "tvmscript",
     ".py": "tvmscript",
     ".onnx": "onnx",
+    ".pt2": "torch",
     ".json": "json",
 }
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name not in (*TEXT_FORMATS, "onnx", "rec", "files"):
+    if name not in (*TEXT_FORMATS, *_BINARY_FORMATS, "rec", "files"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _part(name)
 
@@ -81,7 +83,7 @@ def dumps(module: Module, format: str = "relay", **options: object) -> str:
 def load(path: str | PathLike[str], **options: object) -> Module:
     """The module in a file, whose suffix tells its format. Nothing in it is executed."""
     format = format_of(path)
-    if format == "onnx":
+    if format in _BINARY_FORMATS:
         module: Module = _part(format).load(path, **options)
         return module
     return parse(_part("files").read_text(path), format, source=fspath(path), **options)
@@ -90,7 +92,7 @@ def load(path: str | PathLike[str], **options: object) -> Module:
 def save(module: Module, path: str | PathLike[str], **options: object) -> None:
     """Write a module in the format of the path's suffix. The file is replaced whole."""
     format = format_of(path)
-    if format == "onnx":
+    if format in _BINARY_FORMATS:
         _part(format).save(module, path, **options)
     else:
         _part("files").write_text(path, dumps(module, format, **options))

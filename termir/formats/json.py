@@ -39,6 +39,7 @@ from termir.ir import (
 )
 from termir.ops.opaque import OpaqueOp, opaque_op
 from termir.term import (
+    Borrowed,
     Field,
     Kind,
     ParseError,
@@ -159,7 +160,7 @@ class _Writer:
                 return value if math.isfinite(value) else {"float": _DOUBLE.pack(value).hex()}
             case complex():
                 return {"complex": self.data((value.real, value.imag))}
-            case bytes():
+            case bytes() | Borrowed():
                 return {"bytes": b64encode(value).decode()}
         raise TypeError(f"JSON has no form for {brief(value)}, a {kind.__name__}")
 

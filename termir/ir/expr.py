@@ -153,6 +153,7 @@ class Constant(Expr):
 
     head: ClassVar[Hashable] = "index_key"
     raw: bytes
+    """Or `Borrowed` ones, for a weight that stays where another library keeps it."""
     ty: TensorType
     data: NDArray[Any] = derived()
     """A read-only view of the bytes."""
@@ -166,6 +167,8 @@ class Constant(Expr):
             self.data = np.frombuffer(self.raw, dtypes.to_numpy(dtype)).reshape(shape)
         except ValueError:
             raise TypeCheckError(f"{len(self.raw)} bytes do not make a {self.ty}") from None
+        if type(self.raw) is not bytes:
+            self.data.flags.writeable = False
         self.index_key = Constant if shape else scalar_key(self.data.item())
 
 

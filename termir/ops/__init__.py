@@ -7,6 +7,7 @@ Calling one builds a typed `Call`, or a pattern if it is given one. See docs/ope
 from termir.ir import Op
 
 from . import (
+    aten,
     builtin,
     ccl,
     dist,
@@ -174,5 +175,6 @@ from .unary import (
 
 __all__ = [name for name, value in globals().items() if isinstance(value, Op)]
 __all__ += ["OpaqueOp", "linear", "masked_fill", "opaque_op"]
+__all__ += ["aten"]
 __all__ += ["builtin", "ccl", "dist", "grad", "image", "inspect", "memory", "nn", "onnx", "relay"]
 __all__ += ["fused", "vision", "vm"]

@@ -6,6 +6,7 @@ from typing import Literal
 from termir.ir import Call, Expr, Size, Type
 from termir.ir.typed import Attributes, Tensor, Value, signature
 from termir.ops.opaque import OpaqueOp as OpaqueOp
+from . import aten as aten
 from termir.ops.linear_algebra import linear as linear
 from termir.ops.create import masked_fill as masked_fill
 from . import nn as nn

@@ -2,6 +2,7 @@
 
 from . import table as table  # registers how terms are pickled
 from .alpha import AlphaKey, Difference, alpha_equal, alpha_hash, first_difference
+from .borrowed import Borrowed, borrow
 from .dataflow import least_fixpoint, reach
 from .errors import ParseError, Span, TermirError
 from .fields import Field, Role, binds, derived, hint, opaque
@@ -27,6 +28,7 @@ from .walk import (
 
 __all__ = [
     "AlphaKey",
+    "Borrowed",
     "Difference",
     "Field",
     "Hole",
@@ -47,6 +49,7 @@ __all__ = [
     "alpha_hash",
     "binders",
     "binds",
+    "borrow",
     "bound_vars",
     "brief",
     "collector_paused",

@@ -6,6 +6,8 @@ import struct
 from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from .borrowed import Borrowed
+
 _pack = struct.Struct("d").pack
 _CHILD = object()
 
@@ -66,6 +68,8 @@ def payload_key(value: object) -> object:
         return kind, _pack(value)
     if isinstance(value, complex):
         return kind, _pack(value.real), _pack(value.imag)
+    if isinstance(value, Borrowed):
+        return value
     if isinstance(value, Hole):
         raise TypeError("a pattern is not data")
     if isinstance(value, Hashable) and hasattr(value, "tobytes"):  # a NumPy scalar

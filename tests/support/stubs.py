@@ -26,7 +26,7 @@ OPERANDS = {
     "ShapeType": "Expr | Sequence[Size]",
     "Tensors": "Expr | Sequence[Tensor]",
 }
-OWN_MODULES = ("nn", "onnx", "relay")
+OWN_MODULES = ("aten", "nn", "onnx", "relay")
 """These are imported as modules. The other families are spelt as classes, to keep one file."""
 
 

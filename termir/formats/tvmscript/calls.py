@@ -81,7 +81,9 @@ class CallWriter:
         return f"R.{name}({', '.join(args + attrs)})"
 
 
-_NOT_IN_RELAX = tuple(f"termir.ops.{name}" for name in ("reference", "relay", "onnx", "fused"))
+_NOT_IN_RELAX = tuple(
+    f"termir.ops.{name}" for name in ("reference", "relay", "onnx", "fused", "aten")
+)
 _DESTINATION_PASSING = {*TIR_CALLS, "call_dps_packed", "call_py_func"}
 _CALLED_TYPES = {
     "call_builtin_with_ctx",

@@ -1,0 +1,1 @@
+"""From PyTorch's graphs to functions."""

@@ -1,0 +1,198 @@
+"""On PyTorch's OpInfo samples, each operator that we map agrees with eager PyTorch.
+
+A sample is run once to collect the ATen calls that it makes, at every level of decomposition. Each
+is then read, run by `termir.run`, written back and run by PyTorch. `TERMIR_TRIALS=8` takes more.
+"""
+
+import random
+import warnings
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+
+import pytest
+
+import termir
+from termir.formats.torch import to_exported
+from termir.ir import UnsupportedError
+from tests.formats.torch.support import SCALE, calls, run, torch
+
+pytest.importorskip("expecttest")
+
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from termir.formats.torch.read.common import READERS
+from termir.formats.torch.read.graph import read_graph
+from termir.formats.torch.read.sizes import Symbols
+
+aten = torch.ops.aten
+
+TOLERANCES = {
+    torch.float64: 1e-9,
+    torch.float32: 1e-4,
+    torch.float16: 1e-2,
+    torch.bfloat16: 5e-2,
+}
+DTYPES = (*TOLERANCES, torch.int64, torch.int32, torch.int8, torch.uint8, torch.bool)
+UNSPECIFIED = (aten.empty.memory_format, aten.empty_strided.default)
+ALIASES = {"_softmax": "softmax", "_to_copy": "to", "convolution": "conv_transpose2d"}
+
+
+def core_overloads():
+    names = [
+        name[6:] for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")
+    ]
+    parts = [name.partition(".") for name in names]
+    found = [getattr(getattr(aten, name), overload or "default") for name, _, overload in parts]
+    return [op for op in found if torch.Tag.core in op.tags]
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        for variant, operands, named in variants(op, args, kwargs or {}):
+            if variant in READERS:
+                self.calls.append(
+                    (variant, *tree_map_only(torch.Tensor, torch.clone, (operands, named)))
+                )
+        if op._can_decompose():
+            with self:
+                return op.decompose(*args, **kwargs or {})
+        return op(*args, **kwargs or {})
+
+
+def variants(op, args, kwargs):
+    """A call, and the same in overloads that only PyTorch's decompositions and exporter use."""
+    yield op, args, kwargs
+    name, overload = str(op).split(".")[1:]
+    scalar = getattr(op.overloadpacket, overload.replace("Tensor", "Scalar"), op)
+    if scalar is not op and len(args) > 1 and getattr(args[1], "ndim", 0) == 0:
+        yield scalar, (args[0], args[1].item() if torch.is_tensor(args[1]) else args[1]), kwargs
+    if op is aten.batch_norm.default and args[3] is not None:
+        yield aten._native_batch_norm_legit_no_training.default, (*args[:5], *args[6:8]), {}
+        yield aten._native_batch_norm_legit.no_stats, (*args[:3], True, *args[6:8]), {}
+    if op is aten.arange.start:
+        yield aten.arange.start_step, (*args, 2), kwargs
+    if name == "fill_" and overload == "Scalar":
+        yield aten.fill.Scalar, args, kwargs
+    if name == "copy_":
+        yield aten.copy.default, args, kwargs
+    if name == "clone":
+        yield aten.alias.default, args, {}
+
+
+def sampled_calls(info, dtype, dice):
+    with warnings.catch_warnings(action="ignore"):
+        samples = list(islice(info.sample_inputs("cpu", dtype), 60))
+        for sample in dice.sample(samples, min(len(samples), 8 * SCALE)):
+            with torch.inference_mode(), Recorder() as recorder, suppress(RuntimeError):
+                info.op(sample.input, *sample.args, **sample.kwargs)
+            yield from recorder.calls
+
+
+def as_module(op, args, kwargs, result):
+    """The module of one call, and its inputs. A pool's indices are left out."""
+    graph, inputs = torch.fx.Graph(), []
+
+    def placeholder(x):
+        inputs.append(x)
+        (node := graph.placeholder(f"x{len(inputs)}")).meta["val"] = x
+        return node
+
+    node = graph.call_function(op, *tree_map_only(torch.Tensor, placeholder, (args, kwargs)))
+    node.meta["val"], outputs = result, [node]
+    if not torch.is_tensor(result):
+        is_partial = any(word in str(op) for word in ("with_indices", "no_training", "flash"))
+        outputs = []
+        for index, field in enumerate(result[:1] if is_partial else result):
+            outputs.append(graph.call_function(__import__("operator").getitem, (node, index)))
+            outputs[-1].meta["val"] = field
+    graph.output(outputs)
+    root = torch.fx.GraphModule({}, graph)
+    main = read_graph(root, graph.find_nodes(op="placeholder"), outputs, {}, Symbols())
+    return termir.Module({"main": main}), inputs, [node.meta["val"] for node in outputs]
+
+
+def compare(op, found, expected, inputs):
+    assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in expected]
+    if op in UNSPECIFIED:
+        return
+    if op is aten.topk.default:  # ties may be broken either way
+        found, expected = found[:1], expected[:1]
+    for ours, theirs in zip(found, expected):
+        bound = 0
+        if theirs.is_floating_point():
+            bound = max(TOLERANCES.get(x.dtype, 0) for x in (theirs, *inputs))
+        scale = theirs.double().nan_to_num(0, 0, 0).abs().max().item() if theirs.numel() else 0
+        torch.testing.assert_close(
+            ours, theirs, rtol=bound, atol=bound * max(scale, 1), equal_nan=True
+        )
+
+
+def check(op, args, kwargs):
+    try:
+        result = op(*args, **kwargs)
+    except (RuntimeError, TypeError, ValueError):
+        return "invalid"
+    if sum(x.numel() for x in tree_leaves((args, result)) if torch.is_tensor(x)) > 50_000:
+        return "large"
+    try:
+        module, inputs, expected = as_module(op, args, kwargs, result)
+    except UnsupportedError:
+        return "refused"
+    compare(op, run(module, *inputs), expected, inputs)
+    compare(op, tree_leaves(to_exported(module).module()(*inputs)), expected, inputs)
+    return "carried" if str(op) in calls(module) else "mapped"
+
+
+@cache
+def survey():
+    """The outcomes of each overload, and the failures."""
+    dice, names = random.Random(0), {str(op).split(".")[1].strip("_") for op in READERS}
+    outcomes, failures, tried = {op: Counter() for op in READERS}, [], Counter()
+    for info in op_db:
+        name = info.name.rpartition(".")[2]
+        if not any(
+            word in name or word == name.strip("_")
+            for word in names - {"t", "ne", "le", "ge", "to"}
+        ) and name not in names | {"interpolate", "pad"}:
+            continue
+        if info.name.startswith(
+            ("linalg", "special", "masked.", "sparse", "fft", "signal", "jiterator")
+        ):
+            continue
+        dtypes = [dtype for dtype in DTYPES if dtype in info.supported_dtypes("cpu")]
+        for dtype in dice.sample(dtypes, min(len(dtypes), 3 * SCALE)):
+            for op, args, kwargs in sampled_calls(info, dtype, dice):
+                if tried[op, dtype, info.name] >= SCALE * (1 if outcomes[op]["mapped"] else 4) or (
+                    tried[op] >= 5 * SCALE and outcomes[op]["mapped"] and name not in str(op)
+                ):
+                    continue
+                tried.update([op, (op, dtype, info.name)])
+                try:
+                    outcomes[op][check(op, args, kwargs)] += 1
+                except Exception as error:
+                    shown = tree_map_only(torch.Tensor, lambda x: (x.dtype, *x.shape), args)
+                    failures.append(f"{op}{shown}{kwargs}: {' '.join(str(error).split())[:250]}")
+    print(sum(outcomes.values(), Counter()))
+    return outcomes, failures
+
+
+def test_mapped_operators_agree_with_pytorch():
+    assert not survey()[1], "\n".join(survey()[1])
+
+
+def test_every_reader_is_exercised():
+    assert [str(op) for op, outcomes in survey()[0].items() if not outcomes["mapped"]] == []
+
+
+def test_most_of_core_aten_is_mapped():
+    core = core_overloads()
+    print(len(set(core) & READERS.keys()), [str(op) for op in core if op not in READERS])
+    assert len(set(core) & READERS.keys()) >= 150
