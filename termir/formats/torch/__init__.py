@@ -1,11 +1,10 @@
-"""PyTorch's exported programs and compiled graphs. PyTorch is imported on first use.
+"""PyTorch's exported programs. PyTorch is imported on first use.
 
 See docs/pytorch.md.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -14,9 +13,8 @@ from termir.ops.aten import require_torch
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
-    from torch.fx import GraphModule
 
-__all__ = ["backend", "from_exported", "load", "save", "to_exported"]
+__all__ = ["from_exported", "load", "save", "to_exported"]
 
 
 def load(path: str | PathLike[str]) -> Module:
@@ -52,12 +50,3 @@ def to_exported(module: Module) -> ExportedProgram:
     from .write.program import write_program
 
     return write_program(module)
-
-
-def backend(
-    graph: GraphModule, inputs: Sequence[object], options: Mapping[str, object] | None = None
-) -> Callable[..., object]:
-    """`torch.compile(model, backend="termir", options=...)`; see `compiler.Options`."""
-    from .compiler import compile_graph
-
-    return compile_graph(graph, inputs, options or {})

@@ -32,7 +32,7 @@ from .targets import LOOPS, apply
 from .tensors import dtype_name, from_array, to_array, torch_dtype
 
 EXAMPLE_SIZE = 48
-"""The value at which a symbolic size is traced, if none is given: windows fit, and groups divide."""
+"""What a symbolic size is traced at, if nothing is given: windows fit, and groups divide."""
 _NUMBERS = {
     "bool": (bool, torch.SymBool),
     "int64": (int, torch.SymInt),

@@ -6,9 +6,10 @@ import pytest
 
 import termir
 from termir import ops
-from termir.formats.torch import backend
 from termir.tools import draw, explain
 from tests.formats.torch.support import assert_close, calls, torch
+
+from termir.dynamo import backend  # isort: skip
 
 nn = torch.nn
 (x,) = termir.wildcards("x")
@@ -81,6 +82,17 @@ def test_a_result_that_becomes_an_input_or_a_constant_is_still_its_own():
         assert_close(results, (torch.zeros(2), torch.zeros(2), torch.full((2,), 2.0)))
         results[0].add_(5), results[2].add_(5)
         assert not inputs.any() and not results[1].any()
+
+
+def test_a_wrong_firing_stops_the_compilation_at_the_line_of_the_model():
+    def forward(a):
+        return a.abs() + 1
+
+    function, _ = compiled(forward, rules=termir.rule("no_abs", ops.abs(x), x))
+    with pytest.raises(
+        Exception, match=f"(?s)test_compile.py:{forward.__code__.co_firstlineno + 1}"
+    ):
+        function(torch.ones(3))
 
 
 def test_an_unknown_option_is_named():

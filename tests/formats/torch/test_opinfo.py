@@ -8,8 +8,9 @@ import random
 import warnings
 from collections import Counter
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
+from operator import getitem
 
 import pytest
 
@@ -38,7 +39,6 @@ TOLERANCES = {
 }
 DTYPES = (*TOLERANCES, torch.int64, torch.int32, torch.int8, torch.uint8, torch.bool)
 UNSPECIFIED = (aten.empty.memory_format, aten.empty_strided.default)
-ALIASES = {"_softmax": "softmax", "_to_copy": "to", "convolution": "conv_transpose2d"}
 
 
 def core_overloads():
@@ -111,7 +111,7 @@ def as_module(op, args, kwargs, result):
         is_partial = any(word in str(op) for word in ("with_indices", "no_training", "flash"))
         outputs = []
         for index, field in enumerate(result[:1] if is_partial else result):
-            outputs.append(graph.call_function(__import__("operator").getitem, (node, index)))
+            outputs.append(graph.call_function(getitem, (node, index)))
             outputs[-1].meta["val"] = field
     graph.output(outputs)
     root = torch.fx.GraphModule({}, graph)
@@ -136,7 +136,10 @@ def compare(op, found, expected, inputs):
 
 
 def check(op, args, kwargs):
+    """Each run starts from one seed, since some operators are random."""
     try:
+        torch.default_generator.manual_seed(0)
+
         result = op(*args, **kwargs)
     except (RuntimeError, TypeError, ValueError):
         return "invalid"
@@ -146,8 +149,9 @@ def check(op, args, kwargs):
         module, inputs, expected = as_module(op, args, kwargs, result)
     except UnsupportedError:
         return "refused"
-    compare(op, run(module, *inputs), expected, inputs)
-    compare(op, tree_leaves(to_exported(module).module()(*inputs)), expected, inputs)
+    for function in (partial(run, module), to_exported(module).module()):
+        torch.default_generator.manual_seed(0)
+        compare(op, tree_leaves(function(*inputs)), expected, inputs)
     return "carried" if str(op) in calls(module) else "mapped"
 
 
@@ -189,7 +193,8 @@ def test_mapped_operators_agree_with_pytorch():
 
 
 def test_every_reader_is_exercised():
-    assert [str(op) for op, outcomes in survey()[0].items() if not outcomes["mapped"]] == []
+    missed = [str(op) for op, outcomes in survey()[0].items() if not outcomes["mapped"]]
+    assert not missed, " ".join(missed)
 
 
 def test_most_of_core_aten_is_mapped():

@@ -209,13 +209,13 @@ def test_a_carried_call_is_typed_by_fake_tensors():
         (x.ty.shape, d) for d in ("int32", "int64")
     ]
     assert termir.run(termir.function([x], y[0]), [[1, 3, 2, 4]]).tolist() == [[1, 3, 3, 4]]
-    with pytest.raises(termir.TermirError, match="no operator 'aten.nothing.default'"):
+    with pytest.raises(termir.TermirError, match=r"no operator 'aten\.nothing"):
         ops.aten.node(x, target="aten.nothing.default")
-    with pytest.raises(termir.TermirError, match="out of range|out of bounds"):
+    with pytest.raises(termir.TermirError, match=r"out of range|out of bounds"):
         ops.aten.node(x, target="aten.cummax.default", dim=2)
 
 
 def test_strides_of_a_view_are_refused():
     program = export(module_of(lambda x: x.t().as_strided((2,), (1,))), (torch.ones(3, 3),))
-    with pytest.raises(UnsupportedError, match="as_strided.* lies in memory"):
+    with pytest.raises(UnsupportedError, match=r"as_strided.* lies in memory"):
         from_exported(program)

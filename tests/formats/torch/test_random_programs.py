@@ -15,7 +15,7 @@ from termir.ir import Call, UnsupportedError
 from termir.term import find_all
 from termir.testing import Dice, Generator, Options
 from termir.testing.generate.calls import default_operators
-from tests.formats.torch.support import SCALE, arrays, torch
+from tests.formats.torch.support import SCALE, arrays
 
 from torch.utils._pytree import tree_leaves, tree_map_only  # isort: skip
 from termir.ops.aten.tensors import from_array  # isort: skip

@@ -82,10 +82,11 @@ def _arguments(node: Node) -> dict[str, object]:
 
 
 def _has_effect(node: Node) -> bool:
-    if not isinstance(node.target, OpOverload):
+    if not isinstance(node.target, OpOverload) or node.target in _IMPLIED:
         return False
     is_random = torch.Tag.nondeterministic_seeded in node.target.tags
-    is_off = "attention" in str(node.target) and _arguments(node).get("dropout_p") == 0
+    given = _arguments(node) if is_random else {}
+    is_off = given.get("dropout_p") == 0 or given.get("train") is False
     return (is_random and not is_off) or not node.target._schema.returns
 
 

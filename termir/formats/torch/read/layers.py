@@ -82,6 +82,7 @@ def _window(count: int, kernel: Sizes, strides: Sizes, padding: Sizes) -> dict[s
 def _max_pool(
     count: int, ty: Type, x: Expr, k: Sizes, step: Sizes, pad: Sizes, dilation: Sizes, ceil: bool
 ) -> Expr | Fields:
+    need_floats(x.ty)
     window = _window(count, k, step, pad) | {"dilation": _each(dilation, count)}
     y = _batched(count, x, partial(get_op(f"nn.max_pool{count}d"), ceil_mode=ceil, attrs=window))
     return [y, None] if isinstance(ty, TupleType) else y
@@ -98,6 +99,7 @@ def _average_pool(
     counts_padding: bool,
     divisor: int | None = None,
 ) -> Expr:
+    need_floats(ty)
     need(divisor is None, "there is no counterpart of divisor_override")
     op, window = get_op(f"nn.avg_pool{count}d"), _window(count, kernel, strides, padding)
     pool = partial(op, ceil_mode=ceil, count_include_pad=counts_padding, attrs=window)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import torch
+from torch._prims_common import is_expandable_to
 from torch.nn import functional
 
 from termir import ops
@@ -72,7 +73,7 @@ def _slide(
     x: Tensor,
     axes: Sequence[Window],
     fill: float,
-    reduce: Callable[..., Tensor],
+    combine: Callable[..., Tensor],
     has_padding: bool = False,
 ) -> Tensor:
     """Any pool, one axis at a time. The padding has room for a last, partial window."""
@@ -88,7 +89,7 @@ def _slide(
         )
         ends = [0] * (2 * (x.ndim - axis - 1)) + ends
         seen = functional.pad(x, ends, value=fill).unfold(axis, window.span, window.stride)
-        x = reduce(seen[..., :: window.dilation], -1)
+        x = combine(seen[..., :: window.dilation], -1)
     return x
 
 
@@ -229,6 +230,37 @@ def _(
     for bias in biases:
         y = torch.where(bias.amax(-1, True) == -torch.inf, torch.nan, y)
     return y.transpose(1, 2)
+
+
+@writes(ops.fused.attention)
+def _(
+    *operands: Tensor, scale: float, groups: int, softcap: float, fill: float, causal: bool
+) -> object:
+    """Its masks become one bias. PyTorch's operands broadcast less freely than ours."""
+    query, key, value, *masks = operands
+    scores = (*query.shape[:-1], key.shape[-2])
+    heads = [(x.shape[0], x.shape[1] * groups) for x in (key, value)]
+    is_plain = query.ndim == 4 and not softcap and scale > 0 and heads == [scores[:2]] * 2
+    hides = fill == -torch.inf or all(mask.dtype != torch.bool for mask in masks)
+    if not (is_plain and hides and all(is_expandable_to(mask.shape, scores) for mask in masks)):
+        return NotImplemented
+    if not masks:
+        return attend(query, key, value, is_causal=causal, scale=scale)
+    masks += [torch.ones(scores[2:], dtype=torch.bool).tril()] if causal else []
+    if len(masks) > 1:
+        zero = query.new_zeros(())
+        masks = [torch.where(m, zero, -torch.inf) if m.dtype == torch.bool else m for m in masks]
+    return attend(query, key, value, torch.atleast_2d(reduce(torch.add, masks)), scale=scale)
+
+
+@writes(ops.fused.gemm)
+def _(
+    a: Tensor, b: Tensor, *addend: Tensor, alpha: float, beta: float, trans_a: bool, trans_b: bool
+) -> object:
+    if not addend or not alpha or not beta:  # PyTorch would not read what it multiplies by 0
+        return NotImplemented
+    a, b = a.t() if trans_a else a, b.t() if trans_b else b
+    return torch.addmm(*addend, a, b, alpha=alpha, beta=beta)
 
 
 def attend(query: Tensor, key: Tensor, *others: Tensor, **options: float | None) -> Tensor:

@@ -1,92 +1,25 @@
-"""The backend of `torch.compile`.
-
-PyTorch differentiates first, and hands over functional graphs. Rules rewrite the forward and the
-backward one alike, so none can change what a gradient means.
-"""
+"""Rewrites a graph of `torch.compile`, and keeps what PyTorch assumes of its outputs."""
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from os import PathLike
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import torch
-from torch._decomp import core_aten_decompositions
-from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
-from torch._guards import TracingContext, detect_fake_mode, tracing
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch._subclasses import FakeTensorMode
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Interpreter, Node
 from torch.fx.experimental.symbolic_shapes import optimization_hint, statically_known_true
 
-from termir.ir import Module, UnsupportedError
+from termir.ir import Module
 from termir.ops.aten.tensors import from_constant, torch_dtype
-from termir.passes import Pipeline, load_rules
-from termir.rewrite import Rule, RuleSet, Strategy
-from termir.term import TermirError, reach
+from termir.term import reach
 
-from .read.common import READERS
 from .read.graph import read_graph
 from .read.sizes import Symbols
 from .write.graph import storage, trace, weights_of
 from .write.interpreter import Value, fresh
-
-
-class Options(NamedTuple):
-    rules: Rule | Sequence[Rule] | Strategy | str | PathLike[str] | None = None
-    """Your own, or the path of a file of them. They run first."""
-    passes: str | Strategy | None = None
-    """As `Pipeline` takes them. The default is `simplify` if there are no rules, and else none."""
-    then: str | Callable[..., object] | None = None
-    """The backend that compiles the result, such as "inductor". By default it runs eagerly."""
-    observe: Callable[[Module], object] | None = None
-    """Is given each graph before it is rewritten, to `explain`, `draw` or `save` it."""
-
-    def pipeline(self) -> Pipeline:
-        rules = self.rules
-        if isinstance(rules, (str, PathLike)):
-            rules = load_rules(rules)
-        elif isinstance(rules, (Rule, list, tuple)):
-            rules = RuleSet(rules) if isinstance(rules, Rule) else RuleSet(*rules)
-        steps = [step for step in (rules, self.passes) if step is not None]
-        return Pipeline(*steps or ["simplify"])
-
-
-def compile_graph(
-    graph: GraphModule, inputs: Sequence[object], given: Mapping[str, object]
-) -> Callable[..., object]:
-    for name in given.keys() - set(Options._fields):
-        raise TermirError(f"there is no option {name!r}; there are: {', '.join(Options._fields)}")
-    options = Options(**given)  # type: ignore[arg-type]
-    table = {op: each for op, each in core_aten_decompositions().items() if op not in READERS}
-    compiler = partial(_compile, options, options.pipeline())
-    compiled: Callable[..., object] = aot_autograd(fw_compiler=compiler, decompositions=table)(
-        graph, inputs
-    )
-    return compiled
-
-
-def _compile(
-    options: Options, pipeline: Pipeline, graph: GraphModule, inputs: Sequence[object]
-) -> Callable[..., object]:
-    fakes = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
-    mode = detect_fake_mode(fakes) or FakeTensorMode()
-    try:
-        with unset_fake_temporarily():
-            graph = _rewritten(graph, options, pipeline, mode)
-    except UnsupportedError as error:
-        warnings.warn(f"termir leaves a graph as it is: {error}", stacklevel=1)
-    run = graph.forward
-    if options.then is not None:
-        with tracing(TracingContext(mode)), torch.no_grad():
-            run = torch._dynamo.lookup_backend(options.then)(graph, fakes)
-    boxed: Callable[..., object] = make_boxed_func(run)
-    return boxed
 
 
 def _roots(graph: GraphModule) -> list[Node]:
@@ -127,14 +60,14 @@ def _laid_out_as(fake: Value, x: Value, taken: set[object]) -> Value:
     return x
 
 
-def _rewritten(
-    graph: GraphModule, options: Options, pipeline: Pipeline, mode: FakeTensorMode
+@unset_fake_temporarily()
+def rewritten(
+    graph: GraphModule, transform: Callable[[Module], Module], mode: FakeTensorMode
 ) -> GraphModule:
+    """`mode` is that of the graph's fake tensors."""
     placeholders, roots = list(graph.graph.find_nodes(op="placeholder")), _roots(graph)
     module = Module({"main": read_graph(graph, placeholders, roots, {}, Symbols())})
-    if options.observe is not None:
-        options.observe(module)
-    if (result := pipeline(module)) is module:
+    if (result := transform(module)) is module:
         return graph
 
     def finish(results: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
