@@ -124,11 +124,16 @@ def regions(root: Term) -> dict[Term, Term]:
 
 
 def shared_literals(root: Term) -> set[Term]:
-    """The function literals that stand in several places, or whose call does."""
+    """The function literals that stand in several places, or in a node that is code in several.
+
+    That is a node that several scopes share, or one with an effect that several bindings have.
+    """
     region = regions(root)
     uses = Counter(child for term in region for child in term.children())
-    uses.update(t.function for t in region if isinstance(t, Apply) and region[t] is t is not root)
-    return {term for term, count in uses.items() if count > 1 and isinstance(term, Function)}
+    shared = [term for term in uses if uses[term] > 1]
+    starts = [t for t in shared if region[t] is t or (isinstance(t, Expr) and t.effect)]
+    repeated = postorder(*starts, enter=lambda term: not isinstance(term, Function))
+    return {term for term in (*shared, *repeated) if isinstance(term, Function)}
 
 
 def can_move(literal: Function, ctx: Site) -> bool:
@@ -152,8 +157,9 @@ def beta_small(f: Function, args: tuple[Expr, ...], ctx: Site) -> Expr | None:
 
 
 @rule(Named(Instantiate(f.is_a(Function), types), e))
-def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...]) -> Expr | None:
-    return instantiated(f, types) if e.function is f or is_small(f) else None
+def instantiate(e: Instantiate, f: Function, types: tuple[Type, ...], ctx: Site) -> Expr | None:
+    is_alone = e.function is f and f not in ctx.fact(shared_literals)
+    return instantiated(f, types) if is_alone or is_small(f) else None
 
 
 def called_in_one_scope(root: Term) -> set[Expr]:

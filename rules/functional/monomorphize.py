@@ -11,7 +11,7 @@ from sys import maxsize
 
 from pyrsistent import PMap, pmap
 
-from termir import Module, RuleSet, Strategy, innermost, parse, rule, var, wildcards
+from termir import Module, RuleSet, Strategy, innermost, parse, rule, sequence, var, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     NO_ATTRS,
@@ -133,13 +133,14 @@ def unused_polymorphic(b: Binding, ctx: Site) -> Drop | None:
 
 def refuse_polymorphic_recursion(module: Module) -> Module:
     """Copies never end if a type parameter comes back to itself inside a larger type."""
-    terms = postorder(*module.values())
+    apart = {name: refresh(f) for name, f in module.definitions}  # functions may share a parameter
+    terms = postorder(*apart.values())
     values: dict[Expr, Expr] = {t.var: t.value for t in terms if isinstance(t, Binding)}
     passed_to: dict[TypeVar, list[TypeVar]] = defaultdict(list)
     growing: list[tuple[TypeVar, TypeVar, Instantiate]] = []
     for use in (term for term in terms if isinstance(term, Instantiate)):
         name = use.function
-        callee = module[name.name] if isinstance(name, GlobalVar) else values.get(name, name)
+        callee = apart[name.name] if isinstance(name, GlobalVar) else values.get(name, name)
         for param, ty in zip(
             callee.type_params if isinstance(callee, Function) else (), use.type_args
         ):
@@ -229,26 +230,29 @@ def polymorphic_field(fields: tuple[Expr, ...], index: int) -> Expr | None:
     return fields[index] if is_polymorphic(fields[index].ty) else None
 
 
-_PASS = if_module_holds(
-    (TypeVar, Function),
+_SPECIALIZE = RuleSet(
+    polymorphic_alias,
+    polymorphic_field,
+    specialize_global,
+    specialize_local,
+    polymorphic_parameter,
+    unused_polymorphic,
+    unused_polymorphic_definition,
+    max_firings=maxsize,  # the budget for copies bounds them
+)
+
+_PASS = sequence(
     if_module_holds(
         [TypeVar],
         unused_polymorphic_definition,
         refuse_polymorphic_recursion,
         # First, before copies hide what is recursive.
         innermost(RuleSet(polymorphic_argument, max_firings=maxsize), keep_orphans=True),
+        _SPECIALIZE,
     ),
-    RuleSet(
-        polymorphic_alias,
-        polymorphic_field,
-        specialize_global,
-        specialize_local,
-        beta_literal,
-        polymorphic_parameter,
-        unused_polymorphic,
-        unused_polymorphic_definition,
-        max_firings=maxsize,  # the budget for copies bounds them
-    ),
+    # Apart from the copying, so that equal copies are still one literal, which is not inlined.
+    if_module_holds([Function], beta_literal),
+    if_module_holds([TypeVar], _SPECIALIZE),  # a literal may have returned a polymorphic function
 )
 
 

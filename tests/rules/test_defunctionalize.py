@@ -121,3 +121,14 @@ def test_the_signature_of_a_low_level_function_is_no_function_value():
     """)
     assert defunctionalize.contract(module)
     assert defunctionalize(module) is module
+
+
+@pytest.mark.parametrize(("depth", "argument"), [(4, "(%a, {})"), (4, "{}"), (30, "{}")])
+def test_local_functions_that_each_use_the_last_at_two_types(depth, argument):
+    calls = " + ".join(f"%f({argument.format(number)})" for number in ("1", "1f"))
+    steps = f"let %g = fn [A](%a: A) {{ {calls} }}; let %f = &%g;" * depth
+    first = "let %f = fn [A](%a: A) { let %r = ref(%a); 1 };"
+    module = termir.parse(f"def @main(%x: int32) {{ {first} {steps} %f(%x) }}")
+    result = termir.get_pass("defunctionalize")(module)
+    assert len(result) < 20 * depth
+    assert depth > 4 or termir.run(result, 0) == 2**depth

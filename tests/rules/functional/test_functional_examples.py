@@ -105,7 +105,7 @@ def test_inlining_into_many_callers_is_refused_too():
             main("@f30(%x)"),
         ),
         (
-            "def @main(%x: int32) { let %f0 = fn [A](%a: A) { 1 };",
+            "def @main(%x: int32) { let %f0 = fn [A](%a: A) { let %r = ref(%a); 1 };",
             "let %f{1} = fn [A](%a: A) {{ %f{0}((%a, 1)) + %f{0}((1f, %a)) }};",
             "%f30(%x) }",
         ),
