@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from importlib import import_module
 from numbers import Real
 
 import numpy as np
@@ -23,7 +24,9 @@ from termir.ir import (
     Constant,
     DataTypeImm,
     Expr,
+    GlobalVar,
     OpKind,
+    PrimFunc,
     PrimType,
     PrimValue,
     ShapeExpr,
@@ -37,7 +40,7 @@ from termir.ir import (
     static_value,
 )
 from termir.passes import Site, operands, require_option
-from termir.rewrite import Named
+from termir.rewrite import Named, Rule
 
 from .bindings import constant_alias, project
 from .budget import MAX_STORED, SMALL, Budget, size_of
@@ -82,11 +85,14 @@ def _is_constant(expr: Expr, ctx: Site, nodes: dict[Expr, None], depth: int = MA
 
 def _evaluated(nodes: list[Expr], ctx: Site) -> Value:
     values: dict[Expr, Value] = {}
+    module = None
     for node in nodes:
         if isinstance(node, Constant):
             values[node] = node.data
+        elif isinstance(node, GlobalVar):
+            values[node], module = node, ctx.module
         elif isinstance(node, Call):
-            values[node] = compute(node, [values[arg] for arg in node.args])
+            values[node] = compute(node, [values[arg] for arg in node.args], module)
         elif isinstance(node, Tuple):
             values[node] = tuple([values[field] for field in node.fields])
         elif isinstance(node, _LITERALS):
@@ -129,6 +135,20 @@ def _is_affordable(nodes: list[Expr], budget: Budget, ctx: Site) -> bool:
     return budget.may_store(calls[-1].ty, nodes, ctx) and budget.may_compute(size, total, ctx)
 
 
+def _folded(call: Call, nodes: list[Expr], budget: Budget, ctx: Site) -> Expr | None:
+    """A call that would fail is left to fail when it is run, if it ever is."""
+    try:
+        if not _is_affordable(nodes, budget, ctx):
+            return None
+        result = _literal(_evaluated(nodes, ctx), call.ty)
+    except TermirError:
+        return None
+    if result.ty is call.ty:
+        return result
+    is_paid = size_of(result.ty) == size_of(call.ty) or budget.may_store(result.ty, nodes, ctx)
+    return result if is_paid and not conflicts(result.ty, call.ty) else None
+
+
 def _examples() -> Iterator[Expr]:
     yield ops.sum(ops.tile(const([1, 2, 3]), repeats=[500]))
 
@@ -138,20 +158,8 @@ def constant_calls(budget: Budget) -> RuleSet:
     """The rules that fold, within a budget."""
 
     def folded(call: Call, ctx: Site) -> Expr | None:
-        """A call that would fail is left to fail when it is run, if it ever is."""
         found: dict[Expr, None] = {}
-        if not _is_constant(call, ctx, found):
-            return None
-        try:
-            if not _is_affordable(nodes := list(found), budget, ctx):
-                return None
-            result = _literal(_evaluated(nodes, ctx), call.ty)
-        except TermirError:
-            return None
-        if result.ty is call.ty:
-            return result
-        is_paid = size_of(result.ty) == size_of(call.ty) or budget.may_store(result.ty, nodes, ctx)
-        return result if is_paid and not conflicts(result.ty, call.ty) else None
+        return _folded(call, list(found), budget, ctx) if _is_constant(call, ctx, found) else None
 
     on_literal = Call(op, (first.is_a(*_LITERALS, Tuple), *rest), attrs, ty_args)
     on_unfolded = narrowing(first.is_a(Call), *rest, attrs=attrs)
@@ -162,6 +170,22 @@ def constant_calls(budget: Budget) -> RuleSet:
 
 
 FOLDING = constant_calls(Budget())
+
+
+def constant_kernel_calls(budget: Budget) -> Rule:
+    """The rule that has TVM compile and run a low-level function. No pass has it by default."""
+    import_module("termir.formats.tvm")  # without TVM, say so now and not by folding nothing
+
+    def folded(call: Call, ctx: Site) -> Expr | None:
+        kernel, args = call.args
+        found: dict[Expr, None] = {kernel: None}
+        if not (ctx.in_module and isinstance(kernel, GlobalVar) and _is_constant(args, ctx, found)):
+            return None
+        is_low_level = isinstance(ctx.lookup(kernel), PrimFunc)
+        return _folded(call, [*found, call], budget, ctx) if is_low_level else None
+
+    kernel_call = OpFamily("op", ops.call_tir, ops.call_tir_with_grad, ops.call_tir_inplace)
+    return rule("constant_kernel_call", Named(kernel_call(*rest, attrs=attrs), call), folded)
 
 
 @lru_cache(maxsize=16)
@@ -179,15 +203,19 @@ def folding_pass(rules: RuleSet, summary: str) -> Callable[..., Strategy]:
         max_bytes: float | None = None,
         max_work: float | None = None,
         keep: Selector | Iterable[Selector] = (),
+        low_level: bool = False,
     ) -> Strategy:
         require_option("max_elements", max_elements, Real, "a number")
         require_option("max_stored", max_stored, Real | None, "a number of bytes")
         require_option("max_bytes", max_bytes, Real | None, "a number of bytes")
         require_option("max_work", max_work, Real | None, "a number of operations")
+        require_option("low_level", low_level, bool, "True or False")
         if max_stored is None:
             max_stored = MAX_STORED if max_elements == SMALL else 0
         budget = Budget(max_elements, max_stored, max_bytes, max_work)
         chosen = rules if budget == Budget() else _within(budget, rules)
+        if low_level:
+            chosen = RuleSet(chosen, constant_kernel_calls(budget))
         return exempting(keep, chosen) if keep else chosen
 
     make.__doc__ = summary

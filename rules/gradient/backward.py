@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import singledispatch
 from typing import NamedTuple
 
-from termir import TermirError
+from termir import TermirError, ops
 from termir.ir import (
     UNIT,
     Apply,
@@ -40,6 +40,7 @@ from termir.term import Task, brief, trampoline
 from ..cleanup.normal_form import normalize
 from .analysis import Checkpoints, active_variables, bindings_and_result, inputs
 from .cotangents import Cotangents, is_opaque, unless_zero, variables
+from .kernels import kernel_gradients, tensor_arguments
 from .leaves import field, leaf_pairs, leaves, map_leaves, root
 from .pullbacks import Pullbacks
 
@@ -209,6 +210,8 @@ def _(value: Apply, var: Var, backward: Backward) -> None:
 @pull_back.register
 def _(value: Call, var: Var, backward: Backward) -> None:
     derivative, varies = value.op.gradient, backward.context.varies
+    if derivative is None and value.op is ops.call_tir_with_grad:
+        return _pull_back_kernel(value, var, backward)
     if derivative is None:
         raise UnsupportedError('the operator has no "gradient" facet')
     if isinstance(derivative, Composite):
@@ -223,6 +226,13 @@ def _(value: Call, var: Var, backward: Backward) -> None:
     for arg, share in zip(value.args, shares):
         if share is not None and varies(arg) and not _is_empty(arg):
             backward.accumulate(arg, share if isinstance(share, Expr) else share())
+
+
+def _pull_back_kernel(call: Call, var: Var, backward: Backward) -> None:
+    primal = call.replace(args=tuple(map(backward.primal, call.args)))
+    shares = kernel_gradients(primal, backward.cotangent(var), backward.cotangents.definitions)
+    args = tensor_arguments(call)
+    backward.accumulate(Tuple(tuple(args)) if isinstance(shares.ty, TupleType) else args[0], shares)
 
 
 def _pull_through(expansion: Expr, var: Var, backward: Backward) -> None:

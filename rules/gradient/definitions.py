@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Hashable
 
-from termir.ir import Constructor, Function, GlobalVar, Module, Type, TypeDef
+from termir.ir import Constructor, Definition, GlobalVar, Module, Type, TypeDef
 
 from ..functional.common import name_supply
 
@@ -17,7 +17,7 @@ class Definitions:
         self.module = module
         self.fresh_name = name_supply(module, *reserved).fresh
         self._known: dict[Hashable, GlobalVar] = {}
-        self._functions: deque[tuple[str, Callable[[], Function]]] = deque()
+        self._functions: deque[tuple[str, Callable[[], Definition]]] = deque()
         self._types: deque[Callable[[], TypeDef]] = deque()
 
     def constructors(self, type_name: str) -> tuple[Constructor, ...]:
@@ -25,7 +25,7 @@ class Definitions:
         return () if definition is None else definition.constructors
 
     def function(
-        self, key: Hashable, hint: str, ty: Type, make: Callable[[], Function]
+        self, key: Hashable, hint: str, ty: Type, make: Callable[[], Definition]
     ) -> GlobalVar:
         """The one function for this key, which `make` will define."""
         if key not in self._known:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -14,6 +14,7 @@ from termir.term import TermirError, brief
 
 from .code import BasicBlock, Branch, Code, Invoke, Register
 from .compiler import compile_function
+from .runtime import RUNTIME
 from .values import BudgetError, Callee, Closure, Data, EvalError, Event, Partial, Ref, Value
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -25,9 +26,7 @@ Compiler: TypeAlias = Callable[[Module, str], Callable[..., object]]
 STEPS = 100_000_000
 MAX_DEPTH = 5_000_000
 
-_IMPLEMENTATIONS: dict[str, Callable[..., object]] = {
-    "vm.builtin.tensor_to_shape": lambda x: tuple(x.tolist())
-}
+_IMPLEMENTATIONS: dict[str, Callable[..., object]] = {}
 _COMPILED: WeakKeyDictionary[Function, Code] = WeakKeyDictionary()
 _compile: Compiler | None = None
 
@@ -71,8 +70,8 @@ class Machine:
         return np.random.default_rng(0)
 
     def record(self, kind: str, *values: Value) -> None:
-        """Add an effect to the trace."""
-        if self.trace is not None:
+        """Add an effect to the trace. A call of the runtime has only its operator's effects."""
+        if self.trace is not None and not (kind == "call" and str(values[0]) in RUNTIME):
             self.trace.append(Event(kind, values))
 
     def new_ref(self, value: Value) -> Ref:
@@ -100,8 +99,12 @@ class Machine:
         return self._globals[function]
 
     def _implementation(self, name: str) -> Callable[..., object] | None:
-        """The one that was given. Failing that, a low-level function is compiled."""
-        if name not in self.externs and _compile and isinstance(self.module.get(name), PrimFunc):
+        """The one that was given. Failing that, the runtime's, or a low-level function compiled."""
+        if name in self.externs:
+            return self.externs[name]
+        if name in RUNTIME:
+            return partial(RUNTIME[name], self)
+        if _compile and isinstance(self.module.get(name), PrimFunc):
             try:
                 self.externs[name] = _compile(self.module, name)
             except TermirError as error:

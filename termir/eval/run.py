@@ -74,10 +74,15 @@ def evaluate(expr: Expr, module: Module | None = None, steps: int = STEPS) -> An
         return Machine(Module() if module is None else module, steps).call(Closure(function))
 
 
-def compute(call: Call, operands: Sequence[object]) -> Any:
-    """The value of one call on the values of its operands, by the kernel that a run would use."""
+def compute(call: Call, operands: Sequence[object], module: Module | None = None) -> Any:
+    """The value of one call on the values of its operands, by the kernel that a run would use.
+
+    It can call a global function only if it is given the `module`.
+    """
     kernel, sizes = operator_kernel(call)
     if sizes:
         raise EvalError(f"{call.op.name} needs the size {sizes[0].name}")
     with np.errstate(all="ignore"):
-        return kernel(*operands) if sizes is None else kernel(Machine(Module()), *operands)
+        return (
+            kernel(*operands) if sizes is None else kernel(Machine(module or Module()), *operands)
+        )

@@ -6,6 +6,7 @@ Exits with 1 if a case differs that known/*.toml does not list, or if a threshol
 import argparse
 import contextlib
 import io
+import random
 import sys
 import tomllib
 import traceback
@@ -21,6 +22,8 @@ from .cases import Absent, Differs
 KINDS = programs.KINDS | passes.KINDS
 THRESHOLDS = {"infer": 0.98, "run": 0.98}
 """The share of cases that must agree, whether or not the others are listed."""
+SAMPLED = {"lowered": 50, "fused": 50}
+"""How many cases of a slow kind are taken, unless the kind is asked for by name."""
 COLUMNS = ("agree", "known", "differ", "absent")
 
 
@@ -72,6 +75,8 @@ def main(argv=None):
     parser.add_argument("--pass", action="append", dest="passes", metavar="PASS")
     parser.add_argument("--op", action="append", dest="ops", metavar="OP", help="such as nn.relu")
     parser.add_argument("--case", default="", help="part of a case's id")
+    parser.add_argument("--sample", type=int, metavar="N", help="this many cases of each kind")
+    parser.add_argument("--seed", type=int, default=0, help="of the sample")
     parser.add_argument("-v", "--verbose", action="store_true", help="every difference, in full")
     options = parser.parse_args(argv)
     if not CORPUS.is_dir():
@@ -79,9 +84,11 @@ def main(argv=None):
 
     known, rows = known_differences(), defaultdict(Counter)
     for kind in options.kinds or KINDS:
-        for case in sorted(KINDS[kind](), key=lambda case: case.group):
-            if not selected(case, options):
-                continue
+        cases = [case for case in KINDS[kind]() if selected(case, options)]
+        limit = options.sample or (None if options.kinds else SAMPLED.get(kind))
+        if limit is not None and limit < len(cases):
+            cases = random.Random(options.seed).sample(cases, limit)
+        for case in sorted(cases, key=lambda case: case.group):
             reason = known.get((kind, case.id))
             column, detail = judge(case, reason)
             rows[kind, case.group][column] += 1
@@ -97,7 +104,7 @@ def main(argv=None):
     failed = any(counts["differ"] for counts in rows.values())
     for kind, needed in THRESHOLDS.items():
         counts = rows.get((kind, ""))
-        if counts and not (options.ops or options.case):
+        if counts and not (options.ops or options.case or options.sample):
             share = counts["agree"] / counts.total()
             print(f"{kind}: {share:.1%} agree, and {needed:.0%} must")
             failed |= share < needed

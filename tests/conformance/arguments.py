@@ -11,7 +11,7 @@ import numpy as np
 from termir.formats import tvmscript
 from termir.ir import dtypes, get_op
 
-from .cases import Absent
+from .cases import Absent, require_tvm
 from .patterns import fusion_patterns
 
 
@@ -66,7 +66,17 @@ def _fuse_ops(options, record):
     return {"fuse_opt_level": record["context"]["opt_level"] if level == -1 else level}
 
 
-ADAPTERS = {"UpdateParamType": _update_param_type, "FuseOps": _fuse_ops}
+def _fold_constant(options, record):
+    if record["features"]["has_primfunc"]:
+        require_tvm()
+    return {"low_level": record["features"]["has_primfunc"]}
+
+
+ADAPTERS = {
+    "UpdateParamType": _update_param_type,
+    "FuseOps": _fuse_ops,
+    "FoldConstant": _fold_constant,
+}
 """By TVM's name for the pass: a function of the decoded options and of the whole record."""
 
 

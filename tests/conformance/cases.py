@@ -1,5 +1,6 @@
 """The corpus's records, and what all kinds of comparison share."""
 
+import importlib.util
 import json
 from collections.abc import Callable
 from functools import cache
@@ -23,6 +24,11 @@ class Differs(Exception):
 
 class Absent(Exception):
     """What the case is about is not there: a pass, or TVM."""
+
+
+def require_tvm():
+    if not importlib.util.find_spec("tvm"):
+        raise Absent("TVM is not installed")
 
 
 class Case(NamedTuple):

@@ -1,6 +1,5 @@
 """Reading, printing, refusing, typing and running the corpus's programs."""
 
-import importlib.util
 import json
 import re
 from functools import cache
@@ -12,7 +11,6 @@ from termir.term import free_vars, transform
 
 from .cases import (
     RELAX,
-    Absent,
     Case,
     Differs,
     case,
@@ -21,6 +19,7 @@ from .cases import (
     module_of,
     records,
     refusal,
+    require_tvm,
 )
 from .compare import check_same
 
@@ -48,8 +47,7 @@ def _round_trip(format):
 
 @cache
 def _tvm():
-    if not importlib.util.find_spec("tvm"):
-        raise Absent("TVM is not installed")
+    require_tvm()
     import tvm
     import tvm_ffi
 
@@ -124,13 +122,21 @@ def _infer():
             yield Case(record["id"], lambda r=record: _inferred(r), (record["op"],), group)
 
 
-def _run():
+def _lowered(passes):
+    def check(record):
+        require_tvm()
+        check_values(record, termir.Pipeline(passes)(module_of(record)))
+
+    return _run(check)
+
+
+def _run(check):
     for record in records("module", "pass", "pass_error"):
         if record["runnable"]:
             features = record["features"]
             opaque = any(op.startswith(OPAQUE_FAMILIES) for op in features["ops"])
             group = "(opaque families)" * opaque
-            yield case(record, lambda r: check_values(r, module_of(r)), group=group)
+            yield case(record, check, group=group)
 
 
 KINDS = {
@@ -140,5 +146,7 @@ KINDS = {
     "tvm": lambda: _each_text(_in_tvm),
     "illformed": lambda: (case(record, _refused) for record in records("illformed")),
     "infer": _infer,
-    "run": _run,
+    "run": lambda: _run(lambda record: check_values(record, module_of(record))),
+    "lowered": lambda: _lowered("tvm.LegalizeOps,tvm.FuseTIR"),
+    "fused": lambda: _lowered("tvm.LegalizeOps,tvm.AnnotateTIROpPattern,tvm.FuseOps,tvm.FuseTIR"),
 }

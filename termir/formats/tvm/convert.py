@@ -9,7 +9,7 @@ from tvm import relax
 from termir.analysis import entry_points
 from termir.formats import tvmscript
 from termir.formats.tvmscript.metadata import KEY
-from termir.ir import Attrs, Function, Module, const
+from termir.ir import Function, Module, const
 from termir.term import TermirError, brief
 
 from .errors import reported_as
@@ -52,7 +52,7 @@ def from_tvm(module: tvm.IRModule) -> Module:
 def with_symbols(module: Module, *entries: str) -> Module:
     """The module in which the entry points are public. TVM drops a private `main` as unused."""
     public = {
-        name: function.replace(attrs=Attrs.of(function.attrs, global_symbol=name))
+        name: function.with_attrs(global_symbol=name)
         for name in entry_points(module, *entries)
         if isinstance(function := module[name], Function) and not module.is_public(name)
     }

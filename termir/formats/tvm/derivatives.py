@@ -5,7 +5,9 @@ from __future__ import annotations
 import tvm
 from tvm import relax
 
-from termir.ir import Call, Module, Tuple, TupleType, Var, function
+from termir.analysis import reachable
+from termir.ir import Call, Module, Tuple, TupleType, Var, function, globals_used
+from termir.term import NameSupply
 
 from .convert import from_tvm, to_tvm
 from .errors import reported_as
@@ -23,10 +25,13 @@ def te_derivative(call: Call, module: Module) -> Module | None:
     if handler is None or not isinstance(listed.ty, TupleType):
         return None
     args = [Var("x", ty) for ty in listed.ty.fields]
-    forward = function([Var("grad", call.ty), *args], call.replace(args=(kernel, Tuple(args))))
-    kernels = {name: f for name, f in module.definitions if name not in dict(module.functions())}
-    live = to_tvm(Module({**kernels, "main": forward}))["main"]
-    (binding,) = live.body.blocks[0].bindings
+    forward = function(
+        [Var("grad", call.ty), *args], call.replace(args=(kernel, Tuple(tuple(args))))
+    )
+    callees = {used: module[used] for used in reachable(module, *globals_used(forward))}
+    entry = NameSupply(callees).fresh("forward")
+    live = to_tvm(Module({**callees, entry: forward}))[entry]
+    binding = live.body.blocks[-1].bindings[-1]
     builder = relax.BlockBuilder()
     with reported_as(f"the derivative {name} failed"), builder.function("main", live.params):
         builder.emit_func_output(handler(binding.var, binding.value, live.params[0], builder))
