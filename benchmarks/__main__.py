@@ -19,6 +19,7 @@ SECTIONS = {
     "footprint": "Memory and start-up",
     "passes": "Every pass",
     "models": "ONNX models",
+    "pytorch": "PyTorch models",
     "refutation": "Finding wrong rules",
 }
 PEERS = "apache-tvm tinygrad maude xdsl matchpy egglog onnxscript onnxsim"

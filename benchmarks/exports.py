@@ -71,7 +71,7 @@ def feeds(declared, batch=2, length=5, past=3):
     return made
 
 
-def _model(family, small, eager):
+def model_of(family, small, eager):
     import torch
     import transformers as hf
 
@@ -87,7 +87,7 @@ def _model(family, small, eager):
     return model
 
 
-def _inputs(model, task):
+def inputs_of(model, task):
     """The shape of each input."""
     config, text = model.config, ("batch", "length")
     if task == "vision":
@@ -110,7 +110,7 @@ def _inputs(model, task):
     return {"input_ids": text, "attention_mask": ("batch", "total"), **cache}
 
 
-def _on_tensors(model, names):
+def on_tensors(model, names):
     """The model as a function from tensors to tensors."""
     import torch
     from transformers import DynamicCache
@@ -136,8 +136,8 @@ def export(name, exporter, path, small=False, eager=False):
     import torch
 
     family = FAMILIES[name]
-    model = _model(family, small, eager)
-    declared = _inputs(model, family.task)
+    model = model_of(family, small, eager)
+    declared = inputs_of(model, family.task)
     axes = {
         name: {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
         for name, shape in declared.items()
@@ -145,7 +145,7 @@ def export(name, exporter, path, small=False, eager=False):
     presents = [name.replace("past", "present") for name in declared if name.startswith("past")]
     is_dynamo = exporter == "dynamo"
     torch.onnx.export(
-        _on_tensors(model, list(declared)),
+        on_tensors(model, list(declared)),
         tuple(map(torch.from_numpy, feeds(declared).values())),
         path,
         input_names=list(declared),

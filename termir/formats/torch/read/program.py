@@ -47,7 +47,7 @@ def _is_ready(node: Node) -> bool:
     return not (isinstance(op, HigherOrderOperator) and op.name().startswith("wrap"))
 
 
-def _functional(program: ExportedProgram) -> ExportedProgram:
+def functional(program: ExportedProgram) -> ExportedProgram:
     graphs = [part for part in program.graph_module.modules() if isinstance(part, GraphModule)]
     if all(_is_ready(node) for graph in graphs for node in graph.graph.nodes):
         return program
@@ -91,7 +91,7 @@ def read_program(original: ExportedProgram, calling: Calling | None = None) -> M
     called = original.module_call_graph[0].signature
     trees = _tree(called.in_spec), _tree(called.out_spec)
     *trees, names, guards = calling or (*trees, called.forward_arg_names, original._guards_code)
-    program = _functional(original)
+    program = functional(original)
     signature, tensors = program.graph_signature, program.state_dict | program.constants
 
     results = list(zip(signature.output_specs, program.graph.output_node().args[0]))
