@@ -10,12 +10,13 @@ from typing import TypeAlias
 
 from termir import RuleSet, Strategy, TermirError, bottom_up, innermost, rule, wildcards
 from termir.analysis import bindings
+from termir.formats.onnx.selection import bindings_by_node
 from termir.ir import Attrs, Call, Constant, Expr, Module, Op, Type, VarBinding, get_op
 from termir.rewrite import staged
 from termir.term import Term, brief
 
 Selector: TypeAlias = str | Op | Callable[[Call], bool]
-"""The name of a variable or an operator, an operator, or a test of a call."""
+"""The name of a variable, operator, ONNX node or node type; an operator; or a test of a call."""
 
 v, e = wildcards("v e")
 
@@ -58,9 +59,11 @@ def exempting(keep: Selector | Iterable[Selector], rules: RuleSet) -> Strategy:
 
     def plan(program: Module | Term) -> Strategy:
         others = names - {binding.var.name for binding in bindings(program)}
+        nodes = bindings_by_node(program) if others and isinstance(program, Module) else {}
+        chosen, others = names.union(*[nodes.get(name, ()) for name in others]), others - {*nodes}
         operators = {*map(_operator, others), *(s for s in selectors if isinstance(s, Op))}
 
-        @rule(VarBinding(v, e.is_a(Call, Constant)), when=lambda v: v.name in names)
+        @rule(VarBinding(v, e.is_a(Call, Constant)), when=lambda v: v.name in chosen)
         def hide_named(e: Call | Constant) -> Expr | None:
             return None if e.effect or e.head is hidden else _hidden(e)
 

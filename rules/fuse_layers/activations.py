@@ -13,7 +13,7 @@ from functools import partial
 
 from termir import RuleSet, ops, rule, var, wildcards
 from termir.ir import Expr
-from termir.rewrite import Formula, Pattern, Wildcard
+from termir.rewrite import Alternatives, Formula, Pattern
 
 from ..simplify.guards import FLOATS, real, scalar
 from ..simplify.reals import inexact
@@ -27,12 +27,12 @@ ERF_SCALE, TANH_SCALE, CUBE_SCALE = math.sqrt(0.5), math.sqrt(2 / math.pi), 0.04
 
 def _product(p: Pattern, q: Pattern, r: Pattern | float) -> Pattern:
     """Of three factors, grouped in any way."""
-    return (p * q) * r | (p * r) * q | p * (q * r)
+    return Alternatives((p * q) * r, (p * r) * q, p * (q * r))
 
 
 def _gated(gate: Pattern) -> Pattern:
     """`x * (1 + gate) / 2`"""
-    return _product(X, (gate + 1).single_use(), 0.5) | X * (gate * 0.5 + 0.5).single_use()
+    return Alternatives(_product(X, (gate + 1).single_use(), 0.5), X * (gate * 0.5 + 0.5))
 
 
 _square = (x * x) * B | (x * B) * x
@@ -54,8 +54,8 @@ def _examples(dtype: str) -> Iterator[Expr]:
 def _gelus(suffix: str, dtypes: tuple[str, ...], error: float) -> RuleSet:
     """Constants with this relative error move no result by as much."""
 
-    def is_near(k: Wildcard, value: float) -> Formula:
-        return (k.scalar >= value * (1 - error)) & (k.scalar <= value * (1 + error))
+    def is_near(k: Formula, value: float) -> Formula:
+        return (k >= value * (1 - error)) & (k <= value * (1 + error))
 
     approximate = partial(rule, within=error, examples=partial(_examples, dtypes[0]))
     return RuleSet(
@@ -63,13 +63,15 @@ def _gelus(suffix: str, dtypes: tuple[str, ...], error: float) -> RuleSet:
             f"gelu{suffix}",
             _gated(ops.erf(x * A)),
             ops.nn.gelu(x),
-            when=x.dtype.is_in(dtypes) & is_near(a, ERF_SCALE),
+            when=x.dtype.is_in(dtypes) & is_near(a.scalar, ERF_SCALE),
         ),
         approximate(
             f"gelu_tanh{suffix}",
             _gated(ops.tanh(_cubic)),
             ops.nn.gelu_tanh(x),
-            when=x.dtype.is_in(dtypes) & is_near(a, TANH_SCALE) & is_near(b, CUBE_SCALE),
+            when=x.dtype.is_in(dtypes)
+            & is_near(a.scalar, TANH_SCALE)
+            & is_near(b.scalar, CUBE_SCALE),
         ),
     )
 

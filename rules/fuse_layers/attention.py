@@ -42,7 +42,9 @@ def _masked(scores: Pattern, step: str) -> Pattern:
     """The scores with a bias added, or with a fill where they are not `seen`, or are `hidden`."""
     bias, seen, hidden, fill = wildcards(f"{step}_bias {step}_seen {step}_hidden {step}_fill")
     filled = ops.where(boolean(seen), scores, scalar(fill))
-    return (scores + bias | filled | ops.where(boolean(hidden), scalar(fill), scores)).single_use()
+    return (
+        ops.add(scores, bias) | filled | ops.where(boolean(hidden), scalar(fill), scores)
+    ).single_use()
 
 
 def _mask(bias: Expr | None, seen: Expr | None, hidden: Expr | None) -> list[Expr]:

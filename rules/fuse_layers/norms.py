@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from termir import RuleSet, attributes, ops, rule, var, wildcards
 from termir.ir import Expr, SizeVar, uniform
-from termir.rewrite import Formula, Pattern, Wildcard
+from termir.rewrite import Formula, Pattern
 
 from ..simplify.guards import real, scalar
 from .spellings import HALVES
@@ -28,6 +28,9 @@ ZEROS = (uniform(0) | ops.zeros(_, attrs=_)).named(b)
 _ones, _zeros = (fill(x.shape[axes], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
 _same = {"axes": axes, "epsilon": epsilon}
 _are_last = (axes.length() >= 1) & (axes == x.ndim.range()[-axes.length() :])
+_has_sizes = (w.shape[-axes.length() :] == x.shape[axes]) & (w.shape[: -axes.length()] == 1)
+_is_parameter = _are_last & _has_sizes & (w.ndim <= x.ndim) & (x.shape[axes] >= 1)
+"""Whether `w` has the sizes of the normalised axes, after any number of ones."""
 
 
 def _mean(of: Pattern) -> Pattern:
@@ -35,14 +38,7 @@ def _mean(of: Pattern) -> Pattern:
 
 
 def _root(of: Pattern) -> Pattern:
-    return ops.sqrt(of + scalar(e)).single_use()
-
-
-def _is_parameter(k: Wildcard) -> Formula:
-    """Whether it has the sizes of the normalised axes, after any number of ones."""
-    count = axes.length()
-    has_sizes = (k.shape[-count:] == x.shape[axes]) & (k.shape[:-count] == 1)
-    return _are_last & has_sizes & (k.ndim <= x.ndim) & (x.shape[axes] >= 1)
+    return ops.sqrt(ops.add(of, scalar(e))).single_use()
 
 
 def _examples() -> Iterator[Expr]:
@@ -85,19 +81,19 @@ NORMS = RuleSet(
         "rms_norm_weight",
         rms_norm(X, ONES, **_same).single_use() * w,
         rms_norm(x, _vector, **_same),
-        _is_parameter(w),
+        _is_parameter,
     ),
     _fusion(
         "layer_norm_weight",
         layer_norm(X, ONES, ZEROS, **_same).single_use() * w,
         layer_norm(x, _vector, b, **_same),
-        _is_parameter(w),
+        _is_parameter,
     ),
     _fusion(
         "layer_norm_bias",
         layer_norm(X, g, ZEROS, **_same).single_use() + w,
         layer_norm(x, g, _vector, **_same),
-        _is_parameter(w),
+        _is_parameter,
     ),
     # Both compute in float32 anyway.
     _fusion(

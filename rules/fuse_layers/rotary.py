@@ -98,13 +98,14 @@ def _rotations(doubling: Doubling, join: Layout) -> RuleSet:
         is_joined = axis == x.ndim - 1
 
     def has_angles(count: Formula) -> Formula:
-        return are_parts & is_joined & (c.shape[-1] == count) & (s.shape[-1] == count)
+        holds: Formula = are_parts & is_joined & (c.shape[-1] == count) & (s.shape[-1] == count)
+        return holds
 
-    def rotation(table: Callable[[Pattern], Pattern]) -> Pattern:
+    def rotation(table: Callable[[Pattern], Expr]) -> Pattern:
         begin = 0 if is_interleaved else start
-        turned = _parts(doubling, lambda a, b: join(-b, a), begin) * table(s)
+        turned = ops.multiply(_parts(doubling, lambda a, b: join(-b, a), begin), table(s))
         features = real(x | _features(begin, _).where(_has_fewer_features)).named(y)
-        return turned.single_use() + (features * table(c)).single_use()
+        return ops.add(turned.single_use(), ops.multiply(features, table(c)).single_use())
 
     is_all = y.shape[-1] == 2 * n
     return RuleSet(

@@ -42,10 +42,10 @@ def merge_copies(x: Expr, wide: Expr, call: Call) -> Expr | None:
     grown = [axis for axis, (a, b) in enumerate(zip(old, new)) if not sizes.equal(a, b)]
     if len(old) != len(new) or len(grown) != 1:
         return None
-    axis = grown[0]
-    if axis == 0 or old[axis] != 1 or not isinstance(new[axis], int):
+    axis, count = grown[0], new[grown[0]]
+    if axis == 0 or old[axis] != 1 or not isinstance(count, int):
         return None
-    result = ops.repeat(ops.squeeze(x, axis=[axis]), repeats=new[axis], axis=axis - 1)
+    result = ops.repeat(ops.squeeze(x, axis=[axis]), repeats=count, axis=axis - 1)
     return result if same_sizes(result.ty.shape, call.ty.shape) else None
 
 

@@ -32,7 +32,7 @@ class Doubling(NamedTuple):
     name: str
     is_interleaved: bool
 
-    def of(self, half: Pattern, axis: Formula | int) -> Pattern:
+    def of(self, half: Expr, axis: Formula | int) -> Expr:
         if self.is_interleaved:
             return ops.repeat(half, repeats=2, axis=axis)
         return ops.concat([half, half], axis=axis)
@@ -71,12 +71,12 @@ def _outward(doubling: Doubling) -> RuleSet:
     table, is_last = doubling.of(real(a), last), last == a.ndim - 1
     made = partial(rule, examples=partial(_examples, doubling))
 
-    def across(name: str, step: Callable[[Pattern], Pattern], when: Formula = is_last) -> RuleSet:
+    def across(name: str, step: Callable[[Expr], Expr], when: Formula = is_last) -> RuleSet:
         """A step that treats all the elements of the last axis alike."""
         rhs = doubling.of(step(a), -1)
         return RuleSet(made(f"{name}_of_{doubling.name}", step(table), rhs, when=when))
 
-    def stored(name: str, rows: Callable[[Pattern], Pattern]) -> RuleSet:
+    def stored(name: str, rows: Callable[[Expr], Expr]) -> RuleSet:
         """Rows that are chosen at run time, so that folding does not join the copies again."""
         lhs = rows(real(constant(k)).where(is_replaceable).where(doubling.holds))
         rhs = doubling.of(rows(doubling.half(k, k.shape[-1])), -1)

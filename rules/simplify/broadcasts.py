@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from math import prod
 
-from termir import RuleSet, const, ops, rule, wildcards
+from termir import RuleSet, attributes, const, ops, rule, wildcards
 from termir.ir import Call, Expr, Op, OpFamily, ShapeExpr
 from termir.passes import Site
 
 from .guards import call_of, fits, in_place_of, keeps_shape, ordered
 from .reshapes import BINARY
 
-x, s, t, n, xs, call, attrs = wildcards("x s t n xs call attrs")
+x, s, t, xs, call, attrs = wildcards("x s t xs call attrs")
+(n,) = attributes("n")
 before, wide, after = wildcards("before wide after")
 
 _UNIFORM: dict[Op, int] = {ops.zeros: 0, ops.zeros_like: 0, ops.ones: 1, ops.ones_like: 1}
@@ -72,15 +73,11 @@ def known_shape(x: Expr) -> Expr | None:
     return None if shape is None or None in shape else ShapeExpr(shape)
 
 
-def _repeats_once(x: Expr, n: tuple[int, ...]) -> bool:
-    return len(n) == x.ty.ndim and set(n) <= {1}
-
-
 BROADCASTS = RuleSet(
     rule("broadcast_same", ops.broadcast_to(x, s).named(call), x, when=keeps_shape),
     rule("broadcast_again", ops.broadcast_to(ops.broadcast_to(x, s), t), ops.broadcast_to(x, t)),
-    rule("tile_once", ops.tile(x, repeats=n), x, when=_repeats_once),
-    rule("repeat_once", ops.repeat(x, repeats=1, axis=n), x, when=lambda n: n is not None),
+    rule("tile_once", ops.tile(x, repeats=n), x, when=(n == 1) & (n.length() == x.ndim)),
+    rule("repeat_once", ops.repeat(x, repeats=1, axis=n), x, when=n >= 0),
     implicit_broadcast,
     like_static,
     static_size,

@@ -11,7 +11,7 @@ from operator import ge
 
 import numpy as np
 
-from termir import RuleSet, ops, rule, wildcards
+from termir import RuleSet, attributes, ops, rule, wildcards
 from termir.ir import Expr, Op
 from termir.rewrite import Pattern
 
@@ -19,7 +19,8 @@ from .guards import FLOATS, INTEGERS, integer, ordered
 from .logic import comparison
 from .rounding import FORMATS
 
-x, y, via, to = wildcards("x y via to")
+x, y = wildcards("x y")
+via, to = attributes("via to")
 
 
 def holds(wide: str, narrow: str | None) -> bool:
@@ -56,7 +57,7 @@ def compare_widened(f: Op, x: Expr, y: Expr, via: str) -> Expr | None:
 
 
 CASTS = RuleSet(
-    rule("cast_same", ops.astype(x, dtype=to), x, when=lambda x, to: x.ty.dtype == to),
+    rule("cast_same", ops.astype(x, dtype=to), x, when=x.dtype == to),
     rule("cast_through_wider", _through(ordered(x)), ops.astype(x, dtype=to), when=_widens),
     rule("cast_low_bits", _through(integer(x)), ops.astype(x, dtype=to), when=_keeps_low_bits),
     compare_widened,

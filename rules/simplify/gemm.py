@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from termir import RuleSet, attributes, ops, rule, tensor, var, wildcards
-from termir.ir import Expr, SizeVar
+from termir.ir import Expr, Op, SizeVar
 from termir.rewrite import Formula, Pattern
 
 from .guards import real, scalar
@@ -18,7 +18,7 @@ from .reals import roomy
 a, b, c, k, x, cs, call, attrs, _ = wildcards("a b c k x cs call attrs _")
 alpha, beta, flag = attributes("alpha beta flag")
 
-gemm = ops.fused.gemm
+gemm: Op = ops.fused.gemm
 
 
 def _examples() -> Iterator[Expr]:
@@ -36,13 +36,14 @@ def _examples() -> Iterator[Expr]:
 inexact = partial(rule, exact=False, examples=_examples)
 
 
-def _product(dtypes: Pattern) -> Pattern:
-    return (tensor(dtypes, ndim=2) @ tensor(b, ndim=2)).single_use()
+def _product(left: Pattern) -> Pattern:
+    return ops.matmul(tensor(left, ndim=2), tensor(b, ndim=2)).single_use()
 
 
 def _broadcasts(size: Formula, axis: int) -> Formula:
     """Whether a size of `c`, if it has one, cannot enlarge this axis of the product `x`."""
-    return (size == 1) | (size[0] == x.shape[axis]) | (x.shape[axis] > 1)
+    cannot: Formula = (size == 1) | (size[0] == x.shape[axis]) | (x.shape[axis] > 1)
+    return cannot
 
 
 def _is_usual(factor: Formula) -> Formula:

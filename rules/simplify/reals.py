@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Constant, Expr, Op, OpFamily, constant, tensor
+from termir.ir import Constant, Expr, Op, OpFamily, constant
 from termir.passes import Site
 
 from ..cleanup.budget import is_replaceable
@@ -27,6 +27,7 @@ from .guards import (
     of_dtype,
     one_fits,
     real,
+    scalar,
     y_fits,
 )
 from .logic import opposite, order
@@ -111,7 +112,7 @@ FACTORS = RuleSet(
         when=_can_combine,
     ),
     inexact("div_div", (ROOMY / y).single_use() / z, x / (y * z), when=_divisors_combine),
-    inexact("mul_reciprocal", X * (1 / y.where(is_variable)).single_use(), x / y),
+    inexact("mul_reciprocal", X * ops.divide(1, y.where(is_variable)).single_use(), x / y),
     inexact("pow_two", X ** all_are(2), x * x, when=fits),
     inexact("sqrt_of_square", ops.sqrt(X * x | ops.square(X)), ops.abs(x)),
     inexact("log_of_exp", ops.log(ops.exp(X)), x),
@@ -130,7 +131,7 @@ SUMS = RuleSet(
     inexact("real_merge_totals", twice(total, X), merged),
     inexact(
         "scale_after_sum",
-        once(linear, (ROOMY * tensor(A, ndim=0)).single_use()),
+        once(linear, (ROOMY * scalar(a)).single_use()),
         once(linear, x) * a,
     ),
 )

@@ -7,25 +7,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from termir import RuleSet, ops, rule, var, wildcards
+from termir import RuleSet, attributes, ops, rule, var, wildcards
 from termir.ir import (
-    Attrs,
     Call,
-    Constant,
     Expr,
-    Op,
     OpFamily,
     ShapeExpr,
     SizeVar,
-    constant,
     tensor,
 )
 from termir.passes import Site
 from termir.rewrite import Pattern
 
-from .guards import call_of, in_place_of, keeps_shape, one_fits, same_sizes
+from .guards import call_of, in_place_of, keeps_shape, one_fits, same_sizes, scalar
 
-x, y, k, s, p, q, inner, call, attrs, _ = wildcards("x y k s p q inner call attrs _")
+x, y, k, s, inner, call, attrs, _ = wildcards("x y k s inner call attrs _")
+p, q = attributes("p q")
 
 Axes = tuple[int, ...]
 
@@ -112,25 +109,6 @@ def expand_squeezed(x: Expr, call: Call) -> Expr | None:
     return in_place_of(call, x)
 
 
-@rule(permute(permute(x, axes=p), axes=q))
-def permute_permuted(x: Expr, p: Axes, q: Axes) -> Expr:
-    return permute(x, axes=[p[axis] for axis in q])
-
-
-@rule(permute(unary(permute(x, axes=p).single_use(), attrs=attrs).single_use(), axes=q))
-def permute_across_unary(f: Op, x: Expr, p: Axes, q: Axes, attrs: Attrs) -> Expr:
-    return f(permute(x, axes=[p[axis] for axis in q]), attrs=attrs)
-
-
-@rule(
-    permute(
-        binary(permute(x, axes=p).single_use(), tensor(constant(k), ndim=0)).single_use(), axes=q
-    )
-)
-def permute_across_scalar(f: Op, x: Expr, k: Constant, p: Axes, q: Axes) -> Expr:
-    return f(permute(x, axes=[p[axis] for axis in q]), k)
-
-
 @rule(
     reshape(permute(reshape(x, _).single_use(), axes=p).single_use().named(inner), _).named(call),
     examples=_examples,
@@ -151,19 +129,27 @@ def _swapping_last(rank: int) -> list[int]:
 RESHAPES = RuleSet(
     rule("reshape_same", reshaping(x, "call"), x, when=keeps_shape),
     rule("flatten_vector", ops.flatten(tensor(x, ndim=1)), x),
-    rule("squeeze_nothing", squeeze(x, axis=p), x, when=lambda p: not p),
-    rule("permute_nothing", permute(x, axes=p), x, when=lambda p: list(p) == sorted(p)),
+    rule("squeeze_nothing", squeeze(x, axis=p), x, when=p.length() == 0),
+    rule("permute_nothing", permute(x, axes=p), x, when=p == p.length().range()),
     flatten_reshaped,
     rule("reshape_reshaped", reshape(reshaping(x, "inner"), s), reshape(x, s)),
     expand_expanded,
     squeeze_squeezed,
     squeeze_expanded,
     expand_squeezed,
-    permute_permuted,
+    rule("permute_permuted", permute(permute(x, axes=p), axes=q), permute(x, axes=p[q])),
     merge_static_reshapes,
     transpose_in_batches,
-    permute_across_unary,
-    permute_across_scalar,
+    rule(
+        "permute_across_unary",
+        permute(unary(permute(x, axes=p).single_use(), attrs=attrs).single_use(), axes=q),
+        unary(permute(x, axes=p[q]), attrs=attrs),
+    ),
+    rule(
+        "permute_across_scalar",
+        permute(binary(permute(x, axes=p).single_use(), scalar(k)).single_use(), axes=q),
+        binary(permute(x, axes=p[q]), k),
+    ),
     rule(
         "permute_operands",
         binary(permute(x, axes=p).single_use(), permute(y, axes=p).single_use()),

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from termir import RuleSet, const, ops, rule, var, wildcards
+from termir import RuleSet, attributes, const, ops, rule, var, wildcards
 from termir.ir import (
     Attrs,
     Call,
@@ -31,7 +31,8 @@ from termir.term import payload_key
 
 from .guards import call_of, in_place_of, real
 
-x, w, k, j, p, q, u, axis, mode, call, attrs = wildcards("x w k j p q u axis mode call attrs")
+x, w, k, j, call, attrs = wildcards("x w k j call attrs")
+p, q, u, axis, mode = attributes("p q u axis mode")
 
 END = 2**63 - 1
 """The end of a slice that runs to the end of any axis."""
@@ -154,20 +155,6 @@ def take_taken(x: Expr, j: Constant, k: Constant, axis: int | None) -> Expr | No
     return ops.take(x, ops.take(j, k, axis=0), axis=axis) if in_range else None
 
 
-@rule(ops.take(ops.expand_dims(x, axis=[axis]), 0, axis=axis, mode=mode), examples=_examples)
-def take_expanded(x: Expr) -> Expr:
-    return x
-
-
-@rule(
-    ops.nn.pad(ops.nn.pad(x, pad_width=p, pad_value=u), pad_width=q, pad_value=u),
-    when=lambda p, q: min((0, *p, *q)) == 0,
-    examples=_examples,
-)
-def pad_padded(x: Expr, p: tuple[int, ...], q: tuple[int, ...], u: float) -> Expr:
-    return ops.nn.pad(x, pad_width=[a + b for a, b in zip(p, q)], pad_value=u)
-
-
 convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
 
 
@@ -197,8 +184,19 @@ SLICES = RuleSet(
     slice_padded,
     take_all,
     take_taken,
-    take_expanded,
-    rule("pad_nothing", ops.nn.pad(x, pad_width=p, attrs=attrs), x, when=lambda p: not any(p)),
-    pad_padded,
+    rule(
+        "take_expanded",
+        ops.take(ops.expand_dims(x, axis=[axis]), 0, axis=axis, mode=mode),
+        x,
+        examples=_examples,
+    ),
+    rule("pad_nothing", ops.nn.pad(x, pad_width=p, attrs=attrs), x, when=p == 0),
+    rule(
+        "pad_padded",
+        ops.nn.pad(ops.nn.pad(x, pad_width=p, pad_value=u), pad_width=q, pad_value=u),
+        ops.nn.pad(x, pad_width=p + q, pad_value=u),
+        when=(p >= 0) & (q >= 0),
+        examples=_examples,
+    ),
     pad_in_convolution,
 )

@@ -54,5 +54,6 @@ def _in_one_pass(term: Expr, dtype: str | None) -> NDArray[np.float32] | None:
         with suppress(FloatingPointError):
             if np.isfinite(scale := _value(factors)).all():
                 result = np.empty(weights.data.shape, np.float32)
-                return np.multiply(weights.data, scale, out=result, casting="same_kind")
+                np.multiply(weights.data, scale, out=result, casting="same_kind")
+                return result
     return None

@@ -201,3 +201,15 @@ def test_a_mistaken_exemption_is_refused():
         termir.Pipeline('simplify(keep=["c"])')(termir.parse(KEPT))
     with pytest.raises(TermirError, match="keep is a list of names"):
         get_pass("simplify", keep=[3])
+
+
+@pytest.mark.parametrize(("keep", "left"), [("first", ["Neg"]), ("Neg", ["Neg", "Neg"])])
+def test_onnx_nodes_are_exempt_by_name_and_by_type(keep, left):
+    onnx = pytest.importorskip("onnx")
+    from termir.formats.onnx import from_proto, to_proto
+
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
+    g (float[2] x) => (float[2] y) <float[2] a = {1, 2}, float[2] b = {3, 4}> {
+        [first] c = Neg(a)  d = Neg(b)  e = Max(x, c)  y = Min(e, d) }""")
+    result = to_proto(get_pass("simplify", keep=keep)(from_proto(model)))
+    assert [node.op_type for node in result.graph.node if node.op_type == "Neg"] == left

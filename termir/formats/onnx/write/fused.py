@@ -32,7 +32,7 @@ _ABSORBING = -1e30
 """A float32 so low that adding a score to it changes nothing."""
 
 _Axis: TypeAlias = tuple[Expr, int]
-_Extent: TypeAlias = Size | Expr
+_Extent: TypeAlias = Size | Call
 
 
 def _is_float32(*numbers: float) -> bool:
@@ -70,9 +70,11 @@ def _extent(*axes: _Axis) -> _Extent:
     return reduce(ops.maximum, [_length(*each) for each in distinct.values()])
 
 
-def _length(x: Expr, axis: int) -> Expr:
+def _length(x: Expr, axis: int) -> Call:
     size, axis = shape_of(x)[axis], axis % rank_of(x)
-    return ops.onnx.shape(x, start=axis, end=axis + 1) if size is None else _vector(size)
+    if size is None:
+        return ops.onnx.shape(x, start=axis, end=axis + 1)
+    return ops.shape_to_tensor(ShapeExpr((size,)))
 
 
 def _vector(extent: _Extent) -> Expr:
