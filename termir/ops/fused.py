@@ -7,13 +7,20 @@ from __future__ import annotations
 
 import math
 
-from termir.ir import Call, Expr, OpKind, Shape, Size, TensorType, Type, const, operator, sizes
+from termir.ir import Call, Expr, OpKind, Size, TensorType, Type, const, operator, sizes
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
 from .binary import where
 from .combine import concat, stack
-from .common import broadcast_shape, common_dtype, require, require_float, same_size
+from .common import (
+    broadcast_exactly,
+    broadcast_shape,
+    common_dtype,
+    require,
+    require_float,
+    same_size,
+)
 from .index import strided_slice, take
 from .manipulate import permute_dims, repeat, reshaped, swapped
 from .nn.activation import softmax
@@ -83,11 +90,6 @@ gemm.def_domains(
 )
 
 
-def _broadcast(*shapes: Shape) -> Shape:
-    """Axis by axis, so that an operand of which little is known does not hide what the rest say."""
-    return (broadcast_shape(*[(*shape, 1) for shape in shapes]) or ())[:-1]
-
-
 @operator("fused.attention")
 def attention(
     query: TensorType,
@@ -118,10 +120,10 @@ def attention(
     if groups != 1:
         k, v = ((x[0], sizes.apply("mul", x[1], groups), *x[2:]) for x in (k, v))
     same_size(q[-1], k[-1], "features of queries and keys")
-    scores = _broadcast((*q[:-1], 1), (*k[:-2], 1, k[-2]), *map(shape_in, masks))
+    scores = broadcast_exactly((*q[:-1], 1), (*k[:-2], 1, k[-2]), *map(shape_in, masks))
     require(len(scores) == rank, "a mask has more axes than the scores")
     same_size(scores[-1], v[-2], "numbers of keys and values")
-    return TensorType((*_broadcast(scores[:-2], v[:-2]), scores[-2], v[-1]), dtype)
+    return TensorType((*broadcast_exactly(scores[:-2], v[:-2]), scores[-2], v[-1]), dtype)
 
 
 @attention.def_expansion
@@ -204,7 +206,7 @@ def rotary_embedding(
     pairs = same_size(cos.shape[-1], sin.shape[-1], "numbers of cosines and sines")
     turned, features = sizes.apply("mul", pairs, 2), x.shape[-1]
     require(not sizes.at_most(sizes.apply("add", features, 1), turned), "there are too many angles")
-    leading = _broadcast(x.shape[:-1], cos.shape[:-1], sin.shape[:-1])
+    leading = broadcast_exactly(x.shape[:-1], cos.shape[:-1], sin.shape[:-1])
     if sizes.differ(turned, features):
         common_shape(leading, x.shape[:-1], "the features that turn and those that stay")
     return TensorType((*leading, features), dtype)

@@ -55,6 +55,7 @@ def parameters(op):
         yield "*"
     for name, annotation in op.attribute_types.items():
         default = repr(op.defaults[name]) if name in op.defaults else "..."
+        default = "..." if default.endswith("inf") else default
         yield f"{name}: {' | '.join(dict.fromkeys(accepted(annotation)))} = {default}"
     extra = {"attrs": "Attributes"} if op.attributes or op.any_attributes else {}
     for name in ("ty_args", "out_ty")[: op.takes_types * (1 + isinstance(op, CallingOp))]:

@@ -17,7 +17,7 @@ import numpy as np
 from termir import ops
 from termir.ir import Call, Constant, Expr, ShapeExpr, Size, const
 from termir.ops import fused
-from termir.ops.common import static
+from termir.ops.common import broadcast_exactly, static
 
 from .common import Written, rank_of, shape_of, writes
 from .emitter import Emitter
@@ -58,30 +58,24 @@ def _(
 
 def _extent(*axes: _Axis) -> _Extent:
     """The size that these axes broadcast to, or a vector that computes it."""
-    distinct: dict[Size | _Axis, _Axis] = {}
-    for x, axis in axes:
-        if isinstance(size := shape_of(x)[axis], int) and size != 1:
-            return size
-        if size != 1:
-            distinct.setdefault((x, axis) if size is None else size, (x, axis))
-    if len(distinct) < 2:
-        (only,) = distinct or [1]
-        return _length(*only) if isinstance(only, tuple) else only
-    return reduce(ops.maximum, [_length(*each) for each in distinct.values()])
+    (size,) = broadcast_exactly(*[(shape_of(x)[axis],) for x, axis in axes])
+    if size is not None:
+        return size
+    lengths = [_length(x, axis) for x, axis in axes if shape_of(x)[axis] != 1]
+    return reduce(ops.maximum, dict.fromkeys(lengths))
 
 
 def _length(x: Expr, axis: int) -> Call:
-    size, axis = shape_of(x)[axis], axis % rank_of(x)
-    if size is None:
-        return ops.onnx.shape(x, start=axis, end=axis + 1)
-    return ops.shape_to_tensor(ShapeExpr((size,)))
+    start = axis % rank_of(x)
+    return ops.onnx.shape(x, start=start, end=start + 1)
 
 
-def _vector(extent: _Extent) -> Expr:
-    if isinstance(extent, Call):
-        return extent
-    is_number = isinstance(extent, int)
-    return const([extent], "int64") if is_number else ops.shape_to_tensor(ShapeExpr((extent,)))
+def _vector(extents: Sequence[_Extent]) -> Expr:
+    known = [extent for extent in extents if not isinstance(extent, Call)]
+    if len(known) == len(extents):
+        return ops.shape_to_tensor(ShapeExpr(tuple(known)))
+    parts = [extent if isinstance(extent, Call) else _vector([extent]) for extent in extents]
+    return ops.concat(parts) if parts[1:] else parts[0]
 
 
 def _expanded(x: Expr, *extents: _Extent) -> Expr:
@@ -90,8 +84,8 @@ def _expanded(x: Expr, *extents: _Extent) -> Expr:
         1 if extent == 1 or extent == _extent((x, axis)) else extent
         for axis, extent in enumerate(extents, -len(extents))
     ]
-    parts = [_vector(extent) for extent in dropwhile(lambda extent: extent == 1, wanted)]
-    return ops.onnx.expand(x, ops.concat(parts) if parts[1:] else parts[0]) if parts else x
+    wanted = list(dropwhile(lambda extent: extent == 1, wanted))
+    return ops.onnx.expand(x, _vector(wanted)) if wanted else x
 
 
 def _lifted(x: Expr, rank: int) -> Expr:
