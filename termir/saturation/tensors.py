@@ -1,14 +1,13 @@
-"""Saturation on tensor programs: each run of pure bindings is one e-graph.
+"""Saturation on tensor programs: the pure bindings of each block are one e-graph.
 
-The variables from before the run, and whatever is not a pure call or a tuple, are its leaves. So no
-work crosses an effect, a cast, the end of a block, a branch or a function.
+Its leaves are the variables from outside the block, and whatever is not a pure call or a tuple.
+So no work crosses the end of a block, a branch or a function, and other bindings keep their order.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import groupby
 
 from termir.analysis import variables_used
 from termir.analysis.operations import call_flops
@@ -33,7 +32,7 @@ from termir.ir import (
 )
 from termir.passes import Site, Translation, is_atom, lawful, operands, with_operands
 from termir.rewrite import Context
-from termir.term import Task, Term, Variable, free_vars, postorder, substitute
+from termir.term import Task, Term, Variable, binders, free_vars, postorder, substitute
 
 from .egraph import EGraph
 from .extraction import Cost
@@ -118,57 +117,60 @@ class TensorSearch(Search):
 
 
 def region_translation(optimise: Optimise) -> Translation:
-    """Passes each run of pure bindings, and each pure term outside one, through `optimise`."""
+    """Passes the pure bindings of each block, and each other pure term, through `optimise`."""
     translate = Translation()
 
-    def with_leaves_translated(values: Sequence[Expr], known: dict[Expr, Expr]) -> Task[list[Expr]]:
-        """`known` has terms to put for variables, and gains each part of the values."""
-        parts = postorder(*values, enter=lambda term: term not in known and not is_leaf(term))
-        for part in parts:
+    def expanded(value: Expr, known: dict[Expr, Expr]) -> Task[Expr]:
+        """The value with what is `known` of its variables, and with its other leaves translated."""
+        for part in postorder(value, enter=lambda term: term not in known and not is_leaf(term)):
             if isinstance(part, Expr) and part not in known:
                 if is_leaf(part):
                     known[part] = (yield part) if part.interned else part
                 else:
                     known[part] = with_operands(part, tuple([known[p] for p in operands(part)]))
-        return [known[value] for value in values]
+        return known[value]
 
     @translate.register(Call, Tuple, TupleGetItem)
     def pure_term(term: Expr) -> Task[Expr]:
         if term.effect:
             return with_operands(term, tuple((yield operands(term))))
-        return optimise((yield from with_leaves_translated([term], {})))[0]
+        return optimise([(yield from expanded(term, {}))])[0]
+
+    def block(old: Block, live: set[Variable]) -> Task[Block]:
+        """`live` has the variables that are used after the block, and gains those that it uses."""
+        known: dict[Expr, Expr] = {}
+        bindings = []
+        for binding in old.bindings:
+            if _is_pure(binding):
+                known[binding.var] = yield from expanded(binding.value, known)
+            else:
+                binding = binding.replace(value=(yield binding.value))
+                live.update(variables_used(binding))
+            bindings.append(binding)
+        outputs = {b.var: known[b.var] for b in bindings if b.var in live and _is_pure(b)}
+        best = dict(zip(outputs, optimise(list(outputs.values()))))
+        if best != outputs:
+            kind = DataflowVar if isinstance(old, DataflowBlock) else Var
+            bindings = _bound_again(bindings, known, best, kind) or bindings
+        live.update(var for binding in bindings for var in variables_used(binding))
+        return type(old)(tuple(bindings))
 
     @translate.register(SeqExpr)
     def blocks(term: SeqExpr) -> Task[Expr]:
-        """From the end, so that it is known which variables of a run are used after it."""
-        body, last = term.body, term.blocks[-1]
-        joins_run = not is_leaf(body) and not isinstance(last, DataflowBlock)
-        result = Var("result", body.ty)
-        if joins_run:
-            last = type(last)((*last.bindings, VarBinding(result, body)))
-        body = result if joins_run else (yield body)
-        live, new_blocks = {*free_vars(body)}, []
-        for block in reversed([*term.blocks[:-1], last]):
-            runs: list[list[Binding]] = []
-            for is_pure, run in reversed(
-                [(k, list(g)) for k, g in groupby(block.bindings, _is_pure)]
-            ):
-                if is_pure:
-                    known: dict[Expr, Expr] = {}
-                    for binding in run:
-                        (known[binding.var],) = yield from with_leaves_translated(
-                            [binding.value], known
-                        )
-                    runs.append(_optimised(run, known, live, block, optimise))
-                else:
-                    values = yield [binding.value for binding in run]
-                    runs.append([b.replace(value=value) for b, value in zip(run, values)])
-                live.update(var for binding in runs[-1] for var in variables_used(binding))
-            new_blocks.append(type(block)(tuple(b for run in reversed(runs) for b in run)))
-        *earlier, last = reversed(new_blocks)
-        if joins_run and last.bindings[-1].var is result:
+        """From the end, so that it is known what is used after each. The result joins the last."""
+        *earlier, last = term.blocks
+        result = VarBinding(Var("result", term.body.ty), term.body)
+        joins = _is_pure(result) and not is_leaf(term.body) and not isinstance(last, DataflowBlock)
+        if joins:
+            last = type(last)((*last.bindings, result))
+        body: Expr = result.var if joins else (yield term.body)
+        live, done = {*free_vars(body)}, []
+        for old in (last, *reversed(earlier)):
+            done.append((yield from block(old, live)))
+        last, *earlier = done
+        if joins and last.bindings[-1].var is body:
             last, body = type(last)(last.bindings[:-1]), last.bindings[-1].value
-        return seq((*earlier, last), body)
+        return seq((*reversed(earlier), last), body)
 
     return translate
 
@@ -184,36 +186,37 @@ def _is_pure(binding: Binding) -> bool:
     return all(is_atom(part) for part in parts if isinstance(part, Expr) and is_leaf(part))
 
 
-def _optimised(
-    run: list[Binding],
-    known: dict[Expr, Expr],
-    live: set[Variable],
-    block: Block,
-    optimise: Optimise,
-) -> list[Binding]:
-    """Bindings for the variables of a run that are used later. `known` has their whole terms."""
-    outputs = [binding.var for binding in run if binding.var in live]
-    before = [known[var] for var in outputs]
-    after = optimise(before)
-    if after == before:
-        return run
-    kind = DataflowVar if isinstance(block, DataflowBlock) else Var
-    names = {known[b.var]: b.var for b in reversed(run) if known[b.var].interned}
-    names = {term: var for term, var in names.items() if var not in live}
-    names |= {term: var for term, var in zip(after[::-1], outputs[::-1]) if term.interned}
-    bindings: list[Binding] = []
-    atoms: dict[Expr, Expr] = {}
-    for term in postorder(*after, enter=lambda part: not is_leaf(part)):
-        if isinstance(term, Expr):
-            flat = (
-                term
-                if is_leaf(term)
-                else with_operands(term, tuple([atoms[p] for p in operands(term)]))
-            )
-            if term in names or isinstance(term, (Call, TupleGetItem)):
-                var = names[term] if term in names else kind("lv", term.ty)
-                bindings.append(VarBinding(var, flat))
-                flat = var
-            atoms[term] = flat
-    aliases = [VarBinding(v, atoms[t]) for v, t in zip(outputs, after) if atoms[t] is not v]
-    return bindings + aliases
+def _bound_again(
+    old: list[Binding], known: dict[Expr, Expr], best: dict[Var, Expr], kind: type[Var]
+) -> list[Binding] | None:
+    """The bindings with the `best` term for each output; None if one needs a later variable.
+
+    A step that was there before, whose whole term is `known`, keeps its name.
+    """
+    others = dict.fromkeys(binding for binding in old if not _is_pure(binding))
+    later = {var for binding in others for var in binders(binding)}
+    steps = [binding.var for binding in old if binding not in others and binding.var not in best]
+    named = [
+        *((known[var], var) for var in reversed(steps)),
+        *((best[v], v) for v in reversed(best)),
+    ]
+    names = {term: var for term, var in named if term.interned}
+    new: list[Binding] = []
+    atoms: dict[Term, Expr] = {}
+    for binding in old:
+        if binding in others:
+            later.difference_update(binders(binding))
+            new.append(binding)
+        elif (root := best.get(binding.var)) is not None:
+            for term in postorder(root, enter=lambda t: t not in atoms and not is_leaf(t)):
+                if is_leaf(term) and not later.isdisjoint(free_vars(term)):
+                    return None
+                if isinstance(term, Expr) and term not in atoms:
+                    parts = () if is_leaf(term) else tuple([atoms[part] for part in operands(term)])
+                    atoms[term] = flat = with_operands(term, parts)
+                    if term in names or isinstance(term, (Call, TupleGetItem)):
+                        atoms[term] = var = names[term] if term in names else kind("lv", term.ty)
+                        new.append(VarBinding(var, flat))
+            if atoms[root] is not binding.var:
+                new.append(VarBinding(binding.var, atoms[root]))
+    return new

@@ -52,13 +52,17 @@ def program(body):
         ("let %a = %x * %y; let %b = %x * 3; (%a + %b, %a, %b)", None),
         (
             "dataflow { let %a = -%x; output %b = -%a; output %d = abs(%b); } (%b, %d)",
-            "dataflow { output %d = abs(%x); output %b = %x; } (%b, %d)",
+            "dataflow { output %b = %x; output %d = abs(%x); } (%b, %d)",
         ),
         (
             "if (%c) { -(-%x) } else { fn () { -(-%y) }() }",
             "if (%c) { %x } else { fn () { %y }() }",
         ),
-        # Nothing crosses into a branch, or past an effect.
+        (
+            "let %a = -%x; let %r = ref(%y); let %b = -%a; (%b, %r)",
+            "let %r = ref(%y); (%x, %r)",
+        ),
+        # Nothing crosses into a branch, and effects stay apart.
         ("let %a = -%x; if (%c) { -%a } else { %a }", None),
         (
             "let %r = ref(-(-%x)); let %a = ref_read(%r); let %_ = ref_write(%r, %y);"
@@ -99,3 +103,11 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert "1. swap, from right to left" in capsys.readouterr().out
     assert main(["draw", *words, "--egraph"]) == 0
     assert "subgraph cluster" in capsys.readouterr().out
+
+
+def test_no_variable_is_used_before_it_is_bound():
+    """Both differences are 0, and the cheaper one has a variable that comes too late."""
+    zero = rule("zero", x - x, 0)
+    body = "let %a = abs(%x) - abs(%x); let %r = ref(%a); let %v = ref_read(%r); (%v - %v, %r)"
+    costs = {termir.ir.Constant: 9, termir.ir.Call: 1}
+    rewrites(saturate(zero, cost=lambda node: costs.get(type(node), 0)), program(body))
