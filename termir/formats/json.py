@@ -53,6 +53,8 @@ from termir.term import (
     postorder,
 )
 
+from .relay.deferred import DeferredOp, deferred_op
+
 VERSION = 1
 
 T = TypeVar("T", bound=Term)
@@ -150,6 +152,8 @@ class _Writer:
                 return [self.data(item) for item in value]
             case Term():
                 return {"term": self.add(value)}
+            case DeferredOp():
+                return {"deferred": value.relay_name}
             case OpaqueOp():
                 return {"opaque": [value.name, int(value.effect)]}
             case Op():
@@ -318,6 +322,8 @@ class _Reader:
                 return b64decode(text, validate=True)
             case [("opaque", [str(name), int(effect)])]:
                 return opaque_op(name, Effect(effect))
+            case [("deferred", str(name))]:
+                return deferred_op(name)
             case [("float", str(bits))]:
                 return _DOUBLE.unpack(bytes.fromhex(bits))[0]
             case [("complex", parts)]:

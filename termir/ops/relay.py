@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
@@ -10,31 +11,48 @@ from termir.ir import (
     UNIT,
     DataType,
     Effect,
+    Expr,
     OpKind,
     Size,
     TensorType,
     Type,
     TypeCheckError,
     UnsupportedError,
+    const,
     dtypes,
     operator,
     sizes,
 )
 
 from .common import Array
+from .onnx import sized
+from .operands import need
+from .unary import as_dtype
 
 STORAGE = DataType("Storage")
 
 
 @operator("relay.missing_constant", generated=False)
-def missing_constant(*, index: int, ty_args: tuple[Type, ...] = ()) -> Type:
-    """Stands in for `meta[relay.Constant][index]` when there is no table. It has no value."""
+def missing_constant(*, index: int, ty_args: tuple[Type, ...] = (), **table: str) -> Type:
+    """The placeholder for a constant that a dump leaves out. It has no value.
+
+    It is `meta[relay.Constant][index]`, or with an attribute `key`, `metadata[key][index]`.
+    """
     return ty_args[0] if ty_args else TensorType()
 
 
+@missing_constant.def_onnx
 @missing_constant.meaning
-def _(*, index: int) -> Array:
-    raise UnsupportedError(f"meta[relay.Constant][{index}] was read without a meta table")
+def _(*operands: object, index: int, key: str = "", **attrs: object) -> NoReturn:
+    """Refuses to run, and to be written to ONNX."""
+    name = f'metadata["{key}"][{index}]' if key else f"meta[relay.Constant][{index}]"
+    call = "script(show_meta=True)" if key else "astext(show_meta_data=True)"
+    raise UnsupportedError(
+        f"{name} has no value, as the text was read without a meta table: print it with {call}"
+    )
+
+
+missing_constant.def_foldable(lambda call: False)
 
 
 @operator("on_device", generated=False)
@@ -108,6 +126,7 @@ def shape_of(x: TensorType, *, dtype: str = "int32") -> Type:
 
 
 shape_of.meaning(lambda x, *, dtype: np.array(x.shape, dtypes.to_numpy(dtype)))
+shape_of.def_expansion(lambda x, *, dtype: as_dtype(sized.shape(x), dtype))
 
 
 def _reshaped(shape: Sequence[Size], spec: tuple[int, ...]) -> list[Size]:
@@ -149,3 +168,9 @@ def reshape(x: TensorType, *, newshape: tuple[int, ...]) -> Type:
 
 
 reshape.meaning(lambda x, *, newshape: x.reshape(_reshaped(x.shape, newshape)))
+
+
+@reshape.def_expansion
+def _(x: Expr, *, newshape: tuple[int, ...]) -> Expr:
+    need(min(newshape, default=0) >= -1, "it needs the sizes of its operand")
+    return sized.reshape(x, const(newshape, "int64"))

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 
 from termir import ir
 from termir.analysis.places import Occurrence, ParsedModule, Place
+from termir.formats.placeholders import with_typed_placeholders
 from termir.ir import Attrs, Expr, FuncType, SeqExpr, Type, TypeCheckError, Var
 from termir.ir.builder import new_binding, new_dataflow_var, new_var
 from termir.term import ParseError, Span, Task, Term, TermirError, brief, postorder, trampoline
@@ -270,7 +271,7 @@ class Builder:
                 raise ParseError("only an operator's call takes attributes")
             if not args and self.program.is_bare_constructor(node.function):
                 return function
-            return self.noted(ir.Apply(function, tuple(args)), node.at)
+            return self.noted(self.completed(ir.Apply(function, tuple(args))), node.at)
         name, types = operator
         args = yield from self.operands(node.args)
         attrs = (yield from self.attributes(node.attrs)) if node.attrs else node.attrs
@@ -279,12 +280,16 @@ class Builder:
             types = [node.content]
         elif node.annotation is not None and not operators.is_known(name):
             types = [*types, node.annotation]
-        call = operators.call(name, args, attrs, (*map(self.finish, types),), self.program.dialect)
+        finished = (*map(self.finish, types),) if types else ()
+        call = operators.call(name, args, attrs, finished, self.program.dialect, node.stated)
         if not isinstance(call, ir.Call) or call.args != tuple(args):  # an expansion's parts too
             for part in postorder(call, enter=lambda part: part not in args)[:-1]:
                 if isinstance(part, ir.Call) and part not in args:
                     self.noted(part, node.at)
-        return call if call in args else self.noted(call, node.at)
+        return call if call in args else self.noted(self.completed(call), node.at)
+
+    def completed(self, call: Expr) -> Expr:
+        return with_typed_placeholders(call) if self.program.has_placeholders else call
 
     def attributes(self, attrs: s.Attributes) -> Task[s.Attributes]:
         """The attributes with terms for the expressions in them."""

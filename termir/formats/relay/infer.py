@@ -353,7 +353,8 @@ class _Inference(Solver):
             ]
             finished = [finish(ty, find) for ty in (*types, *given)]
             attrs = self.attributes(self.place[0], node.attrs)
-            call = operators.call(name, operands, attrs, tuple(finished), self.program.dialect)
+            dialect = self.program.dialect
+            call = operators.call(name, operands, attrs, tuple(finished), dialect, node.stated)
             if call.effect:
                 self.impure.append(owner)
             self.unify(call.ty, outcome)

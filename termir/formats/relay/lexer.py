@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from typing import TypeVar
 
 from termir.term import ParseError, Span
+
+from .names import masked
 
 T = TypeVar("T")
 
@@ -57,10 +59,19 @@ class Source:
         """The offset of what follows `#[metadata]`, which is not made of tokens."""
         self.comments: list[tuple[int, str]] = []
         """The offset and the text of each."""
-        code = self._without_comments()
+        code, odd_names = masked(self._without_comments(), is_name)
         pieces = _TOKEN.split(code)
         self.tokens: list[str] = [*pieces[1::2], END, END, END]
-        positions.offsets = list(accumulate(map(len, pieces)))[::2]
+        offsets = positions.offsets = list(accumulate(map(len, pieces)))[::2]
+        for offset, odd_name in odd_names.items():
+            if offsets[at := bisect_left(offsets, offset)] == offset:  # and so not in a string
+                self.tokens[at] = odd_name
+        self.stated_types = {
+            bisect_left(offsets, offset): comment[6:-2].partition(" span=")[0]
+            for offset, comment in self.comments
+            if comment.startswith("/* ty=")
+        }
+        """The text of each of TVM's `/* ty=... */` comments, by the token that follows it."""
 
     def _without_comments(self) -> str:
         """The text with spaces in place of comments."""

@@ -2,64 +2,53 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import struct
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from termir.ir import Constant, TensorType, const
-from termir.ops.relay import missing_constant
+from termir.formats.object_graph import load_tables
+from termir.formats.placeholders import RELAY_KEY, placeholder
+from termir.ir import const
 from termir.term import ParseError, Term
 
 from .lexer import Source
+from .syntax import Attribute
 
 MetaTable: TypeAlias = Mapping[str, Sequence[object]]
 
-_CONSTANT = "relay.Constant"
-_ARRAY_HEADER = struct.Struct("<24xiBB2x")  # rank, kind of element, bits
-_ELEMENT_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
+_NOTES = frozenset(
+    {"VirtualDevice", "Target", "Executor", "Runtime", "GlobalVar", "Map", "DictAttrs"}
+    | {"relay.Call", "relay.Var", "relay.TupleGetItem"}  # `arange` repeats its operands
+)
+"""Attributes of these kinds bear on no value, so the reference itself can stand for one."""
 
 
-def entry(table: MetaTable, key: str, index: int) -> Term | str | float:
-    """The table's entry as a term or an attribute, or a stand-in if it lacks the key."""
+def entry(table: MetaTable, key: str, index: int) -> Attribute:
+    """The table's entry as a term or an attribute, or a placeholder if it lacks the key."""
     spelling = f"meta[{key}][{index}]"
     if key not in table:
-        if key not in (_CONSTANT, "VirtualDevice"):
-            raise ParseError(f"{spelling} needs a meta table with the key {key}")
-        return missing_constant(index=index) if key == _CONSTANT else spelling
+        if key != RELAY_KEY and key not in _NOTES:
+            raise ParseError(
+                f"{spelling} needs a meta table with the key {key}: "
+                "print the module with astext(show_meta_data=True)"
+            )
+        return placeholder(key, index) if key == RELAY_KEY else spelling
     if index >= len(table[key]):
         raise ParseError(f"{spelling} is beyond the table, which has {len(table[key])} entries")
     value = table[key][index]
     if isinstance(value, Term):
         return value
-    if key == _CONSTANT or isinstance(value, (np.ndarray, np.generic)):
+    if key == RELAY_KEY or isinstance(value, (np.ndarray, np.generic)):
         return const(value)
-    return value if isinstance(value, (str, int, float)) else spelling
+    return value if isinstance(value, (str, int, float, tuple, dict)) and value != key else spelling
 
 
 def embedded_table(source: Source) -> MetaTable:
-    """The constants in the `#[metadata]` section, which is TVM's JSON of a graph of objects."""
+    """The `#[metadata]` section."""
     if source.metadata is None:
         return {}
     try:
-        graph = json.loads(source.text[source.metadata :])
-        nodes = graph["nodes"]
-        root = nodes[graph["root"]]
-        lists = dict(zip(root.get("keys", ()), root.get("data", ())))
-        if _CONSTANT not in lists:
-            return {}
-        numbers = [int(nodes[n]["attrs"]["data"]) for n in nodes[lists[_CONSTANT]]["data"]]
-        return {_CONSTANT: [_array(base64.b64decode(graph["b64ndarrays"][n])) for n in numbers]}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error) as e:
-        span = source.span_of_offset(source.metadata)
-        raise ParseError(f"the metadata section is damaged: {e!r}", span) from None
-
-
-def _array(raw: bytes) -> Constant:
-    rank, kind, bits = _ARRAY_HEADER.unpack_from(raw)
-    *shape, _ = struct.unpack_from(f"<{rank + 1}q", raw, _ARRAY_HEADER.size)
-    dtype = "bool" if bits == 1 else f"{_ELEMENT_KINDS[kind]}{bits}"
-    return Constant(raw[_ARRAY_HEADER.size + 8 * (rank + 1) :], TensorType(tuple(shape), dtype))
+        return load_tables(source.text[source.metadata :])
+    except ParseError as error:
+        raise error.at(source.span_of_offset(source.metadata)) from None

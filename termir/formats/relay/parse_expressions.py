@@ -160,9 +160,11 @@ class ExpressionParser(TypeParser):
         self.defined.append(node)
         return node
 
-    def use(self) -> s.Use:
+    def use(self) -> s.Use | s.Projection:
         at, name = self.at, self.marked_name("%")
         binder, node = self.lookup(s.Binder, name), self.nodes.get(self.tokens[at])
+        if "." in name and (field := self.field(at, binder)):
+            return field
         if binder is not None and (node is None or node.at < binder.at or not name.isdigit()):
             binder.used = True
             return s.Use(at, binder)
@@ -171,6 +173,17 @@ class ExpressionParser(TypeParser):
         node.last_use = at
         self.needs.append(node)
         return s.Use(at, node)
+
+    def field(self, at: int, variable: s.Binder | None) -> s.Projection | None:
+        """`%x.1` is a field of `%x`, unless a variable in scope has that very name."""
+        name, _, index = self.tokens[at][1:].rpartition(".")
+        if not index.isdecimal() or (whole := self.lookup(s.Binder, name)) is None:
+            return None
+        if variable is None:
+            return s.Projection(at, s.Use(at, whole), int(index[:18]))
+        if isinstance(whole.annotation, ir.TupleType):
+            raise self.error(f"%{name}.{index} is a variable and also a field of %{name}", at)
+        return None
 
     def expression(self) -> Task[s.Node]:
         """Operands and the infix operators between them, which associate to the left."""
@@ -214,9 +227,18 @@ class ExpressionParser(TypeParser):
                 call.args.append(self.use())
             elif following == "=" and token[:1] != "%":
                 yield from self.attribute(call.attrs)
+            elif token == "meta" and self.peek(2).endswith("Attrs"):
+                call.attrs |= self.meta_attributes()
             else:
                 call.args.append((yield self.expression()))
+        call.stated = self.stated_type()
         return call
+
+    def meta_attributes(self) -> s.Attributes:
+        at = self.at
+        if not isinstance(attrs := self.meta_entry(), dict):
+            raise self.error("this entry of the meta table is not a call's attributes", at)
+        return attrs
 
     def primary(self) -> Task[s.Node]:
         token, at = self.peek(), self.at

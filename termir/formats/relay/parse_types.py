@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
 from termir import ir
+from termir.formats.placeholders import is_placeholder, with_type
 from termir.ir import ANY, DataType, FuncType, SizeOp, SizeVar, TensorType, Type
-from termir.term import ParseError, Task
+from termir.term import ParseError, Task, TermirError, trampoline
 
 from . import meta
-from .lexer import Cursor, Source
+from .lexer import END, Cursor, Source
 from .literals import is_number, read_number
 from .partial import (
     REFERENCE,
@@ -55,6 +57,7 @@ class TypeParser(Cursor):
         self.new_sizes: list[SizeVar] | None = None
         """Where a size that is not in scope is declared by its first use."""
         self.quoting = 0
+        self.placeholders: dict[ir.Expr, Type] = {}
         self.begin()
 
     def begin(self) -> None:
@@ -227,13 +230,23 @@ class TypeParser(Cursor):
         if self.accept("?"):
             return None
         self.expect("(")
-        sizes = []
+        sizes: list[ir.Size] = []
         while self.more(")"):
             at = self.at
-            sizes.append(None if self.accept("?") or self.accept("Any") else (yield self.size()))
+            if (token := self.peek()).isdigit() and len(token) < 19 and self.peek(1) in (",", ")"):
+                sizes.append(self.natural(token))
+                continue
+            sizes.append(None if self.unknown_size() else (yield self.size()))
             if not isinstance(sizes[-1], (int, ir.SizeExpr, type(None))):
                 raise self.error("a size must be an integer", at)
         return tuple(sizes)
+
+    def unknown_size(self) -> bool:
+        """TVM prints a named size as an entry of the meta table."""
+        if self.peek() == "meta" and self.peek(2) in ("tir.Var", "tir.SizeVar"):
+            self.meta_reference()
+            return True
+        return self.accept("?") or self.accept("Any")
 
     def size(self, operators: tuple[str, ...] = ("+", "-")) -> Task[Attribute]:
         """A sum of products, kept as it is written."""
@@ -281,24 +294,35 @@ class TypeParser(Cursor):
             pass
         return (self.at - start) % 2 == 1
 
+    def stated_type(self) -> Type | None:
+        """The type of tensors that a comment gives what has just been read."""
+        text = self.source.stated_types.get(self.at)
+        return None if text is None else _tensors_type(text)
+
     def natural(self, digits: str) -> int:
         if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
             raise self.expected("an index")
         self.at += 1
         return int(digits)
 
-    def meta_entry(self) -> Attribute:
-        at = self.at
+    def meta_reference(self) -> tuple[str, int]:
         self.expect("meta")
         self.expect("[")
         key = self.name("a key of the meta table")
         self.expect("]")
         self.expect("[")
-        index = self.natural(self.peek())
-        self.expect("]")
+        return key, self.closed_by("]", self.natural(self.peek()))
+
+    def meta_entry(self) -> Attribute:
+        at = self.at
+        key, index = self.meta_reference()
         end, self.at = self.at, at  # so that an error points at the reference
         value = meta.entry(self.table, key, index)
         self.at = end
+        if is_placeholder(value):  # typed only where it first stands
+            if (stated := self.stated_type()) is not None:
+                self.placeholders[value] = stated
+            return with_type(value, self.placeholders.setdefault(value, ANY))
         return value
 
     def attribute(self, attrs: Attributes, depth: int = 0) -> Task[None]:
@@ -337,12 +361,26 @@ class TypeParser(Cursor):
             while self.more("]" if token == "[" else ")"):
                 items.append((yield self.attribute_value(depth + 1)))
             return tuple(items)
+        if token == "VirtualDevice":
+            return self.description()
         if token in ("expr", "type", "size"):
             return (yield from self.quoted_term())
         if token not in NAMED_VALUES and token != "?" and not ir.dtypes.is_dtype(token):
             raise self.expected("an attribute's value")
         self.at += 1
         return None if token == "?" else NAMED_VALUES.get(token, token)
+
+    def description(self) -> str:
+        """`Name(...)`, which is how TVM describes an object to people, as a string."""
+        start, depth = self.at, 1
+        self.at += 1
+        self.expect("(")
+        while depth:
+            if self.peek() == END:
+                raise self.expected("`)`")
+            depth += (self.peek() == "(") - (self.peek() == ")")
+            self.at += 1
+        return "".join(self.tokens[start : self.at])
 
     def quoted_term(self) -> Task[Attribute]:
         keyword = self.peek()
@@ -366,3 +404,14 @@ class TypeParser(Cursor):
 
     body: Callable[[], Task[Body]]
     """Statements and their result, which the grammar of expressions supplies."""
+
+
+@lru_cache(maxsize=1024)
+def _tensors_type(text: str) -> Type | None:
+    """None for a type that names something outside itself, or for a comment that is no type."""
+    try:
+        parser = TypeParser(Source(text, ""), {})
+        ty = trampoline(parser.partial_type())
+    except TermirError:
+        return None
+    return ty if isinstance(ty, Type) and not parser.uses and parser.peek() == END else None

@@ -31,6 +31,7 @@ def parse_syntax(
         except TermirError as error:
             raise error.at(parser.source.span(parser.at)) from None
     parser.program.dialect = known or recognised(parser.source, parser.is_edited())
+    parser.program.has_placeholders = bool(parser.placeholders)
     return parser.program
 
 

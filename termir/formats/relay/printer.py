@@ -10,6 +10,7 @@ from collections import Counter
 from itertools import chain, count, repeat
 
 from termir import ir
+from termir.formats.placeholders import with_type
 from termir.ir import Apply, Call, Expr, Function, FuncType, If, Match, Module, SeqExpr, Var
 from termir.ops.relay import missing_constant
 from termir.passes import operands
@@ -351,8 +352,9 @@ class _Printer(TypePrinter):
 
     def call(self, term: Call) -> str:
         op, types = term.op, term.ty_args
-        if op is missing_constant and not types:
-            return f"meta[relay.Constant][{term.attrs['index']}]"
+        if op is missing_constant and "key" not in term.attrs and _is_plain(term):
+            stated = f" /* ty={self.type(term.ty)} */" if types else ""
+            return f"meta[relay.Constant][{term.attrs['index']}]{stated}"
         attrs = {
             name: value
             for name, value in term.attrs.entries
@@ -395,6 +397,11 @@ class _Printer(TypePrinter):
                 head = f"primfunc[{self.type(ty)}]"
                 return f"{head}({', '.join([quoted(text), *self.attributes(attrs)])})"
         raise ir.UnsupportedError(f"Relay text has no form for a {type(term).__name__}")
+
+
+def _is_plain(constant: Call) -> bool:
+    """Whether a placeholder has a type that a comment can give it."""
+    return with_type(constant.replace(ty_args=()), constant.ty) is constant
 
 
 def _can_be_named(term: Term) -> bool:

@@ -94,6 +94,8 @@ class Application:
     attrs: Attributes
     annotation: Partial | None = None
     """The type that the text gives the result, which is all that is known of some operators."""
+    stated: ir.Type | None = None
+    """The type that TVM's printer gave it in a comment."""
     content: Partial | None = None
     """For `ref`, what inference found that the cell holds."""
 
@@ -241,6 +243,7 @@ class Program:
     """The data type that defines each constructor."""
     directives: dict[str, Directive] = field(default_factory=dict)
     dialect: Dialect = Dialect.RELAY
+    has_placeholders: bool = False
 
     def lookup(self, sort: Sort, name: str) -> Definition | DataDefinition | None:
         if sort == "function":

@@ -6,10 +6,12 @@ import keyword
 import re
 
 from termir import ops
+from termir.formats.relay.deferred import DeferredOp
 from termir.ir import Attrs, Call, ExternFunc, Op, Tuple, TupleType, UnsupportedError
 from termir.ops.calls import CallingOp
 from termir.term import free_vars
 
+from .older import CALL_TIR_WITH_VARS
 from .operators import TIR_CALLS
 from .spelling import Speller, tupled
 
@@ -27,6 +29,10 @@ class CallWriter:
         op = call.op
         if op is ops.copy:  # Relax has none, and its values are immutable
             return args[0]
+        if op is CALL_TIR_WITH_VARS:
+            types = call.ty.fields if type(call.ty) is TupleType else call.ty_args
+            results = ", ".join(map(self.speller.type, types))
+            return f"R.call_tir({args[0]}, {args[1]}, out_sinfo=[{results}], tir_vars={args[2]})"
         attrs = self._known.get((op, call.attrs))
         if attrs is None:
             attrs = self._attributes(call)
@@ -40,7 +46,7 @@ class CallWriter:
 
     def _attributes(self, call: Call) -> list[str]:
         op, values, data = call.op, call.attrs, self.speller.data
-        if op.infer.__module__.startswith(_NOT_IN_RELAX):
+        if op.infer.__module__.startswith(_NOT_IN_RELAX) or isinstance(op, DeferredOp):
             what = "references" if op.name.startswith("ref") else f"operator {op.name}"
             raise UnsupportedError(f"TVMScript has no {what}")
         for word in (*op.name.split("."), *values):

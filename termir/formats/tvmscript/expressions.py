@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Hashable
 
 from termir import ops
+from termir.formats.placeholders import is_placeholder, placeholder
 from termir.ir import (
     OPERATORS,
     Apply,
@@ -28,7 +29,7 @@ from termir.term import ParseError, TermirError, brief
 from . import primitives
 from .operators import COMPOSITES, build_call
 from .source import Node, Source, syntax_tree
-from .values import Declaration, Name, Value
+from .values import Declaration, Name, Omitted, Value
 from .vocabulary import Vocabulary, as_value
 
 PRELUDE = {name: Name(name) for name in ("I", "R", "T", "tvm", "TypeVar", "typing", "float")}
@@ -40,6 +41,8 @@ ALIASES = {
     "R.stop_lift_params": "R.builtin.stop_lift_params",
 }
 MODULE = Name("the module")
+METADATA = Name("metadata")
+"""The tables of constants, which `print(module)` refers to and leaves out."""
 
 _ON_TENSORS = {
     **{"sub": "subtract", "mul": "multiply", "div": "divide", "floordiv": "floor_divide"},
@@ -70,6 +73,7 @@ class Evaluator(Vocabulary):
         """The value of the current statement, and what it is if its operator is unknown."""
         self.signature: set[str] | None = None
         """Among parameters' types, the names of the sizes that the function has declared."""
+        self.has_placeholders = False
         self._shadowed: list[tuple[str, Value]] = []
         self._scope_reads = 0
         self._types: dict[str | None, Type] = {}
@@ -135,6 +139,11 @@ class Evaluator(Vocabulary):
             self._scope_reads += 1
             if type(value) is Declaration or (value is _ABSENT and self._in_string):
                 return self.declare_size(name)
+            if value is _ABSENT and name == METADATA:
+                return METADATA
+            if value is _ABSENT and name in self.globals:  # older versions left out `cls.`
+                self.used.add(self.globals[name])
+                return self.globals[name]
             if value is _ABSENT:
                 raise ParseError(f"the name {name} is not defined")
         return value
@@ -174,7 +183,8 @@ class Evaluator(Vocabulary):
         return self.atom(self.evaluate(node), node)
 
     def atom(self, value: Value, node: Node) -> Value:
-        return self.emit(value, node) if isinstance(value, _COMPUTED) else value
+        is_computed = isinstance(value, _COMPUTED) and not is_placeholder(value)
+        return self.emit(value, node) if is_computed else value
 
     def operands(self, nodes: list[ast.expr]) -> list[Value]:
         values = []
@@ -226,6 +236,11 @@ class Evaluator(Vocabulary):
 
     def _subscript(self, node: ast.Subscript) -> Value:
         value, index = self.operand(node.value), self.operand(node.slice)
+        if value is METADATA and type(index) is str:
+            return Omitted(index)
+        if type(value) is Omitted and type(index) is int and index >= 0:
+            self.has_placeholders = True
+            return placeholder(value.key, index)
         if type(value) is Name and value in self.functions:  # T.Buffer[(2,), "int8"]
             return self.functions[value](*self.unpack(index))
         if isinstance(value, Expr) and type(index) is int:
@@ -286,6 +301,7 @@ class Evaluator(Vocabulary):
         space, _, name = callee.partition(".")
         if space == "R" and name:
             return self._operator(name, args, named, node)
+        named.pop("is_size_var", None)
         if space != "T" or named or not name.isidentifier():
             raise ParseError(f"{callee} is not part of TVMScript, and a text is never executed")
         if dtypes.is_dtype(name):

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import NamedTuple
 
+from termir.formats.placeholders import with_typed_placeholders
 from termir.ir import (
     ANY,
     UNIT,
@@ -163,6 +164,12 @@ class FunctionReader:
             self.scope.define(arg.arg, params[-1])
             if type(params[-1].ty) is PrimType and self.scope.signature is not None:
                 self.scope.signature.add(arg.arg)
+                match arg.annotation:  # `R.Prim(value="n")` of older versions binds `n`
+                    case ast.Call(_, _, [ast.keyword("value", ast.Constant(str(size)))]) if (
+                        size.isidentifier() and size not in self.scope.signature
+                    ):
+                        self.scope.define(size, params[-1])
+                        self.scope.signature.add(size)
         return tuple(params)
 
     def function(self, node: ast.FunctionDef, signature: Signature, public: bool) -> Function:
@@ -224,6 +231,7 @@ class FunctionReader:
 
     def temporary(self, value: Expr, node: Node) -> Var:
         self.temporaries += 1
+        value = with_typed_placeholders(value) if self.scope.has_placeholders else value
         prefix = "gv" if self.body is None or self.body.outputs is None else "lv"
         var = self.variable(f"{prefix}{self.temporaries}", value.ty, node)
         return self.add(new_binding(var, value))
@@ -257,6 +265,8 @@ class FunctionReader:
                 value = self.converted(target, value, ty)
                 if value is None:
                     return
+            if self.scope.has_placeholders:
+                value = with_typed_placeholders(value, ANY if ty is None else ty)
             if ty is None:
                 ty = value.ty
             elif ty is not value.ty and conflicts(value.ty, ty):

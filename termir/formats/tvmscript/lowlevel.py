@@ -45,6 +45,8 @@ def read_prim_func(reader: FunctionReader, node: ast.FunctionDef, private: bool)
         attrs["tir.calls"] = tuple(callees)
     args = parameters(node)
     types = {arg.arg: _type(scope.annotation, arg.annotation) for arg in args}
+    for name in [name for name, ty in types.items() if type(ty) is PrimType]:
+        scope.declare_size(name)
     for statement in node.body:
         try:
             _preamble(reader, statement, types, attrs)

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from termir import ops
+from termir.formats.placeholders import admissible
 from termir.ir import Expr, Op, TupleType
+from termir.passes import operands
 from termir.term import ParseError
 
+from .older import CALL_TIR_WITH_VARS, modernize
 from .values import Cast, Declaration, Device, Name, Value
-from .vocabulary import Vocabulary, as_data
+from .vocabulary import Vocabulary, as_data, as_value
 
 TIR_CALLS = ("call_tir", "call_tir_with_grad", "call_tir_inplace", "dist.call_tir_local_view")
 
@@ -21,14 +24,19 @@ COMPOSITES: dict[str, Callable[..., Expr]] = {"linear": ops.linear, "masked_fill
 
 def build_call(words: Vocabulary, op: Op, args: list[Value], named: dict[str, Value]) -> Expr:
     """The call that TVMScript writes with these arguments."""
+    modernize(op, args, named)
+    if op is ops.call_tir and "tir_vars" in named:
+        sizes = as_value(named.pop("tir_vars"))
+        plain = build_call(words, op, args, named)
+        return CALL_TIR_WITH_VARS(*operands(plain), sizes, ty_args=plain.ty)
     if op.takes_types:
         _name_types(words, op, args, named)
     if op.name in _RESPELL:
         args, named = _RESPELL[op.name](words, *args, **named)
     given, named = op.arrange(tuple(args), named)
-    operands = [_operand(words, op, position, value) for position, value in enumerate(given)]
+    values = [_operand(words, op, position, value) for position, value in enumerate(given)]
     attrs = {key: value if key == "ty_args" else as_data(value) for key, value in named.items()}
-    call: Expr = op(*operands, **attrs)
+    call: Expr = op(*admissible(op, values), **attrs)
     return call
 
 
@@ -49,9 +57,6 @@ def _name_types(words: Vocabulary, op: Op, args: list[Value], named: dict[str, V
             raise ParseError(f"R.{op.name} is given too many arguments")
         named |= zip(extra, args[len(op.operands) :])
         del args[len(op.operands) :]
-    for old, new in (("out_sinfo", "out_ty"), ("sinfo_args", "ty_args")):
-        if old in named:
-            named[new] = named.pop(old)
     for key in ("out_ty", "ty_args"):
         if key in named:
             named[key] = words.types(named[key])

@@ -9,6 +9,7 @@ from __future__ import annotations
 import keyword
 from collections.abc import Hashable, Iterable
 
+from termir.formats.placeholders import is_placeholder
 from termir.ir import (
     ANY,
     Apply,
@@ -41,11 +42,12 @@ from termir.ops.calls import CallingOp
 from termir.term import Task, TermirError, collector_paused, find_all, trampoline
 
 from .calls import CallWriter
+from .expressions import METADATA
 from .functions import DECLARED_RETURN
 from .legalize import is_from_script, legalized, with_copies
 from .lowlevel import write_prim_func
 from .metadata import dump_constants
-from .spelling import Names, Speller, quoted, tupled
+from .spelling import NEW_METADATA, Names, Speller, quoted, tupled
 
 MAX_INDENTS = 98
 """Python's own limit."""
@@ -60,6 +62,7 @@ _HEADER = """\
 # from tvm.script import relax as R
 # from tvm.script import tirx as T
 """
+_OMITTED = "# Metadata omitted. Use show_meta=True in script() method to show it."
 _MISSING = {
     "Match": "match",
     "Constructor": "data types",
@@ -70,22 +73,33 @@ _MISSING = {
 
 def dumps(module: Module) -> str:
     """The module as TVMScript. Raises `UnsupportedError` for what that cannot express."""
-    text, constants = dumps_apart(module)
-    table = f'metadata = tvm.ir.load_json("""{dump_constants(constants)}""")\n' if constants else ""
-    return f"{_HEADER}\n{table}{text}"
+    text, printer = _printed(module, METADATA)
+    if printer.has_placeholders and printer.constants:
+        text, printer = _printed(module, NEW_METADATA)
+    if not printer.constants:
+        return f"{_HEADER}\n{text}"
+    graph = dump_constants(list(printer.constants))
+    return f'{_HEADER}\n{printer.table} = tvm.ir.load_json("""{graph}""")\n{text}'
 
 
 def dumps_apart(module: Module) -> tuple[str, list[Constant]]:
     """The text without its table of constants, and the entries that it expects of that."""
+    text, printer = _printed(module, METADATA)
+    if printer.has_placeholders:
+        raise UnsupportedError("TVM needs the constants that the module's text left out")
+    return text, list(printer.constants)
+
+
+def _printed(module: Module, table: str) -> tuple[str, _Printer]:
     if module.types:
         raise UnsupportedError(f"TVMScript has no data types, such as {module.types[0].name}")
     with collector_paused():
-        printer = _Printer(module)
+        printer = _Printer(module, table)
         text = printer.text()
         if printer.calls.writes_in_place and (safe := with_copies(module)) is not module:
-            printer = _Printer(safe)
+            printer = _Printer(safe, table)
             text = printer.text()
-        return text, list(printer.constants)
+        return text, printer
 
 
 def member_names(module: Module) -> dict[str, str]:
@@ -96,8 +110,8 @@ def member_names(module: Module) -> dict[str, str]:
 
 
 class _Printer(Speller):
-    def __init__(self, module: Module) -> None:
-        super().__init__()
+    def __init__(self, module: Module, table: str = METADATA) -> None:
+        super().__init__(table)
         self.module = module
         self.calls = CallWriter(self)
         self.globals = member_names(module)
@@ -140,7 +154,8 @@ class _Printer(Speller):
         parts = ["\n".join(settings)] * bool(settings) + [members[name] for name in module]
         top = [f'{name} = TypeVar("{name}")' for name in self.type_vars]
         body = "\n\n".join(parts or [f"{_STEP}pass"])
-        return "\n".join([*top, "@I.ir_module", "class Module:", body, ""])
+        note = ["", _OMITTED] if self.has_placeholders else []
+        return "\n".join([*top, "@I.ir_module", "class Module:", body, *note, ""])
 
     def global_infos(self) -> str:
         def entry(info: Attrs) -> str:
@@ -374,7 +389,9 @@ class _Printer(Speller):
         if type(value) is If and ty is value.ty:
             yield self.branches(name, value)
             return
-        if type(value) is Call:
+        if is_placeholder(value):
+            text = yield self.operand(value)
+        elif type(value) is Call:
             text = self.calls.text(value, (yield from self.operands(value.args)))
         elif type(value) is Apply:
             callee, *args = yield from self.operands((value.function, *value.args))

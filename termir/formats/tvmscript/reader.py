@@ -27,6 +27,7 @@ from .expressions import MODULE, member
 from .functions import FunctionReader, Signature
 from .legalize import mark_donations
 from .lowlevel import read_prim_func
+from .older import declare_effects, predates_purity
 from .source import Node, Source
 from .values import Name, Value
 
@@ -87,6 +88,8 @@ class _ModuleReader(FunctionReader):
         if not self.nodes and not self.has_class:
             message = "expected a class with @I.ir_module, or a function with @R.function"
             raise ParseError(message, Span(self.source.name, 1, 1))
+        if predates_purity(self.source.text):
+            declare_effects({n: f for n, f in self.nodes.items() if isinstance(f, ast.FunctionDef)})
         functions = self.functions()
         return Module(functions, (), Attrs.of(self.module_attrs), self.scope.global_infos)
 

@@ -37,7 +37,7 @@ class Source:
         """The `n` of `def main[n](...)`, by line. They are blanked out for Python 3.11."""
         self._counted = (0, 1)
         text = _TYPE_PARAMETERS.sub(self._take_parameters, text)
-        self.lines = text.split("\n")
+        self.text, self.lines = text, text.split("\n")
         self.ascii = text.isascii()
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0"))

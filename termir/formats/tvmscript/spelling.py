@@ -8,6 +8,7 @@ import math
 import unicodedata
 from collections.abc import Container, Iterable
 
+from termir.formats.placeholders import RELAY_KEY, is_placeholder
 from termir.ir import (
     ANY,
     Attrs,
@@ -35,7 +36,7 @@ from termir.ir import (
 from termir.ops.layout import IndexMap, index_map_at
 from termir.term import Term, Variable, brief, postorder
 
-from .expressions import PRELUDE
+from .expressions import METADATA, PRELUDE
 from .metadata import KEY
 
 MAX_DEPTH = 60
@@ -43,7 +44,12 @@ MAX_DEPTH = 60
 MAX_LENGTH = 1 << 22
 """How long the text of one type or size may be; one that shares its parts can unfold hugely."""
 
-_RESERVED = frozenset({*PRELUDE, *keyword.kwlist, "Module", "cls", "metadata", "__debug__"})
+NEW_METADATA = "new_metadata"
+"""The table of constants in a text that also refers to a `metadata` that was left out."""
+
+_RESERVED = frozenset(
+    {*PRELUDE, *keyword.kwlist, "Module", "cls", METADATA, NEW_METADATA, "__debug__"}
+)
 _INLINE_DTYPES = frozenset({"bool", "float16", "float32", "float64"}) | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -89,7 +95,10 @@ class Names:
 
 
 class Speller:
-    def __init__(self) -> None:
+    def __init__(self, table: str) -> None:
+        self.table = table
+        """The name under which the text defines its constants."""
+        self.has_placeholders = False
         self.names = Names()
         self.variables: dict[Term, str] = {}
         self.constants: dict[Constant, int] = {}
@@ -215,6 +224,9 @@ class Speller:
         """The text of a term without operands, as an operand; None if it is not such a term."""
         if type(term) is Constant:
             return self._closed.get(term) or self._closed.setdefault(term, self._constant(term))
+        if is_placeholder(term):
+            self.has_placeholders = True
+            return f"metadata[{quoted(term.attrs.get('key', RELAY_KEY))}][{term.attrs['index']:d}]"
         if type(term) is ShapeExpr:
             return f"R.shape([{', '.join(map(self.size, term.values))}])"
         if type(term) is PrimValue:
@@ -243,7 +255,7 @@ class Speller:
         ):  # nor these, which no list spells
             return f'R.zeros(R.shape({list(data.shape)}), "{ty.dtype}")'
         index = self.constants.setdefault(constant, len(self.constants))
-        return f'metadata["{KEY}"][{index}]'
+        return f'{self.table}["{KEY}"][{index}]'
 
     def data(self, value: object) -> str:
         """The value of an attribute."""

@@ -26,12 +26,18 @@ class Cast(NamedTuple):
     ty: Type
 
 
+class Omitted(NamedTuple):
+    """`metadata[key]` in a text that does not define `metadata`."""
+
+    key: str
+
+
 class Device(NamedTuple):
     kind: int
     number: int
 
 
 Value: TypeAlias = (
-    "Term | Declaration | Cast | Device | str | bytes | complex | EllipsisType"
+    "Term | Declaration | Cast | Omitted | Device | str | bytes | complex | EllipsisType"
     " | tuple[Value, ...] | list[Value] | dict[Value, Value] | None"
 )

@@ -254,10 +254,19 @@ def _dtype(value: Value) -> str:
     return str(value)
 
 
-def _device(device_type: int | str, index: int = 0) -> Device:
-    return Device(
-        DEVICE_TYPES[device_type] if type(device_type) is str else int(device_type), index
-    )
+def _device(
+    device_type: int | str = 0, index: int = 0, dev_type: int = 0, dev_id: int = 0
+) -> Device:
+    """The last two are older names of the first two."""
+    kind = device_type or dev_type
+    return Device(DEVICE_TYPES[kind] if type(kind) is str else int(kind), index or dev_id)
+
+
+def _prim_type(dtype: Value = None, value: Value = None) -> PrimType:
+    """Older versions give the value in place of its dtype."""
+    if dtype is None and value is not None:
+        dtype = "int64" if type(value) is str else as_value(value).ty.dtype
+    return PrimType(_dtype(dtype))
 
 
 def _vdevice(target: Value, vdevice_id: int = 0, memory_scope: str = "global") -> Attrs:
@@ -274,7 +283,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "R.Any": lambda: ANY,
     "R.Object": lambda: ANY,
     "I.StringType": lambda: ANY,
-    "R.Prim": lambda dtype: PrimType(_dtype(dtype)),
+    "R.Prim": _prim_type,
     "R.const": _constant,
     "R.prim_value": _prim_value,
     "R.str": lambda value: StringImm(_text(value)),
@@ -292,5 +301,6 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "I.Range": lambda begin, end: Attrs.of(begin=int(begin), end=int(end)),
     "I.vdevice": _vdevice,
     "TypeVar": lambda name: Declaration(),
+    **dict.fromkeys(("T.var", "T.Var", "T.SizeVar"), lambda *_, **__: Declaration()),
     "float": lambda value: float(value),
 }

@@ -5,7 +5,8 @@ with the defaults of TVM v0.19.0's `include/tvm/relay/attrs`. TVM's printer omit
 and they are not always the ones that its Python functions have.
 """
 
-from . import layers, memory, tensors
-from .table import EXPANSIONS
+from . import carried, dynamic, images, indexing, layers, memory, quantized, reductions, tensors
+from .table import EXPANSIONS, RESULT_TYPES
 
-__all__ = ["EXPANSIONS", "layers", "memory", "tensors"]
+__all__ = ["EXPANSIONS", "RESULT_TYPES", "carried", "dynamic", "images", "indexing"]
+__all__ += ["layers", "memory", "quantized", "reductions", "tensors"]

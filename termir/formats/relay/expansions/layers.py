@@ -1,15 +1,32 @@
-"""The operators under `nn.` and `image.`."""
+"""Layers: products, convolutions, pools and normalisations."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from termir import ops
-from termir.ir import Call, Constant, Expr, TypeCheckError, UnsupportedError, sizes
+from termir.formats.placeholders import with_shape
+from termir.ir import Call, Expr, Size, TypeCheckError, const, get_op, sizes
+from termir.ops.manipulate import permuted, reshaped
+from termir.ops.nn.layout import channels_first
+from termir.ops.operands import dims
 
-from .table import Ints, as_ints, expands, rank, relax, shape_of, tensor, with_shape
+from .images import spatial_axes
+from .table import (
+    Ints,
+    as_ints,
+    expands,
+    extent,
+    named_size,
+    rank,
+    relax,
+    same_rank,
+    tensor,
+    types,
+    unchanged_type,
+)
 from .tensors import expand_dims
 
 
@@ -17,18 +34,14 @@ def _each_rank(*patterns: str) -> list[str]:
     return [pattern.format(n) for pattern in patterns for n in (1, 2, 3)]
 
 
-def _spatial_axes(layout: str) -> list[int]:
-    letters = re.sub(r"\d", "", layout)
-    return [letters.index(axis) for axis in "DHW" if axis in letters]
+def _size(x: Expr, axis: int) -> Size:
+    shape = tensor(x).shape
+    return shape[axis] if shape and -len(shape) <= axis < len(shape) else None
 
 
 expands("nn.leaky_relu")(lambda x, *, alpha=0.25: ops.nn.leakyrelu(x, alpha=alpha))
-expands("image.affine_grid")(lambda x, *, target_shape: ops.image.affine_grid(x, target_shape))
-
-
-@expands("image.grid_sample")
-def _grid_sample(x: Expr, grid: Expr, *, align_corners: bool = True, **attrs: object) -> Expr:
-    return relax("image.grid_sample", x, grid, align_corners=align_corners, **attrs)
+expands("nn.cross_entropy")(lambda x, y: ops.nn.cross_entropy_with_logits(ops.log(x), y))
+types("nn.bias_add", "nn.group_norm", "nn.instance_norm")(unchanged_type)
 
 
 # Products
@@ -36,7 +49,7 @@ def _grid_sample(x: Expr, grid: Expr, *, align_corners: bool = True, **attrs: ob
 
 @expands("nn.matmul", "nn.batch_matmul")
 def _matmul(
-    _: str,
+    name: str,
     a: Expr,
     b: Expr,
     *,
@@ -45,12 +58,14 @@ def _matmul(
     transpose_a: bool = False,
     transpose_b: bool = False,
 ) -> Expr:
-    a, b = _transposed(a) if transpose_a else a, _transposed(b) if transpose_b else b
+    ndim = 2 if name == "nn.matmul" else 3
+    a, b = with_shape(a, (None,) * ndim, b), with_shape(b, (None,) * ndim, a)
+    a, b = _transposed(a, ndim) if transpose_a else a, _transposed(b, ndim) if transpose_b else b
     return ops.matmul(a, b, out_dtype=out_dtype)
 
 
-def _transposed(x: Expr) -> Expr:
-    *batch, rows, columns = range(tensor(x).ndim or 2)
+def _transposed(x: Expr, usual_rank: int = 2) -> Expr:
+    *batch, rows, columns = range(tensor(x).ndim or usual_rank)
     return ops.permute_dims(x, axes=(*batch, columns, rows) if batch else None)
 
 
@@ -58,13 +73,13 @@ def _transposed(x: Expr) -> Expr:
 def _dense(
     x: Expr, weight: Expr, *, units: int | None = None, out_dtype: str | None = None
 ) -> Expr:
-    shape = tensor(x).shape
-    weight = with_shape(weight, (units, shape[-1] if shape else None), x)
+    weight = with_shape(weight, (units, _size(x, -1)), x)
     return ops.matmul(x, _transposed(weight), out_dtype=out_dtype)
 
 
 @expands("nn.bias_add")
 def _bias_add(x: Expr, bias: Expr, *, axis: int = 1) -> Expr:
+    bias = with_shape(bias, (_size(x, axis),), x)
     after = -axis - 1 if axis < 0 else rank(x) - axis - 1
     if not 0 <= after < (tensor(x).ndim or 64) or tensor(bias).ndim not in (1, None):
         raise TypeCheckError(f"nn.bias_add needs a vector, and an operand with an axis {axis}")
@@ -82,25 +97,46 @@ def _convolution(
     groups: int = 1,
     **attrs: object,
 ) -> Expr:
-    shape = tensor(x).shape
-    if shape and kernel_size and not name.endswith("_transpose"):
-        if not {"data_layout", "kernel_layout"} & attrs.keys():
-            inputs = sizes.apply("floordiv", shape[1], groups)
-            weight = with_shape(weight, (channels, inputs, *as_ints(kernel_size)), x)
-        if groups > 1 and channels not in (None, groups):
-            weight = _one_filter_a_channel(weight, groups, str(attrs.get("kernel_layout", "OI")))
-    return relax(name, x, weight, groups=groups, **attrs)
+    attrs = {**get_op(name).defaults, **attrs, "groups": groups}
+    data, kernel = str(attrs["data_layout"]), str(attrs["kernel_layout"])
+    inputs, is_transposed = _size(x, data.index("C")), name.endswith("_transpose")
+    may_multiply = not is_transposed and inputs in (None, groups) and 1 < groups != channels
+    if (data + kernel).isalpha():
+        taps: dict[str, Size] = dict(zip("WHD", as_ints(kernel_size or ())[::-1]))
+        if not may_multiply:
+            taps |= {"O": channels, "I": inputs}
+            shared = "O" if is_transposed else "I"
+            taps[shared] = sizes.apply("floordiv", taps[shared], groups)
+        weight = with_shape(weight, tuple(map(taps.get, kernel)), x)
+    if may_multiply and channels is not None:
+        weight = _one_filter_a_channel(weight, groups, kernel)
+    margins = np.ravel(np.array(attrs["padding"]))
+    if not is_transposed or (margins >= 0).all():
+        return relax(name, x, weight, **attrs)
+    # Padding crops the result, so ONNX's importer asks for a larger one by negative padding.
+    result = relax(name, x, weight, **attrs | {"padding": margins.clip(0).tolist()})
+    axes = spatial_axes(str(attrs["out_layout"] or data))
+    return _padded(result, axes, np.resize((-margins).clip(0), 2 * len(axes)).tolist())
+
+
+def _padded(x: Expr, axes: Sequence[int], padding: Sequence[int]) -> Expr:
+    """With zeros. `padding` has all that lead, and then all that trail."""
+    widths = np.zeros((rank(x), 2), int)
+    widths[list(axes)] = np.reshape(padding, (2, -1)).T
+    return ops.nn.pad(x, pad_width=widths.ravel().tolist())
 
 
 def _one_filter_a_channel(weight: Expr, groups: int, layout: str) -> Expr:
     """Relay's depthwise weights may have `(groups, multiplier)` for their outputs and inputs."""
-    shape, outputs, inputs = list(tensor(weight).shape or ()), layout.find("O"), layout.find("I")
-    if not shape or shape[outputs] != groups:
+    outputs, inputs = layout.find("O"), layout.find("I")
+    if named_size(weight, outputs) != groups:
         return weight
-    if inputs != outputs + 1:
-        raise UnsupportedError(f"a depthwise multiplier in the layout {layout} is not supported")
-    shape[outputs : inputs + 1] = sizes.product(shape[outputs : inputs + 1]), 1
-    return ops.reshape(weight, shape)
+    order = [axis for axis in range(rank(weight)) if axis != inputs]
+    order.insert(at := order.index(outputs) + 1, inputs)
+    paired = permuted(weight, order)
+    new = list(dims(paired))
+    merged = reshaped(paired, [*new[: at - 1], new[at - 1] * new[at], 1, *new[at + 1 :]])
+    return permuted(merged, np.argsort(order).tolist())
 
 
 # Pools. Relay gives each result the layout of its operand, whatever `out_layout` says.
@@ -108,7 +144,7 @@ def _one_filter_a_channel(weight: Expr, groups: int, layout: str) -> Expr:
 
 @expands("nn.global_avg_pool2d", "nn.global_max_pool2d")
 def _global_pool(name: str, x: Expr, *, layout: str = "NCHW", out_layout: str = "") -> Expr:
-    return relax("mean" if "avg" in name else "max", x, axis=_spatial_axes(layout), keepdims=True)
+    return relax("mean" if "avg" in name else "max", x, axis=spatial_axes(layout), keepdims=True)
 
 
 @expands(*_each_rank("nn.adaptive_avg_pool{}d"))
@@ -116,6 +152,31 @@ def _adaptive_pool(
     name: str, x: Expr, *, output_size: Ints | None = None, out_layout: str = "", **attrs: object
 ) -> Expr:
     return relax(name, x, output_size=output_size or None, **attrs)
+
+
+@expands(*_each_rank("nn.adaptive_max_pool{}d"))
+def _adaptive_max_pool(
+    name: str, x: Expr, *, output_size: Ints | None = None, layout: str = "", out_layout: str = ""
+) -> Expr:
+    """An axis at a time. A window that is shorter than the others repeats its last element."""
+    for axis, cells in _cells(name, layout, output_size):
+        if cells == 1:
+            x = ops.max(x, axis=axis, keepdims=True)
+            continue
+        edges = np.arange(cells + 1) * extent(x, axis)
+        first, last = edges[:-1] // cells, (edges[1:] - 1) // cells
+        windows = np.minimum(first[:, None] + np.arange(max(last - first) + 1), last[:, None])
+        x = ops.max(ops.take(x, const(windows), axis=axis), axis=axis + 1)
+    return x
+
+
+def _cells(name: str, layout: str, output_size: Ints | None) -> list[tuple[int, int]]:
+    axes = spatial_axes(layout or channels_first(int(name[-2])))
+    counts = as_ints(output_size or ())
+    return list(zip(axes, counts * len(axes) if len(counts) == 1 else counts))
+
+
+types(*_each_rank("nn.adaptive_max_pool{}d"))(same_rank)
 
 
 @expands(*_each_rank("nn.max_pool{}d", "nn.avg_pool{}d"))
@@ -136,9 +197,8 @@ def _with_every_window(pool: Call) -> Expr:
     if all(pad + stride <= span for pad, stride, span in zip(after, strides, spans)):
         return pool
     if attrs["count_include_pad"] and "avg" in name:  # the padding counts, but not what is added
-        widths = np.zeros((rank(x), 2), int)
-        widths[_spatial_axes(attrs["layout"])] = list(zip(before, after))
-        x, before, after = ops.nn.pad(x, pad_width=widths.ravel().tolist()), *[(0,) * count] * 2
+        x = _padded(x, spatial_axes(attrs["layout"]), attrs["padding"])
+        before = after = (0,) * count
     padding = (*before, *[pad + stride - 1 for pad, stride in zip(after, strides)])
     attrs |= {"padding": padding, "ceil_mode": False, "count_include_pad": False}
     every = relax(name, x, **attrs)
@@ -150,24 +210,6 @@ def _with_every_window(pool: Call) -> Expr:
     return every
 
 
-@expands("nn.pad")
-def _pad(
-    x: Expr,
-    value: Expr | None = None,
-    *,
-    pad_width: tuple[Ints, ...],
-    pad_mode: str = "constant",
-    pad_value: float = 0.0,
-) -> Expr:
-    if isinstance(value, Constant):
-        pad_value = float(value.data.item())
-    elif value is not None:
-        raise UnsupportedError("nn.pad needs a literal as its value")
-    widths = [width for pair in pad_width for width in as_ints(pair)]
-    mode = "replicate" if pad_mode == "edge" else pad_mode
-    return relax("nn.pad", x, pad_width=widths, pad_mode=mode, pad_value=pad_value)
-
-
 # Normalisations, as `SimplifyInference` defines them
 
 
@@ -175,9 +217,7 @@ def _pad(
 def _batch_norm(
     x: Expr, *vectors: Expr, axis: int = 1, training: bool = False, **attrs: object
 ) -> Expr:
-    shape = tensor(x).shape
-    typed = [with_shape(vector, (shape[axis] if shape else None,), x) for vector in vectors]
-    return relax("nn.batch_norm", x, *typed, axis=axis, training=training, **attrs)
+    return relax("nn.batch_norm", x, *vectors, axis=axis, training=training, **attrs)
 
 
 @expands("nn.layer_norm")
@@ -195,32 +235,24 @@ def _channel_norm(name: str, x: Expr, *vectors: Expr, axis: int = 1, **attrs: ob
     return relax(name, x, *vectors, channel_axis=channel, axes=axes, **attrs)
 
 
-@expands("image.resize2d", "image.resize3d")
-def _resize(
-    name: str,
+@expands("nn.lrn")
+def _lrn(
     x: Expr,
     *,
-    size: Ints,
-    rounding_method: str = "round",
-    cubic_alpha: float = -0.5,
-    **attrs: object,
+    size: int = 5,
+    axis: int = 1,
+    bias: float = 2.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
 ) -> Expr:
-    def resized(x: Expr, size: tuple[object, ...], rounding: str) -> Expr:
-        return relax(name, x, size, rounding_method=rounding, cubic_alpha=cubic_alpha, **attrs)
+    """The mean square of the neighbours is a pool, to which the axis is one of three in space."""
+    window, padding, place = [1] * 3, [0] * 6, range(4)[axis] - 1
+    window[place], padding[place], padding[place + 3] = size, size // 2, (size - 1) // 2
+    squares = ops.expand_dims(x * x, axis=1)
+    means = ops.nn.avg_pool3d(squares, pool_size=window, padding=padding, count_include_pad=True)
+    return x / ops.power(ops.squeeze(means, axis=1) * alpha + bias, beta)
 
-    mode = attrs.get("coordinate_transformation_mode")
-    rounding = rounding_method or ("round" if mode == "align_corners" else "floor")
-    rounding = "round_prefer_ceil" if rounding == "round" else rounding
-    if (name, attrs.get("method"), mode) != ("image.resize2d", "nearest_neighbor", "asymmetric"):
-        return resized(x, size, rounding)
-    # TOPI divides integers along an axis that grows by a whole factor, whatever the rounding.
-    height, width = (shape_of(x)[n] for n in _spatial_axes(str(attrs.get("layout", "NCHW"))))
-    down, across = (
-        "floor" if isinstance(old, int) and old and new % old == 0 else rounding
-        for old, new in zip((height, width), size, strict=True)
-    )
-    if down == across:
-        return resized(x, size, down)
-    if down == "floor":
-        return resized(resized(x, (height, size[1]), across), size, down)
-    return resized(resized(x, (size[0], width), down), size, across)
+
+@expands("nn.l2_normalize")
+def _l2_normalize(x: Expr, *, eps: float, axis: Ints | None = None) -> Expr:
+    return x / ops.sqrt(ops.maximum(ops.sum(x * x, axis=axis or None, keepdims=True), eps))

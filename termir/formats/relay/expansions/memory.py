@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from termir.formats.placeholders import is_placeholder
 from termir.ir import Constant, Expr, Tuple, TupleType, TypeCheckError
 
-from .table import Ints, expands, is_missing, relax
+from .table import Ints, expands, relax
 
 ALLOCATION = "memory.alloc_storage"
 """This gives a value of the prelude's type `Storage`."""
@@ -13,7 +14,9 @@ ALLOCATION = "memory.alloc_storage"
 @expands(ALLOCATION)
 def _alloc_storage(size: Expr, *layout: Expr, **attrs: object) -> Expr:
     """The layout is only a hint, so it can do without a constant that the text lacks."""
-    return relax("relay.alloc_storage", size, *[x for x in layout if not is_missing(x)], **attrs)
+    return relax(
+        "relay.alloc_storage", size, *[x for x in layout if not is_placeholder(x)], **attrs
+    )
 
 
 @expands("memory.alloc_tensor")
