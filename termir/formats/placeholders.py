@@ -13,6 +13,7 @@ from termir import ops
 from termir.ir import (
     ANY,
     Apply,
+    Attrs,
     Call,
     Expr,
     FuncType,
@@ -48,7 +49,7 @@ _CONVOLUTIONS = (ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
 def placeholder(key: str, index: int) -> Call:
     """Entry `index` of the table `key`, of any shape and dtype."""
     table = {} if key == RELAY_KEY else {"key": key}
-    return missing_constant(index=index, attrs=table)
+    return Call(missing_constant, (), Attrs.of(table, index=index))
 
 
 def is_placeholder(x: object) -> TypeGuard[Call]:

@@ -53,7 +53,8 @@ def deferred_op(name: str) -> DeferredOp:
 
 
 def _run(expand: Callable[..., Expr], /, *values: Value, **attrs: object) -> Value:
-    return evaluate(expand(*map(as_expr, values), **attrs))
+    result: Value = evaluate(expand(*map(as_expr, values), **attrs))
+    return result
 
 
 def expanded(name: str, stated: Type | None, /, *args: Expr, **attrs: object) -> Expr:

@@ -183,8 +183,9 @@ class Evaluator(Vocabulary):
         return self.atom(self.evaluate(node), node)
 
     def atom(self, value: Value, node: Node) -> Value:
-        is_computed = isinstance(value, _COMPUTED) and not is_placeholder(value)
-        return self.emit(value, node) if is_computed else value
+        if isinstance(value, _COMPUTED) and not is_placeholder(value):
+            return self.emit(value, node)
+        return value
 
     def operands(self, nodes: list[ast.expr]) -> list[Value]:
         values = []

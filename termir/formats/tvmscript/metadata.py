@@ -6,9 +6,9 @@ import base64
 import json
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from termir.formats.object_graph import Entry, load_tables
+from termir.formats.object_graph import load_tables
 from termir.ir import Constant, TensorType, dtypes
 from termir.term import ParseError
 
@@ -20,13 +20,13 @@ _HEADER = struct.Struct("<QQiiiBBH")
 """Magic, reserved, device type, device index, rank, type code, bits, lanes."""
 
 
-def load_constants(text: str) -> Mapping[str, Sequence[Entry]]:
+def load_constants(text: str) -> dict[str, list[Constant]]:
     """The tables of constants in a graph, by key."""
     try:
         graph = json.loads(text)
         if "root" in graph:
             tables = load_tables(text).items()
-            return {key: table for key, table in tables if Constant in map(type, table)}
+            return {key: [c for c in table if isinstance(c, Constant)] for key, table in tables}
         data = [node.get("data") for node in graph["nodes"]]
 
         def constant(fields: dict[str, int]) -> Constant:

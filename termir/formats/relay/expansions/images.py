@@ -81,7 +81,7 @@ def _resize2d(
     """TOPI divides integers along an axis that grows by a whole factor, whatever the rounding."""
 
     def resized(x: Expr, size: Sequence[Size], rounding: str) -> Expr:
-        return _resampled("image.resize2d", x, size=size, rounding_method=rounding, **attrs)
+        return _IMAGE(x, size=size, rounding_method=rounding, **attrs)
 
     rounding = _rounding(rounding_method, attrs)
     mode = attrs.get("method"), attrs.get("coordinate_transformation_mode")

@@ -64,7 +64,8 @@ def _multiplied(x: Expr, factor: Expr, left: Expr, right: Expr, is_upward: bool 
     right += _FRACTION_BITS
     product = ops.left_shift(cast(x, "int64"), left) * factor
     half = ops.left_shift(const(1, "int64"), right - 1)
-    half = half if is_upward else half - cast(product < 0, "int64")
+    if not is_upward:
+        product -= cast(product < 0, "int64")
     return cast(ops.right_shift(product + half, right), "int32")
 
 
