@@ -22,8 +22,9 @@ from .search import Search
 from .tensors import TensorLanguage
 
 Match = Mapping[str, object]
-_SEARCHES = 12
+_SEARCHES = 8
 """How many conditions are put to the test. Each failure rules out others too."""
+_EXAMPLES = 250
 _BOUNDS = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 
 
@@ -43,7 +44,6 @@ _OF_TENSORS: Mapping[str, Callable[[TensorType], bool]] = {
     "has dtype float32 or float64": lambda ty: ty.dtype in ("float32", "float64"),
     "is not bool": lambda ty: ty.dtype != "bool",
     "is not empty": lambda ty: 0 not in (ty.shape or ()),
-    "is a scalar": lambda ty: ty.ndim == 0,
     **{f"has rank {n}": partial(lambda n, ty: ty.ndim == n, n) for n in range(1, 5)},
     **{f"has rank at most {n}": partial(lambda n, ty: (ty.ndim or 0) <= n, n) for n in range(1, 5)},
     "has rank 2 or more": lambda ty: (ty.ndim or 0) >= 2,
@@ -64,12 +64,12 @@ class _Failure(NamedTuple):
 @many_runs()
 def suggest(language: TensorLanguage, examples: int, seeds: Sequence[Redex]) -> str | None:
     """In words. `seeds` are terms on which the rule fires, the failing one among them."""
-    advisor, claim = _Advisor(language.rule, examples, seeds), language.oracle.claim
+    advisor, claim = _Advisor(language.rule, min(examples, _EXAMPLES), seeds), language.oracle.claim
     ways = [advisor.weakest(language)]
     if claim.precision == "bits":
-        over_the_reals = advisor.weakest(language.claiming(claim._replace(precision="reals")))
-        if over_the_reals == "" or (over_the_reals and not ways[0]):
-            ways.append(f"with exact=False {over_the_reals}".strip())
+        inexact = language.claiming(claim._replace(precision="reals"))
+        if (where := advisor.weakest(inexact, 0 if ways[0] else _SEARCHES)) is not None:
+            ways.append(f"with exact=False {where}".strip())
     else:
         bounds = [claim._replace(bound=bound) for bound in _BOUNDS if bound > claim.bound]
         enough = (c for c in bounds if advisor.passes(language.claiming(c), (), []))
@@ -81,24 +81,24 @@ class _Advisor:
     def __init__(self, rule: Rule, examples: int, seeds: Sequence[Redex]) -> None:
         self.rule, self.examples, self.seeds = rule, examples, seeds
 
-    def weakest(self, language: TensorLanguage) -> str | None:
+    def weakest(self, language: TensorLanguage, searches: int = _SEARCHES) -> str | None:
         """The condition, in words; "" if none is needed, and None if none helps."""
         failures: list[_Failure] = []
         if self.passes(language, (), failures):
             return ""
         candidates = (
             candidate
-            for candidate in self.candidates(language)
+            for candidate in (self.candidates(language) if searches else ())
             if not any(_admits(candidate, *failure) for failure in failures)
         )
-        for candidate in islice(candidates, _SEARCHES):
+        for candidate in islice(candidates, searches):
             if self.passes(language, candidate, failures):
                 return f"where {' and '.join(condition.words for condition in candidate)}"
         return None
 
     def candidates(self, language: TensorLanguage) -> list[tuple[Condition, ...]]:
         """Conditions and pairs of them, from those that leave the rule the most firings."""
-        terms = Search(language, self.rule, Dice(self.rule.name)).sample(200, self.seeds)
+        terms = Search(language, self.rule, Dice(self.rule.name)).sample(120, self.seeds)
         sample = [self.match(redex) for redex in terms]
         kept = {c: {n for n, m in enumerate(sample) if c.holds(m)} for c in _conditions(sample)}
         singles = [c for c in kept if len(kept[c]) < len(sample) or c is _STATIC]
@@ -118,7 +118,7 @@ class _Advisor:
             Dice(self.rule.name),
             lambda redex: _admits(candidate, self.match(redex), True),
         )
-        for redex, found in search.run(self.examples, 10 * self.examples, self.seeds):
+        for redex, found in search.run(self.examples, 5 * self.examples, self.seeds):
             if not is_a_warning(found):
                 failures.append(_Failure(self.match(redex), has_static_sizes(found.case)))
                 return False
@@ -139,6 +139,8 @@ def _conditions(sample: Sequence[Match]) -> Iterator[Condition]:
         yield Condition("nothing broadcasts but scalars", partial(_has_one_shape, tensors, {()}))
         yield Condition("nothing broadcasts", partial(_has_one_shape, tensors, set()))
     for name in names:
+        if name in tensors and len(tensors) > 1:
+            yield Condition(f"{name} is a scalar", partial(_type_is, name, lambda ty: not ty.ndim))
         for words, of_type in _OF_TENSORS.items() if name in tensors else ():
             yield Condition(f"{name} {words}", partial(_type_is, name, of_type))
         if all(_numbers(match.get(name)) is not None for match in sample):
