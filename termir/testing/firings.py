@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from termir.analysis import work
-from termir.ir import Binding, Call, Constant, Expr, Module, TensorType, Tuple, Type, Var
+from termir.ir import Binding, Call, Constant, Expr, Module, SizeVar, TensorType, Tuple, Type, Var
 from termir.passes import Roots, Site, Translation, TypeChangeError, rebuilt
 from termir.rewrite import (
     Context,
@@ -31,7 +31,7 @@ from termir.rewrite import (
 from termir.term import Span, Task, Term, TermirError, find_all, free_vars, postorder
 
 from .case import Case, many_runs
-from .generate.arrays import FLAVOURS, REAL
+from .generate.arrays import FLAVOURS, REAL, Flavour
 from .generate.dice import Dice
 from .generate.inputs import ever_safer_inputs
 from .generate.instances import Redex, as_module
@@ -43,7 +43,9 @@ from .oracle import Claim, Counterexample, Oracle, Refuted
 _DEPTHS = (0, 1, 2, 4, 1 << 30)
 """How far below its pattern a firing is followed, for a rule that looks further than that."""
 _SMALL, _LARGE = 1 << 21, 1 << 26
-"""In steps of work. A small firing gets inputs of every flavour, and a large one only two."""
+"""In steps of work. A small firing gets inputs of every flavour, and a large one only a few."""
+_FEW_CONSTANTS = 64
+"""More elements than this are weights."""
 
 
 class UncheckedFiringWarning(UserWarning):
@@ -112,10 +114,11 @@ class Isolated(NamedTuple):
 
 
 class Isolator:
-    """Equal firings give identical terms, since the n-th input of a type is always one variable."""
+    """Equal firings give identical terms, since the n-th input or symbol is always the same one."""
 
     def __init__(self) -> None:
         self._inputs: dict[tuple[int, Type], Var] = {}
+        self._sizes: dict[tuple[int, int], SizeVar] = {}
 
     def __call__(self, firing: Firing, site: Site) -> Iterator[Isolated]:
         """The firing with ever more of what its operands are computed from."""
@@ -133,7 +136,14 @@ class Isolator:
                     yield (last := pair)
 
     def _cut(self, before: Expr, after: Expr, cuts: set[Expr], site: Site) -> Isolated:
-        translate, inputs = Translation(), dict[Hashable, Var]()
+        translate, inputs, names = Translation(), dict[Hashable, Var](), list[str]()
+
+        @translate.register(SizeVar)
+        def _(size: SizeVar) -> SizeVar:
+            """Symbols of one name keep one name, since they are likely to be equal."""
+            names.append(size.name)
+            position, first = len(names) - 1, names.index(size.name)
+            return self._sizes.setdefault((position, first), SizeVar(f"n{first}"))
 
         @translate.register(Expr)
         def _(term: Expr) -> Task[Expr]:
@@ -142,8 +152,8 @@ class Isolator:
                 key = site.key(term)
                 if key not in inputs:
                     name = term.name if isinstance(term, Var) else "x"
-                    new = Var(name.rpartition("/")[2] or "x", term.ty)
-                    inputs[key] = self._inputs.setdefault((len(inputs), term.ty), new)
+                    new = Var(name.rpartition("/")[2] or "x", (yield term.ty))
+                    inputs[key] = self._inputs.setdefault((len(inputs), new.ty), new)
                 return inputs[key]
             result: Expr = (yield from rebuilt(term)) if value is term else (yield value)
             return result
@@ -219,13 +229,12 @@ class Validator:
         self.unchecked[rule] += 1
 
     def _verdicts(self, rule: Rule, pair: Isolated) -> list[Counterexample | None]:
-        """A firing that differs from an earlier one only in its constants gets few runs."""
+        """A firing that differs from an earlier one only in its constants gets fewer runs."""
         cost, claim = _work(pair.before), Claim.of_rule(rule)
-        form = (
-            rule,
-            *[term.ty if isinstance(term, Constant) else term.head for term in postorder(*pair)],
-        )
-        runs = 2 if form in self._forms or cost > _LARGE else 6 if cost > _SMALL else len(FLAVOURS)
+        form = rule, *map(_label, postorder(*pair))
+        runs = 3 if cost > _LARGE else 6 if cost > _SMALL else 16
+        if form in self._forms:
+            runs = 1 if _stored(pair.before) > _FEW_CONSTANTS else min(runs, 6)
         self._forms.add(form)
         if claim.precision == "reals" and cost > _SMALL:
             claim = claim._replace(precision="rounding")
@@ -239,12 +248,23 @@ class Validator:
     def _compared(
         self, before: Module, after: Module, claim: Claim, runs: int
     ) -> list[Counterexample | None]:
-        oracle, literals = Oracle(lambda _: after, claim), numbers_in(before["main"], after["main"])
-        verdicts: list[Counterexample | None] = []
-        for run, flavour in enumerate((FLAVOURS if claim.precision == "bits" else REAL)[:runs]):
-            inputs = ever_safer_inputs(self.dice, before, "main", flavour, literals, bold=run > 1)
-            verdicts += islice(oracle.comparisons((Case(before, i) for i in inputs), after), 1)
-            if any(verdicts):
+        literals, verdicts = (
+            numbers_in(before["main"], after["main"]),
+            list[Counterexample | None](),
+        )
+        flavours: Sequence[Flavour] = ("benign", *FLAVOURS) if claim.precision == "bits" else REAL
+        has_weights = _stored(before["main"]) > _SMALL // 64
+
+        def cases() -> Iterator[Case]:
+            for run, flavour in enumerate(flavours[:runs]):
+                count, bold = len(verdicts), run % 4 == 2 and not has_weights
+                inputs = ever_safer_inputs(self.dice, before, "main", flavour, literals, bold)
+                while len(verdicts) == count and (each := next(inputs, None)) is not None:
+                    yield Case(before, each)
+
+        for found in Oracle(lambda _: after, claim).comparisons(cases(), after):
+            verdicts.append(found)
+            if found is not None:
                 break
         return verdicts
 
@@ -277,7 +297,17 @@ class Validator:
         return f"in @{site.name}", None
 
 
+def _label(term: Term) -> Hashable:
+    """All of a node but its children and, for a constant, its elements."""
+    if isinstance(term, Call):
+        return term.op, term.attrs
+    return term.ty if isinstance(term, Expr) else term
+
+
+def _stored(term: Expr) -> int:
+    return sum(constant.data.size for constant in find_all(term, Constant))
+
+
 def _work(term: Expr) -> int:
     """With symbolic sizes, only the constants tell."""
-    stored = sum(constant.data.size for constant in find_all(term, Constant))
-    return 8 * stored + sum(work(call) or 0 for call in find_all(term, Call))
+    return 8 * _stored(term) + sum(work(call) or 0 for call in find_all(term, Call))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -30,14 +32,14 @@ from termir.ir import (
 )
 from termir.term import Variable, brief, find_all, free_vars, substitute
 
-from ..case import map_tensors, parameters
+from ..case import map_tensors, parameters, tensors_in
 from .arrays import Flavour, draw_array
 from .dice import Dice
 
 _SIZES = (2, 3, 1, 4, 5)
 _MAX_DEPTH = 40
-_LONGEST = 4096
-"""The most that an axis of open size is given."""
+_MAX_ELEMENTS = 1 << 14
+"""How large a long axis may make an input."""
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Values:
     """Unless this is set, unknown sizes are equal, and so are symbols of one name."""
     long_axes: list[int] = field(default_factory=list)
     """Sizes to use up, each on some axis whose size is open."""
+    sizes: Sequence[int] = _SIZES
+    """What the other open sizes are drawn from."""
     _by_name: dict[str, int] = field(default_factory=dict)
 
     def of(self, ty: Type, depth: int = 0) -> Value:
@@ -107,7 +111,7 @@ class Values:
     def _open_size(self, name: str) -> int:
         if name not in self._by_name:
             is_long = self.long_axes and self.dice.chance(0.6)
-            self._by_name[name] = self.long_axes.pop() if is_long else self.dice.pick(_SIZES)
+            self._by_name[name] = self.long_axes.pop() if is_long else self.dice.pick(self.sizes)
         elif self.independent and self.dice.chance(0.5):
             return self.dice.pick((1, 1, *_SIZES))
         return self._by_name[name]
@@ -151,14 +155,27 @@ def ever_safer_inputs(
     If `bold`, open sizes may be unequal, or lie around the literals.
     """
     if bold and dice.chance(0.5):
-        sizes = [abs(int(n)) + step for n in literals if 1 < abs(n) < _LONGEST for step in (0, 1)]
-        long_axes = [dice.pick([0, 17, 130, *sizes])]
+        around = [abs(int(n)) + step for n in literals if abs(n) > 1 for step in (0, 1)]
+        longest = min([_longest_axis(param.ty) for param in parameters(module, entry)], default=0)
+        long_axes = [dice.pick([size for size in (0, 17, 130, *around) if size <= longest])]
         independent = dice.chance(0.5)
         yield Values(dice, flavour, module, {}, literals, independent, long_axes).arguments(entry)
-    inputs = Values(dice, flavour, module, {}, literals).arguments(entry)
-    yield inputs
-    for limit in (1000, 127, 2):  # integers are often indices or masks
-        yield map_tensors(inputs, partial(_below, limit))
+    for options in (_SIZES, (2,), (1,)):  # a program may need sizes to be equal, and not say so
+        inputs = Values(dice, flavour, module, {}, literals, sizes=options).arguments(entry)
+        yield inputs
+        if any(array.dtype.kind in "iu" for array in tensors_in(inputs)):
+            for limit in (1000, 127, 2):  # integers are often indices or masks
+                yield map_tensors(inputs, partial(_below, limit))
+
+
+def _longest_axis(ty: Type) -> float:
+    """Axes of one name grow together."""
+    shape = ty.shape or () if isinstance(ty, TensorType) else ()
+    static = [size for size in shape if isinstance(size, int)]
+    names = Counter(getattr(size, "name", None) for size in shape if not isinstance(size, int))
+    if not names:
+        return _MAX_ELEMENTS
+    return float((_MAX_ELEMENTS / max(prod(static), 1)) ** (1 / max(names.values())))
 
 
 def _below(limit: int, array: np.ndarray) -> np.ndarray:
