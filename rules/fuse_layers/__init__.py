@@ -14,12 +14,13 @@ from ..cleanup.folding import folding_pass
 from ..simplify import FAST_MATH
 from .activations import ACTIVATIONS
 from .attention import ATTENTION
+from .heads import HEADS
 from .norms import NORMS
 from .rotary import ROTARY
 from .spellings import SPELLINGS
 from .tables import TABLES
 
-FUSIONS = RuleSet(ACTIVATIONS, NORMS, ROTARY, ATTENTION, SPELLINGS, TABLES)
+FUSIONS = RuleSet(ACTIVATIONS, NORMS, ROTARY, ATTENTION, SPELLINGS, HEADS, TABLES)
 
 fuse_layers = folding_pass(
     RuleSet(FUSIONS, FAST_MATH),

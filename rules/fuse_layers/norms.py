@@ -18,7 +18,7 @@ from ..simplify.guards import real, scalar
 from .spellings import HALVES
 
 x, w, e, g, b, _ = wildcards("x w e g b _")
-axes, epsilon, dtype = attributes("axes epsilon dtype")
+axes, epsilon, dtype, wide = attributes("axes epsilon dtype wide")
 
 X, rms_norm, layer_norm = real(x), ops.nn.rms_norm, ops.nn.layer_norm
 
@@ -53,8 +53,8 @@ def _examples() -> Iterator[Expr]:
         yield from (rms_norm(centred, w, axes=axes), rms_norm(x, ones, axes=axes) * b)
         yield layer_norm(x, ones, zeros, axes=axes) * w
         yield layer_norm(x, w, zeros, axes=axes) + b
-        wide = ops.astype(half, dtype="float32")
-        for norm in (rms_norm(wide, ones, axes=axes), layer_norm(wide, ones, zeros, axes=axes)):
+        single = ops.astype(half, dtype="float32")
+        for norm in (rms_norm(single, ones, axes=axes), layer_norm(single, ones, zeros, axes=axes)):
             yield ops.astype(norm, dtype="float16")
 
 
@@ -65,8 +65,8 @@ def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula = _are_last) ->
 _rms = _root(_mean(x * x))
 _bare = rms_norm(x, _ones, axes=axes, epsilon=e.scalar)
 _vector = ops.reshape(w, x.shape[axes])
-_widened = ops.astype(X, dtype="float32")
-_narrows_again = _are_last & (x.dtype == dtype) & dtype.is_in(HALVES)
+_widened = real(ops.astype(X, dtype=wide))
+_narrows_again = _are_last & (x.dtype == dtype) & dtype.is_in(HALVES) & ~wide.is_in(HALVES)
 
 NORMS = RuleSet(
     _fusion("rms_norm", X / _rms, _bare),

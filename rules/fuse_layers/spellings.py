@@ -29,13 +29,14 @@ def _examples() -> Iterator[Expr]:
         column = ops.expand_dims(data, axis=2)
         yield ops.reshape(ops.broadcast_to(column, (rows, 2, 3, 4)), (rows, 6, 4))
         yield ops.reshape(ops.tile(column, repeats=(1, 1, 2, 1)), (rows, 4, 4))
+        yield ops.reshape(ops.concat([column, column], axis=2), (rows, 4, 4))
         yield ops.take(ops.reshape(data, (rows, 2, 2, 2)), const(1, "int64"), axis=-1)
 
 
-@rule(
-    ops.reshape((ops.broadcast_to(x, _) | ops.tile(x, repeats=_)).named(wide), _).named(call),
-    examples=_examples,
-)
+_copies = ops.broadcast_to(x, _) | ops.tile(x, repeats=_) | ops.concat([x, x], axis=_)
+
+
+@rule(ops.reshape(_copies.named(wide), _).named(call), examples=_examples)
 def merge_copies(x: Expr, wide: Expr, call: Call) -> Expr | None:
     """Copies along a new axis, which then merges with the one before, are a `repeat`."""
     old, new = x.ty.shape or (), wide.ty.shape or ()

@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from termir import OpFamily, RuleSet, attributes, const, constant, ops, rule, var, wildcards
 from termir.ir import Constant, Expr
@@ -23,6 +24,7 @@ from ..simplify.guards import is_variable, real, scalar
 a, k, i, attrs = wildcards("a k i attrs")
 last, axis, axes = attributes("last axis axes")
 
+wave = OpFamily("f", ops.cos, ops.sin)
 pointwise = OpFamily("f", ops.cos, ops.sin, ops.astype)
 
 
@@ -44,15 +46,21 @@ class Doubling(NamedTuple):
         return ops.strided_slice(table, [-1], [0], [size // 2])
 
     def holds(self, table: Constant) -> bool:
-        """Whether a stored table is doubled so. Most weights fail on their first row."""
-        if not table.data.ndim or not table.data.size or table.data.shape[-1] % 2:
-            return False
-        size = table.data.shape[-1]
-        copies = table.data.view(f"u{table.data.itemsize}").reshape(-1, size)
-        one, other = (
-            (copies[:, ::2], copies[:, 1::2]) if self.is_interleaved else np.split(copies, 2, 1)
-        )
-        return np.array_equal(one[-1], other[-1]) and np.array_equal(one, other)
+        """Whether a stored table is doubled so."""
+        return self._first_copy(table.data) is not None
+
+    def holds_just_twice(self, table: Constant) -> bool:
+        """A table of zeros, say, could be halved again and again, and is none of angles."""
+        copy = self._first_copy(table.data)
+        return copy is not None and self._first_copy(copy) is None
+
+    def _first_copy(self, table: NDArray[np.generic]) -> NDArray[np.generic] | None:
+        if not table.ndim or not table.size or table.shape[-1] % 2:
+            return None
+        rows = table.reshape(-1, table.shape[-1])
+        one, other = (rows[:, ::2], rows[:, 1::2]) if self.is_interleaved else np.split(rows, 2, 1)
+        is_twice = one[-1].tobytes() == other[-1].tobytes() and one.tobytes() == other.tobytes()
+        return one if is_twice else None
 
 
 IN_HALVES, IN_PAIRS = Doubling("halves", False), Doubling("pairs", True)
@@ -64,6 +72,7 @@ def _examples(doubling: Doubling) -> Iterator[Expr]:
     yield from (ops.cos(table), table * 0.5, ops.take(table, places, axis=1))
     yield from (ops.expand_dims(table, axis=1), ops.squeeze(table, axis=0))
     stored = const([[1.0, 1.0], [0.5, 0.5], [-2.0, -2.0]])
+    yield ops.sin(stored)
     yield ops.take(stored, ops.argmax(var("scores", (2, 3)), axis=1), axis=0)
 
 
@@ -76,11 +85,11 @@ def _outward(doubling: Doubling) -> RuleSet:
         rhs = doubling.of(step(a), -1)
         return RuleSet(made(f"{name}_of_{doubling.name}", step(table), rhs, when=when))
 
-    def stored(name: str, rows: Callable[[Expr], Expr]) -> RuleSet:
-        """Rows that are chosen at run time, so that folding does not join the copies again."""
-        lhs = rows(real(constant(k)).where(is_replaceable).where(doubling.holds))
-        rhs = doubling.of(rows(doubling.half(k, k.shape[-1])), -1)
-        return RuleSet(made(f"{name}_of_stored_{doubling.name}", lhs, rhs, when=k.ndim - 1 > axis))
+    def stored(name: str, step: Callable[[Expr], Expr], when: Formula) -> RuleSet:
+        """A step on a stored table, which folding leaves to run time."""
+        lhs = step(real(constant(k)).where(doubling.holds_just_twice))
+        rhs = doubling.of(step(doubling.half(k, k.shape[-1])), -1)
+        return RuleSet(made(f"{name}_of_stored_{doubling.name}", lhs, rhs, when=when))
 
     chosen = i.where(is_variable)
     return RuleSet(
@@ -93,7 +102,12 @@ def _outward(doubling: Doubling) -> RuleSet:
             lambda t: ops.expand_dims(t, axis=axes),
             is_last & (axes < last + axes.length()),
         ),
-        stored("take", lambda t: ops.take(t, chosen, axis=axis)),
+        stored(
+            "take",
+            lambda t: ops.take(t.where(is_replaceable), chosen, axis=axis),
+            axis < k.ndim - 1,
+        ),
+        stored("wave", wave, k.ndim >= 1),
     )
 
 

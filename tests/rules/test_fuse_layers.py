@@ -87,6 +87,14 @@ def flip(k):
     return ops.permute_dims(k, axes=[0, 1, 3, 2])
 
 
+def merge_heads(x):
+    return ops.reshape(x, (B * 4, *x.ty.shape[2:]))
+
+
+def split_heads(x):
+    return ops.reshape(x, (B, 4, *x.ty.shape[1:]))
+
+
 def guarded(weights):
     return ops.where(ops.isnan(weights), const([0.0]), weights)
 
@@ -110,6 +118,7 @@ packed = var("packed", (B, 4, S, 24))
 few = tables(twice(cut(angles, 0, 2)))
 shared_k, shared_v = var("shared_k", (B, 2, T, 8)), var("shared_v", (B, 2, T, 6))
 in_batches = ops.permute_dims(ops.reshape(k, (B * 4, T, 8)), axes=[0, 2, 1])
+batched = merge_heads(q) @ (in_batches * 0.5)
 
 ALONE = {
     "gelu": [
@@ -148,7 +157,9 @@ ROTARY = [
     llama(var("fixed", (2, 40, 8)), const(np.cos(stored)), const(np.sin(stored))),
     ops.concat([llama(cut(q, 0, 4), *few), cut(q, 4)], axis=-1),
     ops.concat([llama(cut(cut(packed, 8, 16), 0, 4), *few), cut(cut(packed, 8, 16), 4)], axis=-1),
+    llama(var("fixed", (2, 40, 8)), ops.cos(const(stored)), ops.sin(const(stored))),
     gptj(q, *tables(copies(angles, 2, 2))),
+    gptj(x, interleave(c, c), interleave(s, s)),
     ops.concat([gptj(cut(x, 0, 4), *(copies(cut(t, 0, 2), 2, 2) for t in (c, s))), cut(x, 4)], -1),
     ops.concat([(a := ops.split(x, 2, axis=-1))[0] * c - a[1] * s, a[1] * c + a[0] * s], axis=-1),
     interleave(real * c - imaginary * s, real * s + imaginary * c),
@@ -165,6 +176,8 @@ ATTENTION = [
     softmax(ops.tanh(q @ flip(k) * 0.3 / 5.0) * 5.0 + bias) @ v,
     softmax(q @ flip(copies(shared_k, 2, 1)) * 0.3 + bias) @ copies(shared_v, 2, 1),
     softmax(q @ (ops.reshape(in_batches, (B, 4, 8, T)) * 0.3)) @ v,
+    split_heads(merge_heads(softmax(split_heads(batched) + bias)) @ merge_heads(v)),
+    split_heads(softmax(merge_heads(split_heads(batched * 0.3) + bias)) @ merge_heads(v)),
     softmax(x @ ops.permute_dims(x, axes=[0, 2, 1])) @ x,
     widely(softmax, half @ ops.permute_dims(half, axes=[0, 2, 1]) * 0.125) @ half,
     (e := ops.exp((z := q @ flip(k)) - ops.max(z, -1, True))) / ops.sum(e, -1, True) @ v,
@@ -216,6 +229,13 @@ def test_attention_is_one_call(term):
 @pytest.mark.parametrize("term", NEAR_MISSES)
 def test_a_near_miss_is_not_fused(term):
     assert not LAYERS & {*fused(term)}
+
+
+def test_a_table_of_zeros_is_not_halved():
+    assert fused(ops.take(const(np.zeros_like(stored)), ops.abs(places), axis=0)) == {
+        "take": 1,
+        "abs": 1,
+    }
 
 
 def test_what_only_looks_like_a_part_of_a_layer_stays_outside_it():
