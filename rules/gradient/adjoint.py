@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from termir import Module, const
 from termir.ir import UNIT, Function, Tuple, TupleType, UnsupportedError, Var
+from termir.ops.calls import without_derivatives
 from termir.term import trampoline
 
 from ..params.signatures import function_named
@@ -39,7 +40,7 @@ def add_adjoint(module: Module, name: str, request: Request) -> Module:
     adjoint = function.replace(body=body, ret_ty=body.ty, attrs=attrs)
     if request.is_public:
         adjoint = adjoint.with_attrs(global_symbol=request.name)
-    return definitions.completed().updated({request.name: adjoint})
+    return definitions.completed().updated({request.name: without_derivatives(adjoint)})
 
 
 def _wanted(function: Function, request: Request, cotangents: Cotangents) -> list[Var]:

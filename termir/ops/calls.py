@@ -14,6 +14,7 @@ import numpy as np
 
 from termir.ir import (
     ANY,
+    NO_ATTRS,
     OPERATORS,
     Apply,
     Attrs,
@@ -21,6 +22,7 @@ from termir.ir import (
     Effect,
     Expr,
     ExternFunc,
+    Function,
     FuncType,
     GlobalVar,
     Module,
@@ -33,7 +35,8 @@ from termir.ir import (
     dtypes,
     is_subtype,
 )
-from termir.term import brief
+from termir.ir.contents import holds
+from termir.term import Term, brief, transform
 
 from .common import Array, Machine
 
@@ -189,6 +192,17 @@ def invoke_closure(closure: Type, args: Type, *, ty_args: Types = ()) -> Type:
 def invoke_pure_closure(closure: Type, args: Type, *, ty_args: Types = ()) -> Type:
     """As `invoke_closure`, for a function that is trusted to have no effects."""
     return _declared(ty_args)
+
+
+def without_derivatives(function: Function) -> Function:
+    """The function with `call_tir` for `call_tir_with_grad`, which TVM does not compile."""
+
+    def plain(term: Term) -> Term:
+        if type(term) is Call and term.op is call_tir_with_grad:
+            return Call(call_tir, term.args, NO_ATTRS, term.ty_args)
+        return term
+
+    return transform(function, plain) if holds(function, call_tir_with_grad) else function
 
 
 def _check_inplace(indices: tuple[int, ...], args: Sequence[Type], result: Type) -> None:

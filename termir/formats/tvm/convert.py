@@ -24,7 +24,7 @@ def to_tvm(module: Module) -> tvm.IRModule:
     if not isinstance(module, Module):
         raise TermirError(f"expected a module to convert, found {brief(module)}")
     text, constants = tvmscript.dumps_apart(module)
-    require_plain(module, text)
+    require_plain(text)
     with reported_as("TVM does not take the module"):
         table = [relax.const(tvm.runtime.tensor(constant.data)) for constant in constants]
         return tvm.script.from_source(text, {**NAMESPACE, "metadata": {KEY: table}})

@@ -18,14 +18,16 @@ from termir.eval import EvalError
 _DIVISIONS = (tirx.Div, tirx.FloorDiv, tirx.Mod, tirx.FloorMod)
 
 
-@tvm_ffi.register_global_func("termir.out_of_range", override=True)
 def _out_of_range(index: int, size: int, buffer: str) -> int:
     raise EvalError(f"the index {index} is out of range for an axis of size {size} in {buffer}")
 
 
-@tvm_ffi.register_global_func("termir.division_by_zero", override=True)
 def _division_by_zero() -> int:
     raise EvalError("an integer is divided by zero")
+
+
+tvm_ffi.register_global_func("termir.out_of_range", _out_of_range, override=True)
+tvm_ffi.register_global_func("termir.division_by_zero", _division_by_zero, override=True)
 
 
 def _is_scalar_integer(expr: Expr) -> bool:
@@ -38,7 +40,7 @@ def guarded(function: tirx.PrimFunc) -> tirx.PrimFunc:
     tvm_ffi.structural_walk(function.body, ((tirx.Bind, tirx.Let), lambda b: computed.add(b.var)))
 
     def varies(expr: Expr) -> bool:
-        found = []
+        found: list[Expr] = []
         cases = [(TensorLoad, found.append), (Var, lambda var: found.extend({var} & computed))]
         tvm_ffi.structural_walk(expr, cases)
         return bool(found)

@@ -37,9 +37,8 @@ def _compiled(module: Module, name: str) -> tvm.runtime.Module:
         for var, function in live.functions_items():
             if var.name_hint == entry:
                 function = function.with_attr("global_symbol", _SYMBOL)
-            elif "global_symbol" in function.attrs:
-                function = function.without_attr("global_symbol")
-            live[var] = guarded(function)
+            # A private function has no way to report an error.
+            live[var] = guarded(function) if "global_symbol" in function.attrs else function
         library = tvm.compile(live, target="llvm").jit()
         library[_SYMBOL]  # the code is linked on first use, which may fail
         return library

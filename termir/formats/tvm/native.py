@@ -6,14 +6,17 @@ from collections.abc import Callable
 
 import tvm_ffi
 
+from termir.analysis import reachable
 from termir.eval import EvalError, arguments_for, entry_function
 from termir.formats.tvmscript import member_names
+from termir.formats.tvmscript.legalize import as_foreign
 from termir.ir import If, Module, ShapeType, TupleType, Type
-from termir.passes import holds
+from termir.ops.calls import without_derivatives
+from termir.passes import holds, map_functions
 
 from . import vm
+from .convert import to_tvm, with_symbols
 from .errors import reported_as
-from .passes import live_module
 
 
 def faulty_passes(module: Module) -> list[str]:
@@ -23,8 +26,11 @@ def faulty_passes(module: Module) -> list[str]:
 
 def compile(module: Module, entry: str = "main") -> Callable[..., object]:
     """One function of a module, compiled for this CPU. It takes and returns what `run` does."""
-    function, live = entry_function(module, entry), live_module(module, entry)
-    with reported_as("TVM cannot compile the module"):
+    function, needed = entry_function(module, entry), set(reachable(module, entry))
+    module = module.updated({name: None for name in module if name not in needed})
+    module = map_functions(as_foreign(module), lambda _, f: without_derivatives(f))
+    live = to_tvm(with_symbols(module, entry))
+    with reported_as("TVM cannot compile the module", lowering=live):
         machine = vm.build(live, faulty_passes(module))
         compiled = machine[live[member_names(module)[entry]].attrs["global_symbol"]]
 

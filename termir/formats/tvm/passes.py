@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
-from inspect import Signature, signature
+from inspect import signature
 
 import tvm
 import tvm_ffi
@@ -36,15 +36,9 @@ class _Result(Module):
         self.live = live
 
 
-def live_module(module: Module, *entries: str) -> tvm.IRModule:
-    """An `IRModule` that keeps the entry points, for TVM to go on from."""
-    module = with_symbols(module, *entries)
-    return module.live.clone() if isinstance(module, _Result) else to_tvm(module)
-
-
 def _apply(step: tvm.transform.Pass, name: str, module: Module) -> Module:
-    before = live_module(module)
-    with reported_as(f"{name} failed"):
+    before = module.live if isinstance(module, _Result) else to_tvm(with_symbols(module))
+    with reported_as(f"{name} failed", lowering=before):
         after = step(before.clone())
     if tvm_ffi.structural_equal(before, after):
         return module
@@ -88,7 +82,7 @@ class _Maker:
     def __init__(self, name: str) -> None:
         self.name, self.create = name, getattr(relax.transform, name)
         self.__doc__ = self.create.__doc__
-        self.__signature__ = Signature(signature(self.create).parameters.values())
+        self.__signature__ = signature(self.create)
 
     def __call__(self, **options: object) -> Strategy:
         with reported_as(f"the pass tvm.{self.name} does not take these options"):

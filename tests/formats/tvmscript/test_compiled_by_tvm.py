@@ -140,6 +140,21 @@ def test_dtypes_that_tvm_lacks_or_gets_wrong():
 
 
 @needs_tvm
+def test_calls_that_tvm_has_no_kernel_for():
+    def build(x, i, n):
+        image = ops.reshape(x, (1, 2, 2, 3))
+        blocked = ops.reshape(x, (1, 1, 2, 3, 2))
+        yield from (ops.power(i, n), ops.power(i, const(3, "int8")), ops.log_add_exp(n, n))
+        yield ops.nn.conv2d(blocked, image, data_layout="NCHW2c", out_layout="NHWC")
+        yield ops.nn.max_pool2d(image, pool_size=(2, 2), out_layout="NCWH")
+        yield ops.nn.adaptive_avg_pool1d(ops.reshape(x, (1, 4, 3)))
+        yield ops.image.resize2d(image, (2, 4), layout="WHNC")
+        yield ops.dequantize(i, const(0.5, "float64"), const(1, "int8"), out_dtype="float64")
+
+    agrees(build, X, np.int8([3, -1, -1, 2, 0, -5]), np.int8([7, -3, -2, -1, 0, 3]))
+
+
+@needs_tvm
 def test_tensors_without_elements():
     def build(x):
         yield from (ops.max(x, axis=[0]), ops.collapse_sum_to(x, (1, 2)), ops.permute_dims(x) @ x)
@@ -162,6 +177,10 @@ def test_what_tvm_has_no_spelling_for_is_refused_by_name():
     partial = ops.scatter_elements(x, i, ops.astype(i, "float32"), reduction="mean")
     with pytest.raises(UnsupportedError, match="scatter_elements by mean"):
         termir.dumps(Module({"main": function([x, i], partial)}), "tvmscript")
+    volume = ops.reshape(x, (1, 1, 1, 2, 3))
+    resized = ops.image.resize3d(volume, (2, 2, 2), method="cubic", cubic_exclude=1)
+    with pytest.raises(UnsupportedError, match="resize3d with cubic_exclude"):
+        termir.dumps(Module({"main": function([x], resized)}), "tvmscript")
 
 
 IN_PLACE = """

@@ -2,12 +2,19 @@
 
     take(%x, -1, axis=1)   ==>   take(%x, 2, axis=1)        if that axis has size 3
 
-`arithmetic`, `indexing`, `shapes` and `slicing` enter rewrites of single calls in `table`;
-`ownership` protects the operands of calls in place. docs/tvmscript.md lists them all.
+`arithmetic`, `indexing`, `missing`, `shapes` and `slicing` enter rewrites of single calls in
+`table`; `ownership` protects the operands of calls in place. docs/tvmscript.md lists them all.
 """
 
-from . import arithmetic, indexing, pool_gradients, shapes, slicing  # noqa: F401
+from . import arithmetic, indexing, missing, pool_gradients, shapes, slicing  # noqa: F401
 from .ownership import mark_donations, with_copies
-from .table import ScriptSpan, is_from_script, legalized
+from .table import ScriptSpan, as_foreign, is_from_script, legalized
 
-__all__ = ["ScriptSpan", "is_from_script", "legalized", "mark_donations", "with_copies"]
+__all__ = [
+    "ScriptSpan",
+    "as_foreign",
+    "is_from_script",
+    "legalized",
+    "mark_donations",
+    "with_copies",
+]

@@ -38,11 +38,10 @@ _NOT_ON_BOOLEANS = (
     *(ops.isnan, ops.isinf, ops.isfinite, ops.sum, ops.prod, ops.max, ops.min),
     ops.outer,
 )
-_TRANSPOSED_CONVOLUTIONS = ops.nn.conv1d_transpose, ops.nn.conv2d_transpose, ops.nn.conv3d_transpose
 _NARROW = ("bool", "int8", "int16", "uint8", "uint16", "uint32")
 
 
-def _computed_in(wide: str, call: Call) -> Expr:
+def computed_in(wide: str, call: Call) -> Expr:
     """The call on operands that are converted to this dtype, and its results converted back."""
     given = dtype(call.args[0])
     converts = [type(x.ty) is TensorType and x.ty.dtype == given for x in call.args]
@@ -54,20 +53,20 @@ def _computed_in(wide: str, call: Call) -> Expr:
 
 @rewrite(*_NOT_ON_BOOLEANS, foreign_only=True)
 def arithmetic_on_booleans(call: Call) -> Expr | None:
-    return _computed_in("int32", call) if dtype(call.args[0]) == "bool" else None
+    return computed_in("int32", call) if dtype(call.args[0]) == "bool" else None
 
 
 @rewrite(ops.logical_and, ops.logical_or, ops.logical_not, foreign_only=True)
 @rewrite(ops.logical_xor)
 def logic_on_numbers(call: Call) -> Expr | None:
     """TVM refuses it, but for `logical_xor`, which it takes bit by bit."""
-    return None if dtype(call) == "bool" else _computed_in("bool", call)
+    return None if dtype(call) == "bool" else computed_in("bool", call)
 
 
 @rewrite(*_AVERAGES, ops.grad.avg_pool2d_backward, ops.nn.nll_loss)
 def average_of_integers(call: Call) -> Expr | None:
     """TVM sums in the operand's dtype, and returns int64 whatever the type of the call says."""
-    return _computed_in("int64", call) if dtype(call) in (*_NARROW, "int32") else None
+    return computed_in("int64", call) if dtype(call) in (*_NARROW, "int32") else None
 
 
 @rewrite(ops.variance, ops.std, ops.image.affine_grid, ops.image.grid_sample)
@@ -76,14 +75,14 @@ def fractions_of_integers(call: Call) -> Expr | None:
     if dtypes.is_float(dtype(call)):
         return None
     truncates = dtype(call) == "bool" and call.op in (ops.variance, ops.std)
-    return _computed_in("int32" if truncates else "float64", call)
+    return computed_in("int32" if truncates else "float64", call)
 
 
 @rewrite(ops.sort, ops.argsort, ops.topk, ops.median, foreign_only=True)
 @rewrite(ops.argmax, ops.argmin, ops.grad.max_pool2d_backward)
 def order_of_narrow_integers(call: Call) -> Expr | None:
     """TVM cannot sort them, and finds -1 where all are at the limit of their dtype."""
-    return _computed_in("int64", call) if dtype(call.args[0]) in _NARROW else None
+    return computed_in("int64", call) if dtype(call.args[0]) in _NARROW else None
 
 
 @rewrite(ops.negative, ops.sign, foreign_only=True)
@@ -156,13 +155,11 @@ def norm_over_unsorted_axes(call: Call) -> Expr | None:
     return with_attrs(call, x, *permuted, axes=sorted(axes))
 
 
-def _in_plain_layout(call: Call) -> Expr | None:
-    """The same convolution on NCHW and OIHW, or their like. Blocked layouts are left alone."""
+def in_plain_layout(call: Call) -> Expr:
+    """The same convolution on NCHW and OIHW, or their like."""
     (x, w), data, kernel = call.args, call.attrs["data_layout"], call.attrs["kernel_layout"]
     out = call.attrs["out_layout"] or data
     plain, filters = call.op.defaults["data_layout"], call.op.defaults["kernel_layout"]
-    if {len(data), len(kernel), len(out)} != {len(plain)}:
-        return None
     x, w = relaid(x, data, plain), relaid(w, kernel, filters)
     result = with_attrs(call, x, w, data_layout=plain, kernel_layout=filters, out_layout=plain)
     return relaid(result, plain, out)
@@ -173,16 +170,9 @@ def convolution_on_swapped_axes(call: Call) -> Expr | None:
     """TVM takes the spatial axes in the order in which they come, whatever their names."""
     names = [call.attrs["data_layout"], call.attrs["kernel_layout"]]
     orders = [[axis for axis in layout if axis in "DHW"] for layout in names]
-    return None if all(order == sorted(order) for order in orders) else _in_plain_layout(call)
-
-
-@rewrite(ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d, foreign_only=True)
-def convolution_to_another_layout(call: Call) -> Expr | None:
-    keeps = call.attrs["out_layout"] in (None, call.attrs["data_layout"])
-    return None if keeps else _in_plain_layout(call)
-
-
-rewrite(*_TRANSPOSED_CONVOLUTIONS, foreign_only=True)(_in_plain_layout)
+    is_blocked = not "".join([*names, call.attrs["out_layout"] or ""]).isupper()
+    is_swapped = any(order != sorted(order) for order in orders)
+    return in_plain_layout(call) if is_swapped and not is_blocked else None
 
 
 @rewrite(ops.grad.max_pool2d_backward, ops.grad.avg_pool2d_backward, foreign_only=True)

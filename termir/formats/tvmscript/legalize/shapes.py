@@ -87,6 +87,13 @@ def crop_of_a_volume(call: Call) -> None:
             raise UnsupportedError("TVM has no image.resize3d that crops to this region")
 
 
+@rewrite(ops.image.resize3d)
+def cubic_volume_without_its_border(call: Call) -> None:
+    """TVM gives the depth the weights of the width."""
+    if call.attrs["method"] == "cubic" and call.attrs["cubic_exclude"]:
+        raise UnsupportedError("TVM has no cubic image.resize3d with cubic_exclude")
+
+
 @rewrite(ops.median)
 def median_over_several_axes(call: Call) -> Expr | None:
     """TVM takes the first axis listed, and keeps one axis of a tensor that it has flattened."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from termir.ir import Call, Expr, Function, Op
+from termir.ir import Call, Expr, Function, Module, Op
 from termir.ops import fused
+from termir.passes import Translation, map_functions
 from termir.term import Span
 
 from .building import UnknownTypeError
@@ -25,6 +26,16 @@ class ScriptSpan(Span):
 
 def is_from_script(function: Function) -> bool:
     return any(isinstance(param.span, ScriptSpan) for param in function.params)
+
+
+def as_foreign(module: Module) -> Module:
+    """The module with no function marked as written for TVM, so that each gets every rewrite."""
+
+    def unmarked(name: str, function: Function) -> Function:
+        marked = [p for p in function.params if isinstance(p.span, ScriptSpan)]
+        return Translation({p: p.replace(span=p.span and Span(*p.span)) for p in marked})(function)
+
+    return map_functions(module, unmarked)
 
 
 def rewrite(*operators: Op, foreign_only: bool = False) -> Callable[[Rewrite], Rewrite]:
