@@ -95,6 +95,7 @@ for _shown in (Module, _Term):
 
 if TYPE_CHECKING:
     from . import analysis as analysis
+    from . import language as language
     from . import prove as prove
     from . import saturation as saturation
     from . import testing as testing
@@ -105,6 +106,6 @@ else:
     def __getattr__(name: str) -> object:
         if name == "saturate":
             return _import_module("termir.saturation").saturate
-        if name not in ("analysis", "prove", "saturation", "testing", "tools"):
+        if name not in ("analysis", "language", "prove", "saturation", "testing", "tools"):
             raise AttributeError(f"module 'termir' has no attribute {name!r}")
         return _import_module(f"termir.{name}")

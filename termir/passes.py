@@ -15,7 +15,7 @@ from .pipeline.registry import (
     pass_summary,
     register_pass,
 )
-from .pipeline.rules_file import list_rules, load_rules, run_rules_file
+from .pipeline.rules_file import list_rules, load_rules, rules_among, run_rules_file
 from .sweep.answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots
 from .sweep.driver import propagate
 from .sweep.forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
@@ -61,6 +61,7 @@ __all__ = [
     "register_pass",
     "require_option",
     "retype",
+    "rules_among",
     "run_rules_file",
     "several",
     "together",

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from termir import formats
 from termir.ir import Module
+from termir.language import Language, import_language
 from termir.passes import list_rules, load_rules, parse_passes
 from termir.rewrite import Strategy, as_strategy
 from termir.saturation import Report, Saturation, saturate
@@ -84,6 +85,12 @@ def saturation_reports(steps: Iterable[Strategy]) -> list[Report]:
     return [part.report for part in parts if isinstance(part, Saturation)]
 
 
+def add_workers(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-j", "--jobs", type=positive(int), help="tasks at a time (default: all cores)")
+    add("--dask", metavar="ADDRESS", help="run on the Dask cluster whose scheduler is there")
+
+
 def add_reading(parser: ArgumentParser) -> None:
     """Add the options that `read` takes."""
     parser.add_argument(
@@ -115,9 +122,24 @@ def protect_inputs(output: str | None, program: str, others: Iterable[str] = ())
     if output is None or not os.path.exists(output):
         return
     weights = formats.onnx.data_files(program) if formats.format_of(program) == "onnx" else ()
-    for path in (*weights, *others):
-        if os.path.exists(path) and os.path.samefile(path, output):
+    protect_files(output, [*weights, *others])
+
+
+def protect_files(output: str | None, inputs: Iterable[str]) -> None:
+    for path in inputs if output is not None and os.path.exists(output) else ():
+        if os.path.exists(path) and os.path.samefile(path, str(output)):
             raise TermirError(f"cannot write {output}: it would replace the input {path}")
+
+
+def is_sexpr(path: str) -> bool:
+    return path.lower().endswith(".sexp")
+
+
+def language_for(program: str, declaration: str | None) -> Language | None:
+    """That of a .sexp file, from the Python file that `--language` names."""
+    if is_sexpr(program) != (declaration is not None):
+        raise TermirError("a .sexp file needs --language FILE.py, and no other file takes that")
+    return None if declaration is None else import_language(declaration)
 
 
 def positive(kind: type[N]) -> Callable[[str], N]:

@@ -20,6 +20,7 @@ from .common import (
     add_saturation,
     add_steps,
     chosen_steps,
+    is_sexpr,
     protect_inputs,
     read,
     rules_files,
@@ -30,7 +31,9 @@ from .progress import progress
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx or .json file")
+    parser.add_argument(
+        "file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx, .json or .sexp file"
+    )
     add_steps(parser)
     add_saturation(parser)
     add_reading(parser)
@@ -45,6 +48,10 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    if is_sexpr(args.file):
+        from .terms import optimise
+
+        return optimise(args)
     if args.no_verify or not rules_files(args):
         return _optimise(args, chosen_steps(args))
     from termir.testing import Refuted, verified

@@ -56,3 +56,16 @@ def awaited(results: Iterator[T], doings: Sequence[str]) -> Iterator[T]:
             result = next(results)
         yield result
     yield from results
+
+
+def now_and_then() -> Callable[[str], None]:
+    """For long work: prints a line every second on a terminal, and every ten in a log."""
+    start = shown = monotonic()
+
+    def show(line: str) -> None:
+        nonlocal shown
+        if monotonic() - shown >= (DELAY if sys.stderr.isatty() else 10 * DELAY):
+            shown = monotonic()
+            print(f"{shown - start:5.0f} s: {line}", file=sys.stderr)
+
+    return show

@@ -14,23 +14,30 @@ import signal
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
-from termir.formats import TEXT_FORMATS, dumps, format_of, save
+from termir.formats import TEXT_FORMATS, dumps, format_of, save, sexpr
+from termir.formats.files import write_text
 from termir.ir import Attrs, Module, check, function, var
-from termir.term import TermirError
-from termir.testing import Case, reduce_module
+from termir.term import Symbol, Term, TermirError, postorder
+from termir.testing import Case, reduce_module, reduce_term
 
-from .common import add_reading, positive, protect_inputs, read
+from .common import add_reading, language_for, positive, protect_files, protect_inputs, read
 from .progress import progress
+
+P = TypeVar("P")
 
 
 def arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
     add_reading(parser)
+    add("--language", metavar="FILE.py", help="of a .sexp file: a Python file, which is run")
     add("--test", required=True, metavar="COMMAND")
     add("--match", default="", metavar="TEXT", help="the command must also print this")
     add("--timeout", type=positive(float), default=60, help="seconds until a run counts as a hang")
@@ -59,43 +66,75 @@ def _result(args: Namespace, path: Path) -> tuple[int | None, bool]:
 
 
 def main(args: Namespace) -> int:
-    module, format = read(args, args.file), format_of(args.file)
-    check(module)
-    protect_inputs(args.out, args.file, re.split(r"""[\s"'=;]+""", args.test))
-    # With external weights, each save would add a data file.
-    attrs = {name: value for name, value in module.attrs.items() if name != "onnx.external_data"}
-    module = module.updated(attrs=Attrs.of(attrs))
+    others = [*re.split(r"""[\s"'=;]+""", args.test), *filter(None, [args.language])]
+    if (language := language_for(args.file, args.language)) is not None:
+        protect_files(args.out, others)
+        term = sexpr.load(args.file, language)
+
+        def write(candidate: Term, path: str | Path) -> None:
+            write_text(path, sexpr.dumps(candidate, language) + "\n")
+
+        def left(candidate: Term) -> str:
+            return f"{len(postorder(candidate))} nodes left"
+
+        with _watched(args, term, Symbol("x"), write, left) as still_fails:
+            text = sexpr.dumps(reduce_term(language, term, still_fails), language) + "\n"
+    else:
+        module, format = read(args, args.file), format_of(args.file)
+        check(module)
+        protect_inputs(args.out, args.file, others)
+        # With external weights, each save would add a data file.
+        attrs = {name: v for name, v in module.attrs.items() if name != "onnx.external_data"}
+        module, x = module.updated(attrs=Attrs.of(attrs)), var("x")
+        trivial = Module({"main": function([x], x)})
+        with _watched(args, module, trivial, save, _operators_left) as fails:
+            smallest = reduce_module(module, fails)
+        text = "" if args.out else dumps(smallest, format if format in TEXT_FORMATS else "relay")
+    if not args.out:
+        print(text, end="")
+    return 0
+
+
+def _operators_left(module: Module) -> str:
+    return f"{len(Case(module, ()).operators())} operators left"
+
+
+@contextmanager
+def _watched(
+    args: Namespace,
+    program: P,
+    trivial: P,
+    write: Callable[[P, str | Path], None],
+    summary: Callable[[P], str],
+) -> Iterator[Callable[[P], bool]]:
+    """Gives the test of whether the command does on a candidate what it does on the program."""
     with TemporaryDirectory(prefix="termir-reduce-") as folder:
         path, tries = Path(folder, Path(args.file).name), count(1)
 
-        def result(candidate: Module) -> tuple[int | None, bool]:
+        def result(candidate: P) -> tuple[int | None, bool]:
             with progress(f"running the command, try {next(tries)}"):
-                save(candidate, path)
+                write(candidate, path)
                 return _result(args, path)
 
-        wanted = status, matched = result(module)
+        wanted = status, matched = result(program)
         if status in (126, 127):
             raise TermirError(f"the shell cannot run the command {args.test!r}")
         if not matched:
             raise TermirError(f"the command does not print {args.match!r} for {args.file}")
-        x = var("x")
-        if status == 0 and result(Module({"main": function([x], x)})) == wanted:
+        if status == 0 and result(trivial) == wanted:
             raise TermirError(f"the command does not fail on {args.file}")
 
-        def still_fails(candidate: Module) -> bool:
+        def still_fails(candidate: P) -> bool:
             try:
                 if result(candidate) != wanted:
                     return False
             except TermirError:  # the format cannot hold it
                 return False
-            print(f"{len(Case(candidate, ()).operators())} operators left", file=sys.stderr)
+            print(summary(candidate), file=sys.stderr)
             if args.out:
-                save(candidate, args.out)
+                write(candidate, args.out)
             return True
 
         if args.out:
-            save(module, args.out)
-        smallest = reduce_module(module, still_fails)
-    if not args.out:
-        print(dumps(smallest, format if format in TEXT_FORMATS else "relay"), end="")
-    return 0
+            write(program, args.out)
+        yield still_fails

@@ -18,7 +18,7 @@ from termir.eval.machine import STEPS
 from termir.formats.files import replacing
 from termir.term import TermirError
 
-from .common import add_reading, positive, protect_inputs, read, wrong
+from .common import add_reading, language_for, positive, protect_inputs, read, wrong
 from .progress import progress
 
 _NUMBERS = {"inf": np.inf, "nan": np.nan, "true": True, "false": False}
@@ -28,6 +28,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     add_reading(parser)
     parser.add_argument("values", nargs="*", metavar="ARG")
+    parser.add_argument("--language", metavar="FILE.py", help="of a .sexp file; ARG is then NAME=1")
     parser.add_argument("--entry", help="the function to run; default: main, or the only one")
     parser.add_argument(
         "--backend",
@@ -107,6 +108,10 @@ def main(args: Namespace) -> int:
             forms = list(rec.load(args.file).normal_forms(args.steps or rec.MAX_STEPS))
         print(*forms, sep="\n")
         return 0
+    if (language := language_for(args.file, args.language)) is not None:
+        from .terms import run_term
+
+        return run_term(args, language)
     protect_inputs(args.output, args.file)
     with progress(f"reading {args.file}"):
         module = read(args, args.file)

@@ -39,7 +39,7 @@ _SUFFIXES = {
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name not in (*TEXT_FORMATS, *_BINARY_FORMATS, "rec", "files"):
+    if name not in (*TEXT_FORMATS, *_BINARY_FORMATS, "rec", "sexpr", "files"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _part(name)
 

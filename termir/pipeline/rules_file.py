@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 from collections import UserDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import partial
 from os import PathLike, fspath
@@ -41,6 +41,7 @@ def run_rules_file(path: str | PathLike[str]) -> dict[str, object]:
     module.__file__ = source
     sys.modules[module.__name__] = module  # where dataclasses and node kinds look for names
     names = _TopLevel(module)
+    sys.path.insert(0, folder := str(Path(source).resolve().parent))  # as for any script
     try:
         exec(compile(text, source, "exec", dont_inherit=True), names.data, names)
     except SyntaxError as error:
@@ -56,7 +57,9 @@ def run_rules_file(path: str | PathLike[str]) -> dict[str, object]:
             raise TermirError(f"the file exits before its rules are read: {hint}", span) from None
         raise TermirError(f"{type(error).__name__}: {error}", span) from error
     finally:
-        del sys.modules[module.__name__]
+        sys.modules.pop(module.__name__, None)
+        if folder in sys.path:
+            sys.path.remove(folder)
     _require_distinct(names, source)
     return names.data
 
@@ -71,7 +74,7 @@ def _rules_in(value: object) -> Iterator[Rule]:
 
 def _require_distinct(names: _TopLevel, source: str) -> None:
     """No rule of the file may go unchecked because another has taken its name."""
-    kept = {rule: None for value in names.values() for rule in _rules_in(value)}
+    kept = rules_among(names.values())
     first: dict[str, Span] = {}
     for rule in [*(rule for _, rule in names.displaced), *kept]:
         if rule.span is not None and rule.span.source == source:
@@ -86,10 +89,14 @@ def _require_distinct(names: _TopLevel, source: str) -> None:
             raise TermirError(f"rule {rule.name} is lost: {name} is assigned again", rule.span)
 
 
+def rules_among(values: Iterable[object]) -> list[Rule]:
+    """Each rule that is one of these, or is in a strategy, list or dictionary among them."""
+    return list({rule: None for value in values for rule in _rules_in(value)})
+
+
 def list_rules(path: str | PathLike[str]) -> list[Rule]:
     """Each rule of a Python file, which is run, for a use in which none can shadow another."""
-    values = run_rules_file(path).values()
-    rules = list({rule: None for value in values for rule in _rules_in(value)})
+    rules = rules_among(run_rules_file(path).values())
     if not rules:
         raise TermirError(f"{fspath(path)} defines no rule or rule set at its top level")
     return rules

@@ -17,10 +17,11 @@ from .generate.palette import Palette
 from .generate.programs import Generator, Options
 from .generate.statements import FEATURES
 from .generate.terms import LIBRARY_TYPES
-from .oracle import Claim, Counterexample, Oracle, Refuted
+from .oracle import AnyCounterexample, Claim, Counterexample, Oracle, Refuted
 from .passes import PassReport, check_pass
 from .reduce import reduce_case, reduce_module
 from .rules import NeverFired, RuleReport, check_rule, examine_rule, redexes
+from .term_language import reduce_term
 
 if TYPE_CHECKING:
     from .strategies import (
@@ -30,13 +31,16 @@ if TYPE_CHECKING:
         instances,
         modules,
         tensor_types,
+        terms,
         types,
+        valuations,
         values,
     )
 
 __all__ = [
     "FEATURES",
     "LIBRARY_TYPES",
+    "AnyCounterexample",
     "Case",
     "Claim",
     "Counterexample",
@@ -73,11 +77,14 @@ __all__ = [
     "redexes",
     "reduce_case",
     "reduce_module",
+    "reduce_term",
     "registered_rules",
     "rules_in_file",
     "same_value",
     "tensor_types",
+    "terms",
     "types",
+    "valuations",
     "values",
     "verified",
 ]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,21 +53,33 @@ class Counterexample(NamedTuple):
             "result before": self.expected,
             "result after": self.actual,
         }
-        blocks = [
-            f"{title}:\n{_indented(part)}" for title, part in parts.items() if part is not None
-        ]
-        return "\n".join([self.reason, *blocks])
+        return in_blocks(self.reason, parts)
+
+
+def in_blocks(headline: str, parts: Mapping[str, object]) -> str:
+    """Each part that is not None, under its title."""
+    blocks = [f"{title}:\n{_indented(part)}" for title, part in parts.items() if part is not None]
+    return "\n".join([headline, *blocks])
 
 
 def _indented(part: object) -> str:
     return "\n".join(f"    {line}".rstrip() for line in str(part).rstrip().splitlines())
 
 
+class AnyCounterexample(Protocol):
+    """A counterexample in any language. Its `str` shows all of it."""
+
+    @property
+    def kind(self) -> Kind: ...
+    @property
+    def reason(self) -> str: ...
+
+
 class Refuted(TermirError, AssertionError):
     """A rule or a pass changed what a program means."""
 
     def __init__(
-        self, headline: str, counterexample: Counterexample | None = None, replay: str = ""
+        self, headline: str, counterexample: AnyCounterexample | None = None, replay: str = ""
     ) -> None:
         text = headline if counterexample is None else f"{headline}: {counterexample}\n{replay}"
         super().__init__(text.strip())

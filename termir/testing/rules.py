@@ -5,13 +5,14 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Literal, Unpack
 
 from termir.ir import Expr, Module, UnsupportedError
+from termir.language import Language, NoMeaning, language_of
 from termir.passes import Site
-from termir.rewrite import Firing, Rule, RuleError, Strategy, Traversal, bottom_up, once
+from termir.rewrite import Conditions, Firing, Rule, RuleError, Strategy, Traversal, bottom_up, once
 from termir.term import TermirError
 
 from .case import Case, many_runs, outcome_of
@@ -20,10 +21,11 @@ from .firings import FiringHook, Validator, redexes_in
 from .generate.dice import Dice
 from .generate.instances import Redex
 from .generate.programs import Generator, Options, OptionsDict
-from .oracle import Claim, Counterexample, Oracle, Refuted, is_a_warning
+from .oracle import AnyCounterexample, Claim, Counterexample, Oracle, Refuted, is_a_warning
 from .passes import Program, check_pass, given_cases
 from .search import Search
 from .tensors import TensorLanguage
+from .term_language import TermLanguage
 
 EXAMPLES = 800
 """The default for an exact rule. Another gets half as many, since each costs twice as much."""
@@ -45,11 +47,13 @@ class RuleReport:
     seed: int = 0
     firings: int = 0
     """How many programs it changed that then ran."""
-    counterexample: Counterexample | None = None
+    counterexample: AnyCounterexample | None = None
     warning: Counterexample | None = None
     """An error that it raises only where sizes are not numbers, or on an unusual dtype."""
     is_blocked: bool = False
     """Whether it changed a program that the evaluator could not run for want of an operator."""
+    obstacle: str | None = None
+    """Why it cannot be tested at all."""
     suggestion: str | None = None
     """For a refuted rule, what would make it pass, once `suggest` has been called."""
     _suggest: Callable[[], str | None] = field(default=lambda: None, repr=False, compare=False)
@@ -58,10 +62,12 @@ class RuleReport:
     def verdict(self) -> Literal["passed", "refuted", "never fired", "unknown"]:
         if self.counterexample or self.firings:
             return "refuted" if self.counterexample else "passed"
-        return "unknown" if self.is_blocked else "never fired"
+        return "unknown" if self.is_blocked or self.obstacle else "never fired"
 
     @property
     def why_no_verdict(self) -> str:
+        if self.obstacle:
+            return self.obstacle
         if self.is_blocked:
             return "it fires, but the evaluator cannot run the terms that it fires on or makes"
         return "check its guard, or give it terms to fire on with `examples=` in its definition"
@@ -87,12 +93,14 @@ def check_rule(rules: Rule | Traversal, /, **options: Unpack[RuleOptions]) -> li
         raise TermirError(f"expected a rule or a rule set, found {rules!r}")
     reports = []
     for rule in [rules] if isinstance(rules, Rule) else rules:
+        if isinstance(rules, Traversal) and isinstance(rule.when, Conditions):
+            options.setdefault("within", rules)
         report = examine_rule(rule, **options)
         if report.counterexample is not None:
             replay = f"This was found with seed={report.seed}."
             raise Refuted(f"the rule {rule.name} is wrong", report.counterexample, replay)
         if not report.firings:
-            verdict = "has no verdict" if report.is_blocked else "never fired"
+            verdict = "has no verdict" if report.verdict == "unknown" else "never fired"
             raise NeverFired(f"the rule {rule.name} {verdict}: {report.why_no_verdict}")
         if report.warning is not None:
             warnings.warn(f"the rule {rule.name} may raise: {report.warning}", stacklevel=2)
@@ -119,6 +127,13 @@ def examine_rule(
     The same seed gives the same report. `options` are those of `Options`.
     """
     examples = examples or (EXAMPLES if rule.exact else EXAMPLES // 2)
+    try:
+        if (language := language_of(rule)) is not None:
+            if on is not None:
+                raise TermirError(f"the rule {rule.name} is not about tensor programs")
+            return _examine_in(language, RuleReport(rule, seed), examples, programs, within)
+    except NoMeaning as error:
+        return RuleReport(rule, seed, obstacle=error.message)
     test = _RuleTest(_language(rule, tolerance, options), seed, examples)
     report = test.report
     if on is not None:
@@ -135,6 +150,29 @@ def examine_rule(
                 report.counterexample = refuted.counterexample
         if is_alone and turn == 0 and report.verdict == "never fired":
             test.persist()
+    return report
+
+
+def _examine_in(
+    language: Language,
+    report: RuleReport,
+    examples: int,
+    programs: Iterable[object],
+    within: Strategy | None,
+) -> RuleReport:
+    """A term's value depends only on those of its parts, so instances need no context."""
+    rule = report.rule
+    needs_its_set = not rule.alone or isinstance(rule.when, Conditions)
+    if needs_its_set and within is None:
+        return replace(report, obstacle="it runs only as a part of its set: test that")
+    subject = TermLanguage(language, rule, within if needs_its_set else None)
+    search = Search(subject, subject.rule, Dice(f"{rule.name} {report.seed}"))
+    seeds = subject.parts_of([*programs, *rule.examples()])
+    for _, found in search.run(examples, max(_TRIES * examples, _PATIENCE), seeds):
+        report.counterexample = subject.oracle.shrunk(found)
+        break
+    report.firings = search.firings
+    report.is_blocked = subject.has_fired
     return report
 
 

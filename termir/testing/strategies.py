@@ -13,7 +13,9 @@ from typing import TypeVar, Unpack
 from hypothesis import strategies as st
 
 from termir.ir import Expr, Module, TensorType, Type
+from termir.language import Inputs, Language, Sort
 from termir.rewrite import Rule
+from termir.term import Term, free_vars
 
 from .case import Case
 from .generate.arrays import draw_flavour
@@ -23,6 +25,7 @@ from .generate.instances import as_module
 from .generate.programs import Generator, Options, OptionsDict
 from .generate.terms import LIBRARY_TYPES, draw_tensor_type, draw_type, result_of
 from .rules import redexes
+from .term_language import TermGenerator, draw_value
 
 T = TypeVar("T")
 
@@ -96,6 +99,20 @@ def cases(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:
 
 def modules(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Module]:
     return cases(**options).map(lambda case: case.module)
+
+
+def terms(
+    language: Language, sort: Sort | None = None, size: int = 10, closed: bool = False
+) -> st.SearchStrategy[Term]:
+    """Well-sorted terms of a user's language, with up to about `size` nodes that have children."""
+    generator = TermGenerator(language)
+    return _rolled(lambda dice: generator.term(dice, dice.between(0, size), sort, closed))
+
+
+def valuations(language: Language, term: Term) -> st.SearchStrategy[Inputs]:
+    """Values for the free variables of a term of a user's language."""
+    sorts = language.check(term)
+    return _rolled(lambda dice: {var: draw_value(dice, sorts[var]) for var in free_vars(term)})
 
 
 def instances(rule: Rule, **options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:

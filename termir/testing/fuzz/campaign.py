@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import multiprocessing
 import os
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
@@ -19,6 +17,7 @@ from pathlib import Path
 from termir.formats.files import read_text, replacing, write_text
 from termir.term import TermirError
 
+from ..executors import local_processes
 from .registry import load_target
 from .trial import Batch, Finding, Job, Signature, run_batch
 
@@ -76,7 +75,7 @@ class Campaign:
         waiting = sorted(self._unfinished)
         running: dict[Future[Batch], list[int]] = {}
         self._save()
-        with nullcontext(executor) if executor else _local_processes(workers) as pool:
+        with nullcontext(executor) if executor else local_processes(workers) as pool:
             while True:
                 while len(running) < workers and (left := end - time.monotonic()) > 0:
                     share = min(_BATCH, max(1, (trials - self.trials) / workers))
@@ -172,19 +171,3 @@ def _make(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise TermirError(f"cannot make the folder {folder}: {error.strerror}") from None
-
-
-def _local_processes(workers: int) -> Executor:
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
-
-
-def _end_with_parent() -> None:
-    """A pool's workers would otherwise wait for ever after a campaign is killed."""
-    parent = multiprocessing.parent_process()
-
-    def follow() -> None:
-        if parent is not None:
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=follow, daemon=True).start()

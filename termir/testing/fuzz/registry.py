@@ -6,13 +6,16 @@ from functools import cache
 from importlib.util import find_spec
 from inspect import isabstract, isclass
 from pkgutil import resolve_name
+from typing import Any
 
+from termir.language import language_in
 from termir.passes import run_rules_file
 from termir.rewrite import Rule, Strategy, as_strategy
 from termir.term import TermirError
 
 from .own import TermirTarget
-from .target import Target
+from .target import Subject, Target
+from .terms import LanguageTarget
 
 BUILT_IN = {
     "termir": "own:TermirTarget",
@@ -23,8 +26,11 @@ BUILT_IN = {
 
 
 @cache
-def load_target(name: str) -> Target:
-    """A built-in target; or what `FILE.py` defines, or its `FILE.py:NAME`, which is run."""
+def load_target(name: str) -> Subject[Any]:
+    """A built-in target; or what `FILE.py` defines, or its `FILE.py:NAME`, which is run.
+
+    The type of its cases depends on the name, and callers only hand them back to it.
+    """
     if name in BUILT_IN:
         target: Target = resolve_name(f"{__package__}.{BUILT_IN[name]}")()
         if find_spec(target.package) is None:
@@ -42,7 +48,10 @@ def load_target(name: str) -> Target:
         callable(found.get(chosen[1:])) or isinstance(found.get(chosen[1:]), (Rule, Target))
     ):
         raise TermirError(f"{path}{suffix} defines no target, pass or rule named {chosen[1:]!r}")
-    return _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
+    target = _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
+    if type(target) is TermirTarget and (language := language_in(found)) is not None:
+        return LanguageTarget(language, target.strategies)
+    return target
 
 
 def _target_in(values: dict[str, object], source: str, is_named: bool) -> Target:

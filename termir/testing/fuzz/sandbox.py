@@ -18,15 +18,15 @@ import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, TypeVar
 
 from termir.ir import UnsupportedError
 from termir.term import TermirError
 
-from ..case import Case
 from .registry import load_target
-from .target import Target, Verdict
+from .target import Subject, Verdict
 
+C = TypeVar("C")
 _START = f"from {__name__} import serve; serve()"
 
 
@@ -42,7 +42,7 @@ class Sandbox:
         )
         weakref.finalize(self, _end, self.process, self.log)
 
-    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+    def examine(self, case: object, passes: Sequence[str]) -> Verdict:
         assert self.process.stdin is not None and self.process.stdout is not None
         try:
             pickle.dump((case, passes), self.process.stdin)
@@ -97,7 +97,7 @@ def serve() -> None:
             answers.flush()
 
 
-def _examined(target: Target, case: Case, passes: Sequence[str]) -> Verdict:
+def _examined(target: Subject[C], case: C, passes: Sequence[str]) -> Verdict:
     try:
         return target.examine(case, passes)
     except UnsupportedError as error:

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import io
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
-from termir.ir import Tuple, UnsupportedError
+import numpy as np
+
+from termir.formats import dumps, load
+from termir.ir import Constant, Tuple, UnsupportedError, check, dtypes
 from termir.rewrite import Pattern, Rule
-from termir.term import TermirError
+from termir.term import TermirError, find_all
 
+from .. import edits
 from ..case import Case, Outcome, outcome_of
 from ..compare import Tolerance, difference
 from ..generate.dice import Dice
-from ..generate.programs import Options
-from ..oracle import Counterexample
+from ..generate.programs import Generator, Options
+from ..oracle import AnyCounterexample, Counterexample
+from ..reduce import reduce_case
 from ..rounding import is_unstable
+
+C = TypeVar("C")
 
 
 class Verdict(NamedTuple):
@@ -31,19 +40,67 @@ class Verdict(NamedTuple):
         return self.kind not in ("agrees", "declined", "rounding")
 
     @staticmethod
-    def of(found: Counterexample) -> Verdict:
+    def of(found: AnyCounterexample) -> Verdict:
         return Verdict(found.kind, found.reason, str(found))
 
 
-class Target(ABC):
-    """A compiler or optimiser. Give it `passes` and `run`; the rest has defaults.
-
-    `run`, `expected` and `examine` are called in a process apart, so they may crash or hang.
-    """
+class Subject(ABC, Generic[C]):
+    """Passes over programs of any language. `C` is a program with its inputs, which pickles."""
 
     package = "termir"
     """The one that must be installed."""
     passes: Sequence[str] = ()
+
+    def start(self) -> None:
+        """Called off the clock, before the process for `examine` is forked: for slow imports."""
+
+    def validate(self, passes: Sequence[str]) -> None:
+        """Refuse a campaign's choice of passes before any work is done."""
+        for name in passes:
+            if name not in self.passes:
+                raise TermirError(f"there is no pass {name!r}; there are: {', '.join(self.passes)}")
+
+    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
+        """The passes for one trial, from those that the campaign may use."""
+        return [dice.pick(passes) for _ in range(dice.between(1, 4) if passes else 0)]
+
+    @abstractmethod
+    def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> C: ...
+
+    @abstractmethod
+    def examine(self, case: C, passes: Sequence[str]) -> Verdict:
+        """Called in a process apart, so it may crash or hang."""
+
+    @abstractmethod
+    def operators_in(self, case: C) -> set[str]: ...
+
+    @abstractmethod
+    def shrink_case(self, case: C, still_fails: Callable[[C], bool], deadline: float) -> None:
+        """Call `still_fails` on ever smaller cases."""
+
+    def case_without(self, case: C, operators: Collection[str]) -> C | None:
+        """The case with inputs in place of these operators, if that can be."""
+        return None
+
+    def kind_of(self, case: C, verdict: Verdict) -> str:
+        """The kind of fault under which a finding is filed."""
+        return verdict.kind
+
+    @abstractmethod
+    def case_files(self, case: C, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        """The files of a finding's folder."""
+
+    @abstractmethod
+    def load_case(self, folder: Path, program: str | None) -> C:
+        """The case that was saved there, perhaps with another program."""
+
+
+class Target(Subject[Case]):
+    """A compiler of tensor programs. Give it `passes` and `run`; the rest has defaults.
+
+    `run`, `expected` and `examine` are called in a process apart, so they may crash or hang.
+    """
+
     options = Options()
     """What the programs may hold."""
     tolerance: Tolerance | None = None
@@ -54,25 +111,12 @@ class Target(ABC):
     def run(self, case: Case, passes: Sequence[str]) -> object:
         """The program's result after these passes. Raise `UnsupportedError` to decline it."""
 
-    def start(self) -> None:  # noqa: B027
-        """Called off the clock, before that process is forked: the place for slow imports."""
-
-    def validate(self, passes: Sequence[str]) -> None:
-        """Refuse a campaign's choice of passes before any work is done."""
-        for name in passes:
-            if name not in self.passes:
-                raise TermirError(f"there is no pass {name!r}; there are: {', '.join(self.passes)}")
-
     def expected(self, case: Case) -> object:
         """The right result: by default, the evaluator's."""
         outcome = outcome_of(case)
         if outcome is None:
             raise UnsupportedError("the program fails on these inputs")
         return outcome.value
-
-    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
-        """The passes for one trial, from those that the campaign may use."""
-        return [dice.pick(passes) for _ in range(dice.between(1, 4) if passes else 0)]
 
     def rules(self, name: str) -> Sequence[Rule]:
         """Rules whose left sides are spliced into the programs for a pass."""
@@ -97,3 +141,49 @@ class Target(ABC):
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
         """More files for a finding's folder, such as a reproducer that needs no termir."""
         return {}
+
+    def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> Case:
+        rules = [rule for name in dict.fromkeys(passes) for rule in self.rules(name)]
+        generator = Generator(self.options_for(passes), dice.shuffled(rules)[:12])
+        size = size or generator.options.size
+        return generator.case(dice, dice.between(min(3, size), size))
+
+    def operators_in(self, case: Case) -> set[str]:
+        return {call.op.name for call in case.operators()}
+
+    def shrink_case(self, case: Case, still_fails: Callable[[Case], bool], deadline: float) -> None:
+        reduce_case(case, still_fails, deadline=deadline)
+
+    def case_without(self, case: Case, operators: Collection[str]) -> Case | None:
+        calls = [call for call in case.operators() if call.op.name in operators]
+        main = dict(case.module.functions())[case.entry]
+        try:
+            rest = edits.tidied(edits.cut_off(case, case.entry, main, calls))
+            check(rest.module)
+        except TermirError:
+            return None
+        return rest
+
+    def kind_of(self, case: Case, verdict: Verdict) -> str:
+        is_float = verdict.kind == "value" and self.tolerance is not None
+        return "non-finite" if is_float and not _is_finite(case) else verdict.kind
+
+    def case_files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        np.savez(inputs := io.BytesIO(), *map(np.asarray, case.inputs))
+        own: dict[str, str | bytes] = {
+            "program.rly": dumps(case.module),
+            "inputs.npz": inputs.getvalue(),
+        }
+        return {**own, **self.files(case, passes)}
+
+    def load_case(self, folder: Path, program: str | None) -> Case:
+        with np.load(folder / "inputs.npz") as arrays:
+            return Case(load(program or folder / "program.rly"), tuple(arrays.values()))
+
+
+def _is_finite(case: Case) -> bool:
+    constants = [c.data for f in case.module.values() for c in find_all(f, Constant)]
+    floats = [
+        a for a in (*map(np.asarray, case.inputs), *constants) if dtypes.is_float(a.dtype.name)
+    ]
+    return all(np.isfinite(array).all() for array in floats)

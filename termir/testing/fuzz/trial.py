@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import re
 import threading
 import time
@@ -11,22 +10,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
-
-from termir.formats import dumps, load
-from termir.ir import Constant, check, dtypes
-from termir.term import TermirError, find_all
-
-from .. import edits
-from ..case import Case
 from ..generate.dice import Dice
-from ..generate.programs import Generator
-from ..reduce import reduce_case
 from .registry import load_target
 from .sandbox import Sandbox
-from .target import Verdict
+from .target import Subject, Verdict
+
+C = TypeVar("C")
 
 SLICE = 2.0
 """After this many seconds a batch hands back the trials that it has not begun."""
@@ -96,28 +87,27 @@ def run_batch(
 ) -> Batch:
     """`patience` is how many seconds the reduction of one finding may take."""
     batch, start, known = Batch(list(trials)), time.monotonic(), list(known)
+    target = load_target(job.target)
     while batch.left and time.monotonic() - start < SLICE:
         number = batch.left.pop(0)
         case, passes = draw_trial(job, number)
         verdict = _sandbox(job).examine(case, passes)
         batch.verdicts[verdict.kind] += 1
         if verdict.kind != "declined":
-            batch.coverage.update({f"operator {call.op.name}" for call in case.operators()})
+            batch.coverage.update({f"operator {name}" for name in target.operators_in(case)})
             batch.coverage.update({f"pass {name}" for name in passes})
             batch.coverage.update({f"rule {name}" for name in verdict.covered})
         if verdict.is_fault:
-            batch.findings.append(_Triage(job, case, passes, verdict, patience).run(number, known))
+            triage = _Triage(job, target, case, passes, verdict, patience)
+            batch.findings.append(triage.run(number, known))
             known.append(batch.findings[-1].signature)
     return batch
 
 
-def draw_trial(job: Job, number: int) -> tuple[Case, list[str]]:
+def draw_trial(job: Job, number: int) -> tuple[object, list[str]]:
     target, dice = load_target(job.target), Dice(f"{job.seed} {number}")
     passes = target.order(dice, job.passes or target.passes)
-    rules = [rule for name in dict.fromkeys(passes) for rule in target.rules(name)]
-    generator = Generator(target.options_for(passes), dice.shuffled(rules)[:12])
-    size = job.size or generator.options.size
-    return generator.case(dice, dice.between(min(3, size), size)), passes
+    return target.draw_case(dice, passes, job.size), passes
 
 
 def _sandbox(job: Job) -> Sandbox:
@@ -145,16 +135,23 @@ def _plain_words(text: str) -> tuple[str, ...]:
     return tuple([word for word in words if not word.isupper()][:16])
 
 
-class _Triage:
+class _Triage(Generic[C]):
     """Reduces the passes, and then the program, unless the fault turns out to be a known one."""
 
     def __init__(
-        self, job: Job, case: Case, passes: list[str], verdict: Verdict, patience: float
+        self,
+        job: Job,
+        target: Subject[C],
+        case: C,
+        passes: list[str],
+        verdict: Verdict,
+        patience: float,
     ) -> None:
         self.job, self.case, self.passes, self.verdict = job, case, passes, verdict
+        self.target = target
         self.deadline = time.monotonic() + patience
 
-    def fails(self, case: Case, passes: list[str]) -> bool:
+    def fails(self, case: C, passes: list[str]) -> bool:
         if time.monotonic() > self.deadline:
             return False
         verdict = _sandbox(self.job).examine(case, passes)
@@ -164,14 +161,13 @@ class _Triage:
         return True
 
     def signature(self) -> Signature:
-        kind = self.verdict.kind
-        by_message = Signature(kind, (), _words(self.verdict))
+        by_message = Signature(self.verdict.kind, (), _words(self.verdict))
         if not by_message.by_operators:
             return by_message
-        names = sorted({call.op.name for call in self.case.operators()})
-        is_float = kind == "value" and load_target(self.job.target).tolerance is not None
-        kind = "non-finite" if is_float and not _is_finite(self.case) else kind
-        return Signature(kind, tuple(self.passes), tuple(names))
+        names = sorted(self.target.operators_in(self.case))
+        return Signature(
+            self.target.kind_of(self.case, self.verdict), tuple(self.passes), (*names,)
+        )
 
     def fewer_passes(self) -> None:
         """None is tried first: a pass may only be what makes the target show its fault."""
@@ -182,23 +178,13 @@ class _Triage:
 
     def explained_by(self, known: Signature) -> bool:
         """Whether the fault goes away with the operators of a known one."""
-        present = {call.op.name for call in self.case.operators()}
-        if (
-            known.passes != tuple(self.passes)
-            or not known.symptom
-            or not present >= set(known.symptom)
-        ):
+        present = self.target.operators_in(self.case)
+        if known.passes != tuple(self.passes) or not set() < set(known.symptom) <= present:
             return False
         if known.kind.replace("non-finite", "value") != self.verdict.kind:
             return False
-        calls = [call for call in self.case.operators() if call.op.name in known.symptom]
-        main = dict(self.case.module.functions())[self.case.entry]
-        try:
-            rest = edits.tidied(edits.cut_off(self.case, self.case.entry, main, calls))
-            check(rest.module)
-        except TermirError:
-            return False
-        return not self.fails(rest, self.passes)
+        rest = self.target.case_without(self.case, known.symptom)
+        return rest is not None and not self.fails(rest, self.passes)
 
     def run(self, number: int, known: Sequence[Signature]) -> Finding:
         if self.signature() in known:
@@ -206,7 +192,9 @@ class _Triage:
         self.fewer_passes()
         if same := next(filter(self.explained_by, dict.fromkeys(known)), None):
             return Finding(number, same)
-        reduce_case(self.case, lambda case: self.fails(case, self.passes), deadline=self.deadline)
+        self.target.shrink_case(
+            self.case, lambda case: self.fails(case, self.passes), self.deadline
+        )
         self.fewer_passes()
         return Finding(number, self.signature(), self.verdict.reason, self.files())
 
@@ -214,31 +202,14 @@ class _Triage:
         passes = ", ".join(self.passes) or "none"
         return {
             "report.txt": f"passes: {passes}\n{self.verdict.details}\n",
-            "program.rly": dumps(self.case.module),
-            "inputs.npz": _packed(self.case.inputs),
             "reproduce.py": _REPRODUCER.format(job=self.job, passes=self.passes),
-            **load_target(self.job.target).files(self.case, self.passes),
+            **self.target.case_files(self.case, self.passes),
         }
-
-
-def _packed(arrays: Sequence[object]) -> bytes:
-    np.savez(file := io.BytesIO(), *map(np.asarray, arrays))
-    return file.getvalue()
-
-
-def _is_finite(case: Case) -> bool:
-    constants = [c.data for f in case.module.values() for c in find_all(f, Constant)]
-    floats = [
-        a for a in (*map(np.asarray, case.inputs), *constants) if dtypes.is_float(a.dtype.name)
-    ]
-    return all(np.isfinite(array).all() for array in floats)
 
 
 def replay(job: Job, passes: Sequence[str], folder: Path, program: str | None = None) -> int:
     """Try a saved finding again and print the verdict. Returns 1 if it is still a fault."""
-    load_target(job.target)  # it may define operators that the program uses
-    with np.load(folder / "inputs.npz") as arrays:
-        case = Case(load(program or folder / "program.rly"), tuple(arrays.values()))
+    case = load_target(job.target).load_case(folder, program)
     verdict = Sandbox(job.target, job.timeout).examine(case, passes)
     print(verdict.details or verdict.reason or verdict.kind)
     return int(verdict.is_fault)

@@ -13,9 +13,9 @@ from math import isfinite
 from types import CodeType, FunctionType, ModuleType
 from typing import NamedTuple
 
-from termir.ir import Call, Constant, Expr, GlobalVar, Module, Op, PrimValue, static_value
+from termir.ir import Call, Constant, Expr, GlobalVar, Module, Op, PrimValue, Type, static_value
 from termir.rewrite import Formula, Pattern, Rule
-from termir.term import Term, postorder
+from termir.term import Symbol, Term, postorder
 
 _LIMIT = 2000
 _FIELDS = ("condition", "value", "formula")
@@ -28,6 +28,7 @@ class Literals(NamedTuple):
     operators: tuple[Op, ...] = ()
     shapes: tuple[tuple[int, ...], ...] = ()
     modules: tuple[Module, ...] = ()
+    symbols: tuple[Symbol, ...] = ()
 
 
 def literals_of(rule: Rule) -> Literals:
@@ -54,6 +55,7 @@ def literals_in(*sources: object) -> Literals:
         tuple(x for x in items if isinstance(x, Op)),
         tuple({x: None for x in tuples if all(type(n) is int and n > 0 for n in x)}),
         tuple(x for x in items if isinstance(x, Module)),
+        tuple(x for x in items if isinstance(x, Symbol)),
     )
 
 
@@ -67,6 +69,8 @@ def _mentioned(item: object, homes: set[str]) -> Iterable[object]:
             return (item.name,)
         case Expr():
             return (static_value(item),)
+        case Term() if item.interned and not isinstance(item, Type):
+            return [getattr(item, field.name) for field in type(item).parameters]
         case FunctionType() if item.__module__ in homes:
             cells = [cell.cell_contents for cell in item.__closure__ or ()]
             return (item.__code__, item.__defaults__, *cells, *_globals_of(item))

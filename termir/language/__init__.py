@@ -1,0 +1,27 @@
+"""A user's language: node kinds with sorts and a meaning. See docs/languages.md."""
+
+from .declaration import Language, Meaning, Signature, binders_over, field_values
+from .evaluate import Inputs, Undefined, evaluate
+from .lookup import NoMeaning, import_file, import_language, kinds_in, language_in, language_of
+from .sorts import Boolean, Integer, Sort, Word
+
+__all__ = [
+    "Boolean",
+    "Inputs",
+    "Integer",
+    "Language",
+    "Meaning",
+    "NoMeaning",
+    "Signature",
+    "Sort",
+    "Undefined",
+    "Word",
+    "binders_over",
+    "evaluate",
+    "field_values",
+    "import_file",
+    "import_language",
+    "kinds_in",
+    "language_in",
+    "language_of",
+]
