@@ -7,23 +7,23 @@ import json
 import linecache
 import re
 import sys
+from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
-from types import FunctionType
-from typing import Any
+from types import CodeType, FunctionType
 
 import termir_rules
-from termir.ir import CallPattern, Op
-from termir.prove.reading import guards, reachable, subpatterns
-from termir.rewrite import Rule, Strategy
+from termir.ir import CallPattern, Op, OpFamily
+from termir.rewrite import Formula, Guarded, Pattern, Rule, Strategy
 from termir.testing import registered_rules
 
 HERE = Path(__file__).parent
 RECORD, ARGUMENTS = HERE / "rules.jsonl", HERE / "passes.md"
 _RULES = Path(termir_rules.__file__).resolve().parent
 
-Entry = dict[str, Any]
+Entry = dict[str, object]
 
 
 def built_in_rules() -> dict[str, Rule]:
@@ -44,21 +44,46 @@ def built_in_rules() -> dict[str, Rule]:
 def fingerprint(rule: Rule) -> str:
     """A hash of its patterns, and of the source and tables of all that it calls in its package."""
 
-    def is_own(item: Any) -> bool:
-        """The standard library has caches, and differs from one Python to the next."""
-        if type(item) is not FunctionType:
-            return True
-        package = item.__module__.partition(".")[0]
-        return package != "termir" and package not in sys.stdlib_module_names
-
-    patterns = [rule.lhs, *[rule.rhs] * rule.is_equation]
-    calls = [part for side in patterns for part in subpatterns(side) if type(part) is CallPattern]
-    texts = [*map(repr, patterns), *(repr(call.ops) for call in calls), repr(rule.exact)]
-    items = reachable(*guards(rule), *[rule.rhs] * (not rule.is_equation), enter=is_own)
-    functions = [_source(item) for item in items if type(item) is FunctionType and is_own(item)]
-    data = {repr(item) for item in items if type(item) in (int, float, str, Op)}
-    text = "\n".join([*texts, *sorted({*functions, *data})])
+    sides = [side for side in (rule.lhs, rule.rhs) if isinstance(side, Pattern)]
+    parts = [part for side in sides for part in side.subpatterns()]
+    texts = [*map(repr, sides), *(repr(p.ops) for p in parts if isinstance(p, CallPattern))]
+    guards = [part.condition for part in parts if isinstance(part, Guarded)]
+    found = [rule.rhs, rule.when, *guards]
+    for item in found:
+        found += [named for named in _named_by(item) if not any(named is old for old in found)]
+    functions = [_source(item) for item in found if type(item) is FunctionType and _is_own(item)]
+    data = [repr(item) for item in found if type(item) in (int, float, str, Op, Formula)]
+    text = "\n".join([*texts, repr((rule.exact, rule.within)), *sorted({*functions, *data})])
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _is_own(function: FunctionType) -> bool:
+    """The standard library has caches, and differs from one Python to the next."""
+    package = function.__module__.partition(".")[0]
+    return package != "termir" and package not in sys.stdlib_module_names
+
+
+def _named_by(item: object) -> list[object]:
+    match item:
+        case FunctionType() if _is_own(item):
+            cells = [cell.cell_contents for cell in item.__closure__ or ()]
+            used = [item.__globals__.get(name) for name in _names(item.__code__)]
+            return [item.__defaults__, item.__kwdefaults__, *cells, *used]
+        case partial():
+            return [item.func, item.args, item.keywords]
+        case OpFamily():
+            return list(item.ops)
+        case dict():
+            return [*item, *item.values()]
+        case tuple() | list() | set() | frozenset():
+            return list(item)
+    return []
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names(inner) if isinstance(inner, CodeType) else ()
 
 
 def _source(function: FunctionType) -> str:
@@ -96,9 +121,9 @@ def differences(recorded: dict[str, Entry], found: dict[str, Entry]) -> list[str
             problems.append(f"{key}: no entry")
         elif old["fingerprint"] != entry["fingerprint"]:
             problems.append(f"{key}: the rule has changed since its entry was made")
-        elif "verdict" in entry and any(old[part] != entry[part] for part in ("verdict", "scope")):
+        elif "verdict" in entry and any(old[part] != entry[part] for part in ("verdict", "limits")):
             now = entry["scope"] or entry["reason"]
             problems.append(
-                f"{key}: was {old['verdict']} {old['scope']}; is {entry['verdict']} {now}"
+                f"{key}: was {old['verdict']} {old['limits']}; is {entry['verdict']} {now}"
             )
     return problems

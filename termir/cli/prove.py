@@ -16,7 +16,7 @@ from typing import Any
 
 from termir.prove import check_termination, critical_pairs, is_about_tensors, prove_all
 from termir.prove.prover import EXAMPLES
-from termir.prove.solver import LIMIT
+from termir.prove.symbolic.solver import LIMIT
 from termir.rewrite import RuleSet, ShadowedRuleWarning
 
 from .common import positive

@@ -11,6 +11,20 @@ from .errors import TypeCheckError
 
 _DTYPE = re.compile(r"(bool|handle|string|(u?int|b?float|complex)\d+(_\w+?)?)(x\d+)?")
 
+ORDINARY = (
+    "bool",
+    *[f"{kind}{bits}" for kind in ("int", "uint") for bits in (4, 8, 16, 32, 64)],
+    *("float16", "bfloat16", "float32", "float64"),
+    *[f"float8_{form}" for form in ("e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz")],
+    *("float8_e5m2", "float8_e5m2fnuz"),
+)
+UNUSUAL = (
+    *("complex64", "complex128", "complex256", "float128", "float8_e8m0fnu"),
+    *("float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn", "int2", "uint2"),
+)
+"""A rule matches arithmetic on these only if it asks for them. In them, `x * 1` or `--x` may not
+be `x`."""
+
 
 def is_dtype(name: str) -> bool:
     return _DTYPE.fullmatch(name) is not None

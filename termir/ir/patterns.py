@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import product
 from math import frexp, isfinite
 
 import numpy as np
@@ -29,7 +31,7 @@ from termir.term import Hole, Term, find_hole
 from . import dtypes
 from .attrs import Attrs
 from .expr import Call, Constant, Expr, PrimValue, ShapeExpr, Tuple, scalar_key
-from .operator import Op
+from .operator import Op, OpKind
 from .types import TensorType
 
 
@@ -294,6 +296,10 @@ class CallPattern(Commuting):
             self.match_either_order(code, self.args, orders)
         else:
             self.args.match_items(code, args)
+        whole = code.left_side if isinstance(code.left_side, Pattern) else self
+        if any(map(does_arithmetic, self.ops)) and not asks_for_unusual(whole):
+            expected = "an ordinary dtype, since the rule asks for no other"
+            code.require(f"{code.constant(_is_ordinary)}({call})", self, expected, call)
 
     def _match_attrs(self, code: Code, call: str) -> None:
         fixed = {op: Attrs.of(self.fixed_attrs(op)) for op in self.ops}
@@ -356,6 +362,33 @@ class CallPattern(Commuting):
 
 
 Op.pattern = CallPattern.of
+
+_UNUSUAL = frozenset(dtypes.UNUSUAL)
+
+
+def does_arithmetic(op: Op) -> bool:
+    return op.kind not in (OpKind.INJECTIVE, OpKind.OPAQUE) or bool(op.expansion or op.flops)
+
+
+def _is_ordinary(call: Call) -> bool:
+    for term in (call, *call.args):
+        if getattr(term.ty, "dtype", None) in _UNUSUAL:
+            return not does_arithmetic(call.op)
+    return True
+
+
+def asks_for_unusual(pattern: Pattern) -> bool:
+    """Whether a left side names one of `dtypes.UNUSUAL`, or has a test of a dtype that one
+    passes."""
+    parts = list(pattern.subpatterns())
+    limits = [p.constraints.get("dtype") for p in parts if isinstance(p, TensorPattern)]
+    tests = [limit.condition for limit in limits if isinstance(limit, Guarded)]
+    for test, dtype in product(tests, _UNUSUAL):
+        with suppress(Exception):  # a test need not be ready for a dtype that it never meets
+            if test(dtype):
+                return True
+    named = [part.value for part in parts if isinstance(part, Exact)]
+    return any((v.ty.dtype if isinstance(v, Constant) else v) in dtypes.UNUSUAL for v in named)
 
 
 def _template(code: Code, value: object) -> str:

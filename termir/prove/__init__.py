@@ -1,17 +1,20 @@
-"""Proofs of the rules that run, by Z3. Importing this gives the operators their "smt" facets."""
+"""Proofs of the rules that run. Importing this gives the operators their SMT meanings."""
 
-from .audit import check_meaning
-from .lemmas import LEMMAS, Lemma
-from .overlaps import CriticalPair, Overlaps, critical_pairs
-from .prover import Proof, is_about_tensors, prove, prove_all, prove_rule
-from .tensors import Result, Tensor, Unmodelled, choose, elementwise, less, same
-from .termination import Termination, check_termination
-from .theories import Numbers
+from .errors import Unmodelled
+from .ordering.overlaps import CriticalPair, Overlaps, critical_pairs
+from .ordering.termination import Termination, check_termination
+from .prover import is_about_tensors, prove, prove_all, prove_rule
+from .symbolic.logic import less, same
+from .tensor.audit import check_meaning
+from .tensor.elements import choose
+from .tensor.lemmas import LEMMAS
+from .tensor.tensors import Result, Tensor, elementwise
+from .tensor.theories import Numbers
+from .verdict import Proof
 
 __all__ = [
     "LEMMAS",
     "CriticalPair",
-    "Lemma",
     "Numbers",
     "Overlaps",
     "Proof",

@@ -50,6 +50,8 @@ class Code:
         self.trail = "()" if is_traced else "not since" if in_classes else None
         """The expression for all that has been looked into below the root, if that `is_traced`.
         In an e-graph it otherwise says whether any of the match is new since the last search."""
+        self.left_side: object = None
+        """The whole pattern, for a part whose meaning depends on the others."""
         self._passed = 0
         self._furthest = 0
         self._lines: list[str] = []

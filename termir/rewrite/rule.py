@@ -147,6 +147,7 @@ class Rule:
 
     def _match(self, code: Code) -> Code:
         """Write the tests of the left side and the guard."""
+        code.left_side = self.lhs
         self.lhs.match(code, code.root)
         if code.in_classes and not code.is_traced:
             code.require(str(code.trail), self, "a match that is new", code.root)

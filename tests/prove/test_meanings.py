@@ -10,19 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from termir import ops, var
-from termir.ir import SizeVar, dtypes
+from termir.ir import dtypes
 from termir.prove import LEMMAS, check_meaning
-from termir.prove.audit import disagreement
-from termir.prove.meanings import MODELLED
-from termir.prove.theories import DTYPES
+from termir.prove.tensor.audit import disagreement
+from termir.prove.tensor.meanings import BUILT_IN
 from termir.testing.generate.arrays import cast, edge_values
 
+SOME = "float32", "int8", "uint4", "bool", "bfloat16", "float8_e4m3fnuz"
 
-@pytest.mark.parametrize("op", MODELLED, ids=repr)
+
+@pytest.mark.parametrize("op", BUILT_IN, ids=repr)
 def test_on_drawn_calls(op):
-    few = "conv" in op.name
-    assert check_meaning(op, dtypes=("float32", "int8") if few else DTYPES, calls=2) is None
-    assert check_meaning(op, exact=False, dtypes=("float64",), calls=1 if few else 3) is None
+    assert check_meaning(op, dtypes=SOME, calls=1) is None
+    assert check_meaning(op, exact=False, dtypes=("float64",), calls=3) is None
 
 
 def corners(dtype):
@@ -40,7 +40,7 @@ def test_on_every_pair_of_corners(name, dtype):
 
 
 @pytest.mark.parametrize(
-    ("source", "target"), list(product(("int64", "float64", "bfloat16"), DTYPES))
+    ("source", "target"), list(product(("int64", "float64", "bfloat16"), dtypes.ORDINARY))
 )
 def test_conversions_of_edge_values(source, target):
     twice_rounded = cast([2**30 + 2**22 + 1], source)
@@ -49,39 +49,46 @@ def test_conversions_of_edge_values(source, target):
     assert disagreement(ops.astype(a, dtype=target), {a: values}) is None
 
 
-n, m = SizeVar("n"), SizeVar("m")
-A, B = var("a", (n, m), "int8"), var("b", (m, n), "int8")
-BOUND, WIDTH = st.integers(-5, 5), st.integers(-1, 3)
-LAYOUTS = st.one_of(
+A, B = var("a", (2, 3), "int8"), var("b", (3,), "int8")
+BOUND, WIDTH, AXIS = st.integers(-5, 5), st.integers(-1, 3), st.integers(-2, 1)
+CALLS = st.one_of(
     st.builds(
-        lambda a, b, s: ops.strided_slice(A, [1], [a], [b], [s]),
-        *(BOUND, BOUND, st.sampled_from([1, 2, -1, -3])),
+        lambda axis, a, b, s: ops.strided_slice(A, [axis], [a], [b], [s]),
+        *(AXIS, BOUND, BOUND, st.sampled_from([1, 2, -1, -3])),
     ),
     st.builds(
         lambda a, b, mode: ops.nn.pad(A, pad_width=[0, 0, a, b], pad_mode=mode),
         *(WIDTH, WIDTH, st.sampled_from(["constant", "reflect", "replicate", "circular"])),
     ),
-    st.builds(lambda cuts: ops.split(A, cuts), st.sampled_from([2, 3, (1,), (2, 1)])),
+    st.builds(lambda cuts: ops.split(A, cuts, -1), st.sampled_from([2, 3, (1,), (2, 1)])),
     st.builds(
-        lambda k, mode: ops.take(A, [k], axis=0, mode=mode),
-        *(BOUND, st.sampled_from(["fast", "clip", "wrap"])),
+        lambda k, axis, mode: ops.take(A, [k], axis=axis, mode=mode),
+        *(BOUND, AXIS, st.sampled_from(["fast", "clip", "wrap"])),
+    ),
+    st.builds(
+        lambda op, axis, keep: op(A, axis=axis, keepdims=keep),
+        *(st.sampled_from([ops.sum, ops.max, ops.prod]), st.none() | AXIS, st.booleans()),
     ),
     st.sampled_from(
         [
-            *(A + B, ops.concat([A, B]), ops.stack([A, B]), ops.reshape(A, (m, n))),
-            *(ops.broadcast_to(A, (2, m, m)), ops.squeeze(A, axis=0), ops.flip(A + B, axis=1)),
-            *(ops.tile(A, repeats=[2, 1]), ops.repeat(A, repeats=2), ops.tril(A, -1)),
+            *(A + B, A @ B, ops.concat([A, A], axis=-1), ops.stack([A, A]), ops.reshape(A, (3, 2))),
+            *(
+                ops.broadcast_to(A, (2, 2, 3)),
+                ops.expand_dims(A, axis=[0, -1]),
+                ops.flip(A + B, -1),
+            ),
+            *(ops.tile(A, repeats=[2, 1, 2]), ops.repeat(A, repeats=2), ops.tril(A, -1)),
+            *(ops.permute_dims(A), ops.squeeze(ops.expand_dims(B, 0), axis=0), ops.flatten(A)),
         ]
     ),
 )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(LAYOUTS, st.integers(0, 3), st.integers(0, 3))
-def test_with_symbolic_sizes(term, rows, columns):
-    numbers = np.arange(1, rows * columns + 1, dtype="int8")
-    inputs = {A: numbers.reshape(rows, columns), B: -numbers.reshape(columns, rows)}
-    assert disagreement(term, inputs, known={n: rows, m: columns}) is None
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
+@given(CALLS)
+def test_at_an_unknown_rank(term):
+    inputs = {A: np.arange(1, 7, dtype="int8").reshape(2, 3), B: np.int8([-1, 2, 5])}
+    assert disagreement(term, inputs, any_rank=True) is None
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

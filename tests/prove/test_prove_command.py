@@ -21,13 +21,13 @@ HEADER = 'from termir import ops, rule, wildcards\nx, y = wildcards("x y")\n'
 def test_a_plausible_rule_is_refuted_and_its_correction_proved(capsys):
     assert main(["prove", str(EXAMPLES / "plausible_rule.py")]) == 1
     assert "x = -0.0" in capsys.readouterr().out
-    assert main(["prove", str(EXAMPLES / "corrected_rule.py"), "--accept", "bounded"]) == 0
-    assert "floats: all shapes" in capsys.readouterr().out
+    assert main(["prove", str(EXAMPLES / "corrected_rule.py")]) == 0
+    assert "proved bit for bit" in capsys.readouterr().out
 
 
 def test_the_tutorials_fusion_is_proved_over_the_reals(capsys):
-    assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 3
-    assert "over the reals" in capsys.readouterr().out
+    assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 0
+    assert "proved over the reals" in capsys.readouterr().out
 
 
 def test_a_step_of_a_pass_is_not_judged_alone(capsys):
@@ -44,7 +44,7 @@ def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     )
     assert main(["prove", str(path), "--json", "--termination", "--critical-pairs", "-j1"]) == 3
     a, b, termination, pairs = map(json.loads, capsys.readouterr().out.splitlines())
-    assert (a["rule"], a["verdict"], a["limits"]) == ("a", "bounded", ["dtypes"])
+    assert (a["rule"], a["verdict"], a["limits"]) == ("a", "proved", [])
     assert (b["verdict"], b["scope"]) == ("unknown", "")
     assert termination["termination"] == "proved" and "critical_pairs" in pairs
 
@@ -91,13 +91,13 @@ def test_a_fingerprint_ignores_the_caches_of_the_standard_library(tmp_path):
 
 
 def test_each_way_of_being_out_of_date_is_reported():
-    entry = {"fingerprint": "1", "verdict": "proved", "scope": "all"}
+    entry = {"fingerprint": "1", "verdict": "proved", "scope": "all", "limits": []}
     recorded = dict.fromkeys(("same", "gone", "changed", "narrower"), entry)
     found = {
         "same": entry,
         "new": entry,
         "changed": entry | {"fingerprint": "2"},
-        "narrower": entry | {"scope": "some"},
+        "narrower": entry | {"verdict": "bounded", "limits": ["rank"]},
     }
     names = [line.partition(":")[0] for line in differences(recorded, found)]
     assert names == ["gone", "new", "changed", "narrower"]

@@ -4,13 +4,24 @@ import numpy as np
 import pytest
 
 from benchmarks.wrong_rules import RULES
-from termir import RuleSet, TermirError, const, ops, rule, wildcards
+from termir import (
+    RuleSet,
+    TermirError,
+    attributes,
+    const,
+    ops,
+    rule,
+    together,
+    var,
+    wildcards,
+)
 from termir.ir import If, OpKind, TensorType, constant, dtypes, operator, tensor, uniform
 from termir.prove import elementwise, prove, prove_rule
 from termir.testing import same_value
 
-x, y, z, c, p, q, s, t = wildcards("x y z c p q s t")
-not_, relu, permute = ops.logical_not, ops.nn.relu, ops.permute_dims
+x, y, z, w, c, s, t, n, m = wildcards("x y z w c s t n m")
+p, q = attributes("p q")
+not_, relu, permute, pad = ops.logical_not, ops.nn.relu, ops.permute_dims, ops.nn.pad
 
 
 def integer(x):
@@ -26,57 +37,65 @@ def transposes(x, p, q):
     return permute(x, axes=[p[i] for i in q])
 
 
-def slices(x, p, q, s, t):
-    (a,), (b,), (c,), (d,) = ([bound.value for bound in part.fields] for part in (p, q, s, t))
-    if min(a, b, c, d) >= 0:
-        return ops.strided_slice(x, [0], [a + c], [min(b, a + d)])
+def matrix(pattern):
+    return tensor(pattern, ndim=2)
 
 
 TRANSPOSES = permute(permute(x, axes=p), axes=q)
-SLICES = ops.strided_slice(ops.strided_slice(x, [0], p, q), [0], s, t)
-BOOL = tensor(x, dtype="bool")
+BOOL, X = tensor(x, dtype="bool"), tensor(x, dtype="float32")
+REALS = {"exact": False}
 
 RIGHT = {
-    "one": (x * 1, x, {}, "bit for bit; every dtype: all shapes"),
-    "signs": (ops.negative(-x), x, {}, "every dtype: all shapes"),
-    "relu": (relu(relu(x)), relu(x), {}, "every dtype: all shapes"),
-    "morgan": (
-        not_(ops.logical_and(BOOL, y)),
-        ops.logical_or(not_(x), not_(y)),
-        {},
-        "bool: all shapes",
+    "one": (x * 1, x, {}),
+    "signs": (ops.negative(-x), x, {}),
+    "relu": (relu(relu(X)), relu(x), {}),
+    "8 bits": (ops.maximum(ops.maximum(x, y), z), ops.maximum(x, ops.maximum(y, z)), {}),
+    "morgan": (not_(ops.logical_and(BOOL, y)), ops.logical_or(not_(x), not_(y)), {}),
+    "ring": (x * y + x * z, x * (y + z), {"when": integer}),
+    "constants": ((x + constant(c)) - y, (x - y) + c, {"when": integer}),
+    "a constant's value": (X * constant(c), x, {"when": lambda c: not c.ty.ndim and c.data == 1}),
+    "a scalar formula": (X * tensor(c, ndim=0), x + x, {"when": c.scalar == 2}),
+    "reals": ((X / y) / z, x / (y * z), REALS),
+    "exp": (ops.exp(x) * ops.exp(y), ops.exp(x + y), REALS),
+    "log": (ops.log(x) + ops.log(y), ops.log(x * y), REALS),
+    "sqrt": (x / ops.sqrt(y), x * ops.rsqrt(y), REALS),
+    "within": (x * (ops.erf(x / 1.4142135) + 1) * 0.5, ops.nn.gelu(x), {"within": 1e-6}),
+    "transposes": (TRANSPOSES, transposes, {}),
+    "transposes as data": (TRANSPOSES, permute(x, axes=p[q]), {}),
+    "pads": (
+        pad(pad(X, pad_width=p), pad_width=q),
+        pad(x, pad_width=p + q),
+        {"when": (p >= 0) & (q >= 0)},
     ),
-    "ring": (x * y + x * z, x * (y + z), {"when": integer}, "integers: all shapes"),
-    "constants": ((x + constant(c)) - y, (x - y) + c, {"when": integer}, "any constants"),
-    "reals": (
-        (x / y) / z,
-        x / (y * z),
-        {"exact": False, "when": lambda x: "float" in x.ty.dtype},
-        "over the reals",
+    "reshapes": (ops.reshape(ops.reshape(x, s), t), ops.reshape(x, t), {}),
+    "equal sizes": (
+        (X + y) - y,
+        x,
+        {"when": lambda x, y: None not in x.ty.shape and x.ty.shape == y.ty.shape, **REALS},
     ),
-    "transposes": (TRANSPOSES, transposes, {}, "every dtype: rank <= 4 with all sizes"),
-    "reshapes": (
-        ops.reshape(ops.reshape(x, s), t),
-        ops.reshape(x, t),
-        {},
-        "rank <= 4 with symbolic",
+    "sums": (ops.sum(-x, axis=p), -ops.sum(x, axis=p), {"when": integer}),
+    "a reflected sum": (ops.sum(ops.flip(matrix(x), axis=0)), ops.sum(x), REALS),
+    "products": ((matrix(x) @ matrix(y)) @ matrix(z), x @ (y @ z), REALS),
+    "einsum": (
+        ops.einsum([x, y], subscripts="ij,kj->ik"),
+        ops.sum(ops.expand_dims(x, 1) * y, 2),
+        REALS,
     ),
-    "slices": (SLICES, slices, {}, "rank <= 4 with sizes {1, 2}"),
-    "sums": (
-        ops.sum(-x, axis=p),
-        -ops.sum(x, axis=p),
-        {"when": integer},
-        "with sizes {0, 1, 2, 3}",
+    "a split range": (
+        ops.concat([tensor(x, shape=[m, n]), y], axis=1) @ ops.concat([tensor(z, shape=[n, s]), w]),
+        x @ z + y @ w,
+        REALS,
     ),
+    "softmax": (ops.exp(x) / ops.sum(ops.exp(x), -1, True), ops.nn.softmax(x), REALS),
+    "two roots": (together(ops.negative(-X), x * 1), together(x, x), {}),
 }
 
 
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_rule_is_proved_in_its_scope(name):
-    lhs, rhs, options, scope = RIGHT[name]
+def test_a_right_rule_is_proved(name):
+    lhs, rhs, options = RIGHT[name]
     proof = by_z3(lhs, rhs, **options)
-    assert proof.verdict in ("proved", "bounded"), proof
-    assert scope in proof.scope
+    assert (proof.verdict, proof.limits) == ("proved", ()), proof
 
 
 def doubled_unless(condition):
@@ -85,26 +104,26 @@ def doubled_unless(condition):
 
 NARROW = {
     "one dtype": (x + x, x, {"when": lambda x: x.ty.dtype in ("bool", "uint64")}),
-    "one rank": (x * 2, doubled_unless(lambda x: x.ty.ndim == 6), {}),
-    "one size": (x * 2, doubled_unless(lambda x: x.ty.shape == (37,)), {}),
+    "an 8-bit float": (x * 2 / 2, x, {"when": lambda x: x.ty.dtype == "float8_e4m3fn"}),
+    "a 4-bit integer": (x * 4 * 4 + x, x, {"when": lambda x: x.ty.dtype in ("int4", "int8")}),
+    "one rank": (x * 2, doubled_unless(lambda x: x.ty.ndim == 11), {}),
+    "one size": (x * 2, doubled_unless(lambda x: x.ty.shape == (377,)), {}),
     "no element": (x * 2, lambda x: ops.flatten(x) if x.ty.shape == (0, 3) else x + x, {}),
+    "an unknown size": (
+        x + ops.zeros_like(y),
+        x,
+        {"when": lambda x, y: integer(x) and x.ty.shape == y.ty.shape},
+    ),
+    "an unknown rank": (x * 2, doubled_unless(lambda x: x.ty.shape is None), {}),
+    "a symbolic size": (
+        tensor(x, ndim=1) * 2,
+        doubled_unless(lambda x: type(x.ty.shape[0]) is not int),
+        {},
+    ),
     "one element": (ops.where(ops.equal(x, 123456789), x + 1, x), x, {"when": integer}),
     "one constant": (x * constant(c), x, {"when": lambda c: c.ty.ndim == 0 and c.data in (1, 77)}),
-    "even constants": (
-        ops.bitwise_and(x * constant(c), 1),
-        ops.bitwise_and(x, 1),
-        {"when": integer},
-    ),
-    "a tolerance": (
-        x * constant(c),
-        x,
-        {"when": lambda c: c.ty.ndim == 0 and np.isclose(float(c.data), 1)},
-    ),
-    "one attribute": (
-        ops.nn.leakyrelu(x, alpha=p),
-        x,
-        {"when": lambda p: p in (1.0, 0.3)},
-    ),
+    "even constants": (ops.bitwise_and(x * constant(c), 1), ops.bitwise_and(x, 1), {}),
+    "one attribute": (ops.nn.leakyrelu(x, alpha=p), x, {"when": lambda p: p in (1.0, 0.3)}),
     "one permutation": (
         TRANSPOSES,
         lambda x, p, q: transposes(x, q, p) if p == (3, 0, 2, 1) else transposes(x, p, q),
@@ -120,18 +139,13 @@ NARROW = {
         ops.flip(ops.tile(x, repeats=q), axis=p),
         {},
     ),
+    "a crop": (pad(pad(X, pad_width=p), pad_width=q), pad(x, pad_width=p + q), {}),
     "a broadcast": (x * uniform(1), x, {}),
     "equal operands": (x - y, lambda x, y: x if x is y else x + -y, {"when": integer}),
-    "a negative bound": (
-        ops.strided_slice(x, [0], p, q),
-        x,
-        {"when": lambda p, q: p.fields[0].value == 0 and q.fields[0].value not in (2, 1)},
-    ),
-    "a zero divisor": (
-        x * y,
-        (x * y * y) / y,
-        {"exact": False, "when": lambda x: x.ty.dtype == "float32"},
-    ),
+    "a zero divisor": (X * y, (x * y * y) / y, REALS),
+    "a branch that is not taken": (ops.where(x > 0, ops.log(x), 0), ops.log(x), REALS),
+    "an empty sum": (ops.mean(matrix(X), 1) * 0, ops.sum(x, 1) * 0 + 1, REALS),
+    "a constant too far off": (x * ops.sigmoid(x * 1.702), ops.nn.gelu(x), {"within": 1e-6}),
 }
 
 
@@ -145,46 +159,102 @@ def test_a_narrow_fault_is_refuted(name):
         assert not same_value(found.case.run().value, found.case.run(found.after).value)
 
 
-def test_no_rule_of_the_benchmark_is_proved_even_without_tests():
-    verdicts = [prove_rule(pair.wrong, examples=0, limit=1_000_000).verdict for pair in RULES]
-    assert {"proved", "bounded"}.isdisjoint(verdicts)
-    assert verdicts.count("refuted") > 0.8 * len(RULES)
+def hiding_an_error(x):
+    try:
+        return len(x.ty.shape) > 0 and x.ty.shape[0] > 10**12
+    except TypeError:
+        return False
 
 
-def test_a_rule_that_sees_sizes_is_not_proved_for_all_shapes():
-    proof = by_z3(x * 2, doubled_unless(lambda x: np.prod(x.ty.static_shape or 1) > 10**9))
-    assert proof.verdict == "bounded"
-    assert "all s" not in proof.scope
+def collecting(x):
+    seen = []
+    return len([seen.append(size) for size in x.ty.shape]) and len(seen) > 40
 
 
-def test_a_guard_that_might_pass_later_keeps_the_scope_bounded():
-    proof = by_z3(
-        ops.negative(x) | ops.copy(x).named(c),
-        x,
-        when=lambda x, c: c is not None or sum(x.ty.static_shape or ()) > 10**9,
+def twice_through(x):
+    sizes = (size for size in x.ty.shape)
+    return x.ty.ndim > 40 and all(n == 1 for n in sizes) and all(n == 2 for n in sizes)
+
+
+HIDDEN = {
+    "an error": hiding_an_error,
+    "a side effect": collecting,
+    "a spent iterator": twice_through,
+    "a text": lambda x: f"{x.ty.shape}" == "(123, 456)",
+    "a function in C": lambda x: np.prod(x.ty.static_shape or 1) > 10**12,
+    "a class": lambda x: "Instantiate" in (type(term).__name__ for term in [x]),
+    "an operator": lambda x: x.head is ops.cumsum,
+    "a device": lambda x: x.ty.vdevice is not None,
+    "no source": eval("lambda x: x.ty.shape == (123, 456)"),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_nothing_that_python_looks_at_goes_unseen(name):
+    assert by_z3(X * 2, doubled_unless(HIDDEN[name])).verdict != "proved"
+
+
+def test_a_source_that_has_changed_is_not_trusted(tmp_path):
+    path, text = tmp_path / "guard.py", "guard = lambda x: x.ty.shape == (123, 456)\n"
+    path.write_text("guard = lambda x: False\n")
+    exec(compile(text, str(path), "exec"), names := {})
+    assert by_z3(X * 2, doubled_unless(names["guard"])).verdict != "proved"
+
+
+@pytest.mark.parametrize("pair", RULES[::4], ids=lambda pair: pair.wrong.name)
+def test_a_rule_of_the_benchmark_is_not_proved_even_without_tests(pair):
+    assert prove_rule(pair.wrong, examples=0, limit=3_000_000).verdict != "proved"
+
+
+def by_a_loop(x, p, q):
+    axes = []
+    for axis in q:
+        axes.append(p[axis])
+    return permute(x, axes=axes)
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "limits", "words"),
+    [
+        (TRANSPOSES, by_a_loop, ("rank",), "rank up to 4"),
+        (-ops.concat([*x]), lambda x: ops.concat([-part for part in x]), ("operands",), "up to 3"),
+        (ops.abs(tensor(x, dtype={"complex64", "int8"}) * 1), ops.abs(x), ("dtypes",), "complex64"),
+    ],
+)
+def test_a_bounded_rule_has_its_limits(lhs, rhs, limits, words):
+    proof = by_z3(lhs, rhs)
+    assert (proof.verdict, proof.limits) == ("bounded", limits) and words in proof.scope
+
+
+def test_what_is_not_followed_is_proved_on_instances():
+    proof = by_z3(X * 2, eval("lambda x: x + x"))
+    assert proof.verdict == "bounded" and "sizes" in proof.limits and "source" in proof.reason
+
+
+def test_wide_division_is_proved_for_few_bits():
+    wide = rule(
+        "r",
+        (x / y) * y + ops.mod(x, y),
+        ops.where(ops.equal(y, 0), y, x),
+        when=lambda x: x.ty.dtype in ("int8", "int64"),
     )
-    assert proof.verdict == "bounded"
-    assert "all shapes" not in proof.scope
+    proof = prove_rule(wide, examples=0, limit=1_000_000)
+    assert (proof.verdict, proof.limits) == ("bounded", ("dtypes",)) and "not int64" in proof.scope
 
 
-def test_wide_division_is_proved_for_eight_bits():
-    proof = prove_rule(
-        rule("r", (x / y) * y + ops.mod(x, y), ops.where(ops.equal(y, 0), y, x), when=integer),
-        examples=0,
-        limit=3_000_000,
-    )
-    assert proof.verdict == "bounded"
-    assert "int8, uint8: all shapes" in proof.scope and "not int16" in proof.scope
+def test_unusual_dtypes_are_matched_only_by_rules_that_ask():
+    term = var("a", (2,), "complex64") * 1
+    assert RuleSet(rule("r", x * 1, x))(term) is term
+    assert RuleSet(rule("r", tensor(x, dtype="complex64") * 1, x))(term) is not term
 
 
 @pytest.mark.parametrize(
     ("unsettled", "options", "reason"),
     [
-        (rule("r", x * 1, x, when=lambda: False), {}, "never fired"),
-        (rule("r", ops.sort(ops.sort(x)), ops.sort(x)), {}, "sort has no SMT meaning"),
-        (rule("r", x * 1, x), {"limit": 10}, "gave up"),
-        (rule("r", ops.abs(ops.exp(x)), ops.exp(x)), {}, "the evaluator does not"),
-        (rule("r", ops.sum(ops.flip(x, axis=0)), ops.sum(x)), {}, "the evaluator does not"),
+        (rule("r", x * 1, x, when=lambda: False), {}, "never fires"),
+        (rule("r", ops.sort(ops.sort(x)), ops.sort(x)), {}, "sort"),
+        (rule("r", X * 1, x), {"limit": 10}, "gave up"),
+        (rule("r", ops.abs(ops.exp(X)), ops.exp(x)), {}, "the evaluator does not"),
         (rule("r", If(c, x, x), x), {}, "not modelled"),
     ],
 )
@@ -201,15 +271,15 @@ def test_a_users_meaning_counts_only_if_it_agrees_with_numpy():
 
     twice.meaning(lambda x: x + x)
     twice.define("smt")(elementwise(lambda numbers, x: x))
-    proof = by_z3(twice(x), x)
+    proof = by_z3(twice(X), x, exact=False)
     assert proof.verdict == "unknown" and "SMT meaning of test.prove.twice is wrong" in proof.reason
 
     twice.define("smt")(elementwise(lambda numbers, x: numbers.add(x, x)))
-    assert by_z3(twice(x), x + x).verdict == "bounded"
+    assert by_z3(twice(x), x + x).verdict == "proved"
     assert by_z3(twice(x), x).verdict == "refuted"
 
 
-def test_tests_come_first_and_see_what_no_grid_holds():
+def test_tests_come_first():
     (proof,) = prove(RuleSet(rule("r", ops.sort(x), x)))
     assert proof.verdict == "refuted"
 

@@ -1,0 +1,204 @@
+"""Critical pairs: terms on which two rules both fire, and whether the two results meet again.
+
+Overlaps are found by unifying left sides. The real rules then run on typed instances of each, so
+guards and computed right sides count. A pair that does not join is certain; a rule set with none
+is only free of them on the instances tried.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, NamedTuple
+
+from termir.ir import Call, CallPattern, Constant, Expr, Tuple, TupleGetItem, constant
+from termir.passes import Site, lawful
+from termir.rewrite import (
+    Exact,
+    ListPattern,
+    LoopError,
+    NodePattern,
+    Pattern,
+    Rest,
+    Rule,
+    RuleSet,
+    Wildcard,
+)
+from termir.term import TermirError, brief, postorder, transform
+from termir.testing import Dice, Palette, grow, literals_in
+
+from ..errors import Unmodelled
+from ..prover import STRUCTURAL, is_about_tensors
+from .skeletons import Node, Skeleton, left_sides, substituted, unifiers
+
+_DRAWS, _TRIES = 60, 12
+"""How many instances of an overlap are drawn, and on how many at most both rules are run."""
+
+
+class CriticalPair(NamedTuple):
+    outer: Rule
+    inner: Rule
+    term: Expr
+    results: tuple[Expr | None, Expr | None]
+    """The normal form after each rule's step, or None where rewriting did not end."""
+
+    def __str__(self) -> str:
+        first, second = (brief(r, 200) if r is not None else "no normal form" for r in self.results)
+        return (
+            f"{brief(self.term, 200)} becomes {first} by {self.outer.name}, "
+            f"but {second} by {self.inner.name}"
+        )
+
+
+@dataclass
+class Overlaps:
+    joined: int = 0
+    """How many pairs of rules overlap, and joined on every instance tried."""
+    unjoined: list[CriticalPair] = field(default_factory=list)
+    out_of_reach: dict[Rule, str] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "critical_pairs": [
+                {"rules": [pair.outer.name, pair.inner.name], "example": str(pair)}
+                for pair in self.unjoined
+            ],
+            "joined": self.joined,
+            "out_of_reach": {rule.name: why for rule, why in self.out_of_reach.items()},
+        }
+
+    def __str__(self) -> str:
+        head = f"critical pairs: {len(self.unjoined)} do not join; {self.joined} join where tried"
+        beyond = [f"{rule.name}: out of reach: {why}" for rule, why in self.out_of_reach.items()]
+        return "\n    ".join([head, *map(str, self.unjoined), *beyond])
+
+
+def critical_pairs(rules: RuleSet) -> Overlaps:
+    """For each two rules, the first overlap found whose results have different normal forms."""
+    report = Overlaps()
+    lefts: dict[Rule, list[list[Skeleton]]] = {}
+    for rule in rules:
+        try:
+            if not is_about_tensors(rule):
+                raise Unmodelled(STRUCTURAL)
+            lefts[rule] = [left_sides(rule, suffix) for suffix in ("", "_")]
+        except Unmodelled as error:
+            report.out_of_reach[rule] = error.message
+    seen = set()
+    for outer, inner in product(lefts, repeat=2):
+        pairs = _pairs(outer, inner, _overlaps(lefts[outer][0], lefts[inner][1]), rules)
+        try:
+            joined = False
+            for pair in pairs:
+                if not _meet(*pair.results):
+                    if (inner, outer) not in seen:
+                        report.unjoined.append(pair)
+                    seen.add((outer, inner))
+                    break
+                joined = True
+            else:
+                report.joined += joined
+        except Unmodelled as error:
+            report.out_of_reach.setdefault(outer, f"with {inner.name}, {error.message}")
+    return report
+
+
+def _overlaps(outers: list[Skeleton], inners: list[Skeleton]) -> Iterator[Skeleton]:
+    """The outer left sides, made just so special that an inner one fits at one of their nodes."""
+    for outer, inner in product(outers, inners):
+        for part, plug in _contexts(outer):
+            for known in unifiers([(part, inner)], {}):
+                yield substituted(plug(part), known)
+                yield substituted(plug(inner), known)
+
+
+def _contexts(term: Any) -> Iterator[tuple[Node, Any]]:
+    """Each node, with the function that puts another in its place."""
+    if isinstance(term, Node) and term.head is not Rest:
+        yield term, lambda new: new
+        for i, arg in enumerate(term.args):
+            for part, plug in _contexts(arg):
+                before, after = term.args[:i], term.args[i + 1 :]
+                yield (
+                    part,
+                    lambda new, p=plug, b=before, a=after: term._replace(args=(*b, p(new), *a)),
+                )
+
+
+def _pattern(term: Skeleton) -> Any:
+    """The attributes that are not fixed are left open, for the real matchers to tie together."""
+    if isinstance(term, str):
+        return Wildcard(term)
+    args, source = [_pattern(arg) for arg in term.args], term.source
+    if type(source) is CallPattern:
+        fixed = source.fixed_attrs(term.head)
+        return CallPattern.of(term.head, args, {**fixed, "attrs": Wildcard("_")})
+    if term.head is Constant and isinstance(source, Pattern):
+        return constant(Wildcard("_")) if source.names() else source
+    if term.head in (Rest, tuple):
+        return Rest(*args) if term.head is Rest else ListPattern(tuple(args))
+    if type(source) is NodePattern:
+        return NodePattern(term.head, tuple(args)) if args else source
+    return Exact(source)
+
+
+def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSet) -> Iterator[Any]:
+    patterns = {repr(pattern): pattern for pattern in map(_pattern, overlaps)}
+    for pattern in patterns.values():
+        literals = literals_in(*[side for r in (outer, inner) for side in (r.lhs, r.rhs, r.when)])
+        dice, tries = Dice(repr(pattern)), 0
+        for draw in range(_DRAWS):
+            dtype = ("float32", "int32", "bool")[draw % 3]
+            palette = Palette(
+                [2, 2, 1] if draw % 2 else [2], [dtype], hostile=False, literals=literals
+            )
+            term = grow(pattern, dice, palette)
+            for steps in () if term is None else _steps(outer, inner, term):
+                tries += 1
+                first, second = (_normal_form(rules, step) for step in steps)
+                yield CriticalPair(outer, inner, term, (first, second))
+            if tries >= _TRIES:
+                break
+
+
+def _fired(rule: Rule, term: Expr, site: Site) -> Any:
+    try:
+        answer = rule.matcher(term, site)
+        return None if answer is None else lawful(term, answer)
+    except Exception:
+        return None  # a rule that raises is for the tests and the prover to report
+
+
+def _steps(outer: Rule, inner: Rule, term: Expr) -> Iterator[tuple[Expr, Expr]]:
+    site = Site(term, None)
+    first = _fired(outer, term, site)
+    for part in postorder(term) if first is not None else ():
+        is_step = isinstance(part, (Call, Tuple, TupleGetItem)) and (
+            part is not term or outer is not inner
+        )
+        if is_step and (new := _fired(inner, part, site)) is not None:
+            yield first, transform(term, lambda kept: kept, {part: new})
+
+
+def _normal_form(rules: RuleSet, term: Expr) -> Expr | None:
+    try:
+        return rules(term)
+    except LoopError:
+        return None
+    except TermirError as error:
+        raise Unmodelled(error.message) from error
+
+
+def _meet(a: Expr | None, b: Expr | None) -> bool:
+    """Whether two normal forms are equal but for the order of operands that commute."""
+    numbers: dict[Any, int] = {}
+    keys: dict[Any, int] = {}
+    for part in postorder(a, b) if a is not None and b is not None else ():
+        children = [numbers[child] for child in part.children()]
+        if type(part) is Call and part.op.commutative:
+            children.sort()
+        numbers[part] = keys.setdefault(
+            (part.label(), *children) if part.interned else part, len(keys)
+        )
+    return bool(numbers) and numbers[a] == numbers[b]

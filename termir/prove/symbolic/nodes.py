@@ -1,0 +1,125 @@
+"""The interned nodes that all the prover's formulas are made of, and substitution in them.
+
+These are not `termir.term`'s: a substitution here simplifies as it rebuilds, may turn a node into
+a Python number or tuple, and is the prover's inner loop.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import ClassVar, TypeVar, cast, dataclass_transform
+from weakref import WeakValueDictionary
+from zlib import crc32
+
+T = TypeVar("T")
+
+_TABLE: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+_RECENT: deque[Node] = deque(maxlen=200_000)
+"""Each run of a path makes the nodes of the one before it again."""
+
+
+@dataclass_transform(eq_default=False)
+class _Interning(type):
+    __match_args__: tuple[str, ...]
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, object]) -> None:
+        if fields := tuple(cls.__annotations__) if bases else ():
+            cls.__match_args__ = fields
+
+    def __call__(cls, *parts: object) -> object:
+        key = (cls, *parts)
+        if (node := _TABLE.get(key)) is None:
+            node = _TABLE[key] = super().__call__(*parts)
+            _RECENT.append(node)
+        return node
+
+
+class Node(metaclass=_Interning):
+    """Equal structure is one object. A subclass lists its fields, which are given by position."""
+
+    __match_args__: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, *parts: object) -> None:
+        vars(self).update(zip(self.__match_args__, parts))
+        children = nodes_in(parts)
+        self.parts, self.children = parts, children
+        self.free: frozenset[str] = self.scope(frozenset().union(*[c.free for c in children]))
+        """The names of the free variables."""
+        self.depth: int = max([c.depth for c in children], default=0) + isinstance(self, Binder)
+        self.order = hash((_order(type(self)), _order(parts)))
+        """Sorts operands by their structure alone, and so the same way on every run."""
+
+    def scope(self, inside: frozenset[str]) -> frozenset[str]:
+        """The free names, given those of the parts."""
+        return inside
+
+    def remake(self) -> Callable[..., object]:
+        """The constructor, which may simplify, for a node like this one over other parts."""
+        return type(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"{self!r} is symbolic, and has no truth value")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.parts}"
+
+
+class Binder(Node):
+    """A body in which `variable` ranges over the positions below `length`."""
+
+
+def _order(part: object) -> int:
+    if isinstance(part, Node):
+        return part.order
+    if isinstance(part, tuple):
+        return hash(tuple(map(_order, part)))
+    if isinstance(part, int):
+        return 2 * part + 1  # Python hashes -1 and -2 alike
+    return crc32((part if type(part) is str else str(getattr(part, "__name__", part))).encode())
+
+
+def nodes_in(value: object) -> list[Node]:
+    """The value itself, or the nodes in a nest of tuples."""
+    found: list[Node] = []
+    for part in value if type(value) is tuple else (value,):
+        if type(part) is tuple:
+            found += nodes_in(part)
+        elif isinstance(part, Node):
+            found.append(part)
+    return found
+
+
+def free_in(value: object) -> frozenset[str]:
+    if isinstance(value, Node):
+        return value.free
+    return frozenset().union(*[node.free for node in nodes_in(value)])
+
+
+def subnodes(value: object, enter: Callable[[Node], bool] = lambda _: True) -> list[Node]:
+    """Each node once, outermost first."""
+    found = list(dict.fromkeys(nodes_in(value)))
+    seen = set(found)
+    for node in found:
+        for child in node.children if enter(node) else ():
+            if child not in seen:
+                seen.add(child)
+                found.append(child)
+    return found
+
+
+def replaced(value: T, changes: Mapping[Node, object]) -> T:
+    """The value with some nodes replaced. None of those may hold a variable that it binds."""
+    done = dict(changes)
+
+    def visit(part: object) -> object:
+        if type(part) is tuple:
+            return tuple(map(visit, part))
+        if not isinstance(part, Node):
+            return part
+        if part not in done:
+            parts = part.parts if isinstance(part, Binder) else tuple(map(visit, part.parts))
+            done[part] = part if parts == part.parts else part.remake()(*parts)
+        return done[part]
+
+    return cast(T, visit(value))

@@ -1,0 +1,284 @@
+"""Symbolic execution: a function is run once for each way in which its questions can be answered.
+
+Code asks `path().decide(condition)` where it would branch. `explore` runs it again for each branch
+that the facts so far allow. Where there are too many answers to try all, the rest are given up and
+a limit is noted. So a proof with no limits has covered every case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Literal, NoReturn, TypeAlias, TypedDict, TypeVar, Unpack, get_args
+
+from pyrsistent import PMap, pmap
+
+from ..errors import OutOfBudget
+from .logic import (
+    Bool,
+    Condition,
+    Int,
+    Variable,
+    both,
+    conjuncts,
+    either,
+    less,
+    negated,
+    same,
+    variable,
+)
+from .nodes import free_in
+from .solver import Solver
+
+T = TypeVar("T")
+
+Limit: TypeAlias = Literal["rank", "sizes", "attributes", "constants", "dtypes", "operands"]
+LIMITS: tuple[Limit, ...] = get_args(Limit)
+
+_MOST_RUNS, _MOST_CHOICES = 3000, 200
+_SCAN = (0, 1, 2, -1, 3, 4, -2, *range(5, 17))
+
+_CURRENT: ContextVar[Path] = ContextVar("path")
+
+
+class Abandoned(BaseException):
+    """Ends a run whose case cannot occur, or is given up. Code that is being run cannot catch
+    it."""
+
+
+class NotUniform(Exception):
+    """A loop's body cannot be run once for all positions."""
+
+
+@dataclass(frozen=True)
+class State:
+    """What is known in the case that is being run."""
+
+    facts: tuple[Condition, ...] = ()
+    options: PMap[str, tuple[str, ...] | str] = field(default_factory=pmap)
+    """For each unknown name, such as a dtype: what it may be, or the unknown that it equals."""
+    notes: tuple[object, ...] = ()
+    """What a language knows that is no condition on integers."""
+    memo: PMap[object, object] = field(default_factory=pmap)
+    """Results that are valid only in this case."""
+    positions: tuple[Int, ...] = ()
+    """The variables of the loops that are being run once for all positions."""
+    serial: int = 0
+
+
+class _Changes(TypedDict, total=False):
+    facts: tuple[Condition, ...]
+    options: PMap[str, tuple[str, ...] | str]
+    notes: tuple[object, ...]
+    memo: PMap[object, object]
+    positions: tuple[Int, ...]
+    serial: int
+
+
+class Path:
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.state = State()
+        self.limits: dict[Limit, str] = {}
+        """What was given up so far, in words."""
+        self._runs = 0
+        self._script: list[tuple[int, int]] = []
+        self._step = 0
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            yield
+        finally:
+            _CURRENT.reset(token)
+
+    def explore(self, run: Callable[[], T]) -> list[tuple[T, State]]:
+        """The result of each way to run a function, and what was known at its end."""
+        before, script, step = self.state, self._script, self._step
+        self._script, results = [], []
+        try:
+            while True:
+                self.state, self._step = before, 0
+                with suppress(Abandoned):
+                    results.append((run(), self.state))
+                del self._script[self._step :]
+                while self._script and self._script[-1][0] + 1 == self._script[-1][1]:
+                    self._script.pop()
+                if not self._script:
+                    return results
+                self._script[-1] = self._script[-1][0] + 1, self._script[-1][1]
+                self._runs += 1
+                if self._runs > _MOST_RUNS:
+                    raise OutOfBudget("it has too many cases")
+        finally:
+            self.state, self._script, self._step = before, script, step
+
+    def summary(self, run: Callable[[], object]) -> Bool:
+        """The condition under which a function is not abandoned, found without a fork.
+
+        Raises `NotUniform` if that depends on more than integers.
+        """
+        before = self.state
+
+        def uniformly() -> None:
+            self.update(positions=(*before.positions, 0))
+            run()
+
+        states = [state for _, state in self.explore(uniformly)]
+        self.update(serial=max([before.serial, *[state.serial for state in states]]))
+        return either(*[both(*state.facts[len(before.facts) :]) for state in states])
+
+    def choose(self, options: Sequence[T]) -> T:
+        """Each of the options in turn."""
+        if len(options) > 1 and self.state.positions:
+            raise NotUniform
+        return self._branch(options)
+
+    def _branch(self, options: Sequence[T]) -> T:
+        if len(options) < 2:
+            return options[0] if options else self.abandon()
+        if self._step == len(self._script):
+            if self._step == _MOST_CHOICES:
+                raise OutOfBudget("it has too many cases")
+            self._script.append((0, len(options)))
+        self._step += 1
+        return options[self._script[self._step - 1][0]]
+
+    def abandon(self) -> NoReturn:
+        raise Abandoned
+
+    def limit(self, limit: Limit, words: str) -> None:
+        self.limits.setdefault(limit, words)
+
+    def update(self, **changes: Unpack[_Changes]) -> None:
+        self.state = replace(self.state, **changes)
+
+    def note(self, note: object) -> None:
+        if self.state.positions:
+            raise NotUniform
+        self.update(notes=(*self.state.notes, note))
+
+    # Integers
+
+    def name(self, hint: str) -> str:
+        """A name that is new on this path, and the same each time that the path is run."""
+        self.update(serial=self.state.serial + 1)
+        return f"{hint}.{self.state.serial}"
+
+    def fresh(self, hint: str) -> Variable:
+        """A new unknown. One whose hint starts with a `Limit` counts toward that in `fix`."""
+        return variable(self.name(hint), *self.state.positions)
+
+    def assume(self, condition: Bool) -> None:
+        if condition is False:
+            self.abandon()
+        known = self.state.facts
+        new = [c for c in conjuncts(condition) if isinstance(c, Condition) and c not in known]
+        if new:
+            self.update(facts=(*known, *new))
+
+    def follows(self, claim: Bool) -> bool:
+        return self.solver.follows(claim, self.state.facts)
+
+    def insist(self, condition: Bool) -> None:
+        """Go on only with the case in which the condition holds."""
+        if not self.solver.is_possible(condition, self.state.facts):
+            self.abandon()
+        self.assume(condition)
+
+    def insist_on_facts(self) -> None:
+        """Go on only if what was assumed can all be true."""
+        if not self.solver.is_possible(both(*self.state.facts), ()):
+            self.abandon()
+
+    def decide(self, condition: Bool) -> bool:
+        if isinstance(condition, bool):
+            return condition
+        holds = self.follows(condition) or (
+            self.solver.is_possible(condition, self.state.facts) and self._branch((True, False))
+        )
+        self.assume(condition if holds else negated(condition))
+        return holds
+
+    def fix(self, value: Int, samples: int = 5) -> int:
+        """Each value that an integer can have, if they are few, and otherwise the smallest few."""
+        if isinstance(value, int):
+            return value
+        if self.state.positions:
+            raise NotUniform
+        tried: list[int] = []
+        hints = {name.partition(":")[0] for name in free_in(value)}
+        limit = next((limit for limit in LIMITS[::-1] if limit in hints), "attributes")
+        is_index = self.follows(less(value, _SCAN[-1])) and self.follows(less(-3, value))
+        for number in _SCAN:
+            if self.solver.is_possible(same(value, number), self.state.facts):
+                if self.decide(same(value, number)):
+                    return number
+                tried.append(number)
+            if len(tried) == samples and not is_index:
+                break
+        if not tried and (solution := self.solver.solution(self.state.facts)):
+            tried.append(solution(value))
+            if self.decide(same(value, tried[0])):
+                return tried[0]
+        self.limit(limit, f"rank up to {max(tried, default=0)}" if limit == "rank" else "")
+        self.abandon()
+
+    # Names out of a finite set
+
+    def unknown_name(self, hint: str, options: Sequence[str]) -> str:
+        name = "?" + self.name(hint)
+        self.update(options=self.state.options.set(name, tuple(options)))
+        return name
+
+    def leader(self, name: str) -> str:
+        """One name for all that are known to be equal: the very one, if that is known."""
+        while isinstance(known := self.state.options.get(name), str):
+            name = known
+        return known[0] if known and len(known) == 1 else name
+
+    def options(self, name: str) -> tuple[str, ...]:
+        known = self.state.options.get(name := self.leader(name))
+        return known if isinstance(known, tuple) else (name,)
+
+    def restrict(self, name: str, options: Sequence[str]) -> None:
+        kept = tuple(option for option in self.options(name) if option in options)
+        if not kept:
+            self.abandon()
+        if kept != self.options(name):
+            self.update(options=self.state.options.set(self.leader(name), kept))
+
+    def split(self, name: str, key: Callable[[str], Hashable]) -> str:
+        """One option for each value of `key`. The name may still be any other with that value."""
+        groups: dict[Hashable, list[str]] = {}
+        for option in self.options(name):
+            groups.setdefault(key(option), []).append(option)
+        self.restrict(name, group := self.choose(list(groups.values())))
+        return group[0]
+
+    def test(self, name: str, holds: Callable[[str], bool]) -> bool:
+        return holds(self.split(name, holds))
+
+    def are_same(self, a: str, b: str) -> bool:
+        """Whether two names are equal. That they differ is forgotten, unless one is known."""
+        a, b = sorted((self.leader(a), self.leader(b)), key=lambda name: len(self.options(name)))
+        if a == b or len(self.options(a)) == 1:
+            return a == b or self.test(b, lambda option: option == a)
+        if set(self.options(a)).isdisjoint(self.options(b)) or not self.choose((True, False)):
+            return False
+        self.unify(a, b)
+        return True
+
+    def unify(self, a: str, b: str) -> None:
+        self.restrict(a, self.options(b))
+        self.restrict(b, self.options(a))
+        if (a := self.leader(a)) != (b := self.leader(b)):
+            self.update(options=self.state.options.set(b, a))
+
+
+def path() -> Path:
+    """The path that is being explored."""
+    return _CURRENT.get()

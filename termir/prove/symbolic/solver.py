@@ -1,0 +1,204 @@
+"""The ways in which Z3 is asked: about integers and axes here, and about any formula of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import mul
+
+import z3
+
+from ..errors import OutOfBudget
+from .logic import (
+    And,
+    Bool,
+    Condition,
+    Every,
+    Int,
+    IsZero,
+    Largest,
+    Linear,
+    Not,
+    NotNegative,
+    Pending,
+    Pick,
+    Product,
+    Quotient,
+    Variable,
+    conjuncts,
+    larger,
+    less,
+    negated,
+    pick,
+    variable,
+)
+from .nodes import Binder, Node, subnodes
+from .quantifiers import Flag, SameVector, grounded, instance, is_about_positions, mentions_axes
+
+LIMIT = 30_000_000
+"""Z3's resource limit for one query. It counts steps, so no verdict depends on the machine."""
+
+_SHARE = 30
+"""Questions about indices are many and should be easy, so each gets this fraction of the limit."""
+_STEPS_A_FACT, _QUERY_COST = 400, 20
+"""The limit also bounds all those questions together, by how many facts they hold."""
+
+
+def check(solver: z3.Solver, limit: int, *assumptions: z3.BoolRef) -> z3.CheckSatResult:
+    """Z3 catches Ctrl-C and answers `unknown`, which must not pass for its limit."""
+    solver.set(rlimit=min(max(limit, 1), 2**32 - 1))  # 0 would mean no limit
+    answer = solver.check(*assumptions)
+    if answer == z3.unknown and "keyboard" in solver.reason_unknown():
+        raise KeyboardInterrupt
+    return answer
+
+
+def satisfy(formula: z3.BoolRef, limit: int = LIMIT) -> z3.ModelRef | z3.CheckSatResult:
+    """A model, or `z3.unsat`, or `z3.unknown`.
+
+    Z3's search depends on what else its context holds, so the question is put in a new one.
+    """
+    formula = z3.simplify(formula, som=True, bv_sort_ac=True, sort_sums=True)
+    if z3.is_false(formula):
+        return z3.unsat
+    solver = z3.Solver(ctx=z3.Context())
+    solver.add(formula.translate(solver.ctx))
+    answer = check(solver, limit)
+    return solver.model().translate(formula.ctx) if answer == z3.sat else answer
+
+
+class Solver:
+    """Answers the questions of one proof about integers, and remembers its answers."""
+
+    def __init__(self, limit: int = LIMIT) -> None:
+        self.limit = limit
+        self._work = 0
+        self._context = z3.Context()
+        self._solver = z3.SimpleSolver(self._context)
+        self._lowered: dict[Node | int, z3.ExprRef] = {}
+        self._laws: dict[Every, z3.BoolRef] = {}
+        self._possible: dict[frozenset[Condition], bool] = {}
+
+    def is_possible(self, condition: Bool, facts: Sequence[Condition]) -> bool:
+        """False only if the condition contradicts the facts."""
+        if isinstance(condition, bool):
+            return condition
+        parts = [part for part in conjuncts(condition) if isinstance(part, Condition)]
+        key = frozenset([*parts, *_related(facts, condition.free)])
+        if key not in self._possible:
+            clashes = any(isinstance(fact, Not) and fact.condition in key for fact in key)
+            self._possible[key] = not clashes and self._ask(key) != z3.unsat
+        return self._possible[key]
+
+    def follows(self, claim: Bool, facts: Sequence[Condition]) -> bool:
+        return all(
+            part in facts or not self.is_possible(negated(part), facts) for part in conjuncts(claim)
+        )
+
+    def solution(self, facts: Iterable[Bool]) -> Callable[[Int], int] | None:
+        """The values of integers where the facts hold. Only without quantifiers is that certain."""
+        parts = {part for fact in facts for part in conjuncts(fact)}
+        found = (
+            None
+            if False in parts
+            else self._ask([p for p in parts if isinstance(p, Condition)], True)
+        )
+        if not isinstance(found, z3.ModelRef):
+            return None
+        return lambda value: int(found.eval(self._lower(value), True).as_long())
+
+    def _ask(
+        self, facts: Iterable[Condition], wants_model: bool = False
+    ) -> z3.ModelRef | z3.CheckSatResult:
+        ground, quantifiers = grounded(sorted(facts, key=lambda fact: fact.order))
+        self._work += _QUERY_COST + len(ground)
+        if self._work > max(self.limit, LIMIT) // _STEPS_A_FACT:
+            raise OutOfBudget("it has too many cases")
+        has_axes = any(map(mentions_axes, quantifiers))
+        laws = [self._law(q) for q in quantifiers if has_axes and is_about_positions(q)]
+        solver = z3.SimpleSolver(self._context) if laws else self._solver
+        solver.set(mbqi=False)
+        solver.push()
+        try:
+            for formula in (*map(self._lower, ground), *laws):
+                z3.Z3_solver_assert(self._context.ref(), solver.solver, formula.ast)
+            answer = check(solver, self.limit // _SHARE)
+            return solver.model() if answer == z3.sat and wants_model else answer
+        finally:
+            solver.pop()
+
+    def _law(self, quantifier: Every) -> z3.BoolRef:
+        if quantifier not in self._laws:
+            position = variable("position")
+            nodes = subnodes(quantifier.at(position), lambda node: not isinstance(node, Binder))
+            heads = [
+                n for n in nodes if isinstance(n, (Variable, Pending)) and position in n.args[-1:]
+            ]
+            body = self._lower(instance(quantifier, position))
+            law = z3.ForAll([self._lower(position)], body, patterns=list(map(self._lower, heads)))
+            self._laws[quantifier] = law
+        return self._laws[quantifier]
+
+    def _lower(self, value: Node | int) -> z3.ExprRef:
+        if value not in self._lowered:
+            self._lowered[value] = self._translated(value)
+        return self._lowered[value]
+
+    def _translated(self, value: Node | int) -> z3.ExprRef:
+        lower, context = self._lower, self._context
+        match value:
+            case int():
+                return z3.IntVal(value, context)
+            case Variable(name, args):
+                return self._applied(name, args)
+            case Pending(function, args):
+                return self._applied(function.__name__, args)
+            case Linear(constant, terms):
+                scaled = [lower(t) if c == 1 else lower(c) * lower(t) for t, c in terms]
+                return reduce(z3.ArithRef.__add__, scaled, lower(constant))
+            case Product(factors):
+                return reduce(mul, map(lower, factors))
+            case Quotient(dividend, divisor):
+                a, b = lower(dividend), lower(divisor)
+                return a / b if isinstance(divisor, int) else z3.If(b > 0, a / b, (-a) / (-b))
+            case Pick(condition, then, otherwise):
+                parts = [lower(part).ast for part in (condition, then, otherwise)]
+                return z3.ArithRef(z3.Z3_mk_ite(context.ref(), *parts), context)
+            case IsZero(number):
+                return self._condition(z3.Z3_mk_eq, lower(number).ast, lower(0).ast)
+            case NotNegative(number):
+                return self._condition(z3.Z3_mk_ge, lower(number).ast, lower(0).ast)
+            case Not(condition):
+                return self._condition(z3.Z3_mk_not, lower(condition).ast)
+            case And(conditions):
+                array = (z3.Ast * len(conditions))(*[lower(part).ast for part in conditions])
+                return self._condition(z3.Z3_mk_and, len(conditions), array)
+            case Flag(quantifier):
+                return lower(quantifier)
+            case Largest((first, *others)):
+                rest = larger(*others)
+                return lower(pick(less(first, rest), rest, first))
+            case SameVector(a, b):
+                return lower(a) == lower(b)
+        name = f"opaque{len(self._lowered)}"
+        return z3.Bool(name, context) if isinstance(value, Condition) else z3.Int(name, context)
+
+    def _condition(self, make: Callable[..., z3.Ast], *parts: object) -> z3.BoolRef:
+        """Z3's C interface is several times quicker here than its Python one."""
+        return z3.BoolRef(make(self._context.ref(), *parts), self._context)
+
+    def _applied(self, name: str, args: Sequence[Node | int | tuple[Int, ...]]) -> z3.ExprRef:
+        layout = [len(arg) if isinstance(arg, tuple) else "" for arg in args]
+        flat = [self._lower(x) for arg in args for x in (arg if isinstance(arg, tuple) else (arg,))]
+        sorts = [z3.IntSort(self._context)] * (len(flat) + 1)
+        return z3.Function(f"{name}{layout}", *sorts)(*flat)
+
+
+def _related(facts: Sequence[Condition], names: frozenset[str]) -> list[Condition]:
+    """The facts that share a variable with these names, or with such a fact."""
+    found: list[Condition] = []
+    while near := [fact for fact in facts if not fact.free.isdisjoint(names)]:
+        found += near
+        facts = [fact for fact in facts if fact.free.isdisjoint(names)]
+        names = frozenset().union(*[fact.free for fact in near])
+    return found

@@ -1,0 +1,319 @@
+"""Stand-ins for the data of constants, and for Python's floats.
+
+NumPy's arithmetic on them builds symbolic terms, so a folded weight is an expression in the old
+ones. A test of their values forks the path, and is kept as a `Fact` for the proof to use.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from termir import ops
+from termir.ir import Op, const, dtypes
+
+from ..symbolic import vectors
+from ..symbolic.logic import Bool, at_most, less, same, vector
+from ..symbolic.paths import path
+from ..tracing import sequences
+from ..tracing.builtins import numbers_in
+from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, number
+from ..tracing.tracer import model
+from .elements import Element, Literal, converted, counted, literal
+from .graph import Applied, Data, Filled, Symbolic, Table, tensor_of
+from .tensors import Tensor, element_count
+
+_ARITHMETIC = {
+    ops.add: (operator.add, np.add),
+    ops.subtract: (operator.sub, np.subtract),
+    ops.multiply: (operator.mul, np.multiply),
+    ops.divide: (operator.truediv, np.divide),
+    ops.power: (operator.pow, np.power),
+}
+_COMPARISONS = {
+    ops.equal: (operator.eq, np.equal),
+    ops.not_equal: (operator.ne, np.not_equal),
+    ops.less: (operator.lt, np.less),
+    ops.less_equal: (operator.le, np.less_equal),
+    ops.greater: (operator.gt, np.greater),
+    ops.greater_equal: (operator.ge, np.greater_equal),
+}
+
+
+class Fact(NamedTuple):
+    """A note that every element of a mask is true. If it `is_rounded`, that says little of
+    reals."""
+
+    mask: Symbolic
+    is_rounded: bool
+
+
+def built(op: Op, *operands: Symbolic, **attrs: object) -> Symbolic:
+    """A call that NumPy has made without an error."""
+    call = Applied(op, operands, tuple(sorted(attrs.items())), None, None, False)
+    tensor_of(call, is_given=True)
+    return call
+
+
+class Array(StandIn):
+    """An array; or, if it `is_python`, one of Python's numbers as a scalar of 64 bits."""
+
+    def __init__(self, term: Symbolic, is_python: bool = False, is_rounded: bool = False) -> None:
+        self.term_, self.is_python_, self.is_rounded_ = term, is_python, is_rounded
+
+    @staticmethod
+    def of_float(element: Element) -> Array | float:
+        return element.number if isinstance(element, Literal) else Array(Filled(element, ()), True)
+
+    @property
+    def tensor_(self) -> Tensor:
+        return tensor_of(self.term_, is_given=True)
+
+    def classes(self) -> Sequence[tuple[Bool, type]]:
+        if not self.is_python_:
+            self.refuse("the class")
+        return [(True, float if self.tensor_.dtype == "float64" else int)]
+
+    def derived_(self, op: Op, *others: Symbolic, **attrs: object) -> Array:
+        return Array(built(op, self.term_, *others, **attrs), self.is_python_, self.is_rounded_)
+
+    def as_dtype_(self, dtype: str) -> Symbolic:
+        is_kept = path().leader(dtype) == path().leader(self.tensor_.dtype)
+        return self.term_ if is_kept else built(ops.astype, self.term_, dtype=dtype)
+
+    def __getattr__(self, name: str) -> object:
+        tensor = self.tensor_
+        facts: dict[str, Callable[[], object]] = {
+            "shape": lambda: sequences.of_integers(tensor.shape),
+            "ndim": lambda: number(tensor.rank),
+            "size": lambda: number(element_count(tensor.shape)),
+            "dtype": lambda: Name(tensor.dtype).cases(dtypes.to_numpy),
+            "T": lambda: self.derived_(ops.permute_dims, axes=None),
+        }
+        return facts[name]() if name in facts and not self.is_python_ else Unknown()
+
+    def sole_(self) -> Array:
+        tensor = self.tensor_
+        if not path().decide(vectors.each(lambda size: same(size, 1), tensor.shape)):
+            raise Raised
+        element = tensor[vector(tensor.rank, lambda _: 0)]
+        return Array(Filled(element, ()), self.is_python_, self.is_rounded_)
+
+    def item(self, *position: object) -> object:
+        """Of a dtype that 64 bits of its sort do not hold, nothing is known."""
+        if position:
+            return Unknown()
+        scalar = self.sole_()
+        wide = _widest(path().split(scalar.tensor_.dtype, _widest))
+        return Unknown() if wide is None else Array(scalar.as_dtype_(wide), True, self.is_rounded_)
+
+    def all(self, **options: object) -> object:
+        if options or path().options(self.tensor_.dtype) != ("bool",):
+            return Unknown()
+        if Unknown():
+            path().note(Fact(self.term_, self.is_rounded_))
+            return True
+        if path().follows(vectors.each(lambda size: same(size, 1), self.tensor_.shape)):
+            path().note(Fact(built(ops.logical_not, self.term_), self.is_rounded_))
+        return False
+
+    def any(self, **options: object) -> object:
+        zeros = _combined(ops.equal, self, 0)
+        return Unknown() if options or not isinstance(zeros, Array) else not zeros.all()
+
+    def __bool__(self) -> bool:
+        scalar = self.sole_()
+        is_mask = path().options(scalar.tensor_.dtype) == ("bool",)
+        return bool(scalar.all() if is_mask else _combined(ops.not_equal, scalar, 0))
+
+    def __eq__(self, other: object) -> bool:
+        return bool(_combined(ops.equal, self, other))
+
+    def __neg__(self) -> object:
+        return self.derived_(ops.negative) if self.is_float_() else Unknown()
+
+    def __abs__(self) -> object:
+        return self.derived_(ops.abs) if self.is_float_() else Unknown()
+
+    def __invert__(self) -> object:
+        return self.derived_(ops.logical_not) if self.tensor_.dtype == "bool" else Unknown()
+
+    def __and__(self, other: object) -> object:
+        are_masks = isinstance(other, Array) and self.tensor_.dtype == other.tensor_.dtype == "bool"
+        return _combined(ops.logical_and, self, other) if are_masks else Unknown()
+
+    def is_float_(self) -> bool:
+        return path().test(self.tensor_.dtype, dtypes.is_float)
+
+    def astype(self, dtype: object) -> object:
+        if not isinstance(dtype, (Name, str, type, np.dtype)):
+            return Unknown()
+        name = dtype.name if isinstance(dtype, Name) else np.dtype(dtype).name
+        return Array(self.as_dtype_(name), False, self.is_rounded_ or name != "float64")
+
+    def reshape(self, *shape: object) -> object:
+        (listed,) = shape if len(shape) == 1 and sequences.is_listed(shape[0]) else (shape,)
+        if not isinstance(listed, (sequences.Items, tuple, list)):
+            return Unknown()
+        sizes = numbers_in(listed)[0]
+        if isinstance(sizes, tuple) and -1 in sizes:
+            others = vectors.product(tuple([size for size in sizes if size != -1]))
+            path().insist(less(0, others))
+            sizes = tuple(
+                [element_count(self.tensor_.shape) // others if n == -1 else n for n in sizes]
+            )
+        if not path().follows(vectors.each(lambda size: at_most(0, size), sizes)):
+            return Unknown()
+        return self.derived_(ops.reshape, Data(sizes, True))
+
+    def ravel(self) -> Array:
+        return self.derived_(ops.flatten)
+
+    flatten = ravel
+
+    def __getitem__(self, index: object) -> object:
+        """Only `:` and None are followed."""
+        parts = index if type(index) is tuple else (index,)
+        if not all(part is None or (type(part) is slice and _is_whole(part)) for part in parts):
+            return Unknown()
+        new = tuple([axis for axis, part in enumerate(parts) if part is None])
+        path().insist(at_most(len(parts) - len(new), self.tensor_.rank))
+        return self.derived_(ops.expand_dims, axis=new)
+
+
+def _is_whole(part: slice) -> bool:
+    return part.start is part.stop is part.step is None
+
+
+def _widest(dtype: str) -> str | None:
+    if dtypes.is_float(dtype):
+        return "float64"
+    return "int64" if dtype != "uint64" and (dtypes.is_integer(dtype) or dtype == "bool") else None
+
+
+def as_array(value: object) -> Array | None:
+    if isinstance(value, Number):
+        return Array(Filled(counted("int64", value.integer()), ()), True)
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**53):
+        return Array(
+            Filled(literal(value, "float64" if isinstance(value, float) else "int64"), ()), True
+        )
+    if isinstance(value, (np.ndarray, np.generic)):
+        return Array(Table(const(value)))
+    return value if isinstance(value, Array) else None
+
+
+def _common(op: Op, a: Array, b: Array) -> str | None:
+    """The dtype in which NumPy computes, if that is as one of our operators would."""
+    if a.is_python_ and b.is_python_:
+        are_whole = a.tensor_.dtype == b.tensor_.dtype == "int64"
+        return (
+            "float64"
+            if not are_whole or op is ops.divide
+            else "int64"
+            if op in _COMPARISONS
+            else None
+        )
+    array, other = (b, a) if a.is_python_ else (a, b)
+    dtype = array.tensor_.dtype
+    if not other.is_python_ and not path().are_same(dtype, other.tensor_.dtype):
+        return None
+    given = other.tensor_[()] if other.is_python_ else None
+
+    def is_kept(name: str) -> bool:
+        if name in ("float16", "float32", "float64"):
+            return True
+        if given is None:
+            return op in _COMPARISONS or (name != "bool" and op not in (ops.divide, ops.power))
+        is_exact = isinstance(given, Literal) and given.value(name).item() == given.number
+        return is_exact and op in _COMPARISONS
+
+    return dtype if path().test(dtype, is_kept) else None
+
+
+def _combined(op: Op, left: object, right: object) -> Array | Unknown:
+    a, b = as_array(left), as_array(right)
+    if (
+        a is None
+        or b is None
+        or (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None
+    ):
+        return Unknown()
+    is_python = a.is_python_ and b.is_python_ and op not in _COMPARISONS
+    is_rounded = a.is_rounded_ or b.is_rounded_ or op in _ARITHMETIC
+    return Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
+
+
+def _binary(op: Op, a: object, b: object) -> object:
+    """Sizes stay integers, unless they meet a float or are divided."""
+    has_size = isinstance(a, Number) or isinstance(b, Number)
+    is_float = op is ops.divide or (op in _ARITHMETIC and float in (type(a), type(b)))
+    if not (isinstance(a, Array) or isinstance(b, Array) or (has_size and is_float)):
+        return NotImplemented
+    if not all(
+        isinstance(x, (Array, Number, Unknown, int, float, np.ndarray, np.generic)) for x in (a, b)
+    ):
+        return NotImplemented
+    result = _combined(op, a, b)
+    is_truth = op in _COMPARISONS and all(not isinstance(x, Array) or x.is_python_ for x in (a, b))
+    return bool(result) if is_truth else result
+
+
+for _op, _functions in (_ARITHMETIC | _COMPARISONS).items():
+    model(*_functions)(partial(_binary, _op))
+
+
+@model(float)
+def as_float(value: object) -> object:
+    array = as_array(value)
+    if array is None:
+        return NotImplemented
+    element = converted(array.sole_().tensor_[()], "float64")
+    return Array(Filled(element, ()), True, array.is_rounded_)
+
+
+def _unary(op: Op, is_python: bool, value: object) -> object:
+    array = as_float(value) if is_python else value
+    if not isinstance(array, Array) or not array.is_float_():
+        return NotImplemented
+    if op is not ops.sqrt:
+        return array.derived_(op)
+    return (
+        Array(built(op, array.term_), is_python, True)
+        if is_python or not array.is_python_
+        else Unknown()
+    )
+
+
+for _op, _function, _scalar in (
+    (ops.sqrt, np.sqrt, math.sqrt),
+    (ops.abs, np.abs, math.fabs),
+    (ops.isfinite, np.isfinite, math.isfinite),
+    (ops.isnan, np.isnan, math.isnan),
+):
+    model(_function)(partial(_unary, _op, False))
+    model(_scalar)(partial(_unary, _op, True))
+
+model(np.all)(
+    lambda array, **options: array.all(**options) if isinstance(array, Array) else NotImplemented
+)
+model(np.any)(
+    lambda array, **options: array.any(**options) if isinstance(array, Array) else NotImplemented
+)
+
+
+@model(len)
+def _(array: object) -> object:
+    if not isinstance(array, Array):
+        return NotImplemented
+    if array.is_python_ or not path().decide(less(0, array.tensor_.rank)):
+        raise Raised
+    return number(vectors.at(array.tensor_.shape, 0))
+
+
+model(int)(lambda value: Unknown() if isinstance(value, Array) else NotImplemented)

@@ -1,0 +1,508 @@
+"""Calling operators on stand-ins, and models of the helpers that rules and expansions call."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from termir import ops
+from termir.ir import (
+    Call,
+    Constant,
+    Expr,
+    Op,
+    PrimValue,
+    ShapeExpr,
+    Size,
+    SizeOp,
+    SizeVar,
+    TensorType,
+    Tuple,
+    TupleGetItem,
+    TypeCheckError,
+    Var,
+    as_expr,
+    const,
+    dtypes,
+    is_subtype,
+    sizes,
+    static_value,
+)
+from termir.ops.common import positive_axes
+
+from ..errors import Unmodelled
+from ..symbolic import logic, vectors
+from ..symbolic.logic import (
+    Bool,
+    Int,
+    Integer,
+    Ints,
+    Vector,
+    at_most,
+    both,
+    either,
+    less,
+    same,
+    variable,
+)
+from ..symbolic.paths import path
+from ..tracing import builtins, sequences, standins
+from ..tracing.sequences import Items
+from ..tracing.standins import Name, Number, Raised, StandIn, Truth, Unknown, as_number, number
+from ..tracing.tracer import model, outcome
+from .arrays import Array
+from .elements import Element, converted, counted, literal
+from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table, tensor_of, value_of
+from .meanings.onnx import CARRIED
+from .tensors import AnyRank, Elementwise, Result, Tensor, Undefined
+from .terms import Attributes, Term, Type, kind_of, numbers_of, reads, said, size_kind
+
+# From Python's values to symbolic ones, and back
+
+
+def as_data(value: object) -> object:
+    """An attribute, or an operand that is no tensor."""
+    if isinstance(value, Number):
+        return None if path().decide(value.is_none) else value.value
+    if isinstance(value, Items):
+        numbers, kinds = builtins.numbers_in(sequences.completed(value, tuple))
+        path().insist(vectors.each(lambda kind: at_most(0, kind), kinds))
+        return numbers
+    if isinstance(value, (tuple, list, range)):
+        return tuple(map(as_data, value))
+    if isinstance(value, (np.ndarray, np.generic)):
+        return as_data(value.tolist())
+    if isinstance(value, Array) and value.is_python_ and value.tensor_.dtype == "float64":
+        return value.tensor_[()]
+    if isinstance(value, float):
+        return literal(value, "float64")
+    if isinstance(value, (Name, Truth)):
+        return value.name if isinstance(value, Name) else bool(value)
+    if isinstance(value, (SizeVar, SizeOp)):
+        return size_of(value)
+    if isinstance(value, (StandIn, Expr)):
+        raise Unmodelled((value if isinstance(value, Unknown) else Unknown()).reason_)
+    return value
+
+
+def as_python(name: str, value: object) -> object:
+    """An attribute as Python sees it."""
+    if isinstance(value, Integer):
+        return number(value)
+    if isinstance(value, Vector):
+        return sequences.of_integers(value)
+    if isinstance(value, tuple):
+        return tuple([as_python(name, part) for part in value])
+    if isinstance(value, Element):
+        return Array.of_float(value)
+    return standins.name(value, name.endswith("layout")) if isinstance(value, str) else value
+
+
+def size_of(size: Size) -> Int:
+    """A size of the IR."""
+    if isinstance(size, SizeVar):
+        path().assume(at_most(0, found := variable(f"sizes:{size.order}")))
+        return found
+    if isinstance(size, SizeOp) and size.op in _SIZE_OPERATIONS:
+        return _SIZE_OPERATIONS[size.op](*map(size_of, size.args))
+    if not isinstance(size, int):
+        raise Unmodelled(f"the size {size} is not modelled")
+    return size
+
+
+_SIZE_OPERATIONS = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
+    **{"floormod": operator.mod, "min": logic.smaller, "max": logic.larger},
+}
+
+
+def lifted(term: Expr, inputs: Mapping[Var, Symbolic], is_given: bool = False) -> Symbolic:
+    """A term of the IR, over these of its variables."""
+    match term:
+        case Var() if term in inputs:
+            return inputs[term]
+        case Constant():
+            return Table(term)
+        case PrimValue() | ShapeExpr() | Tuple() if _is_literal(term):
+            return _data(static_value(term), isinstance(term, ShapeExpr))
+        case Tuple(fields):
+            return Group(tuple([lifted(field, inputs, is_given) for field in fields]))
+        case TupleGetItem(value, index):
+            return Field(lifted(value, inputs, is_given), index)
+        case Call() if not term.effect and (is_given or not term.ty_args):
+            operands = [lifted(arg, inputs, is_given) for arg in term.args]
+            return applied(
+                term.op, operands, {k: as_data(v) for k, v in term.attrs.items()}, is_given
+            )
+    raise Unmodelled(f"a {type(term).__name__} of type {term.ty} is not modelled")
+
+
+def _is_literal(term: Expr) -> bool:
+    return not isinstance(term, Tuple) or all(isinstance(f, PrimValue) for f in term.fields)
+
+
+def _data(value: object, is_shape: bool) -> Data:
+    data = as_data(value)
+    if isinstance(data, tuple) and all(isinstance(item, (int, Integer)) for item in data):
+        return Data(data, is_shape)
+    if isinstance(data, (int, Integer, Vector, Element)):
+        return Data(data, is_shape)
+    raise Unmodelled("an operand is neither a tensor nor made of numbers")
+
+
+def as_term(value: object) -> Symbolic:
+    """What Python gives where a term is due."""
+    if isinstance(value, Term) or (isinstance(value, Array) and not value.is_python_):
+        return value.term_
+    if isinstance(value, (np.ndarray, np.generic, Expr)):
+        return lifted(value if isinstance(value, Expr) else const(value), {})
+    if isinstance(value, (tuple, list)) and any(isinstance(v, (Term, Array, Expr)) for v in value):
+        return Group(tuple(map(as_term, value)))
+    return _data(value, False)
+
+
+def is_scalar(value: object) -> bool:
+    return isinstance(value, (int, float, Number)) or (
+        isinstance(value, Array) and value.is_python_
+    )
+
+
+def scalar(value: object, dtype: str | None) -> Symbolic:
+    """What `const` makes of one of Python's numbers."""
+    if isinstance(value, (int, float)):
+        dtype = dtype or const(value).ty.dtype or ""
+        if not path().test(dtype, partial(_holds, value)):
+            raise Raised
+        return Filled(literal(value, dtype), ())
+    if isinstance(value, Number):
+        return Filled(counted(dtype or "int32", value.integer()), ())
+    if not isinstance(value, Array):
+        raise Unmodelled("a constant is made in a way that is not followed")
+    element = value.tensor_[()]
+    dtype = dtype or ("float32" if element.dtype == "float64" else "int32")
+    return Filled(converted(element, dtype), ())
+
+
+def _holds(value: float, dtype: str) -> bool:
+    try:
+        const(value, dtype)
+    except TypeCheckError:
+        return False
+    return True
+
+
+# Calls
+
+
+def applied(
+    op: Op, operands: Sequence[Symbolic], attrs: Mapping[str, object], is_given: bool
+) -> Applied:
+    """A call. If the prover has no meaning of its own for the operator, the operator's Python is
+    followed, on types that say everything, as they do when the call is run."""
+    named = {name: _as_declared(op, name, value) for name, value in attrs.items()}
+    parts = op, tuple(operands), tuple(sorted(named.items()))
+    if isinstance(op.smt, (AnyRank, Elementwise)):
+        return Applied(*parts, None, None, False)
+    expansion = CARRIED.get(str(attrs.get("op_type"))) if op is ops.onnx.node else op.expansion
+    if op.smt is None and (expansion is None or attrs.get("domain")):
+        raise Unmodelled(f"the operator {op.name} has no SMT meaning")
+    given = {name: as_python(name, value) for name, value in named.items()}
+    try:
+        for operand in operands:
+            value_of(operand, is_given)
+        terms = [Term(operand, kind_of(operand), "complete") for operand in operands]
+        if op.smt is not None:
+            return Applied(*parts, None, _shape_and_dtype(inferred(op, terms, given)), False)
+        with_assumptions = _IS_GIVEN.set(is_given)
+        try:
+            return Applied(*parts, as_term(outcome(expansion, *terms, **given)), None, False)
+        finally:
+            _IS_GIVEN.reset(with_assumptions)
+    except (Raised, Undefined):
+        return Applied(*parts, None, None, True)
+
+
+_IS_GIVEN = ContextVar("is_given", default=False)
+
+
+def _as_declared(op: Op, name: str, value: object) -> object:
+    is_float = op.attribute_types.get(name) is float and isinstance(value, (int, Integer))
+    return counted("float64", value) if is_float and isinstance(value, (int, Integer)) else value
+
+
+def as_seen(op: Op, operands: Sequence[Term]) -> list[object]:
+    """The operands as the type function gets them."""
+    sorts = [op.operand(position).sort for position in range(len(operands))]
+    return [
+        term
+        if sort == "Expr"
+        else _static(term)
+        if sort == "Static"
+        else term.ty.fields
+        if sort == "Tensors"
+        else term.ty
+        for sort, term in zip(sorts, operands)
+    ]
+
+
+def inferred(op: Op, operands: Sequence[Term], attrs: Mapping[str, object]) -> object:
+    return outcome(op.infer, *as_seen(op, operands), **attrs)
+
+
+def _shape_and_dtype(ty: object) -> tuple[Ints, str] | None:
+    if isinstance(ty, Type) and isinstance(ty.value_, Tensor):
+        return ty.value_.shape, ty.value_.dtype
+    if isinstance(ty, TensorType) and ty.static_shape is not None and ty.dtype is not None:
+        return ty.static_shape, ty.dtype
+    return None
+
+
+@model(TensorType)
+def _(shape: object = None, dtype: object = None) -> object:
+    values, name = as_data(shape), as_data(dtype)
+    if not isinstance(values, (tuple, Vector)) or not isinstance(name, str):
+        return Unknown()
+    return Term(Filled(literal(0, name), values), Constant).ty
+
+
+@model(Op)
+def call_operator(op: Op, *args: object, **keywords: object) -> Term:
+    """What `Op.__call__` does."""
+    try:
+        operands, named = op.arrange(args, keywords)
+    except TypeCheckError:
+        raise Raised from None
+    others = named.pop("attrs", {})
+    if not isinstance(others, (Attributes, Mapping)) or "ty_args" in named or op.effect:
+        raise Unmodelled(f"this call of {op.name} is not modelled")
+    attrs = {**op.defaults, **others, **named}
+    for name in op.attributes:
+        if name not in attrs or (attrs[name] is None and op.attribute_types[name] is str):
+            raise Raised
+    given = dict.fromkeys(o.name for o in op.operands) | dict(
+        zip((o.name for o in op.operands), operands)
+    )
+    if op.respell is not None and isinstance(
+        changes := outcome(op.respell, **given, **attrs), dict
+    ):
+        attrs |= {name: value for name, value in changes.items() if name not in given}
+        operands = (
+            *[changes.get(name, value) for name, value in given.items()],
+            *operands[len(given) :],
+        )
+        operands = tuple(value for value in operands if value is not None)
+    elif op.respell is not None:
+        raise Unmodelled(f"how {op.name} reads its arguments is not followed")
+    terms = [_operand(op, position, operands) for position in range(len(operands))]
+    is_complete = any(
+        isinstance(x, Term) and x.view_ == "complete" and x.kind_ is not Constant for x in args
+    )
+    result = applied(op, terms, {k: as_data(v) for k, v in attrs.items()}, _IS_GIVEN.get())
+    if _IS_GIVEN.get():
+        value_of(result, is_given=True)
+    return Term(result, Call, "complete" if is_complete else "declared")
+
+
+def _operand(op: Op, position: int, operands: Sequence[object]) -> Symbolic:
+    value, sort = operands[position], op.operand(position).sort
+    if sort == "ShapeType" and sequences.is_listed(value):
+        return _data(value, True)
+    if sort != "TensorType" or not is_scalar(value):
+        return as_term(value)
+    dtype = None
+    for other in operands:
+        if isinstance(other, (Term, Expr)):
+            try:
+                found = tensor_of(as_term(other)).dtype
+            except Undefined:
+                continue
+            dtype = dtype if path().test(found, "bool".__eq__) else found
+    is_fraction = isinstance(value, float) and not value.is_integer()
+    if dtype and is_fraction and path().test(dtype, dtypes.is_integer):
+        raise Raised
+    return scalar(value, dtype)
+
+
+def _infix(op: Op, *operands: object) -> object:
+    is_term = any(isinstance(operand, (Term, Expr)) for operand in operands)
+    return call_operator(op, *operands) if is_term else NotImplemented
+
+
+for _function, _op in {
+    **{operator.add: ops.add, operator.sub: ops.subtract, operator.mul: ops.multiply},
+    **{operator.truediv: ops.divide, operator.floordiv: ops.floor_divide, operator.pow: ops.power},
+    **{operator.mod: ops.floor_mod, operator.matmul: ops.matmul, abs: ops.abs},
+    **{operator.lt: ops.less, operator.le: ops.less_equal, operator.neg: ops.negative},
+    **{operator.gt: ops.greater, operator.ge: ops.greater_equal},
+}.items():
+    model(_function)(partial(_infix, _op))
+
+
+@model(operator.getitem, TupleGetItem)
+def _(whole: object, index: object) -> object:
+    if not isinstance(whole, Term):
+        return NotImplemented
+    return Term(Field(whole.term_, path().fix(standins.integer(index))), TupleGetItem, whole.view_)
+
+
+@model(Tuple)
+def _(fields: Sequence[object]) -> Term:
+    return Term(
+        Group(tuple(map(as_term, fields))),
+        Tuple,
+        "complete" if _is_complete(fields) else "declared",
+    )
+
+
+def _is_complete(values: Sequence[object]) -> bool:
+    return all(isinstance(value, Term) and value.view_ == "complete" for value in values)
+
+
+model(as_expr)(
+    lambda value: value if isinstance(value, Term) else Term(as_term(value), view="complete")
+)
+model(ShapeExpr)(lambda values: Term(_data(values, True), ShapeExpr))
+
+
+@model(const)
+def _(value: object, dtype: object = None) -> object:
+    name = as_data(dtype.name if isinstance(dtype, np.dtype) else dtype)
+    if not isinstance(name, (str, type(None))):
+        return Unknown()
+    if isinstance(value, Array) and not value.is_python_:
+        return Term(value.as_dtype_(name) if name else value.term_, Constant)
+    if is_scalar(value):
+        return Term(scalar(value, name), Constant)
+    return Unknown("a constant is computed in a way that is not followed")
+
+
+def attributes_of(term: Applied) -> dict[str, object]:
+    return {name: as_python(name, value) for name, value in term.attrs}
+
+
+class Respelled(NamedTuple):
+    """A note that a call's attributes are known only as patterns see them."""
+
+    call: Applied
+
+
+@reads("attrs", Call)
+def _(term: Term) -> object:
+    is_known = isinstance(term.term_, Applied) and Respelled(term.term_) not in path().state.notes
+    return (
+        Attributes(attributes_of(term.term_))
+        if is_known and isinstance(term.term_, Applied)
+        else Unknown()
+    )
+
+
+@reads("replace", Call)
+def _(term: Term) -> object:
+    old = term.term_
+    if not isinstance(old, Applied):
+        return Unknown()
+    return _Call(old).with_args
+
+
+class _Call(StandIn):
+    def __init__(self, old: Applied) -> None:
+        self.old = old
+
+    def with_args(self, *, args: Sequence[object]) -> Term:
+        """Attributes that are spelt in another way mean the same only on operands of like types."""
+        operands = list(map(as_term, args))
+        for pair in (
+            zip(self.old.operands, operands) if Respelled(self.old) in path().state.notes else ()
+        ):
+            a, b = map(value_of, pair)
+            if isinstance(a, Tensor) and isinstance(b, Tensor):
+                is_alike = path().leader(a.dtype) == path().leader(b.dtype)
+                if not is_alike or not path().follows(vectors.same_items(a.shape, b.shape)):
+                    raise Unmodelled("a call is copied, whose attributes may be spelt in any way")
+        return Term(applied(self.old.op, operands, dict(self.old.attrs), False), Call)
+
+
+# Helpers on sizes and types
+
+
+@model(static_value)
+def _static(term: object) -> object:
+    if not isinstance(term, Term) or not isinstance(term.term_, Data):
+        return Unknown()
+    if term.view_ != "complete" and not term.is_a_(Tuple, ShapeExpr, PrimValue):
+        return Unknown()
+    return numbers_of(term)
+
+
+def _relation(claim: Callable[[Int, Int], Bool], a: object, b: object) -> object:
+    """Of numbers it is decided. Of symbolic sizes it may be provable, if it is true."""
+    m, n = as_number(a), as_number(b)
+    if m is None or n is None:
+        return Unknown()
+    are_known = both(at_most(0, m.kind), at_most(0, n.kind))
+    is_evident = both(m.is_number, n.is_number) if claim is not same else same(m.kind, n.kind)
+    is_provable = either(is_evident, standins.condition_of(Unknown()))
+    return standins.truth(both(are_known, claim(m.value, n.value), is_provable))
+
+
+model(sizes.equal)(partial(_relation, same))
+model(sizes.at_most)(partial(_relation, at_most))
+model(sizes.differ)(partial(_relation, lambda a, b: logic.negated(same(a, b))))
+
+
+@model(sizes.apply)
+def _(name: object, *args: object) -> object:
+    is_known = isinstance(name, str) and name in _SIZE_OPERATIONS and len(args) == 2
+    result = standins.arithmetic(_SIZE_OPERATIONS[str(name)], *args) if is_known else NotImplemented
+    return Unknown() if result is NotImplemented else result
+
+
+model(sizes.product)(builtins.product)
+
+
+@model(is_subtype)
+def _(new: object, old: object) -> object:
+    """If it holds, whatever the old type says is true of the new term too."""
+    if not (isinstance(new, Type) and isinstance(old, Type)):
+        return Unknown()
+    a, b = new.value_, old.value_
+    if not isinstance(a, Tensor) or not isinstance(b, Tensor):
+        return Unknown()
+    term, view = old.term_.term_, old.term_.view_
+
+    def agrees(axis: Int) -> Bool:
+        is_open = less(size_kind(term, b.rank, axis, view), 0)
+        return either(is_open, same(vectors.at(a.shape, axis), vectors.at(b.shape, axis)))
+
+    has_rank = same(said(term, "rank", view=view), 0)
+    keeps = logic.implies(has_rank, both(same(a.rank, b.rank), logic.every(b.rank, agrees)))
+    return standins.truth(both(standins.condition_of(Unknown()), keeps))
+
+
+@model(positive_axes)
+def _(axes: object, rank: object) -> object:
+    listed = as_data(axes)
+    if not isinstance(listed, (int, Integer, tuple, Vector, type(None))):
+        return NotImplemented
+    try:
+        found = Result(variable("axes"), False, None).axes(listed, standins.integer(rank))
+    except Undefined:
+        raise Raised from None
+    return sequences.of_integers(found)
+
+
+def input_for(var: Var, number: int) -> Input:
+    """A variable of the IR. Where its type says nothing of a size, that may be any."""
+    ty, name = var.ty, f"{var.name}.{number}"
+    if not isinstance(ty, TensorType) or ty.shape is None or ty.dtype is None:
+        raise Unmodelled(f"a variable of type {ty} is not modelled")
+    shape = [
+        variable(f"sizes:{name}", a) if s is None else size_of(s) for a, s in enumerate(ty.shape)
+    ]
+    path().assume(both(*[at_most(0, size) for size in shape]))
+    return Input(name, ty.dtype, tuple(shape), False)

@@ -1,0 +1,268 @@
+"""One element of a tensor, as a formula in the elements of the inputs.
+
+A dtype here is a dtype's name, or an unknown name of the current path.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from termir import ops
+from termir.ir import Op, dtypes
+
+from ..symbolic.logic import (
+    Bool,
+    Condition,
+    Int,
+    Integer,
+    Ints,
+    Not,
+    at_most,
+    both,
+    either,
+    less,
+    negated,
+    same,
+)
+from ..symbolic.nodes import Node
+from ..symbolic.paths import path
+
+Attributes: TypeAlias = tuple[tuple[str, object], ...]
+
+
+class Element(Node):
+    dtype: str
+
+
+class Read(Element):
+    """An element of an input."""
+
+    dtype: str
+    source: str
+    index: Ints
+
+    def scope(self, inside: frozenset[str]) -> frozenset[str]:
+        return inside | {self.source}
+
+
+class Literal(Element):
+    """A number as Python writes it, or the "lowest" or "highest" value of the dtype."""
+
+    dtype: str
+    text: str
+
+    @property
+    def number(self) -> int | float:
+        if self.text in ("lowest", "highest"):
+            return -np.inf if self.text == "lowest" else np.inf
+        return int(self.text) if self.text.lstrip("-").isdigit() else float(self.text)
+
+    def value(self, dtype: str) -> np.ndarray:
+        """What the evaluator holds for it."""
+        kind, number = dtypes.to_numpy(dtype), self.number
+        with np.errstate(all="ignore"):
+            if self.text in ("lowest", "highest") and not np.isinf(np.asarray(number).astype(kind)):
+                if dtype == "bool":
+                    return np.asarray(number > 0)
+                limits = (ml_dtypes.finfo if dtypes.is_float(dtype) else ml_dtypes.iinfo)(kind)
+                return np.asarray(limits.max if number > 0 else limits.min, kind)
+            return np.asarray(float(number) if dtypes.is_float(dtype) else number).astype(kind)
+
+
+class Counted(Element):
+    """A size or a position, converted to a dtype."""
+
+    dtype: str
+    value: Integer
+
+    def remake(self) -> Callable[..., Element]:
+        return counted
+
+
+class Apply(Element):
+    """An elementwise operator. If it has the attribute `dtype`, that is the element's."""
+
+    dtype: str
+    op: Op
+    args: tuple[Element, ...]
+    attrs: Attributes
+
+    def remake(self) -> Callable[..., Element]:
+        return lambda dtype, op, args, attrs: apply(op, *args, dtype=dtype, attrs=attrs)
+
+
+class Choice(Element):
+    """One of two elements, by a condition on sizes and indices."""
+
+    dtype: str
+    condition: Condition
+    then: Element
+    otherwise: Element
+
+    def remake(self) -> Callable[..., Element]:
+        return lambda _, condition, then, otherwise: select(condition, then, otherwise)
+
+
+class Bound(Node):
+    """A variable that is summed over. With a list of extents it has a position for each, and is a
+    function of the distance from the end of the list."""
+
+    name: str
+    extent: Int | Ints
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.extent, (int, Integer))
+
+
+class Total(Element):
+    """The terms for all values of the variables that satisfy `guard`, combined by an operator
+    that is associative and commutative."""
+
+    dtype: str
+    op: Op
+    bound: tuple[Bound, ...]
+    guard: Bool
+    term: Element
+
+    def scope(self, inside: frozenset[str]) -> frozenset[str]:
+        return inside - {each.name for each in self.bound}
+
+
+class Kernel(Element):
+    """What the evaluator makes of some terms, of which nothing is known but that it depends on
+    them, in their order, and on `layout` alone. NumPy does not say in which order it adds
+    floats."""
+
+    dtype: str
+    name: str
+    bound: tuple[Bound, ...]
+    guard: Bool
+    terms: tuple[Element, ...]
+    layout: tuple[Ints, ...]
+
+    def scope(self, inside: frozenset[str]) -> frozenset[str]:
+        return inside - {each.name for each in self.bound}
+
+
+class Rounded(Element):
+    """An element that is `computed` bit for bit, and `ideal` where nothing is rounded."""
+
+    dtype: str
+    computed: Element
+    ideal: Element
+
+
+def literal(number: float | np.generic, dtype: str) -> Literal:
+    """A float of NumPy's is taken for the shortest decimal that rounds to it, unless it is
+    short."""
+    if isinstance(number, np.generic):
+        exact = repr(number.item() + 0 if number.dtype == bool else number.item())
+        return Literal(dtype, exact if len(exact) < 16 or number.itemsize != 4 else str(number))
+    return Literal(dtype, repr(int(number) if isinstance(number, bool) else number))
+
+
+def counted(dtype: str, value: Int) -> Element:
+    return literal(value, dtype) if isinstance(value, int) else Counted(dtype, value)
+
+
+def truth(condition: Bool) -> Element:
+    return select(condition, literal(1, "bool"), literal(0, "bool"))
+
+
+def select(condition: Bool, then: Element, otherwise: Element) -> Element:
+    if isinstance(condition, bool) or then is otherwise:
+        return then if condition is True else otherwise
+    if isinstance(condition, Not):
+        return Choice(then.dtype, condition.condition, otherwise, then)
+    return Choice(then.dtype, condition, then, otherwise)
+
+
+def choose(
+    condition: Bool, then: Callable[[], Element], otherwise: Callable[[], Element]
+) -> Element:
+    """One of two elements. If the condition is settled, the other is not asked for."""
+    if isinstance(condition, bool):
+        return then() if condition else otherwise()
+    return select(condition, then(), otherwise())
+
+
+def converted(element: Element, dtype: str) -> Element:
+    if path().leader(element.dtype) == path().leader(dtype):
+        return element
+    if element.dtype == "int64" and isinstance(element, Counted):
+        return Counted(dtype, element.value)
+    if element.dtype in ("int64", "float64") and isinstance(element, Literal):
+        return Literal(dtype, element.text)
+    return Apply(dtype, ops.astype, (element,), ())
+
+
+def unit(op: Op, dtype: str) -> Literal:
+    """The total of no terms."""
+    extremes = {ops.maximum: "lowest", ops.minimum: "highest"}
+    return Literal(dtype, extremes.get(op) or ("0" if op is ops.add else "1"))
+
+
+def combined(op: Op, dtype: str, terms: list[Element]) -> Element:
+    """The total of a few terms."""
+    kept = [t for t in terms if not isinstance(t, Literal) or t.text != unit(op, dtype).text]
+    return reduce(lambda a, b: apply(op, a, b), kept) if kept else unit(op, dtype)
+
+
+def as_condition(element: Element) -> Bool | None:
+    """The condition on indices that a mask stands for, if it is nothing more."""
+    if isinstance(element, Literal) and element.dtype == "bool":
+        return bool(element.number)
+    if isinstance(element, Choice):
+        then, otherwise = as_condition(element.then), as_condition(element.otherwise)
+        if then is not None and otherwise is not None:
+            return either(
+                both(element.condition, then), both(negated(element.condition), otherwise)
+            )
+    return None
+
+
+def _as_count(element: Element) -> Int | None:
+    if element.dtype == "int64" and isinstance(element, Literal):
+        return int(element.value("int64"))
+    return element.value if element.dtype == "int64" and isinstance(element, Counted) else None
+
+
+_ON_COUNTS: dict[Op, Callable[..., Element]] = {
+    ops.add: lambda a, b: counted("int64", a + b),
+    ops.subtract: lambda a, b: counted("int64", a - b),
+    ops.equal: lambda a, b: truth(same(a, b)),
+    ops.not_equal: lambda a, b: truth(negated(same(a, b))),
+    ops.less: lambda a, b: truth(less(a, b)),
+    ops.less_equal: lambda a, b: truth(at_most(a, b)),
+    ops.greater: lambda a, b: truth(less(b, a)),
+    ops.greater_equal: lambda a, b: truth(at_most(b, a)),
+}
+_ON_MASKS: dict[Op, Callable[..., Bool]] = {
+    ops.logical_and: both,
+    ops.logical_or: either,
+    ops.logical_not: negated,
+}
+
+
+def apply(op: Op, *args: Element, dtype: str | None = None, attrs: Attributes = ()) -> Element:
+    """An elementwise operator, whose result has the last operand's dtype unless one is given.
+
+    A mask that is computed from positions becomes a condition on them.
+    """
+    if op in _ON_COUNTS and any(isinstance(arg, Counted) for arg in args):
+        counts = [_as_count(arg) for arg in args]
+        if all(n is not None and not (isinstance(n, int) and abs(n) > 2**61) for n in counts):
+            return _ON_COUNTS[op](*counts)
+    if op in _ON_MASKS and None not in (masks := [as_condition(arg) for arg in args]):
+        return truth(_ON_MASKS[op](*masks))
+    if op is ops.where and (mask := as_condition(args[0])) is not None:
+        return select(mask, args[1], args[2])
+    if op.commutative:
+        args = tuple(sorted(args, key=lambda arg: arg.order))
+    return Apply(dtype or args[-1].dtype, op, args, attrs)

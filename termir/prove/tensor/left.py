@@ -1,0 +1,490 @@
+"""All that a left side matches, as one symbolic term for each case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import product
+from types import GenericAlias, NoneType, UnionType
+from typing import Literal, Union, get_args, get_origin
+
+import ml_dtypes
+import numpy as np
+
+from termir.ir import (
+    Call,
+    CallPattern,
+    Constant,
+    Expr,
+    Op,
+    PrimValue,
+    ScalarPattern,
+    ShapeExpr,
+    TensorPattern,
+    TensorType,
+    Tuple,
+    TupleGetItem,
+    UniformPattern,
+    dtypes,
+)
+from termir.ir.domains import Each
+from termir.ir.patterns import asks_for_unusual, does_arithmetic, spells
+from termir.passes import Several, Together
+from termir.rewrite import (
+    Alternatives,
+    Exact,
+    Guarded,
+    ListPattern,
+    Named,
+    NodePattern,
+    OfKind,
+    Pattern,
+    Rest,
+    Wildcard,
+    parameters_of,
+)
+
+from ..errors import Unmodelled
+from ..symbolic import vectors
+from ..symbolic.logic import (
+    Bool,
+    Integer,
+    Ints,
+    Vector,
+    at_most,
+    both,
+    every,
+    implies,
+    same,
+    variable,
+    vector,
+)
+from ..symbolic.paths import NotUniform, path
+from ..tracing import sequences
+from ..tracing.standins import Raised, Unknown, condition_of
+from ..tracing.tracer import operate, outcome
+from .arrays import Array
+from .calls import Respelled, applied, as_data, as_python, as_seen, lifted
+from .elements import Element, Read, literal
+from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
+from .meanings import BUILT_IN
+from .tensors import AnyRank, Tensor
+from .terms import Attributes, Site, Term, kind_of, numbers_of, said, size_kind
+
+MOST_ITEMS = 3
+"""How many operands a `*xs` is tried with, and how many roots `several` is."""
+
+_ANY = Wildcard("_")
+_DTYPES = [
+    d for d in (*dtypes.ORDINARY, *dtypes.UNUSUAL) if hasattr(np, d) or hasattr(ml_dtypes, d)
+]
+
+
+def insist(value: object) -> None:
+    """Go on only where a guard's value is true."""
+    if not isinstance(value, Unknown):
+        path().insist(condition_of(value))
+
+
+class Matcher:
+    """Makes up a term that a pattern matches, and keeps a stand-in for each wildcard."""
+
+    def __init__(self, root: Pattern) -> None:
+        self.bound: dict[str, object] = dict.fromkeys(root.names())
+        self._assigned: set[str] = set()
+        self._is_ordinary = not asks_for_unusual(root)
+
+    def side(self, pattern: Pattern) -> Symbolic:
+        if isinstance(pattern, Several):
+            return self._several(pattern)
+        if isinstance(pattern, Together):
+            return Group(tuple([self.term(root, TensorType).term_ for root in pattern.roots]))
+        root = self.term(pattern, TensorType, is_root=True).term_
+        if isinstance(root, Applied) and root.op in BUILT_IN:  # its type is inferred, not declared
+            are_known = both(*[same(said(operand, "dtype"), 0) for operand in root.operands])
+            path().assume(implies(are_known, same(said(root, "dtype"), 0)))
+        return root
+
+    def _several(self, pattern: Several) -> Symbolic:
+        path().limit("operands", f"up to {MOST_ITEMS} roots")
+        roots, matches = [], []
+        for _ in range(path().choose(range(2, MOST_ITEMS + 1))):
+            self._assigned &= set(pattern.shared)
+            roots.append(self.term(pattern.roots[0], TensorType).term_)
+            matches.append(dict(self.bound))
+        for name in self.bound.keys() - set(pattern.shared):
+            self.bound[name] = tuple([match[name] for match in matches])
+        return Group(tuple(roots))
+
+    def bind(self, name: str, value: object) -> None:
+        """A wildcard that is met again must have the same value."""
+        if name in self._assigned:
+            old = self.bound[name]
+            if old is not value:
+                insist(Site().same(old, value) if isinstance(old, Term) else _same_data(old, value))
+        elif name != "_":
+            self.bound[name] = value
+            self._assigned.add(name)
+
+    def known(self, pattern: Pattern | None) -> bool:
+        return isinstance(pattern, Wildcard) and pattern.name in self._assigned
+
+    # Terms
+
+    def term(
+        self, pattern: Pattern, sort: object, is_root: bool = False, kind: type | None = None
+    ) -> Term:
+        """`sort` says what a wildcard stands for here, as an annotation would."""
+        inner = partial(self.term, sort=sort, is_root=is_root, kind=kind)
+        match pattern:
+            case Wildcard(name=name) if self.known(pattern):
+                if not isinstance(old := self.bound[name], Term):
+                    raise Unmodelled(f"the wildcard {name} stands for both a term and data")
+                return old
+            case Wildcard(name=name):
+                self.bind(name, found := self._leaf("any" if name == "_" else name, sort, kind))
+                return found
+            case Named():
+                self.bind(pattern.wildcard.name, found := inner(pattern.inner))
+                return found
+            case Guarded():
+                self._guard(pattern, found := inner(pattern.inner))
+                return found
+            case OfKind() if pattern.kinds == (Constant,):
+                return inner(pattern.inner, kind=Constant)
+            case TensorPattern():
+                return self._typed(pattern, partial(inner, pattern.inner))
+            case Alternatives():
+                return inner(path().choose(pattern.options))
+            case ScalarPattern():
+                return Term(self._number(pattern), kind)
+            case Exact(value=Expr() as value):
+                return Term(lifted(value, {}, is_given=True), kind)
+            case CallPattern():
+                return Term(self._call(pattern), Call if is_root else None)
+            case NodePattern():
+                return Term(self._node(pattern, sort), pattern.kind if is_root else None)
+        raise Unmodelled(f"the pattern {pattern!r} is not modelled")
+
+    def _guard(self, pattern: Guarded, value: object) -> None:
+        context = {"ctx": Site()} if "ctx" in parameters_of(pattern.condition) else {}
+        insist(outcome(pattern.condition, value, **context))
+
+    def _leaf(self, hint: str, sort: object, kind: type | None) -> Term:
+        if get_origin(sort) in (Union, UnionType):
+            sort = TensorType if kind is Constant else path().choose(get_args(sort))
+        if sort is TensorType:
+            name = path().name(hint)
+            return Term(Input(name, self._dtype(hint), self._shape(name), kind is Constant), kind)
+        if sort is Tuple:
+            return Term(Group(tuple([t.term_ for t in self._list(ListPattern((Rest(_ANY),)))])))
+        if sort is ShapeExpr:
+            return Term(Data(self._shape(path().name(hint)), True))
+        value = self._drawn(hint, sort)
+        if not isinstance(value, (int, Integer, Vector, tuple, Element)):
+            raise Unmodelled(f"what {hint} stands for is not modelled")
+        return Term(Data(value, False))
+
+    def _dtype(self, hint: str) -> str:
+        return path().leader(path().unknown_name(hint, _DTYPES))
+
+    def _shape(self, name: str, least: int = 0) -> Ints:
+        rank = variable(f"rank:{name}")
+        shape = vector(rank, lambda axis: variable(f"sizes:{name}", rank - 1 - axis))
+        path().assume(
+            both(at_most(0, rank), vectors.each(lambda size: at_most(least, size), shape))
+        )
+        return shape
+
+    def _number(self, pattern: ScalarPattern) -> Symbolic:
+        dtype = self._dtype("number")
+        path().restrict(dtype, [d for d in _DTYPES if _is_spelled(pattern.value, d)])
+        shape = (
+            self._shape(path().name("uniform"), 1) if isinstance(pattern, UniformPattern) else ()
+        )
+        return Filled(literal(pattern.value, dtype), shape)
+
+    def _typed(self, pattern: TensorPattern, inner: Callable[[], Term]) -> Term:
+        found = inner()
+        tensor, ty = tensor_of(found.term_, is_given=True), found.ty
+        for what in (
+            "class",
+            *["rank" if name != "dtype" else name for name in pattern.constraints],
+        ):
+            path().assume(same(said(found.term_, what, view=found.view_), 0))
+        if "shape" in pattern.constraints:
+            kinds = partial(size_kind, found.term_, tensor.rank, view=found.view_)
+            path().assume(every(tensor.rank, lambda axis: at_most(0, kinds(axis))))
+        for name, constraint in pattern.constraints.items():
+            self.data(constraint, getattr(ty, name))
+        return found
+
+    def _node(self, pattern: NodePattern, sort: object) -> Symbolic:
+        first = pattern.fields[0]
+        if pattern.kind is TupleGetItem:
+            whole = self.term(first, Tuple).term_
+            values = value_of(whole, is_given=True)
+            index = path().choose(range(len(values) if isinstance(values, tuple) else 0))
+            self.data(pattern.fields[1], index)
+            return Field(whole, index)
+        if pattern.kind is Tuple and sort in (Tuple, TensorType):
+            return Group(tuple([field.term_ for field in self._list(first)]))
+        if (
+            pattern.kind is Tuple
+            and isinstance(first, ListPattern)
+            and Rest not in map(type, first.items)
+        ):
+            fields = [self.term(item, int).term_ for item in first.items]
+            return Data(tuple([field.value for field in fields if isinstance(field, Data)]), False)
+        if pattern.kind in (ShapeExpr, PrimValue):
+            found = self._leaf("value", ShapeExpr if pattern.kind is ShapeExpr else sort, None)
+            self.data(first, numbers_of(found))
+            return found.term_
+        raise Unmodelled(f"a {pattern.kind.__name__} is not modelled")
+
+    def _list(self, pattern: Pattern, sorts: Sequence[object] | None = None) -> list[Term]:
+        """Tensors, or with `sorts` just so many operands."""
+        parts = pattern.items if isinstance(pattern, ListPattern) else ()
+        if isinstance(pattern, Wildcard):
+            parts = (Rest(pattern),)
+        elif not isinstance(pattern, ListPattern):
+            raise Unmodelled(f"the pattern {pattern!r} is not modelled")
+        rests = sum(isinstance(part, Rest) for part in parts)
+        if rests and sorts is None:
+            path().limit("operands", f"lists of up to {MOST_ITEMS}")
+        spare = (
+            max(MOST_ITEMS + rests - len(parts), 1)
+            if sorts is None
+            else len(sorts) + rests - len(parts)
+        )
+        splits = [
+            s
+            for s in product(range(spare + 1), repeat=rests)
+            if sum(s) == spare or (sorts is None and sum(s) < spare)
+        ]
+        counts = iter(path().choose(splits if rests or sorts is None or not spare else []))
+        found: list[Term] = []
+        for part in parts:
+            start = len(found)
+            for each in [_ANY] * next(counts) if isinstance(part, Rest) else [part]:
+                found.append(self.term(each, TensorType if sorts is None else sorts[len(found)]))
+            if isinstance(part, Rest):
+                self.bind(part.wildcard.name, tuple(found[start:]))
+        return found
+
+    # Data
+
+    def data(self, pattern: Pattern, value: object) -> None:
+        """Require a pattern to match an attribute, a size or a list of sizes."""
+        match pattern:
+            case Wildcard(name=name):
+                self.bind(name, value)
+            case Exact():
+                insist(_same_data(value, pattern.value))
+            case Named():
+                self.data(pattern.inner, value)
+                self.bind(pattern.wildcard.name, value)
+            case Guarded():
+                self.data(pattern.inner, value)
+                self._guard(pattern, value)
+            case Alternatives(options=options) if all(isinstance(o, Exact) for o in options):
+                insist(
+                    operate("contains", [o.value for o in options if isinstance(o, Exact)], value)
+                )
+            case Alternatives():
+                self.data(path().choose(pattern.options), value)
+            case ListPattern() if isinstance(value, (tuple, sequences.Items)):
+                self._items(pattern.items, value)
+            case ListPattern():
+                path().abandon()
+            case _:
+                raise Unmodelled(f"the pattern {pattern!r} is not modelled")
+
+    def _items(self, parts: Sequence[Pattern], values: sequences.Listed) -> None:
+        rests = [position for position, part in enumerate(parts) if isinstance(part, Rest)]
+        if len(rests) > 1:
+            raise Unmodelled("a list of sizes has more than one `*xs`")
+        count, cut = sequences.length(values), rests[0] if rests else len(parts)
+        path().insist(at_most(len(parts) - 1, count) if rests else same(count, len(parts)))
+        for position, part in enumerate(parts):
+            if isinstance(part, Rest):
+                middle = sequences.sequence(
+                    count + 1 - len(parts), lambda a: sequences.at(values, a + cut)
+                )
+                self.bind(part.wildcard.name, middle)
+            else:
+                self.data(
+                    part,
+                    sequences.at(
+                        values, position if position < cut else count + position - len(parts)
+                    ),
+                )
+
+    # Calls
+
+    def _call(self, pattern: CallPattern) -> Symbolic:
+        op = (
+            self.bound[pattern.family.name]
+            if pattern.family is not None and self.known(pattern.family)
+            else path().choose(pattern.ops)
+        )
+        if not isinstance(op, Op) or op not in pattern.ops:
+            path().abandon()
+        if pattern.family is not None:
+            self.bind(pattern.family.name, op)
+        if (
+            op.effect
+            or (op.any_attributes and pattern.other_attrs is not None)
+            or pattern.ty_args is not None
+        ):
+            raise Unmodelled(f"such a call of {op.name} is not modelled")
+        written, least = len(pattern.args.items), sum(operand.required for operand in op.operands)
+        has_rest = len(pattern.args.leading()) < written
+        if (has_rest and op.variadic) or op.any_attributes:
+            raise Unmodelled(f"the operator {op.name} has no SMT meaning")
+        count = path().choose(range(least, len(op.operands) + 1)) if has_rest else written
+        terms = self._list(pattern.args, [_sort(op, position) for position in range(count)])
+        operands = [term.term_ for term in terms]
+        attrs, is_spelled = self._attributes(pattern, op, terms)
+        if self._is_ordinary and does_arithmetic(op):
+            values = [value_of(operand, is_given=True) for operand in operands]
+            made = [value for name, value in attrs.items() if name.endswith("dtype") and value]
+            for dtype in [*[x.dtype for x in values if isinstance(x, Tensor)], *made]:
+                path().restrict(str(dtype), dtypes.ORDINARY)
+        call = applied(op, operands, attrs, is_given=True)
+        result = value_of(call, is_given=True)
+        if self._is_ordinary and does_arithmetic(op) and isinstance(result, Tensor):
+            path().restrict(result.dtype, dtypes.ORDINARY)
+        if not is_spelled:
+            path().note(Respelled(call))
+        return call
+
+    def _attributes(
+        self, pattern: CallPattern, op: Op, terms: Sequence[Term]
+    ) -> tuple[dict[str, object], bool]:
+        """The attributes, and whether they are as the call spells them and not only equivalent."""
+        fixed = {name: as_data(value) for name, value in pattern.fixed_attrs(op).items()}
+        is_spelled = op.view is None or pattern.other_attrs is not None
+        given: dict[str, object] = {} if op.view is not None and is_spelled else dict(fixed)
+        for name, part in pattern.attrs.items() if op.view is None or not is_spelled else ():
+            if self.known(part):
+                given[name] = as_data(self.bound[getattr(part, "name", "")])
+        if self.known(rest := pattern.other_attrs) and isinstance(
+            old := self.bound[getattr(rest, "name", "")], Attributes
+        ):
+            given |= {name: as_data(value) for name, value in old.items()}
+        attrs = {
+            name: given[name] if name in given else self._attribute(op, name)
+            for name in op.attributes
+        }
+        seen = {name: as_python(name, value) for name, value in attrs.items()}
+        if rest is not None and not self.known(rest):
+            self.data(rest, Attributes(dict(seen)))
+        if op.view is not None and is_spelled and pattern.attrs:
+            wanted = _canonical(op, terms, seen | pattern.fixed_attrs(op))
+            seen = _canonical(op, terms, seen)
+            for name in fixed:
+                insist(_same_data(seen[name], wanted[name]))
+        elif not is_spelled:
+            open_names = [name for name in pattern.attrs if name not in fixed]
+            path().insist(_is_canonical(op, terms, attrs, open_names))
+        for name, part in pattern.attrs.items():
+            if not isinstance(part, Exact) and not (self.known(part) and name in given):
+                self.data(part, seen[name])
+        return attrs, is_spelled
+
+    def _attribute(self, op: Op, name: str) -> object:
+        sort = op.attribute_types[name]
+        sort = path().choose(get_args(sort)) if get_origin(sort) in (Union, UnionType) else sort
+        if isinstance(declared := op.domains.get(name), Each) and get_args(sort) == (int, ...):
+            sort = GenericAlias(tuple, (int,) * len(declared.parts))
+        if sort is not str:
+            return self._drawn(f"rank:{name}" if "axis" in name or "axes" in name else name, sort)
+        if name.endswith("dtype"):
+            return self._dtype(name)
+        domain = op.domain(name, {}) if not op.dependencies(name) or declared is None else None
+        if domain is None:
+            raise Unmodelled(f"the attribute {name} of {op.name} is not modelled")
+        options = list(dict.fromkeys(case for case in domain.cases() if isinstance(case, str)))
+        if name.endswith("layout"):
+            return path().unknown_name(name, options)
+        if not domain.is_finite:
+            path().limit("attributes", f"some values of {name}")
+        return path().choose(options if domain.is_finite else options[:8])
+
+    def _drawn(self, hint: str, sort: object) -> object:
+        """Any value that an annotation allows."""
+        if sort in (bool, NoneType) or get_origin(sort) is Literal:
+            return path().choose(get_args(sort) or ((None,) if sort is NoneType else (False, True)))
+        name = path().name(hint)
+        if sort is int:
+            return variable(name)
+        if sort is float:
+            return Read("float64", name, ())
+        if get_origin(sort) is tuple and set(get_args(sort)) <= {int, ...}:
+            count = variable(f"rank:{name}") if ... in get_args(sort) else len(get_args(sort))
+            path().assume(at_most(0, count))
+            return vector(count, lambda position: variable(name, position))
+        raise Unmodelled(f"the values of {hint.rpartition(':')[2]} are not modelled")
+
+
+def _sort(op: Op, position: int) -> object:
+    operand = op.operand(position)
+    declared = op.smt.sorts if isinstance(op.smt, AnyRank) else {}
+    known = {"TensorType": TensorType, "Tensors": Tuple, "ShapeType": ShapeExpr}
+    is_marker = operand.sort in ("Type", "Expr") and len(op.operands) == 1
+    return declared.get(operand.name) or known.get(operand.sort, TensorType if is_marker else None)
+
+
+def _is_spelled(number: float, dtype: str) -> bool:
+    """Whether a constant of the dtype can match a number in a pattern."""
+    if not dtypes.is_float(dtype) and not np.isfinite(number):
+        return False
+    try:
+        return spells(number, literal(number, dtype).value(dtype)[()])
+    except OverflowError:
+        return False
+
+
+def _same_data(a: object, b: object) -> object:
+    """Patterns compare floats by their bits."""
+    if isinstance(a, Array) or isinstance(b, Array):
+        return Unknown()
+    if isinstance(a, tuple) and any(isinstance(part, Term) for part in a):
+        return Unknown()
+    return Unknown() if isinstance(a, Attributes) else operate("eq", a, b)
+
+
+def _canonical(op: Op, terms: Sequence[Term], attrs: Mapping[str, object]) -> dict[str, object]:
+    """The attributes as patterns see them."""
+    complete = [Term(term.term_, kind_of(term.term_), "complete") for term in terms]
+    changes = outcome(op.view, *as_seen(op, complete), **attrs)
+    if not isinstance(changes, dict):
+        raise Unmodelled(f"how patterns see the attributes of {op.name} is not followed")
+    return {**attrs, **{name: as_python(name, as_data(value)) for name, value in changes.items()}}
+
+
+def _is_canonical(
+    op: Op, terms: Sequence[Term], attrs: Mapping[str, object], names: Sequence[str]
+) -> Bool:
+    """What is known of attributes that wildcards stand for. It need not be all."""
+    meaning = op.smt
+    if isinstance(meaning, AnyRank) and meaning.canonical is not None:
+        is_open = any(op.attribute_types[name] is not bool for name in names)
+        operands = [value_of(term.term_, is_given=True) for term in terms]
+        return not is_open or meaning.canonical(*operands, **attrs)
+    axes = [name for name in names if "axis" in name or "axes" in name]
+    given = {name: as_python(name, value) for name, value in attrs.items()}
+
+    def is_unchanged() -> None:
+        try:
+            seen = _canonical(op, terms, given)
+        except Raised:
+            path().abandon()
+        for name in axes:
+            insist(operate("eq", seen[name], given[name]))
+
+    with suppress(Unmodelled, NotUniform):
+        return not axes or path().summary(is_unchanged)
+    return True

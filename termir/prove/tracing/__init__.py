@@ -1,0 +1,1 @@
+"""Running a rule's Python on stand-ins, which record what it asks of them."""

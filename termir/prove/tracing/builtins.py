@@ -1,0 +1,352 @@
+"""Models of Python's own functions, which keep lengths and numbers symbolic where they can."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import TypeGuard
+
+from ..symbolic import logic, vectors
+from ..symbolic.logic import Bool, Int, at_most, both, either, every, inside, negated, same
+from ..symbolic.paths import NotUniform, path
+from . import sequences
+from .sequences import Items, Listed, at, completed, fails, kind_of, length, sequence
+from .standins import (
+    ClassOf,
+    Name,
+    Number,
+    Raised,
+    StandIn,
+    Truth,
+    Unknown,
+    as_number,
+    condition_of,
+    equal,
+    integer,
+    number,
+    truth,
+)
+from .tracer import call, model, uniformly
+
+
+def _is_list(value: object) -> TypeGuard[Listed]:
+    return sequences.is_listed(value)
+
+
+def _lists(values: Sequence[object]) -> list[Listed]:
+    """The values, if they are all lists and the length of one is symbolic. Otherwise none."""
+    found = [value for value in values if _is_list(value)]
+    return found if len(found) == len(values) and Items in map(type, found) else []
+
+
+# Identity and classes
+
+
+@model(operator.is_)
+def identical(a: object, b: object) -> object:
+    a, b = (b, a) if isinstance(b, Unknown) or not isinstance(a, StandIn) else (a, b)
+    if isinstance(a, Name):
+        return isinstance(b, (str, Name)) and a == b and Unknown()
+    if isinstance(a, StandIn):
+        return a.identical(b)
+    return a is b or (type(a) is tuple and type(b) is tuple and Unknown())
+
+
+@model(operator.not_)
+def _not(value: object) -> object:
+    return value if isinstance(value, Unknown) else truth(negated(condition_of(value)))
+
+
+model(operator.is_not)(lambda a, b: _not(identical(a, b)))
+model(bool)(lambda value: value if isinstance(value, (Truth, Unknown)) else bool(value))
+
+
+@model(type)
+def _class(value: object) -> object:
+    if isinstance(value, Unknown):
+        return value
+    if not isinstance(value, StandIn):
+        return type(value)
+    options = [option for option in value.classes() if option[0] is not False]
+    return options[0][1] if len(options) == 1 else ClassOf(options)
+
+
+@model(isinstance)
+def _is_instance(value: object, kinds: type) -> object:
+    if isinstance(value, Unknown) or isinstance(kinds, StandIn):
+        return Unknown()
+    if not isinstance(value, StandIn):
+        return isinstance(value, kinds)
+    return ClassOf(value.classes()).where(lambda kind: issubclass(kind, kinds))
+
+
+@model(getattr, hasattr)
+def _(value: object, *_: object) -> object:
+    return Unknown() if isinstance(value, Unknown) else NotImplemented
+
+
+# Numbers and names
+
+model(int, operator.index)(
+    lambda n: number(integer(n)) if isinstance(n, (Number, Truth)) else NotImplemented
+)
+model(str)(lambda text: text if isinstance(text, Name) else Unknown())
+
+
+def _equality(is_negated: bool, a: object, b: object) -> object:
+    if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return Unknown()
+    holds: Bool
+    if isinstance(a, Items) or isinstance(b, Items):
+        holds = sequences.same_sequences(a, b)
+    elif _are_numbers(a, b) or (type(a) is tuple and type(b) is tuple and _are_numbers(*a, *b)):
+        holds = equal(a, b)
+    elif isinstance(a, (Name, ClassOf)) or isinstance(b, (Name, ClassOf)):
+        holds = bool(a == b if isinstance(a, (Name, ClassOf)) else b == a)
+    else:
+        return NotImplemented
+    return truth(negated(holds) if is_negated else holds)
+
+
+def _are_numbers(*values: object) -> bool:
+    return all(as_number(value) is not None for value in values)
+
+
+model(operator.eq)(partial(_equality, False))
+model(operator.ne)(partial(_equality, True))
+
+
+@model(operator.contains)
+def _contains(container: object, item: object) -> object:
+    if isinstance(container, Items) and kind_of(container) is not Iterator:
+        lacks = every(length(container), lambda a: negated(equal(container.at(a), item)))
+        return truth(negated(lacks))
+    if isinstance(container, (tuple, list, set, frozenset, dict, range)):
+        if len(container) < 100 and _are_numbers(item, *container):
+            return truth(either(*[equal(item, member) for member in container]))
+        if isinstance(item, Name) and all(isinstance(m, str) and m.isalpha() for m in container):
+            return item.cases(container.__contains__, is_coarse=True)
+    return NotImplemented
+
+
+def _extremum(is_least: bool, *args: object, **named: object) -> object:
+    values = args[0] if len(args) == 1 else args
+    if named.keys() - {"default"} or not _is_list(values):
+        return NotImplemented
+    if not isinstance(values, Items):
+        if not values or not _are_numbers(*values):
+            return NotImplemented
+        return number(reduce(logic.smaller if is_least else logic.larger, map(integer, values)))
+    whole = completed(values, tuple)
+    if not whole:
+        if "default" not in named:
+            raise Raised
+        return named["default"]
+    numbers = _integers(whole)
+    position = path().fresh("extremum")
+    best = vectors.at(numbers, position)
+    bounds = vectors.each(lambda n: at_most(best, n) if is_least else at_most(n, best), numbers)
+    path().assume(both(inside(position, vectors.length(numbers)), bounds))
+    return number(best)
+
+
+model(min)(partial(_extremum, True))
+model(max)(partial(_extremum, False))
+
+
+def numbers_in(values: Listed) -> tuple[logic.Ints, logic.Ints]:
+    """The values of a list of numbers, and their kinds."""
+
+    def item(position: Int) -> Number:
+        found = as_number(at(values, position))
+        if found is None:
+            raise NotUniform
+        return found
+
+    count = length(values)
+    return logic.vector(count, lambda a: item(a).value), logic.vector(count, lambda a: item(a).kind)
+
+
+def _integers(values: Listed) -> logic.Ints:
+    numbers, kinds = numbers_in(values)
+    path().insist(vectors.each(lambda kind: same(kind, 0), kinds))
+    return numbers
+
+
+def product(values: object) -> object:
+    if not isinstance(values, Items):
+        return NotImplemented
+    numbers, kinds = numbers_in(completed(values, tuple))
+    is_static = vectors.each(lambda kind: same(kind, 0), kinds)
+    is_known = vectors.each(lambda kind: at_most(0, kind), kinds)
+    kind = logic.pick(is_known, logic.larger(path().fresh("kind"), 0), -1)
+    return number(vectors.product(numbers), logic.pick(is_static, 0, kind))
+
+
+model(math.prod)(product)
+
+
+# Lists
+
+
+@model(len)
+def _length(values: object) -> object:
+    is_sized = isinstance(values, Items) and kind_of(values) is not Iterator
+    return number(length(values)) if isinstance(values, Items) and is_sized else NotImplemented
+
+
+@model(operator.getitem)
+def _item(values: object, index: object) -> object:
+    is_symbolic = isinstance(values, Items) or isinstance(index, Number)
+    is_followed = is_symbolic and _is_list(values) and not isinstance(index, Unknown)
+    return sequences.indexed(values, index) if is_followed and _is_list(values) else NotImplemented
+
+
+def _copy(kind: type, values: object) -> object:
+    return completed(values, kind) if isinstance(values, Items) else NotImplemented
+
+
+model(tuple)(partial(_copy, tuple))
+model(list)(partial(_copy, list))
+
+
+@model(sorted)
+def _sorted(values: object, **named: object) -> object:
+    if named or not isinstance(values, Items) or as_number(values.at(0)) is None:
+        return NotImplemented
+    whole = completed(values, list)
+    numbers = _integers(whole)
+    return whole if path().decide(_is_sorted(numbers)) else _rearranged(numbers)
+
+
+def _rearranged(numbers: logic.Ints) -> Listed:
+    """The sorted copy of a list that is not in order, by the position that each item had."""
+    count, name = vectors.length(numbers), path().name("sorted")
+
+    def source(a: Int) -> Int:
+        return logic.variable(name, *path().state.positions, a)
+
+    def target(a: Int) -> Int:
+        return logic.variable(f"{name}.inverse", *path().state.positions, a)
+
+    def are_inverse(a: Int) -> Bool:
+        within = both(inside(source(a), count), inside(target(a), count))
+        return both(within, same(target(source(a)), a), same(source(target(a)), a))
+
+    result = logic.vector(count, lambda a: vectors.at(numbers, source(a)))
+    path().assume(both(every(count, are_inverse), _is_sorted(result)))
+    return sequence(count, lambda a: number(vectors.at(result, a)), list)
+
+
+def _is_sorted(numbers: logic.Ints) -> Bool:
+    pairs = vectors.length(numbers) - 1
+    return every(pairs, lambda a: at_most(vectors.at(numbers, a), vectors.at(numbers, a + 1)))
+
+
+@model(operator.add)
+def _joined(a: object, b: object) -> object:
+    lists = _lists((a, b))
+    if not lists:
+        return NotImplemented
+    if kind_of(lists[0]) is not kind_of(lists[1]) or kind_of(lists[0]) not in (tuple, list):
+        raise Raised
+    return sequences.joined(kind_of(lists[0]), *lists)
+
+
+@model(operator.mul)
+def _repeated(a: object, b: object) -> object:
+    items, count = (b, a) if isinstance(a, Number) else (a, b)
+    if not (isinstance(items, (tuple, list)) and len(items) == 1 and isinstance(count, Number)):
+        return NotImplemented
+    if not _are_numbers(*items):
+        return NotImplemented
+    return sequence(_clipped(count.integer()), lambda _: items[0], type(items))
+
+
+def _clipped(count: Int) -> Int:
+    return count if path().decide(at_most(0, count)) else 0
+
+
+@model(range)
+def _range(*bounds: object) -> object:
+    if len(bounds) > 2 or not _are_numbers(*bounds):
+        return NotImplemented
+    start, stop = map(integer, (0, *bounds)[-2:])
+    return sequence(_clipped(stop - start), lambda a: number(start + a), range)
+
+
+@model(zip)
+def _zip(*values: object, strict: bool = False) -> object:
+    if not (lists := _lists(values)):
+        return NotImplemented
+    shortest, *others = sorted(map(length, lists), key=lambda count: not isinstance(count, int))
+    for other in others:
+        if strict and not path().decide(same(shortest, other)):
+            raise Raised
+        shortest = shortest if path().decide(at_most(shortest, other)) else other
+    rows = sequence(
+        shortest,
+        lambda a: tuple([at(each, a) for each in lists]),
+        Iterator,
+        lambda a: either(*[fails(each, a) for each in lists]),
+    )
+    return rows if isinstance(rows, Items) else iter(rows)
+
+
+@model(enumerate)
+def _enumerate(values: object, start: object = 0) -> object:
+    if not isinstance(values, Items):
+        return NotImplemented
+    first = integer(start)
+    return sequence(
+        length(values), lambda a: (number(first + a), values.at(a)), Iterator, values.fails
+    )
+
+
+@model(reversed)
+def _reversed(values: object) -> object:
+    if not isinstance(values, Items) or kind_of(values) is Iterator:
+        return NotImplemented
+    count = length(values)
+    return sequence(count, lambda a: values.at(count - 1 - a), Iterator)
+
+
+@model(map)
+def _map(function: Callable[..., object], *values: object) -> object:
+    if not _lists(values):
+        return NotImplemented
+    rows = _zip(*values)
+
+    def body(row: object) -> object:
+        return call(function, *row) if isinstance(row, tuple) else None
+
+    try:
+        if isinstance(rows, Items):
+            return uniformly(rows, body, Iterator, function)
+    except NotUniform:
+        pass
+    return map(body, rows) if isinstance(rows, (Items, Iterator)) else NotImplemented
+
+
+def _quantified(wanted: bool, values: object) -> object:
+    """Python stops at the first item that decides, so one that raises an error may count as
+    such."""
+    if not isinstance(values, Items):
+        return NotImplemented
+
+    def agrees(position: Int) -> Bool:
+        item = values.at(position)
+        if isinstance(item, Number):
+            holds = negated(either(item.is_none, both(item.is_number, same(item.value, 0))))
+        else:
+            holds = condition_of(item)
+        return both(negated(values.fails(position)), holds if wanted else negated(holds))
+
+    holds = every(length(values), agrees)
+    return truth(holds if wanted else negated(holds))
+
+
+model(all)(partial(_quantified, True))
+model(any)(partial(_quantified, False))

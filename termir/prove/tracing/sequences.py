@@ -1,0 +1,306 @@
+"""Stand-ins for lists of any length, and loops that are run once for all their positions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import TypeAlias
+
+from ..errors import Unmodelled
+from ..symbolic import logic, vectors
+from ..symbolic.logic import (
+    Bool,
+    Int,
+    Integer,
+    both,
+    either,
+    every,
+    inside,
+    less,
+    negated,
+    pick,
+    same,
+)
+from ..symbolic.paths import NotUniform, path
+from .standins import (
+    Number,
+    Raised,
+    StandIn,
+    Truth,
+    Unknown,
+    as_number,
+    condition_of,
+    equal,
+    integer,
+    number,
+    truth,
+)
+
+Listed: TypeAlias = "Items | tuple[object, ...] | list[object] | range"
+
+
+class Items(StandIn):
+    """A tuple, a list or an iterator of numbers, of truth values, or of tuples of those.
+
+    Making the item at a position for which `fails` holds raises an error.
+    """
+
+    def __init__(
+        self,
+        length: Integer,
+        item: Callable[[Int], object],
+        kind: type,
+        fails: Callable[[Int], Bool],
+    ) -> None:
+        self._length, self._kind = length, kind
+        self._position = path().name("position")
+        self._item = item(logic.variable(self._position))
+        self._fails = fails(logic.variable(self._position))
+        self._is_spent = False
+
+    def classes(self) -> Sequence[tuple[Bool, type]]:
+        return [(True, self._kind)]
+
+    def identical(self, other: object) -> object:
+        return other is self or (isinstance(other, (Items, tuple, Unknown)) and Unknown())
+
+    def at(self, position: Int) -> object:
+        return _instantiated(self._item, {self._position: position})
+
+    def fails(self, position: Int) -> Bool:
+        return logic.substitute(self._fails, {self._position: position})
+
+    def taken(self) -> Integer:
+        """The length, for whoever goes through the items. An iterator gives them only once."""
+        if self._is_spent:
+            self.refuse("the rest")
+        self._is_spent = self._kind is Iterator
+        return self._length
+
+    def __iter__(self) -> Iterator[object]:
+        for position in range(path().fix(self.taken())):
+            if path().decide(self.fails(position)):
+                raise Raised
+            yield self.at(position)
+
+    def __bool__(self) -> bool:
+        return self._kind is Iterator or path().decide(less(0, self._length))
+
+    def __eq__(self, other: object) -> bool:
+        return path().decide(same_sequences(self, other))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __mul__(self, count: int) -> Sequence[object]:
+        return (list(self) if self._kind is list else tuple(self)) * count
+
+    def __getattr__(self, name: str) -> object:
+        if name in ("index", "count"):
+            return getattr(tuple(self), name)
+        return self.refuse(f"`{name}`")
+
+    def _become(self, *parts: Listed) -> None:
+        if self._kind is not list:
+            raise Raised
+        vars(self).update(vars(joined(list, *parts)))
+
+    def __setitem__(self, index: object, item: object) -> None:
+        position = _position(self, index)
+        self._become(sequence(self._length, lambda a: choice(same(a, position), item, self.at(a))))
+
+    def append(self, item: object) -> None:
+        self._become(self, [item])
+
+    def insert(self, index: object, item: object) -> None:
+        _, cut = vectors.sliced(self._length, None, integer(index))
+
+        def new(a: Int) -> object:
+            return choice(less(a, cut), self.at(a), choice(same(a, cut), item, self.at(a - 1)))
+
+        self._become(sequence(self._length + 1, new))
+
+
+def is_listed(value: object) -> bool:
+    return type(value) in (Items, tuple, list, range)
+
+
+def kind_of(values: Listed) -> type:
+    return values.classes()[0][1] if isinstance(values, Items) else type(values)
+
+
+def length(values: Listed) -> Int:
+    return values.taken() if isinstance(values, Items) else len(values)
+
+
+def at(values: Listed, position: Int) -> object:
+    if isinstance(values, Items):
+        return values.at(position)
+    if isinstance(position, int) or not values:
+        return values[position] if isinstance(position, int) and 0 <= position < len(values) else 0
+    places = range(len(values) - 1)
+    return reduce(lambda rest, k: choice(same(position, k), values[k], rest), places, values[-1])
+
+
+def fails(values: Listed, position: Int) -> Bool:
+    return isinstance(values, Items) and values.fails(position)
+
+
+def sequence(
+    count: Int,
+    item: Callable[[Int], object],
+    kind: type = tuple,
+    failing: Callable[[Int], Bool] = lambda _: False,
+) -> Listed:
+    """A stand-in, or Python's own tuple or list if the length is known."""
+    if not isinstance(count, int):
+        return Items(count, item, kind, failing)
+    made = [item(position) for position in range(count)]
+    return made if kind is list else tuple(made)
+
+
+def of_integers(values: logic.Ints, kind: Callable[[Int], Int] = lambda _: 0) -> Listed:
+    return sequence(vectors.length(values), lambda a: number(vectors.at(values, a), kind(a)))
+
+
+def _instantiated(item: object, values: logic.Substitution) -> object:
+    if isinstance(item, Number):
+        return number(*logic.substitute((item.value, item.kind), values))
+    if isinstance(item, Truth):
+        return truth(logic.substitute(item.condition, values))
+    if type(item) is tuple:
+        return tuple([_instantiated(part, values) for part in item])
+    if isinstance(item, (int, float, str, type(None))):
+        return item
+    raise NotUniform
+
+
+def choice(condition: Bool, then: object, otherwise: object) -> object:
+    """One of two items, without a fork."""
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    if isinstance(then, (bool, Truth)) and isinstance(otherwise, (bool, Truth)):
+        yes, no = condition_of(then), condition_of(otherwise)
+        return truth(either(both(condition, yes), both(negated(condition), no)))
+    if type(then) is tuple and type(otherwise) is tuple and len(then) == len(otherwise):
+        return tuple([choice(condition, *pair) for pair in zip(then, otherwise)])
+    a, b = as_number(then), as_number(otherwise)
+    if (
+        a is None
+        or b is None
+        or isinstance(then, (bool, Truth))
+        or isinstance(otherwise, (bool, Truth))
+    ):
+        raise NotUniform
+    return number(pick(condition, a.value, b.value), pick(condition, a.kind, b.kind))
+
+
+def same_sequences(a: object, b: object) -> Bool:
+    if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return condition_of(Unknown())
+    if not isinstance(a, (Items, tuple, list, range)) or not isinstance(
+        b, (Items, tuple, list, range)
+    ):
+        return False
+    if kind_of(a) is not kind_of(b) or kind_of(a) is Iterator:
+        return a is b
+    count, other = length(a), length(b)
+    shared = other if isinstance(other, int) else count
+    return both(same(count, other), every(shared, lambda k: equal(at(a, k), at(b, k))))
+
+
+def _position(values: Listed, index: object) -> Int:
+    count, position = length(values), integer(index)
+    if not path().decide(inside(position + count, 2 * count)):
+        raise Raised
+    if path().follows(less(-1, position)):
+        return position
+    return pick(less(position, 0), position + count, position)
+
+
+def indexed(values: Listed, index: object) -> object:
+    if kind_of(values) is Iterator:
+        raise Raised
+    if not isinstance(index, slice):
+        position = _position(values, index)
+        try:
+            return at(values, position)
+        except NotUniform:
+            return at(values, path().fix(position))
+    count, step = length(values), 1 if index.step is None else path().fix(integer(index.step))
+    start, stop = (_bound(bound, count) for bound in (index.start, index.stop))
+    if step < 0 and start is None and stop is None:
+        backward = (count - step - 1) // -step
+        return sequence(backward, lambda a: at(values, count - 1 + a * step), kind_of(values))
+    if step <= 0:
+        raise Unmodelled("its Python takes a slice that is not followed")
+    first, end = 0 if start is None else start, count if stop is None else stop
+    span = end - first if path().decide(less(first, end + 1)) else 0
+    return sequence(
+        (span + step - 1) // step, lambda a: at(values, first + a * step), kind_of(values)
+    )
+
+
+def _bound(bound: object, count: Int) -> Int | None:
+    """A bound of a slice, from the front and within the list."""
+    if bound is None or (isinstance(bound, Number) and path().decide(bound.is_none)):
+        return None
+    position = integer(bound)
+    if path().decide(less(position, 0)):
+        return position + count if path().decide(less(-1, position + count)) else 0
+    return count if path().decide(less(count, position)) else position
+
+
+def joined(kind: type, *parts: Listed) -> Listed:
+    counts = list(map(length, parts))
+
+    def item(position: Int, number: int = 0) -> object:
+        own, count = at(parts[number], position), counts[number]
+        if number + 1 == len(parts):
+            return own
+        return choice(less(position, count), own, item(position - count, number + 1))
+
+    kept = [(part, count) for part, count in zip(parts, counts) if count != 0] or [((), 0)]
+    parts, counts = tuple(part for part, _ in kept), [count for _, count in kept]
+    return sequence(sum(counts), item, kind)
+
+
+def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Listed:
+    """What a body makes of each item, found by running it on an item at an unknown position.
+
+    Raises `NotUniform` if what it does cannot be told by a formula in the position.
+    """
+    before = path().state
+    if not isinstance(values, Items):
+        raise NotUniform
+    name = path().name("position")
+    position, count = logic.variable(name), vars(values)["_length"]
+
+    def run() -> object:
+        path().update(positions=(*before.positions, position))
+        path().assume(inside(position, count))
+        try:
+            return _instantiated(body(values.at(position)), {})
+        except Raised:
+            path().abandon()
+
+    known = {*before.facts, *logic.conjuncts(inside(position, count))}
+    outcomes = path().explore(run)
+    cases = [(both(*[f for f in state.facts if f not in known]), item) for item, state in outcomes]
+    path().update(serial=max([state.serial for _, state in outcomes], default=path().state.serial))
+    merged = reduce(lambda rest, case: choice(*case, rest), cases[1:], cases[0][1] if cases else 0)
+    raises = either(values.fails(position), negated(either(*[condition for condition, _ in cases])))
+    result = Items(
+        values.taken(),
+        lambda a: _instantiated(merged, {name: a}),
+        kind,
+        lambda a: logic.substitute(raises, {name: a}),
+    )
+    return result if kind is Iterator else completed(result, kind)
+
+
+def completed(values: Listed, kind: type) -> Listed:
+    """All the items, of which none may then fail."""
+    count = length(values)
+    path().assume(every(count, lambda a: negated(fails(values, a))))
+    return sequence(count, lambda a: at(values, a), kind)

@@ -1,0 +1,341 @@
+"""What traced code calls in place of Python's own calls and operators.
+
+A stand-in is handed only to code that is itself traced, to a model, or to one of Python's functions
+that use nothing but its methods. What any other function makes of it is `Unknown`, or is refused.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import NoReturn, TypeVar
+
+import numpy as np
+
+from ..errors import OutOfBudget, Unmodelled
+from ..symbolic.paths import NotUniform
+from . import sequences
+from .sequences import Items, is_listed
+from .source import TRACED, traced
+from .standins import Name, Raised, StandIn, Unknown
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_MODELS: defaultdict[object, list[Callable[..., object]]] = defaultdict(list)
+_CONTAINERS = tuple, list, set, frozenset, dict
+_MUTABLE = list, set, dict, np.ndarray
+_TRANSPARENT = {
+    *(abs, all, any, bool, dict, divmod, enumerate, filter, frozenset, getattr, hasattr, iter),
+    *(len, list, map, max, min, next, range, reversed, set, slice, sorted, sum, tuple, zip),
+    *(dict.fromkeys, functools.reduce, math.prod, partial),
+    *(itertools.accumulate, itertools.chain, itertools.pairwise, itertools.product),
+    *(itertools.zip_longest, itertools.combinations, itertools.groupby),
+}
+"""These learn nothing of an argument but through its methods."""
+_OPERATORS = {
+    getattr(operator, name)
+    for name in [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "pow",
+        "floordiv",
+        "mod",
+        "matmul",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+        "eq",
+        "ne",
+        "neg",
+        "contains",
+        "getitem",
+    ]
+}
+_WRITING = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis
+
+
+def model(*functions: object) -> Callable[[F], F]:
+    """Decorate what some functions, or the instances of a class, do when they are given stand-ins.
+
+    A model may decline by returning `NotImplemented`. That of a class gets the instance first.
+    """
+
+    def register(meaning: F) -> F:
+        for function in functions:
+            _MODELS[function].insert(0, meaning)
+        return meaning
+
+    return register
+
+
+def parts(value: object) -> Iterator[object]:
+    """A value and all that is nested in it."""
+    queue, seen = [value], set[int]()
+    for part in queue:
+        yield part
+        if id(part) not in seen:
+            seen.add(id(part))
+            if isinstance(part, _CONTAINERS):
+                queue += [*part, *part.values()] if isinstance(part, dict) else part
+            elif isinstance(part, slice):
+                queue += [part.start, part.stop, part.step]
+            elif isinstance(part, partial):
+                queue += [part.func, part.args, part.keywords]
+            elif isinstance(part, (MethodType, BuiltinMethodType)):
+                queue.append(part.__self__)
+
+
+def _is_traced(function: object) -> bool:
+    return isinstance(function, FunctionType) and function.__code__.co_filename == TRACED
+
+
+def _may_hold_stand_in(part: object) -> bool:
+    return isinstance(part, (StandIn, Iterator)) or _is_traced(part)
+
+
+def call(function: object, /, *args: object, **named: object) -> object:
+    """Call a function, so that all that it learns from the stand-ins among its arguments is
+    seen."""
+    if isinstance(function, partial):
+        return call(function.func, *function.args, *args, **{**function.keywords, **named})
+    if isinstance(function, Unknown):
+        return _unknown(args, named)
+    if not callable(function):
+        raise Raised if not isinstance(function, StandIn) else Unmodelled("a term is called")
+    owner = getattr(function, "__self__", None)
+    if _is_traced(function) or isinstance(owner, StandIn):
+        return function(*args, **named)
+    found = [part for part in parts((function, args, named)) if _may_hold_stand_in(part)]
+    if not found:
+        return _natively(function, args, named)
+    instance = (
+        ()
+        if isinstance(function, type)
+        else [(kind, (function, *args)) for kind in type(function).__mro__]
+    )
+    for key, given in ((function, args), *instance):
+        for meaning in _MODELS.get(key, ()) if isinstance(key, Hashable) else ():
+            if (result := meaning(*given, **named)) is not NotImplemented:
+                return result
+    is_pure = (
+        function in _OPERATORS or not _can_change((function, *args), named) or _is_lookup(function)
+    )
+    if is_pure and len(found) == sum(isinstance(arg, Name) for arg in args):
+        return _by_cases(function, list(args), named)
+    if isinstance(function, MethodType):
+        return call(function.__func__, owner, *args, **named)
+    if hasattr(function, "cache_info") and hasattr(function, "__wrapped__"):
+        return call(function.__wrapped__, *args, **named)
+    if isinstance(owner, str):
+        return Unknown()
+    if _is_numerical(function):
+        has_output = "out" in named or (isinstance(function, np.ufunc) and len(args) > function.nin)
+        return refuse("write into an array") if has_output or function in _WRITING else Unknown()
+    if isinstance(function, FunctionType):
+        return _followed(function, args, named)
+    if any(isinstance(arg, Unknown) for arg in args) and not isinstance(owner, _CONTAINERS):
+        return _unknown([arg for arg in args if function not in _OPERATORS], named)
+    if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, _CONTAINERS):
+        return _transparently(function, args, named)
+    return refuse(f"call of {getattr(function, '__name__', 'an object')}")
+
+
+def _is_lookup(function: object) -> bool:
+    is_method = isinstance(function, BuiltinMethodType) and isinstance(
+        function.__self__, _CONTAINERS
+    )
+    return is_method and getattr(function, "__name__", "") in ("get", "index", "count")
+
+
+def _can_change(args: Sequence[object], named: Mapping[str, object]) -> bool:
+    """Whether a function could have an effect through these arguments."""
+    return any(
+        isinstance(part, (*_MUTABLE, Iterator))
+        or _is_traced(part)
+        or (isinstance(part, Items) and sequences.kind_of(part) is not tuple)
+        for part in parts((*args, *named.values()))
+    )
+
+
+def _is_numerical(function: object) -> bool:
+    module = getattr(function, "__module__", None) or type(function).__module__
+    return module.partition(".")[0] in ("numpy", "math") and function is not math.prod
+
+
+def _natively(
+    function: Callable[..., object], args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    try:
+        return function(*args, **named)
+    except Exception as error:
+        raise Raised from error
+
+
+def _unknown(args: Sequence[object], named: Mapping[str, object]) -> Unknown:
+    """The result of a call that is not followed, which must not be able to change its arguments."""
+    if _can_change(args, named):
+        refuse("call that may change its arguments")
+    return Unknown()
+
+
+def _by_cases(
+    function: Callable[..., object], args: list[object], named: Mapping[str, object]
+) -> object:
+    *earlier, (last, unknown) = [(i, arg) for i, arg in enumerate(args) if isinstance(arg, Name)]
+    for position, name in earlier:
+        args[position] = name.cases(str)
+    return unknown.cases(
+        lambda option: function(*args[:last], option, *args[last + 1 :], **named),
+        is_coarse=function is str.isalpha,
+    )
+
+
+def _followed(
+    function: FunctionType, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """A helper that cannot be followed may have given anything."""
+    try:
+        return traced(function, sys.modules[__name__])(*args, **named)
+    except OutOfBudget:
+        raise
+    except Unmodelled as error:
+        if _can_change(args, named):
+            raise
+        return Unknown(error.message)
+
+
+def _transparently(
+    function: Callable[..., object], args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """Any function that it is given to call is called through the tracer."""
+    takes_function = function in (map, filter, functools.reduce) and callable(args[0])
+    given = [partial(call, args[0]), *args[1:]] if takes_function else list(args)
+    if function in (itertools.accumulate, itertools.groupby) and len(args) > 1:
+        given[1] = partial(call, args[1])
+    options = {k: partial(call, v) if k in ("key", "func") else v for k, v in named.items()}
+    return function(*given, **options)
+
+
+# The other functions that traced code calls
+
+bounds = slice
+
+
+def operate(name: str, *operands: object) -> object:
+    return call(getattr(operator, name), *operands)
+
+
+def chained(
+    left: object, links: Sequence[Callable[..., object]], *others: Callable[[], object]
+) -> object:
+    """`a < b < c`, and the like."""
+    result: object = True
+    for link, other in zip(links, others):
+        if not result:
+            return False
+        result = link(left, left := other())
+    return result
+
+
+def formatted(text: Callable[[], str], *values: object) -> object:
+    return Unknown() if any(map(_may_hold_stand_in, parts(values))) else text()
+
+
+def spliced(is_list: bool, *lists: Sequence[object]) -> object:
+    """`[*a, *b]` or `(*a, *b)`."""
+    kind = list if is_list else tuple
+    if any(isinstance(part, Items) for part in lists) and all(map(is_listed, lists)):
+        whole = [sequences.completed(p, tuple) if isinstance(p, Items) else tuple(p) for p in lists]
+        try:
+            return sequences.joined(kind, *whole)
+        except NotUniform:
+            return kind(itertools.chain(*whole))
+    return kind(itertools.chain(*lists))
+
+
+def comprehend(body: Callable[[object], Sequence[object]], source: object, is_list: bool) -> object:
+    """A list comprehension or a generator expression, of which `body` takes the first source."""
+
+    def only(item: object) -> object:
+        made = list(body((item,)))
+        if len(made) != 1:
+            raise NotUniform
+        return made[0]
+
+    if isinstance(source, Items):
+        try:
+            return uniformly(source, only, list if is_list else Iterator, body)
+        except NotUniform:
+            pass
+    return body(source)
+
+
+def uniformly(
+    source: Items, body: Callable[[object], object], kind: type, *reach: object
+) -> object:
+    """`for_each`, for a body that changes none of the values that it can `reach`."""
+    before = _contents(reach)
+
+    def checked(item: object) -> object:
+        try:
+            return body(item)
+        finally:
+            if _contents(reach) != before:
+                refuse("comprehension with a side effect")
+
+    return sequences.for_each(source, checked, kind)
+
+
+def _contents(values: Sequence[object]) -> list[int]:
+    found: dict[int, object] = {}
+    queue, identities = list(values), []
+    for part in itertools.chain.from_iterable(map(parts, queue)):
+        identities.append(id(part))
+        if isinstance(part, Iterator) or (
+            isinstance(part, Items) and sequences.kind_of(part) is Iterator
+        ):
+            raise NotUniform
+        if isinstance(part, Items):
+            queue += [] if id(part) in found else vars(part).values()
+        if _is_traced(part) and id(part) not in found:
+            cells = getattr(part, "__closure__", None) or ()
+            for cell in cells:
+                with suppress(ValueError):  # a variable that has no value yet
+                    queue.append(cell.cell_contents)
+        found[id(part)] = part
+    return identities
+
+
+def raises() -> NoReturn:
+    raise Raised
+
+
+def refuse(what: str) -> NoReturn:
+    raise Unmodelled(f"its Python has a {what}, which is not followed")
+
+
+def outcome(function: object, /, *args: object, **named: object) -> object:
+    """`call`, from outside traced code. Only what the function itself would raise is `Raised`."""
+    try:
+        return call(function, *args, **named)
+    except (Raised, Unmodelled, RecursionError):
+        raise
+    except NotUniform:
+        refuse("list of mixed items")
+    except (LookupError, ValueError, ArithmeticError, AssertionError) as error:
+        raise Raised from error
+    except Exception as error:
+        if isinstance(error, (TypeError, AttributeError)) and "NoneType" in str(error):
+            raise Raised from error
+        raise Unmodelled(f"its Python cannot be followed: {error!r}") from error
