@@ -65,7 +65,7 @@ def round_trip(name, small, eager):
     module, reading = _timed(from_exported, program)
     fused = termir.get_pass("fuse_layers")(module)
     back, writing = _timed(to_exported, module)
-    given = inputs(batch=3, length=7)
+    given = inputs(batch=17 if small else 3, length=7)
     with torch.no_grad():
         expected = model(*given)
         found = [each.module()(*given) for each in (back, to_exported(fused))]

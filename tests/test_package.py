@@ -79,7 +79,7 @@ state = lambda: (gc.isenabled(), sys.getrecursionlimit(), numpy.geterr(), list(w
 before = state()
 import termir
 assert state() == before
-assert not {"hypothesis", "z3", "onnx", "tvm", "termir_rules"} & set(sys.modules)
+assert not {"hypothesis", "z3", "onnx", "torch", "tvm", "termir_rules"} & set(sys.modules)
 """)
 
 

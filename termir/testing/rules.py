@@ -244,7 +244,10 @@ class _RuleTest:
                         case, self.language.oracle._replace(transform=bottom_up(self.rule)), 3
                     )
         except Refuted as refuted:
-            self.report.counterexample = refuted.counterexample
+            found = refuted.counterexample
+            if found is not None and refuted.span is not None:
+                found = found._replace(reason=f"at {refuted.span}, {found.reason}")
+            self.report.counterexample = found
         self.report.firings += sum(validator.checked.values()) + validator.checked_together
         self.language.is_blocked |= bool(validator.unchecked)
         self.language.can_instantiate = False

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Container, Iterator
 from contextlib import suppress
 
-from termir.ir import Attrs, Binding, Block, Clause, Module, SizeExpr, Type, TypeDef
+from termir.ir import Attrs, Binding, Block, Clause, Module, SizeExpr, Type, TypeDef, Var
 from termir.saturation import EGraph
 from termir.term import Term, TermirError
 
@@ -120,6 +120,8 @@ def _statements(
             )
             notes = "".join(f'<br/><font point-size="9">{_text(n)}</font>' for n in item.notes)
             label = f"<<b>{_text(item.title)}</b>{notes}>"
+            if isinstance(item.anchor, Var) and item.anchor.span is not None:
+                look += f", tooltip=<{_text(str(item.anchor.span)[-200:])}>"
             yield f"{names[item]} [label={label}, shape={shape}, {look}]"
     for arrow in graph.arrows:
         options = [f'label=" {arrow.label}"'] if arrow.label else []

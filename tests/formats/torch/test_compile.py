@@ -6,7 +6,7 @@ import pytest
 
 import termir
 from termir import ops
-from termir.tools import draw, explain
+from termir.tools import explain, to_dot
 from tests.formats.torch.support import assert_close, calls, torch
 
 from termir.dynamo import backend  # isort: skip
@@ -70,8 +70,8 @@ def test_rules_fire_and_tools_point_at_the_model():
         function(torch.randn(3, 6, 4))
     assert (calls(graphs[0])["nn.relu"], seen[0]["nn.relu"], seen[0]["nn.attention"]) == (2, 1, 1)
     line = Model.forward.__code__.co_firstlineno + 2
-    assert f"{__file__}:{line}" in str(explain(ONE_RELU, graphs[0]))
-    assert "nn.attention" in draw(graphs[0])
+    assert f"{__file__}:{line}" in explain(ONE_RELU, graphs[0]).report(trace=True)
+    assert f"test_compile.py:{line}" in to_dot(graphs[0])
 
 
 def test_a_result_that_becomes_an_input_or_a_constant_is_still_its_own():

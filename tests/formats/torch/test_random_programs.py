@@ -4,6 +4,7 @@ Each operator is tried alone. Longer programs are of integers, or of continuous 
 so that a difference in rounding stays small.
 """
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -41,8 +42,8 @@ def outcome(case):
         return "fails"
     try:
         program = to_exported(case.module)
-    except UnsupportedError as error:
-        return f"refused: {error.message[:90]}" if SCALE > 1 else "refused"
+    except UnsupportedError:
+        return "refused"
     inputs = tree_map_only(np.ndarray, from_array, tuple(case.inputs))
     try:
         found = arrays(program.module()(*inputs))
@@ -78,7 +79,7 @@ def tally(cases):
 def test_each_operator_alone():
     def cases():
         for op in default_operators():
-            generator = Generator(Options(["symbolic"], (), [op], size=1, hostile=False))
+            generator = Generator(Options(["symbolic"], (), [op], size=1, hostile=bool(os.environ.get("H"))))
             for seed in range(2 * SCALE):
                 case = generator.case(Dice(f"{op.name} {seed}"))
                 if len(find_all(case.module["main"], Call)) == 1:

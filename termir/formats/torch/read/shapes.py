@@ -64,6 +64,15 @@ def _(ty: Type, parts: Sequence[Expr], dim: int) -> Expr:
     return parts[0] if len(parts) == 1 else ops.concat(parts, dim)
 
 
+@reads("repeat")
+def _(ty: Type, x: Expr, times: Sequence[Size]) -> Expr:
+    """Only an axis of size 1 may be repeated a symbolic number of times."""
+    tiled = ops.tile(x, [n if isinstance(n, int) else 1 for n in times])
+    sized = zip(times, shape_in(tiled.ty))
+    need(all(isinstance(n, int) or length == 1 for n, length in sized), "it needs numbers")
+    return _spread(ty, tiled)
+
+
 @reads("as_strided")
 def _(
     ty: Type, x: Expr, shape: Sequence[Size], strides: Sequence[Operand], offset: Operand
@@ -173,7 +182,6 @@ table(
         "transpose.int": lambda ty, x, a, b: swapped(x, a, b) if rank(x) else x,
         "t": lambda ty, x: permuted(x, range(rank(x))[::-1]),
         "flip": lambda ty, x, dims: reduce(lambda y, dim: ops.flip(y, axis=dim), dims, x),
-        "repeat": lambda ty, x, times: ops.tile(x, list(map(static, times))),
         "stack": lambda ty, parts, dim: ops.stack([as_dtype(x, ty.dtype) for x in parts], dim),
         "unbind.int": lambda ty, x, dim: [_select(t, x, dim, i) for i, t in enumerate(ty.fields)],
         "tril": lambda ty, x, k: ops.tril(x, k),

@@ -26,7 +26,7 @@ F = TypeVar("F", bound=Writer)
 WRITERS: dict[Op, Writer] = {}
 LOWERINGS: dict[Op, Callable[[Call], Expr | None]] = {}
 ON_NUMBERS: set[Op] = set()
-"""These take a tensor of bool as one of int8, as our meanings do."""
+"""These take a tensor of bool as one of 0s and 1s, as our meanings do."""
 TAKES_SCALAR: set[Op] = set()
 """The second operand of these may be a Python number."""
 

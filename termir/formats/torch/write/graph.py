@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._prims_common import is_contiguous_or_false
+from torch.export._trace import _ignore_backend_decomps
 from torch.fx import GraphModule, traceback
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.multiprocessing.reductions import StorageWeakRef
@@ -73,7 +74,8 @@ def trace(
         result = trampoline(Interpreter(module).apply(closure, args))
         return tuple(finish(tree_leaves(result), inputs))
 
-    with enable_python_dispatcher(), traceback.preserve_node_meta(), torch.no_grad():
+    # PyTorch's choice among its kernels would otherwise put guards on sizes.
+    with _ignore_backend_decomps(), enable_python_dispatcher(), traceback.preserve_node_meta(), torch.no_grad():
         graph = make_fx(run, pre_dispatch=True)(*fakes)
     for part in graph.modules():
         part.graph.eliminate_dead_code()

@@ -192,7 +192,7 @@ class Interpreter:
         need(not takes_numbers, "PyTorch has it only for tensors")
         if call.op in ON_NUMBERS:
             operands = [
-                x.to(torch.int8) if isinstance(x, Tensor) and x.dtype == torch.bool else x
+                x.to(torch.uint8) if isinstance(x, Tensor) and x.dtype == torch.bool else x
                 for x in operands
             ]
         return WRITERS[call.op](*operands, **call.attrs.mapping)

@@ -58,7 +58,10 @@ def _of_floats(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return write
 
 
-def _clip(x: Tensor, low: float, high: float) -> Tensor:
+@writes(ops.clip)
+def _(x: Tensor, low: float, high: float) -> Tensor:
+    if x.dtype == torch.bool:
+        return (x & bool(high)) | bool(low)
     if x.is_floating_point():
         limit = torch.finfo(x.dtype).max
         low, high = (b if abs(b) <= limit else math.copysign(math.inf, b) for b in (low, high))
@@ -81,7 +84,6 @@ arithmetic(
         ops.left_shift: torch.bitwise_left_shift,
         ops.right_shift: torch.bitwise_right_shift,
         ops.sign: lambda x: torch.where(x != x, x, x.sign()) if x.is_floating_point() else x.sign(),
-        ops.clip: _clip,
         ops.nn.relu: torch.relu,
     }
 )
@@ -173,6 +175,15 @@ def _topk(x: Tensor, *, k: int, axis: int, ret_type: str, largest: bool, dtype: 
     return {"both": (values, indices), "values": values, "indices": indices}[ret_type]
 
 
+def _median(x: Tensor, *, axis: Axes | None, keepdims: bool) -> object:
+    axes = positive_axes(axis, x.ndim)
+    rows = x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)) if axes else x[..., None]
+    both = [part.select(-1, (rows.shape[-1] - 1) // 2) for part in rows.sort(stable=True)]
+    for kept in sorted(axes) if keepdims else ():
+        both = [part.unsqueeze(kept) for part in both]
+    return tuple(both) if axis is not None and len(axis) == 1 else both[0]
+
+
 _REDUCTIONS: dict[Op, Callable[..., Tensor]] = {
     ops.sum: torch.sum,
     ops.prod: _product,
@@ -195,5 +206,8 @@ arithmetic(
             dim=axis, descending=descending, stable=True
         )[1],
         ops.topk: _topk,
+        ops.median: _median,
+        ops.collapse_sum_to: lambda x, shape: wide(x).sum_to_size(shape),
+        ops.collapse_sum_like: lambda x, like: wide(x).sum_to_size(like.shape),
     }
 )

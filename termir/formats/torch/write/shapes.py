@@ -60,7 +60,7 @@ def _(x: Tensor, *, indices_or_sections: int | Axes, axis: int) -> object:
     cuts, size = indices_or_sections, x.shape[axis]
     if isinstance(cuts, int):
         cuts = [(size + cuts - 1) // cuts * i for i in range(1, cuts)]
-    marks = [0, *[torch.sym_max(cut, 0) for cut in cuts], size]
+    marks = [0, *[min(max(cut, 0), _LONG) if isinstance(cut, int) else cut for cut in cuts], size]
     if all(isinstance(mark, int) for mark in marks) and marks == sorted(marks):
         pieces = x.split([end - start for start, end in pairwise(marks)], axis)
     else:
@@ -96,6 +96,14 @@ def _(x: Tensor, index: Tensor | int, *, axis: int | None, mode: str) -> Tensor:
         return taken
     inside = (at == given).reshape(*at.shape, *[1] * (x.ndim - along - 1))
     return torch.where(inside, taken, torch.nan)
+
+
+@writes(ops.grad.take_backward)
+def _(grad: Tensor, x: Tensor, index: Tensor, *, axis: int | None) -> Tensor:
+    need(axis is not None or x.ndim == 1, "PyTorch needs an axis")
+    (along,) = positive_axes(axis or 0, x.ndim)
+    indices, grad = [*[None] * along, index.long()], wide(grad)
+    return aten.index_put.default(grad.new_zeros(x.shape), indices, grad, True)
 
 
 @writes(ops.gather_nd)
