@@ -1,7 +1,7 @@
 """On PyTorch's OpInfo samples, each operator that we map agrees with eager PyTorch.
 
 A sample is run once to collect the ATen calls that it makes, at every level of decomposition. Each
-is then read, run by `termir.run`, written back and run by PyTorch. `TERMIR_TRIALS=8` takes more.
+is then read, run by `termir.run`, written back and run by PyTorch. `TERMIR_TRIALS=5` takes more.
 """
 
 import random
@@ -39,6 +39,15 @@ TOLERANCES = {
 }
 DTYPES = (*TOLERANCES, torch.int64, torch.int32, torch.int8, torch.uint8, torch.bool)
 UNSPECIFIED = (aten.empty.memory_format, aten.empty_strided.default)
+SYNONYMS = {
+    aten.fill_.Scalar: [aten.fill.Scalar],
+    aten.copy_.default: [aten.copy.default],
+    aten.neg.default: [aten.alias.default, aten.lift_fresh_copy.default],
+    aten.bitwise_and.Tensor: [aten.__and__.Tensor],
+    aten.bitwise_or.Tensor: [aten.__or__.Tensor],
+}
+FAMILIES = ("linalg", "special", "masked.", "sparse", "fft", "signal", "jiterator")
+"""Their samples are slow to make, and add no operator."""
 
 
 def core_overloads():
@@ -70,7 +79,7 @@ class Recorder(TorchDispatchMode):
 def variants(op, args, kwargs):
     """A call, and the same in overloads that only PyTorch's decompositions and exporter use."""
     yield op, args, kwargs
-    name, overload = str(op).split(".")[1:]
+    overload = str(op).split(".")[2]
     scalar = getattr(op.overloadpacket, overload.replace("Tensor", "Scalar"), op)
     if scalar is not op and len(args) > 1 and getattr(args[1], "ndim", 0) == 0:
         yield scalar, (args[0], args[1].item() if torch.is_tensor(args[1]) else args[1]), kwargs
@@ -79,12 +88,15 @@ def variants(op, args, kwargs):
         yield aten._native_batch_norm_legit.no_stats, (*args[:3], True, *args[6:8]), {}
     if op is aten.arange.start:
         yield aten.arange.start_step, (*args, 2), kwargs
-    if name == "fill_" and overload == "Scalar":
-        yield aten.fill.Scalar, args, kwargs
-    if name == "copy_":
-        yield aten.copy.default, args, kwargs
-    if name == "clone":
-        yield aten.alias.default, args, {}
+    if op is aten.where.self:
+        yield aten.where.ScalarOther, (*args[:2], 0.5), {}
+        yield aten.where.Scalar, (args[0], 1, 2.5), {}
+    if op is aten.pow.Tensor_Tensor:
+        yield aten.pow.Scalar, (2, args[1]), {}
+    if op is aten.scatter.src:
+        yield aten.scatter.value, (*args[:3], 1), {}
+    for synonym in SYNONYMS.get(op, ()):
+        yield synonym, args, {}
 
 
 def sampled_calls(info, dtype, dice):
@@ -155,28 +167,27 @@ def check(op, args, kwargs):
     return "carried" if str(op) in calls(module) else "mapped"
 
 
+def relevant_infos():
+    """Those whose names have the name of a mapped operator in them, and a few others."""
+    names = {str(op).split(".")[1].strip("_") for op in READERS} | {"interpolate", "pad", "getitem"}
+    for info in op_db:
+        own = info.name.rpartition(".")[2].strip("_")
+        is_named = own in names or any(name in own for name in names if len(name) > 2)
+        if is_named and not info.name.startswith(FAMILIES):
+            yield own, info
+
+
 @cache
 def survey():
-    """The outcomes of each overload, and the failures."""
-    dice, names = random.Random(0), {str(op).split(".")[1].strip("_") for op in READERS}
+    """The outcomes of each overload, and the failures. An operator's own samples count most."""
+    dice = random.Random(0)
     outcomes, failures, tried = {op: Counter() for op in READERS}, [], Counter()
-    for info in op_db:
-        name = info.name.rpartition(".")[2]
-        if not any(
-            word in name or word == name.strip("_")
-            for word in names - {"t", "ne", "le", "ge", "to"}
-        ) and name not in names | {"interpolate", "pad"}:
-            continue
-        if info.name.startswith(
-            ("linalg", "special", "masked.", "sparse", "fft", "signal", "jiterator")
-        ):
-            continue
+    for name, info in relevant_infos():
         dtypes = [dtype for dtype in DTYPES if dtype in info.supported_dtypes("cpu")]
         for dtype in dice.sample(dtypes, min(len(dtypes), 3 * SCALE)):
             for op, args, kwargs in sampled_calls(info, dtype, dice):
-                if tried[op, dtype, info.name] >= SCALE * (1 if outcomes[op]["mapped"] else 4) or (
-                    tried[op] >= 5 * SCALE and outcomes[op]["mapped"] and name not in str(op)
-                ):
+                is_sated = tried[op] >= 5 * SCALE and name not in str(op)
+                if outcomes[op]["mapped"] and (is_sated or tried[op, dtype, info.name] >= SCALE):
                     continue
                 tried.update([op, (op, dtype, info.name)])
                 try:
@@ -199,5 +210,4 @@ def test_every_reader_is_exercised():
 
 def test_most_of_core_aten_is_mapped():
     core = core_overloads()
-    print(len(set(core) & READERS.keys()), [str(op) for op in core if op not in READERS])
     assert len(set(core) & READERS.keys()) >= 150

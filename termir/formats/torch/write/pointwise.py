@@ -175,6 +175,10 @@ def _topk(x: Tensor, *, k: int, axis: int, ret_type: str, largest: bool, dtype: 
     return {"both": (values, indices), "values": values, "indices": indices}[ret_type]
 
 
+def _collapse(x: Tensor, shape: Axes) -> Tensor:
+    return wide(x).sum_to_size(shape[max(len(shape) - x.ndim, 0) :]).reshape(shape)
+
+
 def _median(x: Tensor, *, axis: Axes | None, keepdims: bool) -> object:
     axes = positive_axes(axis, x.ndim)
     rows = x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)) if axes else x[..., None]
@@ -207,7 +211,7 @@ arithmetic(
         )[1],
         ops.topk: _topk,
         ops.median: _median,
-        ops.collapse_sum_to: lambda x, shape: wide(x).sum_to_size(shape),
-        ops.collapse_sum_like: lambda x, like: wide(x).sum_to_size(like.shape),
+        ops.collapse_sum_to: lambda x, shape: _collapse(x, shape),
+        ops.collapse_sum_like: lambda x, like: _collapse(x, like.shape),
     }
 )
