@@ -18,6 +18,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._guards import TracingContext, detect_fake_mode, tracing
 from torch._subclasses import FakeTensorMode
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule
 
 from .formats.torch.compiled import rewritten
@@ -49,6 +50,8 @@ def _pipeline(options: Options) -> Pipeline:
     given = options["rules"]
     if isinstance(given, (str, PathLike)):
         given = load_rules(given)
+    if isinstance(given, Sequence):
+        given = RuleSet(*given)
     rules = given if isinstance(given, Strategy) else RuleSet(given)
     if options.get("verify", True):
         from .testing import verified
@@ -68,7 +71,8 @@ def _compile(
     fakes = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
     mode = detect_fake_mode(fakes) or FakeTensorMode()
     try:
-        graph = rewritten(graph, transform, mode)
+        with unset_fake_temporarily():  # constants are real, and so is the checking of firings
+            graph = rewritten(graph, transform, mode)
     except UnsupportedError as error:
         warnings.warn(f"termir leaves a graph as it is: {error}", stacklevel=1)
     run = graph.forward

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import torch
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch._subclasses import FakeTensorMode
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Interpreter, Node
 from torch.fx.experimental.symbolic_shapes import optimization_hint, statically_known_true
 
@@ -48,7 +47,7 @@ def _roots(graph: GraphModule) -> list[Node]:
     return [node for node in dict.fromkeys(map(root, outputs)) if node.op != "placeholder"]
 
 
-def _laid_out_as(fake: Value, x: Value, taken: set[object]) -> Value:
+def _laid_out_as(fake: torch.Tensor, x: Value, taken: set[object]) -> Value:
     """A result with the strides that PyTorch expects, and with memory of its own."""
     if not isinstance(x, torch.Tensor):
         return x
@@ -60,7 +59,6 @@ def _laid_out_as(fake: Value, x: Value, taken: set[object]) -> Value:
     return x
 
 
-@unset_fake_temporarily()
 def rewritten(
     graph: GraphModule, transform: Callable[[Module], Module], mode: FakeTensorMode
 ) -> GraphModule:

@@ -51,7 +51,8 @@ def resolve(name: str) -> Target:
         raise UnsupportedError(
             f"PyTorch has no operator {name!r}; a custom one must be registered before it is used"
         )
-    return target
+    found: Target = target
+    return found
 
 
 def _dispatches(target: OpOverload) -> bool:

@@ -35,7 +35,9 @@ class Touches:
 
 @pytest.fixture(scope="module")
 def records():
-    program = torch.export.export(Model(), (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim("n")}])
+    program = torch.export.export(
+        Model(), (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim("n")}]
+    )
     torch.export.save(program, file := io.BytesIO())
     with zipfile.ZipFile(file) as archive:
         return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
@@ -75,7 +77,9 @@ def test_sample_inputs_are_not_unpickled(altered, marker):
 def test_pickled_weights_are_refused(altered, marker, folder, how):
     name = {"flag": "tensor_9", "legacy": "model.pt", "opaque": "opaque_obj_0"}[how]
     entry = {"path_name": name, "is_param": False, "use_pickle": True, "tensor_meta": None}
-    changes = {f"data/{folder}/{name}": (pickle.dumps if how == "opaque" else pickled)(Touches(marker))}
+    changes = {
+        f"data/{folder}/{name}": (pickle.dumps if how == "opaque" else pickled)(Touches(marker))
+    }
     if how != "legacy":
         changes[f"data/{folder}/model_{folder}_config.json"] = json.dumps({"config": {"w": entry}})
     with pytest.raises(termir.TermirError, match=r"model\.pt2: .* pickled"):
@@ -84,7 +88,9 @@ def test_pickled_weights_are_refused(altered, marker, folder, how):
 
 
 def edit_size(document, code):
-    document["graph_module"]["graph"]["tensor_values"]["x"]["sizes"][0]["as_expr"]["expr_str"] = code
+    document["graph_module"]["graph"]["tensor_values"]["x"]["sizes"][0]["as_expr"]["expr_str"] = (
+        code
+    )
 
 
 def first_node(document):
@@ -127,7 +133,9 @@ def test_a_pytree_imports_nothing_and_is_saved_as_it_was(records, altered, marke
     monkeypatch.syspath_prepend(marker.parent)
     key = {"__enum__": True, "fqn": "planted:Key", "name": "A"}
     leaf = {"type": None, "context": None, "children_spec": []}
-    tree = json.dumps([1, {"type": "builtins.dict", "context": json.dumps([key]), "children_spec": [leaf]}])
+    tree = json.dumps(
+        [1, {"type": "builtins.dict", "context": json.dumps([key]), "children_spec": [leaf]}]
+    )
     document = json.loads(records[PROGRAM])
     document["graph_module"]["module_call_graph"][0]["signature"]["out_spec"] = tree
     module = termir.load(path := altered({PROGRAM: json.dumps(document)}))
@@ -183,4 +191,6 @@ drop_relu = rule("drop_relu", ops.nn.relu(x), x)
 def test_commands_point_at_the_line_of_the_model(altered, tmp_path, capsys, command, status):
     (rules := tmp_path / "rules.py").write_text(RULES)
     assert main(command.format(model=altered({}), rules=rules).split()) == status
-    assert f"test_files.py:{Model.forward.__code__.co_firstlineno + 1}" in "".join(capsys.readouterr())
+    assert f"test_files.py:{Model.forward.__code__.co_firstlineno + 1}" in "".join(
+        capsys.readouterr()
+    )

@@ -91,6 +91,17 @@ def test_weights_are_shared_and_equal_ones_stay_apart(block):
     assert termir.alpha_equal(pickle.loads(pickle.dumps(module))["main"], module["main"])
 
 
+def test_names_and_linear_layers_survive_folding():
+    model = nn.Sequential(nn.Conv1d(2, 3, 1), nn.Linear(4, 4), nn.Linear(4, 1))
+    module = from_exported(export(model, (x := torch.randn(1, 2, 4),)))
+    folded = termir.get_pass("simplify")(module)
+    back = to_exported(folded)
+    assert "permute_dims" not in calls(folded) and targets(back)["aten.linear.default"] >= 1
+    model[1].reset_parameters()
+    (again := back.module()).load_state_dict(model.state_dict())
+    assert_close(again(x), model(x))
+
+
 def test_lines_of_the_model_survive(block, trip):
     module, back = trip(block[1])
     line = Block.forward.__code__.co_firstlineno + 2

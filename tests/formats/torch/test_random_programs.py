@@ -1,16 +1,17 @@
 """Generated programs compute in PyTorch what `termir.run` does, or are refused by name.
 
-Each operator is tried alone. Longer programs are of integers, or of continuous functions of floats,
+Each operator is tried alone, on extreme values too; but PyTorch's `gelu` overflows on those.
+Longer programs are of integers, or of continuous functions of floats,
 so that a difference in rounding stays small.
 """
 
-import os
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import termir
+from termir import ops
 from termir.formats.torch import to_exported
 from termir.ir import Call, UnsupportedError
 from termir.term import find_all
@@ -79,7 +80,9 @@ def tally(cases):
 def test_each_operator_alone():
     def cases():
         for op in default_operators():
-            generator = Generator(Options(["symbolic"], (), [op], size=1, hostile=bool(os.environ.get("H"))))
+            generator = Generator(
+                Options(["symbolic"], (), [op], size=1, hostile=op is not ops.nn.gelu)
+            )
             for seed in range(2 * SCALE):
                 case = generator.case(Dice(f"{op.name} {seed}"))
                 if len(find_all(case.module["main"], Call)) == 1:

@@ -20,6 +20,7 @@ from termir.ir import (
     UNIT,
     Binding,
     BindingBlock,
+    Block,
     Call,
     DataflowBlock,
     DataflowVar,
@@ -49,7 +50,7 @@ from termir.ir.relations import is_subtype, sizes_bound_by
 from termir.ops.aten.runtime import number_type
 from termir.ops.aten.targets import name_of, resolve
 from termir.ops.aten.tensors import ORDINARY, dtype_name, to_constant
-from termir.term import Span, TermirError, free_vars, postorder
+from termir.term import Span, Term, TermirError, free_vars, postorder
 
 from . import layers, pointwise, shapes  # noqa: F401 (they fill the table)
 from .common import READERS, Fields
@@ -106,7 +107,7 @@ class Reader:
         self.graph, self.symbols = graph, symbols
         self.values: dict[Node, Value] = {}
         self.bindings: list[Binding] = []
-        self.sizes: set[object] = set()
+        self.sizes: set[Term] = set()
         """The size variables that are bound."""
         self.is_plain = not any(
             _has_effect(node) or isinstance(node.target, torch._ops.HigherOrderOperator)
@@ -141,7 +142,7 @@ class Reader:
             return var
         return self.symbols.known.setdefault(fake.node.expr, var.as_size())
 
-    def body(self, results: Sequence[object]) -> tuple[list[BindingBlock], list[Expr]]:
+    def body(self, results: Sequence[object]) -> tuple[list[Block], list[Expr]]:
         """Read the calls, once the placeholders have their values."""
         for node in self.graph.graph.nodes:
             if node.op not in ("placeholder", "output"):
@@ -152,7 +153,9 @@ class Reader:
         fields = list(map(self._operand, results))
         if not self.is_plain:
             return [BindingBlock(tuple(self.bindings))], fields
-        outputs = {x: Var(x.name, x.ty, x.span) for x in fields if isinstance(x, DataflowVar)}
+        outputs: dict[Expr, Var] = {
+            x: Var(x.name, x.ty, x.span) for x in fields if isinstance(x, DataflowVar)
+        }
         self.bindings += [VarBinding(output, x) for x, output in outputs.items()]
         return [DataflowBlock(tuple(self.bindings))], [outputs.get(x, x) for x in fields]
 
@@ -243,7 +246,8 @@ class Reader:
                     attrs[key] = str(arg).removeprefix("torch.") if is_setting else arg
         op = ops.aten.effectful_node if _has_effect(node) else ops.aten.node
         ty = self.type_of(node.meta.get("val"))
-        return op(*map(self._operand, operands), target=name, attrs=attrs, ty_args=ty)
+        call: Expr = op(*map(self._operand, operands), target=name, attrs=attrs, ty_args=ty)
+        return call
 
     def _inner(self, graph: GraphModule) -> Reader:
         """Symbols that a subgraph binds go out of scope with it."""
@@ -277,7 +281,7 @@ class Reader:
         span, fake = span_of(node), node.meta.get("val")
         is_local = self.is_plain and isinstance(value.ty, (TensorType, TupleType))
         kind = DataflowVar if is_local else Var
-        named: dict[Expr, Expr] = {}
+        named: dict[Term, Expr] = {}
         for part in postorder(value, enter=lambda t: isinstance(t, (Call, Tuple, TupleGetItem))):
             if isinstance(part, (Call, Tuple, TupleGetItem)):
                 named[part] = part.rebuild(tuple([named.get(x, x) for x in part.children()]))

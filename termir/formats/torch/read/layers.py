@@ -12,7 +12,7 @@ from termir import ops
 from termir.ir import Expr, Op, Size, TupleType, Type, const, dtypes, get_op
 from termir.ops.common import static
 from termir.ops.manipulate import aligned, permuted, reshaped, swapped
-from termir.ops.operands import need, rank, shape_in
+from termir.ops.operands import dtype_of, need, rank, shape_in
 from termir.ops.unary import as_dtype
 
 from .common import Fields, Operand, need_floats, reads, size, table, tensor, wide
@@ -65,7 +65,9 @@ def _convolution(
     given = {name: _each(attrs[name], count) for name in attrs if name in op.attributes}
 
     def layer(x: Expr) -> Expr:
-        y = op(x, weight, padding=_each(padding, count) * 2, groups=static(groups), attrs=given)
+        y: Expr = op(
+            x, weight, padding=_each(padding, count) * 2, groups=static(groups), attrs=given
+        )
         return y if bias is None else y + aligned(bias, (1,), y)
 
     return _batched(count, x, layer)
@@ -140,8 +142,8 @@ def _(
 
 
 def _affine(x: Expr, shape: Sizes, weight: Expr | None, bias: Expr | None) -> tuple[Expr, Expr]:
-    gamma = ops.ones(shape, dtype=x.ty.dtype) if weight is None else weight
-    return gamma, ops.zeros(shape, dtype=x.ty.dtype) if bias is None else bias
+    gamma = ops.ones(shape, dtype=dtype_of(x)) if weight is None else weight
+    return gamma, ops.zeros(shape, dtype=dtype_of(x)) if bias is None else bias
 
 
 def _statistics(ty: TupleType, x: Expr, axes: Sequence[int], epsilon: float) -> Fields:
@@ -162,7 +164,11 @@ def _(
 
 @reads("rms_norm")
 def _(ty: Type, x: Expr, shape: Sizes, weight: Expr | None, epsilon: float | None) -> Expr:
-    epsilon = float(np.finfo(wide(ty.dtype)).eps) if epsilon is None else epsilon
+    epsilon = (
+        float(np.finfo("float64" if ty.dtype == "float64" else "float32").eps)
+        if epsilon is None
+        else epsilon
+    )
     return ops.nn.rms_norm(x, _affine(x, shape, weight, None)[0], range(-len(shape), 0), epsilon)
 
 
@@ -231,8 +237,10 @@ def _attention(
     need(rank(query) == rank(key) == rank(value) == 4, "it needs a batch and heads")
     if mask is not None and not dtypes.is_float(mask.ty.dtype):
         mask = ops.where(mask, const(0, ty.dtype), const(-math.inf, ty.dtype))
-    operands = [swapped(x, 1, 2) for x in (query, key, value)]
-    y = ops.nn.attention(*operands, mask, scale=scale, causal_mask="TopLeft" if causal else None)
+    q, k, v = (swapped(x, 1, 2) for x in (query, key, value))
+    y: Expr = ops.nn.attention(
+        q, k, v, mask, scale=scale, causal_mask="TopLeft" if causal else None
+    )
     y = swapped(y, 1, 2) if mask is None else ops.where(unattended(mask), 0, swapped(y, 1, 2))
     return y if len(shape_in(ty)) == 4 else ops.squeeze(y, 0)
 

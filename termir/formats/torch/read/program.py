@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -52,7 +53,8 @@ def functional(program: ExportedProgram) -> ExportedProgram:
     if all(_is_ready(node) for graph in graphs for node in graph.graph.nodes):
         return program
     try:
-        return program.run_decompositions(decompositions())
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own code
+            return program.run_decompositions(decompositions())
     except Exception as error:  # it traces the program again, so any operator may raise
         raise UnsupportedError(f"PyTorch cannot decompose it: {first_line(error)}") from error
 
@@ -89,8 +91,8 @@ def read_program(original: ExportedProgram, calling: Calling | None = None) -> M
     if not isinstance(original, ExportedProgram):
         raise TermirError(f"expected an ExportedProgram, found {brief(original)}")
     called = original.module_call_graph[0].signature
-    trees = _tree(called.in_spec), _tree(called.out_spec)
-    *trees, names, guards = calling or (*trees, called.forward_arg_names, original._guards_code)
+    own = _tree(called.in_spec), _tree(called.out_spec), called.forward_arg_names
+    input_tree, output_tree, names, guards = calling or (*own, original._guards_code)
     program = functional(original)
     signature, tensors = program.graph_signature, program.state_dict | program.constants
 
@@ -135,8 +137,9 @@ def read_program(original: ExportedProgram, calling: Calling | None = None) -> M
     convention = Convention(
         tuple(inputs.values()),
         tuple([leaf for leaf, _ in outputs]),
-        *trees,
-        names and tuple(names),
+        input_tree,
+        output_tree,
+        None if names is None else tuple(names),
         tuple(guards),
         tuple(state.values()),
         tuple(written),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import accumulate
+from typing import Literal
 
 from termir import ops
 from termir.ir import Expr, Size, TensorType, TupleType, Type, dtypes, sizes
@@ -150,7 +151,13 @@ def _(ty: Type, x: Expr, part: Expr, dim: int, index: Size) -> Expr:
     return _put_slice(ty, x, ops.expand_dims(part, axis), axis, start, start + 1 or None, 1)
 
 
-def _pad(mode: str, ty: Type, x: Expr, amounts: Sequence[Size], value: float = 0) -> Expr:
+def _pad(
+    mode: Literal["constant", "reflect", "replicate"],
+    ty: Type,
+    x: Expr,
+    amounts: Sequence[Size],
+    value: float = 0,
+) -> Expr:
     """PyTorch lists the last axis first, and crops before it pads."""
     pairs = [list(map(static, amounts[i : i + 2])) for i in range(0, len(amounts), 2)]
     widths = [0] * (2 * rank(x) - len(amounts)) + [width for pair in pairs[::-1] for width in pair]

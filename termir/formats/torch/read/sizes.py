@@ -65,6 +65,6 @@ class Symbols:
         self.known[expr] = size = SizeVar(root.name)
         self.known[root] = (size - int(offset)) // int(scale)
         limits, example = env.var_to_range[root], env.backed_var_to_val.get(root)
-        bounds = map(_bound, (limits.lower, limits.upper, example))
-        self.dimensions.append(Dimension(root.name, *bounds, int(scale), int(offset)))
+        low, high, hint = map(_bound, (limits.lower, limits.upper, example))
+        self.dimensions.append(Dimension(root.name, low, high, hint, int(scale), int(offset)))
         return size

@@ -10,6 +10,7 @@ or None if the call is one already.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
@@ -46,11 +47,11 @@ def arithmetic(writers: Mapping[Op, Writer]) -> None:
 
 def least(x: Tensor) -> float:
     """The value of a dtype that loses every maximum."""
-    return -torch.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    return -math.inf if x.is_floating_point() else int(torch.iinfo(x.dtype).min)
 
 
 def greatest(x: Tensor) -> float:
-    return torch.inf if x.is_floating_point() else torch.iinfo(x.dtype).max
+    return math.inf if x.is_floating_point() else int(torch.iinfo(x.dtype).max)
 
 
 def wide(x: Tensor) -> Tensor:

@@ -41,10 +41,10 @@ def storage(x: Tensor) -> StorageWeakRef:
 
 def unshared(results: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
     """Our values have no places. Each result gets its own, for its caller to write to or view."""
-    taken = {storage(x) for x in inputs if isinstance(x, Tensor)}
+    taken = {storage(x) for x in inputs if isinstance(x, torch.Tensor)}
     made = []
     for x in results:
-        if isinstance(x, Tensor):
+        if isinstance(x, torch.Tensor):
             x = fresh(x) if storage(x) in taken or not is_contiguous_or_false(x) else x
             taken.add(storage(x))
         made.append(x)
@@ -75,7 +75,12 @@ def trace(
         return tuple(finish(tree_leaves(result), inputs))
 
     # PyTorch's choice among its kernels would otherwise put guards on sizes.
-    with _ignore_backend_decomps(), enable_python_dispatcher(), traceback.preserve_node_meta(), torch.no_grad():
+    with (
+        _ignore_backend_decomps(),
+        enable_python_dispatcher(),
+        traceback.preserve_node_meta(),
+        torch.no_grad(),
+    ):
         graph = make_fx(run, pre_dispatch=True)(*fakes)
     for part in graph.modules():
         part.graph.eliminate_dead_code()

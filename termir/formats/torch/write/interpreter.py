@@ -87,7 +87,8 @@ def bind_sizes(wanted: Iterable[SizeVar], ty: Type, value: Value, env: Environme
             pairs += zip(ty.fields, value)
         elif isinstance(ty, (TensorType, ShapeType)):
             stated = ty.values if isinstance(ty, ShapeType) else ty.shape
-            for size, found in zip(stated or (), getattr(value, "shape", value)):
+            actual = value.shape if isinstance(value, torch.Tensor) else value
+            for size, found in zip(stated or (), actual if isinstance(actual, tuple) else ()):
                 if isinstance(size, SizeVar) and size in missing:
                     missing.remove(size)
                     env[size] = found
@@ -112,7 +113,7 @@ def size_value(size: Size | float, env: Environment) -> Value:
 def _converted(value: Value, ty: Type) -> Value:
     if isinstance(ty, TupleType) and isinstance(value, (tuple, list)):
         return tuple(map(_converted, value, ty.fields))
-    if isinstance(ty, TensorType) and isinstance(value, Tensor):
+    if isinstance(ty, TensorType) and isinstance(value, torch.Tensor):
         dtype = torch_dtype(ty.dtype)
         return value if value.dtype == dtype else value.to(dtype)
     return value
@@ -171,7 +172,7 @@ class Interpreter:
             )
         lowered = LOWERINGS[op](call) if op in LOWERINGS else None
         if lowered is None and op in WRITERS:
-            operands = []
+            operands: list[Value] = []
             for arg in call.args:
                 is_scalar = len(operands) == 1 and (op in TAKES_SCALAR or op is ops.take)
                 if is_scalar and isinstance(arg, Constant) and arg not in env and not arg.ty.ndim:
@@ -192,7 +193,7 @@ class Interpreter:
         need(not takes_numbers, "PyTorch has it only for tensors")
         if call.op in ON_NUMBERS:
             operands = [
-                x.to(torch.uint8) if isinstance(x, Tensor) and x.dtype == torch.bool else x
+                x.to(torch.uint8) if isinstance(x, torch.Tensor) and x.dtype == torch.bool else x
                 for x in operands
             ]
         return WRITERS[call.op](*operands, **call.attrs.mapping)
@@ -216,12 +217,12 @@ class Interpreter:
         bodies, captured = self.lifted(closures)
         assert isinstance(further, tuple)
         inputs = [*leading, (*further, *captured)]
-        return [*bodies, *(map(list, inputs) if as_lists else inputs)]
+        return [*bodies, *[list(x) if as_lists and isinstance(x, tuple) else x for x in inputs]]
 
     def lifted(self, closures: list[Closure]) -> tuple[list[Callable[..., Value]], list[Value]]:
         """Python functions for subgraphs, and what those take after their own arguments."""
         leaves, tree = pytree.tree_flatten(closures)
-        symbolic = {id(x): x for x in leaves if isinstance(x, (Tensor, torch.SymInt))}
+        symbolic = {id(x): x for x in leaves if isinstance(x, (torch.Tensor, torch.SymInt))}
 
         def body(number: int) -> Callable[..., Value]:
             def run(*args: Value) -> Value:
@@ -341,7 +342,7 @@ def _(expr: If, run: Interpreter, env: Environment) -> Task[Value]:
         return (yield from run.apply(closures[not test], ()))
     trampoline(nested(expr.ty, lambda ty: None))  # refuse it before the branches are traced
     bodies, captured = run.lifted(closures)
-    test = test.reshape(()).bool() if isinstance(test, Tensor) else test
+    test = test.reshape(()).bool() if isinstance(test, torch.Tensor) else test
     flat = [lambda *args, body=body: tuple(pytree.tree_leaves(body(*args))) for body in bodies]
     try:
         results = iter(torch.ops.higher_order.cond(test, *flat, tuple(captured)))

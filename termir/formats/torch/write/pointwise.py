@@ -14,11 +14,10 @@ from termir.ops.aten.tensors import torch_dtype
 from termir.ops.common import Axes, positive_axes
 from termir.ops.operands import need
 
-from .common import TAKES_SCALAR, WRITERS, Tensor, arithmetic, greatest, least, wide, writes
+from .common import TAKES_SCALAR, WRITERS, Tensor, Writer, arithmetic, greatest, least, wide, writes
 
 _SAME_NAME = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log round rsqrt
-    sigmoid sin sinh sqrt tan tanh trunc negative square add subtract multiply maximum minimum
-    not_equal less less_equal greater greater_equal"""
+    sigmoid sin sinh sqrt tan tanh trunc square add maximum minimum"""
 _ON_BOOL = """isfinite isinf isnan bitwise_not bitwise_and bitwise_or bitwise_xor logical_not
     logical_and logical_or logical_xor where"""
 
@@ -32,7 +31,7 @@ def _on_integers(divide: Callable[..., Tensor], by_minus_one: int, a: Tensor, b:
     return torch.where(b == 0, 0, torch.where(flips, result * by_minus_one, result))
 
 
-def _division(floats: Callable[..., Tensor], integers: Callable[..., Tensor], sign: int) -> object:
+def _division(floats: Callable[..., Tensor], integers: Callable[..., Tensor], sign: int) -> Writer:
     return lambda a, b: (
         floats(a, b) if a.is_floating_point() else _on_integers(integers, sign, a, b)
     )
@@ -45,7 +44,7 @@ def _fmod(a: Tensor, b: Tensor) -> Tensor:
 
 def _power(a: Tensor, b: Tensor) -> Tensor:
     """Given a number, PyTorch takes roots for some powers, and refuses some of integers."""
-    if isinstance(b, Tensor) or b in (2, 3):
+    if isinstance(b, torch.Tensor) or b in (2, 3):
         return torch.pow(a, b)
     return torch.pow(a, torch.scalar_tensor(b, dtype=a.dtype))
 
@@ -73,7 +72,9 @@ def _(x: Tensor, low: float, high: float) -> Tensor:
 arithmetic({get_op(name): getattr(torch, name) for name in _SAME_NAME.split()})
 arithmetic(
     {
-        ops.equal: torch.eq,
+        **{ops.negative: torch.neg, ops.subtract: torch.sub, ops.multiply: torch.mul},
+        **{ops.equal: torch.eq, ops.less: torch.lt, ops.greater: torch.gt},
+        **{ops.not_equal: torch.ne, ops.less_equal: torch.le, ops.greater_equal: torch.ge},
         ops.divide: _division(torch.div, partial(torch.div, rounding_mode="trunc"), -1),
         ops.mod: _division(_fmod, torch.fmod, 0),
         ops.floor_divide: _division(lambda a, b: (a / b).floor(), torch.floor_divide, -1),
@@ -102,14 +103,14 @@ def _(x: Tensor, **attrs: object) -> Tensor:
 
 @writes(ops.grad.no_grad)
 def _(x: object) -> object:
-    return x.detach() if isinstance(x, Tensor) else x
+    return x.detach() if isinstance(x, torch.Tensor) else x
 
 
 # Reductions
 
 
 def _reduction(
-    reduce: Callable[[Tensor, Axes], Tensor], x: Tensor, *, axis: Axes | None, keepdims: bool
+    reduce: Callable[..., Tensor], x: Tensor, *, axis: Axes | None, keepdims: bool
 ) -> Tensor:
     """To PyTorch no axes are all axes, so there a new one of size 1 is reduced."""
     axes = positive_axes(axis, x.ndim)
@@ -181,7 +182,9 @@ def _collapse(x: Tensor, shape: Axes) -> Tensor:
 
 def _median(x: Tensor, *, axis: Axes | None, keepdims: bool) -> object:
     axes = positive_axes(axis, x.ndim)
-    rows = x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)) if axes else x[..., None]
+    rows = (
+        x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)) if axes else x[..., None]
+    )
     both = [part.select(-1, (rows.shape[-1] - 1) // 2) for part in rows.sort(stable=True)]
     for kept in sorted(axes) if keepdims else ():
         both = [part.unsqueeze(kept) for part in both]

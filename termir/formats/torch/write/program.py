@@ -23,7 +23,6 @@ from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from termir.ir import (
-    Constant,
     Function,
     Module,
     PrimType,
@@ -35,14 +34,15 @@ from termir.ir import (
     UnsupportedError,
 )
 from termir.ops.aten.runtime import EXAMPLE_SIZE
-from termir.ops.aten.tensors import from_array, from_constant, torch_dtype
+from termir.ops.aten.tensors import torch_dtype
 from termir.ops.operands import need
-from termir.term import NameSupply, TermirError, brief, free_vars, trampoline
+from termir.term import NameSupply, Term, TermirError, brief, free_vars, trampoline
 
 from .. import vetting
 from ..envelope import Convention, Dimension, Envelope, Leaf, Weight
-from .graph import entry_of, trace, weights_of
+from .graph import entry_of, trace
 from .interpreter import Value, nested, size_value
+from .weights import kept_weights, tensors, unfolded
 
 _KINDS = {
     **dict.fromkeys(("parameter", "frozen"), (InputKind.PARAMETER, "p")),
@@ -112,7 +112,7 @@ class _Inputs:
         self.env = ShapeEnv()
         self.mode = FakeTensorMode(shape_env=self.env)
         self.dimensions = {dimension.name: dimension for dimension in dimensions}
-        self.symbols: dict[Size, torch.SymInt] = {}
+        self.symbols: dict[Term, torch.SymInt] = {}
         self.ranges: dict[object, ValueRanges] = {}
 
     def _new(self, dimension: Dimension, source: Source) -> torch.SymInt:
@@ -157,19 +157,8 @@ class _Inputs:
             return torch.empty(list(map(self.size, ty.shape, places)), dtype=torch_dtype(ty.dtype))
 
 
-def _weights(module: Module, envelope: Envelope, state: Sequence[Weight]) -> list[Weight]:
-    """Those that the graph reads, under all their names, and those that it never did."""
-    named = {weight.value for weight in envelope.weights}
-    used = dict.fromkeys(weights_of(module, named))
-    kept = [weight for weight in envelope.weights if weight.value in used or not weight.is_read]
-    folded = {weight.value for weight in envelope.weights if weight.is_read} - used.keys()
-    names = NameSupply({weight.name.partition(".")[0] for weight in (*envelope.weights, *state)})
-    new = [Weight(names.fresh("weight"), "buffer", c, True) for c in used if c not in named]
-    return [weight for weight in kept if weight.value not in folded] + new
-
-
 def _argument(x: object) -> specs.ArgumentSpec:
-    value = x.meta["val"] if isinstance(x, Node) else x
+    name, value = (x.name, x.meta["val"]) if isinstance(x, Node) else ("", x)
     for kind, spec in (
         (torch.Tensor, specs.TensorArgument),
         (torch.SymInt, specs.SymIntArgument),
@@ -177,8 +166,8 @@ def _argument(x: object) -> specs.ArgumentSpec:
         (torch.SymBool, specs.SymBoolArgument),
     ):
         if isinstance(value, kind):
-            return spec(x.name)
-    return specs.ConstantArgument(getattr(x, "name", ""), value)
+            return spec(name)
+    return specs.ConstantArgument(name, value)
 
 
 def _traced(
@@ -242,22 +231,6 @@ def _declare_outputs(
     ]
 
 
-def _tensors(
-    weights: Sequence[Weight], state: Sequence[Weight]
-) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """The state dict and the constants. Weights that are tied stay one tensor."""
-    made: dict[tuple[Constant, str], torch.Tensor] = {}
-    state_dict, constants = {}, {}
-    for number, (name, kind, value, _) in enumerate((*weights, *state)):
-        if (tensor := made.get((value, kind))) is None or number >= len(weights):
-            tensor = from_constant(value) if number < len(weights) else from_array(value.data)
-            if _KINDS[kind][0] is InputKind.PARAMETER:
-                tensor = torch.nn.Parameter(tensor, requires_grad=kind == "parameter")
-            made[value, kind] = tensor
-        (constants if kind in ("transient", "constant") else state_dict)[name] = tensor
-    return state_dict, constants
-
-
 def _example(node: Node) -> object:
     """Zeros, at the sizes that were traced."""
 
@@ -285,7 +258,8 @@ def write_program(module: Module, strict: bool = True) -> ExportedProgram:
         raise TermirError(f"expected a module to write, found {brief(module)}")
     envelope = Envelope.of(module)
     convention = _convention(entry_of(module), envelope.convention)
-    weights = _weights(module, envelope, convention.state)
+    module = unfolded(module, envelope.weights)
+    weights = kept_weights(module, envelope.weights, convention.state)
     _check_text(convention, [*weights, *convention.state])
     trees = _trees(convention, strict)
 
@@ -303,7 +277,7 @@ def write_program(module: Module, strict: bool = True) -> ExportedProgram:
     output_specs = _declare_outputs(root.graph, convention, by_name)
     root.recompile()
 
-    state_dict, constants = _tensors(weights, convention.state)
+    state_dict, constants = tensors(weights, convention.state)
     names = convention.argument_names and list(convention.argument_names)
     program = ExportedProgram(
         root,

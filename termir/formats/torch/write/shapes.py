@@ -57,9 +57,12 @@ def _(x: Tensor, part: Tensor, start: int, end: int, step: int, *, axis: int) ->
 
 @writes(ops.split)
 def _(x: Tensor, *, indices_or_sections: int | Axes, axis: int) -> object:
-    cuts, size = indices_or_sections, x.shape[axis]
-    if isinstance(cuts, int):
-        cuts = [(size + cuts - 1) // cuts * i for i in range(1, cuts)]
+    given, size = indices_or_sections, x.shape[axis]
+    cuts = (
+        [(size + given - 1) // given * i for i in range(1, given)]
+        if isinstance(given, int)
+        else given
+    )
     marks = [0, *[min(max(cut, 0), _LONG) if isinstance(cut, int) else cut for cut in cuts], size]
     if all(isinstance(mark, int) for mark in marks) and marks == sorted(marks):
         pieces = x.split([end - start for start, end in pairwise(marks)], axis)
@@ -86,9 +89,9 @@ def _(x: Tensor, *, axis: Axes) -> Tensor:
 @writes(ops.take)
 def _(x: Tensor, index: Tensor | int, *, axis: int | None, mode: str) -> Tensor:
     (along,) = positive_axes(axis or 0, x.ndim)
-    if not isinstance(index, Tensor) and mode == "fast":
+    if not isinstance(index, torch.Tensor) and mode == "fast":
         return x.select(along, index)
-    given = index.long() if isinstance(index, Tensor) else number(index, torch.int64)
+    given = index.long() if isinstance(index, torch.Tensor) else number(index, torch.int64)
     last = x.shape[along] - 1
     at = given if mode == "fast" else given % (last + 1) if mode == "wrap" else given.clamp(0, last)
     taken = aten.index.Tensor(x, [*[None] * along, at])
@@ -226,7 +229,7 @@ WRITERS.update(
         ops.zeros_like: lambda x, dtype: torch.zeros_like(x),
         ops.ones_like: lambda x, dtype: torch.ones_like(x),
         ops.eye: _eye,
-        ops.eye_like: lambda x, k, dtype: _eye(*x.shape, k),
+        ops.eye_like: lambda x, k, dtype: _eye(x.shape[0], x.shape[1], k),
         ops.one_hot: _one_hot,
         ops.size: lambda x: number(x.numel(), torch.int64),
         ops.shape_of: lambda x: tuple(x.shape),

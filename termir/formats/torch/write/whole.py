@@ -17,7 +17,10 @@ x, w, b, q, k, v, y, mask, scale, last = wildcards("x w b q k v y mask scale las
 def _call(name: str, like: Expr, *operands: Expr, **attrs: object) -> Expr | None:
     if not dtypes.is_float(like.ty.dtype) or like.ty.shape is None or None in like.ty.shape:
         return None
-    return ops.aten.node(*operands, target=f"aten.{name}.default", attrs=attrs, ty_args=like.ty)
+    call: Expr = ops.aten.node(
+        *operands, target=f"aten.{name}.default", attrs=attrs, ty_args=like.ty
+    )
+    return call
 
 
 def _is_bias(b: Expr, product: Expr) -> bool:
