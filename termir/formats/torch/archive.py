@@ -8,7 +8,6 @@ from os import PathLike, fspath
 
 import torch
 from torch._export.serde import schema, serialize
-from torch.export import ExportedProgram
 from torch.export.pt2_archive import PT2ArchiveReader, PT2ArchiveWriter, _package, constants
 from torch.utils import _pytree as pytree
 
@@ -75,6 +74,7 @@ def _read(reader: PT2ArchiveReader) -> Module:
     graph.module_call_graph = [
         schema.ModuleCallEntry("", schema.ModuleCallSignature([], [], *trees))
     ]
+    graph.metadata, graph.treespec_namedtuple_fields = {}, {}
     guards, stored.guards_code = stored.guards_code, []
 
     weights = _package._load_state_dict(reader, _MODEL), _package._load_constants(reader, _MODEL)
@@ -103,7 +103,7 @@ def save(module: Module, path: str | PathLike[str]) -> None:
         trees["out_spec"] = convention.output_tree
     if convention is not None and isinstance(convention.input_tree, str):
         trees["in_spec"] = convention.input_tree
-    program: ExportedProgram = write_program(module, strict=False)
+    program = write_program(module, strict=False)
     with replacing(path) as draft, torch.no_grad():
         try:
             with _Writer(fspath(draft)) as writer:

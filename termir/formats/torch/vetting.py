@@ -30,6 +30,7 @@ _GUARD_NAMES = frozenset(
 )
 _GUARD_ATTRIBUTES = frozenset(
     {"size", "stride", "storage_offset", "floor", "ceil", "trunc", "sqrt", "isnan", "inf"}
+    | {"pow", "log2"}
     | {"sym_float", "sym_max", "sym_min", "_sym_sqrt"}
 )
 _SYMBOL = re.compile(r"[a-z]{1,3}\d{1,5}|true|false")
@@ -72,15 +73,18 @@ def _is_guard(part: ast.AST) -> bool:
     match part:
         case ast.Name(name):
             return name in _GUARD_NAMES
-        case ast.Attribute(owner, name):
-            is_field = name.isalnum() and isinstance(owner, ast.Subscript)
-            return name in _GUARD_ATTRIBUTES or is_field
+        case ast.Attribute(ast.Name(), name):
+            return name in _GUARD_ATTRIBUTES
+        case ast.Attribute(ast.Subscript() | ast.Attribute(), name):  # a field of an input
+            return not name.startswith("_") and ast.unparse(part).startswith("L[")
+        case ast.keyword():
+            return False
         case ast.Call(ast.Attribute(_, name)):
             return name in _GUARD_ATTRIBUTES
         case ast.Call(ast.Name()):
             return True
         case ast.Constant(str(text)):
-            return bool(_PLAIN_TEXT.fullmatch(text))
+            return is_plain(text)
     return isinstance(part, (ast.Constant, ast.Subscript, ast.IfExp, *_FORMS))
 
 
@@ -94,9 +98,15 @@ def check_name(name: str) -> None:
         raise ParseError(f"expected a name, found {brief(name)}")
 
 
+def is_plain(text: str) -> bool:
+    """Whether it stays text between any quotes."""
+    return bool(_PLAIN_TEXT.fullmatch(text))
+
+
 def check_path(path: str) -> None:
-    if not _PLAIN_TEXT.fullmatch(path):
-        raise ParseError(f"expected the name of a weight, found {brief(path)}")
+    """The name of a weight, or a key of an input."""
+    if not is_plain(path):
+        raise ParseError(f"expected a name without quotes, found {brief(path)}")
 
 
 def _check_target(target: str) -> None:
@@ -121,7 +131,7 @@ def _entries(document: object) -> Iterator[tuple[str, object]]:
 
 
 def _check_size(text: str) -> None:
-    if not all(map(_is_size, _parts(text))):
+    if not text.isprintable() or not all(map(_is_size, _parts(text))):
         raise ParseError(f"expected a size to be arithmetic, found {brief(text)}")
 
 
@@ -132,34 +142,35 @@ def _refuse_object(_: str) -> None:
 _CHECKS = {
     **dict.fromkeys(("expr_str", "range_constraints"), _check_size),
     **dict.fromkeys(("target", "as_operator"), _check_target),
-    **dict.fromkeys(("name", "as_name", "user_input_name", "as_string_to_argument"), check_name),
     **dict.fromkeys(("parameter_name", "buffer_name", "tensor_constant_name"), check_path),
     "guards_code": check_guard,
     "class_fqn": _refuse_object,
 }
-"""For a field of PyTorch's schema, the check of its text, or of the keys or items that it has."""
+"""For a field of PyTorch's schema, the check of each text in it. Any other may hold only names."""
+_DATA = frozenset(
+    {"as_string", "as_strings", "torch_version", "metadata", "treespec_namedtuple_fields"}
+    | {"module_call_graph"}
+)
+"""Fields that PyTorch only ever quotes, or that it is not given."""
 
 
 def check_program(program: object) -> None:
     """Refuse a serialised program that holds text which PyTorch would execute.
 
-    Of its nodes' metadata, only the source lines are kept.
+    A field may hold any JSON, whatever its type. Of a node's metadata only source lines are kept.
     """
-    stack = [program]
+    stack = [("", program)]
     while stack:
-        match part := stack.pop():
-            case dict():
-                stack += part.values()
-            case list():
-                stack += part
-            case _ if is_dataclass(part):
-                if isinstance(part, Node):
-                    part.metadata = {"stack_trace": part.metadata.get("stack_trace", "")}
-                for field, value in vars(part).items():
-                    stack.append(value)
-                    if field in _CHECKS and value is not None:
-                        for text in value if isinstance(value, (dict, list)) else [value]:
-                            _CHECKS[field](text)
+        field, part = stack.pop()
+        if isinstance(part, Node):
+            part.metadata = {"stack_trace": str(part.metadata.get("stack_trace", ""))}
+        if isinstance(part, str):
+            _CHECKS.get(field, check_name)(part)
+        elif isinstance(part, (dict, list)):
+            items = [*part, *part.values()] if isinstance(part, dict) else part
+            stack += [(field, item) for item in items]
+        elif is_dataclass(part):
+            stack += [entry for entry in vars(part).items() if entry[0] not in _DATA]
 
 
 def imports_nothing(tree: str) -> bool:

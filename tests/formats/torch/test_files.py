@@ -87,10 +87,12 @@ def test_pickled_weights_are_refused(altered, marker, folder, how):
     assert not marker.exists()
 
 
+def first_size(document):
+    return document["graph_module"]["graph"]["tensor_values"]["x"]["sizes"][0]["as_expr"]
+
+
 def edit_size(document, code):
-    document["graph_module"]["graph"]["tensor_values"]["x"]["sizes"][0]["as_expr"]["expr_str"] = (
-        code
-    )
+    first_size(document)["expr_str"] = code
 
 
 def first_node(document):
@@ -100,6 +102,7 @@ def first_node(document):
 EDITS = {
     "size": edit_size,
     "text in a size": lambda document, code: edit_size(document, f"Max({code!r}, 1)"),
+    "text for a number": lambda document, code: first_size(document).update(hint={"as_int": code}),
     "guard": lambda document, code: document.update(guards_code=[code]),
     "name of a node": lambda document, code: first_node(document).update(name=f"{code}; y"),
     "name of an argument": lambda d, code: first_node(d)["inputs"][0].update(name=f"a={code}, b"),

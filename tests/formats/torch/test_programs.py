@@ -146,6 +146,12 @@ def test_the_calling_convention_survives(trip):
     assert list(found) == list(expected) and found["sum"][1] is None
 
 
+def test_a_text_argument_stays_text():
+    text = "' or 1 / 0 or '"
+    program = export(module_of(lambda x, how: x + len(how)), (torch.zeros(1), text))
+    assert to_exported(from_exported(program)).module()(torch.zeros(1), text) == len(text)
+
+
 def test_a_class_that_cannot_be_serialised_survives_in_memory():
     pair = namedtuple("Pair", "low high")
     program = export(module_of(lambda x: pair(x.amin(), x.amax())), (torch.ones(2),))

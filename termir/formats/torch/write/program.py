@@ -243,10 +243,22 @@ def _example(node: Node) -> object:
     return traced(fake)
 
 
-def _check_text(convention: Convention, weights: Sequence[Weight]) -> None:
+def _examples(arguments: Sequence[Node], tree: pytree.TreeSpec) -> object:
+    """Given examples, PyTorch writes guards on them, with any text between quotes as it is."""
+    values = list(map(_example, arguments))
+    is_safe = all(vetting.is_plain(value) for value in values if isinstance(value, str))
+    return pytree.tree_unflatten(values, tree) if is_safe else None
+
+
+def _check_text(convention: Convention, weights: Sequence[Weight], tree: pytree.TreeSpec) -> None:
     """A module may come from a file, and PyTorch puts these into code."""
-    for weight in weights:
-        vetting.check_path(weight.name)
+    parts = [tree]
+    for part in parts:
+        parts += part.children()
+    keys = [key for part in parts for key in pytree.tree_leaves(part.context)]
+    for path in (*keys, *[weight.name for weight in weights]):
+        if isinstance(path, str):
+            vetting.check_path(path)
     for guard in convention.guards:
         vetting.check_guard(guard)
     for name in convention.argument_names or ():
@@ -260,8 +272,8 @@ def write_program(module: Module, strict: bool = True) -> ExportedProgram:
     convention = _convention(entry_of(module), envelope.convention)
     module = unfolded(module, envelope.weights)
     weights = kept_weights(module, envelope.weights, convention.state)
-    _check_text(convention, [*weights, *convention.state])
     trees = _trees(convention, strict)
+    _check_text(convention, [*weights, *convention.state], trees[0])
 
     # A program that PyTorch traced assumed that its sizes were at least 2. Others may be less.
     with _config.patch(backed_size_oblivious=envelope.convention is None):
@@ -286,7 +298,7 @@ def write_program(module: Module, strict: bool = True) -> ExportedProgram:
         state_dict,
         inputs.all_ranges(),
         [ModuleCallEntry("", ModuleCallSignature([], [], *trees, names))],
-        pytree.tree_unflatten(list(map(_example, arguments)), trees[0]),
+        _examples(arguments, trees[0]),
         constants,
     )
     program._guards_code = list(dict.fromkeys([*convention.guards, *program._guards_code]))
