@@ -10,11 +10,16 @@ from importlib.util import find_spec
 
 from termir import RuleSet, const, rule, var, wildcards
 from termir.formats.onnx import recognize
-from termir.ir import Attrs, Call, Expr, TupleGetItem, is_subtype
+from termir.ir import Attrs, Call, Expr, TupleGetItem, dtypes, is_subtype, tensors_in
 from termir.ops import onnx
 from termir.rewrite import Named, pattern_of
 
 x, xs, attrs, call = wildcards("x xs attrs call")
+
+_EXACT = frozenset(
+    """Concat Dropout Expand Flatten Gather GatherElements GatherND Pad Reshape Shape Size Slice
+    Split Squeeze Tile Transpose Trilu Unsqueeze Where""".split()  # noqa: SIM905
+)
 
 
 def _examples() -> Iterator[Expr]:
@@ -27,9 +32,15 @@ def _examples() -> Iterator[Expr]:
 
 @rule(Named(onnx.node(*xs, attrs=attrs), call), examples=_examples)
 def recognize_node(call: Call) -> Expr | None:
-    """Folding may have made an input constant, or a shape known, since the model was read."""
+    """Folding may have made an input constant, or a shape known, since the model was read.
+
+    Arithmetic on floats stays carried, since onnxruntime may round it otherwise than we do.
+    """
     found = recognize(call)
-    return found if found is not None and is_subtype(found.ty, call.ty) else None
+    if found is None or not is_subtype(found.ty, call.ty):
+        return None
+    is_float = any(dtypes.is_float(ty.dtype) for ty in tensors_in(*[x.ty for x in call.args]))
+    return found if call.attrs["op_type"] in _EXACT or not is_float else None
 
 
 _dropout = pattern_of(onnx.node(x, *xs, op_type="Dropout", domain="", outputs=2, attrs=attrs))

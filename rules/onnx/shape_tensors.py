@@ -15,8 +15,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from termir import ops
 from termir.ir import (
     Call,
@@ -100,14 +98,14 @@ def fold_sizes(call: Call, ctx: Site) -> Expr | None:
     if shape is None or (found := _elements(ctx, call)) is None or None in found:
         return None
     if all(isinstance(size, int) for size in found):
-        return const(np.reshape(np.array(found), shape), call.ty.dtype)
+        return onnx.holding(call.ty, found)
     return onnx.sizes(found, shape=shape) if call.ty.dtype == "int64" else None
 
 
 @rule(OpFamily("op", *onnx.STATING)(*xs, attrs=attrs).named("call"), examples=_examples)
 def static_sizes(call: Call, ctx: Site) -> Expr | None:
     """Known sizes become part of Relax's own operator, or else of the result's type."""
-    operands = onnx.known(call, partial(_elements, ctx))
+    operands = onnx.known(call.args, partial(_elements, ctx))
     stating = onnx.with_stated_shape(call, operands, onnx.Facts())
     if not is_subtype(stating.ty, call.ty):
         stating = call

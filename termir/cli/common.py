@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -99,15 +99,33 @@ def add_reading(parser: ArgumentParser) -> None:
         help="ONNX: take axes of the inputs that have one name to have one size",
     )
     parser.add_argument(
+        "--shapes",
+        type=_shapes,
+        metavar="NAME=SIZES,...",
+        help="ONNX: fix inputs' shapes and named axes' sizes: 'image=1x3x64x64,batch=1'",
+    )
+    parser.add_argument(
         "--dialect",
         choices=("relay", "termir-0.1"),
         help="Relay text: whose meanings it has, if it does not show that itself",
     )
 
 
+def _shapes(text: str) -> dict[str, tuple[int, ...]]:
+    found = {}
+    for entry in text.split(","):
+        name, _, sizes = entry.strip().rpartition("=")
+        if not name or not re.fullmatch(r"[0-9]{1,18}(x[0-9]{1,18})*", sizes):
+            raise ArgumentTypeError(f"expected NAME=8 or NAME=1x3x64x64, found {entry!r}")
+        found[name] = tuple(map(int, sizes.split("x")))
+    return found
+
+
 def read(args: Namespace, path: str) -> Module:
-    if args.trust_axis_names and formats.format_of(path) == "onnx":
-        return formats.load(path, trust_axis_names=True)
+    if formats.format_of(path) == "onnx":
+        return formats.load(path, trust_axis_names=args.trust_axis_names, shapes=args.shapes)
+    if args.shapes:
+        raise TermirError(f"--shapes is for ONNX models; for {path}, run bind_symbolic_vars")
     if args.dialect and formats.format_of(path) == "relay":
         return formats.load(path, dialect=args.dialect)
     return formats.load(path)

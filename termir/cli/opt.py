@@ -14,6 +14,7 @@ from termir.formats import TEXT_FORMATS, dumps, format_of, save
 from termir.ir import Module
 from termir.passes import Pipeline
 from termir.rewrite import Strategy
+from termir.term import TermirError
 
 from .common import (
     add_reading,
@@ -28,6 +29,7 @@ from .common import (
     wrong,
 )
 from .progress import progress
+from .summary import census, summary
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -41,6 +43,10 @@ def arguments(parser: ArgumentParser) -> None:
     output.add_argument("-o", "--output", metavar="OUT", help="its suffix tells the format")
     output.add_argument("--format", choices=TEXT_FORMATS, help="to print in; default: the input's")
     output.add_argument("--no-weights", action="store_true", help="print Relay text to look at")
+    parser.add_argument("--opset", type=int, metavar="N", help="of the ONNX model to write")
+    parser.add_argument(
+        "--summary", action="store_true", help="report the operators and bytes before and after"
+    )
     parser.add_argument("--no-verify", action="store_true", help="do not check rules' firings")
     parser.add_argument("--time", action="store_true", help="report the time of each pass")
     parser.add_argument("--print-after-each", action="store_true", help="print after each pass")
@@ -70,8 +76,10 @@ def _optimise(args: Namespace, steps: list[Strategy]) -> int:
     protect_inputs(args.output, args.file, rules_files(args))
     own = format_of(args.file)
     format = args.format or (own if own in TEXT_FORMATS else "relay")
-    if args.output is not None:
-        format_of(args.output)  # refuse it before the work is done
+    target = None if args.output is None else format_of(args.output)
+    if args.opset is not None and target != "onnx":
+        raise TermirError("--opset needs an output whose name ends in .onnx")
+    counts_nodes = own == target == "onnx"
 
     def text(module: Module) -> str:
         return dumps(module, weights=False) if args.no_weights else dumps(module, format)
@@ -83,16 +91,19 @@ def _optimise(args: Namespace, steps: list[Strategy]) -> int:
     pipeline = Pipeline(*steps, check=args.check_each, after=after)
     with progress(f"reading {args.file}", quiet=args.print_after_each) as now:
         module = read(args, args.file)
+        before = census(args.file if counts_nodes else module) if args.summary else None
         now("running the passes")
         module = pipeline(module)
         now("writing")
         if args.output is not None:
-            save(module, args.output)
+            save(module, args.output, **({"opset": args.opset} if target == "onnx" else {}))
         printed = text(module).rstrip("\n") if args.output is None else None
     for name, seconds, changed in pipeline.timings if args.time else ():
         print(
             f"{seconds * 1000:10.1f} ms  {name}{'' if changed else ' (no change)'}", file=sys.stderr
         )
+    if before is not None:
+        print(summary(before, census(args.output if counts_nodes else module)), file=sys.stderr)
     for report in saturation_reports(steps):
         print(report, file=sys.stderr)
     if printed is not None:

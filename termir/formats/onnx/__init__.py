@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
     from .read.inputs import Shapes
 
-__all__ = ["data_files", "from_proto", "load", "recognize", "save", "to_proto"]
+__all__ = ["count_nodes", "data_files", "from_proto", "load", "recognize", "save", "to_proto"]
 
 
 def load(
@@ -85,6 +86,14 @@ def data_files(path: str | PathLike[str]) -> set[Path]:
     from . import files
 
     return files.data_files(path)
+
+
+def count_nodes(path: str | PathLike[str]) -> Counter[str]:
+    """The nodes of the model in a file by their operators, with those of subgraphs."""
+    require_onnx()
+    from . import files
+
+    return files.count_nodes(path)
 
 
 def recognize(call: Call) -> Expr | None:

@@ -84,12 +84,6 @@ REDUCTIONS: dict[str, tuple[Op, frozenset[str]]] = {
 }
 SEARCHES: dict[str, Op] = {"ArgMax": ops.argmax, "ArgMin": ops.argmin}
 SOFTMAXES: dict[str, Op] = {"Softmax": nn.softmax, "LogSoftmax": nn.log_softmax}
-PAD_MODES: dict[str, Literal["constant", "reflect", "replicate", "circular"]] = {
-    "constant": "constant",
-    "reflect": "reflect",
-    "edge": "replicate",
-    "wrap": "circular",
-}
 Reduction = Literal["update", "add", "mul", "max", "min"]
 SCATTERS: dict[str, Reduction] = {
     "none": "update",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import nullcontext
 from itertools import chain
 from os import PathLike, fspath
@@ -48,6 +49,11 @@ def data_files(path: str | PathLike[str]) -> set[Path]:
     tensors = chain(model.graph.initializer, *map(tensors_in, attributes))
     entries = [entry for tensor in tensors for entry in tensor.external_data]
     return {Path(path).parent / entry.value for entry in entries if entry.key == "location"}
+
+
+def count_nodes(path: str | PathLike[str]) -> Counter[str]:
+    nodes = protos.nodes_within(_read(path)[0].graph.node)
+    return Counter(f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes)
 
 
 def to_proto(module: Module, opset: int | None) -> onnx.ModelProto:

@@ -44,7 +44,7 @@ from termir.term import Task, TermirError, collector_paused, find_all, trampolin
 from .calls import CallWriter
 from .expressions import METADATA
 from .functions import DECLARED_RETURN
-from .legalize import is_from_script, legalized, with_copies
+from .legalize import as_declared, is_from_script, legalized, with_copies
 from .lowlevel import write_prim_func
 from .metadata import dump_constants
 from .spelling import NEW_METADATA, Names, Speller, quoted, tupled
@@ -374,7 +374,7 @@ class _Printer(Speller):
         """The text before and after the operands, if the call is written in the plain way."""
         if not call.args or call.op.variadic or call.ty_args or isinstance(call.op, CallingOp):
             return None
-        if legalized(call, self.from_script) is not call:
+        if legalized(call, self.from_script) is not call or var.ty is not call.ty:
             return None
         before, _, after = self.calls.text(call, ["\0"]).partition("\0")
         return f"{self.type(var.ty)} = {before}", after
@@ -382,7 +382,9 @@ class _Printer(Speller):
     def statement(self, name: str, var: Var | None, value: Expr) -> Task[None]:
         """Bind a name to a value; the variable, if there is one, gives the annotation."""
         ty = value.ty if var is None else var.ty
-        value = legalized(value, self.from_script) if type(value) is Call else value
+        if type(value) is Call:
+            is_as_written = self.from_script or ty is value.ty
+            value = legalized(value if is_as_written else as_declared(value, ty), self.from_script)
         if type(value) is Function:
             yield self.function(name, value)
             return

@@ -151,6 +151,9 @@ class Speller:
             (left, left_level, *_), (right, right_level, *_) = args
             left = f"({left})" if left_level < level + (level == _COMPARISON) else left
             return f"{left} {symbol} {f'({right})' if right_level <= level else right}", level
+        if size.op == "broadcast":
+            (a, *_), (b, *_) = args
+            return f"T.Select({b} == 1, {a}, {b})", _ATOM
         name = {"select": "Select", "not": "Not", "and": "And", "or": "Or"}.get(size.op, size.op)
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UnsupportedError(f"TVMScript has no function {name!r} of sizes")

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from termir.ir import Shape, Size, SizeExpr, SizeOp, SizeVar, sizes
-from termir.term import free_vars, substitute
+from termir.term import Term, free_vars, substitute
 
 from ..common import require
 
@@ -32,6 +32,23 @@ def _cancelled(above: Sequence[sizes.Known], below: Sequence[sizes.Known]) -> Sh
     return *above, *below
 
 
+def _variables(given: Iterable[Size]) -> set[Term]:
+    return {var for size in given if isinstance(size, SizeExpr) for var in free_vars(size)}
+
+
+def _are_apart(size: Size, others: Shape) -> bool:
+    """Whether one of the others can be 0 only by a coincidence, and not because this size is."""
+    if any(other is None or (isinstance(other, int) and other < 1) for other in others):
+        return False
+    return _variables([size]).isdisjoint(_variables(others))
+
+
+def _is_forced(size: Size, old: Shape | None, others: Shape) -> bool:
+    """Whether the number of elements leaves this size no choice, if the others are not 0."""
+    is_plain = all(sizes.at_most(0, other) and other != 0 for other in others)
+    return is_plain and sizes.equal(sizes.product(old or [None]), sizes.product((size, *others)))
+
+
 class Facts:
     """They are gathered as a graph is read, and kept if it is read again in their light."""
 
@@ -45,6 +62,7 @@ class Facts:
         self.is_hopeful = bool(self.inputs)
         """Whether to take it that later nodes rule out an empty tensor, and to check at the end."""
         self._hopes: set[Size] = set()
+        self._suspects: set[Term] = set()
         self._doubts: set[Size] = set()
         self._divisors: set[SizeExpr] = set()
         self._quotients: dict[Size, Shape] = {}
@@ -83,8 +101,16 @@ class Facts:
                 return any(map(self.is_nonzero, parts))
         return False
 
+    def note_axes(self, shape: Iterable[Size]) -> None:
+        """A node reads these sizes from a tensor, whose type may rest on a hope. What follows from
+        them then cannot bear that hope out."""
+        read = [size for size in shape if size is not None]
+        self.natural.update(read)
+        if open_hopes := [size for size in self._hopes if not self.is_nonzero(size)]:
+            self._suspects |= _variables(open_hopes) & _variables(read)
+
     def forbid_zero(self, size: Size) -> None:
-        pending = factors(size)
+        pending = [f for f in factors(size) if self._suspects.isdisjoint(_variables([f]))]
         for factor in pending:
             self.nonzero.add(factor)
             if isinstance(factor, SizeOp) and factor.op in ("broadcast", "min"):
@@ -122,12 +148,9 @@ class Facts:
         )
         is_final = len(self.merged) == self._settled and all(hopes) and not any(doubts)
         self.is_hopeful &= all(hopes) or len(self.merged) > self._settled
-        self._settled, self._hopes, self._doubts, self._equations = (
-            len(self.merged),
-            set(),
-            set(),
-            {},
-        )
+        self._settled = len(self.merged)
+        for each in (self._hopes, self._suspects, self._doubts, self._equations):
+            each.clear()
         return is_final
 
     def reshaped(self, old: Shape | None, target: Shape, allowzero: bool) -> Shape:
@@ -137,35 +160,38 @@ class Facts:
         require(target.count(-1) <= 1, "only one size may be -1")
         old = old and tuple(map(self.canonical, old))
         new = list(map(self.canonical, target))
-        for axis, size in enumerate(new):
+        for axis, size in enumerate(given := tuple(new)):
+            others = given[:axis] + given[axis + 1 :]
             if isinstance(size, SizeExpr) and not self.is_natural(size):
-                new[axis] = None
+                new[axis] = size if _is_forced(size, old, others) else None  # it may be -1
             elif not allowzero and (size == 0 or isinstance(size, SizeExpr)):
-                new[axis] = self._unless_copied(size, old, axis, -1 in target)
+                new[axis] = self._unless_copied(size, old, axis, others)
         if -1 in new:
             new[new.index(-1)] = self._left_over(old, [size for size in new if size != -1])
         elif old is not None:
             self.equate(sizes.product(old), sizes.product(new))
         return tuple(new)
 
-    def _unless_copied(self, size: Size, old: Shape | None, axis: int, has_rest: bool) -> Size:
+    def _unless_copied(self, size: Size, old: Shape | None, axis: int, others: Shape) -> Size:
         if old is not None and axis >= len(old):
             require(size != 0, f"there is no size to copy at axis {axis}")
             self.forbid_zero(size)
             return size
         copied = old[axis] if old else None
         if size == 0 or {*factors(size)} <= {*factors(copied)}:
-            size = copied if size == 0 else size
-            if has_rest:
+            if size == 0:
+                self.note_axes([size := copied])
+            if -1 in others:
                 self.forbid_zero(size)
             return size
         if self.is_nonzero(size):
             return size
-        # If the size is 0 only where the operand is empty, another 0 or a -1 must make up for it.
         if old and {*factors(size)} <= {*factors(*old, sizes.product(old))}:
-            if has_rest and self.is_hopeful:
+            # Where it is 0 the operand is empty, so another size must be 0 too, or left over.
+            if _are_apart(size, others):
+                return size
+            if self.is_hopeful:
                 self._hopes.add(size)
-            if not has_rest or self.is_hopeful:
                 return size
         self._doubts.add(size)
         return None

@@ -216,15 +216,6 @@ def _resized_sizes(attrs: Attrs, operands: Sequence[Known], inferred: Shape) -> 
     return tuple(shape)
 
 
-def _padded_shape(attrs: Attrs, operands: Sequence[Known]) -> Shape:
-    data, pads = operands[:2]
-    if len(operands) + len(attrs.get("absent", ())) > 3:
-        raise ValueError("it pads only some axes")
-    shape, amounts = _shape(data), pads.elements
-    sides = amounts[: len(shape)], amounts[len(shape) :]
-    return tuple(map(sizes.total, zip(shape, *sides, strict=True)))
-
-
 def _top_shape(attrs: Attrs, operands: Sequence[Known]) -> Shape:
     data, count = operands
     return with_size(_shape(data), attrs.get("axis", -1), *count.elements[:1])
@@ -260,5 +251,5 @@ _SIZE_RULES: dict[str, Callable[[Attrs, Sequence[Known], Shape], Shape | None]] 
     **_OTHER_RANKS,
 }
 """Our own opinion of the leading sizes. A number is kept where `onnx` infers the same."""
-_OWN_SHAPES = {"Pad": _padded_shape, "STFT": _spectrum_shape, "TopK": _top_shape}
+_OWN_SHAPES = {"STFT": _spectrum_shape, "TopK": _top_shape}
 """These follow from sizes that operands hold, which `onnx` sees only if they are constant."""

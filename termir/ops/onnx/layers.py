@@ -21,69 +21,35 @@ from termir.ir import (
 from termir.ir import domains as dom
 from termir.ir.interpretations import Shapes
 
-from .. import fused, statistical
-from ..binary import clip, equal, maximum, minimum, where
+from .. import fused
+from ..binary import clip, equal, where
 from ..combine import concat
-from ..common import require, require_float, static
+from ..common import FLOATS, require, require_float, static
 from ..create import arange
 from ..index import take
-from ..linear_algebra import matmul
 from ..manipulate import expand_dims, reshaped, swapped
 from ..nn.checks import shape_of_rank
-from ..operands import dims, need, rank, shape_in
-from ..quantization import quantize
-from ..unary import as_dtype, round
-
-_BYTES = dom.one_of("uint8", "int8")
+from ..operands import dims, need, shape_in
 
 
-@operator("onnx.matmul_integer", kind=OpKind.CONTRACTION, generated=False)
-def matmul_integer(
-    a: TensorType, b: TensorType, a_zero: TensorType | None = None, b_zero: TensorType | None = None
-) -> Type:
-    """`(a - a_zero) @ (b - b_zero)` of bytes, in int32. A vector `a_zero` has one for each row."""
-    for x, zero in ((a, a_zero), (b, b_zero)):
-        require(x.dtype in (None, "int8", "uint8"), "the operands must be of int8 or uint8")
-        require(zero is None or zero.dtype == x.dtype, "a zero point has its operand's dtype")
-    return matmul.infer(a, b, out_dtype="int32")
+@operator("onnx.hard_sigmoid", kind=OpKind.ELEMENTWISE, generated=False, onnx="HardSigmoid")
+def hard_sigmoid(x: TensorType, *, alpha: float = 0.2, beta: float = 0.5) -> Type:
+    """`alpha * x + beta`, kept between 0 and 1."""
+    require_float(x)
+    return x
 
 
-@matmul_integer.def_expansion
-def _(a: Expr, b: Expr, a_zero: Expr | None = None, b_zero: Expr | None = None) -> Expr:
-    def centred(x: Expr, zero: Expr | None) -> Expr:
-        x = as_dtype(x, "int32")
-        return x if zero is None else x - as_dtype(zero, "int32")
-
-    if a_zero is not None and rank(a_zero) == 1 < rank(a):
-        a_zero = expand_dims(a_zero, axis=1)
-    return centred(a, a_zero) @ centred(b, b_zero)
+@operator("onnx.hard_swish", kind=OpKind.ELEMENTWISE, generated=False, onnx="HardSwish")
+def hard_swish(x: TensorType) -> Type:
+    """`x * hard_sigmoid(x, alpha=1 / 6)`."""
+    require_float(x)
+    return x
 
 
-matmul_integer.flops = matmul.flops
-matmul_integer.def_domains(
-    a=dom.ranked(2, 3, _BYTES),
-    b=lambda a: dom.TensorOf(dom.each(a.shape[-1], dom.SIZE), _BYTES),
-    a_zero=lambda a: dom.like(a),
-    b_zero=lambda b: dom.like(b) | dom.like(b, b.shape[-1]),
-)
-
-
-@operator("onnx.dynamic_quantize", generated=False)
-def dynamic_quantize(x: TensorType) -> Type:
-    """`x` in uint8, with the scale and the zero point that make 0 to 255 span it and 0."""
-    require(x.dtype in (None, "float32"), "the operand must be of float32")
-    return TupleType((x.replace(dtype="uint8"), TensorType((), "float32"), TensorType((), "uint8")))
-
-
-@dynamic_quantize.def_expansion
-def _(x: Expr) -> Expr:
-    low, high = minimum(statistical.min(x), 0), maximum(statistical.max(x), 0)
-    scale = where(equal(low, high), 1, (high - low) / 255)
-    zero = as_dtype(round(clip(-low / scale, 0, 255)), "uint8")
-    return Tuple((quantize(x, scale, zero, out_dtype="uint8"), scale, zero))
-
-
-dynamic_quantize.def_domains(x=dom.TensorOf(dtype=dom.one_of("float32")))
+hard_sigmoid.def_expansion(lambda x, *, alpha, beta: clip(x * alpha + beta, 0, 1))
+hard_swish.def_expansion(lambda x: x * hard_sigmoid(x, alpha=1 / 6))
+for _op in (hard_sigmoid, hard_swish):
+    _op.def_domains(x=FLOATS)
 
 
 def _by_head(x: TensorType, heads: int) -> tuple[sizes.Size, ...]:

@@ -10,7 +10,7 @@ import builtins
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -185,6 +185,42 @@ def _(x: Array, starts: Array, ends: Array, *, axes: Axes, steps: Axes) -> Array
     return x[tuple(parts)]
 
 
+PadMode = Literal["constant", "reflect", "edge", "wrap"]
+PAD_MODES: dict[PadMode, Literal["constant", "reflect", "replicate", "circular"]] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "edge": "replicate",
+    "wrap": "circular",
+}
+"""Relax's name for each."""
+
+
+@reading_constants("onnx.pad", kind=OpKind.INJECTIVE)
+def pad(
+    x: TensorType,
+    pads: Known,
+    value: Known | None = None,
+    *,
+    mode: PadMode = "constant",
+    ty_args: Statement = (),
+) -> Type:
+    """`pads` has the amount before each axis, then that after each. Negative ones crop first."""
+    amounts = requested(pads)
+    if amounts is None:
+        return stated(x.shape and (None,) * len(x.shape), x.dtype, ty_args)
+    half = len(amounts) // 2
+    columns = zip(x.shape or (None,) * half, amounts[:half], amounts[half:], strict=True)
+    return stated(tuple(map(sizes.total, columns)), x.dtype, ty_args)
+
+
+@as_stated(pad)
+def _(x: Array, pads: Array, value: Array | int = 0, *, mode: PadMode) -> Array:
+    pairs = pads.reshape(2, x.ndim).T
+    kept = [builtins.slice(-min(a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, pairs.tolist())]
+    fill = {"constant_values": np.ravel(value)} if mode == "constant" else {}
+    return np.pad(x[tuple(kept)], pairs.clip(0), mode, **fill) if x.ndim else x
+
+
 def _count(start: Size, limit: Size, step: Size) -> Size:
     require(step != 0, "the step is zero")
     if not isinstance(step, int):
@@ -229,6 +265,9 @@ def _ends(x: TensorType, axes: Axes) -> dom.Domain:
 reshape.def_domains(target=lambda x: _holding(*dom.Reshapes(x.shape).cases(), (0, -1), (-1,)))
 expand.def_domains(target=lambda x: _holding(x.shape, (2, *x.shape), (1,), (2, 1), (3,), ()))
 full.def_domains(target=lambda: _holding((2,), (2, 3), (), (0, 1)), value=dom.ranked(0, 0))
+pad.def_domains(
+    pads=lambda x: _holding((1, 0) * x.ndim, (0, 2) * x.ndim), value=lambda x: dom.like(x)
+)
 tile.def_domains(repeats=lambda x: _holding((2,) * x.ndim, (1,) * x.ndim, (0, 3)[: x.ndim]))
 slice.def_domains(starts=_ends, ends=_ends, steps=lambda axes: dom.Each([dom.POSITIVE] * len(axes)))
 

@@ -12,13 +12,23 @@ from termir.ir import Call, Expr, Shape, ShapeExpr, TensorType, TypeCheckError, 
 from .. import create, index, manipulate
 from ..broadcast import broadcast_to
 from ..common import static
+from ..nn.reshaping import pad
 from ..operands import shape_in
 from . import sized
 from .facts import Facts
 from .operands import Known
 from .resizing import as_image, resize
 
-STATING = (sized.reshape, sized.expand, sized.full, sized.tile, sized.slice, sized.range, resize)
+STATING = (
+    sized.reshape,
+    sized.expand,
+    sized.full,
+    sized.tile,
+    sized.pad,
+    sized.slice,
+    sized.range,
+    resize,
+)
 """The operators whose calls may state the shape of their result."""
 
 
@@ -50,6 +60,8 @@ def with_static_sizes(call: Call, operands: Sequence[Known] = ()) -> Expr | None
         if None in (*starts, *ends):
             return None
         return index.strided_slice(x, call.attrs["axes"], starts, ends, call.attrs["steps"])
+    if op is sized.pad:
+        return _with_constant_pads(x, *known[1:], **call.attrs)
     if new is None or None in new:
         return None
     if op is resize:
@@ -65,6 +77,18 @@ def with_static_sizes(call: Call, operands: Sequence[Known] = ()) -> Expr | None
     if op is sized.reshape:
         return manipulate.reshape(x, ShapeExpr(new))
     return None
+
+
+def _with_constant_pads(
+    x: Expr, pads: Known, value: Known | None = None, *, mode: sized.PadMode
+) -> Expr | None:
+    if pads.constant is None or (value is not None and value.constant is None):
+        return None
+    fill = 0 if value is None or value.constant is None else value.constant.data.item()
+    widths = pads.constant.data.reshape(2, -1).T.ravel().tolist()
+    if float(fill) != fill or (mode != "constant" and min(widths, default=0) < 0):
+        return None
+    return pad(x, pad_width=widths, pad_mode=sized.PAD_MODES[mode], pad_value=float(fill))
 
 
 def constant_target(old: Shape | None, new: Shape, facts: Facts | None = None) -> list[int] | None:

@@ -70,16 +70,20 @@ def contents(call: Call, lookup: Lookup, facts: Facts) -> Shape | None:
     return tuple(found) if found is not None and len(found) == math.prod(shape) else None
 
 
-def known(call: Call, lookup: Lookup) -> tuple[Known, ...]:
-    """What is known of each operand. One whose elements are all numbers counts as a constant."""
-    return tuple([_known(x.ty, found) if (found := lookup(x)) else Known.of(x) for x in call.args])
+def known(operands: Sequence[Expr], lookup: Lookup) -> tuple[Known, ...]:
+    """What is known of each. One whose elements are all numbers counts as a constant."""
+    return tuple([_known(x.ty, found) if (found := lookup(x)) else Known.of(x) for x in operands])
+
+
+def _known(ty: Type, found: Shape) -> Known:
+    is_constant = all(isinstance(size, int) for size in found)
+    return Known(ty, holding(ty, found)) if is_constant else Known(ty, None, found)
 
 
 @lru_cache(maxsize=1024)
-def _known(ty: Type, found: Shape) -> Known:
-    is_constant = all(isinstance(size, int) for size in found)
-    numbers = np.reshape(np.array(found), small_shape(ty) or ())
-    return Known(ty, const(numbers, ty.dtype) if is_constant else None, found)
+def holding(ty: Type, numbers: Shape) -> Constant:
+    """The small tensor of this type with these elements."""
+    return const(np.reshape(np.array(numbers), small_shape(ty) or ()), ty.dtype)
 
 
 def elements(operand: Expr, lookup: Lookup) -> Shape:
@@ -103,8 +107,9 @@ def _array(operand: Expr, lookup: Lookup) -> Array:
 
 def _axes(call: Call, lookup: Lookup, facts: Facts) -> Shape | None:
     shape = call.args[0].ty.shape
-    facts.natural.update(size for size in shape or () if size is not None)
-    return shape and shape[call.attrs["start"] : call.attrs["end"]]
+    read = shape and shape[call.attrs["start"] : call.attrs["end"]]
+    facts.note_axes(read or ())
+    return read
 
 
 def _unchanged(call: Call, lookup: Lookup, facts: Facts) -> Shape | None:

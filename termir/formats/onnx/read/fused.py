@@ -66,13 +66,26 @@ def _(site: Site, x: Expr) -> Expr | None:
     return ops.onnx.dynamic_quantize(x) if site.outputs == 3 else None
 
 
+def _zero_points(x: Expr, first: Expr | None = None, *second: Expr) -> list[Expr]:
+    """Ours are left out only from the end."""
+    if first is None:
+        return [const(0, x.ty.dtype), *second] if second else []
+    return [first, *second]
+
+
 @reads("MatMulInteger")
-def _(site: Site, a: Expr, b: Expr, a_zero: Expr | None = None, *b_zero: Expr) -> Expr | None:
-    if a_zero is None and not b_zero:
-        return ops.onnx.matmul_integer(a, b)
-    return ops.onnx.matmul_integer(
-        a, b, const(0, a.ty.dtype) if a_zero is None else a_zero, *b_zero
-    )
+def _(site: Site, a: Expr, b: Expr, *zeros: Expr) -> Expr | None:
+    return ops.onnx.matmul_integer(a, b, *_zero_points(a, *zeros))
+
+
+@reads("ConvInteger")
+def _(
+    site: Site, x: Expr, w: Expr, *zeros: Expr, auto_pad: str = "NOTSET", **attributes: Attribute
+) -> Expr | None:
+    taps = shape_of(w)[2:]
+    require(attributes.pop("kernel_shape", taps) == taps and auto_pad == "NOTSET", "it is padded")
+    plain = {"strides": (1,) * len(taps), "dilations": (1,) * len(taps), "pads": (0, 0) * len(taps)}
+    return ops.onnx.conv_integer(x, w, *_zero_points(x, *zeros), **{**plain, **attributes})
 
 
 @reads("Attention")

@@ -286,12 +286,13 @@ class _Reader:
             value = value.rebuild(tuple(inner))
         value, ty = self.inference.typed(value)
         kind = Var if public or self.has_control or self.depth else DataflowVar
+        if not (public or is_complete(ty)) and _is_source(value):
+            unknown = sizes_bound_by([cast := named(ty)], free_vars(ty))
+            if unknown:
+                return builder.add(MatchCast(kind(name, cast), value, unknown))
         var = builder.add(VarBinding(kind(name, ty), value))
         self.inference.follow(var, value)
-        if public or is_complete(ty) or not _is_source(value):
-            return var
-        unknown = sizes_bound_by([cast := named(ty)], free_vars(ty))
-        return builder.add(MatchCast(kind(name, cast), var, unknown)) if unknown else var
+        return var
 
     def node(
         self, node: NodeProto, outputs: list[str], values: _Values, builder: BlockBuilder
@@ -313,7 +314,11 @@ class _Reader:
                 return inputs[0]
             if op_type == "If":
                 return self.branches(node, inputs, len(outputs), values)
-            if (found := self.counterpart(node, inputs, len(outputs))) is not None:
+            found = self.counterpart(node, inputs, len(outputs))
+            if found is None and not self.inference.constants.keys().isdisjoint(inputs):
+                folded = [x if x is None else self.inference.constants.get(x, x) for x in inputs]
+                found = self.counterpart(node, folded, len(outputs))
+            if found is not None:
                 return found
         return self.carried(node, inputs, outputs, values)
 

@@ -146,12 +146,13 @@ def _(site: Site, x: Expr, gamma: Expr, beta: Expr, *, epsilon: float = 1e-5) ->
 def _(
     site: Site, *inputs: Expr, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Expr | None:
-    x, gamma, beta = inputs
+    x, gamma, *shift = inputs
+    (beta,) = shift or [gamma]  # it is not read
     rank = len(shape_of(x))
     axes = list(range(positive_axis(axis, rank) - rank, 0))
     require(stash_type == 1 and x.ty.dtype != "float64", "another precision")
     require(gamma.ty.shape == beta.ty.shape and 1 not in map(fixed, shape_of(gamma)), "broadcasts")
-    return nn.layer_norm(x, gamma, beta, axes=axes, epsilon=epsilon)
+    return nn.layer_norm(x, gamma, beta, axes=axes, epsilon=epsilon, center=bool(shift))
 
 
 @reads("RMSNormalization")

@@ -230,8 +230,9 @@ def _(site: Site, x: Expr, axes: Given | None = None) -> Expr | None:
     if axes is None:
         ones = [axis for axis, size in enumerate(shape) if fixed(size) == 1]
         return ops.squeeze(x, axis=ones) if ones else x
-    listed = integers(axes)  # Relax leaves an axis alone that is not 1, so must know that it is
-    return ops.squeeze(x, axis=listed) if listed and all(shape[i] == 1 for i in listed) else None
+    listed = integers(axes)  # Relax leaves an axis alone whose size is another number
+    may_be_ones = not any(sizes.differ(shape[axis], 1) for axis in listed)
+    return ops.squeeze(x, axis=listed) if listed and may_be_ones else None
 
 
 @reads("Concat")
@@ -364,12 +365,9 @@ def _(site: Site, x: Expr, k: Expr | int = 0, *, upper: int = 1) -> Expr | None:
 
 @reads("Pad")
 def _(
-    site: Site, x: Expr, pads: Given, value: Expr | float = 0.0, *, mode: str = "constant"
+    site: Site, x: Expr, pads: Given, value: Expr | float | None = None, *, mode: str = "constant"
 ) -> Expr | None:
-    amounts, fill = integers(pads), number(value)
-    half = len(amounts) // 2
     require(mode != "wrap" or site.opset >= 19, "saving would raise the opset")
-    require(len(amounts) == 2 * half and (mode == "constant" or min(amounts) >= 0), "crops")
-    require(float(fill) == fill, "a float cannot hold the value")
-    widths = [amount for pair in zip(amounts[:half], amounts[half:]) for amount in pair]
-    return nn.pad(x, pad_width=widths, pad_mode=table.PAD_MODES[mode], pad_value=float(fill))
+    fill = [] if value is None else [value if isinstance(value, Expr) else const(value, x.ty.dtype)]
+    found = _static(call := ops.onnx.pad(x, vector(pads), *fill, mode=mode))
+    return None if found is call and site.opset < 11 else found

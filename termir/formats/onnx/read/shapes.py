@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 from termir import ops
+from termir.analysis import work
+from termir.eval import evaluate
 from termir.ir import (
     Call,
     Constant,
@@ -28,22 +30,37 @@ from termir.ir import (
     Type,
     TypeCheckError,
     Var,
+    const,
     is_subtype,
     sizes,
     tensors_in,
 )
 from termir.ops.common import broadcast_exactly, with_size
-from termir.ops.onnx import STATING, Facts, contents, known, with_stated_shape
+from termir.ops.onnx import STATING, Facts, contents, known, small_shape, with_stated_shape
 from termir.ops.onnx import inference as carried
+from termir.ops.onnx.operands import Known
+from termir.ops.onnx.symbolic import elements, holding
 from termir.ops.operands import fields
+from termir.term import TermirError, substitute
 
-from .nodes import recognize
+_MOST_STEPS = 256
 
 
 @lru_cache(maxsize=4096)
 def is_complete(ty: Type) -> bool:
     """Whether each size of each tensor in it is a number or symbolic."""
     return all(t.shape is not None and None not in t.shape for t in tensors_in(ty))
+
+
+def _evaluated(call: Call) -> Constant | None:
+    """The value of a call on constants, if that is a small tensor and quickly had."""
+    is_usable = isinstance(call.ty, TensorType) and call.op.kind <= OpKind.INJECTIVE
+    if not is_usable or (steps := work(call)) is None or steps > _MOST_STEPS:
+        return None
+    try:
+        return const(evaluate(call))
+    except TermirError:
+        return None
 
 
 def named(ty: Type) -> Type:
@@ -60,6 +77,8 @@ class Inference:
         self.facts = facts
         self.elements: dict[Expr, Shape] = {}
         """Of each variable that holds sizes."""
+        self.constants: dict[Expr, Expr] = {}
+        """The value of each small one that is computed from constants, in any dtype."""
 
     @contextmanager
     def in_subgraph(self) -> Iterator[None]:
@@ -75,7 +94,7 @@ class Inference:
         if not isinstance(value, Call):
             return value, value.ty
         if value.op in STATING:
-            value = with_stated_shape(value, known(value, self.elements.get), self.facts)
+            value = with_stated_shape(value, self.operands(value), self.facts)
             return value, value.ty
         rule = _RULES.get(value.op)
         if rule is None and is_complete(value.ty):
@@ -86,8 +105,32 @@ class Inference:
         return value, ty if is_subtype(ty, value.ty) else value.ty
 
     def follow(self, var: Var, value: Expr) -> None:
-        if isinstance(value, Call) and (found := contents(value, self.elements.get, self.facts)):
+        """Note what the variable holds."""
+        if not isinstance(value, Call):
+            return
+        found = contents(value, self.elements.get, self.facts)
+        if found and None not in found:
             self.elements[var] = found
+            if all(isinstance(size, int) for size in found):
+                self.constants[var] = holding(var.ty, found)
+        elif (constant := self._folded(value)) is not None:
+            self.constants[var] = constant
+            if small_shape(var.ty) is not None:
+                self.elements[var] = elements(constant, self.elements.get)
+        elif found:
+            self.elements[var] = found
+
+    def _folded(self, call: Call) -> Constant | None:
+        """Exporters compute some sizes and scales in floats."""
+        parts = fields(call.args[0]) if call.op is ops.concat else call.args
+        if any(isinstance(x, Var) and x not in self.constants for x in parts):
+            return None
+        return _evaluated(
+            substitute(call, {x: self.constants[x] for x in parts if x in self.constants})
+        )
+
+    def operands(self, call: Call) -> tuple[Known, ...]:
+        return known([self.constants.get(x, x) for x in call.args], self.elements.get)
 
     def _taken(self, choice: If) -> Type:
         condition = choice.cond
@@ -170,19 +213,16 @@ def _attention(inference: Inference, call: Call) -> Type:
 
 def _carried(inference: Inference, call: Call) -> Type:
     """Its operands may hold sizes, or be constant though they are computed."""
-    operands = known(call, inference.elements.get)
-    if is_complete(call.ty) or not any(x in inference.elements for x in call.args):
+    if is_complete(call.ty):
         return call.ty
-    folded = [x if each.constant is None else each.constant for x, each in zip(call.args, operands)]
-    if (ours := recognize(call.rebuild(tuple(folded)))) is not None:
-        return inference.typed(ours)[1]
-    types, _ = carried.infer(call.attrs, operands)
+    types, _ = carried.infer(call.attrs, inference.operands(call))
     return types[0] if len(types) == 1 else TupleType(types)
 
 
 _RULES: dict[Op, Callable[[Inference, Call], Type]] = {
     ops.concat: _concat,
     ops.matmul: _matmul,
+    ops.nonzero: lambda _, call: call.ty.replace(shape=(call.args[0].ty.ndim, None)),
     ops.onnx.matmul_integer: _matmul,
     ops.onnx.attention: _attention,
     ops.onnx.node: _carried,

@@ -15,6 +15,7 @@ from termir.ops.manipulate import swapped
 from termir.ops.nn.layout import channels_first, permutation
 from termir.ops.onnx import protos
 from termir.ops.onnx.resizing import whole_ratio
+from termir.ops.onnx.sized import PAD_MODES
 
 from .. import counterparts as table
 from .arithmetic import sums_bytes, write_counterpart
@@ -74,8 +75,10 @@ for _name, _op in table.SOFTMAXES.items():
 def _(g: Emitter, call: Call, *args: Expr, axes: Axes, epsilon: float, **flags: bool) -> Written:
     rank = rank_of(args[0])
     last = positive_axes(axes, rank) == tuple(range(rank - len(axes), rank))
-    if axes and last and all(flags.values()) and args[0].ty.dtype != "float64":
-        return g.node("LayerNormalization", *args, axis=-len(axes), epsilon=epsilon)
+    if axes and last and flags["scale"] and args[0].ty.dtype != "float64":
+        return g.node(
+            "LayerNormalization", *args[: 2 + flags["center"]], axis=-len(axes), epsilon=epsilon
+        )
     return None
 
 
@@ -149,7 +152,7 @@ def _(
 ) -> Written:
     if not pad_width:
         return x
-    mode = next(theirs for theirs, ours in table.PAD_MODES.items() if ours == pad_mode)
+    mode = next(theirs for theirs, ours in PAD_MODES.items() if ours == pad_mode)
     need(mode == "constant" or min(pad_width) >= 0, "without cropping, in this mode")
     if mode == "reflect" and not g.is_original("Pad", x.ty.dtype):
         widths = zip(x.ty.shape or (), map(max, pad_width[::2], pad_width[1::2]))
@@ -329,6 +332,18 @@ def _unusual(call: Call) -> dict[str, Setting]:
 @writes(ops.onnx.matmul_integer)
 def _(g: Emitter, call: Call, *args: Expr) -> Written:
     return g.node("MatMulInteger", *args)
+
+
+@writes(ops.onnx.conv_integer)
+def _(g: Emitter, call: Call, *args: Expr, **attrs: Setting) -> Written:
+    kernel = args[1].ty.static_shape
+    return g.node("ConvInteger", *args, kernel_shape=kernel and kernel[2:], **attrs)
+
+
+@writes(ops.onnx.pad)
+def _(g: Emitter, call: Call, x: Expr, pads: Expr, *value: Expr, mode: str) -> Written:
+    g.at_least(19 if mode == "wrap" else 11, "Pad")
+    return g.node("Pad", x, pads, *value, mode=mode)
 
 
 @writes(ops.onnx.dynamic_quantize)

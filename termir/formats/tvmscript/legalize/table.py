@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from termir.ir import Call, Expr, Function, Module, Op
-from termir.ops import fused
+from termir.ops import fused, onnx
 from termir.passes import Translation, map_functions
 from termir.term import Span
 
@@ -56,7 +56,8 @@ def rewrite(*operators: Op, foreign_only: bool = False) -> Callable[[Rewrite], R
 def legalized(call: Call, from_script: bool) -> Expr:
     """What to write for the call. Calls nested in the result are yet to be legalized."""
     rewrites, home = _REWRITES.get(call.op, ()), call.op.infer.__module__
-    if call.op.expansion is not None and (home == fused.__name__ or not home.startswith("termir.")):
+    is_foreign = home.startswith((fused.__name__, onnx.__name__)) or not home.startswith("termir.")
+    if call.op.expansion is not None and is_foreign:
         rewrites = [(call.op.expand, False)]  # TVM knows neither these nor a user's
     for function, foreign_only in rewrites:
         try:
