@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import secrets
+from collections.abc import Callable
+from operator import attrgetter
+
 import tvm
 import tvm_ffi
 from tvm import relax
@@ -27,7 +31,8 @@ def to_tvm(module: Module) -> tvm.IRModule:
     require_plain(text)
     with reported_as("TVM does not take the module"):
         table = [relax.const(tvm.runtime.tensor(constant.data)) for constant in constants]
-        return tvm.script.from_source(text, {**NAMESPACE, "metadata": {KEY: table}})
+        live = tvm.script.from_source(text, {**NAMESPACE, "metadata": {KEY: table}})
+        return _with_params(live, tvm.ir.GenericConst, attrgetter("value"))
 
 
 def from_tvm(module: tvm.IRModule) -> Module:
@@ -35,18 +40,35 @@ def from_tvm(module: tvm.IRModule) -> Module:
     if not isinstance(module, tvm.IRModule):
         raise TermirError(f"expected an IRModule to convert, found {brief(module)}")
     numbers: dict[tvm.runtime.Tensor, int] = {}
+    mark = secrets.randbits(63)  # so that a constant which is left in the text is no stand-in
 
-    def stand_in(constant: tvm.ir.GenericConst) -> tvm.ir.GenericConst:
+    def stand_in(tensor: tvm.runtime.Tensor) -> tvm.ir.GenericConst:
         """TVM's printer does not tell which tensor it left out where. So each is a number."""
-        if not isinstance(constant.ty, relax.TensorType):
-            return constant
-        return relax.const([numbers.setdefault(constant.value, len(numbers))], "int64")
+        return relax.const([mark, numbers.setdefault(tensor, len(numbers))], "int64")
+
+    def lightened(constant: tvm.ir.GenericConst, _: tvm_ffi.StructuralMutator) -> tvm.ir.Expr:
+        return stand_in(constant.value) if isinstance(constant.ty, relax.TensorType) else constant
 
     with reported_as("TVM cannot print the module"):
-        light = tvm_ffi.structural_map(module, (tvm.ir.GenericConst, stand_in))
-        text = light.script(show_meta=True)
-        weights = {const([n], "int64"): const(tensor.numpy()) for tensor, n in numbers.items()}
+        light = module.clone()
+        for var, function in module.functions_items():
+            if isinstance(function, relax.Function):
+                cases = [(tvm.ir.GenericConst, lightened), (tvm.ir.Type, lambda ty, _: ty)]
+                light[var] = tvm_ffi.structural_mutate(function, cases)
+        text = _with_params(light, tvm.runtime.Tensor, stand_in).script(show_meta=True)
+        weights = {const([mark, n], "int64"): const(data.numpy()) for data, n in numbers.items()}
     return tvmscript.parse(text, SOURCE, constants=weights)
+
+
+def _with_params(
+    live: tvm.IRModule, kind: type, convert: Callable[[tvm_ffi.Object], tvm_ffi.Object]
+) -> tvm.IRModule:
+    """TVM's frontends keep a function's weights in an attribute: bare tensors, and no constants."""
+    for var, function in live.functions_items():
+        params = function.attrs.get("params")
+        if isinstance(params, tvm_ffi.Array) and all(isinstance(item, kind) for item in params):
+            live[var] = function.with_attr("params", list(map(convert, params)))
+    return live
 
 
 def with_symbols(module: Module, *entries: str) -> Module:

@@ -15,6 +15,7 @@ from tests.support.lowered import with_kernel
 tvm = pytest.importorskip("tvm")
 tvm_ffi = pytest.importorskip("tvm_ffi")
 bridge = pytest.importorskip("termir.formats.tvm")
+detach_params = pytest.importorskip("tvm.relax.frontend").detach_params
 
 LAYER = """
 @R.function
@@ -65,6 +66,30 @@ def test_weights_keep_their_bits_and_are_in_no_text(monkeypatch):
     back = bridge.from_tvm(bridge.to_tvm(module))
     assert [const(array) for array in termir.run(back)] == [*weights, weights[0]]
     assert 0 < max(lengths) < len(noise)
+
+
+def test_the_weights_that_a_frontend_attaches_can_still_be_detached():
+    live = bridge.to_tvm(layer())
+    live["main"] = live["main"].with_attr("params", [tvm.runtime.tensor(X)])
+    _, params = detach_params(bridge.as_tvm_pass("simplify")(live))
+    assert (params["main"][0].numpy() == X).all()
+
+
+def test_a_distributed_module():
+    tensor = 'R.DTensor((4,), "float32", "mesh[0]", "S[0]")'
+    module = termir.parse(
+        f"""
+@I.ir_module
+class Module:
+    I.module_global_infos({{"mesh": [R.device_mesh((2,), I.Range(0, 2))]}})
+
+    @R.function
+    def main(x: {tensor}) -> {tensor}:
+        return x
+""",
+        "tvmscript",
+    )
+    assert termir.alpha_equal(bridge.from_tvm(bridge.to_tvm(module)), module)
 
 
 def test_one_pipeline_has_our_passes_and_tvms():
