@@ -34,7 +34,7 @@ from termir.testing import examine_rule, registered_rules
 
 from .report import table
 
-SECOND_LOOK = 2500
+SECOND_LOOK = 1600
 """How many programs a mutant gets once it has passed."""
 _FILES = count()
 
@@ -102,13 +102,17 @@ def _edits(node):
         return isinstance(value, ast.Constant) and value.value is None
 
     match node:
-        case ast.BoolOp(op, values):
-            return [("drop a condition", v, str(isinstance(op, ast.And))) for v in values]
+        case ast.BoolOp(ast.And(), values):
+            return [("drop a condition", value, "True") for value in values]
         case ast.IfExp(test, body, other) if not isinstance(test, ast.BoolOp):
             declines = is_none(body) or is_none(other)
             return [("drop a condition", test, str(is_none(other)))] * declines
         case ast.If(test, [ast.Return(value)]) if is_none(value):
-            return [("drop a condition", test, "False")] * (not isinstance(test, ast.BoolOp))
+            is_either = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
+            return [
+                ("drop a condition", part, "False")
+                for part in (test.values if is_either else [test])
+            ]
         case ast.Constant(value) if type(value) is int:
             return [("shift by one", node, str(value + 1))]
         case ast.BinOp(left, ast.Sub() | ast.Div() | ast.MatMult() as op, right):
