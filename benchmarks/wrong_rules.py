@@ -98,7 +98,7 @@ pair(
     (x + y) - y,
     x,
     when=lambda x, y: x.ty is y.ty,
-    guard=lambda x, y: x.ty is y.ty and integer(x),
+    guard=lambda x, y: x.ty is y.ty and integer(x) and x.ty.static_shape is not None,
 )
 pair(
     "rounding",

@@ -120,6 +120,10 @@ class Oracle(NamedTuple):
     def of_rule(rule: Rule) -> Oracle:
         return Oracle(once(rule), Claim.of_rule(rule))
 
+    @staticmethod
+    def of_pass(strategy: Strategy) -> Oracle:
+        return Oracle(strategy, Claim.of_pass(strategy), strategy.contract)
+
     def __call__(self, case: Case) -> Counterexample | None:
         after = self.transformed(case)
         return after if isinstance(after, Counterexample) else self.compared(case, after)

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import TypeVar, Unpack
@@ -90,15 +90,18 @@ def expressions(ty: Type | None = None, **options: Unpack[OptionsDict]) -> st.Se
     return _rolled(make)
 
 
-def cases(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:
-    """Programs with inputs to their `main`: `case.module`, `case.inputs`, `case.run()`."""
-    generator = Generator(Options(**options))
+def cases(rules: Iterable[Rule] = (), **options: Unpack[OptionsDict]) -> st.SearchStrategy[Case]:
+    """Programs with inputs to their `main`: `case.module`, `case.inputs`, `case.run()`.
+
+    Instances of the left sides of `rules` are spliced into them.
+    """
+    generator = Generator(Options(**options), rules)
     size = generator.options.size
     return _rolled(lambda dice: generator.case(dice, dice.between(1, size + size // 2)))
 
 
 def modules(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Module]:
-    return cases(**options).map(lambda case: case.module)
+    return cases((), **options).map(lambda case: case.module)
 
 
 def terms(

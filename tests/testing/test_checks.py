@@ -7,6 +7,7 @@ from termir import RuleSet, TermirError, ops, rule, wildcards
 from termir.cli import main
 from termir.ir import Call, Module, OpFamily, SizeVar, UnsupportedError, constant, tensor
 from termir.rewrite import as_strategy
+from termir.term import refresh
 from termir.testing import NeverFired, Refuted, check_pass, check_rule, examine_rule
 
 x, y, c, n, xs, rest = wildcards("x y c n xs rest")
@@ -42,7 +43,9 @@ def test_instances_are_grown_for(right):
 
 def test_a_rule_that_never_fires_has_not_passed():
     with pytest.raises(NeverFired):
-        check_rule(rule("never", -x, x, when=lambda: False), features=(), operators=["add"])
+        check_rule(
+            rule("never", -x, x, when=lambda: False), examples=10, features=(), operators=["add"]
+        )
 
 
 def test_a_rule_may_bring_examples():
@@ -131,6 +134,18 @@ def test_an_inexact_pass_gets_tolerance():
     assert check_pass(reassociate(False), examples=30).firings["assoc"] > 5
     with pytest.raises(Refuted):
         check_pass(reassociate(True))
+
+
+def test_a_module_that_is_only_rebuilt_has_not_changed():
+    def refreshed(module):
+        return module.relinked({name: refresh(f) for name, f in module.functions()})
+
+    assert check_pass(refreshed, examples=10).changed == 0
+
+
+def test_an_example_that_is_no_program_is_refused():
+    with pytest.raises(TermirError, match="an example is a term or a module"):
+        examine_rule(rule("one", x * 1, x, examples=lambda: [1]))
 
 
 def test_options_go_to_the_named_pass():

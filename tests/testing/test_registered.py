@@ -1,9 +1,10 @@
 """Every registered pass and rule, including those added after this was written."""
 
 import pytest
+from hypothesis import HealthCheck, given, settings
 
-from termir.passes import pass_names
-from termir.testing import check_pass, examine_rule, plain_passes, registered_rules
+from termir.passes import get_pass, pass_names
+from termir.testing import Oracle, cases, check_pass, examine_rule, plain_passes, registered_rules
 from tests.support.outside import ROOT
 
 RULES = registered_rules()
@@ -19,6 +20,28 @@ def test_rule(rule):
 @pytest.mark.parametrize("name", plain_passes())
 def test_pass(name):
     assert check_pass(name, examples=24).programs >= 24
+
+
+def passes_that(are_exact):
+    passes = {name: Oracle.of_pass(get_pass(name)) for name in plain_passes()}
+    return {name: o for name, o in passes.items() if (o.claim.precision == "bits") is are_exact}
+
+
+@pytest.mark.parametrize("are_exact", [True, False])
+def test_each_pass_keeps_the_meaning_of_what_hypothesis_draws(are_exact):
+    oracles = passes_that(are_exact)
+    rules = {rule: None for oracle in oracles.values() for rule in oracle.transform.rules}
+    tame = {} if are_exact else {"hostile": False, "dtypes": ["float32", "float64", "int32"]}
+
+    @settings(
+        max_examples=30, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    )
+    @given(cases(rules, size=12, **tame))
+    def keeps_the_meaning(case):
+        for name, oracle in oracles.items():
+            assert (found := oracle(case)) is None, f"{name}: {found}"
+
+    keeps_the_meaning()
 
 
 def test_the_other_passes_have_tests_of_their_own():

@@ -1,9 +1,12 @@
 import pytest
 
+from benchmarks.mutants import mutants
 from benchmarks.wrong_passes import PASSES
 from benchmarks.wrong_rules import RULES
 from termir import ops, rule, wildcards
-from termir.testing import Refuted, check_pass, check_rule
+from termir.ir import Call
+from termir.term import transform
+from termir.testing import Refuted, check_pass, check_rule, examine_rule, registered_rules
 
 
 def test_there_are_enough():
@@ -25,6 +28,28 @@ def test_a_sabotaged_pass_is_refuted_and_its_twin_passes(pair):
     found = refuted.value.counterexample
     assert len(found.case.operators()) <= 5
     check_pass(pair.right, examples=20, programs=[found.case])
+
+
+def test_a_pass_that_ignores_attributes_is_refuted():
+    def merge_alike(module):
+        first = {}
+
+        def merged(term):
+            is_pure = isinstance(term, Call) and not term.effect
+            return first.setdefault((term.op, term.args, term.ty), term) if is_pure else term
+
+        return module.updated({name: transform(f, merged) for name, f in module.functions()})
+
+    with pytest.raises(Refuted):
+        check_pass(merge_alike)
+
+
+def test_mutants_of_a_rule_are_refuted():
+    (original,) = [each for each in registered_rules() if each.name == "add_then_sub"]
+    verdicts = {
+        words: examine_rule(mutant, examples=150).verdict for _, words, mutant in mutants(original)
+    }
+    assert verdicts["x and y"] == verdicts["without the guard"] == "refuted"
 
 
 def test_a_tile_may_add_an_axis():
