@@ -12,10 +12,10 @@ from termir.testing.firings import UncheckedFiringWarning, Validator
 x, v = wildcards("x v")
 
 RULES = """
-from termir import ops, rule, wildcards
+from termir import ops, rule, tensor, wildcards
 (x,) = wildcards("x")
 
-@rule(ops.min(ops.abs(x)))
+@rule(ops.min(ops.abs(tensor(x, ndim=1))))
 def tiled(x):
     size = x.ty.shape[0]
     if len(str(size)) > 5:

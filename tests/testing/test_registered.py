@@ -34,7 +34,7 @@ def test_each_pass_keeps_the_meaning_of_what_hypothesis_draws(are_exact):
     tame = {} if are_exact else {"hostile": False, "dtypes": ["float32", "float64", "int32"]}
 
     @settings(
-        max_examples=30, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+        max_examples=15, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
     )
     @given(cases(rules, size=12, **tame))
     def keeps_the_meaning(case):

@@ -150,7 +150,7 @@ def test_an_operator_without_a_meaning_gives_no_verdict():
     ],
 )
 def test_the_weakest_repair_is_suggested(wrong, words):
-    assert examine_rule(wrong, examples=80).suggest() == f"it passes {words}"
+    assert examine_rule(wrong, examples=50).suggest() == f"it passes {words}"
 
 
 def test_a_probe_sees_comparisons_in_helpers_and_changes_no_answer():

@@ -156,6 +156,7 @@ def _integers(dice: Dice, unit: np.ndarray, dtype: str, flavour: Flavour) -> np.
         reach = np.minimum(2.0**bits, 0.999 * most)
         return cast(np.rint((2 * unit - 1 if least else unit) * reach), dtype)
     ranges = {"whole": (-3, 3), "positive": (1, 9), "negative": (-9, -1), "tiny": (0, 1)}
+    ranges |= dict.fromkeys(("ascending", "descending"), (0, 9 * unit.size))
     low, high = (min(max(n, least), most) for n in ranges.get(flavour, (-9, 9)))
     return cast(np.floor(low + unit * (high - low + 1)), dtype)
 
@@ -167,6 +168,10 @@ def _floats(dice: Dice, unit: np.ndarray, dtype: str, flavour: Flavour) -> np.nd
             numbers = 0.25 + 2 * unit
         case "negative":
             numbers = -0.25 - 2 * unit
+        case "ascending":  # so that the last element is the largest in magnitude too
+            numbers = 4 * unit - 1
+        case "descending":
+            numbers = 3 * unit
         case "whole":
             numbers = np.floor(7 * unit - 3)
         case "ties":
