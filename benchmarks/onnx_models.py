@@ -1,124 +1,71 @@
-"""Real ONNX models through termir, onnxsim and onnxscript's optimizer, side by side.
+"""Real ONNX models through termir, onnxsim, onnxslim and onnxscript's optimizer, side by side.
 
-    python benchmarks/onnx_models.py [MODEL ...]
+    python -m benchmarks.onnx_models [--folder FOLDER] [MODEL ...]
 
 Each tool loads, optimises and saves a model in a process of its own, whose CPU time (after its
-imports) and peak memory are measured. onnxruntime then runs the result beside the original.
-MiniLM and Piper are downloaded with `huggingface_hub`.
+imports) and peak memory are measured. onnxruntime then runs the result on one thread, with its own
+optimisations on: for the latency, and to compare with the original on inputs of two sizes.
 """
 
+import argparse
 import json
 import logging
 import resource
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-REPEATS, ENOUGH_SECONDS = 3, 6
-MODELS = {"minilm": "simplify", "piper": "simplify", "resnet50": "fast_math"}
-"""Each model, and the pass of ours that it is given."""
+from .onnx_zoo import MODELS, inputs, model_path
+
+COLUMNS = "Model|Tool|Nodes|MB|Seconds|Peak MB|Latency ms|Difference"
+_RUNS, _ENOUGH_SECONDS = 5, 0.5
 
 
-def _resnet50(path):
-    """The one in the onnx package, with random weights in place of its `ConstantOfShape`s."""
-    import numpy as np
-    import onnx
-
-    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx")
-    graph, rng = model.graph, np.random.default_rng(0)
-    tensors = {tensor.name: tensor for tensor in graph.initializer}
-    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
-        shape = onnx.numpy_helper.to_array(tensors[node.input[0]])
-        low, high = (0.5, 1) if len(shape) == 1 else np.array([-1, 1]) * shape[1:].prod() ** -0.5
-        weight = rng.uniform(low, high, shape).astype("float32")
-        graph.initializer.append(onnx.numpy_helper.from_array(weight, node.output[0]))
-        graph.node.remove(node)
-    inputs = [info for info in graph.input if info.name not in tensors]
-    graph.ClearField("input")
-    graph.input.extend(inputs)
-    model.ir_version = 4
-    onnx.save(model, path)
-    return path
-
-
-def model_path(name, folder="."):
-    """A model that is made rather than downloaded goes in `folder`."""
-    if name == "resnet50":
-        return _resnet50(Path(folder, "resnet50.onnx"))
-    from huggingface_hub import hf_hub_download
-
-    if name == "minilm":
-        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    return Path(hf_hub_download("rhasspy/piper-voices", voice))
-
-
-def inputs(name):
-    """Inputs of several sizes. Piper's noise is scaled to zero, so that its output is fixed."""
-    import numpy as np
-
-    rng = np.random.default_rng(0)
-    if name == "resnet50":
-        return [{"gpu_0/data_0": rng.normal(size=(1, 3, 224, 224)).astype("float32")}]
-    found = []
-    for shape in ((1, 1), (1, 7), (2, 24), (3, 61)):
-        ids = rng.integers(1, 100, shape)
-        if name == "minilm":
-            mask = (rng.random(shape) < 0.8).astype("int64")
-            found.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2})
-        else:
-            lengths, scales = shape[1] - np.arange(shape[0]), np.array([0, 1, 0], "float32")
-            found.append({"input": ids, "input_lengths": lengths, "scales": scales})
-    return found
-
-
-def outputs(path, name):
-    """What onnxruntime computes with its own optimisations off."""
-    import onnxruntime as ort
-
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    return [result for feeds in inputs(name) for result in session.run(None, feeds)]
-
-
-def largest_difference(found, expected):
-    if [x.shape for x in found] != [x.shape for x in expected]:
-        return float("inf")
-    return max(float(abs(x - y).max()) for x, y in zip(found, expected))
-
-
-def _termir(name):
+def _termir(passes, opset=None):
     import termir
     import termir.formats.onnx.files
+    import termir.ops.onnx.runtime
 
-    optimise = termir.get_pass(MODELS[name])
-    return lambda source, target: termir.save(optimise(termir.load(source)), target)
+    optimise = termir.get_pass(passes)
+    return lambda source, target: termir.save(optimise(termir.load(source)), target, opset=opset)
 
 
-def _onnxsim(name):
+def _onnxsim():
     import onnx
     import onnxsim
 
     return lambda source, target: onnx.save(onnxsim.simplify(onnx.load(source))[0], target)
 
 
-def _onnxscript(name):
+def _onnxslim():
+    import onnx
+    import onnxslim
+
+    return lambda source, target: onnx.save(onnxslim.slim(onnx.load(source)), target)
+
+
+def _onnxscript():
     import onnx_ir
     from onnxscript import optimizer
 
     return lambda source, target: onnx_ir.save(optimizer.optimize(onnx_ir.load(source)), target)
 
 
-TOOLS = {"termir": _termir, "onnxsim": _onnxsim, "onnxscript": _onnxscript}
+TOOLS = {
+    "fast_math": partial(_termir, "fast_math"),
+    "fuse_layers": partial(_termir, "fuse_layers", 23),
+    "onnxsim": _onnxsim,
+    "onnxslim": _onnxslim,
+    "onnxscript": _onnxscript,
+}
 
 
-def _work(tool, name, source, target):
+def _work(tool, source, target):
     logging.disable(logging.WARNING)
-    job = TOOLS[tool](name)
+    job = TOOLS[tool]()
     start = time.process_time()
     job(source, target)
     print(json.dumps([time.process_time() - start, _peak_megabytes()]))
@@ -131,51 +78,75 @@ def _peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024**2
 
 
-def _measure(*arguments):
-    command = [sys.executable, __file__, "--work", *map(str, arguments)]
-    runs = []
-    while len(runs) < REPEATS and sum(seconds for seconds, _ in runs) < ENOUGH_SECONDS:
-        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        runs.append(json.loads(printed.splitlines()[-1]))
-    return min(runs)
+def outputs(path, name):
+    """What onnxruntime computes, and the least CPU time in which it ran the last inputs."""
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    results, times = [], []
+    for feeds in inputs(name, {each.name: each.shape for each in session.get_inputs()}):
+        results += session.run(None, feeds)
+    while len(times) < _RUNS and sum(times) < _ENOUGH_SECONDS:
+        start = time.process_time()
+        session.run(None, feeds)
+        times.append(time.process_time() - start)
+    return results, min(times)
 
 
-def _nodes(path):
-    import onnx
+def largest_difference(found, expected):
+    """As a share of the largest element of its tensor."""
+    if [x.shape for x in found] != [x.shape for x in expected]:
+        return float("inf")
+    return max(float(abs(x - y).max() / abs(y).max()) for x, y in zip(found, expected))
 
-    return len(onnx.load(path).graph.node)
+
+def _size(path):
+    """The nodes, those of subgraphs too, and the megabytes."""
+    from termir.cli.summary import census
+
+    operators, size = census(str(path))
+    return operators.total(), round(size / 1e6, 2)
 
 
-def rows(names=MODELS):
-    """For each model and tool, a dict of what was measured; the time is the best of a few runs."""
+def rows(names, folder, tools=TOOLS):
+    """For each model as it is and after each tool, a value for each of `COLUMNS`."""
     for name in names:
-        with TemporaryDirectory() as folder:
-            source, target = model_path(name, folder), Path(folder, "model.onnx")
-            expected, before = outputs(source, name), _nodes(source)
-            for tool in TOOLS:
-                seconds, megabytes = _measure(tool, name, source, target)
-                yield {
-                    "model": name,
-                    "tool": tool,
-                    "nodes before": before,
-                    "nodes after": _nodes(target),
-                    "seconds": round(seconds, 3),
-                    "peak MB": round(megabytes),
-                    "difference": largest_difference(outputs(target, name), expected),
-                }
+        source = model_path(name, folder)
+        expected, latency = outputs(source, name)
+        yield name, "none", *_size(source), "", "", round(latency * 1e3, 1), ""
+        for tool in tools:
+            with TemporaryDirectory() as scratch:
+                target = Path(scratch, "model.onnx")
+                command = [sys.executable, "-m", __spec__.name, "--work", tool, source, target]
+                done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+                if done.returncode:
+                    yield name, tool, "failed", *[""] * 5
+                    continue
+                seconds, megabytes = json.loads(done.stdout.splitlines()[-1])
+                found, latency = outputs(target, name)
+                measured = round(seconds, 2), round(megabytes), round(latency * 1e3, 1)
+                difference = f"{largest_difference(found, expected):.0e}"
+                yield name, tool, *_size(target), *measured, difference
 
 
-def main(arguments):
-    if arguments[:1] == ["--work"]:
-        return _work(*arguments[1:])
-    if not set(arguments) <= set(MODELS):
-        sys.exit(f"the models are: {', '.join(MODELS)}")
-    for number, row in enumerate(rows(arguments or MODELS)):
-        if not number:
-            print("".join(f"{column:>14}" for column in row))
-        cells = [f"{value:.3g}" if type(value) is float else value for value in row.values()]
-        print("".join(f"{cell:>14}" for cell in cells), flush=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("models", nargs="*", metavar="model", help=", ".join(MODELS))
+    parser.add_argument("--folder", type=Path, help="where exported models are kept between runs")
+    parser.add_argument("--tool", action="append", choices=TOOLS, help="default: all")
+    parser.add_argument("--work", nargs=3, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.work:
+        return _work(*args.work)
+    if not set(args.models) <= set(MODELS):
+        parser.error(f"the models are: {', '.join(MODELS)}")
+    with TemporaryDirectory() as scratch:
+        print(COLUMNS)
+        for row in rows(args.models or MODELS, args.folder or scratch, args.tool or TOOLS):
+            print(*row, sep="|", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

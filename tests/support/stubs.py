@@ -23,6 +23,7 @@ from termir.ir.typed import Attributes, Tensor, Value, signature
 """
 OPERANDS = {
     "TensorType": "Tensor",
+    "Known": "Tensor",
     "ShapeType": "Expr | Sequence[Size]",
     "Tensors": "Expr | Sequence[Tensor]",
 }
@@ -73,6 +74,13 @@ def declared(name, op):
     return ["@signature", f"def {name}({', '.join(parameters(op))}) -> Call: {body}"]
 
 
+def home(package, name):
+    """The module that defines a name. A table does not know its own."""
+    parts = [part for part in vars(package).values() if isinstance(part, ModuleType)]
+    holders = (part.__name__ for part in parts if hasattr(part, name))
+    return getattr(getattr(package, name), "__module__", None) or next(holders)
+
+
 def stub(package):
     imports, lines = "", []
     for name in sorted(package.__all__):
@@ -88,12 +96,15 @@ def stub(package):
             body = [line.replace("@signature", "@signature\n    @staticmethod") for line in body]
             lines += [f"class {name}:", *[f"    {line}" for line in body]]
         else:
-            imports += f"from {value.__module__} import {name} as {name}\n"
+            imports += f"from {home(package, name)} import {name} as {name}\n"
     return "\n".join([HEADER + imports, *lines, ""])
 
 
 def stubs():
-    return {Path(package.__file__).with_suffix(".pyi"): stub(package) for package in (ops, ops.nn)}
+    return {
+        Path(package.__file__).with_suffix(".pyi"): stub(package)
+        for package in (ops, ops.nn, ops.onnx)
+    }
 
 
 if __name__ == "__main__":

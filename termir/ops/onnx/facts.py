@@ -9,6 +9,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from operator import mul
 
 from termir.ir import Shape, Size, SizeExpr, SizeOp, SizeVar, sizes
 from termir.term import Term, free_vars, substitute
@@ -26,7 +28,7 @@ def _cancelled(above: Sequence[sizes.Known], below: Sequence[sizes.Known]) -> Sh
     for _ in range(2):  # multiplying out may make equal factors of different ones
         top, bottom = Counter(factors(*above)), Counter(factors(*below))
         above, below = (
-            [math.prod([*[sizes.factored(s)[0] for s in side], *left.elements()])]
+            [reduce(mul, left.elements(), math.prod(sizes.factored(size)[0] for size in side))]
             for side, left in ((above, top - bottom), (below, bottom - top))
         )
     return *above, *below

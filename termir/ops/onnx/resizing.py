@@ -64,7 +64,8 @@ def resize(
 @as_stated(resize)
 def _(x: Array, target: Array, **attrs: object) -> Array:
     absent = (1,) if target.dtype == "float32" else (1, 2)
-    return np.asarray(run_node(x, target, op_type="Resize", opset=19, absent=absent, **attrs))
+    node = {"op_type": "Resize", "opset": 19, "absent": absent, **attrs}
+    return np.asarray(run_node(x, target, machine=None, **node))
 
 
 _TAPS = {"nearest": 0, "linear": 2, "cubic": 4}
@@ -77,9 +78,7 @@ resize.def_flops(
 )
 resize.def_domains(
     x=dom.ranked(4, 4, dom.one_of("float32")),
-    target=lambda: dom.TensorOf(
-        dom.each(4), dom.one_of("float32"), dom.each(1.0, 1.0, dom.one_of(2.0, 0.5), 3.0)
-    ),
+    target=lambda: dom.TensorOf(dom.each(4), dom.one_of("float32"), dom.one_of(1.0, 2.0, 0.5)),
     exclude_outside=dom.one_of(0),
     antialias=dom.one_of(0),
 )
@@ -110,7 +109,7 @@ def as_image(call: Call) -> Expr | None:
         return None
     if attrs["exclude_outside"] and mode != "cubic":
         return None
-    return (image.resize2d if len(old) == 4 else image.resize3d)(
+    resized: Expr = (image.resize2d if len(old) == 4 else image.resize3d)(
         x,
         ShapeExpr(new[2:]),
         method="nearest_neighbor" if mode == "nearest" else mode,
@@ -119,3 +118,4 @@ def as_image(call: Call) -> Expr | None:
         cubic_alpha=attrs["cubic_coeff_a"],
         cubic_exclude=attrs["exclude_outside"],
     )
+    return resized

@@ -172,8 +172,8 @@ def slice(
     require(len(first) == len(last) == len(steps) == len(axes), "the lengths differ")
     require(all(step > 0 for step in steps), "the steps must be positive")
     new = list(x.shape or ())
-    for axis, *bounds in zip(positive_axes(axes, len(new)) if new else (), first, last, steps):
-        new[axis] = index.slice_length(new[axis], *bounds)
+    for axis, a, b, step in zip(positive_axes(axes, len(new)) if new else (), first, last, steps):
+        new[axis] = index.slice_length(new[axis], a, b, step)
     return stated(x.shape and tuple(new), x.dtype, ty_args)
 
 
@@ -217,8 +217,9 @@ def pad(
 def _(x: Array, pads: Array, value: Array | int = 0, *, mode: PadMode) -> Array:
     pairs = pads.reshape(2, x.ndim).T
     kept = [builtins.slice(-min(a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, pairs.tolist())]
-    fill = {"constant_values": np.ravel(value)} if mode == "constant" else {}
-    return np.pad(x[tuple(kept)], pairs.clip(0), mode, **fill) if x.ndim else x
+    if mode == "constant" and x.ndim:
+        return np.pad(x[tuple(kept)], pairs.clip(0), constant_values=np.ravel(value))
+    return np.pad(x[tuple(kept)], pairs.clip(0), mode) if x.ndim else x
 
 
 def _count(start: Size, limit: Size, step: Size) -> Size:

@@ -59,7 +59,8 @@ def with_static_sizes(call: Call, operands: Sequence[Known] = ()) -> Expr | None
         starts, ends = (sized.requested(bound) or (None,) for bound in known[1:])
         if None in (*starts, *ends):
             return None
-        return index.strided_slice(x, call.attrs["axes"], starts, ends, call.attrs["steps"])
+        sliced: Expr = index.strided_slice(x, call.attrs["axes"], starts, ends, call.attrs["steps"])
+        return sliced
     if op is sized.pad:
         return _with_constant_pads(x, *known[1:], **call.attrs)
     if new is None or None in new:
@@ -85,7 +86,7 @@ def _with_constant_pads(
     if pads.constant is None or (value is not None and value.constant is None):
         return None
     fill = 0 if value is None or value.constant is None else value.constant.data.item()
-    widths = pads.constant.data.reshape(2, -1).T.ravel().tolist()
+    widths: list[int] = pads.constant.data.reshape(2, -1).T.ravel().tolist()
     if float(fill) != fill or (mode != "constant" and min(widths, default=0) < 0):
         return None
     return pad(x, pad_width=widths, pad_mode=sized.PAD_MODES[mode], pad_value=float(fill))

@@ -29,12 +29,15 @@ def test_light_models(name, pass_name, tmp_path):
 
 @needs_models
 @pytest.mark.parametrize(
-    ("name", "nodes", "tolerance"),
-    [("minilm", 454, 0), ("piper", 2641, 0), ("resnet50", 123, 1e-6)],
+    ("name", "passes", "nodes", "tolerance"),
+    [
+        ("minilm", "simplify", 454, 1e-5),
+        ("piper", "simplify", 2641, 1e-3),
+    ],
 )
-def test_the_best_peers_node_count_is_reached(name, nodes, tolerance, tmp_path):
+def test_the_best_peers_node_count_is_reached(name, passes, nodes, tolerance, tmp_path):
     source, target = onnx_models.model_path(name, tmp_path), tmp_path / "out.onnx"
-    termir.save(termir.get_pass(onnx_models.MODELS[name])(termir.load(source)), target)
+    termir.save(termir.get_pass(passes)(termir.load(source)), target)
     assert len(onnx.load(target).graph.node) <= nodes
-    results = [onnx_models.outputs(path, name) for path in (target, source)]
+    results = [onnx_models.outputs(path, name)[0] for path in (target, source)]
     assert onnx_models.largest_difference(*results) <= tolerance

@@ -14,12 +14,19 @@ from .common import Site, fixed, reads, shape_of
 
 @reads("Gemm")
 def _(
-    site: Site, *inputs: Expr, alpha: float = 1.0, beta: float = 1.0, **flags: int
+    site: Site,
+    a: Expr,
+    b: Expr,
+    c: Expr | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    **flags: int,
 ) -> Expr | None:
-    require(len(inputs) == 2 or beta != 0, "onnxruntime then ignores an infinite addend")
+    require(c is None or beta != 0, "onnxruntime then ignores an infinite addend")
     trans_a, trans_b = (bool(flags.pop(name, 0)) for name in ("transA", "transB"))
     require(not flags, "an unknown attribute")
-    return ops.fused.gemm(*inputs, alpha=alpha, beta=beta, trans_a=trans_a, trans_b=trans_b)
+    return ops.fused.gemm(a, b, c, alpha=alpha, beta=beta, trans_a=trans_a, trans_b=trans_b)
 
 
 def _zero_point(scale: Expr, given: Expr | None, dtype: str | None) -> Expr:

@@ -38,11 +38,11 @@ from termir.ir import (
     sizes_bound_by,
 )
 from termir.ops.onnx import Facts, inference, protos
-from termir.ops.onnx.conventions import FIRST_OPSET, MICROSOFT, RANDOM
 from termir.ops.onnx.operands import Known
 from termir.term import ParseError, TermirError, collector_paused, free_vars, substitute
 
 from .. import envelope
+from .carried import Definitions, validate
 from .common import Site
 from .inputs import Shapes, parameters, with_shapes
 from .nodes import read_node
@@ -80,10 +80,6 @@ def read(
         kind = UnsupportedError if isinstance(error, UnsupportedError) else ParseError
         cause = " ".join(str(error).split())
         raise kind(f"{source}: {reader.place()}{cause}") from error
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
 
 
 def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
@@ -135,8 +131,8 @@ def _strings(weight: onnx.TensorProto) -> Expr:
 class _Reader:
     def __init__(self, model: onnx.ModelProto, folder: str | None) -> None:
         self.model = model
-        self.opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
-        self.functions: dict[tuple[str, str, str], onnx.FunctionProto] = {}
+        self.definitions = Definitions(model)
+        self.opsets = self.definitions.opsets
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names = GraphProto()
         self.weights = Weights(folder, self.names)
@@ -171,7 +167,7 @@ class _Reader:
             self.weights.embed(
                 a for node in protos.nodes_within(function.node) for a in node.attribute
             )
-        self.functions = {(f.domain, f.name, f.overload): f for f in shell.functions}
+        self.definitions = Definitions(shell)
 
         weights = self.weights.of(graph, data)
         if options.freeze or model.ir_version < 4:  # until then each weight had to be an input
@@ -298,9 +294,7 @@ class _Reader:
         self, node: NodeProto, outputs: list[str], values: _Values, builder: BlockBuilder
     ) -> Expr:
         op_type = node.op_type
-        standard = not _domain(node.domain) and "" in self.opsets
-        if standard and self.functions:
-            standard = (node.domain, op_type, node.overload) not in self.functions
+        standard = self.definitions.is_standard(node)
         if standard and op_type == "Constant" and len(node.attribute) == len(outputs) == 1:
             constant = self.weights.constant(node.attribute[0])
             if isinstance(constant, Constant):
@@ -385,67 +379,13 @@ class _Reader:
         parts = [self.subgraph(graphs[name], values) for name in ("then_branch", "else_branch")]
         return If(inputs[0], *[builder.finish(result) for builder, result in parts])
 
-    def needed_functions(self, node: NodeProto) -> list[onnx.FunctionProto]:
-        """The local functions that a node calls, directly or not, callees first."""
-        keys, calls = [(node.domain, node.op_type, node.overload)], {}
-        for key in keys:
-            if key in self.functions and key not in calls:
-                inside = protos.nodes_within(self.functions[key].node)
-                calls[key] = [(n.domain, n.op_type, n.overload) for n in inside]
-                keys += calls[key]
-        try:
-            order = list(TopologicalSorter(calls).static_order())
-        except CycleError:
-            raise ValueError("its local function calls itself") from None
-        return [self.functions[key] for key in order if key in calls]
-
-    def is_pure(self, node: NodeProto) -> bool:
-        """An operator that `onnx` does not know may be random."""
-        domain = _domain(node.domain)
-        if (node.domain, node.op_type, node.overload) in self.functions:
-            return True
-        if domain == MICROSOFT:
-            return node.op_type in inference.MICROSOFTS
-        if not domain and node.op_type in RANDOM:
-            return node.op_type == "Dropout" and len(node.input) < 3 and self.opsets[""] >= 7
-        return protos.schema_of(node.op_type, self.opsets.get(domain, 1 << 20), domain) is not None
-
     def carried(
         self, node: NodeProto, inputs: _Inputs, outputs: list[str], values: _Values
     ) -> Expr:
-        domain = _domain(node.domain)
-        if domain not in self.opsets or not node.op_type:
-            raise ValueError(f"the model imports no opset that has {node.domain}.{node.op_type}")
-        if any(attribute.graphs for attribute in node.attribute):
-            raise UnsupportedError("an attribute that is a list of graphs cannot be read")
-        functions = self.needed_functions(node)
-        schema = None if functions else protos.schema_of(node.op_type, self.opsets[domain], domain)
+        attrs = self.definitions.attributes(node, inputs, outputs, self.weights)
+        schema, pure = self.definitions.schema(node), self.definitions.is_pure(node)
         graphs = {a.name: a.g for a in node.attribute if a.type == AttributeProto.GRAPH}
-        plain = envelope.without(node, "input", "output").attribute if not graphs else [
-            attribute for attribute in node.attribute if attribute.name not in graphs
-        ]  # fmt: skip
-        self.weights.embed(plain if not graphs else ())
-        optional = {
-            "outputs": len(outputs) if len(outputs) != 1 else None,
-            "absent": [i for i, value in enumerate(inputs) if value is None] or None,
-            "skipped": [i for i, name in enumerate(outputs) if not name] or None,
-            "graphs": list(graphs) or None,
-            "functions": list(map(protos.encode, functions)) or None,
-            "overload": node.overload or None,
-        }
-        attrs = Attrs.of(
-            {name: value for name, value in optional.items() if value is not None},
-            **protos.read_attributes(plain),
-            op_type=node.op_type,
-            domain=domain,
-            opset=min(self.opsets[domain], max(schema.since_version, FIRST_OPSET))
-            if schema
-            else self.opsets[domain],
-        )
         args = [value for value in inputs if value is not None]
-        pure = all(
-            map(self.is_pure, [node, *protos.nodes_within(n for f in functions for n in f.node)])
-        )
         for graph in graphs.values():
             builder, result = self.subgraph(graph, values)
             signature = {protos.SIGNATURE: protos.pack(envelope.signature(graph))}
@@ -455,19 +395,11 @@ class _Reader:
         if schema and not graphs and not self.depth:
             if complaint and all(arg.ty is not ANY for arg in args):
                 raise ValueError(complaint)
-            self.validate(node, schema)
+            validate(node, schema)
         declared = tuple([self.declared_type(name) for name in outputs if name])
         informs = any(ty is ANY and other is not ANY for ty, other in zip(types, declared))
         op = ops.onnx.node if pure else ops.onnx.fresh_node
         return Call(op, tuple(args), attrs, declared if informs else ())
-
-    def validate(self, node: NodeProto, schema: onnx.defs.OpSchema) -> None:
-        if not schema.min_input <= len(node.input) <= schema.max_input:
-            raise ValueError(f"it cannot have {len(node.input)} inputs")
-        given = {attribute.name for attribute in node.attribute}
-        for name, attribute in schema.attributes.items():
-            if attribute.required and name not in given:
-                raise ValueError(f"it needs the attribute {name}")
 
     def declared_type(self, name: str) -> Type:
         """Only the dtype and rank: declared sizes are often those of one example input."""

@@ -140,7 +140,7 @@ def _(site: Site, x: Expr) -> Expr | None:
 @reads("Clip")
 def _(site: Site, x: Expr, min: _Bound = None, max: _Bound = None) -> Expr | None:
     dtype = np.dtype(x.ty.dtype if site.opset >= 11 else "float32")
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype.name)
     low = number(np.asarray(limits.min).item() if min is None else min)
     high = number(np.asarray(limits.max).item() if max is None else max)
     return ops.clip(x, low, high) if low <= high and x.ty.dtype != "uint64" else None

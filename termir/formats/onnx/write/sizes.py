@@ -17,7 +17,7 @@ from termir.ir import (
     UnsupportedError,
     const,
 )
-from termir.term import brief, postorder
+from termir.term import Term, brief, postorder
 
 from .common import cast
 from .emitter import Emitter
@@ -80,10 +80,10 @@ class Sizes:
 
     def __init__(self, g: Emitter, outer: Sizes | None = None) -> None:
         self.g = g
-        self.axes: Table[Size, Axis] = Table(outer and outer.axes)
-        self.tensors: Table[Shape, Value] = Table(outer and outer.tensors)
+        self.axes: Table[Size, Axis] = Table(outer.axes if outer else None)
+        self.tensors: Table[Shape, Value] = Table(outer.tensors if outer else None)
         """The latest tensor of each shape."""
-        self.computed: Table[Size | Shape | Value, Value] = Table(outer and outer.computed)
+        self.computed: Table[Size | Shape | Value, Value] = Table(outer.computed if outer else None)
         """The scalar for a size, the vector for a shape, and the `Shape` of a tensor."""
 
     def offer(self, tensor: Value, shape: Shape) -> None:
@@ -148,23 +148,19 @@ class Sizes:
         if isinstance(size, int):
             return self.g.constant(const([int(size)] if rank else int(size), "int64"))
 
-        def is_new(part: object) -> bool:
-            is_arithmetic = isinstance(part, SizeOp) and part.op != "value"
-            return is_arithmetic and not any(
-                table.find(key)
-                for table, key in (
-                    (self.axes, part),
-                    (self.computed, part),
-                    (self.computed, (part,)),
-                )
-            )
+        for part in postorder(size, enter=self._needs_arithmetic):
+            if isinstance(part, SizeExpr):
+                key = (part,) if rank else part
+                if (found := self.computed.find(key)) is None:
+                    found = self.computed[key] = self._step(part, rank)
+                    found.ty = TensorType((1,) * rank, "int64")
+        assert found is not None
+        return found
 
-        for part in postorder(size, enter=is_new):
-            key = (part,) if rank else part
-            if isinstance(part, SizeExpr) and self.computed.find(key) is None:
-                self.computed[key] = self._step(part, rank)
-                self.computed[key].ty = TensorType((1,) * rank, "int64")
-        return self.computed.find((size,) if rank else size) or self._step(size, rank)
+    def _needs_arithmetic(self, size: Term) -> bool:
+        if not isinstance(size, SizeOp) or size.op == "value":
+            return False
+        return not (self.axes.find(size) or self.computed.find(size) or self.computed.find((size,)))
 
     def _step(self, size: SizeExpr, rank: int) -> Value:
         """The parts of the size have been computed, if it is not at hand itself."""

@@ -71,8 +71,8 @@ class _Scope:
     """What is known of each variable, pure term and size, here or further out."""
 
     def __init__(self, g: Emitter, outer: _Scope | None = None) -> None:
-        self.results: Table[Expr, _Result] = Table(outer and outer.results)
-        self.sizes: Sizes = Sizes(g, outer and outer.sizes)
+        self.results: Table[Expr, _Result] = Table(outer.results if outer else None)
+        self.sizes: Sizes = Sizes(g, outer.sizes if outer else None)
 
 
 def leaves(ty: Type) -> list[Type]:
