@@ -15,7 +15,7 @@ RULES = """
 from termir import ops, rule, tensor, wildcards
 (x,) = wildcards("x")
 
-@rule(ops.min(ops.abs(tensor(x, ndim=1))))
+@rule(ops.min(ops.abs(tensor(x, ndim=1, dtype="float32"))))
 def tiled(x):
     size = x.ty.shape[0]
     if len(str(size)) > 5:
