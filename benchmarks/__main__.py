@@ -21,6 +21,7 @@ SECTIONS = {
     "models": "ONNX models",
     "pytorch": "PyTorch models",
     "refutation": "Finding wrong rules",
+    "proving": "Proving rules",
 }
 PEERS = "apache-tvm tinygrad maude xdsl matchpy egglog onnxscript onnxsim"
 FIGURES = "## Figures\n"

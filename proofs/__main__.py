@@ -17,11 +17,15 @@ from .record import (
     write_record,
 )
 
+LIMIT = 15_000_000
+"""Half of the default, since the rules that reach it take most of the time."""
+
 
 def main() -> int:
     parser = ArgumentParser(prog="python -m proofs", description=__doc__)
     parser.add_argument("--write", action="store_true", help="make the record anew")
     parser.add_argument("--quick", action="store_true", help="prove only new and changed rules")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print each verdict")
     parser.add_argument("-j", "--jobs", type=int, help="processes; by default one a core")
     args = parser.parse_args()
 
@@ -31,9 +35,13 @@ def main() -> int:
         if args.quick and recorded.get(key, {}).get("fingerprint") == entry["fingerprint"]:
             entry |= recorded[key]
     due = [key for key, entry in found.items() if "verdict" not in entry]
-    verdicts = prove_all([rules[key] for key in due], examples=[0] * len(due), jobs=args.jobs)
+    verdicts = prove_all(
+        [rules[key] for key in due], examples=[0] * len(due), limit=LIMIT, jobs=args.jobs
+    )
     for (record, _), key in zip(verdicts, due):
         found[key] |= record
+        if args.verbose:
+            print(key, record["verdict"], *record["limits"], flush=True)
     if args.write:
         write_record(recorded := found)
 

@@ -64,7 +64,9 @@ def prove_all(
 
     `examples` has a number for each rule. Rules hold lambdas, so they reach a worker by `fork`.
     """
-    tasks = [partial(prove_rule, r, examples=n, limit=limit) for r, n in zip(rules, examples)]
+    tasks: list[Callable[[], Proof]] = [
+        partial(prove_rule, r, examples=n, limit=limit) for r, n in zip(rules, examples)
+    ]
     jobs = min(jobs or os.cpu_count() or 1, len(tasks))
     if not jobs or sys.platform != "linux":
         yield from (_shown(task()) for task in tasks)

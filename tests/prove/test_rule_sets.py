@@ -2,7 +2,7 @@
 
 import pytest
 
-from termir import RuleSet, ops, rule, wildcards
+from termir import RuleSet, attributes, ops, rule, wildcards
 from termir.ir import OpFamily, Tuple, constant, dtypes
 from termir.prove import check_termination, critical_pairs
 from termir.rewrite import joins
@@ -46,10 +46,21 @@ def test_of_two_rules_that_undo_each_other_the_later_is_named():
     assert check_termination(RuleSet(rule("forth", x - y, x + -y), back)).not_descending == [back]
 
 
-def test_a_computed_right_side_is_out_of_reach():
-    report = check_termination(RuleSet(mul_one, fuse))
-    assert not report.terminates and not report.not_descending
-    assert "fuse: out of reach: its right side is computed" in str(report)
+def test_computed_attributes_are_within_reach():
+    a, b = attributes("a b")
+    as_data = rule("as_data", permute(permute(x, axes=a), axes=b), permute(x, axes=a[b]))
+    assert check_termination(RuleSet(mul_one, fuse)).terminates
+    assert check_termination(RuleSet(mul_one, as_data)).terminates
+
+
+def test_each_branch_of_a_computed_right_side_must_descend():
+    grows = rule("grows", -x, lambda x: x if x.ty.ndim else ops.negative(x * 1))
+    assert check_termination(RuleSet(grows)).not_descending == [grows]
+
+
+def test_a_right_side_that_takes_its_operands_apart_is_out_of_reach():
+    report = check_termination(RuleSet(rule("opens", -x, lambda x: -x.args[0])))
+    assert not report.terminates and "opens: out of reach" in str(report)
 
 
 def test_another_language_terminates():

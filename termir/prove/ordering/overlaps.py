@@ -7,12 +7,12 @@ is only free of them on the instances tried.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from termir.ir import Call, CallPattern, Constant, Expr, Tuple, TupleGetItem, constant
+from termir.ir import Call, CallPattern, Constant, Expr, Op, Tuple, TupleGetItem, constant
 from termir.passes import Site, lawful
 from termir.rewrite import (
     Exact,
@@ -25,7 +25,7 @@ from termir.rewrite import (
     RuleSet,
     Wildcard,
 )
-from termir.term import TermirError, brief, postorder, transform
+from termir.term import Term, TermirError, brief, postorder, transform
 from termir.testing import Dice, Palette, grow, literals_in
 
 from ..errors import Unmodelled
@@ -58,7 +58,7 @@ class Overlaps:
     unjoined: list[CriticalPair] = field(default_factory=list)
     out_of_reach: dict[Rule, str] = field(default_factory=dict)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, object]:
         return {
             "critical_pairs": [
                 {"rules": [pair.outer.name, pair.inner.name], "example": str(pair)}
@@ -113,7 +113,7 @@ def _overlaps(outers: list[Skeleton], inners: list[Skeleton]) -> Iterator[Skelet
                 yield substituted(plug(inner), known)
 
 
-def _contexts(term: Any) -> Iterator[tuple[Node, Any]]:
+def _contexts(term: Skeleton) -> Iterator[tuple[Node, Callable[..., Skeleton]]]:
     """Each node, with the function that puts another in its place."""
     if isinstance(term, Node) and term.head is not Rest:
         yield term, lambda new: new
@@ -126,24 +126,26 @@ def _contexts(term: Any) -> Iterator[tuple[Node, Any]]:
                 )
 
 
-def _pattern(term: Skeleton) -> Any:
+def _pattern(term: Skeleton) -> Pattern:
     """The attributes that are not fixed are left open, for the real matchers to tie together."""
     if isinstance(term, str):
         return Wildcard(term)
     args, source = [_pattern(arg) for arg in term.args], term.source
-    if type(source) is CallPattern:
+    if type(source) is CallPattern and isinstance(term.head, Op):
         fixed = source.fixed_attrs(term.head)
         return CallPattern.of(term.head, args, {**fixed, "attrs": Wildcard("_")})
     if term.head is Constant and isinstance(source, Pattern):
         return constant(Wildcard("_")) if source.names() else source
     if term.head in (Rest, tuple):
-        return Rest(*args) if term.head is Rest else ListPattern(tuple(args))
+        return Rest(Wildcard(str(term.args[0]))) if term.head is Rest else ListPattern(tuple(args))
     if type(source) is NodePattern:
-        return NodePattern(term.head, tuple(args)) if args else source
+        return NodePattern(source.kind, tuple(args)) if args else source
     return Exact(source)
 
 
-def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSet) -> Iterator[Any]:
+def _pairs(
+    outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSet
+) -> Iterator[CriticalPair]:
     patterns = {repr(pattern): pattern for pattern in map(_pattern, overlaps)}
     for pattern in patterns.values():
         literals = literals_in(*[side for r in (outer, inner) for side in (r.lhs, r.rhs, r.when)])
@@ -154,7 +156,9 @@ def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSe
                 [2, 2, 1] if draw % 2 else [2], [dtype], hostile=False, literals=literals
             )
             term = grow(pattern, dice, palette)
-            for steps in () if term is None else _steps(outer, inner, term):
+            if term is None:
+                continue
+            for steps in _steps(outer, inner, term):
                 tries += 1
                 first, second = (_normal_form(rules, step) for step in steps)
                 yield CriticalPair(outer, inner, term, (first, second))
@@ -162,10 +166,11 @@ def _pairs(outer: Rule, inner: Rule, overlaps: Iterator[Skeleton], rules: RuleSe
                 break
 
 
-def _fired(rule: Rule, term: Expr, site: Site) -> Any:
+def _fired(rule: Rule, term: Expr, site: Site) -> Expr | None:
     try:
         answer = rule.matcher(term, site)
-        return None if answer is None else lawful(term, answer)
+        result = None if answer is None else lawful(term, answer)
+        return result if isinstance(result, Expr) else None
     except Exception:
         return None  # a rule that raises is for the tests and the prover to report
 
@@ -173,11 +178,9 @@ def _fired(rule: Rule, term: Expr, site: Site) -> Any:
 def _steps(outer: Rule, inner: Rule, term: Expr) -> Iterator[tuple[Expr, Expr]]:
     site = Site(term, None)
     first = _fired(outer, term, site)
-    for part in postorder(term) if first is not None else ():
-        is_step = isinstance(part, (Call, Tuple, TupleGetItem)) and (
-            part is not term or outer is not inner
-        )
-        if is_step and (new := _fired(inner, part, site)) is not None:
+    for part in [part for part in postorder(term) if isinstance(part, (Call, Tuple, TupleGetItem))]:
+        is_step = part is not term or outer is not inner
+        if first is not None and is_step and (new := _fired(inner, part, site)) is not None:
             yield first, transform(term, lambda kept: kept, {part: new})
 
 
@@ -192,8 +195,8 @@ def _normal_form(rules: RuleSet, term: Expr) -> Expr | None:
 
 def _meet(a: Expr | None, b: Expr | None) -> bool:
     """Whether two normal forms are equal but for the order of operands that commute."""
-    numbers: dict[Any, int] = {}
-    keys: dict[Any, int] = {}
+    numbers: dict[Term | None, int] = {}
+    keys: dict[object, int] = {}
     for part in postorder(a, b) if a is not None and b is not None else ():
         children = [numbers[child] for child in part.children()]
         if type(part) is Call and part.op.commutative:

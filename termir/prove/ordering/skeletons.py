@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count
 from numbers import Number
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from pyrsistent import PMap, pmap
 
@@ -22,7 +22,7 @@ from termir.ir import (
 )
 from termir.rewrite import (
     Alternatives,
-    Conditions,
+    Computed,
     Exact,
     ListPattern,
     Named,
@@ -45,9 +45,9 @@ _LEAVES = Constant, PrimValue, ShapeExpr, Variable
 class Node(NamedTuple):
     """`head` is an operator, a kind of node, `tuple` for a list, or the text of a piece of data."""
 
-    head: Any
+    head: object
     args: tuple[Skeleton, ...] = ()
-    source: Any = None
+    source: object = None
     """The pattern or the term that it stands for."""
 
     @property
@@ -72,30 +72,22 @@ def subterms(term: Skeleton) -> list[Skeleton]:
 
 def left_sides(rule: Rule, suffix: str = "") -> list[Skeleton]:
     """One for each choice of operators, kinds and alternatives. `suffix` ends each variable."""
-    return [left for left, _ in _matches(rule, suffix)]
+    return [left for left, _ in matches(rule, suffix)]
 
 
-def steps(rule: Rule) -> Iterator[tuple[Skeleton, Skeleton]]:
-    """Each left side of an equation, with its right side and with each term of its conditions."""
-    targets = [rule.rhs, *(rule.when.sides if isinstance(rule.when, Conditions) else ())]
-    for left, bound in _matches(rule, ""):
-        for target in targets:
-            yield left, _built(target, bound, is_term=True)
-
-
-class _Binding(NamedTuple):
+class Binding(NamedTuple):
     value: Skeleton
     is_term: bool
 
 
-_Bindings: TypeAlias = PMap[str, _Binding]
+_Bindings: TypeAlias = PMap[str, Binding]
 
 
-def _matches(rule: Rule, suffix: str) -> Iterator[tuple[Skeleton, _Bindings]]:
+def matches(rule: Rule, suffix: str) -> Iterator[tuple[Skeleton, _Bindings]]:
     serial = count()
 
     def bind(name: str, value: Skeleton, is_term: bool, bound: _Bindings) -> _Bindings:
-        return bound if name == "_" or name in bound else bound.set(name, _Binding(value, is_term))
+        return bound if name == "_" or name in bound else bound.set(name, Binding(value, is_term))
 
     def fresh(name: str = "_") -> str:
         return (f"_{next(serial)}" if name == "_" else name) + suffix
@@ -177,7 +169,7 @@ def _fields(pattern: NodePattern, kind: type[Term]) -> list[tuple[Pattern, bool]
     return fields
 
 
-def _built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
+def built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
     """What a right side makes. Where a term is due, a constructor would convert data to one."""
     match pattern:
         case Wildcard(name=name) | Named(wildcard=Wildcard(name=name)):
@@ -187,7 +179,7 @@ def _built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
                 raise Unmodelled(f"its right side makes a term of the data {name}")
             return name
         case Refinement():
-            return _built(pattern.inner, bound, is_term)
+            return built(pattern.inner, bound, is_term)
         case ScalarPattern():
             return Node(Constant)
         case Exact(value=value):
@@ -200,20 +192,25 @@ def _built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
             if hasattr(kind, "_prepare") and kind not in (Tuple, TupleGetItem):
                 raise Unmodelled(f"{kind.__name__} changes its fields when it is made")
             fields = zip(kind.parameters, pattern.fields)
-            return Node(kind, tuple(_built(p, bound, f.role is Role.CHILD) for f, p in fields))
+            return Node(kind, tuple(built(p, bound, f.role is Role.CHILD) for f, p in fields))
         case CallPattern(family=family):
             chosen = Node(pattern.only_op) if family is None else bound[family.name].value
             if isinstance(chosen, Node):
-                return Node(chosen.head, _items(pattern.args, bound))
+                return Node(chosen.head, _items(pattern.args, bound, chosen.head))
     raise Unmodelled(f"the pattern {pattern!r} is not first-order")
 
 
-def _items(pattern: ListPattern, bound: _Bindings) -> tuple[Skeleton, ...]:
+def _items(pattern: ListPattern, bound: _Bindings, op: object = None) -> tuple[Skeleton, ...]:
+    def is_shape(position: int) -> bool:
+        return isinstance(op, Op) and op.operand(position).sort == "ShapeType"
+
     items: list[Skeleton] = []
     for item in pattern.items:
-        if not isinstance(item, Rest):
-            items.append(_built(item, bound, is_term=True))
-        elif isinstance(whole := _built(item.wildcard, bound, False), Node) and whole.head is tuple:
+        if isinstance(item, Computed) and item.formula.op != "wildcard" and is_shape(len(items)):
+            items.append(Node(ShapeExpr))
+        elif not isinstance(item, Rest):
+            items.append(built(item, bound, is_term=True))
+        elif isinstance(whole := built(item.wildcard, bound, False), Node) and whole.head is tuple:
             items += whole.args
         else:
             raise Unmodelled(f"its right side spreads {item.wildcard!r}, which is no list pattern")
@@ -239,7 +236,7 @@ def substituted(term: Skeleton, known: dict[str, Skeleton]) -> Skeleton:
 
 def unifiers(
     pairs: Sequence[tuple[Skeleton, Skeleton]], known: dict[str, Skeleton]
-) -> Iterator[Any]:
+) -> Iterator[dict[str, Skeleton]]:
     """The most general ways to make each pair equal, trying both orders where operands commute."""
     if not pairs:
         yield known

@@ -8,19 +8,18 @@ guards are ignored, which can only add steps, and all constants are one symbol.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import z3
 
 from termir.ir import Op
-from termir.rewrite import Rule, RuleSet
+from termir.rewrite import Conditions, Pattern, Rule, RuleSet
 
 from ..errors import Unmodelled
 from ..symbolic.solver import LIMIT, check
-from .skeletons import Node, Skeleton, is_rest, steps, subterms, variables
-
-COMPUTED = "its right side is computed, so no order on patterns can judge it"
+from .computed import results
+from .skeletons import Node, Skeleton, built, is_rest, matches, subterms, variables
 
 
 @dataclass
@@ -37,7 +36,7 @@ class Termination:
         """True if it is shown; False says only that it is not."""
         return not self.not_descending and not self.out_of_reach
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, object]:
         return {
             "termination": "proved" if self.terminates else "unknown",
             "not_descending": [rule.name for rule in self.not_descending],
@@ -68,13 +67,20 @@ def check_termination(rules: RuleSet) -> Termination:
     return best
 
 
-def _equations(rule: Rule) -> list[tuple[Any, Any]]:
-    if not rule.is_equation:
-        raise Unmodelled(COMPUTED)
-    return list(steps(rule))
+def _equations(rule: Rule) -> list[tuple[Skeleton, Skeleton]]:
+    """Each left side, with each right side and with each term of the rule's conditions."""
+    sides = [rule.rhs, *(rule.when.sides if isinstance(rule.when, Conditions) else ())]
+    return [
+        (left, right)
+        for left, bound in matches(rule, "")
+        for side in sides
+        for right in (
+            [built(side, bound, True)] if isinstance(side, Pattern) else results(side, bound)
+        )
+    ]
 
 
-def _erased(term: Skeleton) -> Any:
+def _erased(term: Skeleton) -> Hashable:
     return term if isinstance(term, str) else (term.head, tuple(map(_erased, term.args)))
 
 
@@ -83,11 +89,11 @@ class _Order:
         self.weighted = weighted
         self.solver = z3.Solver(ctx=z3.Context())
         self.true, self.false = (z3.BoolVal(value, self.solver.ctx) for value in (True, False))
-        self.symbols: dict[Any, tuple[Any, Any]] = {}
+        self.symbols: dict[object, tuple[z3.ArithRef, z3.ArithRef]] = {}
         """The weight and the precedence of each head."""
-        self._known: dict[Any, Any] = {}
+        self._known: dict[Hashable, z3.BoolRef] = {}
 
-    def fitted(self, equations: dict[Rule, list[tuple[Any, Any]]]) -> Termination:
+    def fitted(self, equations: dict[Rule, list[tuple[Skeleton, Skeleton]]]) -> Termination:
         result = Termination()
         for rule, pairs in equations.items():
             goals = [self.descends(left, right) for left, right in pairs]
@@ -102,7 +108,7 @@ class _Order:
             )
         return result
 
-    def symbol(self, head: Any) -> tuple[Any, Any]:
+    def symbol(self, head: object) -> tuple[z3.ArithRef, z3.ArithRef]:
         if head not in self.symbols:
             names = (f"{what}{len(self.symbols)}" for what in ("weight", "rank"))
             weight, rank = (z3.Int(name, self.solver.ctx) for name in names)
@@ -110,11 +116,11 @@ class _Order:
             self.symbols[head] = weight, rank
         return self.symbols[head]
 
-    def weight(self, term: Skeleton) -> Any:
+    def weight(self, term: Skeleton) -> z3.ArithRef:
         nodes = [part for part in subterms(term) if isinstance(part, Node) and not is_rest(part)]
         return sum((self.symbol(node.head)[0] for node in nodes), z3.IntVal(0, self.solver.ctx))
 
-    def descends(self, left: Skeleton, right: Skeleton) -> Any:
+    def descends(self, left: Skeleton, right: Skeleton) -> z3.BoolRef:
         if not self.weighted:
             return self.above(left, right)
         if Counter(variables(right)) - Counter(variables(left)):
@@ -122,13 +128,13 @@ class _Order:
         loss = self.weight(left) - self.weight(right)
         return z3.Or(loss > 0, z3.And(loss == 0, self.above(left, right)))
 
-    def above(self, a: Skeleton, b: Skeleton) -> Any:
+    def above(self, a: Skeleton, b: Skeleton) -> z3.BoolRef:
         key = _erased(a), _erased(b)
         if key not in self._known:
             self._known[key] = self._above(a, b)
         return self._known[key]
 
-    def _above(self, a: Skeleton, b: Skeleton) -> Any:
+    def _above(self, a: Skeleton, b: Skeleton) -> z3.BoolRef:
         if isinstance(a, str) or is_rest(a):
             return self.false
         ways = [self.true if _erased(arg) == _erased(b) else self.above(arg, b) for arg in a.args]
@@ -138,7 +144,7 @@ class _Order:
             ways.append(z3.And(leads, *[self.above(a, arg) for arg in b.args]))
         return z3.Or(self.false, *ways)
 
-    def operands_above(self, a: Node, b: Node) -> Any:
+    def operands_above(self, a: Node, b: Node) -> z3.BoolRef:
         left, right = list(a.args), list(b.args)
         if a.commutes or a.head is tuple or (isinstance(a.head, Op) and a.head.variadic):
             for arg in b.args:

@@ -21,11 +21,9 @@ _RECENT: deque[Node] = deque(maxlen=200_000)
 
 @dataclass_transform(eq_default=False)
 class _Interning(type):
-    __match_args__: tuple[str, ...]
-
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, object]) -> None:
         if fields := tuple(cls.__annotations__) if bases else ():
-            cls.__match_args__ = fields
+            type.__setattr__(cls, "__match_args__", fields)
 
     def __call__(cls, *parts: object) -> object:
         key = (cls, *parts)

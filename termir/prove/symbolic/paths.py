@@ -211,7 +211,7 @@ class Path:
             raise NotUniform
         tried: list[int] = []
         hints = {name.partition(":")[0] for name in free_in(value)}
-        limit = next((limit for limit in LIMITS[::-1] if limit in hints), "attributes")
+        limit: Limit = "sizes" if "sizes" in hints else "rank" if "rank" in hints else "attributes"
         is_index = self.follows(less(value, _SCAN[-1])) and self.follows(less(-3, value))
         for number in _SCAN:
             if self.solver.is_possible(same(value, number), self.state.facts):

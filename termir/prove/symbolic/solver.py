@@ -112,7 +112,7 @@ class Solver:
     ) -> z3.ModelRef | z3.CheckSatResult:
         ground, quantifiers = grounded(sorted(facts, key=lambda fact: fact.order))
         self._work += _QUERY_COST + len(ground)
-        if self._work > max(self.limit, LIMIT) // _STEPS_A_FACT:
+        if self._work > max(self.limit, LIMIT // 2) // _STEPS_A_FACT:
             raise OutOfBudget("it has too many cases")
         has_axes = any(map(mentions_axes, quantifiers))
         laws = [self._law(q) for q in quantifiers if has_axes and is_about_positions(q)]

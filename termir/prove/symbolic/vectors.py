@@ -60,7 +60,7 @@ def padded(count: Int, item: Callable[[Int], Int]) -> Ints:
     return items
 
 
-def last(items: Ints, distance: int = 0) -> Int:
+def last(items: Ints, distance: Int = 0) -> Int:
     return at(items, length(items) - 1 - distance)
 
 

@@ -28,14 +28,14 @@ from .elements import Element, Literal, converted, counted, literal
 from .graph import Applied, Data, Filled, Symbolic, Table, tensor_of
 from .tensors import Tensor, element_count
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[Op, tuple[object, object]] = {
     ops.add: (operator.add, np.add),
     ops.subtract: (operator.sub, np.subtract),
     ops.multiply: (operator.mul, np.multiply),
     ops.divide: (operator.truediv, np.divide),
     ops.power: (operator.pow, np.power),
 }
-_COMPARISONS = {
+_COMPARISONS: dict[Op, tuple[object, object]] = {
     ops.equal: (operator.eq, np.equal),
     ops.not_equal: (operator.ne, np.not_equal),
     ops.less: (operator.lt, np.less),
@@ -290,12 +290,13 @@ def _unary(op: Op, is_python: bool, value: object) -> object:
     )
 
 
-for _op, _function, _scalar in (
+_UNARY: Sequence[tuple[Op, object, object]] = (
     (ops.sqrt, np.sqrt, math.sqrt),
     (ops.abs, np.abs, math.fabs),
     (ops.isfinite, np.isfinite, math.isfinite),
     (ops.isnan, np.isnan, math.isnan),
-):
+)
+for _op, _function, _scalar in _UNARY:
     model(_function)(partial(_unary, _op, False))
     model(_scalar)(partial(_unary, _op, True))
 

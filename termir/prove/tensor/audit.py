@@ -128,7 +128,10 @@ class _Evaluation:
     def _entry(self, source: object, index: object) -> np.generic:
         array = next(a for name, a in self.arrays.items() if source in (name, source_number(name)))
         is_inside = isinstance(index, tuple) and all(0 <= i < n for i, n in zip(index, array.shape))
-        return array[index] if is_inside else np.zeros((), array.dtype)[()]
+        entry: np.generic = (
+            array[index] if isinstance(index, tuple) and is_inside else array.dtype.type(0)
+        )
+        return entry
 
     def _value(self, value: Value, expected: object) -> object:
         if isinstance(value, tuple) and any(isinstance(part, Tensor) for part in value):

@@ -115,7 +115,7 @@ def size_of(size: Size) -> Int:
     return size
 
 
-_SIZE_OPERATIONS = {
+_SIZE_OPERATIONS: dict[str, Callable[..., Int]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
     **{"floormod": operator.mod, "min": logic.smaller, "max": logic.larger},
 }
@@ -237,17 +237,14 @@ def _as_declared(op: Op, name: str, value: object) -> object:
 
 def as_seen(op: Op, operands: Sequence[Term]) -> list[object]:
     """The operands as the type function gets them."""
-    sorts = [op.operand(position).sort for position in range(len(operands))]
-    return [
-        term
-        if sort == "Expr"
-        else _static(term)
-        if sort == "Static"
-        else term.ty.fields
-        if sort == "Tensors"
-        else term.ty
-        for sort, term in zip(sorts, operands)
-    ]
+
+    def seen(position: int, term: Term) -> object:
+        sort, ty = op.operand(position).sort, term.ty
+        if sort in ("Expr", "Static"):
+            return term if sort == "Expr" else _static(term)
+        return ty.fields if sort == "Tensors" and isinstance(ty, StandIn) else ty
+
+    return [seen(*pair) for pair in enumerate(operands)]
 
 
 def inferred(op: Op, operands: Sequence[Term], attrs: Mapping[str, object]) -> object:
@@ -333,13 +330,23 @@ def _infix(op: Op, *operands: object) -> object:
     return call_operator(op, *operands) if is_term else NotImplemented
 
 
-for _function, _op in {
-    **{operator.add: ops.add, operator.sub: ops.subtract, operator.mul: ops.multiply},
-    **{operator.truediv: ops.divide, operator.floordiv: ops.floor_divide, operator.pow: ops.power},
-    **{operator.mod: ops.floor_mod, operator.matmul: ops.matmul, abs: ops.abs},
-    **{operator.lt: ops.less, operator.le: ops.less_equal, operator.neg: ops.negative},
-    **{operator.gt: ops.greater, operator.ge: ops.greater_equal},
-}.items():
+INFIX: dict[object, Op] = {
+    operator.add: ops.add,
+    operator.sub: ops.subtract,
+    operator.mul: ops.multiply,
+    operator.truediv: ops.divide,
+    operator.floordiv: ops.floor_divide,
+    operator.mod: ops.floor_mod,
+    operator.pow: ops.power,
+    operator.matmul: ops.matmul,
+    operator.lt: ops.less,
+    operator.le: ops.less_equal,
+    operator.gt: ops.greater,
+    operator.ge: ops.greater_equal,
+    operator.neg: ops.negative,
+    abs: ops.abs,
+}
+for _function, _op in INFIX.items():
     model(_function)(partial(_infix, _op))
 
 

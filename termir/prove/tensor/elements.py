@@ -204,7 +204,7 @@ def converted(element: Element, dtype: str) -> Element:
 
 def unit(op: Op, dtype: str) -> Literal:
     """The total of no terms."""
-    extremes = {ops.maximum: "lowest", ops.minimum: "highest"}
+    extremes: dict[Op, str] = {ops.maximum: "lowest", ops.minimum: "highest"}
     return Literal(dtype, extremes.get(op) or ("0" if op is ops.add else "1"))
 
 

@@ -173,7 +173,7 @@ def _compared(name: str, a: object, b: object) -> _Certainly:
             return _NEITHER
         return _certainty(bool(operate(name, a, b)))
     x, y = (n.value, m.value) if name in ("gt", "ge") else (m.value, n.value)
-    relation = {"eq": same, "lt": less, "gt": less}.get(name, at_most)(x, y)
+    relation = same(x, y) if name == "eq" else less(x, y) if name in ("lt", "gt") else at_most(x, y)
     are_numbers = both(m.is_number, n.is_number)
     is_told = both(same(m.kind, n.kind), negated(m.is_none)) if name == "eq" else are_numbers
     return _Certainly(both(is_told, relation), both(are_numbers, negated(relation)))
@@ -207,8 +207,10 @@ def _index(values: object, index: object) -> object:
 def _slice(values: object, start: object, stop: object, step: object) -> object:
     if not _is_tuple(values) or path().decide(either(_is_none(start), _is_none(stop))):
         return None
-    ends = [None if isinstance(end, int) and abs(end) >= 2**63 else end for end in (start, stop)]
-    return sequences.indexed(values, slice(*ends, step))
+    first, last = (
+        None if isinstance(end, int) and abs(end) >= 2**63 else end for end in (start, stop)
+    )
+    return sequences.indexed(values, slice(first, last, step))
 
 
 def _range(count: object) -> object:
@@ -219,7 +221,8 @@ def _range(count: object) -> object:
 
 def _product(values: object) -> object:
     if isinstance(values, tuple):
-        return reduce(partial(_arithmetic, "mul"), values, 1)
+        one: object = 1
+        return reduce(partial(_arithmetic, "mul"), values, one)
     return builtins.product(values) if isinstance(values, Items) else None
 
 
@@ -233,8 +236,9 @@ def _scalar(term: object) -> object:
         is_filled = vectors.each(lambda size: less(0, size), own.shape)
         if not path().decide(both(is_filled, same(logic.variable(f"uniform {own.name}"), 0))):
             return None
-        own = Filled(Read(own.dtype, f"scalar of {own.name}", ()), own.shape)
-        path().note(Alias(term.term_, own))
+        filled = Filled(Read(own.dtype, f"scalar of {own.name}", ()), own.shape)
+        path().note(Alias(own, filled))
+        own = filled
     return Array(Filled(own.element, ())).item() if isinstance(own, Filled) else Unknown()
 
 

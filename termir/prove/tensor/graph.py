@@ -135,7 +135,7 @@ def _lookup(constant: Constant) -> Callable[[Ints], Element]:
             raise Unmodelled("a large constant is read at a symbolic place")
         first: Element = literal(data.flat[0], dtype)
         entries = [(same(place, k), literal(data.flat[k], dtype)) for k in range(1, data.size)]
-        return reduce(lambda rest, entry: select(*entry, rest), entries, first)
+        return reduce(lambda rest, entry: select(entry[0], entry[1], rest), entries, first)
 
     return element
 

@@ -20,7 +20,7 @@ from .calls import input_for, lifted
 from .meanings import BUILT_IN
 from .proof import Attempt
 
-_INSTANCES = 24
+_INSTANCES = 12
 _NEVER_FIRES = "it never fires"
 
 

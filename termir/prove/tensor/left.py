@@ -70,7 +70,7 @@ from .elements import Element, Read, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
 from .meanings import BUILT_IN
 from .tensors import AnyRank, Tensor
-from .terms import Attributes, Site, Term, kind_of, numbers_of, said, size_kind
+from .terms import Attributes, Site, Term, integers, kind_of, numbers_of, said, size_kind
 
 MOST_ITEMS = 3
 """How many operands a `*xs` is tried with, and how many roots `several` is."""
@@ -236,7 +236,7 @@ class Matcher:
             and Rest not in map(type, first.items)
         ):
             fields = [self.term(item, int).term_ for item in first.items]
-            return Data(tuple([field.value for field in fields if isinstance(field, Data)]), False)
+            return Data(integers(tuple(map(value_of, fields))), False)
         if pattern.kind in (ShapeExpr, PrimValue):
             found = self._leaf("value", ShapeExpr if pattern.kind is ShapeExpr else sort, None)
             self.data(first, numbers_of(found))
@@ -442,7 +442,7 @@ def _is_spelled(number: float, dtype: str) -> bool:
     if not dtypes.is_float(dtype) and not np.isfinite(number):
         return False
     try:
-        return spells(number, literal(number, dtype).value(dtype)[()])
+        return spells(number, literal(number, dtype).value(dtype).flat[0])
     except OverflowError:
         return False
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 from termir.ir import CallPattern, ScalarPattern
 from termir.passes import Together
@@ -25,7 +26,6 @@ from termir.term import find_hole
 
 from ..errors import Unmodelled
 from ..symbolic.paths import path
-from ..tracing import tracer
 from ..tracing.standins import Unknown
 from ..tracing.tracer import outcome
 from . import formulas
@@ -82,28 +82,27 @@ def _built(pattern: Pattern, bound: Mapping[str, object]) -> object:
         case Computed():
             return formulas.known_value(pattern.formula, bound)
         case ListPattern(items=items) | Together(roots=items):
-            parts = [
-                _built(i.wildcard, bound) if isinstance(i, Rest) else [_built(i, bound)]
-                for i in items
-            ]
-            return tracer.spliced(False, *parts)
+            return _spread(items, bound)
         case NodePattern():
             return outcome(pattern.kind, *[_built(field, bound) for field in pattern.fields])
         case CallPattern():
             op = pattern.only_op if pattern.family is None else bound[pattern.family.name]
-            args = [
-                _built(pattern_of(arg), bound) if find_hole(arg) is not None else arg
-                for arg in pattern.written
-            ]
+            args = _spread(pattern.written, bound)
             named = {**pattern.attrs, "attrs": pattern.other_attrs, "ty_args": pattern.ty_args}
-            spread = [
-                part
-                for arg, own in zip(args, pattern.written)
-                for part in (arg if isinstance(own, Rest) else [arg])
-            ]
-            return outcome(
-                op, *spread, **{k: _built(p, bound) for k, p in named.items() if p is not None}
-            )
-        case Rest():
-            return bound[pattern.wildcard.name]
+            given = {name: _built(part, bound) for name, part in named.items() if part is not None}
+            if isinstance(args, tuple):
+                return outcome(op, *args, **given)
     raise Unmodelled(f"the pattern {pattern!r} is not modelled")
+
+
+def _spread(items: Sequence[object], bound: Mapping[str, object]) -> object:
+    """What was written as a list, in which only the parts that have wildcards are built."""
+    lists: list[Sequence[object]] = []
+    for item in items:
+        if not isinstance(item, Rest):
+            lists.append([item if find_hole(item) is None else _built(pattern_of(item), bound)])
+        elif isinstance(values := bound[item.wildcard.name], tuple):
+            lists.append(values)
+        else:
+            raise Unmodelled(f"{item!r} is of any length")
+    return tuple(chain(*lists))

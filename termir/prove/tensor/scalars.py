@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import z3
+from numpy.typing import ArrayLike
 
 from termir.eval import compute
 from termir.ir import TensorType, Var, dtypes
@@ -45,7 +46,7 @@ class Claim(NamedTuple):
 class Difference(NamedTuple):
     dtypes: Mapping[str, str]
     """For each unknown dtype, the one in which it shows."""
-    values: Mapping[Element, object]
+    values: Mapping[Element, ArrayLike]
 
 
 class _Undecided:
@@ -108,11 +109,9 @@ def _specialiser(chosen: Mapping[str, str], is_exact: bool) -> Callable[[Element
         dtype = "float64" if dtypes.is_float(dtype) and not is_exact else dtype
         if isinstance(element, Apply):
             return Apply(dtype, element.op, tuple(map(specialised, element.args)), element.attrs)
-        return (
-            Literal(dtype, element.text)
-            if isinstance(element, Literal)
-            else Read(dtype, *element.parts[1:])
-        )
+        if isinstance(element, Read):
+            return Read(dtype, element.source, ())
+        return Literal(dtype, element.text) if isinstance(element, Literal) else element
 
     return specialised
 
@@ -125,7 +124,7 @@ def _attributes(element: Apply) -> dict[str, object]:
 @lru_cache(maxsize=1 << 14)
 def _decided(
     claim: Claim, elements: tuple[Element, ...], asks_z3: bool
-) -> Mapping[Element, object] | _Undecided | None:
+) -> Mapping[Element, ArrayLike] | _Undecided | None:
     """Inputs on which the first two differ while the others are true."""
     if polynomials.are_equal(elements[0], elements[1], claim.is_exact, claim.within):
         return None
@@ -169,7 +168,7 @@ def _some_inputs(reads: Sequence[Element]) -> dict[Element, np.ndarray]:
 
 def _by_running(
     elements: Sequence[Element], inputs: Mapping[Element, np.ndarray]
-) -> dict[Element, object] | None:
+) -> dict[Element, ArrayLike] | None:
     @cache
     def values(element: Element) -> np.ndarray:
         if isinstance(element, Literal):
@@ -218,7 +217,7 @@ def lowering(world: World) -> Callable[[Element], z3.ExprRef]:
 
 def _by_z3(
     claim: Claim, elements: Sequence[Element], reads: Sequence[Element]
-) -> dict[Element, object] | _Undecided | None:
+) -> dict[Element, ArrayLike] | _Undecided | None:
     lower = lowering(world := World(claim.is_exact))
     try:
         a, b, *premises = map(lower, elements)

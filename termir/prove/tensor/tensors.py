@@ -41,7 +41,7 @@ from ..symbolic.paths import path
 from ..symbolic.vectors import at, each, from_back, length, mapped
 from .elements import Attributes, Bound, Element, Kernel, Rounded, Total, apply
 
-F = TypeVar("F", bound=Callable[..., object])
+F = TypeVar("F", bound=Callable[..., "Value"])
 
 
 class Undefined(Exception):
@@ -260,10 +260,10 @@ class AnyRank:
 
 def any_rank(
     *operators: Op, canonical: Callable[..., Bool] | None = None, **sorts: object
-) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+) -> Callable[[F], F]:
     """Decorate the SMT meaning of some operators, which does not need their ranks to be known."""
 
-    def define(function: Callable[..., Value]) -> Callable[..., Value]:
+    def define(function: F) -> F:
         for op in operators:
             op.def_smt(AnyRank(function, sorts, canonical))
         return function
@@ -341,4 +341,4 @@ def _probe(op: Op, attrs: Attributes, operands: tuple[str, ...]) -> str | None:
             compute(call, [np.ones((), dtypes.to_numpy(dtype)) for dtype in operands])
     except (TypeCheckError, EvalError):
         return None
-    return call.ty.dtype
+    return str(call.ty.dtype)

@@ -139,9 +139,6 @@ class Term(StandIn):
     def __hash__(self) -> int:
         return 0
 
-    def __neg__(self) -> object:
-        return operate("neg", self)
-
     def part_(self, term: Symbolic) -> Term:
         is_complete = self.view_ == "complete"
         return Term(

@@ -148,7 +148,7 @@ def _terms(op: Op, whole: _Term, facts: Facts) -> Iterator[_Term]:
         return
     body = combined(ops.multiply, whole.factors[0].dtype, list(whole.factors))
     for condition, plain in cases(body, given(facts, whole.guard)):
-        guard = both(whole.guard, condition)
+        guard = both(whole.guard, _settled(condition, given(facts, whole.guard)))
         plain = _specialised(plain, whole.bound, given(facts, guard))
         for is_negated, factors in _expanded(op, plain, whole.names):
             term = _Term(whole.bound, guard, whole.is_negated != is_negated, factors)
@@ -181,8 +181,9 @@ def _specialised(element: Element, bound: Sequence[Bound], facts: Facts) -> Elem
     return replaced(element, changes)
 
 
-def _settled(value: Int, facts: Facts) -> Int:
-    for node in subnodes(value, lambda node: not isinstance(node, (Binder, Condition))):
+def _settled(value: T, facts: Facts) -> T:
+    """An integer or a condition without the picks that the facts decide."""
+    for node in subnodes(value, lambda node: not isinstance(node, Binder)):
         for best in node.values if isinstance(node, Largest) else ():
             if isinstance(node, Largest) and follows(same(node, best), facts):
                 return _settled(replaced(value, {node: best}), facts)

@@ -8,6 +8,7 @@ from itertools import islice
 from math import prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from termir.ir import (
     Expr,
@@ -45,6 +46,7 @@ from .elements import Element, Literal, Read
 from .equality import Doubt
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table
 from .meanings.selection import source_number, stored
+from .scalars import Difference
 from .terms import said, size_kind
 
 _MAX_ELEMENTS = 1 << 22
@@ -89,7 +91,7 @@ class _Instance:
         self, value: Callable[[Int], int], doubt: Doubt, dice: Dice, flavour: Flavour
     ) -> None:
         self.value, self.dice, self.flavour = value, dice, flavour
-        self.dtypes, self.values = doubt.difference or ({}, {})
+        self.dtypes, self.values = doubt.difference or Difference({}, {})
         self.is_stored = {
             node.args[0]
             for node in subnodes(doubt.facts)
@@ -117,9 +119,11 @@ class _Instance:
         if isinstance(value, tuple):
             return tuple(map(self.data, value))
         if isinstance(value, Element):
-            found = value.number if isinstance(value, Literal) else self.values.get(value, 0.5)
-            return np.asarray(found).item()
+            return np.asarray(self.number(value)).item()
         return self.name(value) if isinstance(value, str) else value
+
+    def number(self, element: Element) -> ArrayLike:
+        return element.number if isinstance(element, Literal) else self.values.get(element, 0.5)
 
     def term(self, term: Symbolic) -> Expr:
         if term not in self._terms:
@@ -132,7 +136,9 @@ class _Instance:
                 return self._input(term)
             case Filled(element, shape):
                 return const(
-                    np.full(self._shape(shape), cast(self.data(element), self.name(element.dtype)))
+                    np.full(
+                        self._shape(shape), cast(self.number(element), self.name(element.dtype))
+                    )
                 )
             case Table(constant):
                 return constant
@@ -144,7 +150,8 @@ class _Instance:
             case Field(whole, index):
                 return self.term(whole)[index]
             case Applied(op, operands, attrs):
-                return op(*map(self.term, operands), **{name: self.data(v) for name, v in attrs})
+                call: Expr = op(*map(self.term, operands), **{k: self.data(v) for k, v in attrs})
+                return call
         raise TermirError(f"{term!r} has no instance")
 
     def _shape(self, shape: Ints) -> tuple[int, ...]:
@@ -157,7 +164,7 @@ class _Instance:
         shape, dtype = self._shape(term.shape), self.name(term.dtype)
         array = np.array(draw_array(self.dice, shape, dtype, self.flavour))
         if (number := source_number(term.name)) in self.is_stored:
-            array.flat = [self.value(stored(number, index)) for index in np.ndindex(shape)]
+            array.flat[:] = [self.value(stored(number, index)) for index in np.ndindex(shape)]
         for read, value in self.values.items():
             if isinstance(read, Read) and read.source == term.name:
                 index = self.integers(read.index)

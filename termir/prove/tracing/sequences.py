@@ -288,7 +288,9 @@ def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Li
     outcomes = path().explore(run)
     cases = [(both(*[f for f in state.facts if f not in known]), item) for item, state in outcomes]
     path().update(serial=max([state.serial for _, state in outcomes], default=path().state.serial))
-    merged = reduce(lambda rest, case: choice(*case, rest), cases[1:], cases[0][1] if cases else 0)
+    merged = reduce(
+        lambda rest, case: choice(case[0], case[1], rest), cases[1:], cases[0][1] if cases else 0
+    )
     raises = either(values.fails(position), negated(either(*[condition for condition, _ in cases])))
     result = Items(
         values.taken(),

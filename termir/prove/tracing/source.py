@@ -21,7 +21,7 @@ TRACED = "<traced>"
 """The file name of the copies."""
 
 _TRACER = "_tracer_"
-_OPERATORS = {
+_OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
     **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.MatMult: "matmul"},
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
@@ -58,10 +58,11 @@ def _maker(code: CodeType, file: str) -> CodeType | None:
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     body: list[ast.stmt]
     if isinstance(node, ast.Lambda):
-        body = [ast.Return(_Instrumenter().visit(node))]
+        body = [ast.Return(node)]
     else:
         node.name, node.decorator_list = "_copy_", []
-        body = [_Instrumenter().visit(node), ast.Return(ast.Name("_copy_", ast.Load()))]
+        body = [node, ast.Return(ast.Name("_copy_", ast.Load()))]
+    _Instrumenter().visit(node)
     module = ast.parse(f"def make({', '.join((_TRACER, *code.co_freevars))}): pass")
     vars(module.body[0])["body"] = body
     try:
@@ -164,6 +165,8 @@ def _instrumented(node: ast.AST) -> ast.AST:
             return _hook("call", function, *args, keywords=keywords)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _operation(op, left, right)
+        case ast.UnaryOp(ast.USub(), operand):
+            return _hook("operate", ast.Constant("neg"), operand)
         case ast.Compare(left, [op], [right]):
             return _operation(op, left, right)
         case ast.Compare(left, chain, others):

@@ -12,7 +12,7 @@ import math
 import operator
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -255,6 +255,10 @@ def formatted(text: Callable[[], str], *values: object) -> object:
 def spliced(is_list: bool, *lists: Sequence[object]) -> object:
     """`[*a, *b]` or `(*a, *b)`."""
     kind = list if is_list else tuple
+    if any(isinstance(part, Unknown) for part in lists):
+        return Unknown()
+    if not all(isinstance(part, Iterable) for part in lists):
+        refuse("`*`")
     if any(isinstance(part, Items) for part in lists) and all(map(is_listed, lists)):
         whole = [sequences.completed(p, tuple) if isinstance(p, Items) else tuple(p) for p in lists]
         try:
@@ -273,6 +277,8 @@ def comprehend(body: Callable[[object], Sequence[object]], source: object, is_li
             raise NotUniform
         return made[0]
 
+    if isinstance(source, Unknown):
+        return _unknown([cell.cell_contents for cell in getattr(body, "__closure__", ())], {})
     if isinstance(source, Items):
         try:
             return uniformly(source, only, list if is_list else Iterator, body)

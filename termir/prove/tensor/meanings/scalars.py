@@ -16,7 +16,7 @@ from ..elements import Element, Kernel, Literal, apply, converted, counted, lite
 from ..tensors import Result, Tensor, any_rank, elementwise
 from ..theories import Numbers, Reals
 
-_ARITHMETIC = (
+_ARITHMETIC: tuple[Op, ...] = (
     *(ops.add, ops.subtract, ops.multiply, ops.divide, ops.mod, ops.floor_divide, ops.floor_mod),
     *(ops.power, ops.maximum, ops.minimum, ops.abs, ops.negative, ops.sign, ops.square),
     *(ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal),
@@ -25,11 +25,11 @@ _ARITHMETIC = (
     *(ops.sqrt, ops.rsqrt, ops.exp, ops.log, ops.sigmoid),
 )
 """Each is a method of `Numbers` that has its name."""
-_UNINTERPRETED = (
+_UNINTERPRETED: tuple[Op, ...] = (
     *(ops.sin, ops.cos, ops.tan, ops.asin, ops.acos, ops.atan, ops.atan2, ops.erf),
     *(ops.sinh, ops.cosh, ops.tanh, ops.asinh, ops.acosh, ops.atanh),
 )
-_CONNECTIVES = {
+_CONNECTIVES: dict[Op, Callable[..., z3.BoolRef]] = {
     ops.logical_and: z3.And,
     ops.logical_or: z3.Or,
     ops.logical_xor: z3.Xor,

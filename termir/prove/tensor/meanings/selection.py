@@ -191,7 +191,8 @@ _EDGES: dict[str, Callable[[Int, Int], Int]] = {
 def _(out: Result, x: Tensor, *, pad_width: Ints, pad_mode: str, pad_value: Element) -> Tensor:
     out.require(same(length(pad_width), 2 * x.rank))
     rank = len(pad_width) // 2 if isinstance(pad_width, tuple) else x.rank
-    before, after = (vector(rank, lambda a, k=k: at(pad_width, 2 * a + k)) for k in (0, 1))
+    before = vector(rank, lambda a: at(pad_width, 2 * a))
+    after = vector(rank, lambda a: at(pad_width, 2 * a + 1))
     shape = vectors.mapped(lambda left, right, size: left + right + size, before, after, x.shape)
     out.require(each(lambda size: at_most(0, size), shape))
 

@@ -85,7 +85,7 @@ class Numbers:
 
     def value(self, found: z3.ExprRef) -> float:
         """The Python number that a value in a model stands for."""
-        return z3.is_true(found)
+        return bool(z3.is_true(found))
 
     def truth(self, a: z3.ExprRef) -> z3.ExprRef:
         return self.not_equal(a, self.literal(0))
@@ -207,7 +207,7 @@ class Integers(Numbers):
         return z3.BitVecVal(int(number), self.sort)
 
     def value(self, found: z3.ExprRef) -> float:
-        return found.as_signed_long() if self.signed else found.as_long()
+        return int(found.as_signed_long() if self.signed else found.as_long())
 
     def less(self, a: z3.ExprRef, b: z3.ExprRef) -> z3.ExprRef:
         return a < b if self.signed else z3.ULT(a, b)
