@@ -7,6 +7,7 @@ This pass is an analysis and a translation; rules only prepare its input and tid
 
     first_order   function values become data, in a private copy
     analysis      which variables are active, and which a checkpoint lets go
+    usefulness    which values the target depends on, through calls and branches
     forward       each block is emitted again, and its active bindings go on a tape
     backward      the tape is walked from its end, with each operator's derivative from its record
     adjoint       the two halves are joined, and `SIMPLIFY` runs on the result
@@ -19,9 +20,9 @@ from collections.abc import Sequence
 from termir import Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import DataflowBlock, Function, TensorType, UnsupportedError, Var
-from termir.passes import module_pass
+from termir.passes import holds, module_pass
 from termir.rewrite import Observer
-from termir.term import bound_vars, brief, find_all
+from termir.term import bound_vars, brief
 
 from ..cleanup.bindings import alias, certain_cast, constant_alias, project, repack
 from ..cleanup.budget import Budget
@@ -83,9 +84,11 @@ def gradient(
         translate = module_pass(lambda copy: add_adjoint(copy, source, request), "add_adjoint")
         result = translate(result, observer)
         tidy: Strategy = SIMPLIFY
-        if find_all(function, DataflowBlock):
+        if holds(function, DataflowBlock):
             tidy >>= convert_to_dataflow(1)
-        new = [name for name in reachable(result, request.name) if name not in module]
+        new = [name for name in result if name not in module]
+        if len(new) > 1:  # a first-order copy is no longer needed
+            new = [name for name in reachable(result, request.name) if name not in module]
         added = {name: tidy(result[name], observer) for name in new}
         return module.updated(added, types=result.types)
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from termir import Module, const
-from termir.ir import UNIT, Function, Tuple, TupleType, UnsupportedError, Var
+from termir.ir import UNIT, Apply, Function, If, Match, Tuple, TupleType, UnsupportedError, Var
 from termir.ops.calls import without_derivatives
+from termir.passes import holds
 from termir.term import trampoline
 
 from ..params.signatures import function_named
-from .analysis import bindings_and_result
-from .backward import Backward
+from .analysis import active_variables, bindings_and_result
+from .backward import Backward, Context
 from .cotangents import Cotangents, is_opaque
 from .definitions import Definitions
-from .forward import Forward, analysed, flatten
+from .forward import Forward, flatten
 from .leaves import field
 from .pullbacks import pullbacks_for
 from .request import Request
+from .usefulness import Usefulness
 
 
 def add_adjoint(module: Module, name: str, request: Request) -> Module:
@@ -25,11 +29,17 @@ def add_adjoint(module: Module, name: str, request: Request) -> Module:
     wanted = _wanted(function, request, cotangents)
     sources = [var for var in wanted if cotangents.type_of(var.ty) is not UNIT]
     pullbacks = pullbacks_for(definitions, name, request.is_public)
-    context = analysed(function.body, sources, cotangents, pullbacks)
+    result = bindings_and_result(function.body)[1]
+    target = field(result, request.target_index) if isinstance(result.ty, TupleType) else result
+    active = active_variables(function.body, sources, cotangents.holds_floats)
+    usefulness = Usefulness(module, cache(flatten), cotangents.holds_floats)
+    useful = (
+        usefulness.of(function.body, [target]) if holds(module[name], Apply, If, Match) else None
+    )
+    context = Context(cotangents, pullbacks, usefulness, active, useful)
 
     forward = Forward(function.body, context)
-    tape, result = trampoline(forward.walk()), forward.result
-    target = field(result, request.target_index) if isinstance(result.ty, TupleType) else result
+    tape = trampoline(forward.walk())
     backward = Backward(context, forward.checkpoints)
     backward.accumulate(target, const(1, target.ty.dtype))
     backward.walk(tape)

@@ -43,6 +43,7 @@ from .cotangents import Cotangents, is_opaque, unless_zero, variables
 from .kernels import kernel_gradients, tensor_arguments
 from .leaves import field, leaf_pairs, leaves, map_leaves, root
 from .pullbacks import Pullbacks
+from .usefulness import Usefulness
 
 
 class Context(NamedTuple):
@@ -50,7 +51,10 @@ class Context(NamedTuple):
 
     cotangents: Cotangents
     pullbacks: Pullbacks
+    usefulness: Usefulness
     active: set[Var]
+    useful: set[Expr] | None
+    """None in straight-line code, where no zero is ever written out."""
 
     def varies(self, value: Expr) -> bool:
         return value in self.active or (
@@ -161,6 +165,8 @@ class Backward:
         var, ty = root(leaf), leaf.ty
         if part.ty is UNIT or not self.context.varies(var):
             return
+        if (useful := self.context.useful) is not None and useful.isdisjoint(leaves(leaf)):
+            return
         name = var.name if isinstance(var, Var) else "a tuple"
         if is_opaque(ty):
             raise UnsupportedError(f"{name} has the type {ty}, which has no gradient")
@@ -237,10 +243,12 @@ def _pull_back_kernel(call: Call, var: Var, backward: Backward) -> None:
 
 def _pull_through(expansion: Expr, var: Var, backward: Backward) -> None:
     """Walk back over an operator's expansion, whose values the forward half never computed."""
-    body, (cotangents, _, active) = normalize()(expansion), backward.context
+    body, (cotangents, _, _, active, useful) = normalize()(expansion), backward.context
     bindings, result = bindings_and_result(body)
     sources = active.intersection(used for binding in bindings for used in inputs(binding.value))
     active |= active_variables(body, sources, cotangents.holds_floats)
+    if useful is not None:
+        useful.update(leaves(Tuple(tuple(binding.var for binding in bindings))))
     backward.recomputed.update((binding.var, binding.value) for binding in bindings)
     backward.hand_over(var, result)
     for binding in reversed(bindings):

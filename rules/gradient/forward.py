@@ -45,9 +45,9 @@ from ..cleanup.dataflow import to_non_dataflow
 from ..cleanup.normal_form import NORMAL_FORM
 from .analysis import active_variables, bindings_and_result, checkpoints, inputs
 from .backward import Backward, Context, Pullback, Step
-from .cotangents import Cotangents, is_opaque, variables
+from .cotangents import is_opaque, variables
 from .patterns import Pattern, matched_cotangent, without_wildcards
-from .pullbacks import Pullbacks
+from .usefulness import Mask, mask_of
 
 (b,) = wildcards("b")
 
@@ -61,12 +61,6 @@ def keep_known_type(b: Binding) -> Binding | None:
 
 
 flatten = to_non_dataflow() >> innermost(NORMAL_FORM, keep_known_type, keep_orphans=True)
-
-
-def analysed(
-    body: Expr, sources: Sequence[Var], cotangents: Cotangents, pullbacks: Pullbacks
-) -> Context:
-    return Context(cotangents, pullbacks, active_variables(body, sources, cotangents.holds_floats))
 
 
 class Forward:
@@ -144,7 +138,8 @@ def _(value: Apply, binding: Binding, forward: Forward) -> Step:
     types = callee.ty.params or ()
     ty = _pullback_type(callee.ty.ret, [types[i] for i in places], context)
     sizes = bind_sizes(callee.ty.sizes, zip(types, [arg.ty for arg in value.args]))
-    pair = _forward_function(name, callee, places, ty, context)(*value.args)
+    mask = mask_of(binding.var, context.useful or set())
+    pair = _forward_function(name, callee, places, mask, ty, context)(*value.args)
     pullback = Pullback(pair, tuple(value.args[i] for i in places), substitute(ty.ret, sizes))
     if binding.var in forward.checkpoints.repeatable:  # the backward half makes the pair
         return Step(forward.builder.add(binding), value, pullback)
@@ -190,19 +185,28 @@ def with_pullback(
 
 
 def _forward_function(
-    name: str, function: Function, places: tuple[int, ...], ty: FuncType, context: Context
+    name: str,
+    function: Function,
+    places: tuple[int, ...],
+    mask: Mask,
+    ty: FuncType,
+    context: Context,
 ) -> GlobalVar:
-    """The function that also returns its pullback, of type `ty`, to the parameters at `places`."""
-    cotangents, pullbacks, _ = context
+    """The function that also returns its pullback, of type `ty`, to the parameters at `places`.
+
+    That reads only the cotangents of the result's leaves that are in the mask.
+    """
+    cotangents, pullbacks, usefulness, *_ = context
     signature = function.ty.replace(ret=TupleType((function.ty.ret, pullbacks.type_of(ty))))
 
     def make() -> Function:
-        flat = flatten(function)
+        flat = usefulness.flatten(function)
         sources = [flat.params[i] for i in places]
-        inner = analysed(flat.body, sources, cotangents, pullbacks)
+        active = active_variables(flat.body, sources, cotangents.holds_floats)
+        inner = context._replace(active=active, useful=usefulness.of_function(flat, mask))
         body = trampoline(with_pullback(flat.body, sources, ty, inner))
         # The other attributes describe the old function, to a backend or to the linker.
         attrs = {key: value for key, value in flat.attrs.items() if key == "relax.force_pure"}
         return flat.replace(body=body, ret_ty=signature.ret, attrs=Attrs.of(attrs))
 
-    return cotangents.definitions.function((name, places), f"{name}_forward", signature, make)
+    return cotangents.definitions.function((name, places, mask), f"{name}_forward", signature, make)

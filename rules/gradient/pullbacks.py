@@ -23,7 +23,8 @@ from termir.ir import (
     erase,
     let,
 )
-from termir.term import free_vars, postorder
+from termir.passes import holds
+from termir.term import free_vars
 
 from ..functional.captures import closed_over
 from .definitions import Definitions
@@ -68,6 +69,6 @@ class RelaxClosures(Pullbacks):
 def pullbacks_for(definitions: Definitions, entry: str, is_public: bool) -> Pullbacks:
     """Relax's closures for a function that has a symbol and uses nothing that Relax lacks."""
     module = definitions.module
-    parts = postorder(*(module[used] for used in reachable(module, entry)))
-    is_relax = is_public and {DataType, RefType, Match}.isdisjoint(map(type, parts))
+    used = [module[name] for name in reachable(module, entry)]
+    is_relax = is_public and not any(holds(part, DataType, RefType, Match) for part in used)
     return RelaxClosures(definitions) if is_relax else Pullbacks()

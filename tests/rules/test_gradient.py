@@ -309,3 +309,34 @@ def test_tvm_computes_the_gradients_of_uncommon_pools(pool, attrs):
     _, (found,) = compiled_by_tvm(module)(image, entry="main_adjoint")
     _, (expected,) = termir.run(module, image, entry="main_adjoint")
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+UNUSED = """
+def @first(%a: float64, %b: float64) { if (%b < 9f64) { %a * 2f64 } else { %a } }
+def @both(%a: float64) { (%a * 2f64, sqrt(%a)) }
+def @head(%t: (float64, float64)) { %t.0 * 2f64 }
+def @even(%n: int32, %a: float64, %b: float64, %c: float64) -> float64 {
+  if (%n == 0) { %a } else { @odd(%n - 1, %b, %a, %c) }
+}
+def @odd(%n: int32, %a: float64, %b: float64, %c: float64) -> float64 { @even(%n, %a, %b, %c) }
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "@first(%x, %s)",
+        "@both(%x).0",
+        "@head((%x, %s))",
+        "@even(1, %x, %x * 2f64, %s)",
+        "let %f = @id(fn (%a: float64, %b: float64) { %a * 2f64 }); %f(%x, %s)",
+        "if (%x < 1f64) { where(%s > 1f64, %x, %x * 2f64) } else { %x }",
+        "if (%x < 1f64) { %x * 2f64 + grad.no_grad(%s) } else { %x }",
+        "let %t = if (%x < 1f64) { (%x * 2f64, %s) } else { (%x, %x) }; %t.0",
+        "match (Some(%x)) { Some(%a) => @first(%a, %s), None => %x }",
+    ],
+)
+def test_the_infinite_slope_of_what_is_unused_does_no_harm(body):
+    module = termir.parse(f"{UNUSED} def @main(%x: float64) {{ let %s = sqrt(%x); {body} }}")
+    module = termir.get_pass("gradient")(module)
+    assert termir.run(module, np.array(0.0), entry="main_adjoint") == (0, (2,))
