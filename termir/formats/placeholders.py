@@ -7,6 +7,7 @@ a bias as well as a matrix, so its shape stays unknown.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeGuard, TypeVar
 
 from termir import ops
@@ -29,6 +30,7 @@ from termir.ir import (
     dtypes,
     sizes,
 )
+from termir.ir.expr import new_call
 from termir.ops.relay import missing_constant
 
 T = TypeVar("T")
@@ -44,8 +46,10 @@ _NORMS = {
     ops.nn.rms_norm,
 }
 _CONVOLUTIONS = (ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
+_tensor = lru_cache(maxsize=1024)(TensorType)
 
 
+@lru_cache(maxsize=1024)
 def placeholder(key: str, index: int) -> Call:
     """Entry `index` of the table `key`, of any shape and dtype."""
     table = {} if key == RELAY_KEY else {"key": key}
@@ -58,25 +62,33 @@ def is_placeholder(x: object) -> TypeGuard[Call]:
 
 def with_type(x: Expr, ty: Type) -> Expr:
     """A placeholder gains what it lacks of this type. Any other expression is left as it is."""
-    if not is_placeholder(x) or not isinstance(ty, TensorType) or conflicts(x.ty, ty):
+    if not is_placeholder(x) or (new := _refined(x.ty, ty)) is x.ty:
         return x
+    return new_call(missing_constant, (), x.attrs, (new,))
+
+
+@lru_cache(maxsize=1024)
+def _refined(old: Type, ty: Type) -> Type:
+    if not isinstance(ty, TensorType) or conflicts(old, ty):
+        return old
     numbers = ty.shape and tuple([size if isinstance(size, int) else None for size in ty.shape])
-    new = TensorType(numbers if x.ty.shape is None else x.ty.shape, x.ty.dtype or ty.dtype)
-    return x if new is x.ty else x.replace(ty_args=(new,))
+    return TensorType(numbers if old.shape is None else old.shape, old.dtype or ty.dtype)
 
 
 def with_shape(x: Expr, shape: Shape, like: Expr | None = None) -> Expr:
     """For weights, which have the dtype of the data if that is a float."""
+    if not is_placeholder(x):
+        return x
     dtype = None if like is None else like.ty.dtype
-    return with_type(x, TensorType(shape, dtype if dtypes.is_float(dtype) else None))
+    return with_type(x, _tensor(shape, dtype if dtypes.is_float(dtype) else None))
 
 
 def admissible(op: Op, args: Sequence[T]) -> Sequence[T | Expr]:
     """The operands, with what an operator that refuses unknown types demands of placeholders."""
     if op in _NORMS and args and isinstance(args[0], Expr):
-        demanded = TensorType(None, args[0].ty.dtype)
+        demanded = _tensor(None, args[0].ty.dtype)
     elif op is ops.full or op is ops.full_like:
-        demanded = TensorType(())
+        demanded = _tensor((), None)
     else:
         return args
     return [*args[:1], *[with_type(x, demanded) if isinstance(x, Expr) else x for x in args[1:]]]
@@ -90,11 +102,30 @@ def with_typed_placeholders(value: Expr, result: Type = ANY) -> Expr:
         case Call(_, (function, Tuple(args), *rest)) if isinstance(function.ty, FuncType):
             return value.replace(args=(function, Tuple(_passed(args, function.ty)), *rest))
         case Call(op, args) if op is not missing_constant:
-            for at in [at for at, arg in enumerate(args) if is_placeholder(arg)]:
-                implied = TensorType(_shape(value, at, result), _dtype(value, at, result))
-                value = _with_operand(value, at, implied)
-            return value
+            if not any(map(_lacks_type, args)):
+                return value
+            alike = tuple([_example(arg.ty) if type(arg.ty) is TensorType else arg for arg in args])
+            typed = _typed_example(new_call(op, alike, value.attrs, value.ty_args), result)
+            return value.replace(args=tuple(map(with_type, args, [x.ty for x in typed.args])))
     return with_type(value, result)
+
+
+def _lacks_type(x: Expr) -> bool:
+    return is_placeholder(x) and (x.ty.shape is None or x.ty.dtype is None)
+
+
+@lru_cache(maxsize=1024)
+def _example(ty: Type) -> Call:
+    return new_call(missing_constant, (), Attrs.of(index=0), (ty,))
+
+
+@lru_cache(maxsize=1024)
+def _typed_example(call: Call, result: Type) -> Call:
+    """Layers repeat, so this is given a call that has placeholders for all its tensors."""
+    for at in [at for at, arg in enumerate(call.args) if _lacks_type(arg)]:
+        dtype = call.args[at].ty.dtype or _dtype(call, at, result)
+        call = _with_operand(call, at, TensorType(_shape(call, at, result), dtype))
+    return call
 
 
 def _passed(args: Sequence[Expr], callee: Type) -> tuple[Expr, ...]:

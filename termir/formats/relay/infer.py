@@ -80,6 +80,8 @@ class _Inference(Solver):
         self.program, self.attributes = program, attributes
         self.type_arguments: TypeArguments = {}
         self.mentioned: list[Unknown] = []
+        self.result_types: dict[tuple[str, tuple[Partial, ...]], Type] = {}
+        """Of the pure calls so far that have tensors and no attributes, since layers repeat."""
         self.owner = Purity()
         """The purity of the function whose body is being read."""
         self.place: tuple[s.Declaration, int]
@@ -343,6 +345,11 @@ class _Inference(Solver):
             return self.cell(node, name.removeprefix("relax."), types, args)
         if name in operators.TRANSPARENT and args:
             return args[0]
+        operand_types = (*map(find, args),)
+        is_plain = not (types or node.attrs) and name in ir.OPERATORS and node.stated is None
+        is_plain = is_plain and not any(isinstance(arg, Expr) for arg in node.args)
+        if is_plain and (known := self.result_types.get((name, operand_types))) is not None:
+            return known
         owner, outcome = self.owner, self.unknown()
         given = [] if node.annotation is None or operators.is_known(name) else [node.annotation]
 
@@ -357,6 +364,8 @@ class _Inference(Solver):
             call = operators.call(name, operands, attrs, tuple(finished), dialect, node.stated)
             if call.effect:
                 self.impure.append(owner)
+            elif is_plain and all(isinstance(ty, TensorType) for ty in operand_types):
+                self.result_types[name, operand_types] = call.ty
             self.unify(call.ty, outcome)
 
         def guess(_: Unknown) -> Type:

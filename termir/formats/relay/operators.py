@@ -68,6 +68,8 @@ def call(
             return _as_relay(name, args, attrs, stated)
         return _as_release_0_1(name, args, attrs, dialect)
     if name in OPERATORS:
+        if not attrs and not types and len(args) == len(OPERATORS[name].operands):
+            return OPERATORS[name](*args)  # most calls, which have nothing to translate
         return _as_relax(name, args, {**attrs, "ty_args": types} if types else attrs)
     prefix, _, rest = name.partition(".")
     if prefix == "relax" and rest in OPERATORS:

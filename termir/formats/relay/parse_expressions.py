@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from termir import ir
 from termir.ir import Expr, FuncType, SizeVar, TypeVar
 from termir.term import Task
 
 from . import syntax as s
+from .lexer import is_name
 from .literals import is_number, read_constant, read_scalar
 from .parse_types import PURITIES, TypeParser
 from .partial import Partial, Purity
@@ -194,6 +197,9 @@ class ExpressionParser(TypeParser):
             start = self.at
             if tokens[start][:1] == "%" and tokens[start + 1] not in ("=", ":="):
                 value = self.use()
+            elif tokens[start + 1] == "(" and _is_plain_name(tokens[start]):
+                value, self.at = s.Name(start, tokens[start]), start + 1
+                self.uses.setdefault(("name", tokens[start]), start)
             else:
                 value = yield from self.primary()
             while (token := tokens[self.at]) in ("(", "[", "as") or token[:1] == ".":
@@ -231,7 +237,8 @@ class ExpressionParser(TypeParser):
                 call.attrs |= self.meta_attributes()
             else:
                 call.args.append((yield self.expression()))
-        call.stated = self.stated_type()
+        if self.at in self.source.stated_types:
+            call.stated = self.stated_type()
         return call
 
     def meta_attributes(self) -> s.Attributes:
@@ -403,6 +410,11 @@ class ExpressionParser(TypeParser):
         body = yield from self.braced()
         self.leave(mark)
         return s.Lambda(at, type_params, tuple(sizes), params, attrs, ret, purity, body)
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_name(token: str) -> bool:
+    return bool(is_name(token)) and token not in KEYWORDS and not is_number(token)
 
 
 def _unwrapped(body: s.Body) -> s.Node:

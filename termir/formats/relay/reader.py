@@ -34,15 +34,18 @@ def parse(
     definitions of the module `base`, and the result holds those that the text does not replace.
     `dialect` is "relay" or "termir-0.1", for a text that does not show which of them wrote it.
     """
-    with collector_paused():
-        program = parse_syntax(text, source, meta, dialect)
-        if base is not None:
-            _include(program, base)
-        _link(program)
-        # Annotated text, and so all that we print, needs no inference.
-        with suppress(ir.CheckError):
-            return ModuleBuilder(program).module()
-        return ModuleBuilder(program, infer(program, ModuleBuilder(program).attributes)).module()
+    with collector_paused():  # by whose end the syntax tree is gone, so that it is never walked
+        return _built(parse_syntax(text, source, meta, dialect), base)
+
+
+def _built(program: s.Program, base: ir.Module | None) -> ir.Module:
+    if base is not None:
+        _include(program, base)
+    _link(program)
+    # Annotated text, and so all that we print, needs no inference.
+    with suppress(ir.CheckError):
+        return ModuleBuilder(program).module()
+    return ModuleBuilder(program, infer(program, ModuleBuilder(program).attributes)).module()
 
 
 def _include(program: s.Program, base: ir.Module) -> None:

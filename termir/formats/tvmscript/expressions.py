@@ -180,6 +180,9 @@ class Evaluator(Vocabulary):
     def operand(self, node: ast.expr) -> Value:
         if type(node) is ast.Constant:
             return node.value
+        if type(node) is ast.Name and isinstance(known := self.names.get(node.id), Var):
+            self._scope_reads += 1
+            return known
         return self.atom(self.evaluate(node), node)
 
     def atom(self, value: Value, node: Node) -> Value:
@@ -224,7 +227,9 @@ class Evaluator(Vocabulary):
         return dict(zip(map(self.operand, keys), map(self.operand, node.values)))
 
     def _attribute(self, node: ast.Attribute) -> Value:
-        owner = self.evaluate(node.value)
+        owner = self.names.get(node.value.id) if type(node.value) is ast.Name else None
+        if type(owner) is not Name:
+            owner = self.evaluate(node.value)
         if owner is MODULE:
             if node.attr not in self.globals:
                 raise ParseError(f"the module has no function {node.attr}")

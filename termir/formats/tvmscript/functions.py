@@ -244,22 +244,22 @@ class FunctionReader:
     def assignment(self, node: ast.Assign) -> None:
         if len(node.targets) != 1:
             raise ParseError("an assignment has one target")
-        self.value_spans[self.source.span(node.targets[0])] = self.source.span(node.value)
-        self.assign(node.targets[0], self.scope.evaluate(node.value))
+        self.assign(node.targets[0], self.scope.evaluate(node.value), None, node.value)
 
     def annotated_assignment(self, node: ast.AnnAssign) -> None:
         if node.value is None:
             raise CheckError("a variable is declared here without a value, so it would be free")
         ty = self.scope.annotation(node.annotation)
         self.scope.declared = node.value, ty, self.worst_effect()
-        self.value_spans[self.source.span(node.target)] = self.source.span(node.value)
-        self.assign(node.target, self.scope.evaluate(node.value), ty)
+        self.assign(node.target, self.scope.evaluate(node.value), ty, node.value)
 
     def augmented_assignment(self, node: ast.AugAssign) -> None:
         value = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
         self.assign(node.target, self.scope.evaluate(value))
 
-    def assign(self, target: ast.expr, value: Value, ty: Type | None = None) -> None:
+    def assign(
+        self, target: ast.expr, value: Value, ty: Type | None = None, text: Node | None = None
+    ) -> None:
         if type(target) is ast.Name:
             if not isinstance(value, Expr):
                 value = self.converted(target, value, ty)
@@ -275,6 +275,8 @@ class FunctionReader:
                 )
             var = self.variable(target.id, ty, target)
             self.scope.define(target.id, self.add(new_binding(var, value)))
+            if text is not None:
+                self.value_spans[var.span] = self.source.span(text)
         elif isinstance(target, ast.Tuple | ast.List):
             parts = self.scope.unpack(self.scope.atom(value, target))
             if len(parts) != len(target.elts):

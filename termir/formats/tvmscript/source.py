@@ -36,7 +36,8 @@ class Source:
         self.type_parameters: dict[int, list[str]] = {}
         """The `n` of `def main[n](...)`, by line. They are blanked out for Python 3.11."""
         self._counted = (0, 1)
-        text = _TYPE_PARAMETERS.sub(self._take_parameters, text)
+        if re.search(r"def[ \t]+\w+[ \t]*\[", text):  # which is far quicker to look for
+            text = _TYPE_PARAMETERS.sub(self._take_parameters, text)
         self.text, self.lines = text, text.split("\n")
         self.ascii = text.isascii()
         if "\0" in text:
@@ -61,7 +62,8 @@ class Source:
         return offset if self.ascii else len(self.lines[line - 1].encode()[:offset].decode())
 
     def span(self, node: Node) -> Span:
-        return Span(self.name, node.lineno, self.column(node.lineno, node.col_offset) + 1)
+        offset = node.col_offset if self.ascii else self.column(node.lineno, node.col_offset)
+        return Span._make((self.name, node.lineno, offset + 1))
 
     def spelling(self, node: Node) -> str | None:
         """The text of a node, if it is on one line."""
