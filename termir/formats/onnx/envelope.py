@@ -16,7 +16,7 @@ M = TypeVar("M", onnx.ModelProto, onnx.GraphProto, onnx.NodeProto)
 MODEL = "onnx.model"
 """The model without its nodes and weights: metadata, opsets, inputs, outputs, local functions."""
 NAMES = "onnx.names"
-"""A graph of stubs: each node's name by its outputs, each weight's by its `fingerprint`.
+"""A graph of stubs: each node's name and type by its outputs, each weight's by its `fingerprint`.
 Its metadata lists the operators that the model had, each with the dtypes that it was given."""
 DEFAULTS = "onnx.defaults"
 """The name and the constant of each input that has a default."""

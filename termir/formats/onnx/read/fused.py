@@ -92,7 +92,7 @@ def _(
     taps = shape_of(w)[2:]
     require(attributes.pop("kernel_shape", taps) == taps and auto_pad == "NOTSET", "it is padded")
     plain = {"strides": (1,) * len(taps), "dilations": (1,) * len(taps), "pads": (0, 0) * len(taps)}
-    return ops.onnx.conv_integer(x, w, *_zero_points(x, *zeros), **{**plain, **attributes})
+    return ops.onnx.conv_integer(x, w, *_zero_points(x, *zeros), attrs={**plain, **attributes})
 
 
 @reads("Attention")
@@ -143,7 +143,7 @@ def _(
     keys = sizes.total([shape_of(x)[-2] for x in (k, *cache[:1])])
     require(not any(sizes.differ(shape_of(x)[-1], keys) for x in masks), "the mask is padded")
     require(all(x.ty.dtype in ("bool", q.ty.dtype) for x in masks), "the mask is converted")
-    return ops.onnx.attention(q, k, v, *masks, *cache, **attributes)
+    return ops.onnx.attention(q, k, v, *masks, *cache, attrs=attributes)
 
 
 @reads("RotaryEmbedding")

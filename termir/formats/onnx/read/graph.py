@@ -260,14 +260,14 @@ class _Reader:
                 if name in own:
                     raise ValueError(f"{name!r} is defined twice")
                 own[name] = self.bound(part, name, builder, name in public)
-            if node.name and given and not isinstance(result, Constant):
+            if given and not isinstance(result, Constant):
                 self.note(node, given)
         self.at = None
         results = _operands([info.name for info in graph.output], values)
         return [result for result in results if result is not None]
 
     def note(self, node: NodeProto, outputs: list[str]) -> None:
-        stub = self.names.node.add(name=node.name, output=outputs)
+        stub = self.names.node.add(name=node.name or None, op_type=node.op_type, output=outputs)
         if node.doc_string or node.metadata_props:
             stub.MergeFrom(
                 NodeProto(doc_string=node.doc_string, metadata_props=node.metadata_props)

@@ -28,6 +28,7 @@ from termir.ops.manipulate import reshaped
 from termir.ops.onnx import constant_target, protos, with_static_sizes
 from termir.ops.onnx.conventions import FIRST_OPSET
 from termir.ops.onnx.protos import Attribute
+from termir.ops.onnx.sized import PadMode
 
 from .. import counterparts as table
 from . import fused, layers  # noqa: F401 (they register their readers)
@@ -323,7 +324,8 @@ def _(
     """The region and the value outside it matter only to the mode that crops, which we lack."""
     require(keep_aspect_ratio_policy == "stretch", "the sizes are only bounds")
     require(sizes is None or scales is None or scales.ty.shape == (0,), "both are given")
-    return _static(ops.onnx.resize(x, scales if sizes is None else sizes, **attributes))
+    target = scales if sizes is None else sizes
+    return None if target is None else _static(ops.onnx.resize(x, target, attrs=attributes))
 
 
 @reads("TopK")
@@ -365,9 +367,14 @@ def _(site: Site, x: Expr, k: Expr | int = 0, *, upper: int = 1) -> Expr | None:
 
 @reads("Pad")
 def _(
-    site: Site, x: Expr, pads: Given, value: Expr | float | None = None, *, mode: str = "constant"
+    site: Site,
+    x: Expr,
+    pads: Given,
+    value: Expr | float | None = None,
+    *,
+    mode: PadMode = "constant",
 ) -> Expr | None:
     require(mode != "wrap" or site.opset >= 19, "saving would raise the opset")
-    fill = [] if value is None else [value if isinstance(value, Expr) else const(value, x.ty.dtype)]
-    found = _static(call := ops.onnx.pad(x, vector(pads), *fill, mode=mode))
+    fill = value if value is None or isinstance(value, Expr) else const(value, x.ty.dtype)
+    found = _static(call := ops.onnx.pad(x, vector(pads), fill, mode=mode))
     return None if found is call and site.opset < 11 else found

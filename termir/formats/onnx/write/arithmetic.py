@@ -83,6 +83,18 @@ def _(g: Emitter, call: Call, a: Expr, b: Expr) -> Written:
     return write_counterpart(_DIVIDE, g, call, a, b)
 
 
+_MULTIPLY = table.Counterpart("Mul", ops.multiply, table.NUMBERS)
+
+
+@writes(ops.multiply)
+def _(g: Emitter, call: Call, a: Expr, b: Expr) -> Written:
+    """onnxruntime computes a square by `Pow` as this product, and finds norms only by that node."""
+    dtype = protos.as_tensor(a.ty).dtype
+    if a is b and dtype == "float32" and g.is_original("Pow", dtype):
+        return g.node("Pow", a, const(2, dtype))
+    return write_counterpart(_MULTIPLY, g, call, a, b)
+
+
 def _floor_divide(a: Expr, b: Expr) -> Expr:
     """`Div` truncates, so an inexact negative quotient is one too large. No step overflows."""
     if a.ty.dtype not in table.INTEGERS - table.UNSIGNED:

@@ -169,10 +169,10 @@ class Naming:
                 attribute=node.attributes or None,
             )
             for value in filter(None, node.outputs):
-                if (stub := self.stubs.get(value.hint or "")) and not written.name:
+                if (stub := self.stubs.get(value.hint or "")) and stub.name and not written.name:
                     written.name = self.node_names.fresh(stub.name)
                     if stub.doc_string or stub.metadata_props:
-                        written.MergeFrom(envelope.without(stub, "name", "output"))
+                        written.MergeFrom(envelope.without(stub, "name", "op_type", "output"))
                 info = self.declared.get(value.hint or "")
                 if info and value.name not in outputs and describes(info, value.ty):
                     proto.value_info.add().CopyFrom(info)
