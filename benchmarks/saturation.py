@@ -1,6 +1,8 @@
 """Equality saturation: a sum under commutativity and associativity, with terms in and out."""
 
 from functools import partial, reduce
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import termir
 from termir import rule, wildcards
@@ -51,7 +53,35 @@ def _rows(quick):
             )
 
 
+def model_rows(names, folder):
+    """Under the default limits. onnxruntime runs each result beside the original."""
+    from . import onnx_models, taso_search
+
+    fast_math, taso = termir.get_pass("fast_math"), taso_search.rules()
+    for name in names:
+        path, saved = onnx_models.model_path(name, folder), Path(folder, "saturated.onnx")
+        module, expected = fast_math(termir.load(path)), onnx_models.outputs(path, name)[0]
+        strategy = termir.saturate(fast_math, *taso)
+        termir.save(strategy(module), saved)
+        difference = onnx_models.largest_difference(onnx_models.outputs(saved, name)[0], expected)
+        done = strategy.report
+        counts = done.nodes, done.cost_before, done.cost_after
+        yield (
+            name,
+            f"its own and {len(taso)} of TASO's",
+            done.stop.value,
+            done.seconds,
+            *counts,
+            difference,
+        )
+
+
 def report(quick):
     yield from table("Rules|E-nodes|termir, µs an e-node|egglog|Ratio", _rows(quick))
     if not installed("egglog"):
         yield from skipped("the comparison", "egglog")
+    if quick or not (installed("onnxruntime") and installed("huggingface_hub")):
+        return
+    columns = "Model after `fast_math`|Rules|Outcome|Seconds|E-nodes|Calls before|after|Difference"
+    with TemporaryDirectory() as folder:
+        yield from table(columns, model_rows(("minilm", "resnet.script"), folder))

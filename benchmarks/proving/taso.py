@@ -17,12 +17,15 @@ EQUATIONS = Path(__file__).parents[3] / "shared/corpus/rules/taso/equations.txt"
 nn = ops.nn
 
 
-class _Reader:
+class Reader:
     """Each method gives a pattern, and for each axis the place where it was last joined."""
 
     def __init__(self, text):
         self.rank = 4 if "conv" in text or "pool" in text else 2
         self.serial, self.conditions = count(), []
+
+    def guard(self):
+        return reduce(and_, self.conditions) if self.conditions else None
 
     def sizes(self, number):
         return attributes(" ".join(f"n{next(self.serial)}" for _ in range(number)))
@@ -112,11 +115,10 @@ class _Reader:
 
 
 def equation(name, text):
-    reader, (right,) = _Reader(text), wildcards("right")
+    reader, (right,) = Reader(text), wildcards("right")
     sides = [reader.read(ast.parse(side.strip(), mode="eval").body)[0] for side in text.split("==")]
-    guard = reduce(and_, reader.conditions) if reader.conditions else None
     both = Tuple((sides[0], sides[1].named(right)))
-    return rule(name, both, Tuple((right, right)), when=guard, exact=False)
+    return rule(name, both, Tuple((right, right)), when=reader.guard(), exact=False)
 
 
 def rules():
