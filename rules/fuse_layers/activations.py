@@ -13,16 +13,25 @@ from functools import partial
 
 from termir import RuleSet, ops, rule, var, wildcards
 from termir.ir import Expr
-from termir.rewrite import Alternatives, Formula, Pattern
+from termir.rewrite import Alternatives, Pattern, pattern_of
 
-from ..simplify.guards import FLOATS, real, scalar
+from ..simplify.guards import FLOATS, real
 from ..simplify.reals import inexact
 from .spellings import HALVES
 
-x, a, b = wildcards("x a b")
+(x,) = wildcards("x")
+X = real(x)
 
-X, A, B = real(x), scalar(a), scalar(b)
 ERF_SCALE, TANH_SCALE, CUBE_SCALE = math.sqrt(0.5), math.sqrt(2 / math.pi), 0.044715
+
+
+def _one_of(*numbers: float) -> Pattern:
+    return Alternatives(*map(pattern_of, numbers))
+
+
+# As models write them. Each also matches the float of any dtype that it rounds to.
+_ERF_SCALES = _one_of(ERF_SCALE, 1 / math.sqrt(2), 1 / 1.41421)
+_TANH_SCALES = _one_of(TANH_SCALE, 0.7978845608, 0.797885)
 
 
 def _product(p: Pattern, q: Pattern, r: Pattern | float) -> Pattern:
@@ -35,10 +44,10 @@ def _gated(gate: Pattern) -> Pattern:
     return Alternatives(_product(X, (gate + 1).single_use(), 0.5), X * (gate * 0.5 + 0.5))
 
 
-_square = (x * x) * B | (x * B) * x
-_cube = (x**3 | (x * x) * x) * B | _square * x
-_cubic = (x + _cube) * A | _product(x, _square + 1, A)
-"""`a * (x + b * x ** 3)`"""
+_square = (x * x) * CUBE_SCALE | (x * CUBE_SCALE) * x
+_cube = (x**3 | (x * x) * x) * CUBE_SCALE | _square * x
+_cubic = (x + _cube) * _TANH_SCALES | _product(x, _square + 1, _TANH_SCALES)
+"""`TANH_SCALE * (x + CUBE_SCALE * x ** 3)`"""
 
 
 def _examples(dtype: str) -> Iterator[Expr]:
@@ -52,26 +61,20 @@ def _examples(dtype: str) -> Iterator[Expr]:
 
 
 def _gelus(suffix: str, dtypes: tuple[str, ...], error: float) -> RuleSet:
-    """Constants with this relative error move no result by as much."""
-
-    def is_near(k: Formula, value: float) -> Formula:
-        return (k >= value * (1 - error)) & (k <= value * (1 + error))
-
+    """The constants have this relative error in these dtypes, and no result moves by more."""
     approximate = partial(rule, within=error, examples=partial(_examples, dtypes[0]))
     return RuleSet(
         approximate(
             f"gelu{suffix}",
-            _gated(ops.erf(x * A)),
+            _gated(ops.erf(x * _ERF_SCALES)),
             ops.nn.gelu(x),
-            when=x.dtype.is_in(dtypes) & is_near(a.scalar, ERF_SCALE),
+            when=x.dtype.is_in(dtypes),
         ),
         approximate(
             f"gelu_tanh{suffix}",
             _gated(ops.tanh(_cubic)),
             ops.nn.gelu_tanh(x),
-            when=x.dtype.is_in(dtypes)
-            & is_near(a.scalar, TANH_SCALE)
-            & is_near(b.scalar, CUBE_SCALE),
+            when=x.dtype.is_in(dtypes),
         ),
     )
 

@@ -1,4 +1,4 @@
-"""RMS norm, and layer norm as the RMS norm of what is left without the mean.
+"""RMS norm over the last axis, and layer norm as that of what is left without the mean.
 
     %x / sqrt(mean(%x * %x) + e)          ==>   rms_norm(%x, ones)
     rms_norm(%x - mean(%x), %w)           ==>   layer_norm(%x, %w, zeros)
@@ -18,23 +18,23 @@ from ..simplify.guards import real, scalar
 from .spellings import HALVES
 
 x, w, e, g, b, _ = wildcards("x w e g b _")
-axes, epsilon, dtype, wide = attributes("axes epsilon dtype wide")
+epsilon, dtype, wide = attributes("epsilon dtype wide")
 
 X, rms_norm, layer_norm = real(x), ops.nn.rms_norm, ops.nn.layer_norm
 
 ONES = (uniform(1) | ops.ones(_, attrs=_)).named(g)
 ZEROS = (uniform(0) | ops.zeros(_, attrs=_)).named(b)
 
-_ones, _zeros = (fill(x.shape[axes], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
-_same = {"axes": axes, "epsilon": epsilon}
-_are_last = (axes.length() >= 1) & (axes == x.ndim.range()[-axes.length() :])
-_has_sizes = (w.shape[-axes.length() :] == x.shape[axes]) & (w.shape[: -axes.length()] == 1)
-_is_parameter = _are_last & _has_sizes & (w.ndim <= x.ndim) & (x.shape[axes] >= 1)
-"""Whether `w` has the sizes of the normalised axes, after any number of ones."""
+_ones, _zeros = (fill(x.shape[-1:], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
+_same = {"axes": [-1], "epsilon": epsilon}
+
+_g_fits, _b_fits = g.shape == x.shape[-1:], b.shape == x.shape[-1:]
+_w_fits = _g_fits & (w.shape[-1] == x.shape[-1]) & (w.shape[:-1] == 1) & (w.ndim <= x.ndim)
+"""Whether `w` has a number for each feature, and only axes of size 1 before that."""
 
 
 def _mean(of: Pattern) -> Pattern:
-    return ops.mean(of, axis=axes, keepdims=True)
+    return ops.mean(of, axis=[-1], keepdims=True)
 
 
 def _root(of: Pattern) -> Pattern:
@@ -42,58 +42,59 @@ def _root(of: Pattern) -> Pattern:
 
 
 def _examples() -> Iterator[Expr]:
-    for shape, axes in (((SizeVar("n"), 4), [1]), ((2, 3, 2), [1, 2])):
+    for shape in ((SizeVar("n"), 4), (2, 3, 2)):
         x, half = var("x", shape), var("half", shape, "float16")
-        w, b = var("w", shape[1:]), var("b", (1, *shape[1:]))
-        ones, zeros = (fill(shape[1:], dtype="float32") for fill in (ops.ones, ops.zeros))
-        centred = x - ops.mean(x, axis=axes, keepdims=True)
-        root = ops.sqrt(ops.mean(x * x, axis=axes, keepdims=True) + 1e-5)
+        w, b = var("w", shape[-1:]), var("b", (1, shape[-1]))
+        ones, zeros = (fill(shape[-1:], dtype="float32") for fill in (ops.ones, ops.zeros))
+        centred = x - ops.mean(x, axis=-1, keepdims=True)
+        root = ops.sqrt(ops.mean(x * x, axis=-1, keepdims=True) + 1e-5)
         yield from (x / root, x * w / root, x * (w / root))
-        yield centred / ops.sqrt(ops.variance(x, axis=axes, keepdims=True) + 0.01)
-        yield from (rms_norm(centred, w, axes=axes), rms_norm(x, ones, axes=axes) * b)
-        yield layer_norm(x, ones, zeros, axes=axes) * w
-        yield layer_norm(x, w, zeros, axes=axes) + b
+        yield centred / ops.sqrt(ops.variance(x, axis=-1, keepdims=True) + 0.01)
+        yield from (rms_norm(centred, w), rms_norm(x, ones) * b)
+        yield from (layer_norm(x, ones, zeros, axes=-1) * w, layer_norm(x, w, zeros, axes=-1) + b)
         single = ops.astype(half, dtype="float32")
-        for norm in (rms_norm(single, ones, axes=axes), layer_norm(single, ones, zeros, axes=axes)):
+        for norm in (rms_norm(single, ones), layer_norm(single, ones, zeros, axes=-1)):
             yield ops.astype(norm, dtype="float16")
 
 
-def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula = _are_last) -> RuleSet:
+def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula | None = None) -> RuleSet:
     return RuleSet(rule(name, lhs, rhs, when=when, exact=False, examples=_examples))
 
 
 _rms = _root(_mean(x * x))
-_bare = rms_norm(x, _ones, axes=axes, epsilon=e.scalar)
-_vector = ops.reshape(w, x.shape[axes])
+_bare = rms_norm(x, _ones, axes=[-1], epsilon=e.scalar)
+_vector = ops.flatten(w)
 _widened = real(ops.astype(X, dtype=wide))
-_narrows_again = _are_last & (x.dtype == dtype) & dtype.is_in(HALVES) & ~wide.is_in(HALVES)
+_narrows_again = _g_fits & (x.dtype == dtype) & dtype.is_in(HALVES) & ~wide.is_in(HALVES)
 
 NORMS = RuleSet(
     _fusion("rms_norm", X / _rms, _bare),
     _fusion("rms_norm_weight_first", (X * w).single_use() / _rms | X * (w / _rms), _bare * w),
-    _fusion("layer_norm", rms_norm(X - _mean(x), g, **_same), layer_norm(x, g, _zeros, **_same)),
+    _fusion(
+        "layer_norm", rms_norm(X - _mean(x), g, **_same), layer_norm(x, g, _zeros, **_same), _g_fits
+    ),
     _fusion(
         "layer_norm_of_variance",
-        (X - _mean(x)) / _root(ops.variance(x, axis=axes, keepdims=True)),
-        layer_norm(x, _ones, _zeros, axes=axes, epsilon=e.scalar),
+        (X - _mean(x)) / _root(ops.variance(x, axis=[-1], keepdims=True)),
+        layer_norm(x, _ones, _zeros, axes=[-1], epsilon=e.scalar),
     ),
     _fusion(
         "rms_norm_weight",
         rms_norm(X, ONES, **_same).single_use() * w,
         rms_norm(x, _vector, **_same),
-        _is_parameter,
+        _w_fits,
     ),
     _fusion(
         "layer_norm_weight",
         layer_norm(X, ONES, ZEROS, **_same).single_use() * w,
         layer_norm(x, _vector, b, **_same),
-        _is_parameter,
+        _w_fits & _b_fits,
     ),
     _fusion(
         "layer_norm_bias",
         layer_norm(X, g, ZEROS, **_same).single_use() + w,
         layer_norm(x, g, _vector, **_same),
-        _is_parameter,
+        _w_fits & _b_fits,
     ),
     # Both compute in float32 anyway.
     _fusion(
@@ -106,6 +107,6 @@ NORMS = RuleSet(
         "layer_norm_widened",
         ops.astype(layer_norm(_widened, ONES, ZEROS, **_same).single_use(), dtype=dtype),
         layer_norm(x, _ones, _zeros, **_same),
-        _narrows_again,
+        _narrows_again & _b_fits,
     ),
 )

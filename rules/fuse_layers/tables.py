@@ -18,7 +18,6 @@ from termir import OpFamily, RuleSet, attributes, const, constant, ops, rule, va
 from termir.ir import Constant, Expr
 from termir.rewrite import Formula, Pattern
 
-from ..cleanup.budget import is_replaceable
 from ..simplify.guards import is_variable, real, scalar
 
 a, k, i, attrs = wildcards("a k i attrs")
@@ -104,7 +103,7 @@ def _outward(doubling: Doubling) -> RuleSet:
         ),
         stored(
             "take",
-            lambda t: ops.take(t.where(is_replaceable), chosen, axis=axis),
+            lambda t: ops.take(t, chosen, axis=axis),
             axis < k.ndim - 1,
         ),
         stored("wave", wave, k.ndim >= 1),
