@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from termir import ops
-from termir.ir import Call, Op, Size, sizes
+from termir.ir import Call, Expr, Op, Size, sizes
 from termir.ops import nn
 from termir.ops.onnx.protos import PLAIN_DTYPES
 
@@ -121,3 +121,9 @@ def channels(convolution: Call) -> Size:
     if "output_padding" in convolution.attrs:
         return sizes.product([weight[1], convolution.attrs["groups"]])
     return weight[0]
+
+
+def are_alike(scale: Expr, zero_point: Expr) -> bool:
+    """Whether both are for each channel, or both for the whole tensor."""
+    shapes = {scale.ty.shape, zero_point.ty.shape}
+    return len(shapes) == 1 or shapes == {(), (1,)}

@@ -38,6 +38,7 @@ LAYERS = [
     ("quantize", "float[2,3] x", "int8[2,3] y", "y = QuantizeLinear(x, scales, shifts)"),
     ("dequantize", "uint8[2,3] x", "float[2,3] y", "y = DequantizeLinear(x, scale, shift)"),
     ("dequantize", "int32[3] x", "float[3] y", "y = DequantizeLinear<axis=0>(x, scales)"),
+    ("dequantize", "uint8[3] x, float[1] s", "float[3] y", "y = DequantizeLinear(x, s, shift)"),
     ("onnx.dynamic_quantize", "float[2,3] x", "uint8[2,3] y, float s, uint8 z",
      "y, s, z = DynamicQuantizeLinear(x)"),
     ("onnx.matmul_integer", "uint8[2,2,4] a, int8[4,3] b", "int32[2,2,3] y",
@@ -182,6 +183,7 @@ def declared(infos):
     [
         ([], [["batch", "length", 8], ["batch", 1, 8]], ["batch", "rows"]),
         (["--shapes", "batch=2"], [[2, "length", 8], [2, 1, 8]], [2, "rows"]),
+        (["--shapes", "length=3"], [["batch", 3, 8], ["batch", 1, 8]], ["batch", 24]),
         (["--shapes", "x=2x3x8,batch=1"], [[2, 3, 8], [1, 1, 8]], [2, 24]),
         (
             ["-p", 'bind_symbolic_vars(binding_map={"batch": 2, "length": 3})'],

@@ -9,6 +9,7 @@ from termir.ir import Expr, const, sizes
 from termir.ops.common import require
 from termir.ops.onnx.protos import DTYPES, Attribute
 
+from ..counterparts import are_alike
 from .common import Site, fixed, reads, shape_of
 
 
@@ -32,7 +33,7 @@ def _(
 def _zero_point(scale: Expr, given: Expr | None, dtype: str | None) -> Expr:
     require(scale.ty.dtype == "float32", "another precision")
     zero = const(np.zeros([*map(fixed, shape_of(scale))], dtype)) if given is None else given
-    require(zero.ty.shape == scale.ty.shape, "saving would need them alike")
+    require(are_alike(scale, zero), "one is for each channel, and the other for all")
     return zero
 
 

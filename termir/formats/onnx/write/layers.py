@@ -267,7 +267,7 @@ def _(
     g: Emitter, call: Call, x: Expr, scale: Expr, zero: Expr, *, axis: int, out_dtype: str
 ) -> Written:
     per_axis = {"axis": axis} if shape_of(scale) not in ((), (1,)) else {}
-    need(scale.ty.shape == zero.ty.shape and scale.ty.dtype == "float32", "for float32 scales")
+    need(table.are_alike(scale, zero) and scale.ty.dtype == "float32", "for float32 scales")
     if call.op is ops.dequantize:
         if isinstance(zero, Constant) and not zero.data.any():
             zero = const(zero.data.astype(dtypes.to_numpy(x.ty.dtype)))

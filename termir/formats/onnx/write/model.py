@@ -146,6 +146,8 @@ def _inputs(function: Function, signature: onnx.GraphProto) -> list[Value]:
 
     infos = []
     for name, (_, ty) in zip(_distinct([name for name, _ in named], ()), named):
+        if name in old and describes(old[name], ty):
+            _update_sizes(old[name], ty, ())
         kept = name in old and _same_sizes(old[name], ty)
         infos.append(old[name] if kept else _info(name, ty, size_name))
     signature.ClearField("input")
