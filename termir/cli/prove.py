@@ -12,12 +12,11 @@ import json
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from typing import Any
 
 from termir.prove import check_termination, critical_pairs, is_about_tensors, prove_all
-from termir.prove.prover import EXAMPLES
 from termir.prove.symbolic.solver import LIMIT
 from termir.rewrite import RuleSet, ShadowedRuleWarning
+from termir.testing.rules import EXAMPLES
 
 from .common import positive
 from .progress import awaited
@@ -48,10 +47,8 @@ def main(args: Namespace) -> int:
         print(json.dumps(record) if args.json else text, flush=True)
     if not args.json:
         print(", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())))
-    checks: list[Any] = [check_termination] * args.termination + [
-        critical_pairs
-    ] * args.critical_pairs
-    for check in checks:
+    checks = (check_termination, args.termination), (critical_pairs, args.critical_pairs)
+    for check in [check for check, is_wanted in checks if is_wanted]:
         with warnings.catch_warnings(action="ignore", category=ShadowedRuleWarning):
             report = check(RuleSet(*map(RuleSet, rules)))
         print(json.dumps(report.record()) if args.json else report)

@@ -86,6 +86,11 @@ RIGHT = {
         x @ z + y @ w,
         REALS,
     ),
+    "a short attribute": (
+        ops.nn.conv2d(-X, w, padding=1),
+        -ops.nn.conv2d(x, w, padding=(1, 1)),
+        REALS,
+    ),
     "softmax": (ops.exp(x) / ops.sum(ops.exp(x), -1, True), ops.nn.softmax(x), REALS),
     "two roots": (together(ops.negative(-X), x * 1), together(x, x), {}),
 }

@@ -19,8 +19,9 @@ def test_a_fusion_is_proved(rule):
         ("conv2d(1,1,0,0,x0,Cpool(3,3)) == poolavg(3,3,1,1,0,x0)", "proved"),
         ("conv2d(1,1,0,0,x0,enlarge(3,3,x1)) == conv2d(1,1,0,0,x0,x1)", "proved"),
         ("split_1(1,matmul(x0,concat(1,x1,x2))) == matmul(x0,x2)", "proved"),
+        ("ewadd(x0,matmul(x1,x0)) == matmul(ewadd(x1,Imatmul),x0)", "proved"),
         ("matmul(x0,x1) == matmul(x1,x0)", "refuted"),
-        ("poolmax(3,3,1,1,0,smul(x0,x1)) == smul(poolmax(3,3,1,1,0,x0),x1)", "refuted"),
+        ("poolavg(3,3,1,1,0,relu(x0)) == relu(poolavg(3,3,1,1,0,x0))", "refuted"),
     ],
 )
 def test_an_equation_in_tasos_notation(text, verdict):

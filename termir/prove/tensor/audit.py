@@ -128,9 +128,9 @@ class _Evaluation:
     def _entry(self, source: object, index: object) -> np.generic:
         array = next(a for name, a in self.arrays.items() if source in (name, source_number(name)))
         is_inside = isinstance(index, tuple) and all(0 <= i < n for i, n in zip(index, array.shape))
-        entry: np.generic = (
-            array[index] if isinstance(index, tuple) and is_inside else array.dtype.type(0)
-        )
+        entry: np.generic = np.asarray(
+            array[index] if isinstance(index, tuple) and is_inside else 0, array.dtype
+        ).flat[0]
         return entry
 
     def _value(self, value: Value, expected: object) -> object:

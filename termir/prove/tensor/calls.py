@@ -1,4 +1,4 @@
-"""Calling operators on stand-ins, and models of the helpers that rules and expansions call."""
+"""Calling operators on stand-ins."""
 
 from __future__ import annotations
 
@@ -29,38 +29,31 @@ from termir.ir import (
     as_expr,
     const,
     dtypes,
-    is_subtype,
-    sizes,
     static_value,
 )
-from termir.ops.common import positive_axes
 
 from ..errors import Unmodelled
 from ..symbolic import logic, vectors
 from ..symbolic.logic import (
-    Bool,
     Int,
     Integer,
     Ints,
     Vector,
     at_most,
     both,
-    either,
-    less,
-    same,
     variable,
 )
 from ..symbolic.paths import path
 from ..tracing import builtins, sequences, standins
 from ..tracing.sequences import Items
-from ..tracing.standins import Name, Number, Raised, StandIn, Truth, Unknown, as_number, number
+from ..tracing.standins import Name, Number, Raised, StandIn, Truth, Unknown, number
 from ..tracing.tracer import model, outcome
 from .arrays import Array
 from .elements import Element, converted, counted, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table, tensor_of, value_of
 from .meanings.onnx import CARRIED
-from .tensors import AnyRank, Elementwise, Result, Tensor, Undefined
-from .terms import Attributes, Term, Type, kind_of, numbers_of, reads, said, size_kind
+from .tensors import AnyRank, Elementwise, Tensor, Undefined
+from .terms import Attributes, Term, Type, kind_of, numbers_of, reads
 
 # From Python's values to symbolic ones, and back
 
@@ -108,14 +101,14 @@ def size_of(size: Size) -> Int:
     if isinstance(size, SizeVar):
         path().assume(at_most(0, found := variable(f"sizes:{size.order}")))
         return found
-    if isinstance(size, SizeOp) and size.op in _SIZE_OPERATIONS:
-        return _SIZE_OPERATIONS[size.op](*map(size_of, size.args))
+    if isinstance(size, SizeOp) and size.op in SIZE_OPERATIONS:
+        return SIZE_OPERATIONS[size.op](*map(size_of, size.args))
     if not isinstance(size, int):
         raise Unmodelled(f"the size {size} is not modelled")
     return size
 
 
-_SIZE_OPERATIONS: dict[str, Callable[..., Int]] = {
+SIZE_OPERATIONS: dict[str, Callable[..., Int]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
     **{"floormod": operator.mod, "min": logic.smaller, "max": logic.larger},
 }
@@ -434,9 +427,6 @@ class _Call(StandIn):
         return Term(applied(self.old.op, operands, dict(self.old.attrs), False), Call)
 
 
-# Helpers on sizes and types
-
-
 @model(static_value)
 def _static(term: object) -> object:
     if not isinstance(term, Term) or not isinstance(term.term_, Data):
@@ -444,63 +434,6 @@ def _static(term: object) -> object:
     if term.view_ != "complete" and not term.is_a_(Tuple, ShapeExpr, PrimValue):
         return Unknown()
     return numbers_of(term)
-
-
-def _relation(claim: Callable[[Int, Int], Bool], a: object, b: object) -> object:
-    """Of numbers it is decided. Of symbolic sizes it may be provable, if it is true."""
-    m, n = as_number(a), as_number(b)
-    if m is None or n is None:
-        return Unknown()
-    are_known = both(at_most(0, m.kind), at_most(0, n.kind))
-    is_evident = both(m.is_number, n.is_number) if claim is not same else same(m.kind, n.kind)
-    is_provable = either(is_evident, standins.condition_of(Unknown()))
-    return standins.truth(both(are_known, claim(m.value, n.value), is_provable))
-
-
-model(sizes.equal)(partial(_relation, same))
-model(sizes.at_most)(partial(_relation, at_most))
-model(sizes.differ)(partial(_relation, lambda a, b: logic.negated(same(a, b))))
-
-
-@model(sizes.apply)
-def _(name: object, *args: object) -> object:
-    is_known = isinstance(name, str) and name in _SIZE_OPERATIONS and len(args) == 2
-    result = standins.arithmetic(_SIZE_OPERATIONS[str(name)], *args) if is_known else NotImplemented
-    return Unknown() if result is NotImplemented else result
-
-
-model(sizes.product)(builtins.product)
-
-
-@model(is_subtype)
-def _(new: object, old: object) -> object:
-    """If it holds, whatever the old type says is true of the new term too."""
-    if not (isinstance(new, Type) and isinstance(old, Type)):
-        return Unknown()
-    a, b = new.value_, old.value_
-    if not isinstance(a, Tensor) or not isinstance(b, Tensor):
-        return Unknown()
-    term, view = old.term_.term_, old.term_.view_
-
-    def agrees(axis: Int) -> Bool:
-        is_open = less(size_kind(term, b.rank, axis, view), 0)
-        return either(is_open, same(vectors.at(a.shape, axis), vectors.at(b.shape, axis)))
-
-    has_rank = same(said(term, "rank", view=view), 0)
-    keeps = logic.implies(has_rank, both(same(a.rank, b.rank), logic.every(b.rank, agrees)))
-    return standins.truth(both(standins.condition_of(Unknown()), keeps))
-
-
-@model(positive_axes)
-def _(axes: object, rank: object) -> object:
-    listed = as_data(axes)
-    if not isinstance(listed, (int, Integer, tuple, Vector, type(None))):
-        return NotImplemented
-    try:
-        found = Result(variable("axes"), False, None).axes(listed, standins.integer(rank))
-    except Undefined:
-        raise Raised from None
-    return sequences.of_integers(found)
 
 
 def input_for(var: Var, number: int) -> Input:

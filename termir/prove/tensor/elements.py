@@ -263,6 +263,9 @@ def apply(op: Op, *args: Element, dtype: str | None = None, attrs: Attributes = 
         return truth(_ON_MASKS[op](*masks))
     if op is ops.where and (mask := as_condition(args[0])) is not None:
         return select(mask, args[1], args[2])
+    for mine, other in (args, args[::-1]) if op in (ops.maximum, ops.minimum) else ():
+        if isinstance(mine, Literal) and mine.text == unit(op, mine.dtype).text:
+            return other
     if op.commutative:
         args = tuple(sorted(args, key=lambda arg: arg.order))
     return Apply(dtype or args[-1].dtype, op, args, attrs)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from types import GenericAlias, NoneType, UnionType
-from typing import Literal, Union, get_args, get_origin
+from types import UnionType
+from typing import Union, get_args, get_origin
 
-import ml_dtypes
 import numpy as np
 
 from termir.ir import (
@@ -28,7 +26,6 @@ from termir.ir import (
     UniformPattern,
     dtypes,
 )
-from termir.ir.domains import Each
 from termir.ir.patterns import asks_for_unusual, does_arithmetic, spells
 from termir.passes import Several, Together
 from termir.rewrite import (
@@ -48,7 +45,6 @@ from termir.rewrite import (
 from ..errors import Unmodelled
 from ..symbolic import vectors
 from ..symbolic.logic import (
-    Bool,
     Integer,
     Ints,
     Vector,
@@ -60,31 +56,32 @@ from ..symbolic.logic import (
     variable,
     vector,
 )
-from ..symbolic.paths import NotUniform, path
+from ..symbolic.paths import path
 from ..tracing import sequences
-from ..tracing.standins import Raised, Unknown, condition_of
+from ..tracing.standins import Unknown
 from ..tracing.tracer import operate, outcome
 from .arrays import Array
-from .calls import Respelled, applied, as_data, as_python, as_seen, lifted
-from .elements import Element, Read, literal
+from .attributes import (
+    DTYPES,
+    any_attribute,
+    any_dtype,
+    any_value,
+    canonical,
+    insist,
+    is_canonical,
+    respelled,
+)
+from .calls import Respelled, applied, as_data, as_python, lifted
+from .elements import Element, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
 from .meanings import BUILT_IN
 from .tensors import AnyRank, Tensor
-from .terms import Attributes, Site, Term, integers, kind_of, numbers_of, said, size_kind
+from .terms import Attributes, Site, Term, integers, numbers_of, said, size_kind
 
 MOST_ITEMS = 3
 """How many operands a `*xs` is tried with, and how many roots `several` is."""
 
 _ANY = Wildcard("_")
-_DTYPES = [
-    d for d in (*dtypes.ORDINARY, *dtypes.UNUSUAL) if hasattr(np, d) or hasattr(ml_dtypes, d)
-]
-
-
-def insist(value: object) -> None:
-    """Go on only where a guard's value is true."""
-    if not isinstance(value, Unknown):
-        path().insist(condition_of(value))
 
 
 class Matcher:
@@ -176,18 +173,15 @@ class Matcher:
             sort = TensorType if kind is Constant else path().choose(get_args(sort))
         if sort is TensorType:
             name = path().name(hint)
-            return Term(Input(name, self._dtype(hint), self._shape(name), kind is Constant), kind)
+            return Term(Input(name, any_dtype(hint), self._shape(name), kind is Constant), kind)
         if sort is Tuple:
             return Term(Group(tuple([t.term_ for t in self._list(ListPattern((Rest(_ANY),)))])))
         if sort is ShapeExpr:
             return Term(Data(self._shape(path().name(hint)), True))
-        value = self._drawn(hint, sort)
+        value = any_value(hint, sort)
         if not isinstance(value, (int, Integer, Vector, tuple, Element)):
             raise Unmodelled(f"what {hint} stands for is not modelled")
         return Term(Data(value, False))
-
-    def _dtype(self, hint: str) -> str:
-        return path().leader(path().unknown_name(hint, _DTYPES))
 
     def _shape(self, name: str, least: int = 0) -> Ints:
         rank = variable(f"rank:{name}")
@@ -198,8 +192,8 @@ class Matcher:
         return shape
 
     def _number(self, pattern: ScalarPattern) -> Symbolic:
-        dtype = self._dtype("number")
-        path().restrict(dtype, [d for d in _DTYPES if _is_spelled(pattern.value, d)])
+        dtype = any_dtype("number")
+        path().restrict(dtype, [d for d in DTYPES if _is_spelled(pattern.value, d)])
         shape = (
             self._shape(path().name("uniform"), 1) if isinstance(pattern, UniformPattern) else ()
         )
@@ -375,58 +369,26 @@ class Matcher:
         ):
             given |= {name: as_data(value) for name, value in old.items()}
         attrs = {
-            name: given[name] if name in given else self._attribute(op, name)
+            name: given[name] if name in given else any_attribute(op, name)
             for name in op.attributes
         }
+        if op.respell is not None and any(name in fixed for name in pattern.attrs):
+            attrs = respelled(op, terms, attrs)
         seen = {name: as_python(name, value) for name, value in attrs.items()}
         if rest is not None and not self.known(rest):
             self.data(rest, Attributes(dict(seen)))
         if op.view is not None and is_spelled and pattern.attrs:
-            wanted = _canonical(op, terms, seen | pattern.fixed_attrs(op))
-            seen = _canonical(op, terms, seen)
+            wanted = canonical(op, terms, seen | pattern.fixed_attrs(op))
+            seen = canonical(op, terms, seen)
             for name in fixed:
                 insist(_same_data(seen[name], wanted[name]))
         elif not is_spelled:
             open_names = [name for name in pattern.attrs if name not in fixed]
-            path().insist(_is_canonical(op, terms, attrs, open_names))
+            path().insist(is_canonical(op, terms, attrs, open_names))
         for name, part in pattern.attrs.items():
             if not isinstance(part, Exact) and not (self.known(part) and name in given):
                 self.data(part, seen[name])
         return attrs, is_spelled
-
-    def _attribute(self, op: Op, name: str) -> object:
-        sort = op.attribute_types[name]
-        sort = path().choose(get_args(sort)) if get_origin(sort) in (Union, UnionType) else sort
-        if isinstance(declared := op.domains.get(name), Each) and get_args(sort) == (int, ...):
-            sort = GenericAlias(tuple, (int,) * len(declared.parts))
-        if sort is not str:
-            return self._drawn(f"rank:{name}" if "axis" in name or "axes" in name else name, sort)
-        if name.endswith("dtype"):
-            return self._dtype(name)
-        domain = op.domain(name, {}) if not op.dependencies(name) or declared is None else None
-        if domain is None:
-            raise Unmodelled(f"the attribute {name} of {op.name} is not modelled")
-        options = list(dict.fromkeys(case for case in domain.cases() if isinstance(case, str)))
-        if name.endswith("layout"):
-            return path().unknown_name(name, options)
-        if not domain.is_finite:
-            path().limit("attributes", f"some values of {name}")
-        return path().choose(options if domain.is_finite else options[:8])
-
-    def _drawn(self, hint: str, sort: object) -> object:
-        """Any value that an annotation allows."""
-        if sort in (bool, NoneType) or get_origin(sort) is Literal:
-            return path().choose(get_args(sort) or ((None,) if sort is NoneType else (False, True)))
-        name = path().name(hint)
-        if sort is int:
-            return variable(name)
-        if sort is float:
-            return Read("float64", name, ())
-        if get_origin(sort) is tuple and set(get_args(sort)) <= {int, ...}:
-            count = variable(f"rank:{name}") if ... in get_args(sort) else len(get_args(sort))
-            path().assume(at_most(0, count))
-            return vector(count, lambda position: variable(name, position))
-        raise Unmodelled(f"the values of {hint.rpartition(':')[2]} are not modelled")
 
 
 def _sort(op: Op, position: int) -> object:
@@ -454,37 +416,3 @@ def _same_data(a: object, b: object) -> object:
     if isinstance(a, tuple) and any(isinstance(part, Term) for part in a):
         return Unknown()
     return Unknown() if isinstance(a, Attributes) else operate("eq", a, b)
-
-
-def _canonical(op: Op, terms: Sequence[Term], attrs: Mapping[str, object]) -> dict[str, object]:
-    """The attributes as patterns see them."""
-    complete = [Term(term.term_, kind_of(term.term_), "complete") for term in terms]
-    changes = outcome(op.view, *as_seen(op, complete), **attrs)
-    if not isinstance(changes, dict):
-        raise Unmodelled(f"how patterns see the attributes of {op.name} is not followed")
-    return {**attrs, **{name: as_python(name, as_data(value)) for name, value in changes.items()}}
-
-
-def _is_canonical(
-    op: Op, terms: Sequence[Term], attrs: Mapping[str, object], names: Sequence[str]
-) -> Bool:
-    """What is known of attributes that wildcards stand for. It need not be all."""
-    meaning = op.smt
-    if isinstance(meaning, AnyRank) and meaning.canonical is not None:
-        is_open = any(op.attribute_types[name] is not bool for name in names)
-        operands = [value_of(term.term_, is_given=True) for term in terms]
-        return not is_open or meaning.canonical(*operands, **attrs)
-    axes = [name for name in names if "axis" in name or "axes" in name]
-    given = {name: as_python(name, value) for name, value in attrs.items()}
-
-    def is_unchanged() -> None:
-        try:
-            seen = _canonical(op, terms, given)
-        except Raised:
-            path().abandon()
-        for name in axes:
-            insist(operate("eq", seen[name], given[name]))
-
-    with suppress(Unmodelled, NotUniform):
-        return not axes or path().summary(is_unchanged)
-    return True

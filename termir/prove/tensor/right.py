@@ -29,9 +29,9 @@ from ..symbolic.paths import path
 from ..tracing.standins import Unknown
 from ..tracing.tracer import outcome
 from . import formulas
+from .attributes import insist
 from .calls import as_term, is_scalar, scalar
 from .graph import Group, Symbolic, tensor_of
-from .left import insist
 from .terms import Site
 
 

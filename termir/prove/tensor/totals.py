@@ -147,6 +147,11 @@ def _terms(op: Op, whole: _Term, facts: Facts) -> Iterator[_Term]:
     if not is_possible(whole.guard, facts):
         return
     body = combined(ops.multiply, whole.factors[0].dtype, list(whole.factors))
+    if len(parts := _expanded(op, body, whole.names)) > 1:  # first, so that a choice splits less
+        for is_negated, factors in parts:
+            part = whole._replace(is_negated=whole.is_negated != is_negated, factors=factors)
+            yield from _terms(op, part, facts)
+        return
     for condition, plain in cases(body, given(facts, whole.guard)):
         guard = both(whole.guard, _settled(condition, given(facts, whole.guard)))
         plain = _specialised(plain, whole.bound, given(facts, guard))
@@ -184,16 +189,10 @@ def _specialised(element: Element, bound: Sequence[Bound], facts: Facts) -> Elem
 def _settled(value: T, facts: Facts) -> T:
     """An integer or a condition without the picks that the facts decide."""
     for node in subnodes(value, lambda node: not isinstance(node, Binder)):
-        for best in node.values if isinstance(node, Largest) else ():
-            if isinstance(node, Largest) and follows(same(node, best), facts):
-                return _settled(replaced(value, {node: best}), facts)
-        if isinstance(node, Pick):
-            for condition, branch in (
-                (node.condition, node.then),
-                (negated(node.condition), node.otherwise),
-            ):
-                if follows(condition, facts):
-                    return _settled(replaced(value, {node: branch}), facts)
+        if isinstance(node, (Pick, Largest)):
+            for option in node.values if isinstance(node, Largest) else (node.otherwise, node.then):
+                if follows(same(node, option), facts):
+                    return _settled(replaced(value, {node: option}), facts)
     return value
 
 

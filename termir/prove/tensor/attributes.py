@@ -1,0 +1,128 @@
+"""The values that a left side leaves open, other than tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import GenericAlias, NoneType, UnionType
+from typing import Literal, Union, get_args, get_origin
+
+import ml_dtypes
+import numpy as np
+
+from termir.ir import (
+    Op,
+    dtypes,
+)
+from termir.ir.domains import Each
+
+from ..errors import Unmodelled
+from ..symbolic.logic import (
+    Bool,
+    at_most,
+    variable,
+    vector,
+)
+from ..symbolic.paths import NotUniform, path
+from ..tracing.standins import Raised, Unknown, condition_of
+from ..tracing.tracer import operate, outcome
+from .calls import as_data, as_python, as_seen
+from .elements import Read
+from .graph import value_of
+from .meanings import BUILT_IN
+from .tensors import AnyRank
+from .terms import Term, kind_of
+
+DTYPES = [d for d in (*dtypes.ORDINARY, *dtypes.UNUSUAL) if hasattr(np, d) or hasattr(ml_dtypes, d)]
+
+
+def insist(value: object) -> None:
+    """Go on only where a guard's value is true."""
+    if not isinstance(value, Unknown):
+        path().insist(condition_of(value))
+
+
+def any_dtype(hint: str) -> str:
+    return path().leader(path().unknown_name(hint, DTYPES))
+
+
+def any_attribute(op: Op, name: str) -> object:
+    sort = op.attribute_types[name]
+    sort = path().choose(get_args(sort)) if get_origin(sort) in (Union, UnionType) else sort
+    if isinstance(declared := op.domains.get(name), Each) and get_args(sort) == (int, ...):
+        sort = GenericAlias(tuple, (int,) * len(declared.parts))
+    if sort is not str:
+        return any_value(f"rank:{name}" if "axis" in name or "axes" in name else name, sort)
+    if name.endswith("dtype"):
+        return any_dtype(name)
+    domain = op.domain(name, {}) if not op.dependencies(name) or declared is None else None
+    if domain is None:
+        raise Unmodelled(f"the attribute {name} of {op.name} is not modelled")
+    options = list(dict.fromkeys(case for case in domain.cases() if isinstance(case, str)))
+    if name.endswith("layout") and op in BUILT_IN:
+        return path().unknown_name(name, options)
+    if not domain.is_finite:
+        path().limit("attributes", f"some values of {name}")
+    return path().choose(options if domain.is_finite else options[:8])
+
+
+def any_value(hint: str, sort: object) -> object:
+    """Any value that an annotation allows."""
+    if sort in (bool, NoneType) or get_origin(sort) is Literal:
+        return path().choose(get_args(sort) or ((None,) if sort is NoneType else (False, True)))
+    name = path().name(hint)
+    if sort is int:
+        return variable(name)
+    if sort is float:
+        return Read("float64", name, ())
+    if get_origin(sort) is tuple and set(get_args(sort)) <= {int, ...}:
+        count = variable(f"rank:{name}") if ... in get_args(sort) else len(get_args(sort))
+        path().assume(at_most(0, count))
+        return vector(count, lambda position: variable(name, position))
+    raise Unmodelled(f"the values of {hint.rpartition(':')[2]} are not modelled")
+
+
+def canonical(op: Op, terms: Sequence[Term], attrs: Mapping[str, object]) -> dict[str, object]:
+    """The attributes as patterns see them."""
+    complete = [Term(term.term_, kind_of(term.term_), "complete") for term in terms]
+    changes = outcome(op.view, *as_seen(op, complete), **attrs)
+    if not isinstance(changes, dict):
+        raise Unmodelled(f"how patterns see the attributes of {op.name} is not followed")
+    return {**attrs, **{name: as_python(name, as_data(value)) for name, value in changes.items()}}
+
+
+def is_canonical(
+    op: Op, terms: Sequence[Term], attrs: Mapping[str, object], names: Sequence[str]
+) -> Bool:
+    """What is known of attributes that wildcards stand for. It need not be all."""
+    meaning = op.smt
+    if isinstance(meaning, AnyRank) and meaning.canonical is not None:
+        is_open = any(op.attribute_types[name] is not bool for name in names)
+        operands = [value_of(term.term_, is_given=True) for term in terms]
+        return not is_open or meaning.canonical(*operands, **attrs)
+    axes = [name for name in names if "axis" in name or "axes" in name]
+    given = {name: as_python(name, value) for name, value in attrs.items()}
+
+    def is_unchanged() -> None:
+        try:
+            seen = canonical(op, terms, given)
+        except Raised:
+            path().abandon()
+        for name in axes:
+            insist(operate("eq", seen[name], given[name]))
+
+    with suppress(Unmodelled, NotUniform):
+        return not axes or path().summary(is_unchanged)
+    return True
+
+
+def respelled(op: Op, terms: Sequence[Term], attrs: Mapping[str, object]) -> dict[str, object]:
+    """The attributes as a call keeps them: a pattern may write one padding for all four sides."""
+    operands = dict(
+        zip([operand.name for operand in op.operands], [*terms, *[None] * len(op.operands)])
+    )
+    given = {name: as_python(name, value) for name, value in attrs.items()}
+    changes = outcome(op.respell, **operands, **given)
+    if not isinstance(changes, dict):
+        raise Unmodelled(f"how {op.name} reads its arguments is not followed")
+    return {name: as_data(changes[name]) if name in changes else attrs[name] for name in attrs}
