@@ -198,7 +198,7 @@ class RandomSpace:
                     guess = self._toward(expected, guess, draft)
             except BAD_GUESS:
                 continue
-            if isinstance(guess, Tuple) and all(type(part) is Var for part in guess.fields):
+            if isinstance(guess, Tuple) and {*map(type, guess.fields)} == {Var}:
                 guess = guess.ty
             if guess is not None:
                 yield guess if isinstance(guess, Type) else self.filled(guess), draft.notes
