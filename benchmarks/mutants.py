@@ -209,11 +209,11 @@ def main(argv=None):
     chosen = random.Random(args.seed).sample(every, min(args.sample or len(every), len(every)))
     print(f"{len(chosen)} of {len(every)} mutants of {len(rules)} rules", flush=True)
     counts = Counter()
-    for kind, words, mutant in chosen:
+    for number, (kind, words, mutant) in enumerate(chosen, 1):
         found = outcome(mutant, args.seed)
         counts.update([(kind, found), ("**All**", found)])
         if found != "refuted":
-            print(f"{found}: {mutant.name}: {kind}: {words}", flush=True)
+            print(f"{number}. {found}: {mutant.name}: {kind}: {words}", flush=True)
     columns = "refuted", "missed", "passed", "never fired", "unknown"
     kinds = sorted({kind for kind, _ in counts}, reverse=True)
     rows = [(kind, *[counts[kind, column] for column in columns]) for kind in kinds]

@@ -36,7 +36,7 @@ from termir.ir import (
     Var,
     const,
 )
-from termir.passes import Several, Together
+from termir.passes import Several, Site, Together
 from termir.rewrite import (
     Alternatives,
     Context,
@@ -120,9 +120,11 @@ def match_of(pattern: Pattern, value: object) -> Mapping[str, object] | None:
     """The wildcards of the first way in which a pattern matches data, or a term on its own."""
     if isinstance(pattern, Wildcard):
         return dict.fromkeys(pattern.names(), value)
-    context = Context(value if isinstance(value, Term) else Tuple())
     matches: Callable[..., Iterator[Match]] = _matcher(pattern).matches  # it takes data too
-    return next(matches(value, context), None)
+    try:
+        return next(matches(value, Site(value if isinstance(value, Term) else Tuple())), None)
+    except Exception:  # a condition in it may need a whole program, or be at fault
+        return None
 
 
 def parts_matched(pattern: Pattern, term: Term, context: Context) -> set[Term]:
