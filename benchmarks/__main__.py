@@ -20,6 +20,8 @@ SECTIONS = {
     "passes": "Every pass",
     "models": "ONNX models",
     "pytorch": "PyTorch models",
+    "ruler": "Ruler's rules",
+    "discovery": "Discovering rules",
     "refutation": "Finding wrong rules",
     "proving": "Proving rules",
 }

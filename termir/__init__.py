@@ -95,6 +95,7 @@ for _shown in (Module, _Term):
 
 if TYPE_CHECKING:
     from . import analysis as analysis
+    from . import discover as discover
     from . import language as language
     from . import prove as prove
     from . import saturation as saturation
@@ -106,6 +107,14 @@ else:
     def __getattr__(name: str) -> object:
         if name == "saturate":
             return _import_module("termir.saturation").saturate
-        if name not in ("analysis", "language", "prove", "saturation", "testing", "tools"):
+        if name not in (
+            "analysis",
+            "discover",
+            "language",
+            "prove",
+            "saturation",
+            "testing",
+            "tools",
+        ):
             raise AttributeError(f"module 'termir' has no attribute {name!r}")
         return _import_module(f"termir.{name}")

@@ -13,7 +13,7 @@ from tests.support.outside import ROOT
 from tests.support.pages import run_examples
 
 LAYERS = ["term", "rewrite", "ir", "ops", "eval", "sweep", "pipeline", "passes", "analysis"]
-LAYERS += ["language", "saturation", "formats", "tools", "testing", "prove", "cli"]
+LAYERS += ["language", "saturation", "formats", "tools", "testing", "prove", "discover", "cli"]
 
 
 def python(code, **environment):

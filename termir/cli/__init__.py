@@ -24,6 +24,7 @@ COMMANDS = {
     "test": "test rules on random programs",
     "prove": "prove rules with Z3",
     "fuzz": "run random programs through a compiler's passes",
+    "discover": "find rules, prove them and write them to a file",
     "reduce": "shrink a program on which a command fails",
 }
 

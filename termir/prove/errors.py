@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from termir.term import TermirError
-from termir.testing import Counterexample
+from termir.testing import AnyCounterexample
 
 
 class Unmodelled(TermirError):
@@ -17,5 +17,5 @@ class OutOfBudget(Unmodelled):
 class Refuted(Exception):
     """The evaluator has confirmed that the rule is wrong."""
 
-    def __init__(self, counterexample: Counterexample) -> None:
+    def __init__(self, counterexample: AnyCounterexample) -> None:
         self.counterexample = counterexample

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import active_children, get_context
 
+from termir.language import NoMeaning, language_of
 from termir.rewrite import Rule, RuleSet
 from termir.term import TermirError
 from termir.testing import examine_rule
@@ -18,9 +19,10 @@ from termir.testing.rules import EXAMPLES
 from .errors import Refuted, Unmodelled
 from .symbolic.solver import LIMIT
 from .tensor.language import TENSORS
+from .terms import Terms
 from .verdict import Language, Proof, Record
 
-STRUCTURAL = "it is about bindings, functions or another language, so it can only be tested"
+STRUCTURAL = "it is about bindings or functions, so it can only be tested"
 
 _TASKS: list[Callable[[], Proof]] = []
 """In a worker process, all the proofs that it may be asked for."""
@@ -37,7 +39,7 @@ def prove(rules: Rule | RuleSet, /, *, examples: int = EXAMPLES, limit: int = LI
 
 
 def prove_rule(
-    rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT, language: Language = TENSORS
+    rule: Rule, *, examples: int = EXAMPLES, limit: int = LIMIT, language: Language | None = None
 ) -> Proof:
     """Test a rule on `examples` programs, then prove it. `limit` is Z3's, in steps a query."""
     if not isinstance(rule, Rule):
@@ -47,13 +49,15 @@ def prove_rule(
     try:
         if examples and (found := examine_rule(rule, examples=examples).counterexample):
             raise Refuted(found)
+        if language is None:
+            language = TENSORS if (own := language_of(rule)) is None else Terms(own)
         if not language.takes(rule):
             raise Unmodelled(STRUCTURAL)
         return language.prove(rule, limit)
     except Refuted as error:
         found = error.counterexample
         return Proof(rule, "refuted", reason=found.reason, counterexample=found)
-    except Unmodelled as error:
+    except (Unmodelled, NoMeaning) as error:
         return Proof(rule, "unknown", reason=error.message)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NotRequired, Protocol, TypedDict
 
 from termir.rewrite import Rule
-from termir.testing import Counterexample
+from termir.testing import AnyCounterexample
 
 from .symbolic.paths import LIMITS, Limit
 
@@ -33,7 +33,7 @@ class Proof:
     """In what sense the rule holds, and for a bounded one how far."""
     reason: str = ""
     """Why it is refuted or unknown, or was only tried on instances."""
-    counterexample: Counterexample | None = None
+    counterexample: AnyCounterexample | None = None
     limits: tuple[Limit, ...] = ()
     """For a bounded rule, in what respects the proof leaves cases out."""
 

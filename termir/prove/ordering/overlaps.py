@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 from termir.ir import Call, CallPattern, Constant, Expr, Op, Tuple, TupleGetItem, constant
+from termir.language import NoMeaning, kinds_in, language_of
 from termir.passes import Site, lawful
 from termir.rewrite import (
+    Context,
     Exact,
     ListPattern,
     LoopError,
@@ -25,8 +27,9 @@ from termir.rewrite import (
     RuleSet,
     Wildcard,
 )
-from termir.term import Term, TermirError, brief, postorder, transform
+from termir.term import Term, TermirError, alpha_equal, brief, postorder, transform
 from termir.testing import Dice, Palette, grow, literals_in
+from termir.testing.term_language import TermGenerator, syntax_of
 
 from ..errors import Unmodelled
 from ..prover import STRUCTURAL, is_about_tensors
@@ -39,8 +42,8 @@ _DRAWS, _TRIES = 60, 12
 class CriticalPair(NamedTuple):
     outer: Rule
     inner: Rule
-    term: Expr
-    results: tuple[Expr | None, Expr | None]
+    term: Term
+    results: tuple[Term | None, Term | None]
     """The normal form after each rule's step, or None where rewriting did not end."""
 
     def __str__(self) -> str:
@@ -80,7 +83,7 @@ def critical_pairs(rules: RuleSet) -> Overlaps:
     lefts: dict[Rule, list[list[Skeleton]]] = {}
     for rule in rules:
         try:
-            if not is_about_tensors(rule):
+            if not (kinds_in(rule) or is_about_tensors(rule)):
                 raise Unmodelled(STRUCTURAL)
             lefts[rule] = [left_sides(rule, suffix) for suffix in ("", "_")]
         except Unmodelled as error:
@@ -148,43 +151,58 @@ def _pairs(
 ) -> Iterator[CriticalPair]:
     patterns = {repr(pattern): pattern for pattern in map(_pattern, overlaps)}
     for pattern in patterns.values():
-        literals = literals_in(*[side for r in (outer, inner) for side in (r.lhs, r.rhs, r.when)])
-        dice, tries = Dice(repr(pattern)), 0
-        for draw in range(_DRAWS):
-            dtype = ("float32", "int32", "bool")[draw % 3]
-            palette = Palette(
-                [2, 2, 1] if draw % 2 else [2], [dtype], hostile=False, literals=literals
-            )
-            term = grow(pattern, dice, palette)
-            if term is None:
-                continue
-            for steps in _steps(outer, inner, term):
-                tries += 1
-                first, second = (_normal_form(rules, step) for step in steps)
-                yield CriticalPair(outer, inner, term, (first, second))
-            if tries >= _TRIES:
-                break
+        terms = _instances(pattern, outer, inner)
+        steps = ((t, pair) for t in terms if t is not None for pair in _steps(outer, inner, t))
+        for term, pair in islice(steps, _TRIES):
+            first, second = (_normal_form(rules, step) for step in pair)
+            yield CriticalPair(outer, inner, term, (first, second))
 
 
-def _fired(rule: Rule, term: Expr, site: Site) -> Expr | None:
+def _instances(pattern: Pattern, *rules: Rule) -> Iterator[Term | None]:
+    """Critical pairs are a matter of syntax, so a user's kinds need no meaning."""
+    literals = literals_in(*[side for rule in rules for side in (rule.lhs, rule.rhs, rule.when)])
+    dice = Dice(repr(pattern))
+    if kinds := kinds_in(*rules):
+        try:
+            language = language_of(*rules) or syntax_of(kinds)
+        except NoMeaning:
+            try:
+                language = syntax_of(kinds)
+            except TermirError as error:
+                raise Unmodelled(error.message) from None
+        generator = TermGenerator(language, literals.numbers)
+        yield generator.general_instance(pattern, dice)
+        yield from (generator.instance(pattern, dice) for _ in range(_DRAWS))
+        return
+    for draw in range(_DRAWS):
+        dtype = ("float32", "int32", "bool")[draw % 3]
+        palette = Palette([2, 2, 1] if draw % 2 else [2], [dtype], hostile=False, literals=literals)
+        yield grow(pattern, dice, palette)
+
+
+def _fired(rule: Rule, term: Term, ctx: Context) -> Term | None:
     try:
-        answer = rule.matcher(term, site)
-        result = None if answer is None else lawful(term, answer)
-        return result if isinstance(result, Expr) else None
+        answer = rule.matcher(term, ctx)
+        if answer is not None and isinstance(term, Expr):
+            answer = lawful(term, answer)
     except Exception:
         return None  # a rule that raises is for the tests and the prover to report
+    return answer if isinstance(answer, Term) else None
 
 
-def _steps(outer: Rule, inner: Rule, term: Expr) -> Iterator[tuple[Expr, Expr]]:
-    site = Site(term, None)
-    first = _fired(outer, term, site)
-    for part in [part for part in postorder(term) if isinstance(part, (Call, Tuple, TupleGetItem))]:
-        is_step = part is not term or outer is not inner
-        if first is not None and is_step and (new := _fired(inner, part, site)) is not None:
+def _steps(outer: Rule, inner: Rule, term: Term) -> Iterator[tuple[Term, Term]]:
+    is_tensor = isinstance(term, Expr)
+    ctx = Site(term, None) if is_tensor else Context(term)
+    if (first := _fired(outer, term, ctx)) is None:
+        return
+    for part in postorder(term):
+        is_step = isinstance(part, (Call, Tuple, TupleGetItem)) if is_tensor else part.interned
+        is_other = part is not term or outer is not inner
+        if is_step and is_other and (new := _fired(inner, part, ctx)) is not None:
             yield first, transform(term, lambda kept: kept, {part: new})
 
 
-def _normal_form(rules: RuleSet, term: Expr) -> Expr | None:
+def _normal_form(rules: RuleSet, term: Term) -> Term | None:
     try:
         return rules(term)
     except LoopError:
@@ -193,15 +211,15 @@ def _normal_form(rules: RuleSet, term: Expr) -> Expr | None:
         raise Unmodelled(error.message) from error
 
 
-def _meet(a: Expr | None, b: Expr | None) -> bool:
+def _meet(a: Term | None, b: Term | None) -> bool:
     """Whether two normal forms are equal but for the order of operands that commute."""
     numbers: dict[Term | None, int] = {}
     keys: dict[object, int] = {}
     for part in postorder(a, b) if a is not None and b is not None else ():
         children = [numbers[child] for child in part.children()]
-        if type(part) is Call and part.op.commutative:
+        if children and part.commutative:
             children.sort()
         numbers[part] = keys.setdefault(
             (part.label(), *children) if part.interned else part, len(keys)
         )
-    return bool(numbers) and numbers[a] == numbers[b]
+    return a is not None and b is not None and (numbers[a] == numbers[b] or alpha_equal(a, b))

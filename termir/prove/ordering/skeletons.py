@@ -34,12 +34,18 @@ from termir.rewrite import (
     Rule,
     Wildcard,
 )
-from termir.term import Role, Term, Variable
+from termir.term import Kind, Role, Term, Variable
 
 from ..errors import Unmodelled
 
 _LEAVES = Constant, PrimValue, ShapeExpr, Variable
 """Each of these kinds is one symbol, since patterns compare their contents loosely."""
+
+
+def _is_leaf(kind: type[Term]) -> bool:
+    """So is a user's literal that changes its data as it is made."""
+    is_literal = all(field.plain for field in kind.parameters)
+    return issubclass(kind, _LEAVES) or (is_literal and hasattr(kind, "_prepare"))
 
 
 class Node(NamedTuple):
@@ -52,7 +58,7 @@ class Node(NamedTuple):
 
     @property
     def commutes(self) -> bool:
-        return type(self.head) is Op and self.head.commutative
+        return isinstance(self.head, (Op, Kind)) and getattr(self.head, "commutative", None) is True
 
 
 Skeleton: TypeAlias = Node | str
@@ -132,7 +138,7 @@ def matches(rule: Rule, suffix: str) -> Iterator[tuple[Skeleton, _Bindings]]:
                     yield Node(tuple, items), after
             case NodePattern() if not issubclass(Call, pattern.kind):
                 for kind in _kinds_under(pattern.kind):
-                    if issubclass(kind, _LEAVES):
+                    if _is_leaf(kind):
                         yield Node(kind, (), pattern), bound
                         continue
                     for args, after in each(_fields(pattern, kind), bound):
@@ -154,7 +160,8 @@ def _kinds_under(kind: type[Term]) -> list[type[Term]]:
     """All that a pattern of this kind matches. An abstract one stands for those yet to come."""
     found = [kind]
     for known in found:
-        found += [sub for sub in known.__subclasses__() if sub not in found]
+        # Each kind also has a writable twin, which declares nothing and has no terms.
+        found += [s for s in known.__subclasses__() if s not in found and "declared" in vars(s)]
     return found
 
 
@@ -186,7 +193,7 @@ def built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
             return Node(Constant) if is_term and isinstance(value, Number) else of_value(value)
         case ListPattern() if not is_term:
             return Node(tuple, _items(pattern, bound))
-        case NodePattern(kind=kind) if issubclass(kind, _LEAVES):
+        case NodePattern(kind=kind) if _is_leaf(kind):
             return Node(kind)
         case NodePattern(kind=kind) if kind is not Call:
             if hasattr(kind, "_prepare") and kind not in (Tuple, TupleGetItem):
@@ -224,7 +231,7 @@ def of_value(value: object) -> Node:
         return Node(tuple, tuple(map(of_value, value)))
     if not isinstance(value, Term):
         return Node(repr(value), (), value)
-    fields = () if isinstance(value, _LEAVES) else type(value).parameters
+    fields = () if _is_leaf(type(value)) else type(value).parameters
     return Node(type(value), tuple(of_value(getattr(value, f.name)) for f in fields), value)
 
 

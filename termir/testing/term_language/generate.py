@@ -110,6 +110,13 @@ class TermGenerator:
         except TermirError:
             return None
 
+    def general_instance(self, pattern: Pattern, dice: Dice) -> Term | None:
+        """As `instance`, with a variable for each wildcard that stands for a term."""
+        parts = [part for part in pattern.subpatterns() if isinstance(part, NodePattern)]
+        fields = [pair for part in parts for pair in zip(part.kind.parameters, part.fields)]
+        names = [p.name for f, p in fields if f.role is Role.CHILD and isinstance(p, Wildcard)]
+        return self.instance(pattern, dice, {name: Symbol(name) for name in names if name != "_"})
+
     def named(self, name: str, sort: Sort) -> Term:
         return self._named.setdefault((name, sort), Symbol(name))
 

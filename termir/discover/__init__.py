@@ -1,0 +1,10 @@
+"""Finding rules: enumerate terms, group them by value, and prove what is not yet derived.
+
+See docs/discovery.md.
+"""
+
+from .derive import derives
+from .discovery import Discovery
+from .vocabulary import Job
+
+__all__ = ["Discovery", "Job", "derives"]
