@@ -255,6 +255,12 @@ class Rule:
                 return resolve_name, (f"{self.module}:{name}",)
         return super().__reduce_ex__(protocol)
 
+    def __copy__(self) -> Rule:
+        """Through `__reduce_ex__`, a rule that goes by its name would be its own copy."""
+        new = object.__new__(type(self))
+        vars(new).update(self.__getstate__())
+        return new
+
     def __getstate__(self) -> dict[str, object]:
         """Without what is compiled on first use."""
         state = vars(self).items()

@@ -22,6 +22,7 @@ from examples.peephole import (
     Shl,
     Shr,
     Sub,
+    mul_to_shift,
     peephole,
 )
 from termir import RuleSet, attributes, rule, wildcards
@@ -45,6 +46,10 @@ def verdict(lhs, rhs, when=None):
 
 def test_the_example_is_proved():
     assert {proof.verdict for proof in prove(peephole, examples=0)} == {"proved"}
+
+
+def test_testing_a_rule_first_leaves_it_as_it_was():
+    assert prove_rule(mul_to_shift, examples=5).verdict == "proved"
 
 
 def log2(number):
