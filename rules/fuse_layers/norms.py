@@ -28,9 +28,8 @@ ZEROS = (uniform(0) | ops.zeros(_, attrs=_)).named(b)
 _ones, _zeros = (fill(x.shape[-1:], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
 _same = {"axes": [-1], "epsilon": epsilon}
 
-_g_fits, _b_fits = g.shape == x.shape[-1:], b.shape == x.shape[-1:]
-_w_fits = _g_fits & (w.shape[-1] == x.shape[-1]) & (w.shape[:-1] == 1) & (w.ndim <= x.ndim)
-"""Whether `w` has a number for each feature, and only axes of size 1 before that."""
+_g_fits, _b_fits = ((k.shape == x.shape[-1:]) & (k.dtype == x.dtype) for k in (g, b))
+_w_fits = _g_fits & (w.shape == x.shape[-1:])
 
 
 def _mean(of: Pattern) -> Pattern:
@@ -44,7 +43,7 @@ def _root(of: Pattern) -> Pattern:
 def _examples() -> Iterator[Expr]:
     for shape in ((SizeVar("n"), 4), (2, 3, 2)):
         x, half = var("x", shape), var("half", shape, "float16")
-        w, b = var("w", shape[-1:]), var("b", (1, shape[-1]))
+        w, b = var("w", shape[-1:]), var("b", shape[-1:])
         ones, zeros = (fill(shape[-1:], dtype="float32") for fill in (ops.ones, ops.zeros))
         centred = x - ops.mean(x, axis=-1, keepdims=True)
         root = ops.sqrt(ops.mean(x * x, axis=-1, keepdims=True) + 1e-5)
@@ -63,9 +62,10 @@ def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula | None = None) 
 
 _rms = _root(_mean(x * x))
 _bare = rms_norm(x, _ones, axes=[-1], epsilon=e.scalar)
-_vector = ops.flatten(w)
 _widened = real(ops.astype(X, dtype=wide))
-_narrows_again = _g_fits & (x.dtype == dtype) & dtype.is_in(HALVES) & ~wide.is_in(HALVES)
+_narrows_again = (
+    (g.shape == x.shape[-1:]) & (x.dtype == dtype) & dtype.is_in(HALVES) & ~wide.is_in(HALVES)
+)
 
 NORMS = RuleSet(
     _fusion("rms_norm", X / _rms, _bare),
@@ -81,19 +81,19 @@ NORMS = RuleSet(
     _fusion(
         "rms_norm_weight",
         rms_norm(X, ONES, **_same).single_use() * w,
-        rms_norm(x, _vector, **_same),
+        rms_norm(x, w, **_same),
         _w_fits,
     ),
     _fusion(
         "layer_norm_weight",
         layer_norm(X, ONES, ZEROS, **_same).single_use() * w,
-        layer_norm(x, _vector, b, **_same),
+        layer_norm(x, w, b, **_same),
         _w_fits & _b_fits,
     ),
     _fusion(
         "layer_norm_bias",
         layer_norm(X, g, ZEROS, **_same).single_use() + w,
-        layer_norm(x, g, _vector, **_same),
+        layer_norm(x, g, w, **_same),
         _w_fits & _b_fits,
     ),
     # Both compute in float32 anyway.
@@ -107,6 +107,6 @@ NORMS = RuleSet(
         "layer_norm_widened",
         ops.astype(layer_norm(_widened, ONES, ZEROS, **_same).single_use(), dtype=dtype),
         layer_norm(x, _ones, _zeros, **_same),
-        _narrows_again & _b_fits,
+        _narrows_again & (b.shape == g.shape),
     ),
 )

@@ -18,6 +18,7 @@ axis, axes, dtype = attributes("axis axes dtype")
 
 X, softmax = real(x), ops.nn.softmax
 arithmetic = OpFamily("f", ops.add, ops.subtract, ops.multiply, ops.divide, ops.power, ops.where)
+affine = OpFamily("f", ops.add, ops.multiply)
 
 HALVES = ("float16", "bfloat16")
 
@@ -61,6 +62,12 @@ def scalar_operand(
 
 ARITHMETIC = RuleSet(
     scalar_operand,
+    rule(
+        "vector_operand",
+        affine(X, constant(k)),
+        affine(x, ops.flatten(k)),
+        when=k.ndim.is_in((2, 3)) & (k.shape[:-1] == 1) & (k.shape[-1] > 1) & (k.ndim <= x.ndim),
+    ),
     rule("square_as_product", ops.square(X), x * x),
     inexact("pow_half", X**0.5, ops.sqrt(x)),
     inexact("pow_minus_half", X**-0.5, ops.rsqrt(x)),

@@ -6,6 +6,7 @@ They broadcast as freely as their expansions do, so that a rule may fuse where s
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from termir.ir import Call, Expr, OpKind, Size, TensorType, Type, const, operator, sizes
 from termir.ir import domains as dom
@@ -22,7 +23,7 @@ from .common import (
     same_size,
 )
 from .index import strided_slice, take
-from .manipulate import permute_dims, repeat, reshaped, swapped
+from .manipulate import repeat, reshaped, swapped
 from .nn.activation import softmax
 from .nn.attention import positions
 from .nn.checks import check_integers, common_shape, shape_of_rank
@@ -32,6 +33,11 @@ from .unary import as_dtype, in_wide_floats, isnan, tanh
 
 def _times(x: Expr, factor: float) -> Expr:
     return x if factor == 1 else x * factor
+
+
+def _need_alike(operands: Sequence[Expr]) -> None:
+    """Widening would hide that dtypes differ, which only a type that leaves one out allows."""
+    need(all(x.ty.dtype == operands[0].ty.dtype for x in operands), "it needs every dtype")
 
 
 @operator("fused.gemm", kind=OpKind.CONTRACTION)
@@ -56,19 +62,16 @@ def gemm(
 
 
 @gemm.def_expansion
-@in_wide_floats
-def _(
-    a: Expr,
-    b: Expr,
-    c: Expr | None = None,
-    *,
-    alpha: float,
-    beta: float,
-    trans_a: bool,
-    trans_b: bool,
-) -> Expr:
-    product = (permute_dims(a) if trans_a else a) @ (permute_dims(b) if trans_b else b)
-    return _times(product, alpha) if c is None else _times(product, alpha) + _times(c, beta)
+def _(*operands: Expr, alpha: float, beta: float, trans_a: bool, trans_b: bool) -> Expr:
+    @in_wide_floats
+    def multiply(a: Expr, b: Expr, *addends: Expr) -> Expr:
+        left, right = swapped(a, 0, 1) if trans_a else a, swapped(b, 0, 1) if trans_b else b
+        product = _times(left @ right, alpha)
+        return product + _times(addends[0], beta) if addends else product
+
+    _need_alike(operands)
+    need(operands[0].ty.ndim == operands[1].ty.ndim == 2, "it needs the ranks of its matrices")
+    return multiply(*operands)
 
 
 def _right_matrices(a: TensorType, trans_a: bool, trans_b: bool) -> dom.Domain:
@@ -155,6 +158,8 @@ def _(
         weights = softmax(scores)
         return (where(isnan(weights), 0, weights) if masks else weights) @ value
 
+    _need_alike([query, key, value])
+    need(query.ty.ndim == key.ty.ndim == value.ty.ndim in (3, 4), "it needs every rank")
     return attend(query, key, value)
 
 

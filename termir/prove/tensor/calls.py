@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from termir import ops
+from termir.eval import precomputed
 from termir.ir import (
     Call,
     Constant,
@@ -379,6 +380,12 @@ def _(value: object, dtype: object = None) -> object:
     if is_scalar(value):
         return Term(scalar(value, name), Constant)
     return Unknown("a constant is computed in a way that is not followed")
+
+
+@model(precomputed)
+def _(term: object, dtype: object, fits: object) -> object:
+    """It is the term, unless it declines for a reason of its own."""
+    return None if Unknown() else call_operator(ops.astype, term, dtype=dtype)
 
 
 def attributes_of(term: Applied) -> dict[str, object]:

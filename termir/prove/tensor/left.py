@@ -335,9 +335,12 @@ class Matcher:
             raise Unmodelled(f"such a call of {op.name} is not modelled")
         written, least = len(pattern.args.items), sum(operand.required for operand in op.operands)
         has_rest = len(pattern.args.leading()) < written
-        if (has_rest and op.variadic) or op.any_attributes:
+        if op.any_attributes:
             raise Unmodelled(f"the operator {op.name} has no SMT meaning")
-        count = path().choose(range(least, len(op.operands) + 1)) if has_rest else written
+        most = len(op.operands) + (2 if op.variadic else 0)
+        if has_rest and op.variadic:
+            path().limit("operands", f"up to {most} operands")
+        count = path().choose(range(least, most + 1)) if has_rest else written
         terms = self._list(pattern.args, [_sort(op, position) for position in range(count)])
         operands = [term.term_ for term in terms]
         attrs, is_spelled = self._attributes(pattern, op, terms)
