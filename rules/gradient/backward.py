@@ -123,6 +123,8 @@ class Backward:
 
     def cotangent(self, value: Expr, ty: Type | None = None) -> Expr:
         """The cotangent so far as one expression, with zeros written out, for a value of `ty`."""
+        if value in self._sums and ty is None:
+            return self._sums[value]
 
         def of_leaf(ty: Type, leaf: Expr) -> Expr:
             known = self._sums.get(leaf)
@@ -132,7 +134,8 @@ class Backward:
 
     def primal(self, value: Expr) -> Expr:
         """A value of the forward half. What that has not kept is computed again, once."""
-        return trampoline(self._recompute(value)) if self.recomputed else value
+        is_kept = not self.recomputed or (isinstance(value, Var) and value not in self.recomputed)
+        return value if is_kept else trampoline(self._recompute(value))
 
     def _recompute(self, value: Expr) -> Task[Expr]:
         if not isinstance(value, Var):
@@ -150,7 +153,9 @@ class Backward:
 
     def accumulate(self, atom: Expr, cotangent: Expr) -> None:
         """Add to the cotangent of a variable, or of the variables in a tuple."""
-        if isinstance(cotangent.ty, TupleType) and not isinstance(cotangent, (Tuple, Var)):
+        if not isinstance(cotangent.ty, TupleType):
+            return self._add(atom, cotangent)
+        if not isinstance(cotangent, (Tuple, Var)):
             cotangent = self.builder.emit(cotangent, "adjoints")
         for leaf, part in leaf_pairs(atom, cotangent):
             self._add(leaf, part)
@@ -172,12 +177,12 @@ class Backward:
             raise UnsupportedError(f"{name} has the type {ty}, which has no gradient")
         if (wanted := self.cotangents.type_of(ty)) is UNIT:
             return
-        if isinstance(ty, TupleType) or conflicts(part.ty, wanted):
+        if isinstance(ty, TupleType) or (part.ty is not wanted and conflicts(part.ty, wanted)):
             raise UnsupportedError(f"expected a gradient like {wanted}, found a {part.ty}")
         name += "_adjoint"
         if not is_atom(part):
             part = self.builder.emit(part, name)
-        if not is_subtype(part.ty, wanted):
+        if part.ty is not wanted and not is_subtype(part.ty, wanted):
             part = self.builder.add(MatchCast(Var(name, wanted), part))
         if leaf in self._sums:
             part = self.builder.emit(self.cotangents.add(ty, self._sums[leaf], part), name)

@@ -9,8 +9,16 @@ from typing import TypeAlias
 
 from termir import Module, RuleSet
 from termir.analysis import reachable
-from termir.ir import Constructor, DataType, Function, GlobalVar, TypeDef, UnsupportedError
-from termir.passes import Translation, rebuilt
+from termir.ir import (
+    Constructor,
+    DataType,
+    Function,
+    FuncType,
+    GlobalVar,
+    TypeDef,
+    UnsupportedError,
+)
+from termir.passes import Translation, holds, rebuilt
 from termir.rewrite import Observer
 from termir.term import Task, find_all, reach
 
@@ -22,6 +30,7 @@ from ..params.signatures import function_named
 
 Named: TypeAlias = GlobalVar | Constructor | DataType | TypeDef
 
+_MAY_HOLD_FUNCTIONS = (Function, FuncType, GlobalVar, Constructor)
 _INLINE = RuleSet(merge_blocks, BETA, unused_binding)
 
 
@@ -33,9 +42,12 @@ def with_first_order_copy(
     module: Module, name: str, observer: Observer | None
 ) -> tuple[Module, str]:
     """The module with the copy added, if one is needed, and the name of what to differentiate."""
-    own = {used: module[used] for used in reachable(module, name)}
-    if function_named(module, name).type_params:
+    function = function_named(module, name)
+    if function.type_params:
         raise UnsupportedError(f"@{name} is polymorphic: differentiate a function that calls it")
+    if not module.types and not holds(function, *_MAY_HOLD_FUNCTIONS):
+        return module, name
+    own = {used: module[used] for used in reachable(module, name)}
     if _is_plain(part := Module(own, module.types)):
         return module, name
     private = {n: _private(f) for n, f in part.functions()}

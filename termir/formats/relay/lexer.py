@@ -42,7 +42,7 @@ class Positions:
 
     def of_offset(self, offset: int) -> Span:
         line = bisect_right(self.line_starts, offset)
-        return Span._make((self.name, line, offset - self.line_starts[line - 1] + 1))
+        return tuple.__new__(Span, (self.name, line, offset - self.line_starts[line - 1] + 1))
 
     def of_token(self, at: int) -> Span:
         return self.of_offset(self.offsets[at if at < len(self.offsets) else -1])

@@ -180,9 +180,6 @@ class Evaluator(Vocabulary):
     def operand(self, node: ast.expr) -> Value:
         if type(node) is ast.Constant:
             return node.value
-        if type(node) is ast.Name and isinstance(known := self.names.get(node.id), Var):
-            self._scope_reads += 1
-            return known
         return self.atom(self.evaluate(node), node)
 
     def atom(self, value: Value, node: Node) -> Value:
@@ -191,9 +188,12 @@ class Evaluator(Vocabulary):
         return value
 
     def operands(self, nodes: list[ast.expr]) -> list[Value]:
-        values = []
+        values: list[Value] = []
         for node in nodes:
-            if type(node) is ast.Starred:
+            if type(node) is ast.Name and isinstance(known := self.names.get(node.id), Var):
+                self._scope_reads += 1
+                values.append(known)
+            elif type(node) is ast.Starred:
                 values += [self.atom(part, node) for part in self.unpack(self.operand(node.value))]
             else:
                 values.append(self.operand(node))
@@ -267,17 +267,19 @@ class Evaluator(Vocabulary):
 
     def _call(self, node: ast.Call) -> Value:
         func = node.func
-        if type(func) is ast.Attribute and func.attr == "astype":
+        if type(func) is not ast.Attribute:
+            callee, args = self.operand(func), self.operands(node.args)
+        elif func.attr == "astype":
             callee = self.operand(func.value)
             args = [] if type(callee) is Name else [callee]
             callee, args = Name("R.astype"), args + self.operands(node.args)
         else:
-            callee, args = self.operand(func), self.operands(node.args)
+            callee, args = self.evaluate(func), self.operands(node.args)
         variables = tuple([arg for arg in args if isinstance(arg, Var)])
         if type(callee) is not Name or len(variables) != len(args):
             return self._applied(callee, args, node)
         # Layers repeat, so a call on variables is worked out once for its types and keywords.
-        spellings = [self.source.spelling(keyword) for keyword in node.keywords]
+        spellings = tuple(map(self.source.spelling, node.keywords))
         key, reads = (callee, *[arg.ty for arg in variables], *spellings), self._scope_reads
         if (model := self._calls.get(key)) is not None:
             return new_call(model.op, variables, model.attrs, model.ty_args)

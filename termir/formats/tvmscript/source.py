@@ -63,7 +63,7 @@ class Source:
 
     def span(self, node: Node) -> Span:
         offset = node.col_offset if self.ascii else self.column(node.lineno, node.col_offset)
-        return Span._make((self.name, node.lineno, offset + 1))
+        return tuple.__new__(Span, (self.name, node.lineno, offset + 1))
 
     def spelling(self, node: Node) -> str | None:
         """The text of a node, if it is on one line."""
