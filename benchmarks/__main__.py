@@ -25,7 +25,7 @@ SECTIONS = {
     "refutation": "Finding wrong rules",
     "proving": "Proving rules",
 }
-PEERS = "apache-tvm tinygrad maude xdsl matchpy egglog onnxscript onnxsim"
+PEERS = "torch apache-tvm tinygrad maude xdsl matchpy egglog onnxscript onnxsim"
 FIGURES = "## Figures\n"
 
 

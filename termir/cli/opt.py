@@ -34,7 +34,7 @@ from .summary import census, summary
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx, .json or .sexp file"
+        "file", metavar="FILE", help="a .rly, .tvmscript, .py, .onnx, .pt2, .json or .sexp file"
     )
     add_steps(parser)
     add_saturation(parser)
