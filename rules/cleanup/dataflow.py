@@ -30,21 +30,19 @@ def to_non_dataflow() -> Strategy:
 def convert_to_dataflow(min_size: int = 2) -> Strategy:
     """Turn each run of at least `min_size` pure bindings into a dataflow block."""
     require_option("min_size", min_size, Integral, "a whole number")
+    gather = rule("gather_dataflow", code.is_a(SeqExpr), lambda code: gathered(code, min_size))
+    return bottom_up(gather, keep_orphans=True) >> canonicalize_bindings()
 
-    @rule(code.is_a(SeqExpr))
-    def gather_dataflow(code: SeqExpr) -> Expr:
-        """A run of any length joins a dataflow block next to it."""
-        marked = [
-            (type(block) is DataflowBlock, b) for block in code.blocks for b in block.bindings
-        ]
-        blocks: list[Block] = []
-        for is_pure, group in groupby(marked, lambda pair: pair[0] or _flows(pair[1].value)):
-            inside, run = zip(*group)
-            is_dataflow = is_pure and (len(run) >= min_size or any(inside))
-            blocks.append((DataflowBlock if is_dataflow else BindingBlock)(run))
-        return seq(blocks, code.body)
 
-    return bottom_up(gather_dataflow, keep_orphans=True) >> canonicalize_bindings()
+def gathered(code: SeqExpr, min_size: int = 1) -> Expr:
+    """A run of any length joins a dataflow block next to it."""
+    marked = [(type(block) is DataflowBlock, b) for block in code.blocks for b in block.bindings]
+    blocks: list[Block] = []
+    for is_pure, group in groupby(marked, lambda pair: pair[0] or _flows(pair[1].value)):
+        inside, run = zip(*group)
+        is_dataflow = is_pure and (len(run) >= min_size or any(inside))
+        blocks.append((DataflowBlock if is_dataflow else BindingBlock)(run))
+    return seq(blocks, code.body)
 
 
 def _flows(value: Expr) -> bool:

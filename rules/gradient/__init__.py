@@ -19,14 +19,31 @@ from collections.abc import Sequence
 
 from termir import Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
 from termir.analysis import reachable
-from termir.ir import DataflowBlock, Function, TensorType, UnsupportedError, Var
+from termir.ir import (
+    DataflowBlock,
+    Definition,
+    Function,
+    If,
+    Match,
+    SeqExpr,
+    TensorType,
+    UnsupportedError,
+    Var,
+)
 from termir.passes import holds, module_pass
 from termir.rewrite import Observer
-from termir.term import bound_vars, brief
+from termir.term import bound_vars, brief, collector_paused
 
-from ..cleanup.bindings import alias, certain_cast, constant_alias, project, repack
+from ..cleanup.bindings import (
+    alias,
+    canonicalize_bindings,
+    certain_cast,
+    constant_alias,
+    project,
+    repack,
+)
 from ..cleanup.budget import Budget
-from ..cleanup.dataflow import convert_to_dataflow
+from ..cleanup.dataflow import convert_to_dataflow, gathered
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.folding import constant_calls
 from ..cleanup.normal_form import NORMAL_FORM
@@ -51,6 +68,13 @@ SIMPLIFY = RuleSet(
 )
 
 
+def _as_dataflow(adjoint: Definition, is_straight: bool, observer: Observer | None) -> Definition:
+    """Straight-line code is one scope, so no sweep has to look for others."""
+    if is_straight and isinstance(adjoint, Function) and isinstance(adjoint.body, SeqExpr):
+        return canonicalize_bindings()(adjoint.replace(body=gathered(adjoint.body)), observer)
+    return convert_to_dataflow(1)(adjoint, observer)
+
+
 def _require_tensors(function: Function, request: Request) -> None:
     """The first-order copy takes known tuples apart, so no gradient would reach them."""
     wanted = set(request.wanted or ())
@@ -71,6 +95,7 @@ def gradient(
     if keys is not None and (isinstance(keys, str) or not isinstance(keys, Sequence)):
         keys = [keys]
 
+    @collector_paused()
     def differentiate(module: Module, observer: Observer | None) -> Module:
         original = function_named(module, func_name)
         function, request = requested(func_name, original, keys, target_index)
@@ -83,13 +108,13 @@ def gradient(
             _require_tensors(function, request)
         translate = module_pass(lambda copy: add_adjoint(copy, source, request), "add_adjoint")
         result = translate(result, observer)
-        tidy: Strategy = SIMPLIFY
-        if holds(function, DataflowBlock):
-            tidy >>= convert_to_dataflow(1)
         new = [name for name in result if name not in module]
         if len(new) > 1:  # a first-order copy is no longer needed
             new = [name for name in reachable(result, request.name) if name not in module]
-        added = {name: tidy(result[name], observer) for name in new}
+        added = {name: SIMPLIFY(result[name], observer) for name in new}
+        if holds(function, DataflowBlock):
+            is_straight = len(new) == 1 and not holds(function, If, Match, Function)
+            added = {name: _as_dataflow(f, is_straight, observer) for name, f in added.items()}
         return module.updated(added, types=result.types)
 
     return Strategy(differentiate, SIMPLIFY).described("gradient").changing_meaning()
