@@ -47,7 +47,7 @@ _STANDARD = frozenset(
     GreaterOrEqual GridSample GroupNormalization HardSigmoid HardSwish Hardmax Identity
     InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log
     LogSoftmax LpNormalization MatMul MatMulInteger Max Mean MeanVarianceNormalization Min Mish Mod
-    Mul Neg NonZero Not OneHot Or Pad Pow QLinearMatMul QuantizeLinear RMSNormalization RNN
+    Mul Neg Not OneHot Or Pad Pow QLinearMatMul QuantizeLinear RMSNormalization RNN
     RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2
     ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
     Relu Reshape ReverseSequence RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND

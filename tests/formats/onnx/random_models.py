@@ -17,6 +17,7 @@ UNSUITABLE = {"Constant", "Dropout", "Bernoulli", "Multinomial", "If", "Loop", "
 UNSUITABLE |= {"SoftmaxCrossEntropyLoss"}  # nothing checks the shape of its labels
 WINDOWED = ("Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", "ConvInteger")
 FAVOURITES = (*WINDOWED, "Resize", "Slice", "Split", "Pad", "Reshape", "Squeeze", "Range", "Einsum")
+FAVOURITES += ("Clip", "DequantizeLinear", "Gemm", "NonZero", "QuantizeLinear", "Tile", "TopK")
 DTYPES = ("float32",) * 6 + ("int64", "int32", "float16", "float64", "bool", "uint8", "int16")
 WORDS = {
     "auto_pad": "NOTSET NOTSET VALID SAME_UPPER SAME_LOWER",

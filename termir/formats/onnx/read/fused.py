@@ -30,8 +30,9 @@ def _(
     return ops.fused.gemm(a, b, c, alpha=alpha, beta=beta, trans_a=trans_a, trans_b=trans_b)
 
 
-def _zero_point(scale: Expr, given: Expr | None, dtype: str | None) -> Expr:
+def _zero_point(site: Site, scale: Expr, given: Expr | None, dtype: str | None) -> Expr:
     require(scale.ty.dtype == "float32", "another precision")
+    require(site.opset >= 13 or scale.ty.shape in ((), (1,)), "saving would raise the opset")
     zero = const(np.zeros([*map(fixed, shape_of(scale))], dtype)) if given is None else given
     require(are_alike(scale, zero), "one is for each channel, and the other for all")
     return zero
@@ -50,7 +51,7 @@ def _(
     block_size: int = 0,
 ) -> Expr | None:
     require(x.ty.dtype == "float32" and not block_size, "another precision, or blocks")
-    zero = _zero_point(scale, zero, DTYPES.get(output_dtype, "uint8"))
+    zero = _zero_point(site, scale, zero, DTYPES.get(output_dtype, "uint8"))
     return ops.quantize(x, scale, zero, axis=axis, out_dtype=zero.ty.dtype or "")
 
 
@@ -64,7 +65,7 @@ def _(
     axis: int = 1,
     block_size: int = 0,
 ) -> Expr | None:
-    zero = _zero_point(scale, zero, x.ty.dtype)
+    zero = _zero_point(site, scale, zero, x.ty.dtype)
     require(zero.ty.dtype == x.ty.dtype and not block_size, "invalid, or in blocks")
     return ops.dequantize(x, scale, zero, axis=axis)
 

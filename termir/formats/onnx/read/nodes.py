@@ -140,6 +140,7 @@ def _(site: Site, x: Expr) -> Expr | None:
 
 @reads("Clip")
 def _(site: Site, x: Expr, min: _Bound = None, max: _Bound = None) -> Expr | None:
+    require(min is not None or max is not None, "onnxruntime takes more dtypes without bounds")
     dtype = np.dtype(x.ty.dtype if site.opset >= 11 else "float32")
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype.name)
     low = number(np.asarray(limits.min).item() if min is None else min)
