@@ -14,21 +14,21 @@ import numpy as np
 
 from termir import OpFamily, RuleSet, const, ops, rule, wildcards
 from termir.eval import precomputed
-from termir.ir import Attrs, Constant, Expr, Op, constant
+from termir.ir import Attrs, Constant, Expr, Op, constant, tensor
 from termir.passes import Site
 from termir.rewrite import Pattern, pattern_of
 
 from ..cleanup.budget import is_replaceable
 from .guards import fits, real
-from .layers import along, channels, examples, gemm, lies_along
+from .layers import along, channels, convolution, examples, gemm, lies_along, product
 from .reals import NUMPY, additive
 from .rounding import Reals, are_normal, are_sound_weights, rounded, wide, widened
 
-x, k, b, axis, attrs, _ = wildcards("x k b axis attrs _")
+x, k, b, n, axis, attrs, _ = wildcards("x k b n axis attrs _")
 gamma, beta, mean, variance = wildcards("gamma beta mean variance")
 
 X, B = real(x), constant(b)
-_PARAMETERS = [constant(parameter) for parameter in (gamma, beta, mean, variance)]
+_PARAMETERS = [tensor(constant(each), shape=[n]) for each in (gamma, beta, mean, variance)]
 
 
 def _normalized(data: Pattern) -> Pattern:
@@ -36,8 +36,9 @@ def _normalized(data: Pattern) -> Pattern:
     return pattern_of(norm.single_use()[0])
 
 
-_layer = X.single_use()
-_biased = additive(_layer, B).single_use() | gemm(_, _, B, beta=1.0, attrs=_).named(x).single_use()
+W = constant(_)
+_layer = real(product(_, W, attrs=_) | convolution(_, W, attrs=_)).named(x).single_use()
+_biased = additive(_layer, B).single_use() | gemm(_, W, B, attrs=_).named(x).single_use()
 
 
 @rule(_normalized(_biased | _layer), exact=False, examples=examples)
@@ -47,6 +48,7 @@ def fold_batch_norm(
     beta: Constant,
     mean: Constant,
     variance: Constant,
+    n: int,
     axis: int,
     attrs: Attrs,
     ctx: Site,
@@ -55,10 +57,10 @@ def fold_batch_norm(
 ) -> Expr | None:
     """norm(layer(x, w) + b) = layer(x, w * s) + ((b - mean) * s + beta)"""
     found, shape = channels(x, "O", ctx), x.ty.shape
-    if not found or not shape or found.axis % len(shape) != axis or shape[axis] != len(mean.data):
+    if not found or not shape or found.axis % len(shape) != axis or shape[axis] != n:
         return None
     layer, old = found.layer, found.weights
-    if (len(layer.args) == 3) != (b is not None and f is None):  # a gemm's addend must be `b`
+    if len(layer.args) == 3 and layer.attrs["beta"] != 1:
         return None
     if b is not None and not (fits(b, x) and _has_room_for_channels(b, x, axis, ctx)):
         return None

@@ -19,6 +19,7 @@ _FORWARD = nn.conv1d, nn.conv2d, nn.conv3d
 _TRANSPOSED = nn.conv1d_transpose, nn.conv2d_transpose, nn.conv3d_transpose
 
 convolution = OpFamily("g", *_FORWARD, *_TRANSPOSED)
+product = OpFamily("g", ops.matmul, gemm)
 
 
 class Channels(NamedTuple):

@@ -19,7 +19,16 @@ from termir.passes import Site
 
 from ..cleanup.budget import is_replaceable
 from .guards import call_of, can_merge, fits, is_variable, real, same_sizes
-from .layers import Channels, channels, convolution, examples, gemm, lies_along, sole_outputs
+from .layers import (
+    Channels,
+    channels,
+    convolution,
+    examples,
+    gemm,
+    lies_along,
+    product,
+    sole_outputs,
+)
 from .reals import NUMPY, additive, can_multiply
 from .rounding import (
     Reals,
@@ -151,13 +160,13 @@ def _can_add_weights(f: Op, w: Constant, v: Constant, ctx: Site) -> bool:
 
 
 _scaled_data = (X * K).single_use()
-_convolved, _multiplied = convolution(X, W, attrs=attrs), X @ W | gemm(X, W, attrs=attrs)
+_convolved, _multiplied = convolution(X, W, attrs=attrs), product(X, W, attrs=attrs)
 
 WEIGHTS = RuleSet(
     inexact("scale_convolution", _convolved.single_use().named(layer) * K, _scale_result),
     inexact("scale_matmul", _multiplied.single_use().named(layer) * K, _scale_result),
     inexact("convolve_scaled", convolution(_scaled_data, W, attrs=attrs).named(layer), _scale_data),
-    inexact("matmul_scaled", (_scaled_data @ W).named(layer), _scale_data),
+    inexact("matmul_scaled", ops.matmul(_scaled_data, W, attrs=attrs).named(layer), _scale_data),
     inexact("gemm_scaled", gemm(_scaled_data, W, *cs, attrs=attrs).named(layer), _scale_data),
     scale_before_bias,
     merge_biases,

@@ -133,6 +133,12 @@ def call(function: object, /, *args: object, **named: object) -> object:
     )
     if is_pure and len(found) == sum(isinstance(arg, Name) for arg in args):
         return _by_cases(function, list(args), named)
+    if (
+        isinstance(function, type)
+        and function.__bases__ == (tuple,)
+        and "_fields" in vars(function)
+    ):
+        return function(*args, **named)  # a NamedTuple only holds its arguments
     if isinstance(function, MethodType):
         return call(function.__func__, owner, *args, **named)
     if hasattr(function, "cache_info") and hasattr(function, "__wrapped__"):
