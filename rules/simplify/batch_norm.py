@@ -24,15 +24,19 @@ from .layers import along, channels, convolution, examples, gemm, lies_along, pr
 from .reals import NUMPY, additive
 from .rounding import Reals, are_normal, are_sound_weights, rounded, wide, widened
 
-x, k, b, n, axis, attrs, _ = wildcards("x k b n axis attrs _")
+x, k, b, n, dtype, axis, attrs, _ = wildcards("x k b n dtype axis attrs _")
 gamma, beta, mean, variance = wildcards("gamma beta mean variance")
 
 X, B = real(x), constant(b)
-_PARAMETERS = [tensor(constant(each), shape=[n]) for each in (gamma, beta, mean, variance)]
+_PARAMETERS = [
+    tensor(constant(each), shape=[n], dtype=dtype) for each in (gamma, beta, mean, variance)
+]
 
 
 def _normalized(data: Pattern) -> Pattern:
-    norm = ops.nn.batch_norm(data, *_PARAMETERS, axis=axis, training=False, attrs=attrs)
+    norm = ops.nn.batch_norm(
+        tensor(data, dtype=dtype), *_PARAMETERS, axis=axis, training=False, attrs=attrs
+    )
     return pattern_of(norm.single_use()[0])
 
 
@@ -49,6 +53,7 @@ def fold_batch_norm(
     mean: Constant,
     variance: Constant,
     n: int,
+    dtype: str,
     axis: int,
     attrs: Attrs,
     ctx: Site,
@@ -76,7 +81,7 @@ def fold_batch_norm(
     shift = (offset - lined_up(widened(mean))) * lined_up(scale)
     shift = shift + lined_up(widened(beta)) if attrs["center"] else shift
 
-    dtype, scaled = old.ty.dtype, widened(old) * found.spread(scale)
+    scaled = widened(old) * found.spread(scale)
     bias = precomputed(shift, dtype, partial(_stay_finite, like=old))
     weights = precomputed(scaled, dtype, partial(are_sound_weights, like=old))
     if bias is None or weights is None:

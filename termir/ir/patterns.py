@@ -81,7 +81,8 @@ def spells(number: int | float, element: np.generic) -> bool:
     value = element.item()
     if scalar_key(value) == scalar_key(number):
         return True
-    if not (dtypes.is_float(element.dtype.name) and isfinite(value)):
+    is_near = isinstance(value, float) and abs(value) / 2 <= abs(number) <= abs(value) * 2
+    if not (is_near and isfinite(value) and dtypes.is_float(element.dtype.name)):
         return False
     with np.errstate(over="ignore"):
         is_nearest = np.float64(number).astype(element.dtype).item() == value

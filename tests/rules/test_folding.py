@@ -203,7 +203,7 @@ def test_a_mistaken_exemption_is_refused():
         get_pass("simplify", keep=[3])
 
 
-@pytest.mark.parametrize(("keep", "left"), [("first", ["Neg"])])
+@pytest.mark.parametrize(("keep", "left"), [("first", ["Neg"]), ("Neg", ["Neg", "Neg"])])
 def test_onnx_nodes_are_exempt_by_name_and_by_type(keep, left):
     onnx = pytest.importorskip("onnx")
     from termir.formats.onnx import from_proto, to_proto
