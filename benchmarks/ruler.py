@@ -26,7 +26,7 @@ _WORDS |= {"-": "Neg", "~": "Not"}
 SPELLINGS = {
     "bool": booleans.SPELLINGS,
     "bv32": {word: peephole.language.kinds[name] for word, name in _WORDS.items()},
-    "halide": halide.language,
+    "halide": halide.SPELLINGS,
 }
 _OVERLOADS = {"select": "select?", "==": "==?", "!=": "!=?", "0": "false", "1": "true"}
 _NUMPY = {"+": np.add, "--": np.subtract, "*": np.multiply, "-": np.negative, "~": np.invert}
@@ -51,7 +51,8 @@ def _resolved(line):
         for chosen in combinations(places, count):
             text = " ".join(_OVERLOADS[t] if n in chosen else t for n, t in enumerate(tokens))
             with suppress(TermirError):
-                sexpr.parse(f"({equals} {text.replace('==>', '')})", halide.language)
+                both = sexpr.parse(f"({equals} {text.replace('==>', '')})", halide.SPELLINGS)
+                halide.language.check(both)
                 return text
     return line
 

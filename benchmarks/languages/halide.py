@@ -27,6 +27,7 @@ _ON_INTEGERS, _ON_BOOLEANS = [Integer, Integer], [Boolean, Boolean]
 _OPERATORS = {
     "+": (operator.add, _ON_INTEGERS, Integer),
     "-": (operator.sub, _ON_INTEGERS, Integer),
+    "negate": (operator.neg, [Integer], Integer),
     "*": (operator.mul, _ON_INTEGERS, Integer),
     "/": (divide, _ON_INTEGERS, Integer),
     "min": (min, _ON_INTEGERS, Integer),
@@ -55,3 +56,4 @@ language = Language(
         **{_KINDS[name]: declaration for name, declaration in _OPERATORS.items()},
     },
 )
+SPELLINGS = {**language.kinds, "-": (_KINDS["-"], _KINDS["negate"])}

@@ -39,6 +39,7 @@ def arguments(parser: ArgumentParser) -> None:
     add("--constants", type=numbers, metavar="0,1", help="default: 0,1,-1; none among tensors")
     add("--dtype", default=defaults.dtype, help="of the tensors on which terms are compared")
     add("--exact", action="store_true", help="find only rules that keep every bit")
+    add("--simplifying", action="store_true", help="find only rules that remove an operator")
     add("--known", action="append", default=[], metavar="PASS|FILE.py", help="rules to build on")
     add("--accept", choices=("proved", "bounded"), default="proved", help="the least verdict")
     add("--seconds", type=positive(float), default=300, help="when to stop (default: 300)")
@@ -50,8 +51,9 @@ def main(args: Namespace) -> int:
         raise TermirError(f"{args.output}: expected a name that ends in .py")
     protect_files(args.output, [*args.known, *filter(None, [args.language])])
     operators = re.findall(r"[^,\s(]+(?:\((?:[^()]|\([^()]*\))*\)?)?", args.operators)
-    settings = args.size, args.variables, args.constants, args.dtype, args.exact
-    job = Job(tuple(operators), args.language, *settings, (*args.known,), args.accept == "bounded")
+    job = Job(tuple(operators), args.language, args.size, args.variables, args.constants)
+    job = job._replace(dtype=args.dtype, exact=args.exact, known=tuple(args.known))
+    job = job._replace(accept_bounded=args.accept == "bounded", simplifying=args.simplifying)
     discovery, show, written = Discovery(job), now_and_then(), 0
 
     def progress(discovery: Discovery) -> None:

@@ -91,11 +91,10 @@ class Discovery:
             for size in range(1, self.job.size + 1):
                 self.size, waiting = size, []
                 for count, equation in enumerate(enumeration.equations(size)):
-                    waiting += [equation] if equation else []
-                    self.terms, self.candidates = (
-                        enumeration.terms,
-                        self.candidates + bool(equation),
-                    )
+                    if equation and not (self.job.simplifying and size_of(equation.right) == size):
+                        waiting.append(equation)
+                        self.candidates += 1
+                    self.terms = enumeration.terms
                     if count % 1000 == 999 and not goes_on():
                         return self.rules
                 waiting.sort(key=self._generality)
@@ -159,7 +158,7 @@ def _ways(job: Job, equation: Equation) -> Iterator[Equation]:
     left, right = ({*parts_of(side)} & vocabulary.variables.keys() for side in equation)
     back = renamed(Equation(equation.right, equation.left), vocabulary)
     only_grows = equation.right in parts_of(equation.left) or isinstance(equation.right, str)
-    if left == right and back != equation and not only_grows:
+    if left == right and back != equation and not (only_grows or job.simplifying):
         yield back
 
 

@@ -45,7 +45,7 @@ class KindVocabulary(Vocabulary):
         self.leaves = {**_samples(variables), **self._constants(list(sorts))}
         self.operators = [
             Operator(k.__name__, len(k.parameters), f"{self._name(k)}(", commutes=k.commutative)
-            for k in kinds
+            for k in sorted(kinds, key=lambda kind: len(kind.parameters))  # -x before 0 - x
             if k.parameters
         ]
         self.names = self._kinds

@@ -39,6 +39,8 @@ class Job(NamedTuple):
     known: tuple[str, ...] = ()
     """Passes and rules files. What their rules derive is left out."""
     accept_bounded: bool = False
+    simplifying: bool = False
+    """Whether to look only for rules that remove an operator."""
 
 
 class Operator(NamedTuple):

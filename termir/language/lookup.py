@@ -9,7 +9,6 @@ from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
 
-from termir.ir import Expr
 from termir.passes import rules_among, run_rules_file
 from termir.rewrite import Exact, NodePattern, OfKind, Pattern, Rule, Wildcard
 from termir.term import Kind, Term, TermirError, Variable, postorder
@@ -37,8 +36,9 @@ def kinds_in(*rules: Rule) -> list[type[Term]]:
 
 
 def _is_a_users(kind: type[Term]) -> bool:
-    is_built_in = kind.__module__.startswith(("termir.ir", "termir.sweep", "termir_rules"))
-    return not (is_built_in or kind is Term or issubclass(kind, (Variable, Expr)))
+    homes = "termir.ir", "termir.ops", "termir.sweep", "termir_rules"
+    is_built_in = any(base.__module__.startswith(homes) for base in kind.__mro__)
+    return not (is_built_in or kind is Term or issubclass(kind, Variable))
 
 
 def language_of(*rules: Rule) -> Language | None:

@@ -1,7 +1,7 @@
 import pytest
 
 import termir
-from examples.peephole import Add, Const, Sub
+from examples.peephole import Add, Const, Neg, Sub
 from termir import ops
 from termir.cli import main
 from termir.discover import Discovery, Job, derives
@@ -41,6 +41,11 @@ def test_known_rules_are_not_found_again():
     job = Job(("Not",), PEEPHOLE, constants=())
     assert len(Discovery(job).run(workers=1)) == 1
     assert Discovery(job._replace(known=(PEEPHOLE,))).run(workers=1) == []
+
+
+def test_simplifying_rules_only():
+    rules = Discovery(Job(("Sub", "Neg"), PEEPHOLE, simplifying=True)).run(workers=1)
+    assert termir.RuleSet(*rules)(Neg(Neg(Sub(a, Sub(a, b))))) is b
 
 
 def test_tensor_rules_get_guards_and_exactness(tmp_path):

@@ -123,6 +123,7 @@ def test_a_wildcard_may_use_the_variables_around_it(sides):
         lambda a: isinstance(a, int),
         lambda a: type(a) is int,
         lambda a: str(a) == "123456",
+        lambda a: "%s" % a == "123456",  # noqa: UP031
         lambda a: f"{a}" == "123456",
         lambda a: {123456: True}.get(a),
         lambda x: len(x.children()) == 2,

@@ -13,7 +13,8 @@ from .outside import ROOT
 
 PAGE = ROOT / "docs" / "reference.md"
 MODULES = "termir termir.term termir.rewrite termir.ir termir.eval termir.passes termir.analysis"
-MODULES += " termir.saturation termir.formats termir.tools termir.testing termir.prove"
+MODULES += " termir.language termir.saturation termir.formats termir.tools termir.testing"
+MODULES += " termir.prove termir.discover"
 HEAD = """# Reference
 
 Every exported name, under the first module that exports it. The operators are in

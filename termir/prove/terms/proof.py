@@ -44,10 +44,12 @@ class Terms(NamedTuple):
             for sort in self.language.term_sorts:
                 if sum(fires for _, fires in explore(partial(attempt.case, sort))):
                     sorts.append(repr(sort))
-        except (TypeError, AttributeError, LookupError, ArithmeticError, ValueError) as error:
-            raise Unmodelled(f"its Python cannot be followed: {error}") from None
+        except (Refuted, Unmodelled):
+            raise
         except RecursionError:
             raise Unmodelled("a side or a function of it is too deep") from None
+        except Exception as error:  # from a user's function, which may be any Python
+            raise Unmodelled(f"its Python cannot be followed: {error!r}") from error
         if attempt.doubts:
             raise attempt.doubts[0]
         if not sorts:

@@ -36,7 +36,7 @@ _FAITHFUL = (
     *(min, max, abs, sum, all, any, len, range, zip, enumerate, reversed, tuple, list, bool),
 )
 """These only use the special methods of their arguments."""
-_PLAIN = (int, float, str, bytes, type(None), range)
+_PLAIN = (int, float, str, type(None), range)
 
 
 class Body:
@@ -57,6 +57,10 @@ class _Binary:
 
     def __eq__(self, other: object) -> NoReturn:
         self.count("")
+
+
+_OPERANDS = (*_PLAIN, tuple, list, slice, type, Number, StandIn, KindOf, FreeVariables)
+"""The operators of any other class are code that is not traced."""
 
 
 class Tracer:
@@ -155,8 +159,9 @@ class Tracer:
                 if are_same(self.stand_in(key), *others):
                     return a[key]
             raise Raised
-        if name not in _OPERATORS:
-            raise Unmodelled(f"it uses the operator `{name}`")
+        is_followed = all(isinstance(operand, _OPERANDS) for operand in (a, *others))
+        if name not in _OPERATORS or not is_followed or (name == "mod" and isinstance(a, str)):
+            raise Unmodelled(f"it uses the operator `{name}` in a way that cannot be followed")
         if name in ("eq", "ne"):
             a, others = self._compared(a), [self._compared(*others)]
         return getattr(operator, name)(a, *others)
