@@ -7,11 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from termir import ops
 from termir.ir import Constant, Expr, TensorType, TupleType, Type, const
 from termir.ops.common import positive_axis, with_size
+from termir.ops.operands import need
 
-from .images import resized_type
+from .images import resample2d, resized_type, spatial_axes
 from .table import (
     EXPANSIONS,
     cast,
@@ -28,7 +31,7 @@ from .table import (
 )
 
 _SCALARS = ("k", "depth", "axis", "scale_d", "scale_h", "scale_w")
-_REALS = ("roi", "scale_d", "scale_h", "scale_w")
+_REALS = ("scale_d", "scale_h", "scale_w")
 
 
 def _attribute(name: str, x: Expr) -> object:
@@ -55,12 +58,35 @@ EXPANSIONS.update(
         "dyn.expand_dims": _static("expand_dims", "axis"),
         "dyn.sparse_to_dense": _static("sparse_to_dense", "output_shape"),
         "dyn.strided_slice": _static("strided_slice", "begin", "end", "strides"),
-        "dyn.image.resize2d": _static("image.resize2d", "size", "roi"),
         "dyn.nn.upsampling": _static("nn.upsampling", "scale_h", "scale_w"),
         "dyn.nn.upsampling3d": _static("nn.upsampling3d", "scale_d", "scale_h", "scale_w"),
     }
 )
 expands("dyn.squeeze")(lambda x, axes, axis=None: ops.squeeze(x, literal(axes).tolist()))
+
+
+@expands("dyn.image.resize2d")
+def _resize(x: Expr, sizes: Expr, region: Expr, **attrs: object) -> Expr:
+    """A size with a fraction sets the scale, and its whole part the number of samples."""
+    exact = literal(sizes).astype(np.float64)
+    whole, axes = exact.astype(int), spatial_axes(str(attrs.get("layout", "NCHW")))
+    attrs |= {"size": whole.tolist(), "roi": literal(region).tolist()}
+    if (whole == exact).all():
+        return resample2d(x, **attrs)
+    mode = attrs.get("coordinate_transformation_mode", "half_pixel")
+    need(mode in ("half_pixel", "asymmetric", "align_corners"), f"{mode} needs whole sizes")
+    old = np.array([extent(x, axis) for axis in axes])
+    step = (old - 1) / (exact - 1) if mode == "align_corners" else old / exact
+    first = (step - 1) / 2 if mode == "half_pixel" else 0 * step
+    # The samples span a region of interest. A margin keeps it inside, where nothing is filled in.
+    margin = 0 if attrs.get("cubic_exclude") else 1
+    need(margin or (step >= 1).all(), "cubic_exclude needs whole sizes to enlarge an image")
+    widths = [margin * (axis in axes) for axis in range(rank(x)) for _ in "<>"]
+    ends = (np.array([first, first + step * (whole - 1)]) + margin) / (old + 2 * margin - 1)
+    if mode == "align_corners" and attrs.get("rounding_method") == "":
+        attrs["rounding_method"] = "round"
+    attrs |= {"roi": ends.ravel().tolist(), "coordinate_transformation_mode": "tf_crop_and_resize"}
+    return resample2d(ops.nn.pad(x, widths, pad_mode="replicate"), **attrs)
 
 
 @expands("dyn.nn.pad")

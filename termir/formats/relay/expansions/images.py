@@ -70,7 +70,7 @@ def _rounding(method: str, attrs: Mapping[str, object]) -> str:
     return "round_prefer_ceil" if method == "round" else method
 
 
-_IMAGE: Callable[..., Expr] = partial(_resampled, "image.resize2d")
+resample2d: Callable[..., Expr] = partial(_resampled, "image.resize2d")
 EXPANSIONS["image.resize3d"] = partial(_resampled, "image.resize3d")
 
 
@@ -81,7 +81,7 @@ def _resize2d(
     """TOPI divides integers along an axis that grows by a whole factor, whatever the rounding."""
 
     def resized(x: Expr, size: Sequence[Size], rounding: str) -> Expr:
-        return _IMAGE(x, size=size, rounding_method=rounding, **attrs)
+        return resample2d(x, size=size, rounding_method=rounding, **attrs)
 
     rounding = _rounding(rounding_method, attrs)
     mode = attrs.get("method"), attrs.get("coordinate_transformation_mode")
@@ -111,7 +111,7 @@ def _resize1d(
     """As an image of one row."""
     row, (width,), (left, right) = layout.index("W"), as_ints(size), roi
     attrs |= {"size": (1, width), "roi": (0, left, 0, right), "layout": layout.replace("W", "HW")}
-    return ops.squeeze(_IMAGE(ops.expand_dims(x, axis=row), **attrs), row)
+    return ops.squeeze(resample2d(ops.expand_dims(x, axis=row), **attrs), row)
 
 
 def _upsampled(x: Expr, scales: Sequence[float], layout: str, method: str, mode: str) -> Expr:
@@ -175,10 +175,10 @@ def _crop_and_resize(
     attrs |= {"size": crop_size, "coordinate_transformation_mode": "tf_crop_and_resize"}
     attrs |= {"method": method.removeprefix("bi"), "rounding_method": ""}
     crops = [
-        _IMAGE(ops.strided_slice(x, [0], [n], [n + 1]), roi=box, **attrs)
+        resample2d(ops.strided_slice(x, [0], [n], [n + 1]), roi=box, **attrs)
         for box, n in zip(literal(boxes).tolist(), literal(images).tolist(), strict=True)
     ]
-    none = _IMAGE(ops.strided_slice(x, [0], [0], [0]), **attrs)
+    none = resample2d(ops.strided_slice(x, [0], [0], [0]), **attrs)
     return ops.concat(crops) if crops else none
 
 
