@@ -135,7 +135,10 @@ def compare(op, found, expected, inputs):
     assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in expected]
     if op in UNSPECIFIED:
         return
-    if op is aten.topk.default:  # ties may be broken either way
+    if op in (aten.topk.default, aten.sort.default):  # ties may be broken either way
+        (x,), (values, indices) = inputs, found
+        axes = [axis for axis in range(x.ndim) if indices.numel() and indices.max() < x.shape[axis]]
+        assert not axes or any(torch.equal(x.gather(axis, indices), values) for axis in axes)
         found, expected = found[:1], expected[:1]
     for ours, theirs in zip(found, expected):
         bound = 0
