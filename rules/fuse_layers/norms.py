@@ -9,9 +9,10 @@ The ones and zeros then give way to the weight and the bias that follow.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from termir import RuleSet, attributes, ops, rule, var, wildcards
-from termir.ir import Expr, SizeVar, uniform
+from termir.ir import Expr, Op, SizeVar, uniform
 from termir.rewrite import Formula, Pattern
 
 from ..simplify.guards import real, scalar
@@ -21,12 +22,13 @@ x, w, e, g, b, _ = wildcards("x w e g b _")
 epsilon, dtype, wide = attributes("epsilon dtype wide")
 
 X, rms_norm, layer_norm = real(x), ops.nn.rms_norm, ops.nn.layer_norm
+_NORMS: tuple[Op, Op] = rms_norm, layer_norm
 
 ONES = (uniform(1) | ops.ones(_, attrs=_)).named(g)
 ZEROS = (uniform(0) | ops.zeros(_, attrs=_)).named(b)
 
 _ones, _zeros = (fill(x.shape[-1:], dtype=x.dtype) for fill in (ops.ones, ops.zeros))
-_same = {"axes": [-1], "epsilon": epsilon}
+_rms_norm, _layer_norm = (partial(op, axes=[-1], epsilon=epsilon) for op in _NORMS)
 
 _g_fits, _b_fits = ((k.shape == x.shape[-1:]) & (k.dtype == x.dtype) for k in (g, b))
 _w_fits = _g_fits & (w.shape == x.shape[-1:])
@@ -56,7 +58,7 @@ def _examples() -> Iterator[Expr]:
             yield ops.astype(norm, dtype="float16")
 
 
-def _fusion(name: str, lhs: Pattern, rhs: Pattern, when: Formula | None = None) -> RuleSet:
+def _fusion(name: str, lhs: Expr, rhs: Expr, when: Formula | None = None) -> RuleSet:
     return RuleSet(rule(name, lhs, rhs, when=when, exact=False, examples=_examples))
 
 
@@ -70,9 +72,7 @@ _narrows_again = (
 NORMS = RuleSet(
     _fusion("rms_norm", X / _rms, _bare),
     _fusion("rms_norm_weight_first", (X * w).single_use() / _rms | X * (w / _rms), _bare * w),
-    _fusion(
-        "layer_norm", rms_norm(X - _mean(x), g, **_same), layer_norm(x, g, _zeros, **_same), _g_fits
-    ),
+    _fusion("layer_norm", _rms_norm(X - _mean(x), g), _layer_norm(x, g, _zeros), _g_fits),
     _fusion(
         "layer_norm_of_variance",
         (X - _mean(x)) / _root(ops.variance(x, axis=[-1], keepdims=True)),
@@ -80,33 +80,33 @@ NORMS = RuleSet(
     ),
     _fusion(
         "rms_norm_weight",
-        rms_norm(X, ONES, **_same).single_use() * w,
-        rms_norm(x, w, **_same),
+        _rms_norm(X, ONES).single_use() * w,
+        _rms_norm(x, w),
         _w_fits,
     ),
     _fusion(
         "layer_norm_weight",
-        layer_norm(X, ONES, ZEROS, **_same).single_use() * w,
-        layer_norm(x, w, b, **_same),
+        _layer_norm(X, ONES, ZEROS).single_use() * w,
+        _layer_norm(x, w, b),
         _w_fits & _b_fits,
     ),
     _fusion(
         "layer_norm_bias",
-        layer_norm(X, g, ZEROS, **_same).single_use() + w,
-        layer_norm(x, g, w, **_same),
+        _layer_norm(X, g, ZEROS).single_use() + w,
+        _layer_norm(x, g, w),
         _w_fits & _b_fits,
     ),
     # Both compute in float32 anyway.
     _fusion(
         "rms_norm_widened",
-        ops.astype(rms_norm(_widened, ONES, **_same).single_use(), dtype=dtype),
-        rms_norm(x, _ones, **_same),
+        ops.astype(_rms_norm(_widened, ONES).single_use(), dtype=dtype),
+        _rms_norm(x, _ones),
         _narrows_again,
     ),
     _fusion(
         "layer_norm_widened",
-        ops.astype(layer_norm(_widened, ONES, ZEROS, **_same).single_use(), dtype=dtype),
-        layer_norm(x, _ones, _zeros, **_same),
+        ops.astype(_layer_norm(_widened, ONES, ZEROS).single_use(), dtype=dtype),
+        _layer_norm(x, _ones, _zeros),
         _narrows_again & (b.shape == g.shape),
     ),
 )

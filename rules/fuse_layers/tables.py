@@ -84,7 +84,7 @@ def _outward(doubling: Doubling) -> RuleSet:
         rhs = doubling.of(step(a), -1)
         return RuleSet(made(f"{name}_of_{doubling.name}", step(table), rhs, when=when))
 
-    def stored(name: str, step: Callable[[Expr], Expr], when: Formula) -> RuleSet:
+    def stored(name: str, step: Callable[[Expr], Expr], when: Formula | None = None) -> RuleSet:
         """A step on a stored table, which folding leaves to run time."""
         lhs = step(real(constant(k)).where(doubling.holds_just_twice))
         rhs = doubling.of(step(doubling.half(k, k.shape[-1])), -1)
@@ -106,7 +106,7 @@ def _outward(doubling: Doubling) -> RuleSet:
             lambda t: ops.take(t, chosen, axis=axis),
             axis < k.ndim - 1,
         ),
-        stored("wave", wave, k.ndim >= 1),
+        stored("wave", wave),
     )
 
 
