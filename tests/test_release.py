@@ -14,7 +14,13 @@ from tests.support.outside import ROOT
 from tests.support.pages import run_examples
 
 RELEASE = "6f8d5c8"
-UPGRADES = {'.verdict == "proved"': '.verdict in ("proved", "bounded")'}
+UPGRADES = {
+    '.verdict == "proved"': '.verdict in ("proved", "bounded")',
+    '"every dtype: rank <= 4 with all sizes" in prove_rule(fuse_transposes).scope': (
+        'prove_rule(fuse_transposes).verdict in ("proved", "bounded")'
+    ),
+    '.scope == "bit for bit; every dtype: all shapes"': '.verdict == "proved"',
+}
 
 
 def git(*words):

@@ -6,8 +6,8 @@ let %a = f(%x); let %b = f(%x); g(%b)   ==>   let %a = f(%x); let %b = %a; g(%a)
 from __future__ import annotations
 
 from termir import Strategy, innermost, rule, wildcards
-from termir.ir import Apply, Call, Expr, MatchCast, Var, VarBinding
-from termir.passes import Alias, Site
+from termir.ir import Apply, Call, Expr, MatchCast, Var, VarBinding, tensors_in
+from termir.passes import Alias, Site, is_atom
 
 v, e = wildcards("v e")
 
@@ -34,8 +34,9 @@ repeated_call = rule(
 
 @rule(e)
 def common_subexpression(e: Expr, ctx: Site) -> Var | None:
-    """As `repeated_binding`, wherever the value stands."""
-    return ctx.available.get(e)
+    """As `repeated_binding`, wherever the value stands. An operator may need a literal as it is."""
+    first = ctx.available.get(e)
+    return None if first is None or (is_atom(e) and not tensors_in(e.ty)) else first
 
 
 _SETS = {

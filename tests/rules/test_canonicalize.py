@@ -92,3 +92,10 @@ def test_a_call_that_two_branches_share_is_not_a_single_call():
     result = termir.get_pass("canonicalize")(module)
     assert len(termir.dumps(result)) <= len(termir.dumps(module))
     assert termir.run(result, 1, False) == 91
+
+
+@pytest.mark.parametrize("bounds", ["()", "(prim(0),)"])
+def test_a_literal_operand_stays_though_a_variable_holds_it(bounds):
+    body = f"let %u = {bounds}; (%u, relax.strided_slice(%x, {bounds}, {bounds}, {bounds}))"
+    module = termir.parse(f"def @main(%x: Tensor[(3), float32]) {{ {body} }}")
+    assert termir.get_pass("canonicalize")(module) is module

@@ -14,7 +14,9 @@ from .outside import ROOT
 PAGE = ROOT / "docs" / "reference.md"
 MODULES = "termir termir.term termir.rewrite termir.ir termir.eval termir.passes termir.analysis"
 MODULES += " termir.language termir.saturation termir.formats termir.tools termir.testing"
-MODULES += " termir.prove termir.discover"
+MODULES += (
+    " termir.prove termir.discover termir.formats.onnx termir.formats.torch termir.formats.tvm"
+)
 HEAD = """# Reference
 
 Every exported name, under the first module that exports it. The operators are in
