@@ -40,6 +40,8 @@ def main() -> int:
     )
     for (record, _), key in zip(verdicts, due):
         found[key] |= record
+        if args.write:  # as it goes, so that a run that is stopped can go on with --quick
+            write_record({key: entry for key, entry in found.items() if "verdict" in entry})
         if args.verbose:
             print(key, record["verdict"], *record["limits"], flush=True)
     if args.write:

@@ -37,7 +37,7 @@ T = TypeVar("T")
 Limit: TypeAlias = Literal["rank", "sizes", "attributes", "constants", "dtypes", "operands"]
 LIMITS: tuple[Limit, ...] = get_args(Limit)
 
-_MOST_RUNS, _MOST_CHOICES = 3000, 200
+_MOST_CHOICES, _RUN_COST = 200, 25
 _SCAN = (0, 1, 2, -1, 3, 4, -2, *range(5, 17))
 
 _CURRENT: ContextVar[Path] = ContextVar("path")
@@ -83,7 +83,6 @@ class Path:
         self.state = State()
         self.limits: dict[Limit, str] = {}
         """What was given up so far, in words."""
-        self._runs = 0
         self._script: list[tuple[int, int]] = []
         self._step = 0
 
@@ -110,9 +109,7 @@ class Path:
                 if not self._script:
                     return results
                 self._script[-1] = self._script[-1][0] + 1, self._script[-1][1]
-                self._runs += 1
-                if self._runs > _MOST_RUNS:
-                    raise OutOfBudget("it has too many cases")
+                self.solver.spend(_RUN_COST)
         finally:
             self.state, self._script, self._step = before, script, step
 

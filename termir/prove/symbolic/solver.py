@@ -79,6 +79,12 @@ class Solver:
         self._laws: dict[Every, z3.BoolRef] = {}
         self._possible: dict[frozenset[Condition], bool] = {}
 
+    def spend(self, work: int) -> None:
+        """Count work toward the proof's budget, in which one fact of a question is 1."""
+        self._work += work
+        if self._work > max(self.limit, LIMIT // 2) // _STEPS_A_FACT:
+            raise OutOfBudget("it has too many cases")
+
     def is_possible(self, condition: Bool, facts: Sequence[Condition]) -> bool:
         """False only if the condition contradicts the facts."""
         if isinstance(condition, bool):
@@ -111,9 +117,7 @@ class Solver:
         self, facts: Iterable[Condition], wants_model: bool = False
     ) -> z3.ModelRef | z3.CheckSatResult:
         ground, quantifiers = grounded(sorted(facts, key=lambda fact: fact.order))
-        self._work += _QUERY_COST + len(ground)
-        if self._work > max(self.limit, LIMIT // 2) // _STEPS_A_FACT:
-            raise OutOfBudget("it has too many cases")
+        self.spend(_QUERY_COST + len(ground))
         has_axes = any(map(mentions_axes, quantifiers))
         laws = [self._law(q) for q in quantifiers if has_axes and is_about_positions(q)]
         solver = z3.SimpleSolver(self._context) if laws else self._solver

@@ -235,7 +235,7 @@ class Matcher:
             found = self._leaf("value", ShapeExpr if pattern.kind is ShapeExpr else sort, None)
             self.data(first, numbers_of(found))
             return found.term_
-        raise Unmodelled(f"a {pattern.kind.__name__} is not modelled")
+        raise Unmodelled(f"the kind {pattern.kind.__name__} is not modelled")
 
     def _list(self, pattern: Pattern, sorts: Sequence[object] | None = None) -> list[Term]:
         """Tensors, or with `sorts` just so many operands."""
