@@ -178,6 +178,16 @@ def test_termination_and_critical_pairs():
     assert not critical_pairs(rules + rule("zero_sub", Sub(ZERO, x), Neg(x))).unjoined
 
 
+def test_termination_follows_computed_right_sides():
+    (substituting,) = (report := check_termination(peephole)).out_of_reach
+    assert substituting.name == "inline_atom"
+    assert not report.not_descending
+    counts = rule("counts", Neg(Const(a)), lambda a: Neg(Const(a + 1)))
+    grows = rule("grows", Shl(x, Const(a)), lambda x, a: x if a else Shl(Neg(x), Const(a)))
+    for endless in (counts, grows):
+        assert check_termination(RuleSet(endless)).not_descending == [endless]
+
+
 def test_a_commutative_kind_can_make_a_rule_loop():
     assert not check_termination(RuleSet(rule("r", Add(Neg(x), y), Add(y, Neg(x))))).terminates
     rotate = rule("r", Add(Neg(x), Not(y)), Add(Not(x), Neg(y)))

@@ -42,7 +42,7 @@ _LEAVES = Constant, PrimValue, ShapeExpr, Variable
 """Each of these kinds is one symbol, since patterns compare their contents loosely."""
 
 
-def _is_leaf(kind: type[Term]) -> bool:
+def is_leaf(kind: type[Term]) -> bool:
     """So is a user's literal that changes its data as it is made."""
     is_literal = all(field.plain for field in kind.parameters)
     return issubclass(kind, _LEAVES) or (is_literal and hasattr(kind, "_prepare"))
@@ -138,7 +138,7 @@ def matches(rule: Rule, suffix: str) -> Iterator[tuple[Skeleton, _Bindings]]:
                     yield Node(tuple, items), after
             case NodePattern() if not issubclass(Call, pattern.kind):
                 for kind in _kinds_under(pattern.kind):
-                    if _is_leaf(kind):
+                    if is_leaf(kind):
                         yield Node(kind, (), pattern), bound
                         continue
                     for args, after in each(_fields(pattern, kind), bound):
@@ -193,7 +193,7 @@ def built(pattern: Pattern, bound: _Bindings, is_term: bool) -> Skeleton:
             return Node(Constant) if is_term and isinstance(value, Number) else of_value(value)
         case ListPattern() if not is_term:
             return Node(tuple, _items(pattern, bound))
-        case NodePattern(kind=kind) if _is_leaf(kind):
+        case NodePattern(kind=kind) if is_leaf(kind):
             return Node(kind)
         case NodePattern(kind=kind) if kind is not Call:
             if hasattr(kind, "_prepare") and kind not in (Tuple, TupleGetItem):
@@ -231,7 +231,7 @@ def of_value(value: object) -> Node:
         return Node(tuple, tuple(map(of_value, value)))
     if not isinstance(value, Term):
         return Node(repr(value), (), value)
-    fields = () if _is_leaf(type(value)) else type(value).parameters
+    fields = () if is_leaf(type(value)) else type(value).parameters
     return Node(type(value), tuple(of_value(getattr(value, f.name)) for f in fields), value)
 
 

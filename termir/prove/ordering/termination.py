@@ -9,16 +9,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import z3
 
 from termir.ir import Op
+from termir.language import NoMeaning, language_of
 from termir.rewrite import Conditions, Pattern, Rule, RuleSet
 
 from ..errors import Unmodelled
 from ..symbolic.solver import LIMIT, check
 from .computed import results
+from .in_language import steps_in
 from .skeletons import Node, Skeleton, built, is_rest, matches, subterms, variables
 
 
@@ -69,6 +72,9 @@ def check_termination(rules: RuleSet) -> Termination:
 
 def _equations(rule: Rule) -> list[tuple[Skeleton, Skeleton]]:
     """Each left side, with each right side and with each term of the rule's conditions."""
+    with suppress(NoMeaning):
+        if not rule.is_equation and (language := language_of(rule)) is not None:
+            return steps_in(language, rule)
     sides = [rule.rhs, *(rule.when.sides if isinstance(rule.when, Conditions) else ())]
     return [
         (left, right)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import z3
 
-from ..errors import OutOfBudget
+from ..errors import OutOfBudget, Refuted, Unmodelled
 from ..symbolic.solver import satisfy
 
 T = TypeVar("T")
@@ -66,6 +67,19 @@ class Branch:
             self.script.append((indices.start, indices.stop))
         self.step += 1
         return self.script[self.step - 1][0]
+
+
+@contextmanager
+def followed() -> Iterator[None]:
+    """Around the run of a user's functions, which may be any Python and raise anything."""
+    try:
+        yield
+    except (Refuted, Unmodelled):
+        raise
+    except RecursionError:
+        raise Unmodelled("a side or a function of it is too deep") from None
+    except Exception as error:
+        raise Unmodelled(f"its Python cannot be followed: {error!r}") from error
 
 
 def branch() -> Branch:

@@ -79,7 +79,7 @@ class Firing:
 
     def right(self) -> object:
         when, rhs = self.rule.when, self.rule.rhs
-        guards = [] if when is None else [partial(self._called, when)]
+        guards: list[Callable[[], object]] = [] if when is None else [partial(self._called, when)]
         for condition in (*self._conditions, *guards):
             try:
                 holds = bool(condition())

@@ -17,7 +17,7 @@ from termir.testing.term_language import TermOracle
 from ..errors import OutOfBudget, Refuted, Unmodelled
 from ..symbolic.solver import satisfy
 from ..verdict import Proof
-from .branches import Raised, branch, explore
+from .branches import Raised, branch, explore, followed
 from .integers import Number, wrapped
 from .left import Declined, Firing
 from .standins import Node, StandIn, Unknown, Var, resolved
@@ -40,16 +40,10 @@ class Terms(NamedTuple):
         if isinstance(rule.when, Conditions):
             raise Unmodelled("its conditions depend on the rest of its set")
         attempt, sorts = _Attempt(self.language, rule, limit), []
-        try:
+        with followed():
             for sort in self.language.term_sorts:
                 if sum(fires for _, fires in explore(partial(attempt.case, sort))):
                     sorts.append(repr(sort))
-        except (Refuted, Unmodelled):
-            raise
-        except RecursionError:
-            raise Unmodelled("a side or a function of it is too deep") from None
-        except Exception as error:  # from a user's function, which may be any Python
-            raise Unmodelled(f"its Python cannot be followed: {error!r}") from error
         if attempt.doubts:
             raise attempt.doubts[0]
         if not sorts:
