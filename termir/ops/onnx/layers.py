@@ -132,7 +132,7 @@ def _(
     if is_causal and cache:
         past, rows, keys = (dims(x)[2] for x in (cache[0], q, new[0]))
         masks.append(expand_dims(arange(past, past + rows), axis=1) >= arange(past + keys))
-    result = fused.attention(
+    result: Expr = fused.attention(
         *(q, k, v, *masks),
         scale=static(features) ** -0.5 if scale is None else scale,
         groups=static(heads) // static(shared),
@@ -189,8 +189,8 @@ def _(
     num_heads: int,
 ) -> Expr:
     rows = (cos, sin) if positions is None else [take(t, positions, axis=0) for t in (cos, sin)]
-    tables = [expand_dims(table, axis=1) for table in rows]
-    turned = fused.rotary_embedding(_split_heads(x, num_heads), *tables, bool(interleaved))
+    cos, sin = (expand_dims(table, axis=1) for table in rows)
+    turned = fused.rotary_embedding(_split_heads(x, num_heads), cos, sin, bool(interleaved))
     return _joined_heads(turned, num_heads)
 
 
