@@ -36,8 +36,15 @@ def _have_one_batch(a: Expr, b: Expr) -> bool:
 
 
 def _in_heads(matrices: Expr, like: Expr) -> Expr | None:
-    shape = (*(like.ty.shape or ())[:2], *(matrices.ty.shape or ())[1:])
-    return None if None in shape else reshape(matrices, ShapeExpr(shape))
+    (batch, heads, *_), (merged, *matrix) = (
+        like.ty.shape or (None, None),
+        matrices.ty.shape or (None,),
+    )
+    if batch is None or heads is None or None in matrix:
+        return None
+    if not sizes.equal(merged, batch * heads):  # the number of elements does not tell, if it is 0
+        return None
+    return reshape(matrices, ShapeExpr((batch, heads, *matrix)))
 
 
 _merged = tensor(reshape(real(tensor(x, ndim=4)), s), ndim=3).named(rows)
