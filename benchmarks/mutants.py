@@ -18,9 +18,8 @@ from itertools import combinations, count
 from operator import and_
 from types import CodeType, FunctionType
 
-from termir.ir import CallPattern, TensorPattern
+from termir.ir.patterns import CallPattern, TensorPattern
 from termir.rewrite import (
-    Computed,
     Exact,
     Formula,
     Guarded,
@@ -30,6 +29,7 @@ from termir.rewrite import (
     Wildcard,
     parameters_of,
 )
+from termir.rewrite.formula import Computed
 from termir.testing import examine_rule, registered_rules
 
 from .report import table

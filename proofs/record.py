@@ -15,7 +15,8 @@ from pkgutil import walk_packages
 from types import CodeType, FunctionType
 
 import termir_rules
-from termir.ir import CallPattern, Op, OpFamily
+from termir.ir import Op, OpFamily
+from termir.ir.patterns import CallPattern
 from termir.rewrite import Formula, Guarded, Pattern, Rule, Strategy
 from termir.testing import registered_rules
 

@@ -15,13 +15,13 @@ from .pipeline.registry import (
     pass_summary,
     register_pass,
 )
-from .pipeline.rules_file import list_rules, load_rules, rules_among, run_rules_file
+from .pipeline.rules_file import list_rules, load_rules
 from .sweep.answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots
 from .sweep.driver import propagate
 from .sweep.forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
-from .sweep.law import TypeChangeError, lawful
+from .sweep.law import TypeChangeError
 from .sweep.site import Site
-from .sweep.together import Several, Together, several, together
+from .sweep.together import Several, several, together
 
 __all__ = [
     "DROP",
@@ -36,7 +36,6 @@ __all__ = [
     "Several",
     "Site",
     "Timing",
-    "Together",
     "Translation",
     "TypeChangeError",
     "get_pass",
@@ -45,7 +44,6 @@ __all__ = [
     "is_atom",
     "is_flat",
     "is_value",
-    "lawful",
     "list_rules",
     "load_rules",
     "map_functions",
@@ -61,8 +59,6 @@ __all__ = [
     "register_pass",
     "require_option",
     "retype",
-    "rules_among",
-    "run_rules_file",
     "several",
     "together",
     "with_operands",

@@ -9,6 +9,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
+from tests.support import reference
 from tests.support.outside import ROOT
 from tests.support.pages import run_examples
 
@@ -116,3 +117,13 @@ before = set(termir.ir.OPERATORS)
 import termir.formats.relay, termir.formats.tvmscript, termir.testing
 assert set(termir.ir.OPERATORS) == before
 """)
+
+
+def test_the_reference_is_current():
+    hint = "run python -m tests.support.reference"
+    assert reference.PAGE.read_text("utf-8") == reference.page(), hint
+
+
+def test_every_exported_name_says_what_it_is():
+    definitions = [pair for _, own in reference.exports() for pair in own.items()]
+    assert [name for name, (_, docstring) in definitions if not docstring] == []

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from termir.passes import Roots
-from termir.rewrite import Context, Matcher, Observer, Pattern, Rule, innermost
+from termir.rewrite import Context, Observer, Pattern, Rule, innermost
+from termir.rewrite.rule import Matcher
 from termir.term import Term
 
 from .places import Place, occurrences

@@ -13,7 +13,8 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from termir.prove import check_termination, critical_pairs, is_about_tensors, prove_all
+from termir.prove import check_termination, critical_pairs, prove_all
+from termir.prove.prover import is_about_tensors
 from termir.prove.symbolic.solver import LIMIT
 from termir.rewrite import RuleSet, ShadowedRuleWarning
 from termir.testing.rules import EXAMPLES

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from termir.eval import ArgumentError, Data, EvalError, Event, run, show_value
+from termir.eval import ArgumentError, Data, EvalError, Event, run
 from termir.eval.machine import STEPS
+from termir.eval.values import show_value
 from termir.formats.files import replacing
 from termir.term import TermirError
 

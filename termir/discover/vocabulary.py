@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from termir.language import import_file
-from termir.passes import parse_passes, rules_among
+from termir.language.lookup import import_file
+from termir.passes import parse_passes
+from termir.pipeline.rules_file import rules_among
 from termir.prove import Proof
 from termir.rewrite import Rule, rule, wildcards
 from termir.term import Term

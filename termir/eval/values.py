@@ -13,6 +13,7 @@ from termir.term import TermirError
 
 Array: TypeAlias = NDArray[np.generic]
 Value: TypeAlias = "Array | tuple[Value, ...] | float | str | Data | Ref | Callee | None"
+"""What a program computes."""
 Callee: TypeAlias = "Closure | Expr | Callable[..., object]"
 """A function as a value. A global, a constructor or an extern function is its own expression."""
 Kernel: TypeAlias = Callable[..., Value]

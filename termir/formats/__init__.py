@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from os.path import splitext
 from types import ModuleType
 
-from termir.eval import register_compiler
+from termir.eval.machine import register_compiler
 from termir.ir import (
     Binding,
     Block,
@@ -27,6 +27,7 @@ from termir.term import TermirError, brief, show
 __all__ = ["TEXT_FORMATS", "dumps", "format_of", "load", "parse", "save"]
 
 TEXT_FORMATS = ("relay", "tvmscript", "json")
+"""The formats that can be read from a string and written to one."""
 _BINARY_FORMATS = ("onnx", "torch")
 _SUFFIXES = {
     ".rly": "relay",

@@ -39,7 +39,6 @@ from termir.ir import (
 )
 from termir.ops.opaque import OpaqueOp, opaque_op
 from termir.term import (
-    Borrowed,
     Field,
     Kind,
     ParseError,
@@ -52,6 +51,7 @@ from termir.term import (
     free_vars,
     postorder,
 )
+from termir.term.borrowed import Borrowed
 
 from .relay.deferred import DeferredOp, deferred_op
 

@@ -26,7 +26,6 @@ from .control import (
 )
 from .equality import Mismatch, alpha_equal, mismatch
 from .errors import CheckError, TypeCheckError, UnsupportedError
-from .exhaustive import missing_case
 from .expr import (
     OPERATORS,
     Apply,
@@ -50,18 +49,8 @@ from .expr import (
 from .interpretations import AxisLabels, Composite
 from .module import Definition, Module, check, globals_used
 from .operator import Op, OpKind, get_op, operator
-from .patterns import (
-    CallPattern,
-    OpFamily,
-    ScalarPattern,
-    TensorPattern,
-    UniformPattern,
-    constant,
-    tensor,
-    uniform,
-)
+from .patterns import OpFamily, constant, tensor, uniform
 from .relations import (
-    Fit,
     bind_sizes,
     conflicts,
     erase,
@@ -69,7 +58,6 @@ from .relations import (
     is_subtype,
     join,
     same_type,
-    size_pairs,
     sizes_bound_by,
 )
 from .signature import Static, Tensors, tensors_in
@@ -89,7 +77,6 @@ from .types import (
     TypeVar,
 )
 from .values import as_expr, const, static_value, var
-from .wellformed import check_definition
 
 __all__ = [
     "ANY",
@@ -105,7 +92,6 @@ __all__ = [
     "Block",
     "BlockBuilder",
     "Call",
-    "CallPattern",
     "CheckError",
     "Clause",
     "Composite",
@@ -120,7 +106,6 @@ __all__ = [
     "Effect",
     "Expr",
     "ExternFunc",
-    "Fit",
     "FuncType",
     "Function",
     "GlobalVar",
@@ -137,7 +122,6 @@ __all__ = [
     "PrimType",
     "PrimValue",
     "RefType",
-    "ScalarPattern",
     "SeqExpr",
     "Shape",
     "ShapeExpr",
@@ -148,7 +132,6 @@ __all__ = [
     "SizeVar",
     "Static",
     "StringImm",
-    "TensorPattern",
     "TensorType",
     "Tensors",
     "Tuple",
@@ -159,7 +142,6 @@ __all__ = [
     "TypeCheckError",
     "TypeDef",
     "TypeVar",
-    "UniformPattern",
     "UnsupportedError",
     "Var",
     "VarBinding",
@@ -168,7 +150,6 @@ __all__ = [
     "as_expr",
     "bind_sizes",
     "check",
-    "check_definition",
     "conflicts",
     "const",
     "constant",
@@ -184,11 +165,9 @@ __all__ = [
     "join",
     "let",
     "mismatch",
-    "missing_case",
     "operator",
     "same_type",
     "seq",
-    "size_pairs",
     "sizes",
     "sizes_bound_by",
     "static_value",

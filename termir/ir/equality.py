@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from termir.term import Term, TermirError, brief, first_difference
+from termir.term import Term, TermirError, brief
+from termir.term.alpha import first_difference
 
 from .attrs import Attrs
 from .module import Module

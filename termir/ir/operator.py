@@ -32,7 +32,9 @@ from typing import Any, ClassVar, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
-from termir.term import Hole, KindTest, TermirError, brief, find_hole
+from termir.term import TermirError, brief
+from termir.term.payload import Hole, find_hole
+from termir.term.walk import KindTest
 
 from . import dtypes, sizes
 from .attrs import Attrs

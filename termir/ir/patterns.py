@@ -13,20 +13,17 @@ import numpy as np
 from termir.rewrite import (
     Alternatives,
     Code,
-    Commuting,
     Exact,
     Formula,
     Guarded,
-    ListPattern,
-    NodePattern,
-    OfKind,
     Pattern,
-    Refinement,
     RuleError,
     Wildcard,
     pattern_of,
 )
-from termir.term import Hole, Term, find_hole
+from termir.rewrite.pattern import Commuting, ListPattern, NodePattern, OfKind, Refinement
+from termir.term import Term
+from termir.term.payload import Hole, find_hole
 
 from . import dtypes
 from .attrs import Attrs

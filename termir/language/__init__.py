@@ -1,8 +1,8 @@
 """A user's language: node kinds with sorts and a meaning. See docs/languages.md."""
 
-from .declaration import Language, Meaning, Signature, binders_over, field_values
+from .declaration import Language, Meaning, Signature
 from .evaluate import Inputs, Undefined, evaluate
-from .lookup import NoMeaning, import_file, import_language, kinds_in, language_in, language_of
+from .lookup import NoMeaning, import_language, language_in, language_of
 from .sorts import Boolean, Integer, Sort, Word
 
 __all__ = [
@@ -16,12 +16,8 @@ __all__ = [
     "Sort",
     "Undefined",
     "Word",
-    "binders_over",
     "evaluate",
-    "field_values",
-    "import_file",
     "import_language",
-    "kinds_in",
     "language_in",
     "language_of",
 ]

@@ -25,6 +25,8 @@ _PLAIN_SORTS = {
 
 
 class Signature(NamedTuple):
+    """What a kind of term means, and the sorts that it takes and gives."""
+
     meaning: Meaning
     operands: tuple[Sort, ...]
     """The sort of each field: of a child, of the items of a tuple, of a binder or of data."""

@@ -9,8 +9,9 @@ from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
 
-from termir.passes import rules_among, run_rules_file
-from termir.rewrite import Exact, NodePattern, OfKind, Pattern, Rule, Wildcard
+from termir.pipeline.rules_file import rules_among, run_rules_file
+from termir.rewrite import Exact, Pattern, Rule, Wildcard
+from termir.rewrite.pattern import NodePattern, OfKind
 from termir.term import Kind, Term, TermirError, Variable, postorder
 
 from .declaration import LANGUAGES, Language

@@ -67,7 +67,9 @@ class _Integer(Sort):
 
 
 Boolean = _Boolean("Boolean", (False, True))
+"""The sort of truth values."""
 Integer = _Integer("Integer", (0, 1, -1, 2, -2, 3))
+"""The sort of integers without bounds."""
 
 
 class _Count(int):

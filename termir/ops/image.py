@@ -226,7 +226,7 @@ def affine_grid(data: TensorType, size: Expr, *, align_corners: bool = True) -> 
 affine_grid.normalize(lambda size, **_: {"size": _size_operand(size, 2)})
 affine_grid.def_domains(
     data=dom.TensorOf(dom.each(dom.SIZE, 2, 3) | dom.each(dom.SIZE, 3, 4)),
-    size=lambda data: _target_sizes(data.shape[1]),
+    size=lambda data: _target_sizes(3 if data.shape[1] == 3 else 2),
 )
 
 

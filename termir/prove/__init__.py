@@ -3,7 +3,7 @@
 from .errors import Unmodelled
 from .ordering.overlaps import CriticalPair, Overlaps, critical_pairs
 from .ordering.termination import Termination, check_termination
-from .prover import is_about_tensors, prove, prove_all, prove_rule
+from .prover import prove, prove_all, prove_rule
 from .symbolic.logic import less, same
 from .tensor.audit import check_meaning
 from .tensor.elements import choose
@@ -27,7 +27,6 @@ __all__ = [
     "choose",
     "critical_pairs",
     "elementwise",
-    "is_about_tensors",
     "less",
     "prove",
     "prove_all",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from termir.term import TermirError
-from termir.testing import AnyCounterexample
+from termir.testing.oracle import AnyCounterexample
 
 
 class Unmodelled(TermirError):

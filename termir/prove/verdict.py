@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NotRequired, Protocol, TypedDict
 
 from termir.rewrite import Rule
-from termir.testing import AnyCounterexample
+from termir.testing.oracle import AnyCounterexample
 
 from .symbolic.paths import LIMITS, Limit
 
@@ -27,6 +27,8 @@ class Record(TypedDict):
 
 @dataclass(frozen=True)
 class Proof:
+    """The verdict on a rule, with its scope or its counterexample."""
+
     rule: Rule
     verdict: Verdict
     scope: str = ""

@@ -5,35 +5,26 @@ from .conditions import Conditions, differs, joins
 from .context import Context
 from .equations import Equations
 from .errors import RuleError, ShadowedRuleWarning
-from .formula import Computed, Formula, attributes
-from .index import Index
+from .formula import Formula, attributes
 from .observer import Firing, LoopError, Observer, ReversedFiring
 from .pattern import (
     Alternatives,
-    Commuting,
     Exact,
     Guarded,
-    ListPattern,
     Named,
-    NodePattern,
-    OfKind,
     Pattern,
-    Refinement,
-    Rest,
     Wildcard,
     parameters_of,
     pattern_of,
     wildcards,
 )
-from .rule import Match, Matcher, Miss, Rule, rule
+from .rule import Match, Rule, rule
 from .ruleset import RuleSet, Traversal, bottom_up, innermost, once, top_down
 from .strategy import Step, Strategy, as_strategy, choice, fixpoint, repeat, sequence, staged
 
 __all__ = [
     "Alternatives",
     "Code",
-    "Commuting",
-    "Computed",
     "Conditions",
     "Context",
     "Equations",
@@ -41,19 +32,11 @@ __all__ = [
     "Firing",
     "Formula",
     "Guarded",
-    "Index",
-    "ListPattern",
     "LoopError",
     "Match",
-    "Matcher",
-    "Miss",
     "Named",
-    "NodePattern",
     "Observer",
-    "OfKind",
     "Pattern",
-    "Refinement",
-    "Rest",
     "ReversedFiring",
     "Rule",
     "RuleError",

@@ -20,7 +20,8 @@ from functools import reduce
 from inspect import Parameter, Signature
 from typing import Any, NoReturn
 
-from termir.term import Term, find_hole, freeze
+from termir.term import Term, freeze
+from termir.term.payload import find_hole
 
 from .code import Code
 from .errors import RuleError

@@ -8,19 +8,9 @@ from copy import copy
 from inspect import Parameter, signature
 from typing import ClassVar, NoReturn, Self
 
-from termir.term import (
-    Hole,
-    KindTest,
-    Role,
-    Term,
-    Variable,
-    brief,
-    constructor,
-    find_hole,
-    freeze,
-    payload_key,
-    refresh,
-)
+from termir.term import Role, Term, Variable, brief, constructor, freeze, payload_key, refresh
+from termir.term.payload import Hole, find_hole
+from termir.term.walk import KindTest
 
 from .code import Code
 from .context import Context

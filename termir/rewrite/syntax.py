@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from termir.term import Hole, Term
+from termir.term import Term
+from termir.term.payload import Hole
 
 from .errors import RuleError
 

@@ -7,8 +7,9 @@ from functools import singledispatch
 from itertools import count
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
-from termir.term import KindTest, Task, Term, TermirError, Variable, brief, postorder, trampoline
+from termir.term import Task, Term, TermirError, Variable, brief, postorder, trampoline
 from termir.term.node import EXIT
+from termir.term.walk import KindTest
 
 from .context import Context
 from .errors import RuleError

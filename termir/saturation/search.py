@@ -18,7 +18,8 @@ from enum import Enum
 from time import monotonic
 from typing import ClassVar, NamedTuple
 
-from termir.rewrite import Context, Index, Rule
+from termir.rewrite import Context, Rule
+from termir.rewrite.index import Index
 from termir.rewrite.rule import Trail
 from termir.rewrite.walker import blame
 from termir.term import Symbol, Task, Term, TermirError, brief, trampoline

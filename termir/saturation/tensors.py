@@ -30,8 +30,9 @@ from termir.ir import (
     seq,
     tensors_in,
 )
-from termir.passes import Site, Translation, is_atom, lawful, operands, with_operands
+from termir.passes import Site, Translation, is_atom, operands, with_operands
 from termir.rewrite import Context
+from termir.sweep.law import lawful
 from termir.term import Task, Term, Variable, binders, free_vars, postorder, substitute
 
 from .egraph import EGraph

@@ -8,7 +8,8 @@ from typing import ClassVar
 from termir.ir import Binding, Call, Effect, Expr, SeqExpr, Var, VarBinding, seq
 from termir.rewrite.run import Run
 from termir.rewrite.walker import Entered, Walker
-from termir.term import KindTest, Term, TermirError, postorder
+from termir.term import Term, TermirError, postorder
+from termir.term.walk import KindTest
 
 from .answers import DROP, Alias, Drop
 from .law import lawful

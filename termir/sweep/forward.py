@@ -49,7 +49,8 @@ from termir.ir import (
 )
 from termir.rewrite.run import Run
 from termir.rewrite.walker import Entered
-from termir.term import KindTest, Task, Term, binders, free_vars, transform
+from termir.term import Task, Term, binders, free_vars, transform
+from termir.term.walk import KindTest
 
 from .answers import Nested
 from .blocks import BlockSweep

@@ -21,9 +21,9 @@ from termir.ir import (
     conflicts,
     const,
     is_subtype,
-    size_pairs,
     sizes,
 )
+from termir.ir.relations import size_pairs
 from termir.term import Term, TermirError, brief
 
 from .answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from termir.ir import CallPattern, Constant, Function, SeqExpr, Tuple, Var, VarBinding
+from termir.ir import Constant, Function, SeqExpr, Tuple, Var, VarBinding
 from termir.ir.contents import contents
-from termir.rewrite import Alternatives, NodePattern, OfKind, Pattern, Rule
+from termir.ir.patterns import CallPattern
+from termir.rewrite import Alternatives, Pattern, Rule
+from termir.rewrite.pattern import NodePattern, OfKind
 
 from .answers import Define, Nested, Result, Roots
 

@@ -9,17 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from termir.rewrite import (
-    Code,
-    Context,
-    ListPattern,
-    Match,
-    Pattern,
-    Rule,
-    RuleError,
-    Wildcard,
-    pattern_of,
-)
+from termir.rewrite import Code, Context, Match, Pattern, Rule, RuleError, Wildcard, pattern_of
+from termir.rewrite.pattern import ListPattern
 from termir.term import Term, constructor
 
 from .answers import Roots

@@ -5,22 +5,19 @@ from typing import TYPE_CHECKING
 
 from .case import Case, Outcome
 from .compare import Tolerance, difference, same_value
-from .discovery import plain_passes, registered_rules, rules_in_file
+from .discovery import registered_rules, rules_in_file
 from .equivalence import compare_by_running
 from .firings import verified
 from .generate.dice import Dice
 from .generate.draft import Draft
-from .generate.instances import as_module, grow
-from .generate.instantiate import Space, can_instantiate, instantiate
-from .generate.literals import Literals, literals_in
+from .generate.instances import grow
+from .generate.instantiate import instantiate
 from .generate.palette import Palette
 from .generate.programs import Generator, Options
-from .generate.statements import FEATURES
-from .generate.terms import LIBRARY_TYPES
-from .oracle import AnyCounterexample, Claim, Counterexample, Oracle, Refuted
+from .oracle import Claim, Counterexample, Oracle, Refuted
 from .passes import PassReport, check_pass
 from .reduce import reduce_case, reduce_module
-from .rules import NeverFired, RuleReport, check_rule, examine_rule, redexes
+from .rules import NeverFired, RuleReport, check_rule, examine_rule
 from .term_language import reduce_term
 
 if TYPE_CHECKING:
@@ -38,16 +35,12 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "FEATURES",
-    "LIBRARY_TYPES",
-    "AnyCounterexample",
     "Case",
     "Claim",
     "Counterexample",
     "Dice",
     "Draft",
     "Generator",
-    "Literals",
     "NeverFired",
     "Options",
     "Oracle",
@@ -56,10 +49,7 @@ __all__ = [
     "PassReport",
     "Refuted",
     "RuleReport",
-    "Space",
     "Tolerance",
-    "as_module",
-    "can_instantiate",
     "cases",
     "check_pass",
     "check_rule",
@@ -71,10 +61,7 @@ __all__ = [
     "inputs",
     "instances",
     "instantiate",
-    "literals_in",
     "modules",
-    "plain_passes",
-    "redexes",
     "reduce_case",
     "reduce_module",
     "reduce_term",

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from termir.eval import Data, EvalError, Event, Ref, run, show_value
+from termir.eval import Data, EvalError, Event, Ref, run
+from termir.eval.values import show_value
 from termir.formats import dumps
 from termir.ir import Call, Function, Module, UnsupportedError, Var
 from termir.term import Task, find_all, trampoline
@@ -40,6 +41,8 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class Outcome(NamedTuple):
+    """The result of a run, and its effects in order."""
+
     value: object
     effects: tuple[Event, ...] = ()
 
@@ -49,6 +52,8 @@ class Outcome(NamedTuple):
 
 
 class Case(NamedTuple):
+    """A program with inputs for one of its functions."""
+
     module: Module
     inputs: tuple[object, ...]
     entry: str = "main"

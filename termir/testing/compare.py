@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from multipledispatch import Dispatcher
 
-from termir.eval import Closure, Data, Ref, show_value
+from termir.eval import Closure, Data, Ref
+from termir.eval.values import show_value
 from termir.ir import dtypes
 
 from .generate.arrays import float_info
@@ -58,6 +59,7 @@ def difference(
 
 
 def same_value(expected: object, actual: object, tolerance: Tolerance | None = None) -> bool:
+    """Whether two results are the same bit for bit, or within a tolerance."""
     return difference(expected, actual, tolerance) is None
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from os import PathLike, fspath
 
-from termir.passes import get_pass, pass_names, pass_options, run_rules_file
+from termir.passes import get_pass, pass_names, pass_options
+from termir.pipeline.rules_file import run_rules_file
 from termir.rewrite import Rule, Strategy
 from termir.term import TermirError
 

@@ -17,17 +17,8 @@ from typing import NamedTuple
 from termir.analysis import work
 from termir.ir import Binding, Call, Constant, Expr, Module, SizeVar, TensorType, Tuple, Type, Var
 from termir.passes import Roots, Site, Translation, TypeChangeError, rebuilt
-from termir.rewrite import (
-    Context,
-    Firing,
-    Matcher,
-    Observer,
-    Rule,
-    RuleError,
-    Step,
-    Strategy,
-    as_strategy,
-)
+from termir.rewrite import Context, Firing, Observer, Rule, RuleError, Step, Strategy, as_strategy
+from termir.rewrite.rule import Matcher
 from termir.term import Span, Task, Term, TermirError, find_all, free_vars, postorder
 
 from .case import Case, many_runs

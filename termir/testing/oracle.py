@@ -8,16 +8,8 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from termir.ir import (
-    Module,
-    ScalarPattern,
-    SizeVar,
-    TensorType,
-    UnsupportedError,
-    check,
-    conflicts,
-    is_subtype,
-)
+from termir.ir import Module, SizeVar, TensorType, UnsupportedError, check, conflicts, is_subtype
+from termir.ir.patterns import ScalarPattern
 from termir.passes import TypeChangeError
 from termir.rewrite import Rule, Strategy, once
 from termir.term import TermirError, brief, postorder, substitute
@@ -39,6 +31,8 @@ _ONNX_RUNTIME_ERROR = 1e-6
 
 
 class Counterexample(NamedTuple):
+    """A case on which a rule or pass breaks its claim, and how."""
+
     kind: Kind
     reason: str
     case: Case
@@ -112,6 +106,8 @@ class Claim(NamedTuple):
 
 
 class Oracle(NamedTuple):
+    """Judges a transformation by running a case before and after it."""
+
     transform: Callable[[Module], Module]
     claim: Claim = Claim()
     contract: Callable[[Module], bool] | None = None

@@ -43,6 +43,8 @@ class NeverFired(TermirError, AssertionError):
 
 @dataclass
 class RuleReport:
+    """What testing a rule found."""
+
     rule: Rule
     seed: int = 0
     firings: int = 0

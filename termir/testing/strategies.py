@@ -101,6 +101,7 @@ def cases(rules: Iterable[Rule] = (), **options: Unpack[OptionsDict]) -> st.Sear
 
 
 def modules(**options: Unpack[OptionsDict]) -> st.SearchStrategy[Module]:
+    """A Hypothesis strategy for well-typed modules."""
     return cases((), **options).map(lambda case: case.module)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from termir.eval import EvalError
 from termir.ir import Apply, Call, Constant, Expr, FuncType, Module, Var, function
-from termir.passes import Together
 from termir.rewrite import Rule, once
+from termir.sweep.together import Together
 from termir.term import TermirError, alpha_hash, free_vars
 
 from .case import Case, cannot_evaluate

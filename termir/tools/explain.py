@@ -17,11 +17,8 @@ from termir.rewrite import (
     Context,
     Firing,
     Formula,
-    Index,
     LoopError,
     Match,
-    Matcher,
-    Miss,
     Observer,
     Pattern,
     ReversedFiring,
@@ -29,6 +26,8 @@ from termir.rewrite import (
     Step,
     as_strategy,
 )
+from termir.rewrite.index import Index
+from termir.rewrite.rule import Matcher, Miss
 from termir.term import Term, TermirError, brief
 
 NEAREST = 3

@@ -4,7 +4,8 @@ from difflib import unified_diff
 
 import termir
 from termir.ir import GlobalVar, Module, PrimFunc, SizeOp, sizes
-from termir.term import brief, find_all, first_difference, transform
+from termir.term import brief, find_all, transform
+from termir.term.alpha import first_difference
 
 from .cases import Differs
 

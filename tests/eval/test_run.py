@@ -3,7 +3,8 @@ import pytest
 
 import termir
 from termir import Data, ops
-from termir.eval import ArgumentError, BudgetError, EvalError, evaluate, show_value
+from termir.eval import ArgumentError, BudgetError, EvalError, evaluate
+from termir.eval.values import show_value
 from termir.ir import If
 
 

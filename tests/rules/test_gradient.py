@@ -18,7 +18,8 @@ from termir.ir import (
 )
 from termir.ops.gradients import Composite
 from termir.term import find_all
-from termir.testing import FEATURES, Dice, Generator, Options
+from termir.testing import Dice, Generator, Options
+from termir.testing.generate.statements import FEATURES
 from tests.conformance.cases import compare_values
 from tests.support.compiled import compiled_by_tvm
 from tests.support.gradients import check_gradient, floats_in, with_loss

@@ -4,7 +4,8 @@ import pytest
 import termir
 from termir import TermirError, ops
 from termir.ir import BlockBuilder, Module, SizeVar, Var, sizes_bound_by
-from termir.testing import FEATURES, Case, Dice, Generator, Options, same_value
+from termir.testing import Case, Dice, Generator, Options, same_value
+from termir.testing.generate.statements import FEATURES
 from tests.conformance.cases import compare_values
 from tests.support.compiled import compiled_by_tvm
 from tests.support.outside import needs_tvm

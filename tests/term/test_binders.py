@@ -8,12 +8,12 @@ from termir.term import (
     alpha_equal,
     alpha_hash,
     bound_vars,
-    first_difference,
     free_vars,
     refresh,
     substitute,
     transform,
 )
+from termir.term.alpha import first_difference
 from tests.support.languages import (
     SYMBOLS,
     Add,

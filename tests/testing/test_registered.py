@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from termir.passes import get_pass, pass_names
-from termir.testing import Oracle, cases, check_pass, examine_rule, plain_passes, registered_rules
+from termir.testing import Oracle, cases, check_pass, examine_rule, registered_rules
+from termir.testing.discovery import plain_passes
 from tests.support.outside import ROOT
 
 RULES = registered_rules()

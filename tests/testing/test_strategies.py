@@ -9,6 +9,7 @@ from termir.eval import EvalError, evaluate
 from termir.term import TermirError, postorder
 from termir.testing import Dice, Generator, Options, Palette
 from termir.testing.generate.calls import default_operators, draw_call
+from termir.testing.generate.terms import LIBRARY_TYPES
 
 quick = settings(
     max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
@@ -116,7 +117,7 @@ def test_an_expression_has_the_type_asked_for(data):
 def test_a_value_has_its_type(data):
     ty = data.draw(testing.types(without=["closures", "references"]))
     x = ir.Var("x", ty)
-    module = ir.Module({"main": ir.function([x], x)}, testing.LIBRARY_TYPES)
+    module = ir.Module({"main": ir.function([x], x)}, LIBRARY_TYPES)
     value = data.draw(testing.values(ty, hostile=True))
     assert testing.same_value(termir.run(module, value), value)
 

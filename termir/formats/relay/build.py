@@ -13,6 +13,7 @@ from termir.analysis.places import Occurrence, ParsedModule, Place
 from termir.formats.placeholders import with_typed_placeholders
 from termir.ir import Attrs, Expr, FuncType, SeqExpr, Type, TypeCheckError, Var
 from termir.ir.builder import new_binding, new_dataflow_var, new_var
+from termir.ir.exhaustive import missing_case
 from termir.term import ParseError, Span, Task, Term, TermirError, brief, postorder, trampoline
 
 from . import operators
@@ -93,7 +94,7 @@ class ModuleBuilder:
         """The checker knows only where variables are; here is where the rest is."""
         if "the match has no clause" in error.message:
             for match, span in self.matches:
-                if not match.partial and ir.missing_case(match, module.type_def):
+                if not match.partial and missing_case(match, module.type_def):
                     return type(error)(error.message, span)
         for table, spelling in ((self.program.functions, "@{}"), (self.program.types, "of {}")):
             for name, declaration in table.items():

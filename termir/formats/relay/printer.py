@@ -21,10 +21,10 @@ from termir.term import (
     collector_paused,
     payload_key,
     postorder,
-    show_constructors,
     substitute,
     trampoline,
 )
+from termir.term.printing import show_constructors
 
 from . import operators
 from .branches import mixing, pattern_types

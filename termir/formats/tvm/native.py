@@ -7,7 +7,8 @@ from collections.abc import Callable
 import tvm_ffi
 
 from termir.analysis import reachable
-from termir.eval import EvalError, arguments_for, entry_function
+from termir.eval import EvalError
+from termir.eval.run import arguments_for, entry_function
 from termir.formats.tvmscript import member_names
 from termir.formats.tvmscript.legalize import as_foreign
 from termir.ir import If, Module, ShapeType, TupleType, Type

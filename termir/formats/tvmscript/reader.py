@@ -18,9 +18,9 @@ from termir.ir import (
     GlobalVar,
     Module,
     Type,
-    check_definition,
     globals_used,
 )
+from termir.ir.wellformed import check_definition
 from termir.term import ParseError, Span, Term, TermirError, collector_paused, postorder, transform
 
 from .expressions import MODULE, member

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from termir.ir import Constant, TensorType, UnsupportedError, dtypes
-from termir.term import Borrowed, borrow
+from termir.term.borrowed import Borrowed, borrow
 
 from ..common import Array
 

@@ -12,23 +12,17 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import NamedTuple
 
-from termir.ir import Call, CallPattern, Constant, Expr, Op, Tuple, TupleGetItem, constant
-from termir.language import NoMeaning, kinds_in, language_of
-from termir.passes import Site, lawful
-from termir.rewrite import (
-    Context,
-    Exact,
-    ListPattern,
-    LoopError,
-    NodePattern,
-    Pattern,
-    Rest,
-    Rule,
-    RuleSet,
-    Wildcard,
-)
+from termir.ir import Call, Constant, Expr, Op, Tuple, TupleGetItem, constant
+from termir.ir.patterns import CallPattern
+from termir.language import NoMeaning, language_of
+from termir.language.lookup import kinds_in
+from termir.passes import Site
+from termir.rewrite import Context, Exact, LoopError, Pattern, Rule, RuleSet, Wildcard
+from termir.rewrite.pattern import ListPattern, NodePattern, Rest
+from termir.sweep.law import lawful
 from termir.term import Term, TermirError, alpha_equal, brief, postorder, transform
-from termir.testing import Dice, Palette, grow, literals_in
+from termir.testing import Dice, Palette, grow
+from termir.testing.generate.literals import literals_in
 from termir.testing.term_language import TermGenerator, syntax_of
 
 from ..errors import Unmodelled
@@ -40,6 +34,8 @@ _DRAWS, _TRIES = 60, 12
 
 
 class CriticalPair(NamedTuple):
+    """A term that two rules rewrite, and what each leads to."""
+
     outer: Rule
     inner: Rule
     term: Term
@@ -56,6 +52,8 @@ class CriticalPair(NamedTuple):
 
 @dataclass
 class Overlaps:
+    """What the search for critical pairs found."""
+
     joined: int = 0
     """How many pairs of rules overlap, and joined on every instance tried."""
     unjoined: list[CriticalPair] = field(default_factory=list)

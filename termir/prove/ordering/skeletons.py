@@ -9,31 +9,11 @@ from typing import NamedTuple, TypeAlias
 
 from pyrsistent import PMap, pmap
 
-from termir.ir import (
-    Call,
-    CallPattern,
-    Constant,
-    Op,
-    PrimValue,
-    ScalarPattern,
-    ShapeExpr,
-    Tuple,
-    TupleGetItem,
-)
-from termir.rewrite import (
-    Alternatives,
-    Computed,
-    Exact,
-    ListPattern,
-    Named,
-    NodePattern,
-    OfKind,
-    Pattern,
-    Refinement,
-    Rest,
-    Rule,
-    Wildcard,
-)
+from termir.ir import Call, Constant, Op, PrimValue, ShapeExpr, Tuple, TupleGetItem
+from termir.ir.patterns import CallPattern, ScalarPattern
+from termir.rewrite import Alternatives, Exact, Named, Pattern, Rule, Wildcard
+from termir.rewrite.formula import Computed
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement, Rest
 from termir.term import Kind, Role, Term, Variable
 
 from ..errors import Unmodelled

@@ -27,6 +27,8 @@ from .skeletons import Node, Skeleton, built, is_rest, matches, subterms, variab
 
 @dataclass
 class Termination:
+    """Which rules are shown to terminate together, and which are not."""
+
     descending: list[Rule] = field(default_factory=list)
     """One order makes all of these descend, so together they terminate."""
     not_descending: list[Rule] = field(default_factory=list)

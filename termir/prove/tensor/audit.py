@@ -13,10 +13,11 @@ import z3
 
 from termir.ir import Expr, Op, Var, dtypes
 from termir.term import brief, free_vars
-from termir.testing import Case, Dice, Palette, Tolerance, as_module, difference
+from termir.testing import Case, Dice, Palette, Tolerance, difference
 from termir.testing.case import outcome_of
 from termir.testing.generate.arrays import Flavour, cast, draw_array
 from termir.testing.generate.calls import draw_call
+from termir.testing.generate.instances import as_module
 
 from ..errors import Unmodelled
 from ..symbolic import vectors

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from termir.ir import CallPattern, Expr, Var
-from termir.passes import Site, lawful
+from termir.ir import Expr, Var
+from termir.ir.patterns import CallPattern
+from termir.passes import Site
 from termir.rewrite import Rule
+from termir.sweep.law import lawful
 from termir.term import free_vars
-from termir.testing import can_instantiate, redexes
+from termir.testing.generate.instantiate import can_instantiate
+from termir.testing.rules import redexes
 
 from ..errors import Refuted, Unmodelled
 from ..symbolic.paths import Limit, Path, path

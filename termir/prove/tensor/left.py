@@ -12,35 +12,29 @@ import numpy as np
 
 from termir.ir import (
     Call,
-    CallPattern,
     Constant,
     Expr,
     Op,
     PrimValue,
-    ScalarPattern,
     ShapeExpr,
-    TensorPattern,
     TensorType,
     Tuple,
     TupleGetItem,
-    UniformPattern,
     dtypes,
 )
-from termir.ir.patterns import asks_for_unusual, does_arithmetic, spells
-from termir.passes import Several, Together
-from termir.rewrite import (
-    Alternatives,
-    Exact,
-    Guarded,
-    ListPattern,
-    Named,
-    NodePattern,
-    OfKind,
-    Pattern,
-    Rest,
-    Wildcard,
-    parameters_of,
+from termir.ir.patterns import (
+    CallPattern,
+    ScalarPattern,
+    TensorPattern,
+    UniformPattern,
+    asks_for_unusual,
+    does_arithmetic,
+    spells,
 )
+from termir.passes import Several
+from termir.rewrite import Alternatives, Exact, Guarded, Named, Pattern, Wildcard, parameters_of
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Rest
+from termir.sweep.together import Together
 
 from ..errors import Unmodelled
 from ..symbolic import vectors

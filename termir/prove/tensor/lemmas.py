@@ -60,3 +60,4 @@ LEMMAS = (
     Lemma("a power of two has an exact reciprocal", _powers_of_two, FLOATS[:-1]),
     Lemma("maximum and minimum are semilattices", _extrema),
 )
+"""The facts about floats that proofs take as given, each checked by itself."""

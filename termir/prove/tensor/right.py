@@ -5,24 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
-from termir.ir import CallPattern, ScalarPattern
-from termir.passes import Together
-from termir.rewrite import (
-    Computed,
-    Exact,
-    Formula,
-    ListPattern,
-    Named,
-    NodePattern,
-    Pattern,
-    Refinement,
-    Rest,
-    Rule,
-    Wildcard,
-    parameters_of,
-    pattern_of,
-)
-from termir.term import find_hole
+from termir.ir.patterns import CallPattern, ScalarPattern
+from termir.rewrite import Exact, Formula, Named, Pattern, Rule, Wildcard, parameters_of, pattern_of
+from termir.rewrite.formula import Computed
+from termir.rewrite.pattern import ListPattern, NodePattern, Refinement, Rest
+from termir.sweep.together import Together
+from termir.term.payload import find_hole
 
 from ..errors import Unmodelled
 from ..symbolic.paths import path

@@ -23,9 +23,10 @@ from termir.ir import (
 )
 from termir.rewrite import Rule
 from termir.term import TermirError
-from termir.testing import Case, Counterexample, Dice, Oracle, as_module
+from termir.testing import Case, Counterexample, Dice, Oracle
 from termir.testing.case import parameters
 from termir.testing.generate.arrays import FLAVOURS, Flavour, cast, draw_array
+from termir.testing.generate.instances import as_module
 
 from ..symbolic.logic import (
     Bool,

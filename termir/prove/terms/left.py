@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 
-from termir.language import Language, Sort, binders_over
+from termir.language import Language, Sort
+from termir.language.declaration import binders_over
 from termir.rewrite import (
     Alternatives,
-    Computed,
     Exact,
     Formula,
     Guarded,
-    ListPattern,
     Named,
-    NodePattern,
-    OfKind,
     Pattern,
-    Refinement,
     Rule,
     Wildcard,
     parameters_of,
 )
+from termir.rewrite.formula import Computed
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement
 from termir.term import Field, Role, Symbol, Term, Variable, postorder
 
 from ..errors import Unmodelled

@@ -8,7 +8,8 @@ from typing import NoReturn
 
 import z3
 
-from termir.language import Language, Sort, binders_over, field_values
+from termir.language import Language, Sort
+from termir.language.declaration import binders_over, field_values
 from termir.term import Role, Symbol, Term, Variable
 
 from ..errors import Unmodelled

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import z3
 
-from termir.language import Sort, binders_over, field_values
+from termir.language import Sort
+from termir.language.declaration import binders_over, field_values
 from termir.term import Role, Term
 
 from ..errors import Unmodelled

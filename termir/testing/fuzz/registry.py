@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from termir.language import language_in
-from termir.passes import run_rules_file
+from termir.pipeline.rules_file import run_rules_file
 from termir.rewrite import Rule, Strategy, as_strategy
 from termir.term import TermirError
 

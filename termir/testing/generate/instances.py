@@ -12,7 +12,6 @@ from termir.ir import (
     ANY,
     BlockBuilder,
     Call,
-    CallPattern,
     Constant,
     DataType,
     Expr,
@@ -37,8 +36,10 @@ from termir.ir import (
     globals_used,
     sizes_bound_by,
 )
-from termir.passes import Site, Together
+from termir.ir.patterns import CallPattern
+from termir.passes import Site
 from termir.rewrite import Pattern, Rule, parameters_of
+from termir.sweep.together import Together
 from termir.term import Term, Variable, find_all, free_vars, postorder, reach, transform
 
 from .calls import (

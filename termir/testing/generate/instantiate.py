@@ -17,43 +17,37 @@ from termir.ir import (
     Apply,
     Attrs,
     Call,
-    CallPattern,
     Constant,
     Expr,
     FuncType,
     If,
     Op,
     PrimValue,
-    ScalarPattern,
     ShapeExpr,
-    TensorPattern,
     TensorType,
     Tuple,
     TupleGetItem,
     TupleType,
     Type,
-    UniformPattern,
     Var,
     const,
 )
-from termir.passes import Several, Site, Together
+from termir.ir.patterns import CallPattern, ScalarPattern, TensorPattern, UniformPattern
+from termir.passes import Several, Site
 from termir.rewrite import (
     Alternatives,
     Context,
     Exact,
     Guarded,
-    ListPattern,
     Match,
     Named,
-    NodePattern,
-    OfKind,
     Pattern,
-    Refinement,
-    Rest,
     Rule,
     Wildcard,
     parameters_of,
 )
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement, Rest
+from termir.sweep.together import Together
 from termir.term import Term, TermirError
 
 T = TypeVar("T")

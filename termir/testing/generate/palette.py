@@ -78,6 +78,8 @@ def is_unusual(dtype: str | None) -> bool:
 
 @dataclass
 class Palette:
+    """The sizes, dtypes and numbers that one generated term draws from."""
+
     sizes: list[Size]
     dtypes: Sequence[str]
     """The first is the main one."""

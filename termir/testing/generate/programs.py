@@ -10,7 +10,6 @@ from termir.ir import (
     Apply,
     Attrs,
     Call,
-    CallPattern,
     DataType,
     Effect,
     Expr,
@@ -25,7 +24,9 @@ from termir.ir import (
     get_op,
     sizes_bound_by,
 )
-from termir.rewrite import NodePattern, Rule
+from termir.ir.patterns import CallPattern
+from termir.rewrite import Rule
+from termir.rewrite.pattern import NodePattern
 from termir.term import Term, TermirError, collector_paused, find_all, free_vars, transform
 
 from ..case import Case

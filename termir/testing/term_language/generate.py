@@ -4,20 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from termir.language import Integer, Language, Sort, Word, binders_over
-from termir.rewrite import (
-    Alternatives,
-    Exact,
-    ListPattern,
-    Match,
-    Named,
-    NodePattern,
-    OfKind,
-    Pattern,
-    Refinement,
-    Rest,
-    Wildcard,
-)
+from termir.language import Integer, Language, Sort, Word
+from termir.language.declaration import binders_over
+from termir.rewrite import Alternatives, Exact, Match, Named, Pattern, Wildcard
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement, Rest
 from termir.term import Field, Role, Symbol, Task, Term, TermirError, Variable, trampoline
 
 from ..generate.dice import Dice

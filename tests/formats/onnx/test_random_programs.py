@@ -11,7 +11,8 @@ import termir
 from termir.formats.onnx import to_proto
 from termir.ir import Call, UnsupportedError
 from termir.term import find_all
-from termir.testing import Dice, Generator, Options, plain_passes
+from termir.testing import Dice, Generator, Options
+from termir.testing.discovery import plain_passes
 from termir.testing.generate.calls import default_operators
 from tests.formats.onnx.support import REFUSALS, assert_close, leaves, onnx, run, seeds
 

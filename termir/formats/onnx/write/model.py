@@ -18,8 +18,8 @@ from termir.ir import (
     UnsupportedError,
     conflicts,
     is_subtype,
-    size_pairs,
 )
+from termir.ir.relations import size_pairs
 from termir.ops.onnx import Facts, inference, protos
 from termir.ops.onnx.conventions import FIRST_OPSET
 from termir.term import NameSupply, TermirError, collector_paused
