@@ -26,6 +26,9 @@ _RULES = Path(termir_rules.__file__).resolve().parent
 
 Entry = dict[str, object]
 
+CHANGE_MEANING = {"tensor/inference.py:stop_training"}
+"""The rules whose job is to change a result. The record must have them as refuted."""
+
 
 def built_in_rules() -> dict[str, Rule]:
     """The rules that rules/ defines at its top levels or that its plain passes hold, by place."""
@@ -116,7 +119,7 @@ def differences(recorded: dict[str, Entry], found: dict[str, Entry]) -> list[str
     problems = [f"{key}: the rule is gone" for key in recorded if key not in found]
     for key, entry in found.items():
         old = recorded.get(key)
-        if entry.get("verdict") == "refuted":
+        if entry.get("verdict") == "refuted" and key not in CHANGE_MEANING:
             problems.append(f"{key}: refuted: {entry['counterexample']}")
         elif old is None:
             problems.append(f"{key}: no entry")

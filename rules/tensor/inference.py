@@ -9,6 +9,7 @@ from termir import RuleSet, Strategy, ops, rule, wildcards
 from termir.ir import (
     Attrs,
     BlockBuilder,
+    Call,
     Expr,
     ExternFunc,
     Module,
@@ -22,14 +23,19 @@ from termir.ir import (
 from termir.passes import Site, require_option
 from termir.rewrite import staged
 
-x, gamma, beta, mean, var, attrs = wildcards("x gamma beta mean var attrs")
+x, gamma, beta, mean, var, attrs, call = wildcards("x gamma beta mean var attrs call")
 
 
-@rule(ops.nn.batch_norm(x, gamma, beta, mean, var, attrs=attrs), exact=False)
+@rule(ops.nn.batch_norm(x, gamma, beta, mean, var, training=True, attrs=attrs).named(call))
+def stop_training(call: Call, attrs: Attrs) -> Expr:
+    """It changes the meaning on purpose: the moving statistics replace those of the batch."""
+    return call.replace(attrs=Attrs.of(attrs, training=False))
+
+
+@rule(ops.nn.batch_norm(x, gamma, beta, mean, var, training=False, attrs=attrs), exact=False)
 def decompose_batch_norm(
     x: Expr, gamma: Expr, beta: Expr, mean: Expr, var: Expr, attrs: Attrs
 ) -> Expr:
-    """The moving statistics are used, even where the call says `training`."""
     rank, dtype = x.ty.ndim, x.ty.dtype
     if rank is None or dtype is None:
         raise UnsupportedError("nn.batch_norm: decomposing it needs the rank and dtype of its data")
@@ -60,7 +66,7 @@ def decompose_tensor_to_shape(x: Expr) -> Expr:
     return builder.finish(ShapeExpr(sizes))
 
 
-DECOMPOSITIONS = RuleSet(decompose_batch_norm, decompose_tensor_to_shape)
+DECOMPOSITIONS = RuleSet(stop_training, decompose_batch_norm, decompose_tensor_to_shape)
 
 
 def decompose_ops_for_inference(func_name: str | None = None) -> Strategy:

@@ -18,7 +18,7 @@ from .expr import Call, Expr
 from .types import Type
 
 if TYPE_CHECKING:
-    from .module import Module
+    from .wellformed import Globals
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
@@ -90,7 +90,7 @@ class Interpretations:
     axis made positive, say), or None if the types do not tell."""
     refine: Callable[[Type, tuple[Expr, ...]], Type] | None = None
     """Adds to the inferred type what depends on which terms the operands are."""
-    check: Callable[[Call, Module], None] | None = None
+    check: Callable[[Call, Globals], None] | None = None
     """Raises if a call does not fit the module around it."""
     foldable: Callable[[Call], bool] | None = None
     """Says whether a call on constants may be run at compile time. By default it may."""
@@ -128,7 +128,7 @@ class Interpretations:
     """For `quantize`: a bound on the terms in one sum, from a call and its weight's shape."""
 
     def_refine = _Decorator[Callable[[Type, tuple[Expr, ...]], Type]]()
-    def_check = _Decorator["Callable[[Call, Module], None]"]()
+    def_check = _Decorator["Callable[[Call, Globals], None]"]()
     def_foldable = _Decorator[Callable[[Call], bool]]()
     def_gradient = _Decorator[Gradient | Composite]()
     def_smt = _Decorator[Callable[..., object]]()

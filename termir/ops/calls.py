@@ -25,7 +25,6 @@ from termir.ir import (
     Function,
     FuncType,
     GlobalVar,
-    Module,
     Op,
     TensorType,
     TupleType,
@@ -36,6 +35,7 @@ from termir.ir import (
     is_subtype,
 )
 from termir.ir.contents import holds
+from termir.ir.wellformed import Globals
 from termir.term import Term, brief, transform
 
 from .common import Array, Machine
@@ -218,7 +218,7 @@ def _check_inplace(indices: tuple[int, ...], args: Sequence[Type], result: Type)
             raise TypeCheckError(f"argument {index} cannot hold a result of type {brief(out)}")
 
 
-def _check_signature(call: Call, module: Module) -> None:
+def _check_signature(call: Call, module: Globals) -> None:
     """The callee must accept the arguments, followed by the results that get new tensors."""
     func, args = call.args
     outs = _parts(call.ty)

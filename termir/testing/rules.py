@@ -247,7 +247,7 @@ class _RuleTest:
                     )
         except Refuted as refuted:
             found = refuted.counterexample
-            if found is not None and refuted.span is not None:
+            if isinstance(found, Counterexample) and refuted.span is not None:
                 found = found._replace(reason=f"at {refuted.span}, {found.reason}")
             self.report.counterexample = found
         self.report.firings += sum(validator.checked.values()) + validator.checked_together
