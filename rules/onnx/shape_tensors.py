@@ -99,7 +99,9 @@ def fold_sizes(call: Call, ctx: Site) -> Expr | None:
         return None
     if all(isinstance(size, int) for size in found):
         return onnx.holding(call.ty, found)
-    return onnx.sizes(found, shape=shape) if call.ty.dtype == "int64" else None
+    if call.ty.dtype != "int64" or call.op is ops.size:  # one node, and as a product many
+        return None
+    return onnx.sizes(found, shape=shape)
 
 
 @rule(OpFamily("op", *onnx.STATING)(*xs, attrs=attrs).named("call"), examples=_examples)

@@ -50,7 +50,7 @@ def test_a_checking_pipeline_blames_the_pass():
         Pipeline("normalize", spoil, check=True)(MODULE)
 
 
-@pytest.mark.parametrize("text", ["a b", "canonicalize(1)", "f(x=open('y'))", "a.b", "]+["])
+@pytest.mark.parametrize("text", ["a b", "canonicalize(1)", "f(x=open('y'))", "a.b().c", "]+["])
 def test_a_list_of_passes_is_not_code(text):
     with pytest.raises(TermirError, match="expected passes"):
         Pipeline(text)

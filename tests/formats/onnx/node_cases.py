@@ -3,7 +3,8 @@
     python -m tests.formats.onnx.node_cases
 
 A case counts if onnx's reference evaluator passes it as it is. The saved model must pass the
-checker, have no more nodes than the original, and give the expected values in that evaluator.
+checker, have no more nodes than the original, and give the expected values in that evaluator,
+or else in onnxruntime: the evaluator misreads the uneven `pads` of a `MaxPool`.
 `termir.run` on the loaded module gives those or onnxruntime's. The cases are also tried with
 inputs turned into weights, since only then are most operators recognized, or folded.
 """
@@ -13,6 +14,7 @@ import warnings
 from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -126,7 +128,7 @@ def verdict(case, stage):
     except termir.TermirError as error:
         return f"refused: {error}"
     onnx.checker.check_model(saved)
-    if not _passes(_runner(saved), case):
+    if not (_passes(_runner(saved), case) or _passes(partial(support.run, saved), case)):
         return "wrong"
     return "more nodes" if node_count(saved) > node_count(case.model) else "passed"
 
