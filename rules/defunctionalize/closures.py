@@ -52,7 +52,12 @@ def lift_bound_lambda(v: Var, f: Function, ctx: Site) -> Expr:
     return _lifted(f, v, ctx)
 
 
-@rule(f.is_a(Function), when=lambda ctx: ctx.functions, alone=False)
+def _is_nested(ctx: Site) -> bool:
+    """A global function is a literal too, but is inside no other."""
+    return bool(ctx.functions)
+
+
+@rule(f.is_a(Function), when=_is_nested, alone=False)
 def lift_lambda(f: Function, ctx: Site) -> Expr:
     """fn (x) { e }  ==>  closure(@lambda, c),  with  def @lambda(c, x) { e }"""
     return _lifted(f, None, ctx)

@@ -57,9 +57,8 @@ class Context(NamedTuple):
     """None in straight-line code, where no zero is ever written out."""
 
     def varies(self, value: Expr) -> bool:
-        return value in self.active or (
-            value.interned and not self.active.isdisjoint(inputs(value))
-        )
+        is_compound = value.interned  # a variable or a function literal is not
+        return value in self.active or (is_compound and not self.active.isdisjoint(inputs(value)))
 
 
 class Pullback(NamedTuple):
@@ -248,10 +247,11 @@ def _pull_back_kernel(call: Call, var: Var, backward: Backward) -> None:
 
 def _pull_through(expansion: Expr, var: Var, backward: Backward) -> None:
     """Walk back over an operator's expansion, whose values the forward half never computed."""
-    body, (cotangents, _, _, active, useful) = normalize()(expansion), backward.context
+    body, context = normalize()(expansion), backward.context
+    active, useful = context.active, context.useful  # both learn of the expansion's variables
     bindings, result = bindings_and_result(body)
     sources = active.intersection(used for binding in bindings for used in inputs(binding.value))
-    active |= active_variables(body, sources, cotangents.holds_floats)
+    active |= active_variables(body, sources, context.cotangents.holds_floats)
     if useful is not None:
         useful.update(leaves(Tuple(tuple(binding.var for binding in bindings))))
     backward.recomputed.update((binding.var, binding.value) for binding in bindings)

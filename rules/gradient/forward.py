@@ -138,7 +138,8 @@ def _(value: Apply, binding: Binding, forward: Forward) -> Step:
     types = callee.ty.params or ()
     ty = _pullback_type(callee.ty.ret, [types[i] for i in places], context)
     sizes = bind_sizes(callee.ty.sizes, zip(types, [arg.ty for arg in value.args]))
-    mask = mask_of(binding.var, context.useful or set())
+    assert context.useful is not None, "code with a call is not straight-line"
+    mask = mask_of(binding.var, context.useful)
     pair = _forward_function(name, callee, places, mask, ty, context)(*value.args)
     pullback = Pullback(pair, tuple(value.args[i] for i in places), substitute(ty.ret, sizes))
     if binding.var in forward.checkpoints.repeatable:  # the backward half makes the pair

@@ -2,7 +2,8 @@
 
 Invariants, which hold whenever a rule is tried:
 
-1. Every term in these tables is an *output* term: its variables are bound in the output.
+1. Every term in these tables is an *output* term: its variables are bound in the output. The one
+   exception is the keys of `results`, which are input terms.
 2. `definitions`, `available` and `results` speak only of variables that are in scope. They only
    grow within a scope, so leaving one truncates them to their lengths at its start.
 3. Those three start empty in each function, so that no work is pulled into one. `shareable` has

@@ -19,7 +19,7 @@ from .case import Case, cannot_evaluate
 from .coverage import Comparison
 from .generate.arrays import FLAVOURS, REAL, Flavour
 from .generate.dice import Dice
-from .generate.dynamic import Sizes, with_dynamic_sizes, with_unit_axes
+from .generate.dynamic import Sizes, with_a_long_axis, with_dynamic_sizes, with_unit_axes
 from .generate.inputs import Values, redraw
 from .generate.instances import (
     RandomSpace,
@@ -184,6 +184,8 @@ class TensorLanguage:
                     yield case._replace(inputs=values.arguments(case.entry))
                     continue
             other = case._replace(inputs=redraw(dice, case.inputs, own, literals))
+            if run % 4 == 0:
+                other = with_a_long_axis(other, dice, literals)
             yield with_unit_axes(other, dice) if run % 2 else other
 
     def reduced(self, redex: Redex | None, found: Counterexample, dice: Dice) -> Counterexample:

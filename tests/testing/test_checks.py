@@ -76,6 +76,15 @@ def test_a_rule_that_takes_unknown_sizes_for_equal_is_refuted():
         check_rule(rule("absorb", x + y * 0, x, when=same_shape))
 
 
+def test_an_unknown_size_is_tried_past_the_numbers_in_the_term():
+    def is_whole(x):
+        return x.ty.shape == (None,)
+
+    lhs = ops.strided_slice(x, [0], [0], [40000])
+    with pytest.raises(Refuted, match=r"shape \(40000,\).*shape \(40001,\)"):
+        check_rule(rule("whole_slice", lhs, x, when=is_whole))
+
+
 def may_be_one(x):
     return x.ty.dtype == "int32" and (x.ty.shape[0] == 1 or type(x.ty.shape[0]) is SizeVar)
 

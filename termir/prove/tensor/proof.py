@@ -112,7 +112,8 @@ class Attempt:
         if self._doubts:
             raise Unmodelled(
                 "its sides were not shown equal, but the evaluator does not tell them apart; "
-                "an uninterpreted function or a rounded constant may be the cause"
+                "the cause may be an uninterpreted function, a rounded constant, or a "
+                "counterexample that is too large to run"
             )
 
     def prove(self, left: Symbolic, right: Symbolic) -> None:

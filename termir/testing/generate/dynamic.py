@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 import numpy as np
@@ -21,6 +22,7 @@ from termir.term import Term, find_all
 from ..case import Case, parameters
 from ..edits import rebuilt, with_function
 from .dice import Dice
+from .slots import MAX_ELEMENTS
 
 
 class Sizes(Enum):
@@ -65,4 +67,22 @@ def with_unit_axes(case: Case, dice: Dice) -> Case:
         if isinstance(value, np.ndarray) and isinstance(param.ty, TensorType) and dice.chance(0.5):
             cut = [size is None and dice.chance(0.7) for size in param.ty.shape or ()]
             inputs[number] = np.array(value[tuple(slice(1 if c else None) for c in cut)])
+    return case._replace(inputs=tuple(inputs))
+
+
+def with_a_long_axis(case: Case, dice: Dice, literals: Sequence[float]) -> Case:
+    """An input is repeated along an axis of unknown size, to just past one of these numbers."""
+    inputs = list(case.inputs)
+    options = [
+        (number, value, axis, int(abs(literal)) + 1)
+        for number, (param, value) in enumerate(zip(parameters(case.module, case.entry), inputs))
+        if isinstance(value, np.ndarray) and isinstance(param.ty, TensorType) and value.size
+        for axis, size in enumerate(param.ty.shape or ())
+        if size is None
+        for literal in literals
+        if value.shape[axis] <= abs(literal) < MAX_ELEMENTS * value.shape[axis] // value.size
+    ]
+    if options:
+        number, value, axis, length = dice.pick(options)
+        inputs[number] = value.take(np.arange(length), axis, mode="wrap")
     return case._replace(inputs=tuple(inputs))
