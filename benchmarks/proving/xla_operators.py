@@ -138,10 +138,9 @@ def border(
 def _(x, value, *, low, high, gap):
     shape = [n + a + b + max(n - 1, 0) * g for n, a, b, g in zip(x.shape, low, high, gap)]
     result = np.full(shape, value)
-    for index in np.ndindex(x.shape):
-        place = tuple(a + i * (g + 1) for i, a, g in zip(index, low, gap))
-        if all(0 <= i < n for i, n in zip(place, shape)):
-            result[place] = x[index]
+    places = [a + np.arange(n) * (g + 1) for n, a, g in zip(x.shape, low, gap)]
+    kept = [(place >= 0) & (place < n) for place, n in zip(places, shape)]
+    result[np.ix_(*[place[keep] for place, keep in zip(places, kept)])] = x[np.ix_(*kept)]
     return result
 
 

@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from termir import RuleSet, ops, rule, var, wildcards
-from termir.ir import Expr
+from termir.ir import Expr, constant
 from termir.rewrite import Alternatives, Pattern, pattern_of
 
 from ..simplify.guards import FLOATS, real
-from ..simplify.reals import inexact
+from ..simplify.reals import inexact, is_invertible
 from .spellings import HALVES
 
-(x,) = wildcards("x")
+x, a = wildcards("x a")
 X = real(x)
 
 ERF_SCALE, TANH_SCALE, CUBE_SCALE = math.sqrt(0.5), math.sqrt(2 / math.pi), 0.044715
@@ -80,6 +80,7 @@ def _gelus(suffix: str, dtypes: tuple[str, ...], error: float) -> RuleSet:
 
 
 ACTIVATIONS = RuleSet(
+    inexact("erf_of_quotient", ops.erf(X / constant(a)), ops.erf(x * (1 / a)), when=is_invertible),
     _gelus("", tuple(dtype for dtype in FLOATS if dtype not in HALVES), 1e-5),
     _gelus("_half", HALVES, 4e-3),
     inexact("silu", X * ops.sigmoid(x).single_use() | X / (ops.exp(-x) + 1), ops.nn.silu(x)),

@@ -61,9 +61,15 @@ def can_multiply(x: Expr, a: Constant, b: Constant, ctx: Site) -> bool:
     return can_merge(x, a, b, ctx) and are_normal(wide(np.multiply, a, b), a)
 
 
-def _is_invertible(a: Constant, ctx: Site) -> bool:
+def is_invertible(a: Constant, ctx: Site) -> bool:
     is_finite = bool(np.isfinite(a.data).all())
     return is_finite and are_normal(wide(np.reciprocal, a), a) and is_replaceable(a, ctx)
+
+
+def _is_better_inverted(a: Constant, ctx: Site) -> bool:
+    """onnxruntime recognises GELU by its division by the root of 2, so that one stays."""
+    is_root_of_two = a.data.size == 1 and 1.414 < float(a.data.item()) < 1.415
+    return not is_root_of_two and is_invertible(a, ctx)
 
 
 def _can_combine(f: Op, x: Expr, y: Expr, ctx: Site) -> bool:
@@ -95,7 +101,7 @@ CONSTANTS = RuleSet(
     inexact("real_add_sub_constants", (X + A) - B, x + (a - b), when=_can_subtract),
     inexact("real_sub_sub_constants", (X - A) - B, x - (a + b), when=_can_add),
     inexact("real_mul_constants", (X * A) * B, x * (a * b), when=can_multiply),
-    inexact("div_constant", X / A, x * (1 / a), when=_is_invertible),
+    inexact("div_constant", X / A, x * (1 / a), when=_is_better_inverted),
 )
 
 FACTORS = RuleSet(

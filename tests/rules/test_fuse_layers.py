@@ -292,3 +292,13 @@ def test_a_decoder_layer_in_onnxruntime(monkeypatch):
     assert (nodes["Attention"], nodes["RotaryEmbedding"], nodes["Softmax"]) == (1, 2, 0)
     expected, found = (support.run(model, *values)[0] for model in (plain, saved))
     np.testing.assert_allclose(found, expected, 1e-4, 1e-4)
+
+
+def test_onnxruntime_still_finds_gelu_after_fast_math(tmp_path):
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    gelu = termir.function([x], x * (ops.erf(x / root) + 1) * 0.5)
+    termir.save(termir.get_pass("fast_math")(termir.Module({"main": gelu})), tmp_path / "a.onnx")
+    options = runtime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "b.onnx")
+    runtime.InferenceSession(tmp_path / "a.onnx", options)
+    assert [node.op_type for node in onnx.load(tmp_path / "b.onnx").graph.node] == ["Gelu"]

@@ -87,6 +87,11 @@ def _solutions(left: Symbolic, doubt: Doubt) -> Iterator[Callable[[Int], int]]:
     return islice(filter(None, found), 3)
 
 
+def _require_small(shape: tuple[int, ...]) -> None:
+    if prod(shape) > _MAX_ELEMENTS or min(shape, default=0) < 0:
+        raise TermirError("the instance is too large")
+
+
 class _Instance:
     def __init__(
         self, value: Callable[[Int], int], doubt: Doubt, dice: Dice, flavour: Flavour
@@ -152,13 +157,14 @@ class _Instance:
                 return self.term(whole)[index]
             case Applied(op, operands, attrs):
                 call: Expr = op(*map(self.term, operands), **{k: self.data(v) for k, v in attrs})
+                if isinstance(call.ty, TensorType):
+                    _require_small(call.ty.static_shape or ())
                 return call
         raise TermirError(f"{term!r} has no instance")
 
     def _shape(self, shape: Ints) -> tuple[int, ...]:
         sizes = self.integers(shape)
-        if prod(sizes) > _MAX_ELEMENTS or min(sizes, default=0) < 0:
-            raise TermirError("the instance is too large")
+        _require_small(sizes)
         return sizes
 
     def _input(self, term: Input) -> Expr:
