@@ -136,6 +136,38 @@ def test_onnxruntime_is_compared_with_itself():
     assert target.run(case, ["all"])[0].tolist() == [[2, 4], [3, 5]]
 
 
+def test_a_wrong_onnx_optimiser_is_found(tmp_path):
+    pytest.importorskip("onnxruntime")
+    (tmp_path / "mine.py").write_text("""
+from termir.testing.fuzz.onnx_optimisers import OnnxOptimiser
+
+def subtract_instead(model):
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Add", "Sub")
+    return model
+
+target = OnnxOptimiser(subtract_instead)
+""")
+    campaign = Campaign(tmp_path / "out", Job(str(tmp_path / "mine.py"), size=3))
+    found = [group.signature for group in campaign.run(trials=20, workers=1)]
+    assert ("value", ("optimise",), ("add",)) in found
+
+
+@pytest.mark.parametrize("name", ["onnxscript", "onnxsim", "onnxslim"])
+def test_an_onnx_optimiser_has_a_script_that_needs_no_termir(name, tmp_path):
+    pytest.importorskip(name)
+    target = load_target(name)
+    target.start()
+    module = termir.parse("def @main(%x: Tensor[(2), float32]) { (%x + 1f) * (2f + 3f) }")
+    case = Case(module, (termir.const([1.0, 2.0]).data,))
+    assert target.run(case, ["optimise"])[0].tolist() == [10, 15]
+    for file, content in target.case_files(case, ["optimise"]).items():
+        (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
+    script = tmp_path / f"with_{name}_alone.py"
+    assert "termir" not in script.read_text()
+    assert subprocess.run([sys.executable, script]).returncode == 0
+
+
 @needs_tvm
 def test_the_trials_for_tvm_meet_its_fault_in_convert_layout():
     def repeats_flat(case):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from termir import ops
 from termir.formats.onnx import to_proto
 from termir.ir import UnsupportedError, constant
 from termir.rewrite import wildcards
+from termir.term import TermirError
 
 from ..case import Case
 from ..compare import Tolerance
@@ -17,9 +20,14 @@ from ..generate.dice import Dice
 from ..generate.programs import Options
 from .target import Target
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 x, y, z, w, c, d, p, q = wildcards("x y z w c d p q")
 
-_BAITS = [
+_DRAWS = 10
+
+BAITS = [
     ops.permute_dims(ops.permute_dims(x, axes=p) + y, axes=q),
     ops.permute_dims(x, axes=p) @ y,
     x @ y + z,
@@ -39,7 +47,7 @@ _BAITS = [
 
 class OnnxRuntimeTarget(Target):
     package = "onnxruntime"
-    passes = ("basic", "extended", "all")
+    passes: Sequence[str] = ("basic", "extended", "all")
     """Its levels of optimisation."""
     options = Options(
         features=("tuples", "symbolic", "nesting", "redundancy"),
@@ -50,7 +58,7 @@ class OnnxRuntimeTarget(Target):
         empty=False,
     )
     tolerance = Tolerance()
-    baits = dict.fromkeys(passes, _BAITS)
+    baits = dict.fromkeys(passes, BAITS)
 
     def start(self) -> None:
         self.runtime = import_module("onnxruntime")
@@ -59,16 +67,32 @@ class OnnxRuntimeTarget(Target):
     def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
         return [dice.pick(passes)]
 
+    def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> Case:
+        """ONNX cannot express about a third of the programs, so those are drawn again."""
+        for _ in range(_DRAWS):
+            case = super().draw_case(dice, passes, size)
+            with suppress(TermirError):
+                to_proto(case.module)
+                break
+        return case
+
     def run(self, case: Case, passes: Sequence[str]) -> object:
         model = to_proto(case.module)
-        settings = self.runtime.SessionOptions()
         level = f"ORT_ENABLE_{passes[0].upper()}" if passes else "ORT_DISABLE_ALL"
+        return self.results(model, self.named_inputs(model, case), level)
+
+    def named_inputs(self, model: ModelProto, case: Case) -> dict[str, object]:
+        return {value.name: array for value, array in zip(model.graph.input, case.inputs)}
+
+    def results(self, model: ModelProto, inputs: Mapping[str, object], level: str) -> object:
+        """An optimiser may have dropped inputs that the model does not use."""
+        settings = self.runtime.SessionOptions()
         settings.graph_optimization_level = getattr(self.runtime.GraphOptimizationLevel, level)
         settings.intra_op_num_threads = 1
         session = self.runtime.InferenceSession(
             model.SerializeToString(), settings, ["CPUExecutionProvider"]
         )
-        feed = {value.name: array for value, array in zip(model.graph.input, case.inputs)}
+        feed = {value.name: inputs[value.name] for value in session.get_inputs()}
         return tuple(session.run(None, feed))
 
     def expected(self, case: Case) -> object:

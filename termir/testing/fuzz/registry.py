@@ -22,6 +22,9 @@ BUILT_IN = {
     "tvm": "apache_tvm:TVMTarget",
     "tvmscript": "apache_tvm:ScriptTarget",
     "onnxruntime": "onnx_runtime:OnnxRuntimeTarget",
+    "onnxscript": "onnx_optimisers:onnxscript_target",
+    "onnxsim": "onnx_optimisers:onnxsim_target",
+    "onnxslim": "onnx_optimisers:onnxslim_target",
 }
 
 
