@@ -21,6 +21,7 @@ from termir.rewrite import (
     Wildcard,
     pattern_of,
 )
+from termir.rewrite.index import magnitude
 from termir.rewrite.pattern import Commuting, ListPattern, NodePattern, OfKind, Refinement
 from termir.term import Term
 from termir.term.payload import Hole, find_hole
@@ -56,7 +57,9 @@ class ScalarPattern(Pattern):
         return code.constant(self.value)
 
     def admits(self, term: Term) -> bool:
-        return term.head == self.key or (self.may_round and type(term.head) in (int, float))
+        if self.may_round and (found := magnitude(term.head)) is not None:
+            return abs(found - frexp(self.value)[1]) <= 1
+        return term.head == self.key
 
     def numbers(self) -> set[Hashable]:
         return {self.key}

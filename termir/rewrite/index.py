@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterable
 from functools import cached_property
+from math import frexp
 from typing import TypeVar, cast
 
 from termir.term import Term
@@ -16,6 +17,13 @@ _LIMIT = 10_000
 
 P = TypeVar("P", bound=Pattern)
 Candidates = tuple[tuple[Rule, Matcher], ...]
+
+
+def magnitude(head: Hashable) -> int | None:
+    """The binary exponent of a head that is a number. `admits` may tell numbers apart by it."""
+    if type(head) is int:
+        return head.bit_length()
+    return frexp(head)[1] if type(head) is float else None
 
 
 class Group(dict[Hashable, Candidates]):
@@ -57,9 +65,9 @@ class Index:
         return {number for rule in self.rules for number in rule.lhs.numbers()}
 
     def _alike(self, term: Term) -> Hashable:
-        """The term's head, except that all the numbers that no rule names are one."""
-        is_unnamed = type(term.head) in (int, float) and term.head not in self._numbers
-        return (type(term),) if is_unnamed else term.head
+        """The term's head, except that numbers which no rule names go by their magnitude."""
+        size = magnitude(term.head)
+        return term.head if size is None or term.head in self._numbers else (type(term), size)
 
     def group(self, term: Term, sort: type) -> Group | None:
         """The rules for terms with this head. A bare wildcard takes only those of this sort."""
