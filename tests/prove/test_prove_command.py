@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE, Popen
 
@@ -58,7 +59,9 @@ def test_ctrl_c_stops_a_long_query(tmp_path, send):
         'slow = rule("slow", tensor(x, dtype="uint64") / 7 / y, x / y / 7)\n'
     )
     command = [sys.executable, "-m", "termir", "prove", path, "-j1", "--limit", "2000000000"]
-    with Popen(command, stdout=PIPE, stderr=PIPE, text=True, start_new_session=True) as prover:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    pipes = {"stdout": PIPE, "stderr": PIPE, "text": True}
+    with Popen(command, **pipes, start_new_session=True, preexec_fn=heed) as prover:
         assert prover.stdout.readline().startswith("quick")
         getattr(os, send)(prover.pid, signal.SIGINT)
         assert (prover.wait(60), prover.stderr.read()) == (130, "")
