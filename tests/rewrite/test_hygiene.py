@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from termir.rewrite import RuleSet, bottom_up, rule, wildcards
-from termir.term import Symbol, Term, alpha_equal, binds, free_vars
+from termir.term import Symbol, Term, alpha_equal, free_vars
+from tests.support.languages import Define, Let, Program
 
 
 class Num(Term):
@@ -22,22 +23,6 @@ class Twice(Term):
     plus: Term
 
 
-class Let(Term):
-    var: Symbol = binds("body")
-    value: Term
-    body: Term
-
-
-class Def(Term):
-    var: Symbol = binds(outward=True)
-    value: Term
-
-
-class Block(Term):
-    definitions: tuple[Term, ...] = binds("body")
-    body: Term
-
-
 X, Y, T = SYMBOLS = Symbol("x"), Symbol("y"), Symbol("t")
 v, w, a, b, c, d, rest = wildcards("v w a b c d rest")
 
@@ -52,7 +37,7 @@ def value(term, env):
             return 2 * value(of, env) + value(plus, env)
         case Let(var, bound, body):
             return value(body, env | {var: value(bound, env)})
-        case Block(definitions, body):
+        case Program(definitions, body):
             for definition in definitions:
                 env = env | {definition.var: value(definition.value, env)}
             return value(body, env)
@@ -67,7 +52,9 @@ terms = st.recursive(
         | st.builds(Twice, inner, inner)
         | st.builds(Let, symbols, inner, inner)
         | inner.map(lambda term: Add(term, term))
-        | st.builds(Block, st.lists(st.builds(Def, symbols, inner), max_size=2).map(tuple), inner)
+        | st.builds(
+            Program, st.lists(st.builds(Define, symbols, inner), max_size=2).map(tuple), inner
+        )
     ),
     max_leaves=12,
 )
@@ -78,8 +65,8 @@ RULES = [
     rule("both", Add(Let(v, a, b), Let(w, c, d)), Let(v, a, Let(w, c, Add(b, d)))),
     rule("flatten", Let(v, Let(w, a, b), c), Let(w, a, Let(v, b, c))),
     rule("own_binder", Twice(a, b), Let(T, a, Add(Add(T, T), b))),
-    rule("block", Add(Block(rest, b), c), Block(rest, Add(b, c))),
-    rule("first", Add(c, Block([Def(v, a), *rest], b)), Let(v, a, Add(c, Block(rest, b)))),
+    rule("block", Add(Program(rest, b), c), Program(rest, Add(b, c))),
+    rule("first", Add(c, Program([Define(v, a), *rest], b)), Let(v, a, Add(c, Program(rest, b)))),
 ]
 
 
