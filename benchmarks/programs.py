@@ -17,13 +17,6 @@ def transformer(bindings):
     return runpy.run_path(str(GENERATOR))["generate"](bindings)
 
 
-def symbolic_transformer(bindings):
-    """The transformer on a sequence of any length `n`."""
-    text = transformer(bindings).replace("R.Tensor((4, ", 'R.Tensor(("n", ')
-    text = text.replace("R.shape([4, ", "R.shape([n, ")
-    return text.replace("with R.dataflow():", "n = T.int64()\n        with R.dataflow():")
-
-
 def _module(functions):
     lines = ["@I.ir_module", "class Module:"]
     for name, (params, body) in functions.items():

@@ -6,14 +6,12 @@ import numpy as np
 
 import termir
 from termir import BlockBuilder, RuleSet, ops, rule, wildcards
-from termir.ir import Apply, Block, Call, get_op
-from termir.term import find_all, refresh, transform
+from termir.ir import Block, Call, get_op
+from termir.term import find_all
 
 from .measure import Job
 
 CLEAN_UPS = ("canonicalize_bindings", "eliminate_common_subexpr", "dead_code_elimination")
-COMPOSITES = {"blas.matmul": "matmul", "blas.add": "add"}
-"""Patterns of one operator each: TVM fails where a longer one meets an alias or makes a cycle."""
 _UNARY = "exp log sqrt tanh sigmoid negative abs sin cos floor ceil round sign square rsqrt erf"
 _BINARY = "add multiply subtract divide"
 x, y, p, q = wildcards("x y p q")
@@ -143,43 +141,3 @@ class Termir:
             return self.module(), self.module()
 
         return Job(lambda both: termir.alpha_equal(*both), pair, bool)
-
-    @staticmethod
-    def with_loss(module):
-        main = module["main"]
-        builder = BlockBuilder(main.params)
-        with builder.dataflow():
-            for binding in main.body.bindings():
-                builder.add(binding)
-            loss = builder.output(ops.sum(main.body.body))
-        return termir.Module({"main": builder.function(loss, **main.attrs)})
-
-    @staticmethod
-    def with_weights(module):
-        return termir.Module({"main": module["main"].with_attrs(num_input=1)})
-
-    @staticmethod
-    def with_composites(module):
-        return termir.get_pass("fuse_ops_by_pattern", patterns=COMPOSITES)(module)
-
-    @staticmethod
-    def with_compiler_functions(module):
-        """Each composite is written out at each of its calls, as a function for a compiler."""
-        fused = Termir.with_composites(module)
-
-        def in_place(term):
-            if type(term) is not Apply:
-                return term
-            name = term.function.name
-            return refresh(fused[name].with_attrs(Compiler="blas", global_symbol=name))(*term.args)
-
-        return termir.Module({"main": transform(fused["main"], in_place)})
-
-    @staticmethod
-    def with_compiler_globals(module):
-        outline = termir.get_pass("outline_compiler_functions")
-        return outline(Termir.with_compiler_functions(module))
-
-    @staticmethod
-    def without_dataflow(module):
-        return termir.get_pass("to_non_dataflow")(module)

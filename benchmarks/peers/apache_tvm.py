@@ -11,14 +11,8 @@ from tvm.relax.dpl import is_const, is_op, rewrite_call, wildcard
 from tvm.relax.frontend import nn
 
 from ..measure import Job
-from ..tasks import CLEAN_UPS, COMPOSITES, LAYER_PARAMS, emitted, idle_shapes
-
-
-def counterpart(name):
-    """The maker of TVM's pass for one of ours, or None."""
-    spellings = {known.lower(): known for known in dir(relax.transform) if known[0].isupper()}
-    known = spellings.get(name.replace("_", ""))
-    return known and getattr(relax.transform, known)
+from ..tasks import CLEAN_UPS, LAYER_PARAMS, emitted, idle_shapes
+from .tvm_passes import counterpart
 
 
 def script(module):
@@ -124,48 +118,6 @@ class Tvm:
     def compare(self):
         both = self.parsed, tvm.ir.load_json(tvm.ir.save_json(self.parsed))
         return Job(lambda _: tvm_ffi.structural_equal(*both), digest=bool)
-
-    def transform(self, name, options, change):
-        """The job of TVM's pass of this name, which gives the bindings left; or None."""
-        make = counterpart(name)
-        if make is None or name == "fuse_ops":  # TVM's fuses only calls of low-level functions
-            return None
-        if name == "fuse_ops_by_pattern":
-            options = {"patterns": _composites()}
-        module = getattr(self, change)(self.parsed) if change else self.parsed
-        return Job(make(**options), lambda: module, _size)
-
-    @staticmethod
-    def with_loss(module):
-        main, builder = module["main"], relax.BlockBuilder()
-        with builder.function("main", main.params):
-            with builder.dataflow():
-                for binding in main.body.blocks[0].bindings:
-                    builder.emit_normalized(binding)
-                loss = builder.emit_output(relax.op.sum(main.body.body))
-            builder.emit_func_output(loss)
-        return builder.get()
-
-    @staticmethod
-    def with_weights(module):
-        return tvm.IRModule({"main": module["main"].with_attr("num_input", 1)})
-
-    @staticmethod
-    def with_composites(module):
-        return relax.transform.FuseOpsByPattern(_composites())(module)
-
-    @staticmethod
-    def without_dataflow(module):
-        return relax.transform.ToNonDataflow()(module)
-
-
-def _composites():
-    return [(name, _call(op, wildcard(), wildcard())) for name, op in COMPOSITES.items()]
-
-
-def _size(module):
-    functions = [f for f in module.functions.values() if isinstance(f, relax.Function)]
-    return sum(len(relax.analysis.get_var2val(function)) for function in functions)
 
 
 class _Layer(nn.Module):
