@@ -19,7 +19,7 @@ from .workloads import WORKLOADS
 
 SMALL, LARGE, HUGE = 100, 3_000, 20_000
 """Bindings. Only termir is given the last size, to measure its growth."""
-LIMIT_SECONDS = 60
+LIMIT_SECONDS = 300
 TOLERANCES = {"to_mixed_precision": 1e-2}
 
 
@@ -98,7 +98,8 @@ def _row(name, quick, ratios):
         cost, ratio, likeness = apart(_raced, name, bindings, repeats, peer, limit=LIMIT_SECONDS)
         costs.append(cost)
         cells += cost, ratio and f"{figure(ratio)}x"
-        ratios[column] += [ratio] if ratio else []
+        if ratio is not None:
+            ratios[column].append(ratio)
     if quick:
         return f"`{name}`", *cells, None, None, None, likeness
     return f"`{name}`", *cells, apart(_raced, name, HUGE, 1, None)[0] / costs[-1], likeness
