@@ -111,6 +111,7 @@ class Op(Signature, Interpretations):
         self.respell: Callable[..., Mapping[str, object]] | None = None
         self.known_types: dict[Hashable, Type] = {}
         self.__doc__ = infer.__doc__
+        self.__wrapped__ = infer  # `inspect.signature` then shows the operands and attributes
         self._known_views: dict[Hashable, Attrs | None] = {}
         self._known_calls: dict[Hashable, Template | None] = {}
 

@@ -22,7 +22,14 @@ from termir.rewrite import (
     pattern_of,
 )
 from termir.rewrite.index import magnitude
-from termir.rewrite.pattern import Commuting, ListPattern, NodePattern, OfKind, Refinement
+from termir.rewrite.pattern import (
+    Commuting,
+    ListPattern,
+    NodePattern,
+    OfKind,
+    Refinement,
+    list_for_term,
+)
 from termir.term import Term
 from termir.term.payload import Hole, find_hole
 
@@ -220,6 +227,8 @@ def _operand(op: Op, position: int, value: object) -> Pattern:
         literal = op.coerce(position, value)
         is_number = type(literal) is PrimValue and type(value) in (int, float)
         return PrimPattern(literal) if is_number else Exact(literal)
+    if sort == "TensorType":
+        raise list_for_term(op.name, list(value))
     if sort == "ShapeType":
         return pattern_of(ShapeExpr(tuple(value)))
     fields = [v if isinstance(v, (Hole, Term)) else _operand(op, position, v) for v in value]

@@ -14,6 +14,7 @@ from types import ModuleType
 
 from termir.rewrite import Rule, RuleSet, Strategy, Traversal
 from termir.term import Span, TermirError
+from termir.term.errors import describe_error
 
 
 class _TopLevel(UserDict[str, object]):
@@ -55,7 +56,7 @@ def run_rules_file(path: str | PathLike[str]) -> dict[str, object]:
         if isinstance(error, SystemExit):
             hint = 'put that under `if __name__ == "__main__":`'
             raise TermirError(f"the file exits before its rules are read: {hint}", span) from None
-        raise TermirError(f"{type(error).__name__}: {error}", span) from error
+        raise TermirError(describe_error(error), span) from error
     finally:
         sys.modules.pop(module.__name__, None)
         if folder in sys.path:

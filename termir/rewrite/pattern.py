@@ -176,7 +176,7 @@ class Wildcard(Pattern):
         """A formula for what the language lets a rule read of a term, such as `x.shape`."""
         readers = self.readers.get(vars(self).get("language") or self.default_language, {})
         if name not in readers:
-            raise AttributeError(f"a wildcard has no {name!r}")
+            raise AttributeError(f"a wildcard has no {name!r}: pass it to an operator or a kind")
         return readers[name](self)
 
     def __repr__(self) -> str:
@@ -506,6 +506,12 @@ class Commuting(Pattern):
         return False
 
 
+def list_for_term(place: str, found: object) -> RuleError:
+    """The error for a list of patterns where one term goes, which would never match."""
+    hint = 'one wildcard is made by `(x,) = wildcards("x")`'
+    return RuleError(f"{place} takes a term, found the list {found!r}; {hint}")
+
+
 class NodePattern(Commuting):
     """What a kind's constructor returns when it is given a pattern. It matches sub-kinds too."""
 
@@ -518,6 +524,8 @@ class NodePattern(Commuting):
             wrong = type(pattern) is Exact and not isinstance(pattern.value, (Term, type(None)))
             if wrong and field.role is Role.CHILD:
                 raise RuleError(f"{kind.__name__}.{field.name} takes a term, found {pattern!r}")
+            if type(pattern) is ListPattern and field.role is Role.CHILD:
+                raise list_for_term(f"{kind.__name__}.{field.name}", pattern)
 
     def parts(self) -> tuple[Pattern, ...]:
         return self.fields

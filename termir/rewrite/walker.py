@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from termir.term import Task, Term, TermirError, Variable, brief, postorder, trampoline
+from termir.term.errors import describe_error
 from termir.term.node import EXIT
 from termir.term.walk import KindTest
 
@@ -214,7 +215,7 @@ def blame(rule: Rule, term: Term, error: BaseException) -> TermirError:
     """The error to report when a rule raises. Our errors keep their class and gain its name."""
     if isinstance(error, TermirError) and error.blames_input:
         return type(error)(f"{error.message} (rule {rule.name})", error.span)
-    cause = error.message if isinstance(error, TermirError) else f"{type(error).__name__}: {error}"
+    cause = error.message if isinstance(error, TermirError) else describe_error(error)
     return RuleError(f"rule {rule.name}, on {brief(term)}: {cause}", rule.span)
 
 

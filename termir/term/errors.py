@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from types import ModuleType
 from typing import NamedTuple, Self
 
 
@@ -44,3 +46,20 @@ class TermirError(Exception):
 
 class ParseError(TermirError):
     """A text or file is not in the format that it claims."""
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception from a user's code, in words.
+
+    A missing attribute is often one level down, as with `x.ty.shape` and `ops.nn.relu`.
+    """
+    places = []
+    if isinstance(error, AttributeError):
+        for part in dir(error.obj):
+            with suppress(Exception):  # a module may list no exports, and a property may fail
+                inner = getattr(error.obj, part)
+                names = inner.__all__ if isinstance(inner, ModuleType) else dir(inner)
+                if part[0] != "_" and error.name in names:
+                    places.append(f".{part}.{error.name}")
+    hint = f"; did you mean {' or '.join(places[:3])}?" if places else ""
+    return f"{type(error).__name__}: {error}{hint}"

@@ -89,6 +89,7 @@ def test_a_miss_names_the_test_that_failed():
         (lambda: rule("r", Neg(a), a | X), "cannot be on the right"),
         (lambda: rule("r", 3, X), "expected a pattern"),
         (lambda: Add(a, 3), "takes a term"),
+        (lambda: Neg(wildcards("a")), r"found the list \[a\]; one wildcard is made by"),
         (lambda: bool(Neg(a)), "no truth value"),
         (lambda: wildcards("ctx"), "other than 'ctx'"),
     ],
