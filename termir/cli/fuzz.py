@@ -18,12 +18,16 @@ from termir.testing.fuzz import BUILT_IN, Campaign, Job
 from .common import add_workers, positive
 from .progress import now_and_then
 
+_REASONS = 10
+"""How many of the reasons for setting trials aside are shown. The state has them all."""
+
 
 def arguments(parser: ArgumentParser) -> None:
     add, defaults = parser.add_argument, Job()
     add("--target", default="termir", help=f"{', '.join(BUILT_IN)} or FILE.py[:NAME]")
     add("--rules", dest="target", metavar="FILE.py", help="the same as --target FILE.py")
     add("-p", "--passes", default="", metavar="A,B", help="the passes to draw from (default: all)")
+    add("--models", nargs="+", default=(), metavar="PATH", help="ONNX models to take pieces of")
     add("-o", "--out", metavar="FOLDER", help="for the state and findings (default: fuzz-TARGET)")
     add("--seconds", type=positive(float), help="how long to run (default: 60, without --trials)")
     add("--trials", type=positive(int), help="stop at this many trials, earlier runs included")
@@ -35,7 +39,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     passes = tuple(re.findall(r"[^,\s(]+(?:\([^)]*\)+)?", args.passes))
-    job = Job(args.target, passes, args.seed, args.size, args.timeout)
+    job = Job(args.target, passes, args.seed, args.size, args.timeout, tuple(args.models))
     campaign = Campaign(args.out or f"fuzz-{Path(args.target.partition('.py')[0]).name}", job)
     show = now_and_then()
     with cluster(args.dask) as (executor, threads):
@@ -43,9 +47,12 @@ def main(args: Namespace) -> int:
         limits = seconds, args.trials or inf
         groups = campaign.run(*limits, executor, args.jobs or threads, lambda c: show(c.summary()))
     print(campaign.summary())
+    for reason, count in campaign.reasons.most_common(_REASONS):
+        print(f"  {count} x {reason}")
     for group in sorted(groups, key=lambda group: group.signature):
-        kind, _, symptom = group.signature
+        kind, _, symptom, culprit = group.signature
         about = f" [{', '.join(symptom)}]" if group.signature.by_operators else ""
+        about += f" in {culprit[:60]}" if culprit else ""
         print(
             f"{campaign.folder / group.name}: {group.count} x {kind}{about}: {group.reason[:200]}"
         )

@@ -52,7 +52,7 @@ def threads():
 def test_faults_are_isolated_reduced_and_grouped(flaky, tmp_path, threads, name, kind):
     campaign = Campaign(tmp_path / "out", Job(flaky, ("harmless", name)))
     (group,) = campaign.run(trials=25, **threads)
-    assert group.signature == (kind, (name,), ("exp",))
+    assert group.signature == (kind, (name,), ("exp",), "")
     assert group.count > 1
     assert campaign.trials == 25
     assert campaign.coverage["operator add"] > 0
@@ -150,7 +150,7 @@ target = OnnxOptimiser(subtract_instead)
 """)
     campaign = Campaign(tmp_path / "out", Job(str(tmp_path / "mine.py"), size=3))
     found = [group.signature for group in campaign.run(trials=20, workers=1)]
-    assert ("value", ("optimise",), ("add",)) in found
+    assert ("value", ("optimise",), ("add",), "") in found
 
 
 @pytest.mark.parametrize("name", ["onnxscript", "onnxsim", "onnxslim"])

@@ -13,16 +13,23 @@ from dataclasses import dataclass
 from itertools import islice
 from math import inf
 from pathlib import Path
+from random import Random
 
 from termir.formats.files import read_text, replacing, write_text
 from termir.term import TermirError
 
 from ..executors import local_processes
+from .job import Job, model_files
+from .lines import Line
 from .registry import load_target
-from .trial import Batch, Finding, Job, Signature, run_batch
+from .target import ASIDES
+from .triage import Finding, Signature
+from .trial import Batch, Hints, run_batch
 
 _BATCH = 100
 _PATIENCE = 60.0
+_PARENTS = 24
+"""How many of the cases that ran new lines a batch is given."""
 _GRACE = 10.0
 """How long past the end of a campaign a reduction may go on."""
 
@@ -43,13 +50,21 @@ class Campaign:
     def __init__(self, folder: str | os.PathLike[str], job: Job | None = None) -> None:
         job = job or Job()
         self.folder = Path(folder)
+        job = job._replace(models=tuple(model_files(job.models)))
         self.job = job._replace(target=os.path.abspath(job.target)) if ".py" in job.target else job
         self.target = load_target(self.job.target)
         self.target.validate(job.passes)
+        for path in job.models:
+            self.target.load_example(path)
         self.verdicts: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
+        """Why trials were declined, or their results left open."""
         self.coverage: Counter[str] = Counter()
         """In how many trials each operator, pass and rule took part."""
         self.groups: dict[Signature, Group] = {}
+        self.lines: set[Line] = set()
+        """Those of the target's sources that have run since this object was made."""
+        self._parents: list[object] = []
         self._begun = 0
         self._unfinished: set[int] = set()
         if (self.folder / "state.json").exists():
@@ -83,7 +98,7 @@ class Campaign:
                     if not numbers:
                         break
                     patience = min(_PATIENCE, left + _GRACE)
-                    future = pool.submit(run_batch, self.job, numbers, list(self.groups), patience)
+                    future = pool.submit(run_batch, self.job, numbers, self._hints(), patience)
                     running[future] = numbers
                 if not running:
                     return list(self.groups.values())
@@ -92,6 +107,11 @@ class Campaign:
                     waiting = sorted(waiting + batch.left)
                     self._record(set(running.pop(future)) - set(batch.left), batch)
                 progress(self)
+
+    def _hints(self) -> Hints:
+        recent = self._parents[-_PARENTS * 8 :]
+        parents = Random(self._begun).sample(recent, min(len(recent), _PARENTS))
+        return Hints(list(self.groups), parents)
 
     def _numbers(self, waiting: list[int], limit: float) -> Iterator[int]:
         while waiting and waiting[0] < limit:
@@ -106,7 +126,12 @@ class Campaign:
             if finding.signature not in self.groups:
                 self._keep(finding)
             self.groups[finding.signature].count += 1
+        for case, lines in batch.novelties:
+            if not lines <= self.lines:
+                self.lines |= lines
+                self._parents.append(case)
         self.verdicts += batch.verdicts
+        self.reasons += batch.reasons
         self.coverage += batch.coverage
         self._unfinished -= finished
         self._save()
@@ -121,7 +146,8 @@ class Campaign:
 
     def _identity(self) -> dict[str, object]:
         job = self.job
-        return {"target": job.target, "passes": [*job.passes], "seed": job.seed, "size": job.size}
+        identity = {"target": job.target, "passes": [*job.passes], "seed": job.seed}
+        return identity | {"size": job.size} | ({"models": [*job.models]} if job.models else {})
 
     def _save(self) -> None:
         state = {
@@ -129,6 +155,7 @@ class Campaign:
             "begun": self._begun,
             "unfinished": sorted(self._unfinished),
             "verdicts": dict(sorted(self.verdicts.items())),
+            "reasons": dict(self.reasons.most_common()),
             "groups": [vars(group) for group in self.groups.values()],
             "coverage": dict(sorted(self.coverage.items())),
         }
@@ -142,9 +169,10 @@ class Campaign:
             earlier = state["job"]
             self._begun, self._unfinished = int(state["begun"]), set(map(int, state["unfinished"]))
             self.verdicts, self.coverage = Counter(state["verdicts"]), Counter(state["coverage"])
+            self.reasons = Counter(state.get("reasons"))
             for group in state["groups"]:
-                kind, passes, symptom = group["signature"]
-                signature = Signature(kind, tuple(passes), tuple(symptom))
+                kind, passes, symptom, *culprit = group["signature"]
+                signature = Signature(kind, tuple(passes), tuple(symptom), *culprit)
                 self.groups[signature] = Group(**{**group, "signature": signature})
         except (ValueError, LookupError, TypeError) as error:
             raise TermirError(f"{path} is not the state of a campaign: {error!r}") from None
@@ -157,7 +185,9 @@ class Campaign:
         passes = self.job.passes or self.target.passes
         parts = [f"{sum(f'pass {p}' in self.coverage for p in passes)} of {len(passes)} passes"]
         parts += [f"{covered[sort]} {sort}s" for sort in ("operator", "rule") if covered[sort]]
-        asides = [f"{self.verdicts[k]} {k}" for k in ("declined", "rounding") if self.verdicts[k]]
+        if self.lines:
+            parts.append(f"{len(self.lines)} lines")
+        asides = [f"{self.verdicts[kind]} {kind}" for kind in ASIDES if self.verdicts[kind]]
         repeats = sum(group.count for group in self.groups.values())
         aside = f" ({', '.join(asides)})" if asides else ""
         return (

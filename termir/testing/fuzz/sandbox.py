@@ -15,10 +15,10 @@ import subprocess
 import sys
 import traceback
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import IO, TypeVar
+from typing import IO, Concatenate, ParamSpec, TypeVar
 
 from termir.ir import UnsupportedError
 from termir.term import TermirError
@@ -27,6 +27,8 @@ from .registry import load_target
 from .target import Subject, Verdict
 
 C = TypeVar("C")
+T = TypeVar("T")
+P = ParamSpec("P")
 _START = f"from {__name__} import serve; serve()"
 
 
@@ -43,22 +45,28 @@ class Sandbox:
         weakref.finalize(self, _end, self.process, self.log)
 
     def examine(self, case: object, passes: Sequence[str]) -> Verdict:
+        return self.call(examined, case, passes)
+
+    def call(
+        self, function: Callable[Concatenate[Subject[C], P], T], *args: P.args, **named: P.kwargs
+    ) -> T | Verdict:
+        """The result of a function of the target, or the verdict on how it failed."""
         assert self.process.stdin is not None and self.process.stdout is not None
         try:
-            pickle.dump((case, passes), self.process.stdin)
+            pickle.dump((function, args, named), self.process.stdin)
             self.process.stdin.flush()
-            answer: Verdict | int = pickle.load(self.process.stdout)
+            answer: tuple[T | Verdict] | int = pickle.load(self.process.stdout)
         except (EOFError, OSError):
             raise TermirError(f"the target's process has ended:\n{self._output()}") from None
         output = self._output()
-        if isinstance(answer, Verdict):
-            return answer
+        if isinstance(answer, tuple):
+            return answer[0]
         if "Timeout (" in output:
             kind, reason = "hang", f"it did not end within {self.timeout:g} s"
         else:
             cause = signal.strsignal(-answer) if answer < 0 else f"exit status {answer}"
             kind, reason = "crash", f"the process died: {cause}"
-        return Verdict(kind, reason, f"{reason}\n{case}\n{output}")
+        return Verdict(kind, reason, f"{reason}\n{args[0]}\n{output}")
 
     def _output(self) -> str:
         """The end of what has been printed since the last call."""
@@ -77,7 +85,7 @@ def _end(process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
 
 
 def serve() -> None:
-    """Answer each case on standard input with a verdict, or with the status of a child's death."""
+    """Answer each call on standard input with its result, or with the status of a child's death."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     faulthandler.enable()
@@ -89,19 +97,26 @@ def serve() -> None:
             pickle.dump(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), answers)
             answers.flush()
         while True:
-            case, passes = pickle.load(sys.stdin.buffer)
+            function, args, named = pickle.load(sys.stdin.buffer)
             faulthandler.dump_traceback_later(float(sys.argv[2]), exit=True)
-            verdict = _examined(target, case, passes)
+            try:
+                result = function(target, *args, **named)
+            except Exception as error:
+                result = _failure(error, args[0])
             faulthandler.cancel_dump_traceback_later()
-            pickle.dump(verdict, answers)
+            pickle.dump((result,), answers)
             answers.flush()
 
 
-def _examined(target: Subject[C], case: C, passes: Sequence[str]) -> Verdict:
+def examined(target: Subject[C], case: C, passes: Sequence[str]) -> Verdict:
     try:
         return target.examine(case, passes)
-    except UnsupportedError as error:
-        return Verdict("declined", str(error))
     except Exception as error:
-        reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-        return Verdict("raises", reason, f"{reason}\n{case}\n{traceback.format_exc()}")
+        return _failure(error, case)
+
+
+def _failure(error: Exception, case: object) -> Verdict:
+    if isinstance(error, UnsupportedError):
+        return Verdict("declined", str(error))
+    reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+    return Verdict("raises", reason, f"{reason}\n{case}\n{traceback.format_exc()}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -26,10 +27,14 @@ from ..rounding import is_unstable
 
 C = TypeVar("C")
 
+ASIDES = ("declined", "rounding", "unspecified")
+"""Neither agreement nor a fault: the target does not take the program, floats are within
+tolerance, or the format leaves the result open."""
+
 
 class Verdict(NamedTuple):
     kind: str = "agrees"
-    """Or "declined"; "rounding", for floats within tolerance; or the kind of a fault."""
+    """Or one of `ASIDES`, or the kind of a fault."""
     reason: str = ""
     details: str = ""
     covered: tuple[str, ...] = ()
@@ -37,7 +42,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_fault(self) -> bool:
-        return self.kind not in ("agrees", "declined", "rounding")
+        return self.kind not in ("agrees", *ASIDES)
 
     @staticmethod
     def of(found: AnyCounterexample) -> Verdict:
@@ -49,7 +54,15 @@ class Subject(ABC, Generic[C]):
 
     package = "termir"
     """The one that must be installed."""
+    helpers: Sequence[str] = ()
+    """Other packages whose versions belong in a report."""
     passes: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    """Python files and folders. A case that runs new lines in them is varied in later trials."""
+    broad: Collection[str] = ()
+    """Culprits that do many things, so that two faults in one need not be the same."""
+    draws_apart = False
+    """Whether drawing a case may crash too, and so is done in the process apart."""
 
     def start(self) -> None:
         """Called off the clock, before the process for `examine` is forked: for slow imports."""
@@ -67,6 +80,14 @@ class Subject(ABC, Generic[C]):
     @abstractmethod
     def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> C: ...
 
+    def vary_case(self, dice: Dice, parent: C, passes: Sequence[str], size: int | None) -> C:
+        """A new case that has something of the parent."""
+        return self.draw_case(dice, passes, size)
+
+    def load_example(self, path: str) -> C:
+        """A user's model, as a parent for `vary_case`."""
+        raise TermirError("only the ONNX targets take --models")
+
     @abstractmethod
     def examine(self, case: C, passes: Sequence[str]) -> Verdict:
         """Called in a process apart, so it may crash or hang."""
@@ -81,6 +102,10 @@ class Subject(ABC, Generic[C]):
     def case_without(self, case: C, operators: Collection[str]) -> C | None:
         """The case with inputs in place of these operators, if that can be."""
         return None
+
+    def culprit(self, case: C, passes: Sequence[str], verdict: Verdict) -> str:
+        """The part of a pass that is to blame, if it can be told. Called in a process apart."""
+        return ""
 
     def kind_of(self, case: C, verdict: Verdict) -> str:
         """The kind of fault under which a finding is filed."""
@@ -143,8 +168,18 @@ class Target(Subject[Case]):
         return {}
 
     def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> Case:
+        return self._drawn(dice, passes, size, self.options_for(passes))
+
+    def vary_case(self, dice: Dice, parent: Case, passes: Sequence[str], size: int | None) -> Case:
+        """Another program of the same operators."""
+        if operators := sorted(self.operators_in(parent)):
+            options = replace(self.options_for(passes), operators=operators)
+            return self._drawn(dice, passes, size, options)
+        return self.draw_case(dice, passes, size)
+
+    def _drawn(self, dice: Dice, passes: Sequence[str], size: int | None, options: Options) -> Case:
         rules = [rule for name in dict.fromkeys(passes) for rule in self.rules(name)]
-        generator = Generator(self.options_for(passes), dice.shuffled(rules)[:12])
+        generator = Generator(options, dice.shuffled(rules)[:12])
         size = size or generator.options.size
         return generator.case(dice, dice.between(min(3, size), size))
 
