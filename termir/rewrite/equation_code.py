@@ -4,7 +4,7 @@ A function takes the fields of a node, already in normal form, and gives the nod
 So a redex is never built, and a right side is a sequence of memoised calls:
 
     plus(Z, m) = m                    def plus(a0, a1):
-    plus(S(n), m) = S(plus(n, m))         while True:
+    plus(S(n), m) = S(plus(n, m))         for _ in turns:
                                               if type(a0) is Z: r = a1; break
                                               if type(a0) is S: push S; a0 = a0.n; continue
                                               r = Plus(a0, a1); break
@@ -18,7 +18,7 @@ it waits for, and leaves its answer in `result`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, repeat, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 from termir.term import Role, Term, constructor, payload_key, postorder
@@ -45,7 +45,17 @@ _MAX_NESTING = 30
 _MAX_DIRECT_CALLS = 16
 """The longest chain of calls that is made on Python's own stack."""
 
-_DRIVER = """\
+_TURNS_PER_STEP = 32
+"""A turn that only steps into its arguments is so cheap that this many count as one step."""
+
+_PRELUDE = f"""\
+def start(fuel, watch):
+ result = None
+ def out_of_fuel():
+  nonlocal fuel
+  fuel = 0
+  yield
+ turns = chain(repeat(None, {_TURNS_PER_STEP} * fuel), out_of_fuel(), repeat(None))
  def finish(task):
   nonlocal result
   stack = []
@@ -77,6 +87,18 @@ def node_of(pattern: Pattern) -> Node | None:
     return None
 
 
+def kinds_in(side: Pattern) -> set[Kind]:
+    """The kinds that a side of an equation names."""
+    kinds = set()
+    for pattern in side.subpatterns():
+        match pattern:
+            case NodePattern(kind=kind):
+                kinds.add(kind)
+            case Exact(value=Term() as term):
+                kinds.update(map(type, postorder(term)))
+    return kinds
+
+
 def _always_differ(left: Pattern, right: Pattern) -> bool:
     """True only if no choice of wildcards makes the two sides one term."""
     for one, other in ((left, right), (right, left)):
@@ -98,6 +120,8 @@ class _Row(NamedTuple):
     tests: list[str]
     paths: dict[str, str]
     """Where each wildcard is."""
+    nodes: dict[str, NodePattern]
+    """The parts below the root, parents first."""
 
 
 def _likeliest_first(rows: list[_Row]) -> list[_Row]:
@@ -135,7 +159,7 @@ class EquationCompiler:
         self.rules = rules
         self.watched = watched
         self.identity_declines = identity_declines
-        self.constants: dict[str, Any] = {"payload_key": payload_key}
+        self.constants: dict[str, Any] = {f.__name__: f for f in (payload_key, chain, repeat)}
         self.rows: dict[Kind, list[_Row]] = {}
         for number, rule in enumerate(rules):
             if (node := node_of(rule.lhs)) is not None:
@@ -153,8 +177,12 @@ class EquationCompiler:
         self.constants[name] = constructor(kind)
         return f"{name}({', '.join(args)})"
 
+    def calls(self, side: Pattern) -> bool:
+        """Whether a right side has a node that some rule may rewrite."""
+        return not self.rows.keys().isdisjoint(kinds_in(side))
+
     def _row(self, number: int, lhs: Node) -> _Row:
-        row = _Row(number, {}, [], {})
+        row = _Row(number, {}, [], {}, {})
         pairs = zip(lhs.kind.parameters, lhs.fields)
         stack = [(f"a{i}", field, pattern) for i, (field, pattern) in enumerate(pairs)][::-1]
         while stack:
@@ -167,6 +195,7 @@ class EquationCompiler:
                     if name != "_" and row.paths.setdefault(name, path) != path:
                         row.tests.append(same.format(path, row.paths[name]))
                 case NodePattern(kind=kind, fields=fields):
+                    row.nodes[path] = pattern
                     inner = [(f"{path}.{f.name}", f, p) for f, p in zip(kind.parameters, fields)]
                     stack += reversed(inner)
                 case Exact(value=value) if node is None or node.fields:
@@ -178,7 +207,7 @@ class EquationCompiler:
         direct: set[Kind] = set()
         for _ in range(_MAX_DIRECT_CALLS):
             direct |= {f.kind for f in functions if f.callees <= direct}
-        lines = ["def start(fuel, watch):", " result = None", _DRIVER]
+        lines = [_PRELUDE]
         entries = []
         for function in functions:
             number = self.numbers[function.kind]
@@ -207,7 +236,6 @@ class _Function:
         self.body: list[tuple[int, str | _Call]] = []
         self.wrappers: dict[str, int] = {}
         """Each way to build a node around the result `r`, from the pushed tuple `p`."""
-        self.counts_turns = False
         self.depth = 3
         self.paths: dict[str, str] = {}
         self.values: dict[tuple[Kind, tuple[str, ...]], str] = {}
@@ -244,6 +272,7 @@ class _Function:
         compiler = self.compiler
         rule = compiler.rules[row.number]
         self.paths, self.values = row.paths, {}
+        self.reuse(row.nodes)
         kinds = [f"type({path}) is {compiler.constant(kind)}" for path, kind in row.kinds.items()]
         if kinds or row.tests:
             self.require(" and ".join(kinds + row.tests))
@@ -258,10 +287,8 @@ class _Function:
                 test = "is" if equal else "is not"
                 self.require(f"{self.value(left)} {test} {self.value(right)}")
         kind, fields = node_of(rule.rhs) or (None, ())
-        if kind is self.kind and not compiler.watched and self.shrinks(fields):
-            self.counts_turns = True
-            self.line("turns += 1")
-        elif compiler.watched or kind is not None:
+        may_go_on = compiler.calls(rule.rhs) and not (kind is self.kind and self.shrinks(fields))
+        if compiler.watched or (may_go_on and rule.when is None):
             self.spend(row, fired=True)
         nodes = enumerate(map(node_of, fields))
         calls = [(index, node) for index, node in nodes if node and node.kind is self.kind]
@@ -273,6 +300,18 @@ class _Function:
             self.turn(call.fields)
         else:
             self.line(f"r = {self.value(rule.rhs)}; break")
+
+    def reuse(self, matched: dict[str, NodePattern]) -> None:
+        """What the left side has matched is in normal form, so it counts as computed."""
+        names: dict[Pattern, str] = {}
+        for path, node in reversed(matched.items()):
+            for field in node.fields:
+                if type(field) is Wildcard:
+                    names[field] = self.paths.get(field.name, "_")
+                elif type(field) is Exact:
+                    names[field] = self.compiler.constant(field.value)
+            args = tuple([names[field] for field in node.fields])
+            names[node] = self.values.setdefault((node.kind, args), path)
 
     def spend(self, row: _Row, fired: bool) -> None:
         redex = self.compiler.maker(self.kind, self.params)
@@ -332,14 +371,10 @@ class _Function:
         yield "  nonlocal fuel, result"
         if self.wrappers:
             yield "  pushed = []"
-        if self.counts_turns:
-            yield "  turns = 0"
-        yield "  while True:"
+        yield "  for _ in turns:"
         for depth, line in self.body:
             lines = self.spelled(line, direct) if isinstance(line, _Call) else [line]
             yield from (" " * depth + text for text in lines)
-        if self.counts_turns:
-            yield "  fuel -= turns >> 5"
         if self.wrappers:
             yield "  for p in reversed(pushed):"
             for wrapper, number in self.wrappers.items():

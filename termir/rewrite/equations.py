@@ -16,7 +16,7 @@ from termir.term import Role, Term, TermirError, brief, collector_paused, postor
 
 from .conditions import Conditions
 from .context import Context
-from .equation_code import EquationCompiler, Start, node_of
+from .equation_code import EquationCompiler, Start, kinds_in, node_of
 from .errors import RuleError
 from .observer import Firing, LoopError, Observer
 from .pattern import Exact, NodePattern, Pattern, Wildcard
@@ -162,17 +162,11 @@ def _first_order_kinds(rule: Rule) -> set[type[Term]] | None:
     sides = [rule.lhs, rule.rhs, *(rule.when.sides if rule.when else ())]
     if any(type(side) is Exact and not isinstance(side.value, Term) for side in sides):
         return None
-    kinds = set()
-    for pattern in (part for side in sides for part in side.subpatterns()):
-        match pattern:
-            case NodePattern(kind=kind):
-                kinds.add(kind)
-            case Exact(value=Term() as term):
-                kinds.update(map(type, postorder(term)))
-            case Exact(value=None):
-                return None
-            case _ if type(pattern) not in (Exact, Wildcard):
-                return None
+    for part in (part for side in sides for part in side.subpatterns()):
+        is_left_out = type(part) is Exact and part.value is None
+        if is_left_out or type(part) not in (NodePattern, Exact, Wildcard):
+            return None
+    kinds = {kind for side in sides for kind in kinds_in(side)}
     return kinds if all(map(_is_first_order, kinds)) else None
 
 
