@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from termir.term import Span, Term, Variable
 
@@ -16,18 +17,13 @@ Fetch: TypeAlias = Callable[[list[Value]], Sequence[Value]]
 """Reads an instruction's operands from the registers."""
 
 
-class Instruction(NamedTuple):
-    """`target = kernel(*operands)`"""
-
-    target: Register
-    kernel: Kernel
-    fetch: Fetch
-    dead: list[Register]
-    """Cleared after this, their last use, so that a model holds no more tensors than it must."""
-    span: Span | None
+Instruction: TypeAlias = tuple[Register, Kernel, Fetch, list[Register], Span | None]
+"""`target = kernel(*operands)`, and the registers to clear after this, their last use, so that a
+model holds no more tensors than it must. It is a plain tuple, since those unpack fastest."""
 
 
-class Branch(NamedTuple):
+@dataclass(slots=True)
+class Branch:
     """Go on in the block that `successor` chooses for the value of a register."""
 
     subject: Register
@@ -35,9 +31,11 @@ class Branch(NamedTuple):
     span: Span | None
 
 
-class Invoke(NamedTuple):
-    """Call the first operand on the others. Without a block to resume in, it is a tail call."""
+@dataclass(slots=True)
+class Invoke:
+    """Call a function value. Without a block to resume in, it is a tail call."""
 
+    function: Register
     fetch: Fetch
     dead: list[Register]
     target: Register
@@ -45,7 +43,8 @@ class Invoke(NamedTuple):
     span: Span | None
 
 
-class Return(NamedTuple):
+@dataclass(slots=True)
+class Return:
     source: Register
 
 
@@ -57,7 +56,8 @@ class BasicBlock:
         self.instructions: list[Instruction] = []
 
 
-class Code(NamedTuple):
+@dataclass(slots=True)
+class Code:
     """The registers start as the machine, the arguments, the captures, and then `literals`."""
 
     entry: BasicBlock
@@ -111,7 +111,7 @@ class Builder:
         self, kernel: Kernel, sources: Sequence[Register] = (), target: Register | None = None
     ) -> Register:
         target = self.register() if target is None else target
-        self.block.instructions.append(Instruction(target, kernel, *self._use(sources), self.span))
+        self.block.instructions.append((target, kernel, *self._use(sources), self.span))
         return target
 
     def field(self, source: Register, index: int) -> Register:
@@ -119,7 +119,9 @@ class Builder:
 
     def invoke(self, sources: Sequence[Register], is_tail: bool = False) -> Register:
         target, resume = self.register(), None if is_tail else BasicBlock()
-        self.block.terminator = Invoke(*self._use(sources), target, resume, self.span)
+        fetch, dead = self._use(sources[1:])
+        self._last_use[sources[0]] = dead
+        self.block.terminator = Invoke(sources[0], fetch, dead, target, resume, self.span)
         self.block = resume or self.block
         return target
 

@@ -13,6 +13,7 @@ from termir.ir import (
     PrimValue,
     ShapeExpr,
     SizeVar,
+    TensorType,
     TupleType,
     Type,
     TypeVar,
@@ -24,10 +25,14 @@ from termir.rewrite import parameters_of
 from termir.term import Term, Variable, free_vars, substitute
 
 from .conform import exact_layout, read_sizes, require
-from .values import EvalError, Kernel, Value
+from .values import Array, EvalError, Kernel, Value
 
 T = typing.TypeVar("T", bound=Term)
 
+_SCALARS: dict[Type, type] = {
+    TensorType((), scalar.__name__): scalar
+    for scalar in (np.int32, np.int64, np.float32, np.float64)
+}
 _parameters = lru_cache(maxsize=1024)(parameters_of)
 
 
@@ -83,7 +88,7 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return result if type(result) is np.ndarray else _as_arrays(result)
 
     if "machine" not in wants and "ty_args" not in wants:
-        return kernel, None
+        return _for_scalars(call, kernel), None
     types, count = TupleType(call.ty_args if "ty_args" in wants else ()), len(call.args)
     sizes = runtime_vars(types)
 
@@ -93,6 +98,19 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return kernel(*values[:count], **{name: context[name] for name in context.keys() & wants})
 
     return in_context, sizes
+
+
+def _for_scalars(call: Call, general: Kernel) -> Kernel:
+    """Counters and conditions are tensors of rank 0, on which NumPy's functions are slow."""
+    quick = call.op.on_scalars
+    if quick is None or (scalar := _SCALARS.get(call.args[0].ty)) is None:
+        return general
+
+    def kernel(a: Array, b: Array) -> Value:
+        x, y = a[()], b[()]
+        return np.asarray(quick(x, y)) if type(x) is scalar is type(y) else general(a, b)
+
+    return kernel if call.args[0].ty is call.args[1].ty else general
 
 
 def size_kernel(term: ShapeExpr | PrimValue) -> Kernel:

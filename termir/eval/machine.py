@@ -47,6 +47,18 @@ def register_compiler(compile: Compiler) -> None:
     _compile = compile
 
 
+class _Globals(dict[GlobalVar, Closure | ExternFunc | str]):
+    """Each global as a closure, or else as whatever names its implementation."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+
+    def __missing__(self, function: GlobalVar) -> Closure | ExternFunc | str:
+        found = self.module[function.name]
+        other = found if isinstance(found, ExternFunc) else function.name
+        return self.setdefault(function, Closure(found) if isinstance(found, Function) else other)
+
+
 class Machine:
     """One run. An operator's meaning gets it by naming a parameter `machine`."""
 
@@ -62,7 +74,8 @@ class Machine:
         self.externs = {**_IMPLEMENTATIONS, **(externs or {})}
         self.trace = trace
         self._cells: dict[Ref, int] = {}
-        self._globals: dict[GlobalVar, Closure | ExternFunc | str] = {}
+        self._globals = _Globals(module)
+        self._code: dict[Function, Code] = {}
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -87,16 +100,8 @@ class Machine:
 
     def call(self, function: Value, *args: Value) -> Value:
         """Call a function value, or the extern function with this symbol."""
-        callee = self._resolve(function) if type(function) is GlobalVar else function
+        callee = self._globals[function] if type(function) is GlobalVar else function
         return self._run(callee, args) if type(callee) is Closure else self._foreign(callee, args)
-
-    def _resolve(self, function: GlobalVar) -> Closure | ExternFunc | str:
-        """A global as a closure, or else as whatever names its implementation."""
-        if function not in self._globals:
-            found = self.module[function.name]
-            other = found if isinstance(found, ExternFunc) else function.name
-            self._globals[function] = Closure(found) if isinstance(found, Function) else other
-        return self._globals[function]
 
     def _implementation(self, name: str) -> Callable[..., object] | None:
         """The one that was given. Failing that, the runtime's, or a low-level function compiled."""
@@ -130,13 +135,13 @@ class Machine:
 
     def _enter(self, closure: Closure, args: Sequence[Value]) -> tuple[BasicBlock, list[Any]]:
         """The first block of a call, and its registers. Only the code knows what each holds."""
-        code = _COMPILED.get(closure.function)
-        if code is None:
-            code = _COMPILED[closure.function] = compile_function(closure.function)
-        entry, literals, arity = code
-        if len(args) != arity:
-            raise EvalError(f"the function takes {arity} arguments, found {len(args)}")
-        return entry, [self, *args, *closure.captures, *literals]
+        try:
+            code = self._code[closure.function]
+        except KeyError:
+            code = self._code[closure.function] = _compiled(closure.function)
+        if len(args) != code.arity:
+            raise EvalError(f"the function takes {code.arity} arguments, found {len(args)}")
+        return code.entry, [self, *args, *closure.captures, *code.literals]
 
     def _run(self, closure: Closure, args: Sequence[Value]) -> Value:
         block, registers = self._enter(closure, args)
@@ -152,23 +157,22 @@ class Machine:
                     for register in dead:
                         registers[register] = None
                 end = block.terminator
-                if isinstance(end, Branch):
-                    subject, successor, span = end
-                    block = successor(registers[subject])
+                if type(end) is Branch:
+                    span = end.span
+                    block = end.successor(registers[end.subject])
                     continue
-                if isinstance(end, Invoke):
-                    fetch, dead, target, resume, span = end
-                    function, *operands = fetch(registers)
-                    for register in dead:
+                if type(end) is Invoke:
+                    span, function = end.span, registers[end.function]
+                    operands = end.fetch(registers)
+                    for register in end.dead:
                         registers[register] = None
-                    if resume is not None:
-                        stack.append((registers, target, resume))
+                    if end.resume is not None:
+                        stack.append((registers, end.target, end.resume))
                         if len(stack) > MAX_DEPTH:
                             raise BudgetError(f"the program recursed over {MAX_DEPTH:,} calls deep")
-                    if isinstance(function, Partial):
-                        operands += function.last
-                        function = function.function
-                    callee = self._resolve(function) if type(function) is GlobalVar else function
+                    if type(function) is Partial:
+                        function, operands = function.function, (*operands, *function.last)
+                    callee = self._globals[function] if type(function) is GlobalVar else function
                     if type(callee) is Closure:
                         block, registers = self._enter(callee, operands)
                         continue
@@ -186,6 +190,12 @@ class Machine:
         except (TermirError, TypeError, ValueError, LookupError, AttributeError) as error:
             # A value whose static type said too little was not what its use needs.
             raise EvalError(getattr(error, "message", str(error)), span) from error
+
+
+def _compiled(function: Function) -> Code:
+    if function not in _COMPILED:
+        _COMPILED[function] = compile_function(function)
+    return _COMPILED[function]
 
 
 def _is_pure(function: Value) -> bool:

@@ -80,6 +80,8 @@ class Interpretations:
 
     compute: Callable[..., Any] | None = None
     """The meaning, in NumPy. It takes the operands' values and every attribute."""
+    on_scalars: Callable[..., object] | None = None
+    """The Python operator that gives the same bits on two NumPy scalars, and far sooner."""
     expansion: Callable[..., Expr] | None = None
     """Takes the operands and attributes, and says the same over the reals in simpler operators.
     It raises `UnsupportedError` if the operands' types say too little."""
@@ -142,7 +144,7 @@ class Interpretations:
 
     def meaning(self, compute: F) -> F:
         """Decorate the function that is `compute`."""
-        self.compute, self.expands_exactly = compute, False
+        self.compute, self.on_scalars, self.expands_exactly = compute, None, False
         return compute
 
     def canonical(self, view: V) -> V:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations
+from operator import __add__, __eq__, __ge__, __gt__, __le__, __lt__, __mul__, __ne__, __sub__
 from typing import TypeAlias
 
 import numpy as np
@@ -26,6 +27,18 @@ from .unary import exp, log, round
 
 _Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
 _Derivative: TypeAlias = Callable[..., Expr] | None
+
+_ON_SCALARS: dict[_Kernel, Callable[..., object]] = {
+    np.add: __add__,
+    np.subtract: __sub__,
+    np.multiply: __mul__,
+    np.equal: __eq__,
+    np.not_equal: __ne__,
+    np.greater: __gt__,
+    np.greater_equal: __ge__,
+    np.less: __lt__,
+    np.less_equal: __le__,
+}
 
 
 def _broadcast(*derivatives: _Derivative) -> Gradient:
@@ -77,6 +90,7 @@ def _binary(
         result = on_arrays(cast(x1, shared), cast(x2, shared))
         return result if arrays else result.item()
 
+    op.on_scalars = _ON_SCALARS.get(kernel)
     op.gradient = _broadcast(*derivatives) if derivatives else None
     return op
 

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from termir import Data, ops
 from termir.eval import ArgumentError, BudgetError, EvalError, evaluate
 from termir.eval.values import show_value
 from termir.ir import If
+from termir.ir.expr import OPERATORS
 
 
 def run(text, *args, **options):
@@ -17,6 +20,26 @@ def test_tensors_in_and_out():
     doubled, (following,) = run(text, np.float32([1, 2]), 4)
     assert doubled.tolist() == [2, 4]
     assert (type(following), following.dtype, following) == (np.ndarray, np.int32, 5)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+def test_scalars_give_the_bits_that_vectors_do(dtype):
+    is_float = dtype.startswith("float")
+    info = np.finfo(dtype) if is_float else np.iinfo(dtype)
+    special = [-0.0, 0.1, np.inf, np.nan, info.smallest_subnormal] if is_float else []
+    pairs = np.array(list(product([0, 1, -3, info.min, info.max, *special], repeat=2)), dtype)
+    quick = [op for op in OPERATORS.values() if op.on_scalars]
+    assert ops.add in quick
+
+    def every_operator(shape):
+        a, b = termir.var("a", shape, dtype), termir.var("b", shape, dtype)
+        return termir.ir.function([a, b], termir.ir.Tuple([op(a, b) for op in quick]))
+
+    on_scalars = every_operator(())
+    found = zip(*[termir.run(on_scalars, a, b) for a, b in pairs])
+    for scalars, vector in zip(found, termir.run(every_operator((len(pairs),)), *pairs.T)):
+        assert {type(scalar) for scalar in scalars} == {np.ndarray}
+        assert repr(np.stack(scalars)) == repr(vector)
 
 
 def test_integer_division_truncates():

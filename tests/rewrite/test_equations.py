@@ -124,6 +124,20 @@ def test_a_cycle_is_reported_without_gaps():
     assert set(caught.value.rules) == {down, up}
 
 
+def test_a_loop_of_ever_longer_descents_ends():
+    down = rule("down", Add(Neg(a), b), Add(a, b))
+    again = rule("again", Add(ZERO, b), Add(b, Neg(b)))
+    with pytest.raises(LoopError):
+        Equations(down, again, max_steps=20_000)(Add(ZERO, ZERO))
+
+
+def test_a_part_of_the_left_side_that_the_right_side_repeats_is_kept():
+    swap = rule("swap", Mul(Add(Neg(a), ONE), b), Add(b, Add(Neg(a), ONE)))
+    other = rule("other", Mul(Add(Neg(a), ZERO), b), Add(Neg(b), Add(Neg(a), ONE)))
+    assert Equations(swap, other)(Mul(Add(Neg(X), ONE), Y)) is Add(Y, Add(Neg(X), ONE))
+    assert Equations(swap, other)(Mul(Add(Neg(X), ZERO), Y)) is Add(Neg(Y), Add(Neg(X), ONE))
+
+
 def test_a_condition_that_asks_for_itself_is_a_loop():
     with pytest.raises(LoopError, match="loops through ask"):
         Equations(rule("ask", Neg(a), a, when=joins(Neg(a), a)))(Neg(X))
