@@ -83,6 +83,7 @@ class SizeOp(SizeExpr):
             for arg in self.args
         ]
         closed = self.op in ("add", "mul", "floordiv", "floormod", "min") and all(natural)
+        closed |= self.op in ("select", "if_then_else") and all(natural[1:])
         self.is_natural = closed or self.op == "broadcast" or (self.op == "max" and any(natural))
 
     def rebuild(self, new: tuple[Any, ...]) -> Any:

@@ -2,6 +2,11 @@
 
 concat([past, new], axis=2)         their other sizes are equal
 onnx.reshape(x, [batch, -1, 16])    `batch` is not 0, or -1 would be ambiguous
+
+A computed size of 0 in a `Reshape`'s target stands for the operand's size on that axis. So rows of
+192 that are reshaped to [batch, length, 192] have `192 if length == 0 else length` on axis 1. In
+most models a later node fails wherever that is not `length`. So the reader first *hopes* that one
+does, and reads the graph again with the longer sizes if none did.
 """
 
 from __future__ import annotations
@@ -11,6 +16,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from operator import mul
+from typing import NamedTuple
 
 from termir.ir import Shape, Size, SizeExpr, SizeOp, SizeVar, sizes
 from termir.term import Term, free_vars, substitute
@@ -38,11 +44,28 @@ def _variables(given: Iterable[Size]) -> set[Term]:
     return {var for size in given if isinstance(size, SizeExpr) for var in free_vars(size)}
 
 
-def _are_apart(size: Size, others: Shape) -> bool:
-    """Whether one of the others can be 0 only by a coincidence, and not because this size is."""
-    if any(other is None or (isinstance(other, int) and other < 1) for other in others):
-        return False
-    return _variables([size]).isdisjoint(_variables(others))
+class _Computed(NamedTuple):
+    """A size in a `Reshape`'s target. No 0 is replaced there if either field is not 0."""
+
+    size: Size
+    others: Size
+    """The product of the target's other sizes, if the operand is empty wherever `size` is 0. To
+    hold no elements, the result must then have a 0 in the place of `size`."""
+
+
+def _when_zero(size: Size) -> tuple[Size, Size]:
+    """The size that was computed, and what this one is where that is 0."""
+    match size:
+        case SizeOp("if_then_else", (SizeOp("eq", (computed, 0)), copied, same)) if (
+            same is computed
+        ):
+            return computed, copied
+    return size, 0
+
+
+def may_be_copied(size: Size) -> bool:
+    """Whether it is a computed size, or else the operand's where that is 0."""
+    return _when_zero(size)[0] is not size
 
 
 def _is_forced(size: Size, old: Shape | None, others: Shape) -> bool:
@@ -63,9 +86,13 @@ class Facts:
         """Sizes that cannot be negative, since they are those of axes."""
         self.is_hopeful = bool(self.inputs)
         """Whether to take it that later nodes rule out an empty tensor, and to check at the end."""
-        self._hopes: set[Size] = set()
+        self._hopes: set[_Computed] = set()
+        self._doubts: set[_Computed] = set()
+        """Those that were not taken on hope."""
         self._suspects: set[Term] = set()
-        self._doubts: set[Size] = set()
+        """Variables whose value was read from an axis that has it only if a hope holds."""
+        self._suspect_factors: set[SizeExpr] = set()
+        """They are not 0, provided that the hopes hold."""
         self._divisors: set[SizeExpr] = set()
         self._quotients: dict[Size, Shape] = {}
         self._equations: dict[tuple[Size, Size], None] = {}
@@ -101,26 +128,44 @@ class Facts:
                 return all(map(self.is_nonzero, parts))
             case SizeOp("add" | "max", parts) if factor.is_natural:
                 return any(map(self.is_nonzero, parts))
+            case _ if may_be_copied(factor):
+                return any(map(self.is_nonzero, _when_zero(factor)))
         return False
+
+    def _stands(self, computed: _Computed) -> bool:
+        """Whether the `Reshape` gives the size as it was computed, on each run that succeeds."""
+        return any(self.is_nonzero(self.canonical(size)) for size in computed)
+
+    def _hoped_variables(self) -> set[Term]:
+        return _variables(hope.size for hope in self._hopes if not self._stands(hope))
 
     def note_axes(self, shape: Iterable[Size]) -> None:
         """A node reads these sizes from a tensor, whose type may rest on a hope. What follows from
         them then cannot bear that hope out."""
         read = [size for size in shape if size is not None]
         self.natural.update(read)
-        if open_hopes := [size for size in self._hopes if not self.is_nonzero(size)]:
-            self._suspects |= _variables(open_hopes) & _variables(read)
+        if hoped := self._hoped_variables():
+            self._suspects |= hoped & _variables(read)
 
     def forbid_zero(self, size: Size) -> None:
-        pending = [f for f in factors(size) if self._suspects.isdisjoint(_variables([f]))]
-        for factor in pending:
+        for factor in (pending := factors(size)):
+            if not self._suspects.isdisjoint(_variables([factor])):
+                self._suspect_factors.add(factor)
+                continue
             self.nonzero.add(factor)
             if isinstance(factor, SizeOp) and factor.op in ("broadcast", "min"):
                 pending += factors(*factor.args) if factor.is_natural else ()
 
+    def broadcast(self, a: Size, b: Size) -> None:
+        """Two axes meet. `n` and `192 if n == 0 else n` cannot where `n` is 0."""
+        (first, x), (second, y) = _when_zero(a), _when_zero(b)
+        if first == second and x != y and all(isinstance(n, int) and n != 1 for n in (x, y)):
+            self.forbid_zero(first)
+
     def equate(self, a: Size, b: Size) -> None:
         if a != b and a is not None and b is not None and (a, b) not in self._equations:
             self._equations[a, b] = None
+            self.broadcast(a, b)
             self._solve(a, b)
 
     def _solve(self, a: Size, b: Size) -> None:
@@ -134,6 +179,8 @@ class Facts:
         divisors = set(map(self.canonical, self._divisors))
         match [f for f in factors(difference) if f not in divisors and not self._is_nonzero(f)]:
             case [SizeOp("sub", (u, v))] if u in self.inputs and v in self.inputs:
+                if not self._hoped_variables().isdisjoint((u, v)):
+                    return
                 kept, gone = sorted((u, v), key=self.inputs.__getitem__)
                 self.merged = {x: kept if y is gone else y for x, y in self.merged.items()}
                 self.merged[gone] = kept
@@ -144,16 +191,16 @@ class Facts:
             self._solve(a, b)
         for size in list(self.nonzero):
             self.forbid_zero(self.canonical(size))
-        hopes, doubts = (
-            [self.is_nonzero(self.canonical(size)) for size in each]
-            for each in (self._hopes, self._doubts)
-        )
-        is_final = len(self.merged) == self._settled and all(hopes) and not any(doubts)
-        self.is_hopeful &= all(hopes) or len(self.merged) > self._settled
-        self._settled = len(self.merged)
-        for each in (self._hopes, self._suspects, self._doubts, self._equations):
+        is_right = all(map(self._stands, self._hopes))
+        self._suspects.clear()
+        for size in self._suspect_factors if is_right else ():
+            self.forbid_zero(self.canonical(size))
+        has_merged, self._settled = len(self.merged) > self._settled, len(self.merged)
+        is_best = not has_merged and not any(map(self._stands, self._doubts))
+        self.is_hopeful &= is_right or has_merged
+        for each in (self._hopes, self._doubts, self._suspect_factors, self._equations):
             each.clear()
-        return is_final
+        return is_right and is_best
 
     def reshaped(self, old: Shape | None, target: Shape, allowzero: bool) -> Shape:
         """The shape that `Reshape` gives. In its target, -1 stands for what is left over and,
@@ -186,17 +233,18 @@ class Facts:
             if -1 in others:
                 self.forbid_zero(size)
             return size
-        if self.is_nonzero(size):
+        empties = old is not None and {*factors(size)} <= {*factors(*old, sizes.product(old))}
+        is_plain = empties and all(map(self.is_natural, others))
+        computed = _Computed(size, sizes.product(others) if is_plain else None)
+        if self._stands(computed):
             return size
-        if old and {*factors(size)} <= {*factors(*old, sizes.product(old))}:
-            # Where it is 0 the operand is empty, so another size must be 0 too, or left over.
-            if _are_apart(size, others):
-                return size
-            if self.is_hopeful:
-                self._hopes.add(size)
-                return size
-        self._doubts.add(size)
-        return None
+        if empties and self.is_hopeful:
+            self._hopes.add(computed)
+            return size
+        self._doubts.add(computed)
+        return sizes.tractable(
+            sizes.apply("if_then_else", sizes.apply("eq", size, 0), copied, size)
+        )
 
     def _left_over(self, old: Shape | None, rest: Collection[Size]) -> Size:
         above, below = ([size for size in side if size is not None] for side in (old or (), rest))

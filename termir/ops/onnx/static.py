@@ -15,7 +15,7 @@ from ..common import static
 from ..nn.reshaping import pad
 from ..operands import shape_in
 from . import sized
-from .facts import Facts
+from .facts import Facts, may_be_copied
 from .operands import Known
 from .resizing import as_image, resize
 
@@ -76,6 +76,9 @@ def with_static_sizes(call: Call, operands: Sequence[Known] = ()) -> Expr | None
     ):
         return broadcast_to(x, ShapeExpr(new))
     if op is sized.reshape:
+        at_hand = *known[1].elements, *(x.ty.shape or ())
+        if any(may_be_copied(size) and size not in at_hand for size in new):
+            return None  # ONNX's operator chooses between the two sizes with no further node
         return manipulate.reshape(x, ShapeExpr(new))
     return None
 

@@ -73,6 +73,18 @@ CASES = {
         "float[b,s,4] x",
         """t = Concat<axis=0>(rest, four)  r = Reshape(x, t)  f = Shape<end=2>(x)
         u = Concat<axis=0>(f, two, two)  y = Reshape(r, u)""",
+        "(b,if_then_else(eq(s,0),4,s),2,2)",
+    ),
+    "rows that are parted again, and added to their source": (
+        "float[b,s,4] x",
+        """t = Concat<axis=0>(rest, four)  r = Reshape(x, t)  f = Shape(x)
+        z = Reshape(r, f)  y = Add(x, z)""",
+        "(b,s,4)",
+    ),
+    "rows that are parted again, and then into heads": (
+        "float[b,s,4] x",
+        """t = Concat<axis=0>(rest, four)  r = Reshape(x, t)  f = Shape(x)  z = Reshape(r, f)
+        g = Shape<end=2>(z)  u = Concat<axis=0>(g, rest, two)  y = Reshape(z, u)""",
         "(b,s,2,2)",
     ),
     "a broadcast of unrelated sizes": (
@@ -123,7 +135,8 @@ def inputs_of(proto, **sizes):
 
 def case(name, opset=18):
     inputs, body, shape = CASES[name]
-    rank = len(eval(shape, {"broadcast": max, "floordiv": max}, dict.fromkeys("bhmnpqsw", 1)))
+    functions = dict.fromkeys(["broadcast", "floordiv", "if_then_else", "eq"], max)
+    rank = len(eval(shape, functions, dict.fromkeys("bhmnpqsw", 1)))
     return graph(inputs, body, rank, opset), shape
 
 
@@ -169,6 +182,14 @@ def test_a_dynamic_model_is_compiled_by_tvm(name, passes):
     from termir.testing.fuzz import tvm_driver
 
     assert_close([tvm_driver.execute(tvm_driver.read(text), inputs)], run(proto, *inputs))
+
+
+@pytest.mark.parametrize("opset", [15, 18])
+def test_a_computed_zero_copies_the_operands_size(opset):
+    proto, _ = case("rows that are parted again", opset)
+    empty = floats(0, 0, 4)
+    assert termir.run(from_proto(proto), empty).shape == (0, 4, 2, 2)
+    assert_same(proto, simplified(proto), empty)
 
 
 def test_what_a_branch_enforces_does_not_hold_outside():
@@ -256,7 +277,7 @@ def random_graph(dice):
             case "Reshape":
                 rank = dice.randint(1, 4)
                 parts = [size() for _ in range(rank)]
-                parts[dice.randrange(rank)] = dice.choice(["rest", "rest", "rest", size()])
+                parts[dice.randrange(rank)] = dice.choice(["rest", "rest", size()])
                 target = emit(f"Concat<axis=0>({', '.join(parts)})")
                 last = emit(f"Reshape<allowzero={dice.choice([0, 0, 1])}>({last}, {target})")
             case "Expand":
@@ -276,10 +297,11 @@ def random_graph(dice):
 
 
 def runs_of(proto, dice):
-    """Inputs that are valid for the model, with at most one empty axis, and their results."""
+    """Inputs that are valid for the model, often with empty axes, and their results."""
     for _ in range(12):
         sizes = [dice.choice([1, 2, 2, 2, 4]) for _ in range(5)]
-        sizes[dice.randrange(5)] *= dice.random() < 0.6
+        for axis in dice.sample(range(5), dice.choice([0, 0, 1, 1, 2, 3, 5])):
+            sizes[axis] = 0
         feeds = {"x": floats(*sizes[:2], 4), "z": floats(*sizes[2:4], 4), "p": floats(sizes[4])}
         with suppress(*REFUSALS, IndexError, TypeError, ValueError):
             ReferenceEvaluator(proto).run(None, feeds)  # onnxruntime joins any empty operand

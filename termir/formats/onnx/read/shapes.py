@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import combinations
 
 from termir import ops
 from termir.analysis import work
@@ -141,7 +142,11 @@ class Inference:
         return choice.ty
 
     def broadcast(self, *shapes: Shape) -> Shape:
-        return broadcast_exactly(*[tuple(map(self.facts.canonical, shape)) for shape in shapes])
+        shapes = tuple([tuple(map(self.facts.canonical, shape)) for shape in shapes])
+        for first, second in combinations(shapes, 2):
+            for a, b in zip(reversed(first), reversed(second)):
+                self.facts.broadcast(a, b)
+        return broadcast_exactly(*shapes)
 
     def common(self, *equal: Size) -> Size:
         """Of sizes that must be equal, the simplest."""

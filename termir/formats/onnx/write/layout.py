@@ -67,8 +67,10 @@ def _(g: Emitter, call: Call, x: Expr, shape: Expr) -> Written:
                 return g.node("Reshape", padded, shape=target)
     if g.opset >= 14:
         return g.node("Reshape", x, shape, allowzero=1)
-    if g.originals:  # as the model had it
-        return g.node("Reshape", x, shape)
+    if g.originals and new is not None:
+        (facts := g.facts.copy()).note_axes(new)
+        if facts.reshaped(old, new, allowzero=False) == new:
+            return g.node("Reshape", x, shape)
     # Here a 0 copies the size of its axis. So an empty `x` is first made empty along every axis.
     column = g.node("Reshape", x, shape=[-1] + [1] * (rank_of(call) - 1))
     repeats = const([1] * (rank_of(call) or 1), "int64") * cast(cast(ops.size(x), "bool"), "int64")

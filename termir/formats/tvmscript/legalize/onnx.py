@@ -46,6 +46,11 @@ def static_sizes(call: Call) -> Expr | None:
     return onnx.with_static_sizes(call)
 
 
+@rewrite(onnx.reshape)
+def reshaped_as_stated(call: Call) -> Expr:
+    return reshaped(call.args[0], shape(call))
+
+
 @rewrite(onnx.range)
 def counted(call: Call) -> Expr:
     start, _, step = call.args
