@@ -34,7 +34,7 @@ from .generate.instantiate import can_instantiate, match_of
 from .generate.literals import literals_of, numbers_in
 from .generate.palette import Palette
 from .generate.programs import Options
-from .generate.variants import Mutator
+from .generate.variants import Variants
 from .oracle import Claim, Counterexample, Oracle
 from .reduce import weight
 
@@ -84,7 +84,7 @@ class TensorLanguage:
     def variant(self, redex: Redex, dice: Dice, comparison: Comparison | None) -> Redex | None:
         if comparison is None and dice.chance(0.8):
             redex = self._generic(redex, dice)
-        term = Mutator(redex.term, dice, self._palette(dice), redex.library).variant(comparison)
+        term = Variants(redex.term, dice, self._palette(dice), redex.library).variant(comparison)
         return None if term is None else redex._replace(term=term)
 
     def _generic(self, redex: Redex, dice: Dice) -> Redex:
@@ -98,8 +98,8 @@ class TensorLanguage:
                 matched = (match_of(self.rule.lhs, term) or {}).get(name or "")
                 if name and not isinstance(matched, (Constant, Call)):
                     continue
-                mutator = Mutator(term, dice, self.options.palette(dice), redex.library)
-                other = mutator.with_input_for(matched) if name else mutator.without_empty_axes()
+                variants = Variants(term, dice, self.options.palette(dice), redex.library)
+                other = variants.with_input_for(matched) if name else variants.without_empty_axes()
                 if other is not None and self.fires(self.rule, redex._replace(term=other)):
                     term = other
             self._generalised[redex.term] = term

@@ -110,6 +110,14 @@ def test_a_right_rule_fires_unaided_and_passes(right):
     assert report.verdict == "passed", str(report.counterexample)
 
 
+@pytest.mark.parametrize("least", [100, 1024])
+def test_sizes_are_steered_past_an_attribute(least):
+    windowed = nn.attention(x, y, w, scale=a, causal_mask=b, window_size=p)
+    whole = nn.attention(x, y, w, scale=a, causal_mask=b)
+    found = examine_rule(rule("no_window", windowed, whole, when=lambda p: (p or 0) >= least))
+    assert found.counterexample.kind == "value"
+
+
 def test_an_example_is_a_seed_to_vary():
     odd = termir.var("odd", (7, 11, 13, 2, 1))
 

@@ -22,6 +22,7 @@ from termir.term import Term, find_all
 from ..case import Case, parameters
 from ..edits import rebuilt, with_function
 from .dice import Dice
+from .literals import sizes_around
 from .slots import MAX_ELEMENTS
 
 
@@ -71,16 +72,16 @@ def with_unit_axes(case: Case, dice: Dice) -> Case:
 
 
 def with_a_long_axis(case: Case, dice: Dice, literals: Sequence[float]) -> Case:
-    """An input is repeated along an axis of unknown size, to just past one of these numbers."""
+    """An input is repeated along an axis of unknown size, to around one of these numbers."""
     inputs = list(case.inputs)
     options = [
-        (number, value, axis, int(abs(literal)) + 1)
+        (number, value, axis, length)
         for number, (param, value) in enumerate(zip(parameters(case.module, case.entry), inputs))
         if isinstance(value, np.ndarray) and isinstance(param.ty, TensorType) and value.size
         for axis, size in enumerate(param.ty.shape or ())
         if size is None
-        for literal in literals
-        if value.shape[axis] <= abs(literal) < MAX_ELEMENTS * value.shape[axis] // value.size
+        for length in sizes_around(literals, MAX_ELEMENTS * value.shape[axis] // value.size)
+        if length > value.shape[axis]
     ]
     if options:
         number, value, axis, length = dice.pick(options)

@@ -35,6 +35,7 @@ from termir.term import Variable, brief, find_all, free_vars, substitute
 from ..case import map_tensors, parameters, tensors_in
 from .arrays import Flavour, draw_array
 from .dice import Dice
+from .literals import sizes_around
 
 _SIZES = (2, 3, 1, 4, 5)
 _MAX_DEPTH = 40
@@ -155,9 +156,8 @@ def ever_safer_inputs(
     If `bold`, open sizes may be unequal, or lie around the literals.
     """
     if bold and dice.chance(0.5):
-        around = [abs(int(n)) + step for n in literals if abs(n) > 1 for step in (0, 1)]
         longest = min([_longest_axis(param.ty) for param in parameters(module, entry)], default=0)
-        long_axes = [dice.pick([size for size in (0, 17, 130, *around) if size <= longest])]
+        long_axes = [dice.pick([0, *sizes_around((16, 129, *literals), longest)])]
         independent = dice.chance(0.5)
         yield Values(dice, flavour, module, {}, literals, independent, long_axes).arguments(entry)
     for options in (_SIZES, (2,), (1,)):  # a program may need sizes to be equal, and not say so

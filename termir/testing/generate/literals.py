@@ -103,6 +103,12 @@ def _globals_of(function: FunctionType) -> list[object]:
     return values
 
 
+def sizes_around(numbers: Iterable[float], longest: float) -> list[int]:
+    """The sizes at and just past each number, where a bound, window or tile begins to matter."""
+    around = [int(abs(number)) + step for number in numbers if abs(number) > 1 for step in (0, 1)]
+    return [size for size in around if size <= longest]
+
+
 def numbers_in(*terms: Term) -> tuple[float, ...]:
     """The finite numbers in programs' small constants, primitive values and attributes."""
     found: list[object] = []

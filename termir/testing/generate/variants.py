@@ -38,14 +38,17 @@ from .calls import BAD_GUESS, attribute_names, guess_attribute, guess_operand, i
 from .dice import Dice
 from .draft import Draft
 from .instances import RandomSpace
+from .literals import sizes_around
 from .palette import Palette, is_small
 from .slots import MAX_ELEMENTS, Edit, Misfit, Parts, Site, Slot, is_inner, is_literal
 
 _MAX_WORK = 1 << 22
+_USUAL_SIZE = 12
+"""Axes get this long without being steered there."""
 
 
-class Mutator:
-    """Each mutation is a method that gives an edit, or fails as a bad guess does."""
+class Variants:
+    """The terms near one. Each mutation gives an edit, or fails as a bad guess does."""
 
     def __init__(self, term: Expr, dice: Dice, palette: Palette, library: Module | None) -> None:
         self.parts, self.dice, self.palette = Parts(term), dice, palette
@@ -57,6 +60,7 @@ class Mutator:
         """If a comparison is given, one in which its two sides are equal or just apart."""
         mutations: Sequence[Callable[[], Edit]] = (
             *[self.resize] * 5,
+            *[self.lengthen] * 12 * bool(self.unreached()),
             *[self.change_attribute] * min(2 * len(self.parts.attributes), 8),
             *[self.redraw, self.renumber, self.refill] * 3,
             *[self.retype, self.rerank, self.replace_leaf, self.scale] * 2,
@@ -172,6 +176,21 @@ class Mutator:
         others = [other for other, size in sizes if size == old and self.dice.chance(0.5)]
         new = self.palette.any_size(self.dice)
         return self.numbered([site, *others] if self.dice.chance(0.2) else [site], old, new)
+
+    def unreached(self) -> list[int]:
+        """The sizes around each large number in the calls, such as a window, that no axis has."""
+        sites = list(self.parts.sites({}))
+        longest = max([n for site, n in sites if site.slot.field == "shape"] + [_USUAL_SIZE])
+        numbers = [n for site, n in sites if _may_be_position(site.slot) and abs(n) >= longest]
+        return sizes_around(numbers, MAX_ELEMENTS)
+
+    def lengthen(self) -> Edit:
+        """One axis, of one leaf or of all that agree on it, grows to such a size."""
+        sizes = [pair for pair in self.parts.sites({}) if pair[0].slot.field == "shape"]
+        site, old = self.dice.pick(sizes)
+        same = [other for other, size in sizes if size == old and other.item == site.item]
+        new = self.dice.pick(self.unreached()) + self.dice.pick((0, 1))
+        return self.numbered(self.dice.pick(([site], same)), old, new)
 
     def scale(self) -> Edit:
         """A size is multiplied, and with it the positions that operands and attributes name."""
