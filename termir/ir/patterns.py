@@ -317,6 +317,9 @@ class CallPattern(Commuting):
             wanted = f"{code.constant(fixed)}[{call}.op]"
             test = f"{call}.attrs is {wanted} or {code.constant(has_attrs)}({call}, {wanted})"
             code.require(test, self, f"the attributes {fixed[self.ops[0]]}", f"{call}.attrs")
+        if self.other_attrs is None and any(op.any_attributes and op.view for op in self.ops):
+            test = f"{code.constant(self._rest_are_defaults)}({call})"
+            code.require(test, self, "the default of each other attribute", f"{call}.attrs")
         open_attrs = {name: p for name, p in self.attrs.items() if type(p) is not Exact}
         if open_attrs:
             view = code.let(f"{call}.op.canonical_attrs({call}, {call}.attrs)")
@@ -326,6 +329,12 @@ class CallPattern(Commuting):
         for field, whole in (("attrs", self.other_attrs), ("ty_args", self.ty_args)):
             if whole is not None:
                 whole.match(code, code.let(f"{call}.{field}"))
+
+    def _rest_are_defaults(self, call: Call) -> bool:
+        """For an operator that takes any attribute, whose defaults only its `view` knows."""
+        view, named = call.op.canonical_attrs, {*self.attrs, *call.op.attributes}
+        rest = [name for name in call.attrs if name not in named]
+        return not rest or view(call, call.attrs) is view(call, call.attrs.without(*rest))
 
     def build(self, code: Code) -> str:
         op = code.constant(self.ops[0]) if self.family is None else self.family.build(code)

@@ -14,10 +14,12 @@ Besides the node's own attributes, a call has these, of which the last six are o
     overload          which of the local functions of its name it calls
 
 `ty_args` may give a type for each output, which holds where it says more than is inferred.
+To a pattern, an attribute that a node leaves out has the default of its schema.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from termir.ir import Attrs, Call, Effect, Op, TupleType, Type, is_subtype
@@ -51,10 +53,17 @@ def _carrier(name: str, effect: Effect, doc: str) -> Op:
 
     infer.__doc__ = doc
     op = reading_constants(name, effect=effect)(infer)
+    op.canonical(_as_patterns_see_it)
     op.meaning(run_node)
     op.def_flops(node_flops)
     op.def_foldable(_foldable)
     return op
+
+
+def _as_patterns_see_it(*inputs: Known, ty_args: object, **attrs: object) -> Mapping[str, object]:
+    from .protos import effective_attributes
+
+    return effective_attributes(Attrs.of(attrs))
 
 
 def run_node(*inputs: Value | Closure, machine: Machine | None = None, **attrs: object) -> object:

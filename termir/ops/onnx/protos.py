@@ -219,8 +219,19 @@ def write_attribute(
 def attributes_of(attrs: Attrs) -> list[AttributeProto]:
     """The attributes of a carried call's node, but for its subgraphs."""
     schema = schema_of(attrs["op_type"], attrs["opset"], attrs["domain"])
-    plain = [write_attribute(k, v, schema) for k, v in attrs.items() if k not in RESERVED]
+    own = {name: v for name, v in attrs.items() if name not in RESERVED and v is not None}
+    plain = [write_attribute(name, value, schema) for name, value in own.items()]
     return plain + [decode(AttributeProto, text) for text in attrs.get("encoded", ())]
+
+
+def effective_attributes(attrs: Attrs) -> dict[str, object]:
+    """The numbers and text that a carried call's node has as attributes, defaults included."""
+    schema = schema_of(attrs["op_type"], attrs["opset"], attrs["domain"])
+    formal = schema.attributes if schema and "functions" not in attrs else {}
+    given = {attribute.name: attribute for attribute in attributes_of(attrs)}
+    protos = {name: given.get(name, each.default_value) for name, each in formal.items()}
+    values = {name: value_of(proto) for name, proto in protos.items() if name not in RESERVED}
+    return {name: v for name, v in values.items() if isinstance(v, (int, float, str, tuple))}
 
 
 def functions_of(attrs: Attrs) -> list[onnx.FunctionProto]:

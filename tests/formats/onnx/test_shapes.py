@@ -228,6 +228,18 @@ def test_a_vendors_node_hides_nothing_after_it(domain):
     assert op_types(to_proto(from_proto(proto))) == op_types(proto)
 
 
+@pytest.mark.parametrize(("stated", "alpha"), [("", 1.0), ("<alpha=1.0>", 1), ("<alpha=0.5>", 0.5)])
+def test_a_pattern_sees_the_default_of_an_absent_attribute(stated, alpha):
+    module = from_proto(graph("float[2] x", f"y = Celu{stated}(x)", 1))
+    x, a = wildcards("x a")
+
+    def matches(**attrs):
+        return analysis.find(ops.onnx.node(x, op_type="Celu", **attrs), module)
+
+    assert [match.wildcards["a"] for match in matches(alpha=a)] == [alpha]
+    assert len(matches(alpha=1.0)) == len(matches()) == (alpha == 1)
+
+
 def test_a_rule_builds_a_vendors_node():
     x, b = wildcards("x b")
     node = ops.onnx.node(x, b, op_type="BiasGelu", domain="com.microsoft", opset=1)
