@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from termir.ir import Binding, Expr, Function, FuncType, Module, globals_used
-from termir.term import Task, Term, trampoline
+from termir.term import Task, Term, TermirError, trampoline
 
 from .variables import Subject, bindings, roots
 
 
 def call_graph(module: Module) -> dict[str, tuple[str, ...]]:
     """The functions that each one calls, or mentions as a value, in order of first use."""
+    if not isinstance(module, Module):
+        raise TermirError(f"expected a module, found a {type(module).__name__}")
     return {name: globals_used(definition) for name, definition in module.definitions}
 
 

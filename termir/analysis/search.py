@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from termir.ir import Module
 from termir.passes import Roots
 from termir.rewrite import Context, Observer, Pattern, Rule, innermost
 from termir.rewrite.rule import Matcher
-from termir.term import Term
+from termir.term import Term, TermirError
 
 from .places import Place, occurrences
 from .variables import Subject
@@ -46,6 +47,8 @@ def find(
     A rule may be given for both. A term is found at each of its `occurrences`.
     Several roots are found once, in one order, as `Roots` at the place of the first.
     """
+    if isinstance(pattern, Module):
+        raise TermirError("expected the pattern first, and then the module to search")
     probe = pattern if isinstance(pattern, Rule) else Rule("find", pattern, lambda: None, when=when)
     search = _Search()
     innermost(probe, keep_orphans=True)(subject, search)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from termir.ir import Binding, Call, Constant, Var
-from termir.term import Variable, free_vars
+from termir.ir import Binding, Call, Constant, Module, Var
+from termir.term import Term, TermirError, Variable, free_vars
 
 
 def variables_used(binding: Binding) -> tuple[Variable, ...]:
@@ -31,6 +31,9 @@ class DefUse:
     """
 
     def __init__(self, bindings: Iterable[Binding]) -> None:
+        if isinstance(bindings, (Term, Module)):
+            found = type(bindings).__name__
+            raise TermirError(f"expected bindings, as `analysis.bindings` gives, found a {found}")
         self.bindings = tuple(bindings)
         self.uses = [variables_used(binding) for binding in self.bindings]
         """For each node, the variables and sizes that it uses, those from outside included."""

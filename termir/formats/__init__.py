@@ -57,6 +57,8 @@ def _text_format(name: str) -> ModuleType:
 
 def format_of(path: str | PathLike[str]) -> str:
     """The format that a file's suffix stands for."""
+    if not isinstance(path, (str, PathLike)):
+        raise TermirError(f"expected the path of a file, found a {type(path).__name__}")
     suffix = splitext(fspath(path))[1].lower()
     if suffix not in _SUFFIXES:
         raise TermirError(f"{fspath(path)}: expected a name that ends in {', '.join(_SUFFIXES)}")

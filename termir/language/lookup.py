@@ -60,7 +60,8 @@ def language_of(*rules: Rule) -> Language | None:
         else f"add `termir.language.Language(sort, {{{entries}}})` beside the kinds, "
         "with a sort such as Boolean, Integer or Word(32)"
     )
-    raise NoMeaning(f"{', '.join(kind.__name__ for kind in missing)} has no meaning: {advice}")
+    names, verb = ", ".join(kind.__name__ for kind in missing), "have" if missing[1:] else "has"
+    raise NoMeaning(f"{names} {verb} no meaning: {advice}")
 
 
 def _outline(kind: type[Term]) -> str:

@@ -107,13 +107,11 @@ def elements_text(constant: Constant, weights: bool = True) -> str:
     Without `weights`, dots stand for many elements, and the text is only for people.
     """
     data = constant.data
-    if data.size > _MAX_LISTED and not weights:
-        return "..."
     if 0 < data.size <= _MAX_LISTED and data.dtype.kind != "c":
         real = dtypes.is_float(constant.ty.dtype)
         texts = [real_text(x) if real else str(x) for x in data.flat]
         values = [float(text) for text in texts] if real else data.ravel().tolist()
-        if read_constant(constant.ty, values) is constant:
+        if not weights or read_constant(constant.ty, values) is constant:
             texts = [text + "f" if text[-1] in "fn" or text == "-0" else text for text in texts]
             return str(np.array(texts).reshape(data.shape).tolist()).replace("'", "")
-    return f'"{base64.b64encode(constant.raw).decode()}"'
+    return f'"{base64.b64encode(constant.raw).decode()}"' if weights else "..."
