@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -29,7 +29,7 @@ COMMANDS = {
 }
 
 
-def _parser(chosen: str | None) -> ArgumentParser:
+def _arguments(words: list[str]) -> Namespace:
     """Only the chosen command is imported, since some need heavy libraries."""
     parser = ArgumentParser(
         prog="termir",
@@ -39,17 +39,17 @@ def _parser(chosen: str | None) -> ArgumentParser:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         own = commands.add_parser(name, help=summary, formatter_class=RawDescriptionHelpFormatter)
-        if name == chosen:
+        if [name] == words[:1]:
             command = import_module(f"{__name__}.{name}")
             own.description = command.__doc__
             own.set_defaults(main=command.main)
             command.arguments(own)
-    return parser
+            return own.parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    args = _parser(words[0] if words else None).parse_args(words)
+    args = _arguments(list(sys.argv[1:] if argv is None else argv))
     if sys.stdout is None and getattr(args, "output", None) is None:
         complain("cannot write the output: standard output is closed")
         return 2

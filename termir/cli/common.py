@@ -6,16 +6,16 @@ import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from termir import formats
 from termir.ir import Module
-from termir.language import Language, import_language
+from termir.language import Language, import_language, language_of
 from termir.passes import list_rules, load_rules, parse_passes
 from termir.rewrite import Strategy, as_strategy
 from termir.saturation import Report, Saturation, saturate
-from termir.term import TermirError
+from termir.term import Term, TermirError
 
 N = TypeVar("N", int, float)
 
@@ -139,7 +139,8 @@ def protect_inputs(output: str | None, program: str, others: Iterable[str] = ())
     """Refuse an output that would replace the program's external weights, or one of `others`."""
     if output is None or not os.path.exists(output):
         return
-    weights = formats.onnx.data_files(program) if formats.format_of(program) == "onnx" else ()
+    is_onnx = not is_sexpr(program) and formats.format_of(program) == "onnx"
+    weights = formats.onnx.data_files(program) if is_onnx else ()
     protect_files(output, [*weights, *others])
 
 
@@ -158,6 +159,29 @@ def language_for(program: str, declaration: str | None) -> Language | None:
     if is_sexpr(program) != (declaration is not None):
         raise TermirError("a .sexp file needs --language FILE.py, and no other file takes that")
     return None if declaration is None else import_language(declaration)
+
+
+def language_of_steps(program: str, steps: Iterable[Strategy]) -> Language:
+    if (language := language_of(*[rule for step in steps for rule in step.rules])) is None:
+        raise TermirError(f"{program} needs --rules FILE.py, with rules about its language")
+    return language
+
+
+def add_language(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--language", metavar="FILE.py", help="of a .sexp file: a Python file, which is run"
+    )
+
+
+def read_any(args: Namespace, path: str, steps: Sequence[Strategy] = ()) -> Module | Term:
+    """A program; or a term, in the language of the steps or else in that of `--language`."""
+    language: Language | None
+    if steps and is_sexpr(path):
+        language = language_of_steps(path, steps)
+    elif (language := language_for(path, getattr(args, "language", None))) is None:
+        return read(args, path)
+    term: Term = formats.sexpr.load(path, language)
+    return term
 
 
 def positive(kind: type[N]) -> Callable[[str], N]:

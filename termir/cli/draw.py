@@ -15,12 +15,13 @@ from termir.term import TermirError
 from termir.tools import to_dot, to_svg
 
 from .common import (
+    add_language,
     add_reading,
     add_saturation,
     add_steps,
     chosen_steps,
     protect_inputs,
-    read,
+    read_any,
     rules_files,
     saturation_reports,
 )
@@ -34,6 +35,7 @@ def arguments(parser: ArgumentParser) -> None:
     add_steps(parser)
     add_saturation(parser)
     add_reading(parser)
+    add_language(parser)
     parser.add_argument("--egraph", action="store_true", help="draw the e-graph of --saturate")
     parser.add_argument("-o", "--output", metavar="OUT", help="a .dot or .svg file; default: print")
 
@@ -46,12 +48,13 @@ def main(args: Namespace) -> int:
         raise TermirError("--egraph goes with --saturate")
     protect_inputs(args.output, args.file, rules_files(args))
     with progress(f"drawing {args.file}"):
-        steps, module = chosen_steps(args), read(args, args.file)
-        result = sequence(*steps)(module)
+        steps = chosen_steps(args)
+        program = read_any(args, args.file, steps)
+        result = sequence(*steps)(program)
         if args.egraph:
             text = write(saturation_reports(steps)[0].graph)
         else:
-            text = write(result, before=module if steps else None)
+            text = write(result, before=program if steps else None)
     if args.output is None:
         print(text, end="")
     else:

@@ -17,7 +17,7 @@ from .common import (
     add_saturation,
     add_steps,
     chosen_steps,
-    read,
+    read_any,
     rules_files,
     saturation_reports,
 )
@@ -41,7 +41,7 @@ def main(args: Namespace) -> int:
     files = rules_files(args)
     focus = args.rule or [rule for step in steps if step.name in files for rule in step.rules]
     with progress(f"rewriting {args.file}"):
-        explanation = explain(sequence(*steps), read(args, args.file), focus)
+        explanation = explain(sequence(*steps), read_any(args, args.file, steps), focus)
     print(explanation.report(trace=args.trace, stats=args.stats))
     for report in saturation_reports(steps):
         print(report)

@@ -1,7 +1,8 @@
 """Apply passes and rules to a program, in the order given, and print or save the result.
 
 Each distinct firing of a rule from --rules is checked by running it. At a wrong one the exit status
-is 1, and nothing is written.
+is 1, and nothing is written. If some cannot be run, the last line says that the result is not
+verified.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from .common import (
 )
 from .progress import progress
 from .summary import census, summary
+from .terms import optimise_term
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -54,17 +56,16 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    if is_sexpr(args.file):
-        from .terms import optimise
-
-        return optimise(args)
+    optimise = optimise_term if is_sexpr(args.file) else _optimise
     if args.no_verify or not rules_files(args):
-        return _optimise(args, chosen_steps(args))
-    from termir.testing import Refuted, verified
+        return optimise(args, chosen_steps(args))
+    from termir.testing.firings import UncheckedFiringWarning, verified
+    from termir.testing.oracle import Refuted
 
     with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UncheckedFiringWarning)
         try:
-            status = _optimise(args, chosen_steps(args, verified))
+            status = optimise(args, chosen_steps(args, verified))
         except Refuted as refuted:
             return wrong(refuted)
     for warning in caught:

@@ -27,7 +27,15 @@ from termir.ir import Attrs, Module, check, function, var
 from termir.term import Symbol, Term, TermirError, postorder
 from termir.testing import Case, reduce_module, reduce_term
 
-from .common import add_reading, language_for, positive, protect_files, protect_inputs, read
+from .common import (
+    add_language,
+    add_reading,
+    language_for,
+    positive,
+    protect_files,
+    protect_inputs,
+    read,
+)
 from .progress import progress
 
 P = TypeVar("P")
@@ -37,7 +45,7 @@ def arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
     add_reading(parser)
-    add("--language", metavar="FILE.py", help="of a .sexp file: a Python file, which is run")
+    add_language(parser)
     add("--test", required=True, metavar="COMMAND")
     add("--match", default="", metavar="TEXT", help="the command must also print this")
     add("--timeout", type=positive(float), default=60, help="seconds until a run counts as a hang")

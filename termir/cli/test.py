@@ -10,10 +10,12 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from fnmatch import fnmatchcase
+from functools import partial
 
 from termir.rewrite import Rule, Strategy, fixpoint, sequence
 from termir.term import TermirError
 from termir.testing import RuleReport, examine_rule, registered_rules, rules_in_file
+from termir.testing.executors import forked
 from termir.testing.rules import EXAMPLES
 
 from .common import add_reading, positive, read
@@ -42,6 +44,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--examples", type=positive(int), help="how many programs a rule gets")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same run")
     parser.add_argument("--on", metavar="MODEL", help="test their firings in it, and variants")
+    parser.add_argument("-j", "--jobs", type=positive(int), help="processes; by default one a core")
     add_reading(parser)
 
 
@@ -52,15 +55,16 @@ def main(args: Namespace) -> int:
     model = None if args.on is None else read(args, args.on)
     together = None if model is None else fixpoint(sequence(*chosen))
 
-    def examined(rule: Rule) -> RuleReport:
+    def examined(rule: Rule) -> tuple[str, str]:
         within = chosen[rule] or together
         report = examine_rule(rule, examples=examples, seed=args.seed, within=within, on=model)
         report.suggest()
-        return report
+        return report.verdict, json.dumps(_record(report)) if args.json else _text(report)
 
-    for report in awaited(map(examined, chosen), [f"testing {rule.name}" for rule in chosen]):
-        verdicts[report.verdict] += 1
-        print(json.dumps(_record(report)) if args.json else _text(report), flush=True)
+    results = forked([partial(examined, rule) for rule in chosen], args.jobs)
+    for verdict, text in awaited(results, [f"testing {rule.name}" for rule in chosen]):
+        verdicts[verdict] += 1
+        print(text, flush=True)
     if not args.json:
         print(", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())))
     return int(verdicts["passed"] < len(chosen))
@@ -76,12 +80,5 @@ def _record(report: RuleReport) -> dict[str, object]:
 
 
 def _text(report: RuleReport) -> str:
-    head = f"{report.rule.name}: {report.verdict}"
-    if report.counterexample:
-        replay = f"to replay: --only {report.rule.name} --seed {report.seed}"
-        lines = (f"{head}: {report.counterexample}", report.suggestion, replay)
-        return "\n".join(filter(None, lines)) + "\n"
-    if not report.firings:
-        return f"{head}: {report.why_no_verdict}"
-    warning = f"\n  warning: {report.warning.reason}" if report.warning else ""
-    return f"{head} on {report.firings} programs{warning}"
+    replay = f"\nto replay: --only {report.rule.name} --seed {report.seed}\n"
+    return str(report) + (replay if report.counterexample else "")

@@ -14,8 +14,9 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from termir.analysis import work
+from termir.analysis import reachable, work
 from termir.ir import Binding, Call, Constant, Expr, Module, SizeVar, TensorType, Tuple, Type, Var
+from termir.language import NoMeaning, language_of
 from termir.passes import Roots, Site, Translation, TypeChangeError, rebuilt
 from termir.rewrite import Context, Firing, Observer, Rule, RuleError, Step, Strategy, as_strategy
 from termir.rewrite.rule import Matcher
@@ -30,6 +31,7 @@ from .generate.instantiate import parts_matched
 from .generate.literals import numbers_in
 from .generate.slots import is_inner
 from .oracle import Claim, Counterexample, Oracle, Refuted
+from .term_language import TermOracle
 
 _DEPTHS = (0, 1, 2, 4, 1 << 30)
 """How far below its pattern a firing is followed, for a rule that looks further than that."""
@@ -40,13 +42,14 @@ _FEW_CONSTANTS = 64
 
 
 class UncheckedFiringWarning(UserWarning):
-    """A rule fired on a term that could not be run."""
+    """A rule fired on a term that could not be run, so the result is not verified."""
 
 
 def verified(step: Step, seed: int = 0) -> Strategy:
     """The same rules, which raise `Refuted` at a firing that changes what a term computes.
 
-    The built-in rules among them are taken on trust.
+    The built-in rules among them are taken on trust. Firings that cannot be run are counted in an
+    `UncheckedFiringWarning`.
     """
     strategy = as_strategy(step)
     result = Strategy(partial(_verifying, strategy, seed), strategy)
@@ -58,9 +61,9 @@ def verified(step: Step, seed: int = 0) -> Strategy:
 def _verifying(strategy: Strategy, seed: int, subject: Module, observer: Observer | None) -> Module:
     validator = Validator(subject, Dice(seed))
 
-    def check(firing: Firing, site: Site) -> None:
-        if not (firing.rule.module or "").startswith("termir_rules"):
-            validator.check(firing, site)
+    def check(firing: Firing, context: Context) -> None:
+        if (firing.rule.module or "").partition(".")[0] != "termir_rules":
+            validator.check(firing, context)
 
     try:
         result = strategy(subject, FiringHook(check, observer))
@@ -69,13 +72,18 @@ def _verifying(strategy: Strategy, seed: int, subject: Module, observer: Observe
             raise Refuted(error.message).at(error.span) from error
         raise
     validator.check_the_rest(result, strategy)
+    if validator.unchecked:
+        message = f"the result is NOT verified, and may be wrong: {validator.shortfall()}"
+        warnings.warn(message, UncheckedFiringWarning, stacklevel=2)
     return result
 
 
 class FiringHook(Observer):
-    """Shows each firing on a tensor program to a function, with the place where it happened."""
+    """Shows each firing to a function, with the place where it happened."""
 
-    def __init__(self, call: Callable[[Firing, Site], None], inner: Observer | None = None) -> None:
+    def __init__(
+        self, call: Callable[[Firing, Context], None], inner: Observer | None = None
+    ) -> None:
         self._call, self._inner = call, inner or Observer()
         self._context: Context | None = None
 
@@ -90,7 +98,7 @@ class FiringHook(Observer):
 
     def fired(self, firing: Firing) -> None:
         self._inner.fired(firing)
-        if isinstance(self._context, Site):
+        if self._context is not None:
             self._call(firing, self._context)
 
     def translated(self, step: str, before: object, after: object) -> None:
@@ -177,9 +185,10 @@ def redexes_in(module: Module, rule: Rule, strategy: Strategy) -> list[Redex]:
     """The distinct terms on which a rule fires as a strategy runs."""
     isolate, found = Isolator(), dict[Expr, Redex]()
 
-    def note(firing: Firing, site: Site) -> None:
-        for pair in islice(isolate(firing, site), int(firing.rule is rule)):
-            found[pair.before] = Redex(pair.before, module)
+    def note(firing: Firing, site: Context) -> None:
+        if firing.rule is rule and isinstance(site, Site):
+            for pair in islice(isolate(firing, site), 1):
+                found[pair.before] = Redex(pair.before, module)
 
     with suppress(TermirError):
         strategy(module, FiringHook(note))
@@ -194,14 +203,44 @@ class Validator:
         self.checked: dict[tuple[Rule, Isolated], bool] = {}
         """Whether each was run, and was right."""
         self.unchecked: Counter[Rule] = Counter()
+        """The firings that could not be run."""
         self.checked_together = 0
-        """How many of those the whole program then showed to be right."""
+        """How many were shown to be right only by running whole functions."""
+        self._homes: set[str | None] = set()
+        """The functions that hold the unchecked firings."""
+        self._terms: dict[tuple[Term, object], bool] = {}
         self._library = subject if isinstance(subject, Module) else None
         self._isolate = Isolator()
         self._forms: set[Hashable] = set()
 
-    def check(self, firing: Firing, site: Site) -> None:
+    def check(self, firing: Firing, context: Context) -> None:
         """Raise `Refuted` if the firing is wrong."""
+        if isinstance(context, Site):
+            if self._has_run(firing, context):
+                return
+            self._homes.add(context.name if context.in_module else None)
+        elif self._has_run_in_its_language(firing):
+            return
+        self.unchecked[firing.rule] += 1
+
+    def shortfall(self) -> str:
+        counts = ", ".join(f"{count} of {rule.name}" for rule, count in self.unchecked.items())
+        return f"some firings could not be run ({counts})"
+
+    def _has_run_in_its_language(self, firing: Firing) -> bool:
+        rule, sides = firing.rule, (firing.before, firing.after)
+        if sides not in self._terms:
+            verdicts = []
+            with suppress(NoMeaning):
+                if (language := language_of(rule)) is not None:
+                    oracle = TermOracle(language, lambda _: firing.after)
+                    verdicts = list(oracle.verdicts(firing.before, self.dice))
+            for found in filter(None, verdicts):
+                raise Refuted(f"the rule {rule.name} is wrong", found)
+            self._terms[sides] = bool(verdicts)
+        return self._terms[sides]
+
+    def _has_run(self, firing: Firing, site: Site) -> bool:
         rule, found = firing.rule, None
         oracle = Oracle.of_rule(rule)
         for pair in self._isolate(firing, site):
@@ -210,14 +249,14 @@ class Validator:
                 found = next(filter(None, verdicts), None)
                 self.checked[rule, pair] = bool(verdicts) and found is None
             if self.checked[rule, pair]:
-                return
+                return True
             if found is not None and (alone := oracle(found.case)) is not None:
                 found = oracle.shrunk(alone, 600 if _work(pair.before) < _LARGE else 40)
                 break
         if found is not None:
             place, span = self._place(firing, site)
             raise Refuted(f"the rule {rule.name} is wrong {place}", found).at(span)
-        self.unchecked[rule] += 1
+        return False
 
     def _verdicts(self, rule: Rule, pair: Isolated) -> list[Counterexample | None]:
         """A firing that differs from an earlier one only in its constants gets fewer runs."""
@@ -237,21 +276,19 @@ class Validator:
             return []
 
     def _compared(
-        self, before: Module, after: Module, claim: Claim, runs: int
+        self, before: Module, after: Module, claim: Claim, runs: int, entry: str = "main"
     ) -> list[Counterexample | None]:
-        literals, verdicts = (
-            numbers_in(before["main"], after["main"]),
-            list[Counterexample | None](),
-        )
+        literals = numbers_in(before[entry], after[entry])
+        verdicts: list[Counterexample | None] = []
         flavours: Sequence[Flavour] = ("benign", *FLAVOURS) if claim.precision == "bits" else REAL
-        has_weights = _stored(before["main"]) > _SMALL // 64
+        has_weights = _stored(before[entry]) > _SMALL // 64
 
         def cases() -> Iterator[Case]:
             for run, flavour in enumerate(flavours[:runs]):
                 count, bold = len(verdicts), run % 4 == 2 and not has_weights
-                inputs = ever_safer_inputs(self.dice, before, "main", flavour, literals, bold)
+                inputs = ever_safer_inputs(self.dice, before, entry, flavour, literals, bold)
                 while len(verdicts) == count and (each := next(inputs, None)) is not None:
-                    yield Case(before, each)
+                    yield Case(before, each, entry)
 
         for found in Oracle(lambda _: after, claim).comparisons(cases(), after):
             verdicts.append(found)
@@ -260,20 +297,26 @@ class Validator:
         return verdicts
 
     def check_the_rest(self, result: Module | Expr, strategy: Strategy) -> None:
-        """Firings that could not be run alone, as on bindings, are judged by the whole program."""
+        """Firings that could not be run alone, as on bindings, are judged by the whole program:
+        by `main`, and by each function that holds one and that `main` does not use."""
         before, names = self.subject, ", ".join(rule.name for rule in self.unchecked)
-        if not names or not strategy.keeps_meaning:
+        if not (names and strategy.keeps_meaning):
             return
-        verdicts = []
-        if isinstance(before, Module) and isinstance(result, Module):
+        if not (isinstance(before, Module) and isinstance(result, Module)):
+            return
+        used = reachable(before, "main") if "main" in before else []
+        entries = sorted({"main" if name in used else name or "main" for name in self._homes})
+        have_run = []
+        for entry in entries:
+            verdicts = []
             with suppress(TermirError):
-                verdicts = self._compared(before, result, Claim.of_pass(strategy), 6)
-        for found in filter(None, verdicts):
-            raise Refuted(f"one of the rules {names} is wrong in this program", found)
-        self.checked_together = self.unchecked.total() if verdicts else 0
-        if not verdicts:
-            message = f"{self.unchecked.total()} firings of {names} could not be run to check them"
-            warnings.warn(message, UncheckedFiringWarning, stacklevel=2)
+                verdicts = self._compared(before, result, Claim.of_pass(strategy), 6, entry)
+            for found in filter(None, verdicts):
+                raise Refuted(f"one of the rules {names} is wrong in @{entry}", found)
+            have_run.append(bool(verdicts))
+        if all(have_run):
+            self.checked_together = self.unchecked.total()
+            self.unchecked.clear()
 
     def _place(self, firing: Firing, site: Site) -> tuple[str, Span | None]:
         """The binding of the matched term; or if that has already changed, one that it uses."""

@@ -11,8 +11,17 @@ from typing import Literal, Unpack
 
 from termir.ir import Expr, Module, UnsupportedError
 from termir.language import Language, NoMeaning, language_of
-from termir.passes import Site
-from termir.rewrite import Conditions, Firing, Rule, RuleError, Strategy, Traversal, bottom_up, once
+from termir.rewrite import (
+    Conditions,
+    Context,
+    Firing,
+    Rule,
+    RuleError,
+    Strategy,
+    Traversal,
+    bottom_up,
+    once,
+)
 from termir.term import TermirError
 
 from .case import Case, many_runs, outcome_of
@@ -55,16 +64,18 @@ class RuleReport:
     is_blocked: bool = False
     """Whether it changed a program that the evaluator could not run for want of an operator."""
     obstacle: str | None = None
-    """Why it cannot be tested at all."""
+    """Why it cannot be tested, at all or on the model that was asked for."""
     suggestion: str | None = None
     """For a refuted rule, what would make it pass, once `suggest` has been called."""
     _suggest: Callable[[], str | None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
     def verdict(self) -> Literal["passed", "refuted", "never fired", "unknown"]:
-        if self.counterexample or self.firings:
-            return "refuted" if self.counterexample else "passed"
-        return "unknown" if self.is_blocked or self.obstacle else "never fired"
+        if self.counterexample:
+            return "refuted"
+        if self.obstacle or (self.is_blocked and not self.firings):
+            return "unknown"
+        return "passed" if self.firings else "never fired"
 
     @property
     def why_no_verdict(self) -> str:
@@ -78,6 +89,15 @@ class RuleReport:
         """Look for the weakest simple condition under which a refuted rule passes."""
         self.suggestion = self.suggestion or self._suggest()
         return self.suggestion
+
+    def __str__(self) -> str:
+        head = f"{self.rule.name}: {self.verdict}"
+        if self.counterexample:
+            return "\n".join(filter(None, (f"{head}: {self.counterexample}", self.suggestion)))
+        if self.verdict != "passed":
+            return f"{head}: {self.why_no_verdict}"
+        warning = f"\n  warning: {self.warning.reason}" if self.warning else ""
+        return f"{head} on {self.firings} programs{warning}"
 
 
 class RuleOptions(OptionsDict, total=False):
@@ -101,7 +121,7 @@ def check_rule(rules: Rule | Traversal, /, **options: Unpack[RuleOptions]) -> li
         if report.counterexample is not None:
             replay = f"This was found with seed={report.seed}."
             raise Refuted(f"the rule {rule.name} is wrong", report.counterexample, replay)
-        if not report.firings:
+        if report.verdict != "passed":
             verdict = "has no verdict" if report.verdict == "unknown" else "never fired"
             raise NeverFired(f"the rule {rule.name} {verdict}: {report.why_no_verdict}")
         if report.warning is not None:
@@ -139,7 +159,7 @@ def examine_rule(
     test = _RuleTest(_language(rule, tolerance, options), seed, examples)
     report = test.report
     if on is not None:
-        test.run_on(on, within or once(rule))
+        test.run_on(on, within or bottom_up(rule))
         return report
     is_alone = rule.alone or within is None
     if is_alone:
@@ -233,9 +253,9 @@ class _RuleTest:
     def run_on(self, model: Module, strategy: Strategy) -> None:
         validator = Validator(model, self.dice)
 
-        def check(firing: Firing, site: Site) -> None:
+        def check(firing: Firing, context: Context) -> None:
             if firing.rule is self.rule:
-                validator.check(firing, site)
+                validator.check(firing, context)
 
         try:
             try:
@@ -251,7 +271,8 @@ class _RuleTest:
                 found = found._replace(reason=f"at {refuted.span}, {found.reason}")
             self.report.counterexample = found
         self.report.firings += sum(validator.checked.values()) + validator.checked_together
-        self.language.is_blocked |= bool(validator.unchecked)
+        if validator.unchecked:
+            self.report.obstacle = f"in the model, {validator.shortfall()}"
         self.language.can_instantiate = False
         self.seeds = [Redex(pair.before, model) for _, pair in validator.checked][:8]
         self.instances(_TRIES * self.examples * bool(self.seeds), self.seeds)

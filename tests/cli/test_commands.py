@@ -34,6 +34,19 @@ def test_the_main_job(cli, out):
     assert "fn (" not in termir.dumps(termir.load(out))
 
 
+def test_dumps_that_leave_constants_out_are_not_called_equal(cli):
+    dump = "def @main(%x: Tensor[(2), float32]) { add(%x, meta[relay.Constant][0]) }"
+    status, text = cli("equal", "a.rly", "b.rly", a_rly=dump, b_rly=dump)
+    assert (status, "cannot tell" in text) == (2, True)
+    assert cli("equal", "a.rly", "b.rly", "--same-constants") == (0, "equal\n")
+    assert cli("equal", "a.rly", "b.rly", b_rly=dump.replace("add", "subtract"))[0] == 1
+
+
+def test_rules_get_the_same_reports_in_several_processes(cli):
+    words = "test", str(ROOT / "examples" / "my_rules.py"), "--examples", "10", "-j"
+    assert cli(*words, "2") == cli(*words, "1")
+
+
 def test_opt_reports_each_pass(cli):
     status, text = cli("opt", EXAMPLE, "-p", "normalize", "--time", "--print-after-each")
     assert (status, text.count("def @main"), text.count("ms  normalize")) == (0, 2, 1)

@@ -97,6 +97,21 @@ def test_opt_run_and_reduce(tmp_path, capsys):
     assert main(["reduce", str(path), "--test", "false"]) == 2
 
 
+def test_the_other_commands_read_terms(tmp_path, capsys):
+    (path := tmp_path / "term.sexp").write_text("(Let k (Add 3 5) (Mul k n))")
+    (other := tmp_path / "other.sexp").write_text("(Let j (Add 3 5) (Mul j n))")
+    for words, printed in [
+        (["explain", path, "--rules", PEEPHOLE, "--trace"], "Shl"),
+        (["draw", path, "--rules", PEEPHOLE], "Shl"),
+        (["draw", path, "--language", PEEPHOLE], "Mul"),
+        (["check", path, "--language", PEEPHOLE], "ok"),
+        (["equal", path, other, "--language", PEEPHOLE], "equal"),
+        (["run", path, "--language", PEEPHOLE, "n=2"], "16"),
+    ]:
+        assert main(list(map(str, words))) == 0
+        assert printed in capsys.readouterr().out
+
+
 def test_opt_stops_at_a_wrong_firing(tmp_path, capsys):
     path, output = tmp_path / "term.sexp", tmp_path / "out.sexp"
     path.write_text("(Neg (Neg x))")

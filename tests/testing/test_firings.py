@@ -6,7 +6,7 @@ import termir
 from termir import ops, rule, wildcards
 from termir.cli import main
 from termir.ir import TensorType, Type, VarBinding, operator
-from termir.testing import Refuted, verified
+from termir.testing import Refuted, examine_rule, verified
 from termir.testing.firings import UncheckedFiringWarning, Validator
 
 x, v = wildcards("x v")
@@ -98,5 +98,28 @@ def test_a_firing_that_cannot_be_run_is_reported():
     def opaque(x: TensorType) -> Type:
         return x
 
-    with pytest.warns(UncheckedFiringWarning, match="1 firings of hide"):
-        verified(rule("hide", ops.abs(x), opaque(x)))(program("abs(%x)"))
+    hide = rule("hide", ops.abs(x), opaque(x))
+    with pytest.warns(UncheckedFiringWarning, match=r"NOT verified.*1 of hide"):
+        verified(hide)(program("abs(%x)"))
+    beside_main = "def @main(%x: float32) { %x } def @f(%x: float32) { abs(%x) }"
+    with pytest.warns(UncheckedFiringWarning):
+        verified(hide)(termir.parse(beside_main))
+
+
+def test_a_binding_in_a_function_that_main_does_not_use_is_judged_there():
+    text = "def @main(%x: float32) { %x } def @f(%x: float32) { let %n = -%x; exp(%n) }"
+    with pytest.raises(Refuted, match="wrong in @f"):
+        verified(rule("drop", VarBinding(v, -x), lambda x: x))(termir.parse(text))
+
+
+def test_a_rule_does_not_pass_on_a_model_where_some_firings_cannot_be_run():
+    @operator("test.opaque")
+    def opaque(x: TensorType) -> Type:
+        return x
+
+    partly = rule("partly", ops.abs(x), lambda x: opaque(x) if x.ty.ndim else ops.abs(-x))
+    model = termir.parse("def @main(%x: float32, %y: Tensor[(2), float32]) { abs(%x) + abs(%y) }")
+    report = examine_rule(partly, on=model, examples=5)
+    assert (
+        str(report) == "partly: unknown: in the model, some firings could not be run (1 of partly)"
+    )
