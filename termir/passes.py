@@ -1,4 +1,4 @@
-"""What the author of a pass over tensor programs needs, in one place. See docs/rules.md.
+"""What the author of a pass over tensor programs needs, in one place. See docs/analyses.md.
 
 The built-in passes themselves are in the package `termir_rules`.
 """

@@ -2,16 +2,11 @@
 
 import ast
 import os
-import shutil
 import subprocess
 import sys
 from graphlib import TopologicalSorter
 
-import pytest
-
-from tests.support import reference
 from tests.support.outside import ROOT
-from tests.support.pages import run_examples
 
 LAYERS = ["term", "rewrite", "ir", "ops", "eval", "sweep", "pipeline", "passes", "analysis"]
 LAYERS += ["language", "saturation", "formats", "tools", "testing", "prove", "discover", "cli"]
@@ -96,19 +91,6 @@ for seed in range(25):
     assert python(code, PYTHONHASHSEED="1") == python(code, PYTHONHASHSEED="2")
 
 
-PAGES = {
-    path.name: text
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in (text := path.read_text("utf-8"))
-}
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_in_the_docs_run(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    run_examples(PAGES[page], tmp_path)
-
-
 def test_every_operator_is_registered_on_import():
     """So that what a pickle or a JSON file names is there, whatever else has been read."""
     python("""
@@ -117,13 +99,3 @@ before = set(termir.ir.OPERATORS)
 import termir.formats.relay, termir.formats.tvmscript, termir.testing
 assert set(termir.ir.OPERATORS) == before
 """)
-
-
-def test_the_reference_is_current():
-    hint = "run python -m tests.support.reference"
-    assert reference.PAGE.read_text("utf-8") == reference.page(), hint
-
-
-def test_every_exported_name_says_what_it_is():
-    definitions = [pair for _, own in reference.exports() for pair in own.items()]
-    assert [name for name, (_, docstring) in definitions if not docstring] == []

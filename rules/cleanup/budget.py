@@ -94,7 +94,7 @@ def growth(size: int, nodes: Sequence[Expr], ctx: Site) -> int:
 
 
 class Budget(NamedTuple):
-    """The limits of one run of a pass. See docs/simplify.md."""
+    """The limits of one run of a pass. See docs/passes.md#constant-folding."""
 
     max_elements: float = SMALL
     """A result of this many elements may be stored, whatever it adds."""

@@ -1,4 +1,4 @@
-"""Passes over a function's parameters. See docs/parameters.md."""
+"""Passes over a function's parameters. See docs/passes.md."""
 
 from .bind import bind_params, bind_symbolic_vars
 from .bundle import bundle_model_params

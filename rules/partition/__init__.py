@@ -2,7 +2,7 @@
 
 `patterns`, `kinds` and `regions` are the analyses, over the def-use graphs of `graph`; `outline`
 is the translation. `external` has the rules that move functions meant for another compiler.
-See docs/partitioning.md.
+See docs/passes.md.
 """
 
 from .external import (

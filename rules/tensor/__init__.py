@@ -1,1 +1,1 @@
-"""Passes about tensors: products, layout, precision and placement. See docs/tensor-passes.md."""
+"""Passes about tensors: products, layout, precision and placement. See docs/passes.md."""

@@ -1,4 +1,4 @@
-"""Facts about modules and terms, for tools that read programs. See docs/embedding.md."""
+"""Facts about modules and terms, for tools that read programs. See docs/analyses.md."""
 
 from .calls import (
     call_graph,

@@ -1,6 +1,6 @@
 """Finding rules: enumerate terms, group them by value, and prove what is not yet derived.
 
-See docs/discovery.md.
+See docs/saturation.md.
 """
 
 from .derive import derives

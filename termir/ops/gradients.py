@@ -1,7 +1,7 @@
 """The derivatives of gathers, scatters, joins and slices, which are one another's adjoints.
 
 Each gradient goes back where its element came from. Other operators' derivatives are beside them.
-`Composite`, `summed_to` and `zeros_for` are here for writing your own: see docs/gradients.md.
+`Composite`, `summed_to` and `zeros_for` are here for writing your own: see docs/operators.md.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 An operator's `axes` label the axes along which it may be computed in parts. Its `layout` gives the
 same call on operands whose axes are stored in another order. Such a layout names a tensor's own
-axes A, B, C, ..., so NCHW data stored as NHWC is in "ACDB". See docs/tensor-passes.md.
+axes A, B, C, ..., so NCHW data stored as NHWC is in "ACDB". See docs/operators.md.
 """
 
 from __future__ import annotations

@@ -200,7 +200,7 @@ def test_a_rule_that_declines_binds_nothing():
 def test_ctx_shows_only_what_is_documented():
     seen = []
     RuleSet(rule("peek", ops.abs(x), lambda ctx: seen.extend(dir(ctx))))(ops.abs(var("a")))
-    page = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "analyses.md").read_text(encoding="utf-8")
     public = {name for name in seen if not name.startswith("_")} - {"throughout"}
     assert "value" in public
     assert [name for name in public if not re.search(f"`{name}[`(]", page)] == []

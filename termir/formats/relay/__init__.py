@@ -1,4 +1,4 @@
-"""Relay's text format, extended so that every module has a text. See docs/relay-text.md."""
+"""Relay's text format, extended so that every module has a text. See docs/formats.md."""
 
 from .parser import parse_syntax
 from .printer import dumps, show_term

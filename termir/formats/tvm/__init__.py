@@ -1,4 +1,4 @@
-"""Apache TVM in the same process: its modules, its passes and its compiler. See docs/from-tvm.md.
+"""Apache TVM in the same process: its modules, its passes and its compiler. See docs/tvm.md.
 
 Importing this package loads TVM. termir does so only to run a low-level function or a pass that is
 named `tvm.NAME`.

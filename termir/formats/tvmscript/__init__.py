@@ -1,4 +1,4 @@
-"""TVMScript, the Python-like text of TVM's Relax. See docs/tvmscript.md."""
+"""TVMScript, the Python-like text of TVM's Relax. See docs/formats.md."""
 
 from .printer import dumps, dumps_apart, member_names
 from .reader import parse

@@ -3,7 +3,7 @@
     take(%x, -1, axis=1)   ==>   take(%x, 2, axis=1)        if that axis has size 3
 
 `arithmetic`, `indexing`, `missing`, `onnx`, `shapes` and `slicing` enter rewrites of single calls
-in `table`; `ownership` protects the operands of calls in place. docs/tvmscript.md lists them all.
+in `table`; `ownership` protects the operands of calls in place. docs/tvm.md lists them all.
 """
 
 from . import arithmetic, indexing, missing, pool_gradients, shapes, slicing  # noqa: F401
