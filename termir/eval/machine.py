@@ -12,7 +12,7 @@ import numpy as np
 from termir.ir import Constructor, Expr, ExternFunc, Function, FuncType, GlobalVar, Module, PrimFunc
 from termir.term import TermirError, brief
 
-from .code import BasicBlock, Branch, Code, Invoke, Register
+from .code import BasicBlock, Branch, Code, Invoke, Register, Return
 from .compiler import compile_function
 from .runtime import RUNTIME
 from .values import BudgetError, Callee, Closure, Data, EvalError, Event, Partial, Ref, Value
@@ -171,7 +171,7 @@ class Machine:
                         if len(stack) > MAX_DEPTH:
                             raise BudgetError(f"the program recursed over {MAX_DEPTH:,} calls deep")
                     if type(function) is Partial:
-                        function, operands = function.function, (*operands, *function.last)
+                        operands, function = (*operands, *function.last), function.function
                     callee = self._globals[function] if type(function) is GlobalVar else function
                     if type(callee) is Closure:
                         block, registers = self._enter(callee, operands)
@@ -179,7 +179,7 @@ class Machine:
                     if type(callee) is ExternFunc and not _is_pure(function):
                         self.record("call", callee.symbol, *operands)
                     result = self._foreign(callee, operands)
-                else:
+                elif type(end) is Return:
                     result = registers[end.source]
                 if not stack:
                     return result

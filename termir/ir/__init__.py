@@ -14,6 +14,7 @@ from .binding import (
     VarBinding,
 )
 from .builder import BlockBuilder, function, let, seq
+from .contents import globals_used
 from .control import (
     Clause,
     ConstructorPattern,
@@ -47,7 +48,7 @@ from .expr import (
     Var,
 )
 from .interpretations import AxisLabels, Composite
-from .module import Definition, Module, check, globals_used
+from .module import Definition, Module, check
 from .operator import Op, OpKind, get_op, operator
 from .patterns import OpFamily, constant, tensor, uniform
 from .relations import (

@@ -121,8 +121,9 @@ class Function(Expr):
                 f"the function is declared to return {brief(self.ret_ty)}, "
                 f"but returns {brief(self.body.ty)}"
             )
-        params = tuple([erase(param.ty, self.params) for param in self.params])
-        ret = erase(self.ret_ty, self.params)
+        own = set(self.params)
+        params = tuple([erase(p.ty, own) if p.ty.is_open else p.ty for p in self.params])
+        ret = erase(self.ret_ty, own)
         self.ty = FuncType(params, ret, self.pure, self.type_params, self.sizes)
 
     def with_attrs(self, **attrs: object) -> Function:

@@ -33,7 +33,7 @@ new_binding: Callable[..., Binding] = constructor(VarBinding)
 def seq(blocks: Iterable[Block], body: Expr) -> Expr:
     """A `SeqExpr` without empty blocks or adjacent ones of a kind; `body` if none is left."""
     kept = [block for block in blocks if block.bindings]
-    if any(type(a) is type(b) for a, b in pairwise(kept)):
+    if len(kept) > 1 and any(type(a) is type(b) for a, b in pairwise(kept)):
         runs = groupby(kept, type)
         kept = [kind(tuple(b for block in run for b in block.bindings)) for kind, run in runs]
     return SeqExpr(tuple(kept), body) if kept else body

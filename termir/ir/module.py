@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeAlias
-from weakref import WeakKeyDictionary
 
-from termir.term import Term, TermirError, brief, collector_paused, find_all, show, transform
+from termir.term import Term, TermirError, brief, collector_paused, show, transform
 
 from .attrs import NO_ATTRS, Attrs
 from .binding import Function, PrimFunc
+from .contents import globals_used
 from .control import TypeDef
 from .expr import Constructor, Expr, ExternFunc, GlobalVar
 from .wellformed import check_definition, check_expression, check_types
@@ -21,19 +21,6 @@ if TYPE_CHECKING:
 
 Definition: TypeAlias = Function | ExternFunc | PrimFunc
 """What a name of a module may stand for."""
-
-_GLOBALS_USED: WeakKeyDictionary[Definition, tuple[str, ...]] = WeakKeyDictionary()
-
-
-def globals_used(definition: Definition) -> tuple[str, ...]:
-    """The names of the functions that a definition mentions, in order of first use."""
-    if type(definition) is PrimFunc:
-        return tuple(definition.attrs.get("tir.calls", ()))
-    names = _GLOBALS_USED.get(definition)
-    if names is None:
-        names = tuple({used.name: None for used in find_all(definition, GlobalVar)})
-        _GLOBALS_USED[definition] = names
-    return names
 
 
 class _DataTypes:

@@ -390,10 +390,10 @@ def does_arithmetic(op: Op) -> bool:
 
 
 def _is_ordinary(call: Call) -> bool:
-    for term in (call, *call.args):
-        if getattr(term.ty, "dtype", None) in _UNUSUAL:
+    for arg in call.args:
+        if arg.ty is not call.ty and getattr(arg.ty, "dtype", None) in _UNUSUAL:
             return not does_arithmetic(call.op)
-    return True
+    return getattr(call.ty, "dtype", None) not in _UNUSUAL or not does_arithmetic(call.op)
 
 
 def asks_for_unusual(pattern: Pattern) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from typing import TypeVar
 
 from multipledispatch import Dispatcher
@@ -100,6 +101,7 @@ _compare.add((DataType, DataType), _data)
 _compare.add((FuncType, FuncType), _functions)
 
 
+@lru_cache(maxsize=1024)
 def fit(actual: Type, expected: Type) -> Fit:
     """Whether a value of type `actual` always, maybe or never has type `expected`."""
     verdict = Fit.ALWAYS

@@ -24,7 +24,10 @@ def _plain(value: object) -> Hashable:
     if type(value) in _AS_THEY_ARE:
         return value
     if type(value) is list or type(value) is tuple:
-        return type(value), *[item if type(item) is int else _plain(item) for item in value]
+        for item in value:
+            if type(item) is not int:
+                return type(value), *map(_plain, value)
+        return type(value), *value
     if type(value) is float or type(value) is bool:
         return payload_key(value)
     raise _NotPlain
@@ -40,12 +43,12 @@ def spelling(
     key: list[Hashable] = []
     try:
         for arg in args:
-            if type(arg) in typed and isinstance(arg, Expr) and type(arg.ty) is TensorType:
-                key.append(arg.ty)
+            if type(arg) in typed and type(ty := getattr(arg, "ty", None)) is TensorType:
+                key.append(ty)
             else:
-                key.append(arg if type(arg) is int else _plain(arg))
-        for name in named:
-            key.append((name, _plain(named[name])))
+                key.append(_plain(arg))
+        for name, value in named.items():
+            key.append((name, value if type(value) is int else _plain(value)))
     except _NotPlain:
         return None
     return tuple(key)

@@ -189,6 +189,13 @@ def _structure(fields: tuple[Field, ...]) -> list[str]:
     ]
 
 
+def _replace(fields: tuple[Field, ...]) -> list[str]:
+    """The source of `replace`."""
+    params = "".join(f"{field.name}=_KEPT, " for field in fields)
+    values = ", ".join(f"_self.{f.name} if {f.name} is _KEPT else {f.name}" for f in fields)
+    return [f"def replace(_self, {params and '*, '}{params}): return __new__(_kind, {values})"]
+
+
 def _scope_stack(scoping: tuple[Field, ...]) -> list[str]:
     """The source of `scope_stack`, for a kind with binders."""
     parts = []
@@ -228,14 +235,14 @@ def generate(layout: Layout, bind_marker: Node) -> dict[str, object]:
         "_Entry": _Entry,
         "_forget": forget,
         "_BIND": bind_marker,
+        "_KEPT": object(),
         "_binding": _binding,
         "_intern_again": _intern_again,
         "_irregular": _irregular,
     }
-    source = "\n".join(
-        _constructor(layout) + _structure(layout.fields) + _scope_stack(layout.scoping)
-    )
+    methods = _structure(layout.fields) + _replace(layout.fields) + _scope_stack(layout.scoping)
+    source = "\n".join(_constructor(layout) + methods)
     exec(compile(source, f"<kind {kind.__name__}>", "exec"), scope)
     scope["__new__"].__setattr__("__qualname__", kind.__name__)  # for Python's own errors
-    names = "__new__", "children", "rebuild", "label", "scope_stack"
+    names = "__new__", "children", "rebuild", "label", "replace", "scope_stack"
     return {name: scope[name] for name in names}

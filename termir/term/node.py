@@ -169,8 +169,7 @@ class Term(Node, metaclass=Kind, abstract=True):
 
     def replace(self, **changes: object) -> Self:
         """The same node with some fields changed; for a variable, a new variable."""
-        kind = type(self)
-        return kind(**{f.name: getattr(self, f.name) for f in kind.parameters} | changes)
+        return self
 
     if TYPE_CHECKING:
         # A constructor that is given a wildcard returns a pattern, which type checkers take for a
