@@ -1,82 +1,57 @@
-"""What the forward sweep does to blocks and bindings.
+"""What the forward sweep does to scopes and blocks.
 
-Each binding goes through these steps:
+Rules see a `SeqExpr` and each of its blocks before the bindings in them, and the `Result` after.
+Finished bindings go to the open block of the `Environment`.
 
-1. If its value is a function literal, rules see the binding first: they may move it unswept.
-2. The value is rewritten.
-3. The variable is declared: it stays itself unless its type or kind must change.
-4. Rules see the finished binding. If none fires, it is emitted. An answer that is another binding
-   starts again at step 1. With an `Alias`, a value stands for the variable from there on.
+Blocks that stand as an operand are a scope of their own. Blocks that a rule answers with are not:
+their bindings join the open block, before the binding in which the rule fired.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import overload
 
 from termir.ir import (
-    Apply,
     Binding,
     BindingBlock,
     Block,
-    Call,
     DataflowBlock,
     DataflowVar,
     Expr,
     Function,
-    FuncType,
-    Instantiate,
-    MatchCast,
     SeqExpr,
     Tuple,
-    TupleGetItem,
     Var,
-    VarBinding,
-    is_subtype,
     seq,
 )
 from termir.rewrite.run import Run
-from termir.rewrite.walker import Walker
-from termir.term import Task, Term, constructor, find_all, refresh
+from termir.term import Task, Term, find_all, refresh
 
-from .answers import Alias, Rebind, Result
+from .answers import Rebind, Result
+from .bindings import BindingSweep
 from .environment import Frame
-from .forms import bound_by, is_atom, is_flat
+from .forms import bound_by, is_atom
 from .law import lawful
 from .roots import Region
-from .site import Site, State
+from .site import State
 from .together import Together
 
-_SCOPELESS = frozenset({Call, Tuple, TupleGetItem, Instantiate})
-_new_binding = constructor(VarBinding)
 
-
-class BlockSweep(Walker, ABC):
-    sort = Expr
-    ctx: Site
-
+class BlockSweep(BindingSweep):
     def __init__(self, run: Run, state: State) -> None:
-        super().__init__(run, run.forward, state.journal, Site(state.journal.root, state))
-        self.state = state
-        self.env, self.renaming, self.naming = state.env, state.renaming, state.naming
-        self.results = state.env.results
-        self.merging: SeqExpr | None = None
-        """The blocks that a rule has just answered with, which are to join the open block."""
-        self.unswept: Term | None = None
-        """The blocks that rules are seeing before the sweep. Later it is too late for `Rebind`."""
+        super().__init__(run, state)
+        self.answered_blocks: SeqExpr | None = None
+        """A rule's latest answer, if that is blocks which have yet to join the open block."""
         self.has_several_roots = bool(run.forward.rooted_at(Together))
-        self.ruleless = run.forward.ruleless
-
-    @abstractmethod
-    def up_to_literal(self, term: Expr) -> Task[Expr]:
-        """As `visit`, but a function literal that the term comes to is not entered."""
+        self._may_rebind = False
+        """Whether the blocks that rules are seeing have yet to bind their variables."""
 
     def accept(self, before: Term, after: object) -> object:
         after = lawful(before, after, self.state)
         if type(after) is SeqExpr:
-            self.merging = after
-        return None if type(after) is Rebind and before is not self.unswept else after
+            self.answered_blocks = after
+        return None if type(after) is Rebind and not self._may_rebind else after
 
     def place(self, result: Term) -> Task[Term]:
         """The bindings of a final right side are added with the rules muted."""
@@ -89,14 +64,6 @@ class BlockSweep(Walker, ABC):
         self.results = self.env.results = results
         self.muted = muted or self.run.is_over
         return body
-
-    def right_side(self, term: Term, answer: Expr) -> Task[Expr]:
-        """The output for what a rule made of a term whose parts were finished."""
-        self.journal.replaced(term, answer)
-        result: Expr = yield self.visit(answer) if self.innermost else self.place(answer)
-        return result
-
-    # Scopes
 
     def scope(self, body: Expr, is_branch: bool = True) -> Task[Expr]:
         """A function body or a branch, with the bindings that it has or comes to have."""
@@ -113,7 +80,8 @@ class BlockSweep(Walker, ABC):
                 break
         frame.open(BindingBlock)
         env.frame = outer
-        if frame.blocks or type(body) is SeqExpr:  # otherwise all that was learnt holds outside
+        # A function has tables of its own. Without bindings, all that was learnt holds outside.
+        if is_branch and (frame.blocks or type(body) is SeqExpr):
             env.forget(mark)
         return seq(frame.blocks, result)
 
@@ -123,7 +91,7 @@ class BlockSweep(Walker, ABC):
 
     def ready_to_merge(self, term: SeqExpr) -> SeqExpr:
         """The blocks with variables that are new, and that are local if the open block's are."""
-        self.merging = None
+        self.answered_blocks = None
         if not self.renaming.bound.isdisjoint(bound_by(term)):
             term = refresh(term, nested=False)
         variables = [binding.var for binding in term.bindings()]
@@ -168,7 +136,7 @@ class BlockSweep(Walker, ABC):
         bound, variables = self.renaming.bound, bound_by(blocks)
         term: Expr = blocks if bound.isdisjoint(variables) else refresh(blocks, nested=False)
         while type(term) is SeqExpr and (answer := self.offer_unswept(term)) is not None:
-            term, self.merging = answer, None
+            term, self.answered_blocks = answer, None
             if not self.innermost:
                 break
         if type(term) is SeqExpr:
@@ -181,9 +149,11 @@ class BlockSweep(Walker, ABC):
     def offer_unswept(self, term: Block) -> Sequence[Block] | None: ...
     def offer_unswept(self, term: SeqExpr | Block) -> Expr | Sequence[Block] | None:
         """Let rules see blocks before their bindings are rewritten."""
-        self.unswept = term
+        if term.head in self.ruleless:
+            return None
+        self._may_rebind = True
         answer: Expr | Sequence[Block] | Rebind | None = self.fire(term)
-        self.unswept = None
+        self._may_rebind = False
         if term.head not in self.ruleless:
             self.journal.consulted = True  # these rules have not seen what this sweep makes
         if isinstance(answer, Rebind):
@@ -213,138 +183,3 @@ class BlockSweep(Walker, ABC):
         for original, binding in pairs:
             yield self.binding(binding, original)
         return result
-
-    # Bindings
-
-    def bindings(self, bindings: Sequence[Binding]) -> Task[None]:
-        """`binding` for each. A step on operands that are done, as most are, needs no task."""
-        rebuilt, fire, finish, ruleless = self.rebuilt, self.fire, self.finish, self.ruleless
-        for binding in bindings:
-            old = binding.value
-            is_one_step = type(old) in _SCOPELESS and not self.top_down
-            value = rebuilt(old, []) if is_one_step else None
-            if value is None:
-                yield self.binding(binding, old)
-                continue
-            answer: Expr | None = None if old.head in ruleless else fire(value)
-            if answer is not None:
-                yield self.value(binding, old, self.right_side(value, answer))
-            elif (other := finish(binding, value)) is not None:
-                yield self.replace(binding, other)
-
-    def binding(self, binding: Binding, original: Expr) -> Task[None]:
-        """Steps 1 to 4. `original` is the value in the input, which a rule may have replaced."""
-        var, value = binding.var, binding.value
-        if type(binding) is VarBinding:
-            if type(value) is Apply and type(value.ty) is FuncType and not value.effect:
-                value = yield self.up_to_literal(value)
-                if type(value) is Function and value not in self.results:
-                    binding = _new_binding(var, value)
-            if type(binding.value) is Function:
-                if (yield from self.offer_function(binding, original)):
-                    return
-                self.env.itself = self.renaming.declare(var)  # it may be recursive
-        yield from self.value(binding, original, self.visit(value))
-
-    def offer_function(self, binding: Binding, original: Expr) -> Task[bool]:
-        """Step 1. Says whether a rule has dealt with the binding."""
-        is_offered = self.innermost or binding.value is original
-        answer: Binding | Alias | None = self.fire(binding) if is_offered else None
-        if isinstance(answer, Alias):
-            self.renaming.deferred[binding.var] = answer.value
-            self.journal.replaced(binding.var, answer.value, released=())
-        elif answer is not None:
-            yield self.binding(answer, binding.value)
-            self.renaming.redirect(binding.var, answer.var)
-        return answer is not None
-
-    def value(self, binding: Binding, original: Expr, rewriting: Task[Term]) -> Task[None]:
-        """Steps 2 to 4, given the task that rewrites the value."""
-        env, length = self.env, len(self.results)
-        value: Expr = yield rewriting
-        if binding.value.effect:
-            env.forget_effects(length)
-        became_variable = original.interned and not value.interned and type(binding) is VarBinding
-        if became_variable and env.may_alias(binding.var, value):
-            env.itself = None
-            self.substitute(binding, Alias(value))
-            return
-        if value is not original and is_flat(original) and not is_flat(value):
-            value = self.naming.flat(value, everything=False)  # what was named stays named
-        other = self.finish(binding, value)
-        env.itself = None
-        if other is not None:
-            yield self.replace(binding, other)
-
-    def finish(self, binding: Binding, value: Expr) -> Binding | None:
-        """Steps 3 and 4, for a rewritten value. Gives the binding that a rule answers with."""
-        renaming, var, old = self.renaming, binding.var, binding.value
-        is_cast = type(binding) is MatchCast
-        if type(old) is Function and not is_cast:  # it was declared before its body was swept
-            new = renaming.declared(var)
-        elif (
-            var.ty is value.ty
-            and type(var) in self.env.frame.allows
-            and var not in renaming.requested
-        ):
-            new = self.results[var] = var
-        elif not is_cast and (
-            var.ty is old.ty or (value is not old and is_subtype(value.ty, var.ty))
-        ):
-            new = renaming.declare(var, value.ty)  # its type was inferred, or is now sharper
-        else:
-            new = renaming.declare(var)
-
-        if new is var and value is old:
-            result = binding
-        else:
-            result = MatchCast(new, value, binding.sizes) if is_cast else _new_binding(new, value)
-        if value is not old:
-            self.journal.moved(old, value)
-
-        is_ruleless = result.head in self.ruleless
-        answer: Binding | Alias | None = None if is_ruleless else self.fire(result)
-        if answer is None:
-            self.env.emit(result)
-        elif isinstance(answer, Alias):
-            self.substitute(result, answer)
-            renaming.redirect(var, new)
-        else:
-            if answer.value is not value:
-                self.journal.replaced(value, answer.value)
-            return answer
-        return None
-
-    def replace(self, binding: Binding, other: Binding) -> Task[None]:
-        """Put the binding that a rule answered with in the place of a finished one."""
-        if self.innermost:
-            yield self.binding(other, binding.value)
-        else:
-            value: Expr = yield self.place(other.value)
-            muted, self.muted = self.muted, True
-            self.finish(other, value)
-            self.muted = muted
-        self.renaming.redirect(binding.var, other.var)
-
-    def substitute(self, binding: Binding, alias: Alias) -> None:
-        """Let a value stand for the binding's variable, as far as types and scopes allow."""
-        env, var, value = self.env, binding.var, alias.value
-        if alias.instead is not None:
-            env.emit(alias.instead)
-            self.naming.inlined.add(value)
-        if type(binding) is MatchCast:  # it becomes a plain binding, which may then go too
-            self.renaming.sizes.update(alias.sizes.items())
-            var = self.renaming.declare(var, value.ty)
-            is_replaced = (is_atom(value) or value in self.naming.inlined) and env.may_alias(
-                var, value
-            )
-        else:
-            is_replaced = alias.keep is None or env.may_alias(var, value)
-        if alias.keep is not None or not is_replaced:
-            env.emit(_new_binding(var, value if alias.keep is None else alias.keep))
-        if is_replaced:
-            self.journal.replaced(var, value, released=(binding.value,))
-            self.renaming.link(var, value)
-            self.renaming.link(binding.var, value)
-            if not is_atom(value):
-                self.naming.inlined.add(value)

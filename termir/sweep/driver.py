@@ -26,9 +26,7 @@ _RELEVANCE: WeakKeyDictionary[Plan, Relevance] = WeakKeyDictionary()
 
 
 def _relevance(plan: Plan) -> Relevance:
-    if plan not in _RELEVANCE:
-        _RELEVANCE[plan] = Relevance(plan.rules)
-    return _RELEVANCE[plan]
+    return _RELEVANCE.get(plan) or _RELEVANCE.setdefault(plan, Relevance(plan.rules))
 
 
 def _is_for_definitions(rule: Rule) -> bool:

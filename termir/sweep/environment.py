@@ -20,6 +20,7 @@ from termir.ir import (
     Binding,
     BindingBlock,
     Block,
+    Call,
     DataflowBlock,
     DataflowVar,
     Expr,
@@ -29,6 +30,7 @@ from termir.ir import (
     VarBinding,
     is_subtype,
 )
+from termir.ir.builder import new_dataflow_var, new_var
 from termir.term import Term
 
 from .forms import is_value, operands, uses_dataflow_var
@@ -45,7 +47,7 @@ def truncate(table: dict[K, V], length: int) -> None:
     """Undo the entries made since the table had this length."""
     if not length:
         table.clear()
-    elif len(table) > 4 * length:
+    elif len(table) > 4 * length + 32:
         oldest = list(islice(table.items(), length))
         table.clear()
         table.update(oldest)
@@ -62,7 +64,8 @@ class Frame:
         self.blocks: list[Block] = []
         self.kind: type[Block] = BindingBlock
         self.allows: tuple[type[Var], ...] = (Var,)
-        """The kinds of variable that the open block may bind; the first is for new ones."""
+        """The kinds of variable that the open block may bind."""
+        self.new_variable = new_var
         self.bindings: list[Binding] = []
         self.effects: list[Binding] = []
         """The bindings of all its blocks that are not pure."""
@@ -74,7 +77,9 @@ class Frame:
         if self.bindings:
             self.blocks.append(self.kind(tuple(self.bindings)))
         self.kind, self.bindings = kind, []
-        self.allows = (DataflowVar, Var) if kind is DataflowBlock else (Var,)
+        is_dataflow = kind is DataflowBlock
+        self.allows = (DataflowVar, Var) if is_dataflow else (Var,)
+        self.new_variable = new_dataflow_var if is_dataflow else new_var
 
 
 Mark = tuple[int, int, int]
@@ -138,12 +143,15 @@ class Environment:
 
     def close_dataflow(self, mark: Mark) -> None:
         """End a dataflow block. What is known of its outputs stays, unless that would leak."""
-        outputs = [binding.var for binding in self.frame.bindings if type(binding.var) is Var]
-        known = [(var, self.definitions[var]) for var in outputs if var in self.definitions]
+        bindings = self.frame.bindings
         self.frame.open(BindingBlock)
+        outputs = [binding.var for binding in bindings if type(binding.var) is Var]
+        if len(outputs) == len(bindings):
+            return
+        values = list(map(self.definitions.get, outputs))
         self.forget(mark)
-        for var, value in known:
-            if not uses_dataflow_var(value):
+        for var, value in zip(outputs, values):
+            if value is not None and not uses_dataflow_var(value):
                 self.definitions[var] = value
                 if value.interned and is_subtype(var.ty, value.ty):
                     self.available.setdefault(value, var)
@@ -163,11 +171,8 @@ class Environment:
         elif var.ty is value.ty or is_subtype(var.ty, value.ty):
             self.available.setdefault(value, var)
         self.definitions[var] = value
-        if (
-            type(var) is Var
-            and is_value(value)
-            and not (self.in_dataflow and uses_dataflow_var(value))
-        ):
+        is_free_to_repeat = type(value) is not Call and type(var) is Var and is_value(value)
+        if is_free_to_repeat and not (self.in_dataflow and uses_dataflow_var(value)):
             self.shareable[var] = value
 
     def may_alias(self, var: Var, value: Expr) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import is_
 from typing import TypeVar
 
 from termir.ir import (
@@ -15,6 +16,7 @@ from termir.ir import (
     If,
     Instantiate,
     Match,
+    MatchCast,
     SeqExpr,
     Tuple,
     TupleGetItem,
@@ -48,7 +50,7 @@ _OPERANDS: dict[type[Term], Callable[..., tuple[Expr, ...]]] = {
 def with_operands(expr: E, new: tuple[Expr, ...]) -> E:
     """The expression over other operands."""
     old = expr.children()
-    return expr if new == old[: len(new)] else expr.rebuild(new + old[len(new) :])
+    return expr if all(map(is_, new, old)) else expr.rebuild(new + old[len(new) :])
 
 
 def is_atom(expr: Expr) -> bool:
@@ -61,7 +63,10 @@ def is_atom(expr: Expr) -> bool:
 
 def is_flat(expr: Expr) -> bool:
     """Whether it may be the value of a binding in A-normal form."""
-    return type(expr) is not SeqExpr and all(map(is_atom, operands(expr)))
+    for part in operands(expr):
+        if part.interned and not is_atom(part):
+            return False
+    return type(expr) is not SeqExpr
 
 
 def is_value(expr: Expr) -> bool:
@@ -91,6 +96,10 @@ def has_control_flow(expr: Expr) -> bool:
 
 def bound_by(term: SeqExpr) -> list[Variable]:
     """The variables and sizes that the blocks bind."""
-    bindings = [binding for block in term.blocks for binding in block.bindings]
-    sizes = [size for binding in bindings if binding.sizes for size in binding.sizes]
-    return [*[binding.var for binding in bindings], *sizes]
+    bound: list[Variable] = []
+    for block in term.blocks:
+        for binding in block.bindings:
+            bound.append(binding.var)
+            if type(binding) is MatchCast:
+                bound += binding.sizes
+    return bound

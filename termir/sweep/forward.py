@@ -6,7 +6,7 @@ is built once, and bindings that a right side brings just join it. `Renaming` su
 variables whose bindings changed or went. A right side is made of output terms and is then visited
 like input, which is sound because an output variable stands for itself.
 
-This file has the kinds of expression; blocks.py has what happens to blocks and bindings.
+This file has the kinds of expression; blocks.py and bindings.py have the rest.
 
 Rules are also tried on an `if`, a `match` or the call of a literal *before* the scopes in it are
 entered. A branch that is dropped is then never swept, and a body that is inlined is swept once.
@@ -88,7 +88,7 @@ class Forward(BlockSweep):
 
     def nested_blocks(self, term: SeqExpr) -> Entered:
         """Blocks as an operand or a value stay a scope of their own, unless a rule gave them."""
-        if term is not self.merging:
+        if term is not self.answered_blocks:
             answer: Expr | None = self.fire(Nested(term))
             if answer is None:
                 return (yield self.scope(term)), True
@@ -161,7 +161,7 @@ class Forward(BlockSweep):
                 term = new
                 if is_rebuilt:
                     break
-            elif type(term) is SeqExpr and term is self.merging:
+            elif type(term) is SeqExpr and term is self.answered_blocks:
                 term = yield from self.add_bindings(self.ready_to_merge(term))
             else:
                 break

@@ -46,13 +46,13 @@ class Relevance:
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._needs = [list(_needs(r.lhs)) for r in rules if r.lhs.language is not Define]
-        self._is_certain = not all(self._needs)
+        self._is_likely = self._suffices(frozenset(_LIKELY))
 
     def _suffices(self, held: frozenset[Hashable]) -> bool:
         return any(not any(map(held.isdisjoint, needs)) for needs in self._needs)
 
     def __call__(self, function: Function) -> bool:
-        if self._is_certain:
+        if self._is_likely:
             return True
         if isinstance(body := function.body, SeqExpr):  # a glance mostly shows that there is work
             heads = [binding.value.head for block in body.blocks for binding in block.bindings]

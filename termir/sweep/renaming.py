@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from termir.ir import Expr, Size, Type, Var
+from termir.ir.builder import new_var
 from termir.rewrite.journal import Journal
 from termir.term import Term, Variable, binders, free_vars, refresh, substitute
 
@@ -53,7 +54,7 @@ class Renaming:
         new = self.requested.get(var, var)
         ty = self.in_type(var.ty) if ty is None else ty
         if type(new) not in self._env.frame.allows:
-            new = Var(new.name, ty, new.span)
+            new = new_var(new.name, ty, new.span)
         elif ty is not new.ty:
             new = type(new)(new.name, ty, new.span)
         if new is not var:
@@ -70,7 +71,8 @@ class Renaming:
 
     def in_type(self, term: T) -> T:
         """A type or a literal, with the variables and sizes in it replaced."""
-        if not (self.replaced or self.sizes) or (isinstance(term, Type) and not term.is_open):
+        is_closed = not getattr(term, "is_open", True) or (term.interned and not term.children())
+        if is_closed or not (self.replaced or self.sizes):
             return term
         tables = self.replaced, self.sizes
         return substitute(term, {v: t[v] for v in free_vars(term) for t in tables if v in t})
