@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from numbers import Integral
 from typing import TypeAlias
 
-from termir import Strategy, TermirError, bottom_up, innermost, rule, wildcards
+from termir import Strategy, TermirError, bottom_up, rule, wildcards
 from termir.analysis import variables_used
 from termir.ir import Binding, BindingBlock, Block, DataflowBlock, Expr, SeqExpr, Tuple, seq
 from termir.passes import Site, has_control_flow, require_option
-from termir.term import Term, free_vars
+from termir.term import Variable, free_vars
 
 from .bindings import canonicalize_bindings
 
 bindings, code = wildcards("bindings code")
 
-_DISSOLVE = innermost(
+_DISSOLVE = bottom_up(
     rule("dissolve_dataflow", DataflowBlock(bindings), BindingBlock(bindings)), keep_orphans=True
 )
 
@@ -56,11 +56,12 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
     if direction not in ("from-inputs", "from-outputs"):
         raise TermirError(f'direction is "from-inputs" or "from-outputs", found {direction!r}')
 
-    depth_first, forward = order == "depth-first", direction == "from-inputs"
+    search = _depth_first if order == "depth-first" else _breadth_first
+    forward = direction == "from-inputs"
 
     @rule(code.is_a(SeqExpr))
     def sort_dataflow(code: SeqExpr, ctx: Site) -> Expr:
-        starts: list[Term]
+        starts: list[Variable]
         if forward:
             starts = [param for function in ctx.functions for param in function.params]
         else:
@@ -68,9 +69,7 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
             starts = list(free_vars(Tuple((*plain, code.body))))
         rank = {var: number for number, var in enumerate(starts)}
         blocks = [
-            sorted_block(block, depth_first, forward, rank)
-            if type(block) is DataflowBlock
-            else block
+            _sorted(block, search, forward, rank) if type(block) is DataflowBlock else block
             for block in code.blocks
         ]
         return SeqExpr(tuple(blocks), code.body)
@@ -78,58 +77,60 @@ def topological_sort(order: str = "depth-first", direction: str = "from-inputs")
     return bottom_up(sort_dataflow, keep_orphans=True)
 
 
-def sorted_block(
-    block: Block, depth_first: bool, forward: bool, rank: Mapping[Term, int]
-) -> DataflowBlock:
-    """A search over the bindings and the outer variables that they use.
+_Edges: TypeAlias = Mapping[Variable, Sequence[Variable]]
+_Search: TypeAlias = Callable[[list[Variable], _Edges, _Edges], Iterable[Variable]]
+"""From where to start, and what comes just before and just after each variable."""
+
+
+def _sorted(block: Block, search: _Search, forward: bool, rank: Mapping[Variable, int]) -> Block:
+    """A search over the block's variables and the outer ones that it uses.
 
     `rank` orders the variables that it starts from: the inputs, or the outputs.
     """
-    owners: dict[Term, Term] = {v: b for b in block.bindings for v in (b.var, *b.sizes)}
-    needs: dict[Term, list[Term]] = {
-        b: list({owners.get(var, var): None for var in variables_used(b)}) for b in block.bindings
-    }
-    users: dict[Term, list[Term]] = {binding: [] for binding in needs}
-    for binding, needed in needs.items():
+    own: dict[Variable, Binding] = {binding.var: binding for binding in block.bindings}
+    needs: dict[Variable, Sequence[Variable]] = {var: variables_used(own[var]) for var in own}
+    casts: dict[Variable, Variable] = {size: var for var in own for size in own[var].sizes}
+    if casts:
+        needs = {var: list({casts.get(n, n): None for n in needs[var]}) for var in own}
+    users: dict[Variable, list[Variable]] = {var: [] for var in own}
+    for var, needed in needs.items():
         for need in needed:
-            users.setdefault(need, []).append(binding)
-    before, after = (needs, users) if forward else (users, needs)
-    if not forward:
-        users = {binding: users[binding] for binding in needs}
-    starts = [node for node in users if not before.get(node)]
+            users.setdefault(need, []).append(var)
+
     if forward:  # what needs nothing comes first
-        starts.sort(key=lambda node: -1 if node in needs else rank.get(node, len(rank)))
-    else:  # the list is reversed at the end, so the last operand must come first
-        starts.sort(key=lambda b: rank.get(b.var, -1) if isinstance(b, Binding) else -1)
-        starts, after = starts[::-1], {b: [n for n in needs[b][::-1] if n in needs] for b in needs}
-    done = (_depth_first if depth_first else _breadth_first)(starts, before, after)
-    bindings = [node for node in done if isinstance(node, Binding)]
-    return DataflowBlock(tuple(bindings if forward else reversed(bindings)))
+        starts = [var for var in users if not needs.get(var)]
+        starts.sort(key=lambda var: -1 if var in own else rank.get(var, len(rank)))
+        return DataflowBlock(tuple([own[v] for v in search(starts, needs, users) if v in own]))
+    # The order is reversed at the end, so the last operand must come first.
+    starts = sorted([var for var in own if not users[var]], key=lambda var: rank.get(var, -1))
+    needs = {var: [need for need in reversed(needs[var]) if need in own] for var in own}
+    return DataflowBlock(tuple([own[v] for v in search(starts[::-1], users, needs)])[::-1])
 
 
-_Edges: TypeAlias = Mapping[Term, list[Term]]
-
-
-def _breadth_first(starts: list[Term], before: _Edges, after: _Edges) -> list[Term]:
+def _breadth_first(starts: list[Variable], before: _Edges, after: _Edges) -> list[Variable]:
     waiting = {node: len(needed) for node, needed in before.items()}
     order = list(starts)
     for done in order:
-        for node in after.get(done, ()):
+        for node in after[done]:
             waiting[node] -= 1
             if not waiting[node]:
                 order.append(node)
     return order
 
 
-def _depth_first(starts: list[Term], before: _Edges, after: _Edges) -> list[Term]:
+def _depth_first(starts: list[Variable], before: _Edges, after: _Edges) -> Iterable[Variable]:
     """A node that is reached too soon waits only for what it lacks."""
-    order: dict[Term, None] = {}
+    order: dict[Variable, None] = {}
     stack = starts[::-1]
     while stack:
-        node = stack.pop()
-        if node not in order:
-            lacking = [n for n in before.get(node, ()) if n not in order and n in before]
-            if not lacking:
-                order[node] = None
-            stack += [node, *lacking[::-1]] if lacking else after.get(node, [])[::-1]
-    return list(order)
+        node = stack[-1]
+        if node in order:
+            stack.pop()
+            continue
+        for need in before.get(node, ())[::-1]:
+            if need not in order and need in before:
+                stack.append(need)
+        if stack[-1] is node:
+            order[stack.pop()] = None
+            stack += after[node][::-1]
+    return order

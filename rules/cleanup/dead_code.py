@@ -22,7 +22,7 @@ def unused_binding(b: Binding, ctx: Site) -> Drop | None:
     """A cast stays while one of its sizes is used."""
     if ctx.is_live(b.var) or b.value.effect is Effect.EFFECTFUL:
         return None
-    return None if any(map(ctx.is_live, b.sizes)) else DROP
+    return None if b.sizes and any(map(ctx.is_live, b.sizes)) else DROP
 
 
 @lru_cache(maxsize=64)

@@ -5,9 +5,11 @@ f(g(%x), let %y = h(%x); %y)   ==>   let %y = h(%x); let %a = g(%x); let %b = f(
 
 from __future__ import annotations
 
-from termir import Strategy, innermost, rule, wildcards
-from termir.ir import Binding, Expr
+from termir import Module, Strategy, innermost, rule, sequence, wildcards
+from termir.ir import Binding, Expr, Function, If, Match, SeqExpr, seq
 from termir.passes import Nested, Result, Site, is_atom, is_flat
+from termir.rewrite import staged
+from termir.term import Term
 
 b, e = wildcards("b e")
 
@@ -27,6 +29,26 @@ def name_result(e: Expr, ctx: Site) -> Expr:
 NORMAL_FORM = innermost(merge_blocks, name_operands, name_result, keep_orphans=True)
 
 
+def _is_plainly_normal(function: Function) -> bool:
+    """Whether a glance shows it, as it does for most models: flat steps, with no scope in any."""
+    body = function.body
+    if not isinstance(body, SeqExpr):
+        return is_atom(body)
+    values = [binding.value for block in body.blocks for binding in block.bindings]
+    is_straight = {If, Match, Function}.isdisjoint(map(type, values))
+    is_tidy = seq(body.blocks, body.body) is body and is_atom(body.body)
+    return is_straight and is_tidy and all(map(is_flat, values))
+
+
+def _rules_for(program: Module | Term) -> Strategy:
+    functions = program.functions() if isinstance(program, Module) else None
+    is_done = functions is not None and all(_is_plainly_normal(f) for _, f in functions)
+    return sequence() if is_done else NORMAL_FORM
+
+
+_NORMALIZE = staged(_rules_for, NORMAL_FORM)
+
+
 def normalize() -> Strategy:
     """Give every intermediate value a name, in flat blocks."""
-    return NORMAL_FORM
+    return _NORMALIZE
