@@ -31,7 +31,8 @@ def _average(x: Array, axes: Axes) -> Array:
 def _variance(x: Array, axes: Axes) -> Array:
     """Integers are Python's here, since their squares need twice the bits."""
     x = x.astype(object) if x.dtype.kind in "iub" else wide(x)
-    return _average(np.asarray(np.square(x - _average(x, axes)), x.dtype), axes)
+    deviations = np.asarray(x - _average(x, axes), x.dtype)  # a scalar's would be no array
+    return _average(np.asarray(np.square(deviations), x.dtype), axes)
 
 
 def _wrapped(x: Array) -> Array:

@@ -64,4 +64,5 @@ def test_an_average_of_integers_is_exact(dtype):
 def test_an_average_of_integers_truncates(dtype):
     assert evaluate(ops.mean(const(-3, dtype))).item() == -3
     assert evaluate(ops.mean(const([-3, 0], dtype))).item() == -1
+    assert evaluate(ops.variance(const(-3, dtype))) == evaluate(ops.std(const(-3, dtype))) == 0
     assert evaluate(ops.mean(ops.zeros((0,), dtype))).item() == 0
