@@ -1,4 +1,4 @@
-"""What some tests need from outside the project. They are skipped without it."""
+"""What some tests need from outside the project, or from CI. They are skipped without it."""
 
 import importlib.util
 import os
@@ -12,3 +12,4 @@ CORPUS = SHARED / "corpus"
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not here")
 needs_tvm = pytest.mark.skipif(not importlib.util.find_spec("tvm"), reason="TVM is not installed")
+slow = pytest.mark.skipif(not os.environ.get("TERMIR_SLOW_TESTS"), reason="set TERMIR_SLOW_TESTS=1")
