@@ -50,28 +50,37 @@ def _section(name, quick):
     return _printed(import_module(f"benchmarks.{name}").report(quick))
 
 
+def _update(page, measured):
+    """Put the sections that were measured in the place of the page's. The others stay."""
+    method, _, figures = page.read_text("utf-8").partition(FIGURES)
+    sections = dict(part.split("\n", 1) for part in figures.split("\n### ")[1:]) | measured
+    kept = [f"\n### {title}\n{sections[title]}" for title in SECTIONS.values() if title in sections]
+    page.write_text(f"{method}{FIGURES}\n{_machine()}\n{''.join(kept)}", "utf-8")
+
+
 def main(argv=None):
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--quick", action="store_true", help="small inputs, to see that all runs")
-    parser.add_argument("--page", type=Path, help="a page whose Figures section is to be replaced")
+    parser.add_argument("--page", type=Path, help="a page on which to replace these figures")
     args = parser.parse_args(argv)
     for name in set(args.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}; there are: {', '.join(SECTIONS)}")
     if args.page and not (args.page.is_file() and FIGURES in args.page.read_text("utf-8")):
         parser.error(f"{args.page} is not a page with the heading {FIGURES.strip()!r}")
 
-    status, lines = 0, _printed([FIGURES, _machine()])
+    status, measured = 0, {}
+    _printed([FIGURES, _machine()])
     for name in args.sections or SECTIONS:
-        lines += _printed(["", f"### {SECTIONS[name]}"])
+        _printed(["", f"### {SECTIONS[name]}"])
         try:
-            lines += apart(_section, name, args.quick)  # no section meets another's heap
+            lines = apart(_section, name, args.quick)  # no section meets another's heap
+            measured[SECTIONS[name]] = "\n".join(lines) + "\n"
         except ChildProcessError as error:
             print(f"error: the section {name} failed: {error}", file=sys.stderr)
             status = 1
     if args.page and not status:
-        method = args.page.read_text("utf-8").partition(FIGURES)[0]
-        args.page.write_text(method + "\n".join(lines) + "\n", "utf-8")
+        _update(args.page, measured)
     return status
 
 

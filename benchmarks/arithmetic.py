@@ -53,43 +53,43 @@ def job(work, rewritten=rewritten, result=result, reads=False):
 
 
 PEERS = [
-    # The title, the module, its function, whether it copes with a DAG, and the target.
-    ("tinygrad, built with operators", "tinygrad", "rewritten_from_operators", True, 2),
-    ("tinygrad, built with `UOp(...)`", "tinygrad", "rewritten", True, 2),
-    ("Maude, result read back", "maude", "rewritten", True, 3),
-    ("xDSL", "xdsl", "rewritten", False, None),
-    ("MatchPy", "matchpy", "rewritten", False, None),
-    ("egglog", "egglog", "rewritten", False, None),
-    ("onnxscript", "onnxscript", "rewritten", False, None),
+    # The title, the module, its function, and whether it copes with a DAG.
+    ("tinygrad, built with operators", "tinygrad", "rewritten_from_operators", True),
+    ("tinygrad, built with `UOp(...)`", "tinygrad", "rewritten", True),
+    ("Maude, result read back", "maude", "rewritten", True),
+    ("xDSL", "xdsl", "rewritten", False),
+    ("MatchPy", "matchpy", "rewritten", False),
+    ("egglog", "egglog", "rewritten", False),
+    ("onnxscript", "onnxscript", "rewritten", False),
 ]
 
 
-def _row(title, shape, work, jobs, target, quick):
+def _row(title, shape, work, jobs, quick):
     nodes = len(work.steps)
     timed = race(*jobs, repeats=1 if quick else 9)
     for each in timed:
         agree(each.digest.value() == work.value(), title)
     left = " / ".join(f"{len(each.digest.steps):,}" for each in timed)
     theirs = timed[1].seconds if timed[1:] else None
-    return title, shape, nodes, left, *versus(timed[0].seconds, theirs, nodes, target)
+    return title, shape, nodes, left, *versus(timed[0].seconds, theirs, nodes)
 
 
 def _rows(quick):
     present = [peer for peer in PEERS if installed(peer[1])]
     if not present:
         work = workload(200 if quick else 10_000)
-        yield _row("none", "DAG", work, [job(work)], None, quick)
-    for title, name, function, takes_dag, target in present:
+        yield _row("none", "DAG", work, [job(work)], quick)
+    for title, name, function, takes_dag in present:
         peer = import_module(f"benchmarks.peers.with_{name}")
         inputs = [("DAG", 1_000), ("DAG", 10_000)] * takes_dag + [("tree", 1_000)]
         for shape, nodes in inputs[:1] if quick else inputs:
             work = workload(200 if quick else nodes, shared=shape == "DAG")
             theirs = job(work, getattr(peer, function), peer.result, reads=name == "maude")
             jobs = [job(work), theirs]
-            yield _row(title, shape, work, jobs, target if shape == "DAG" else None, quick)
+            yield _row(title, shape, work, jobs, quick)
 
 
 def report(quick):
-    yield from table("Peer|Term|Nodes|Left|termir, µs a node|Peer|Ratio|Target", _rows(quick))
+    yield from table("Peer|Term|Nodes|Left|termir, µs a node|Peer|Ratio", _rows(quick))
     if missing := {name: None for _, name, *_ in PEERS if not installed(name)}:
         yield from skipped("some rows", ", ".join(missing))

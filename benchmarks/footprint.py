@@ -19,7 +19,7 @@ from termir.term import find_all
 from . import arithmetic, programs, tasks
 from .algebra import workload
 from .measure import agree, apart, installed
-from .report import at_most, skipped, table
+from .report import skipped, table
 
 _MATRIX = (1024, 1024)
 
@@ -38,10 +38,7 @@ def _bytes_each(build, recipe, nodes):
 
 def _sizes(nodes):
     work, steps = workload(nodes), tasks.layers(nodes)
-    yield (
-        "Bytes a node of arithmetic",
-        *at_most(apart(_bytes_each, arithmetic.built, work, nodes), 400),
-    )
+    yield "Bytes a node of arithmetic", apart(_bytes_each, arithmetic.built, work, nodes)
     if installed("tinygrad"):
         from .peers.with_tinygrad import built
 
@@ -101,14 +98,13 @@ def _rows(quick):
     commands += [["-c", "import tvm"]] * installed("tvm")
     numpy, package, opt, *tvm = _start_ups(commands, 1 if quick else 9)
     yield "ms to start Python and import NumPy", numpy
-    yield "ms that `import termir` adds", *at_most(package - numpy, 60)
+    yield "ms that `import termir` adds", package - numpy
     yield "ms of `termir opt` on a small file", opt
     for peer in tvm:
         yield "ms of `import tvm`", peer
-        yield "The first of these two over the second", *at_most(opt / peer, 0.25)
 
 
 def report(quick):
-    yield from table("Measure|Figure|Target", _rows(quick))
+    yield from table("Measure|Figure", _rows(quick))
     if missing := [name for name in ("tinygrad", "tvm") if not installed(name)]:
         yield from skipped("some rows", ", ".join(missing))

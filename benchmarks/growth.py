@@ -6,14 +6,14 @@ from . import arithmetic, programs
 from .algebra import workload
 from .measure import Job, agree, race
 from .relax import operations
-from .report import at_most, skipped, table
+from .report import skipped, table
 from .tasks import CLEAN_UPS, Termir, inputs, many_rules, script
 
 
 def _jobs(nodes):
     if programs.GENERATOR.exists():
         side = Termir(programs.transformer(nodes))
-        for name, job_of, _ in operations(nodes):
+        for name, job_of in operations(nodes):
             if not name.startswith("The same"):
                 yield name, job_of(side)
         yield "Evaluate", Job(lambda module: termir.run(module, *inputs(module)), side.module)
@@ -30,7 +30,7 @@ def _growth(small, large):
     for (name, few), (_, many) in zip(_jobs(small), _jobs(large)):
         a, b = race(Job(*few[:2]), Job(*many[:2]), repeats=2)
         costs = a.seconds / small * 1e6, b.seconds / large * 1e6
-        yield name, *costs, *at_most(costs[1] / costs[0], 2)
+        yield name, *costs, costs[1] / costs[0]
 
 
 def _again(functions):
@@ -53,12 +53,12 @@ def _again(functions):
 def _others(quick):
     functions = 10 if quick else 1_000
     title = f"A pipeline again after 1 of {functions:,} functions changes, % of the first run"
-    yield title, *at_most(_again(functions), 5)
+    yield title, _again(functions)
     if programs.GENERATOR.exists():
         side = Termir(programs.transformer(100 if quick else 10_000))
         few, many = race(*(Job(many_rules(n), side.module, script) for n in (10, 500)), repeats=3)
         agree(few.digest == many.digest, "10 rules and 500")
-        yield "The time of 500 rules over that of 10", *at_most(many.seconds / few.seconds, 2)
+        yield "The time of 500 rules over that of 10", many.seconds / few.seconds
     work = workload(1_000 if quick else 1_000_000)
     (huge,) = race(arithmetic.job(work), repeats=1)
     agree(huge.digest.value() == work.value(), "the largest term")
@@ -67,8 +67,8 @@ def _others(quick):
 
 def report(quick):
     small, large = (20, 200) if quick else (10_000, 100_000)
-    columns = f"Work|µs a node at {small:,}|at {large:,}|Growth|Target"
+    columns = f"Work|µs a node at {small:,}|at {large:,}|Growth"
     yield from table(columns, _growth(small, large))
-    yield from table("Measure|Figure|Target", _others(quick))
+    yield from table("Measure|Figure", _others(quick))
     if not programs.GENERATOR.exists():
         yield from skipped("the rows on the transformer", "../shared/bench")

@@ -13,7 +13,7 @@ from termir.term import find_all
 
 from . import exports
 from .measure import Job, agree, installed, race
-from .report import at_least, skipped, table
+from .report import ratio, skipped, table
 
 MODELS = ("distilgpt2", "smollm2", "vit", "whisper", "resnet")
 _CHECKPOINTS = {"vit": "google/vit-base-patch16-224"}
@@ -155,7 +155,7 @@ def _rule_rows(small):
     yield "termir", ours.seconds * 1000
     for name, peer in zip(("`register_replacement`", "`replace_pattern`"), theirs):
         agree(peer.digest == ours.digest and ours.digest[1], f"{peer.digest} and {ours.digest}")
-        yield name, peer.seconds * 1000, *at_least(peer.seconds / ours.seconds, 2)
+        yield name, peer.seconds * 1000, ratio(ours.seconds, peer.seconds)
     module, reading = _timed(from_exported, program)
     yield "`from_exported`", reading * 1000
     yield "`to_exported`", _timed(to_exported, module)[1] * 1000
@@ -173,6 +173,6 @@ def report(quick):
     if missing := [name for name in ("torch", "transformers") if not installed(name)]:
         yield from skipped("this section", ", ".join(missing))
         return
-    yield from table("Fifty rules on distilgpt2|ms|termir is faster by|Target", _rule_rows(quick))
+    yield from table("Fifty rules on distilgpt2|ms|termir is faster by", _rule_rows(quick))
     columns = "Model|Calls|Carried|Norms|Attention|Read, s|Write, s|Relative error"
     yield from table(columns, _model_rows(quick))

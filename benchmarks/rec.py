@@ -3,13 +3,15 @@
 import json
 import resource
 from hashlib import sha256
-from statistics import geometric_mean
+from statistics import geometric_mean, median
+from weakref import ref
 
 from termir.formats import rec
+from termir.term import collector_paused
 
 from .measure import Job, agree, apart, installed, race
 from .programs import SHARED
-from .report import at_least, skipped, table
+from .report import figure, ratio, skipped, table
 
 FOLDER = SHARED / "corpus" / "rec"
 
@@ -38,12 +40,40 @@ def _rows(entries, quick):
     for entry in entries:
         times.append(apart(_times, entry, quick))
         ours, *theirs = times[-1]
-        ratio = at_least(theirs[0] / ours, 0.03) if theirs else ()
-        yield entry["id"], entry["maude_rewrites"], ours, *theirs, *ratio
-    for title, summary, target in (("Total", sum, None), ("Geometric mean", geometric_mean, 1)):
-        ours, *theirs = map(summary, zip(*times))
-        ratio = at_least(theirs[0] / ours, None if quick else target) if theirs else ()
-        yield f"**{title}**", None, ours, *theirs, *ratio
+        yield entry["id"], entry["maude_rewrites"], ours, *theirs, *(ratio(ours, t) for t in theirs)
+    ours, *theirs = map(sum, zip(*times))
+    yield "**Total**", None, ours, *theirs, *(ratio(ours, t) for t in theirs)
+    if theirs:
+        for title, summary in (("Geometric mean", geometric_mean), ("Median", median)):
+            yield f"**{title}**", None, None, None, ratio(1, summary([b / a for a, b in times]))
+
+
+class _Cell:
+    __slots__ = ("__weakref__", "below")
+
+
+def _tower(height):
+    """The least that interning costs: an object for each level, weakly held in a dictionary."""
+    table, top = {}, None
+    with collector_paused():
+        for _ in range(height):
+            cell = _Cell()
+            cell.below = top
+            table[top], top = ref(cell), cell
+    return top, table
+
+
+def _floor(entries):
+    """For the specification with the largest result, the time to make no more than that."""
+    largest = max(entries, key=lambda entry: entry["result_distinct_subterms"])
+    nodes = largest["result_distinct_subterms"]
+    (timed,) = race(Job(_tower, lambda: nodes), repeats=5)
+    yield ""
+    yield (
+        f"The result of {largest['id']} has {figure(nodes)} distinct nodes. A bare Python loop "
+        f"takes {figure(timed.seconds * 1000)} ms to make that many objects and hold each weakly "
+        "in a dictionary."
+    )
 
 
 def report(quick):
@@ -53,7 +83,8 @@ def report(quick):
     entries = [json.loads(line) for line in (FOLDER / "index.jsonl").read_text().splitlines()]
     if quick:
         entries = sorted(entries, key=lambda entry: entry["maude_rewrites"])[:2]
-    columns = "Specification|Maude's rewrites|termir, ms|Maude, ms|Ratio|Target"
+    columns = "Specification|Maude's rewrites|termir, ms|Maude, ms|Ratio"
     yield from table(columns, _rows(entries, quick))
+    yield from _floor(entries)
     if not installed("maude"):
         yield from skipped("the comparison", "Maude")

@@ -9,23 +9,23 @@ from .measure import agree, installed, race
 from .report import skipped, table, versus
 from .tasks import Termir, layers, size
 
-COLUMNS = "Bindings|termir, µs a binding|TVM|Ratio|Target"
+COLUMNS = "Bindings|termir, µs a binding|TVM|Ratio"
 SIZES = (1_000, 10_000)
 
 
 def operations(bindings):
-    """Each operation's name, what makes its job, and its targets at the two sizes."""
-    yield "Canonicalize bindings, CSE and DCE", methodcaller("clean_up"), (2, 8)
+    """Each operation's name, and what makes its job."""
+    yield "Canonicalize bindings, CSE and DCE", methodcaller("clean_up")
     for count in (1, 10, 50):
-        yield f"User rules: {count}", methodcaller("rewrite", count), (5, 12)
-    yield "Read TVMScript", methodcaller("read"), (10, 10)
-    yield "Print TVMScript", methodcaller("print"), (2, 2)
-    yield "Build with types inferred", methodcaller("build", layers(bindings)), (2, 2)
-    yield "Build, with attributes", methodcaller("build", layers(bindings, True)), (2, 2)
-    yield "Visit every call", methodcaller("visit"), (2, 2)
-    yield "The same, TVM skipping operands", methodcaller("visit", False), (None, None)
-    yield "Check", methodcaller("check"), (1, 1)
-    yield "Alpha-equality", methodcaller("compare"), (1, 1)
+        yield f"User rules: {count}", methodcaller("rewrite", count)
+    yield "Read TVMScript", methodcaller("read")
+    yield "Print TVMScript", methodcaller("print")
+    yield "Build with types inferred", methodcaller("build", layers(bindings))
+    yield "Build, with attributes", methodcaller("build", layers(bindings, True))
+    yield "Visit every call", methodcaller("visit")
+    yield "The same, TVM skipping operands", methodcaller("visit", False)
+    yield "Check", methodcaller("check")
+    yield "Alpha-equality", methodcaller("compare")
 
 
 def sides(text):
@@ -55,12 +55,12 @@ def compared(name, job_of, contestants, quick):
 
 
 def _rows(quick):
-    for column, wanted in enumerate([100] if quick else SIZES):
+    for wanted in [100] if quick else SIZES:
         contestants = sides(programs.transformer(wanted))
         bindings = size(contestants[0].module())
-        for name, job_of, targets in operations(bindings):
+        for name, job_of in operations(bindings):
             times = compared(name, job_of, contestants, quick)
-            yield name, bindings, *versus(*times, bindings, None if quick else targets[column])
+            yield name, bindings, *versus(*times, bindings)
 
 
 def report(quick):

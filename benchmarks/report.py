@@ -24,19 +24,13 @@ def skipped(what, missing):
     yield f"Skipped: {what}, for want of {missing}."
 
 
-def at_least(ratio, target=None):
-    """The cells for a speed-up and its target."""
-    verdict = "" if target is None else f"{target}x, {'met' if ratio >= target else '**missed**'}"
-    return f"{figure(ratio)}x", verdict
+def ratio(ours, theirs):
+    """The cell for how many times as fast termir is."""
+    return f"{figure(theirs / ours)}x"
 
 
-def at_most(value, limit):
-    """The cells for a cost and its limit."""
-    return value, f"at most {figure(limit)}, {'met' if value <= limit else '**missed**'}"
-
-
-def versus(ours, theirs, nodes, target=None):
-    """The cells for two times in µs a node, their ratio and its target. A peer may be None."""
+def versus(ours, theirs, nodes):
+    """The cells for two times in µs a node, and their ratio. A peer may be None."""
     if theirs is None:
         return (ours / nodes * 1e6,)
-    return ours / nodes * 1e6, theirs / nodes * 1e6, *at_least(theirs / ours, target)
+    return ours / nodes * 1e6, theirs / nodes * 1e6, ratio(ours, theirs)

@@ -49,7 +49,7 @@ def _rows(quick):
             yield (
                 title,
                 ours.digest,
-                *versus(ours.seconds, theirs[0].seconds if theirs else None, ours.digest)[:3],
+                *versus(ours.seconds, theirs[0].seconds if theirs else None, ours.digest),
             )
 
 

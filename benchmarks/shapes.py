@@ -23,13 +23,13 @@ def _rows(quick):
     for shape, text in _texts(30 if quick else 2_000):
         contestants = sides(text)
         bindings = size(contestants[0].module())
-        for name, job_of, _ in operations(bindings):
+        for name, job_of in operations(bindings):
             if not name.startswith(("User rules", "Build", "The same")):
                 times = compared(f"{shape}: {name}", job_of, contestants, quick)
-                yield shape, name, bindings, *versus(*times, bindings)[:3]
+                yield shape, name, bindings, *versus(*times, bindings)
 
 
 def report(quick):
-    yield from table(f"Module|Work|{COLUMNS.removesuffix('|Target')}", _rows(quick))
+    yield from table(f"Module|Work|{COLUMNS}", _rows(quick))
     if not installed("tvm"):
         yield from skipped("the comparison and the front ends' models", "TVM")

@@ -21,12 +21,13 @@ def test_a_section_runs_without_peers(name, monkeypatch):
 
 def test_the_command_replaces_the_figures_of_a_page_and_says_what_it_skips(tmp_path):
     page = tmp_path / "page.md"
-    page.write_text("# Method\n\n## Figures\n\nstale\n")
+    other = "\n### Growth\n\nkept\n"
+    page.write_text(f"# Method\n\n## Figures\n\n### A transformer, beside TVM\n\nstale\n{other}")
     command = [sys.executable, "-m", "benchmarks", "relax", "--page", page]
     environment = os.environ | {"TERMIR_SHARED": str(tmp_path)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert "Skipped: this section, for want of ../shared/bench." in done.stdout
-    assert page.read_text() == "# Method\n\n" + done.stdout
+    assert page.read_text() == "# Method\n\n" + done.stdout + other
 
 
 def test_results_that_differ_are_refused():
