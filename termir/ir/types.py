@@ -59,6 +59,9 @@ class TensorType(Type):
     """For a distributed tensor, its mesh and placement: ("mesh[0]", "S[0], R")."""
     shape_var: Variable | None = None
     """A variable of shape type whose value the shape is: Relax's `R.Tensor(s)`."""
+    ndim: int | None = derived()
+    static_shape: tuple[int, ...] | None = derived()
+    """The shape, if every size is a number."""
 
     @staticmethod
     def _prepare(
@@ -70,16 +73,12 @@ class TensorType(Type):
             shape, var = attrgetter("ty.values")(var), None
         return _checked_shape(shape), dtype, vdevice, sharding, var
 
-    @property
-    def ndim(self) -> int | None:
-        return None if self.shape is None else len(self.shape)
-
-    @property
-    def static_shape(self) -> tuple[int, ...] | None:
-        """The shape, if every size is a number."""
+    def _derive(self) -> None:
+        Type._derive(self)
         shape = self.shape
+        self.ndim = None if shape is None else len(shape)
         is_static = not shape or set(map(type, shape)) == {int}
-        return cast("tuple[int, ...] | None", shape) if is_static else None
+        self.static_shape = cast("tuple[int, ...] | None", shape) if is_static else None
 
 
 class ShapeType(Type):
