@@ -39,7 +39,9 @@ def call_groups(module: Module, *entries: str) -> list[tuple[str, ...]]:
 
     def visit(name: str) -> Task[int]:
         start = highest = depth[name] = len(path)
-        path.append(module.global_var(name).name)  # an unknown name is an error
+        if name not in graph:
+            module.global_var(name)  # an unknown name is an error
+        path.append(name)
         for callee in graph[name]:
             highest = min(highest, depth[callee] if callee in depth else (yield visit(callee)))
         if highest == start:

@@ -4,24 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from termir.ir import Binding, Call, Constant, Module, Var
+from termir.ir import (
+    Binding,
+    Constant,
+    DataflowVar,
+    Expr,
+    ExternFunc,
+    GlobalVar,
+    Module,
+    ShapeExpr,
+    Var,
+)
 from termir.term import Term, TermirError, Variable, free_vars
+
+_LITERALS = frozenset({Constant, ExternFunc, GlobalVar, ShapeExpr})
+"""Atoms that mention no variable unless their types do."""
 
 
 def variables_used(binding: Binding) -> tuple[Variable, ...]:
     """The variables and sizes that a binding needs, in order of first use: its `free_vars`."""
     value = binding.value
-    if isinstance(value, Call) and not value.ty_args and not binding.var.ty.is_open:
-        # Most bindings are one operator on atoms of static shape, and need no walk.
-        used: dict[Variable, None] = {}
-        for arg in value.args:
-            if isinstance(arg, Var) and not arg.ty.is_open:
-                used[arg] = None
-            elif not isinstance(arg, Constant):
-                break
-        else:
-            return tuple(used)
-    return free_vars(binding)
+    if value.is_scope or binding.var.ty.is_open:
+        return free_vars(binding)
+    # Most bindings are one step on atoms of static shape, and need no walk.
+    used: dict[Variable, None] = {}
+    for part in value.children() if value.interned else (value,):
+        if (type(part) is DataflowVar or type(part) is Var) and not part.ty.is_open:
+            used[part] = None
+        elif type(part) not in _LITERALS or not isinstance(part, Expr) or part.ty.is_open:
+            return free_vars(binding)
+    return tuple(used)
 
 
 class DefUse:

@@ -7,11 +7,12 @@ it one firing at a time. A translation is a visitor that says what becomes of ea
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar, cast
 
 from termir.term import Task, Term, Visitor, collector_paused
 
-from .binding import PrimFunc
+from .binding import Block, PrimFunc
 from .expr import Constructor, ExternFunc, GlobalVar
 from .module import Module
 from .types import Type
@@ -34,6 +35,22 @@ def with_signature_rebuilt(name: Name) -> Task[Name]:
     return name.replace(ty=ty)
 
 
+def _by_default(done: Mapping[Term, Term], term: Term) -> Task[Term] | Term:
+    """As `rebuilt`, but with no task where the children are done."""
+    old = term.children()
+    for child in old:
+        if child not in done:
+            return _block(term) if isinstance(term, Block) else rebuilt(term)
+    new = tuple([done[child] for child in old])
+    return term if new == old else term.rebuild(new)
+
+
+def _block(block: Block) -> Task[Block]:
+    """The parts of each binding come just before it, so that a flat one needs no task."""
+    parts = yield [part for b in block.bindings for part in (b.var, b.value, b)]
+    return block.rebuild(tuple(parts[2::3]))
+
+
 class Translation:
     """A function from terms to terms, which rebuilds every kind that has no case of its own.
 
@@ -44,15 +61,7 @@ class Translation:
 
     def __init__(self, known: Mapping[T, Term] | None = None) -> None:
         self._done: dict[Term, Term] = dict((known or {}).items())
-        self._visitor: Visitor[Term] = Visitor(self._default)
-
-    def _default(self, term: Term) -> Task[Term] | Term:
-        old = term.children()
-        try:
-            new = tuple([self._done[child] for child in old])
-        except KeyError:
-            return rebuilt(term)
-        return term if new == old else term.rebuild(new)
+        self._visitor: Visitor[Term] = Visitor(partial(_by_default, self._done))
 
     def register(self, *kinds: type[Term]) -> Callable[[Case], Case]:
         """Decorate the case for these kinds. It translates a part with `(yield part)`."""

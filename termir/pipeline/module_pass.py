@@ -30,10 +30,13 @@ def module_pass(translate: Callable[[Module], Module], name: str | None = None) 
     return Strategy(apply).described(step)
 
 
-def map_functions(module: Module, change: Callable[[str, Function], Function]) -> Module:
+def map_functions(
+    module: Module, change: Callable[[str, Function], Function], *, relink: bool = True
+) -> Module:
     """The module with `change(name, function)` for each ordinary function.
 
     Callers follow a signature that changes, and an error that has no place gets the function's.
+    Where no changed function has a caller, `relink=False` saves looking for one.
     """
     changed = {}
     for name, function in module.functions():
@@ -44,4 +47,6 @@ def map_functions(module: Module, change: Callable[[str, Function], Function]) -
             raise
         if result is not function:
             changed[name] = result
-    return module.relinked(changed) if changed else module
+    if not changed:
+        return module
+    return module.relinked(changed) if relink else module.updated(changed)

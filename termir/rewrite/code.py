@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from .errors import RuleError
 
 _MAX_LOOPS = 18
 """Python allows 20 nested blocks in one function."""
+
+_compiled = lru_cache(maxsize=256)(compile)
+"""A pass that makes its rules anew for each input writes the same source each time."""
 
 
 class Test(NamedTuple):
@@ -168,10 +172,8 @@ class Code:
         if any("look(" in line for line in self._lines):
             head.append(" look = ctx.definitions.get")
         try:
-            exec(
-                compile("\n".join([*head, *self._lines, *self._deferred[::-1]]), title, "exec"),
-                self._globals,
-            )
+            source = "\n".join([*head, *self._lines, *self._deferred[::-1]])
+            exec(_compiled(source, title, "exec"), self._globals)
         except SyntaxError:
             raise RuleError(f"{title} has more than 20 points of choice: split it") from None
         function: Callable[..., Any] = self._globals["match"]

@@ -24,9 +24,14 @@ def substitute(term: T, mapping: Mapping[V, object], *, rename: bool = False) ->
     """
     if not mapping and not rename:
         return term
+    known: _Results = dict(mapping.items())
+    if term.interned and not (term.is_scope or term.is_declaration or term in known):
+        old = term.children()
+        if True not in [child.interned for child in old]:  # one step on variables, as most are
+            return term.rebuild(tuple([known.get(child, child) for child in old]))
     run = _Substitution(mapping, rename)
     task = run.declare if term.is_declaration else run.term
-    return trampoline(task(term, dict(mapping.items())))
+    return trampoline(task(term, known))
 
 
 def refresh(term: T, *, nested: bool = True) -> T:

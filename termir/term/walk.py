@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from functools import singledispatch, update_wrapper
+from functools import update_wrapper
 from types import GeneratorType
 from typing import Any, Generic, TypeAlias, TypeVar, cast, overload
 
@@ -128,7 +128,7 @@ class Visitor(Generic[R]):
     """
 
     def __init__(self, default: Callable[..., Task[R] | R]) -> None:
-        self._dispatch = singledispatch(default)
+        self._registered: dict[type, Callable[..., Task[R] | R]] = {object: default}
         self._cases: dict[type, Callable[..., Task[R] | R]] = {}
         update_wrapper(self, default)
 
@@ -137,11 +137,14 @@ class Visitor(Generic[R]):
 
         def add(case: F) -> F:
             for kind in kinds:
-                self._dispatch.register(kind, cast(Callable[..., Task[R] | R], case))
+                self._registered[kind] = cast(Callable[..., Task[R] | R], case)
             self._cases.clear()
             return case
 
         return add
+
+    def _dispatch(self, kind: type) -> Callable[..., Task[R] | R]:
+        return self._registered[next(filter(self._registered.__contains__, kind.__mro__))]
 
     def __call__(self, term: Term, memo: dict[Term, R] | None = None) -> R:
         known = {} if memo is None else memo
@@ -153,7 +156,7 @@ class Visitor(Generic[R]):
             for part in lacking:
                 if part not in known:
                     kind = type(part)
-                    case = cases.get(kind) or cases.setdefault(kind, self._dispatch.dispatch(kind))
+                    case = cases.get(kind) or cases.setdefault(kind, self._dispatch(kind))
                     result = case(part)
                     if isinstance(result, GeneratorType):
                         waiting.append((result, part, None, lacking))
