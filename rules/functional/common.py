@@ -8,6 +8,7 @@ from termir import Module, Rule, Strategy, sequence
 from termir.analysis import entry_points
 from termir.ir import (
     Apply,
+    Binding,
     BindingBlock,
     Expr,
     Function,
@@ -65,6 +66,13 @@ def callee_name(term: Term) -> str:
     """The global that a term calls. If it is no such call, the name is empty."""
     callee = term.callee if isinstance(term, Apply) else None
     return callee.name if isinstance(callee, GlobalVar) else ""
+
+
+def bindings_and_result(body: Expr) -> tuple[list[Binding], Expr]:
+    """What a function's body or a branch binds itself, and what it ends in."""
+    if not isinstance(body, SeqExpr):
+        return [], body
+    return [binding for block in body.blocks for binding in block.bindings], body.body
 
 
 def arms(term: Term) -> list[Expr]:

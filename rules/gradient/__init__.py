@@ -21,32 +21,29 @@ from termir import Module, RuleSet, Strategy, TermirError, ops, rule, wildcards
 from termir.analysis import reachable
 from termir.ir import (
     DataflowBlock,
+    DataflowVar,
     Definition,
     Function,
     If,
     Match,
-    SeqExpr,
+    PrimType,
+    ShapeType,
     TensorType,
     UnsupportedError,
     Var,
+    seq,
 )
-from termir.passes import holds, module_pass
+from termir.passes import Translation, holds, module_pass
 from termir.rewrite import Observer
-from termir.term import bound_vars, brief, collector_paused
+from termir.term import bound_vars, brief, collector_paused, free_vars
 
-from ..cleanup.bindings import (
-    alias,
-    canonicalize_bindings,
-    certain_cast,
-    constant_alias,
-    project,
-    repack,
-)
+from ..cleanup.bindings import alias, certain_cast, constant_alias, project, repack
 from ..cleanup.budget import Budget
-from ..cleanup.dataflow import convert_to_dataflow, gathered
+from ..cleanup.dataflow import convert_to_dataflow
 from ..cleanup.dead_code import unused_binding
 from ..cleanup.folding import constant_calls
 from ..cleanup.normal_form import NORMAL_FORM
+from ..functional.common import bindings_and_result
 from ..params.signatures import function_named
 from ..simplify import EXACT
 from .adjoint import add_adjoint
@@ -69,9 +66,14 @@ SIMPLIFY = RuleSet(
 
 
 def _as_dataflow(adjoint: Definition, is_straight: bool, observer: Observer | None) -> Definition:
-    """Straight-line code is one scope, so no sweep has to look for others."""
-    if is_straight and isinstance(adjoint, Function) and isinstance(adjoint.body, SeqExpr):
-        return canonicalize_bindings()(adjoint.replace(body=gathered(adjoint.body)), observer)
+    """Pure straight-line code is one block, and all that its result does not name is local."""
+    if is_straight and isinstance(adjoint, Function) and not adjoint.body.effect:
+        bindings, result = bindings_and_result(adjoint.body)
+        outputs = {*free_vars(result), *free_vars(adjoint.ret_ty)}
+        inner = [binding.var for binding in bindings if binding.var not in outputs]
+        if not any(isinstance(var.ty, (ShapeType, PrimType)) for var in inner):  # no type names one
+            local = Translation({var: DataflowVar(var.name, var.ty, var.span) for var in inner})
+            return adjoint.replace(body=local(seq([DataflowBlock(tuple(bindings))], result)))
     return convert_to_dataflow(1)(adjoint, observer)
 
 

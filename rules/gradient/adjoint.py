@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from functools import cache
 
-from termir import Module, const
+from termir import Module, const, ops
 from termir.ir import UNIT, Apply, Function, If, Match, Tuple, TupleType, UnsupportedError, Var
 from termir.ops.calls import without_derivatives
 from termir.passes import holds
 from termir.term import trampoline
 
+from ..functional.common import bindings_and_result
 from ..params.signatures import function_named
-from .analysis import active_variables, bindings_and_result
+from .analysis import active_variables
 from .backward import Backward, Context
 from .cotangents import Cotangents, is_opaque
 from .definitions import Definitions
@@ -50,7 +51,9 @@ def add_adjoint(module: Module, name: str, request: Request) -> Module:
     adjoint = function.replace(body=body, ret_ty=body.ty, attrs=attrs)
     if request.is_public:
         adjoint = adjoint.with_attrs(global_symbol=request.name)
-    return definitions.completed().updated({request.name: without_derivatives(adjoint)})
+    if holds(module[name], ops.call_tir_with_grad):
+        adjoint = without_derivatives(adjoint)
+    return definitions.completed().updated({request.name: adjoint})
 
 
 def _wanted(function: Function, request: Request, cotangents: Cotangents) -> list[Var]:

@@ -18,7 +18,6 @@ from termir.ir import (
     Expr,
     If,
     Match,
-    SeqExpr,
     Tuple,
     TupleGetItem,
     Type,
@@ -28,12 +27,10 @@ from termir.ir import (
 from termir.passes import operands
 from termir.term import Term, binders, free_vars, postorder, reach
 
+from ..functional.common import arms, bindings_and_result
+
 _BRANCHES = (If, Match)
 _REPEATABLE = (Call, Apply, Tuple, TupleGetItem, Var)
-
-
-def bindings_and_result(body: Expr) -> tuple[list[Binding], Expr]:
-    return (list(body.bindings()), body.body) if isinstance(body, SeqExpr) else ([], body)
 
 
 def inputs(value: Expr) -> list[Var]:
@@ -48,14 +45,7 @@ def inputs(value: Expr) -> list[Var]:
 
 def _branches(block: Expr) -> list[Expr]:
     """The blocks directly inside a block."""
-    found = []
-    for binding in bindings_and_result(block)[0]:
-        match binding.value:
-            case If(_, then, otherwise):
-                found += [then, otherwise]
-            case Match(_, clauses):
-                found += [clause.body for clause in clauses]
-    return found
+    return [arm for binding in bindings_and_result(block)[0] for arm in arms(binding.value)]
 
 
 def active_variables(

@@ -38,7 +38,8 @@ from termir.passes import is_atom, operands, with_operands
 from termir.term import Task, brief, trampoline
 
 from ..cleanup.normal_form import normalize
-from .analysis import Checkpoints, active_variables, bindings_and_result, inputs
+from ..functional.common import bindings_and_result
+from .analysis import Checkpoints, active_variables, inputs
 from .cotangents import Cotangents, is_opaque, unless_zero, variables
 from .kernels import kernel_gradients, tensor_arguments
 from .leaves import field, leaf_pairs, leaves, map_leaves, root

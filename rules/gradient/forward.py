@@ -43,7 +43,8 @@ from termir.term import Task, brief, substitute, trampoline
 
 from ..cleanup.dataflow import to_non_dataflow
 from ..cleanup.normal_form import NORMAL_FORM
-from .analysis import active_variables, bindings_and_result, checkpoints, inputs
+from ..functional.common import bindings_and_result
+from .analysis import active_variables, checkpoints, inputs
 from .backward import Backward, Context, Pullback, Step
 from .cotangents import is_opaque, variables
 from .patterns import Pattern, matched_cotangent, without_wildcards

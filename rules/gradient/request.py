@@ -10,8 +10,8 @@ from termir.ir import Function, TupleType, Var
 from termir.passes import Translation
 from termir.term import bound_vars
 
+from ..functional.common import bindings_and_result
 from ..params.signatures import Variables
-from .analysis import bindings_and_result
 from .cotangents import is_float_tensor
 
 

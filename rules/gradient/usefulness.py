@@ -29,7 +29,8 @@ from termir.ir import (
 from termir.ops.operands import flat
 from termir.term import Task, binders, trampoline
 
-from .analysis import bindings_and_result, inputs
+from ..functional.common import bindings_and_result
+from .analysis import inputs
 from .leaves import field, leaf_pairs, leaves
 
 Mask: TypeAlias = tuple[bool, ...]
