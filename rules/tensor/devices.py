@@ -8,6 +8,7 @@ A hint on a tensor that is elsewhere becomes a `to_vdevice`.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from termir import Strategy, bottom_up, ops, rule, sequence, wildcards
@@ -33,10 +34,9 @@ from termir.passes import Site, holds, module_pass
 from termir.rewrite import staged
 from termir.term import Term, UnionFind, find_all, postorder
 
-from ..functional.common import if_module_holds
 from ..functional.function_values import signature
 from ..functional.lifting import lambda_lift
-from .flow import Slot, Step, placing, retyped, steps, tensors_in, with_tensors
+from .flow import Flow, Slot, Step, placing, tensors_in, with_tensors
 
 (e,) = wildcards("e")
 
@@ -47,48 +47,43 @@ _CALLS_ANYTHING = (ops.print, ops.assert_op, ops.call_packed, ops.call_pure_pack
 class Devices:
     """Classes of slots that share a device, and the device of each class that has one."""
 
-    def __init__(self) -> None:
+    def __init__(self, slots: Iterable[Slot]) -> None:
         self._classes: UnionFind[Slot] = UnionFind()
-        self._devices: dict[Slot, str] = {}
+        self._devices = {slot: slot.ty.vdevice for slot in slots if slot.ty.vdevice}
 
     def of(self, slot: Slot) -> str | None:
         return self._devices.get(self._classes.find(slot))
 
-    def put(self, slot: Slot, device: str | None, step: Step) -> None:
-        if device is not None:
-            known = self._devices.setdefault(self._classes.find(slot), device)
-            if known != device:
-                raise step.error(
-                    f"{slot} must be on both {known} and {device}; copy with to_vdevice"
-                )
+    def put(self, slot: Slot, device: str, step: Step) -> None:
+        known = self._devices.setdefault(self._classes.find(slot), device)
+        if known != device:
+            raise step.error(f"{slot} must be on both {known} and {device}; copy with to_vdevice")
 
-    def unify(self, a: Slot, b: Slot, step: Step) -> None:
-        self.put(b, self.of(a), step)
-        self._classes.union(b, a)
+    def unify(self, slots: Sequence[Slot], step: Step) -> None:
+        for slot in slots[1:]:
+            if (device := self.of(slot)) is not None:
+                self.put(slots[0], device, step)
+            self._classes.union(slots[0], slot)
 
 
-def infer_devices(module: Module) -> Devices:
+def infer_devices(flow: Flow) -> Devices:
     """An operator's operands and results share a device, as do a value and where it is passed."""
-    devices, hints = Devices(), []
-    for step in steps(module):
-        call, slots = step.call, [*step.operands, *step.results]
-        for slot in slots:
-            if slot.ty.vdevice:
-                devices.put(slot, slot.ty.vdevice, step)
+    devices, hints = Devices(flow.every), []
+    for step in flow.steps:
+        _, call, operands, results = step
         if call is None:
-            for source, target in zip(step.operands, step.results):
-                devices.unify(target, source, step)
+            for pair in zip(operands, results):
+                devices.unify(pair, step)
         elif call.op is ops.hint_on_device:
-            for slot in step.results:
-                devices.put(slot, _hinted(call, step, module), step)
+            for slot in results:
+                devices.put(slot, _hinted(call, step, flow.module), step)
             hints.append(step)
         elif not call.op.places and call.op not in _CALLS_ANYTHING:
-            for slot in slots[1:]:
-                devices.unify(slot, slots[0], step)
+            devices.unify(operands + results, step)
     for step in hints:  # a hint holds of its operand too, unless that is elsewhere
         for operand, result in zip(step.operands, step.results):
-            if devices.of(operand) is None:
-                devices.put(operand, devices.of(result), step)
+            if devices.of(operand) is None and (device := devices.of(result)):
+                devices.put(operand, device, step)
     return devices
 
 
@@ -103,13 +98,12 @@ def _hinted(hint: Call, step: Step, module: Module) -> str:
 
 
 def _without_hint(var: Var, value: Expr) -> Expr:
-    match value, var.ty:
-        case Call(ops.hint_on_device, (x,)), TensorType(vdevice=str(device)):
-            is_elsewhere = isinstance(x.ty, TensorType) and x.ty.vdevice not in (device, None)
-            return ops.to_vdevice(x, dst_vdevice=device) if is_elsewhere else x
-        case Call(ops.hint_on_device, (x,)), _:
-            return x
-    return value
+    if type(value) is not Call or value.op is not ops.hint_on_device:
+        return value
+    match (x := value.args[0]).ty, var.ty:
+        case TensorType(vdevice=str(here)), TensorType(vdevice=str(there)) if here != there:
+            return ops.to_vdevice(x, dst_vdevice=there)
+    return x
 
 
 @lru_cache(maxsize=1024)
@@ -119,8 +113,9 @@ def _on(ty: TensorType, device: str | None) -> TensorType:
 
 @module_pass
 def place_on_devices(module: Module) -> Module:
-    devices = infer_devices(module)
-    return retyped(module, lambda slot: _on(slot.ty, devices.of(slot)), _without_hint)
+    flow = Flow(module)
+    devices = infer_devices(flow)
+    return flow.retyped(lambda slot: _on(slot.ty, devices.of(slot)), _without_hint)
 
 
 def _lifting(module: Module) -> Strategy:
@@ -171,12 +166,15 @@ def place_arguments(e: Apply, ctx: Site) -> Expr | None:
     return let(bindings, e.function(*args)) if bindings else None
 
 
+_WITH_CALLS = sequence(
+    place_on_devices,
+    staged(_lifting, lambda_lift()),
+    bottom_up(place_arguments, keep_orphans=True),
+)
 _REALIZE = placing(
     (ops.hint_on_device, ops.to_vdevice),
     lambda ty: ty.vdevice,
-    place_on_devices,
-    staged(_lifting, lambda_lift()),
-    if_module_holds([Apply], bottom_up(place_arguments, keep_orphans=True)),
+    staged(lambda m: _WITH_CALLS if holds(m, Apply, Function) else place_on_devices, _WITH_CALLS),
 )
 
 

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, islice
-from typing import NamedTuple
+from itertools import accumulate, chain, islice
+from typing import NamedTuple, TypeAlias
 
 from termir import Strategy, sequence
 from termir.ir import (
     Apply,
     Binding,
+    Block,
     Call,
     Expr,
     Function,
@@ -35,21 +36,24 @@ from termir.ir import (
     UnsupportedError,
     Var,
 )
-from termir.passes import Translation, map_functions, rebuilt
+from termir.passes import Translation, holds, map_functions
 from termir.rewrite import staged
-from termir.term import Task, Term, postorder, trampoline
+from termir.term import Task, postorder, trampoline
 
+from ..functional.common import arms, bindings_and_result
 from .stored import in_normal_form
 
 MAX_PARTS = 100_000
 """Tuples of tuples can double with each binding, so a larger type is refused."""
 
 
-class Slot(NamedTuple):
-    owner: Var | Function | object
-    """For a tensor that has no name, it is a new object."""
-    position: int
-    ty: TensorType
+class Slot:
+    """One tensor in the type of its owner. It is its identity."""
+
+    __slots__ = ("owner", "ty")
+
+    def __init__(self, owner: Expr, ty: TensorType) -> None:
+        self.owner, self.ty = owner, ty
 
     def __str__(self) -> str:
         if isinstance(self.owner, Var):
@@ -72,6 +76,10 @@ class Step(NamedTuple):
         return UnsupportedError(f"{what}at {self.var.name}: {cause}", self.var.span)
 
 
+Passing: TypeAlias = tuple[list[Slot], list[Slot]]
+"""Slots whose tensors are passed on, and the slots that get them."""
+
+
 def placing(
     operators: Collection[Op], is_placed: Callable[[TensorType], object], *passes: Strategy
 ) -> Strategy:
@@ -79,14 +87,10 @@ def placing(
     strategy = in_normal_form(*passes)
 
     def plan(module: Module) -> Strategy:
-        terms = postorder(*module.values())
-        used = {term.op for term in terms if type(term) is Call}
-        types = [term for term in terms if type(term) is TensorType]
-        return (
-            sequence()
-            if used.isdisjoint(operators) and not any(map(is_placed, types))
-            else strategy
+        has_work = holds(module, *operators) or any(
+            is_placed(ty) for ty in postorder(*module.values()) if type(ty) is TensorType
         )
+        return strategy if has_work else sequence()
 
     return staged(plan, strategy).changing_meaning()
 
@@ -119,71 +123,136 @@ def _offsets(ty: Type) -> tuple[int, ...]:
     return (0, *accumulate(len(tensors_in(part)) for part in _parts(ty)))
 
 
-def _slots(owner: object, ty: Type, start: int = 0) -> list[Slot]:
-    if isinstance(ty, TensorType):
-        return [Slot(owner, start, ty)]
-    return [Slot(owner, position, part) for position, part in enumerate(tensors_in(ty), start)]
+class Slots(dict[Expr, list[Slot]]):
+    """The slots of each variable, and of each function's result."""
+
+    def __missing__(self, owner: Expr) -> list[Slot]:
+        ty = owner.ret_ty if type(owner) is Function else owner.ty
+        own = [Slot(owner, ty)] if type(ty) is TensorType else _new_slots(owner, ty)
+        self[owner] = own
+        return own
 
 
-def _held(module: Module, *atoms: Expr) -> list[Slot]:
-    """The slots of some atoms or functions, or of the atoms that some bodies end in."""
-    found: list[Slot] = []
-    stack: list[Expr | list[Slot]] = list(atoms[::-1])
-    while stack:
-        match atom := stack.pop():
-            case Var():
-                found += _slots(atom, atom.ty)
-            case list():
-                found += atom
-            case SeqExpr(_, result) | Instantiate(result):
-                stack.append(result)
-            case Tuple(fields):
-                stack += fields[::-1]
-            case GlobalVar(name) if isinstance(module.get(name), Function):
-                stack.append(module[name])
-            case Function():
-                stack += [_slots(atom, atom.ret_ty), *atom.params[::-1]]
-            case _:
-                found += _slots(object(), atom.ty)
-    return found
+def _new_slots(owner: Expr, ty: Type) -> list[Slot]:
+    return [Slot(owner, part) for part in tensors_in(ty)]
 
 
-def _passed(module: Module, value: Expr, own: list[Slot]) -> list[tuple[list[Slot], list[Slot]]]:
-    """The slots that a value other than an operator's passes on, and the slots that get them."""
-    match value:
-        case Apply(_, args):
-            callee = iter(_held(module, value.callee))
-            parts = [list(islice(callee, len(tensors_in(ty)))) for ty in _parts(value.callee.ty)]
-            given = [_held(module, arg) for arg in args]
-            return [*zip(given, parts), (parts[-1], own)] if parts else []
-        case If(_, then, otherwise):
-            return [(_held(module, arm), own) for arm in (then, otherwise)]
-        case Match(_, clauses):
-            return [(_held(module, clause.body), own) for clause in clauses]
-        case TupleGetItem(Tuple(fields), index):
-            return [(_held(module, fields[index]), own)]
-        case TupleGetItem(whole, index):
-            is_typed = isinstance(whole.ty, TupleType)
-            return [(_slots(whole, value.ty, _offsets(whole.ty)[index]), own)] if is_typed else []
-    return [(_held(module, value), own)]
+class Flow:
+    """The slots of a module, and the steps that tie them together."""
+
+    def __init__(self, module: Module) -> None:
+        self.module, self.slots = module, Slots()
+        self._unnamed: list[Slot] = []
+        self.steps: list[Step] = []
+        """What each binding does with tensors, in order, and what each function returns."""
+        for _, function in module.functions():
+            for term in _bindings_and_functions(function):
+                if isinstance(term, Binding):
+                    self._add(term.var, term.value)
+                else:
+                    self._moves(None, [(self._held(term.body), self.slots[term])])
+
+    @property
+    def every(self) -> list[Slot]:
+        """The slots that the steps use. Each use of a constant or of a foreign name has its own."""
+        return [*chain.from_iterable(self.slots.values()), *self._unnamed]
+
+    def _add(self, var: Var, value: Expr) -> None:
+        slots = self.slots
+        if type(value) is not Call:
+            return self._moves(var, self._passed(value, slots[var]))
+        operands: list[Slot] = []
+        for arg in value.args:
+            operands += self._held(arg) if arg.interned else slots[arg]
+        self.steps.append(Step(var, value, operands, slots[var]))
+
+    def _moves(self, var: Var | None, pairs: Sequence[Passing]) -> None:
+        """Where one side's type is polymorphic or unknown, the slots do not correspond."""
+        self.steps += [Step(var, None, old, new) for old, new in pairs if len(old) == len(new)]
+
+    def _held(self, *atoms: Expr) -> list[Slot]:
+        """The slots of some atoms or functions, or of the atoms that some bodies end in."""
+        found: list[Slot] = []
+        stack: list[Expr | list[Slot]] = list(atoms[::-1])
+        while stack:
+            match atom := stack.pop():
+                case Var():
+                    found += self.slots[atom]
+                case list():
+                    found += atom
+                case SeqExpr(_, result) | Instantiate(result):
+                    stack.append(result)
+                case Tuple(fields):
+                    stack += fields[::-1]
+                case GlobalVar(name) if isinstance(self.module.get(name), Function):
+                    stack.append(self.module[name])
+                case Function():
+                    stack += [self.slots[atom], *atom.params[::-1]]
+                case _:
+                    found += (new := _new_slots(atom, atom.ty))
+                    self._unnamed += new
+        return found
+
+    def _passed(self, value: Expr, own: list[Slot]) -> list[Passing]:
+        """The slots that a value other than an operator's passes on, and those that get them."""
+        match value:
+            case Apply(_, args):
+                callee, types = iter(self._held(value.callee)), _parts(value.callee.ty)
+                parts = [list(islice(callee, len(tensors_in(ty)))) for ty in types]
+                return [*zip(map(self._held, args), parts), (parts[-1], own)] if parts else []
+            case If() | Match():
+                return [(self._held(arm), own) for arm in arms(value)]
+            case TupleGetItem(Tuple(fields), index):
+                return [(self._held(fields[index]), own)]
+            case TupleGetItem(whole, index):
+                if not isinstance(whole.ty, TupleType):
+                    return []
+                start, end = _offsets(whole.ty)[index : index + 2]
+                return [(self.slots[whole][start:end], own)]
+        return [(self._held(value), own)]
+
+    def retyped(
+        self, place: Callable[[Slot], TensorType], value_of: Callable[[Var, Expr], Expr]
+    ) -> Module:
+        """The module with a new type in each slot. `value_of` has the last word on each binding."""
+        translate = Translation()
+
+        def placed(owner: Expr, ty: Type) -> Type:
+            own = self.slots[owner]
+            ty = place(own[0]) if type(ty) is TensorType else with_tensors(ty, map(place, own))
+            return translate(ty) if ty.is_open else ty
+
+        @translate.register(Var)
+        def variable(var: Var) -> Var:
+            ty = placed(var, var.ty)
+            return var if ty is var.ty else var.replace(ty=ty)
+
+        @translate.register(Block)
+        def block(old: Block) -> Task[Block]:
+            variables = yield [binding.var for binding in old.bindings]
+            values = yield [binding.value for binding in old.bindings]
+            new = [
+                binding.replace(var=var, value=value_of(var, value))
+                for binding, var, value in zip(old.bindings, variables, values)
+            ]
+            return old.rebuild(tuple(new))
+
+        @translate.register(Function)
+        def function(old: Function) -> Task[Function]:
+            *params, body = yield (*old.params, old.body)
+            attrs = yield old.attrs
+            ret_ty = placed(old, old.ret_ty)
+            return old.replace(params=tuple(params), body=body, ret_ty=ret_ty, attrs=attrs)
+
+        has_calls = holds(self.module, GlobalVar)
+        return map_functions(self.module, lambda _, f: translate(f), relink=has_calls)
 
 
-def _moves(var: Var | None, pairs: Sequence[tuple[list[Slot], list[Slot]]]) -> list[Step]:
-    """Where one side's type is polymorphic or unknown, the slots do not correspond."""
-    return [Step(var, None, old, new) for old, new in pairs if len(old) == len(new)]
-
-
-def steps(module: Module) -> Iterator[Step]:
-    """What each binding does with tensors, in order, and what each function returns."""
-    for term in postorder(*(function for _, function in module.functions())):
-        if isinstance(term, Binding):
-            var, value = term.var, term.value
-            if isinstance(value, Call):
-                yield Step(var, value, _held(module, *value.args), _slots(var, var.ty))
-            else:
-                yield from _moves(var, _passed(module, value, _slots(var, var.ty)))
-        elif isinstance(term, Function):
-            yield from _moves(None, [(_held(module, term.body), _slots(term, term.ret_ty))])
+def _bindings_and_functions(function: Function) -> list[Binding | Function]:
+    """Each after those inside it. Straight-line code needs no walk."""
+    if holds(function, If, Match, Function):
+        return [term for term in postorder(function) if isinstance(term, Binding | Function)]
+    return [*bindings_and_result(function.body)[0], function]
 
 
 def with_tensors(ty: Type, tensors: Iterator[TensorType]) -> Type:
@@ -198,31 +267,3 @@ def with_tensors(ty: Type, tensors: Iterator[TensorType]) -> Type:
         return TupleType(tuple(parts)) if parts else ty
 
     return next(tensors) if isinstance(ty, TensorType) else trampoline(refill(ty))
-
-
-def retyped(
-    module: Module, place: Callable[[Slot], TensorType], value_of: Callable[[Var, Expr], Expr]
-) -> Module:
-    """The module with a new type in each slot. `value_of` has the last word on each binding."""
-    translate = Translation()
-
-    def placed(owner: Term, ty: Type) -> Type:
-        ty = with_tensors(ty, map(place, _slots(owner, ty)))
-        return translate(ty) if ty.is_open else ty
-
-    @translate.register(Var)
-    def variable(var: Var) -> Var:
-        ty = placed(var, var.ty)
-        return var if ty is var.ty else type(var)(var.name, ty, var.span)
-
-    @translate.register(Binding)
-    def binding(old: Binding) -> Task[Binding]:
-        var, value, *sizes = yield old.children()
-        return old.rebuild((var, value_of(var, value), *sizes))
-
-    @translate.register(Function)
-    def function(old: Function) -> Task[Function]:
-        new = yield from rebuilt(old)
-        return new.replace(ret_ty=placed(old, old.ret_ty))
-
-    return map_functions(module, lambda name, function: translate(function))

@@ -27,18 +27,28 @@ from termir.ir import (
     Var,
     globals_used,
 )
-from termir.passes import map_functions, module_pass, names_option
-from termir.term import postorder
+from termir.passes import map_functions, module_pass, names_option, operands
+from termir.term import constructor
 
-from .stored import Form, Representation, Scope, Stored, in_normal_form, open_gemm, represented
+from .stored import (
+    Form,
+    Representation,
+    Scope,
+    Stored,
+    compound_terms,
+    in_normal_form,
+    open_gemm,
+    represented,
+)
 
 HALF, SINGLE = "float16", "float32"
 
 _TO_HALF, _TO_SINGLE = Attrs.of(dtype=HALF), Attrs.of(dtype=SINGLE)
+_new_call = constructor(Call)
 
 
 def _cast(tensor: Expr, form: Form) -> Call:
-    return Call(ops.astype, (tensor,), _TO_HALF if form else _TO_SINGLE)
+    return _new_call(ops.astype, (tensor,), _TO_HALF if form else _TO_SINGLE)
 
 
 @lru_cache(maxsize=1024)
@@ -54,41 +64,50 @@ def _summing_in(dtype: str, attrs: Attrs) -> Attrs:
 
 def _fits(value: Expr) -> bool:
     """Whether it is a constant that neither overflows nor, as a lone epsilon would, vanishes."""
-    if not isinstance(value, Constant):
+    if type(value) is not Constant:
         return False
+    return _is_in_range(value) if value.data.ndim else _is_scalar_in_range(value)
+
+
+def _is_in_range(value: Constant) -> bool:
     sizes, limits = np.abs(value.data[np.isfinite(value.data)]), np.finfo(np.float16)
     largest = float(sizes.max(initial=0))
     return largest == 0 or float(limits.tiny) <= largest <= float(limits.max)
 
 
+_is_scalar_in_range = lru_cache(maxsize=256)(_is_in_range)
+
+
 def _is_product(call: Call) -> bool:
     if call.op.precision != "accumulates" or not _is_single(call.ty):
         return False
-    return all(_is_single(a.ty) and (not isinstance(a, Constant) or _fits(a)) for a in call.args)
+    return all(_is_single(a.ty) and (type(a) is not Constant or _fits(a)) for a in call.args)
 
 
 def _narrowed(call: Call, attrs: Attrs, scope: Scope) -> Call:
     """The call on its operands in half precision."""
     args = [scope.atom(scope.view(a, HALF if _is_single(a.ty) else None)) for a in call.args]
-    return Call(call.op, tuple(args), attrs, call.ty_args)
+    return _new_call(call.op, tuple(args), attrs, call.ty_args)
 
 
 def _following(call: Call, scope: Scope) -> tuple[Expr, Form] | None:
     """A call is in half precision if some operand is, and the others are constants that fit."""
-    if call.op.precision != "follows" or not _is_single(call.ty) or call.attrs.get("out_dtype"):
+    if call.op.precision != "follows" or scope.are_plain(call.args):
+        return None
+    if not _is_single(call.ty) or call.attrs.get("out_dtype"):
         return None
     tensors = [t for arg in call.args if _is_single(arg.ty) for t in scope.stored(arg).tensors()]
     plain = [tensor.value for tensor in tensors if tensor.form is None]
     if len(plain) == len(tensors) or not all(map(_fits, plain)):
         return None
-    form = (HALF,) * len(call.ty.fields) if isinstance(call.ty, TupleType) else HALF
+    form = (HALF,) * len(call.ty.fields) if type(call.ty) is TupleType else HALF
     return _narrowed(call, call.attrs, scope), form
 
 
 def _in_mixed_precision(function: Function, out_dtype: str, inputs: Sequence[Var]) -> Function:
-    terms = postorder(function.body)
-    products = {term for term in terms if isinstance(term, Call) and _is_product(term)}
-    in_single = {part for term in terms if term not in products for part in term.children()}
+    terms = compound_terms(function)
+    products = {term for term in terms if type(term) is Call and _is_product(term)}
+    in_single = {part for term in terms if term not in products for part in operands(term)}
     only_multiplied = {
         param: position
         for position, param in enumerate(function.params)
@@ -107,7 +126,7 @@ def _in_mixed_precision(function: Function, out_dtype: str, inputs: Sequence[Var
 
     def prologue(block: Block) -> Iterator[Expr]:
         """Casts of parameters open the block, where `lift_transform_params` looks for them."""
-        used = {arg for b in block.bindings if b.value in products for arg in b.value.children()}
+        used = {arg for b in block.bindings if b.value in products for arg in operands(b.value)}
         for param in sorted(only_multiplied.keys() & used, key=only_multiplied.__getitem__):
             yield _cast(param, HALF)
 

@@ -11,6 +11,7 @@ otherwise becomes a `redistribute`.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from termir.ir import AxisLabels, Call, DataflowVar, Expr, Module, TensorType, V
 from termir.passes import Alias, Site, module_pass
 from termir.term import UnionFind
 
-from .flow import Slot, Step, placing, retyped, steps
+from .flow import Flow, Slot, Step, placing
 
 v, x, _ = wildcards("v x _")
 
@@ -84,8 +85,8 @@ def _axes(slot: Slot) -> range:
     return range(slot.ty.ndim or 0)
 
 
-def infer_shardings(module: Module, meshes: Meshes) -> Shardings:
-    shardings, every = Shardings(), list(steps(module))
+def infer_shardings(every: Sequence[Step], meshes: Meshes) -> Shardings:
+    shardings = Shardings()
     wholes = [demand for step in every for demand in _unify(step, shardings.classes)]
     for demand in [*(demand for step in every for demand in _stated(step, meshes)), *wholes]:
         shardings.require(demand)
@@ -94,9 +95,6 @@ def infer_shardings(module: Module, meshes: Meshes) -> Shardings:
             demands = list(_annotated(step.operands[0], step.call, step, meshes))
             for demand in demands if all(map(shardings.allows, demands)) else ():
                 shardings.require(demand)
-    for step in every:
-        for slot in (*step.operands, *step.results):
-            _check(slot, step, shardings, meshes)
     return shardings
 
 
@@ -159,17 +157,25 @@ def _placement(slot: Slot, mesh: str, text: str, step: Step, meshes: Meshes) -> 
         yield Demand(slot, axis, step, split=split)
 
 
-def _check(slot: Slot, step: Step, shardings: Shardings, meshes: Meshes) -> None:
+def _placed(slot: Slot, step: Step, shardings: Shardings, meshes: Meshes) -> TensorType:
+    """The slot's type with its placement, if that is possible."""
     if (mesh := shardings.mesh(slot)) is None:
-        return
+        return slot.ty
     if slot.ty.shape is None:
         raise step.error(f"{slot} is on {mesh}, so its rank must be known")
     splits = shardings.splits(slot)
-    if len(used := [i for split in splits for i in split]) != len(set(used)):
+    words = {i: f"S[{axis}]" for axis, split in enumerate(splits) for i in split}
+    if len(words) != sum(map(len, splits)):
         raise step.error(f"sharding conflict: two axes of {slot} are split over one of {mesh}")
     for axis, (size, split) in enumerate(zip(slot.ty.shape, splits)):
-        if isinstance(size, int) and size % (count := prod(meshes[mesh][i] for i in split)):
-            raise step.error(f"axis {axis} of {slot}, of size {size}, has no {count} equal parts")
+        if split and isinstance(size, int) and size % (n := prod(meshes[mesh][i] for i in split)):
+            raise step.error(f"axis {axis} of {slot}, of size {size}, has no {n} equal parts")
+    return _on(slot.ty, mesh, ", ".join([words.get(i, "R") for i in range(len(meshes[mesh]))]))
+
+
+@lru_cache(maxsize=1024)
+def _on(ty: TensorType, mesh: str, placement: str) -> TensorType:
+    return ty.replace(sharding=(mesh, placement))
 
 
 def _declared(var: Var, value: Expr) -> Expr:
@@ -186,18 +192,14 @@ def _declared(var: Var, value: Expr) -> Expr:
 def place_on_mesh(module: Module) -> Module:
     listed = module.global_infos.get("mesh", ())
     meshes = {f"mesh[{index}]": mesh["shape"] for index, mesh in enumerate(listed)}
-    shardings = infer_shardings(module, meshes)
-
-    def place(slot: Slot) -> TensorType:
-        if (mesh := shardings.mesh(slot)) is None:
-            return slot.ty
-        words = {
-            i: f"S[{axis}]" for axis, split in enumerate(shardings.splits(slot)) for i in split
-        }
-        placement = ", ".join(words.get(i, "R") for i in range(len(meshes[mesh])))
-        return slot.ty.replace(sharding=(mesh, placement))
-
-    return retyped(module, place, _declared)
+    flow = Flow(module)
+    shardings = infer_shardings(flow.steps, meshes)
+    types: dict[Slot, TensorType] = {}
+    for step in flow.steps:
+        for slot in (*step.operands, *step.results):
+            if slot not in types:
+                types[slot] = _placed(slot, step, shardings, meshes)
+    return flow.retyped(lambda slot: types.get(slot, slot.ty), _declared)
 
 
 @rule(VarBinding(v, ops.dist.annotate_sharding(x, attrs=_)))

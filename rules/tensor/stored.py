@@ -22,6 +22,7 @@ from termir.ir import (
     Block,
     Call,
     Clause,
+    Constant,
     DataflowBlock,
     DataflowVar,
     Expr,
@@ -31,6 +32,7 @@ from termir.ir import (
     MatchCast,
     Module,
     SeqExpr,
+    ShapeExpr,
     Tuple,
     TupleGetItem,
     TupleType,
@@ -41,11 +43,12 @@ from termir.ir import (
     let,
     seq,
 )
-from termir.passes import Translation, is_atom, operands, with_operands
+from termir.passes import Translation, holds, is_atom, operands, with_operands
 from termir.rewrite import Observer
-from termir.term import Task, Term, free_vars, postorder
+from termir.term import Task, Term, constructor, free_vars, postorder
 
-from ..cleanup.normal_form import NORMAL_FORM
+from ..cleanup.normal_form import normalize
+from ..functional.common import bindings_and_result
 
 _any, _call = wildcards("_ call")
 
@@ -55,7 +58,9 @@ Form: TypeAlias = "str | tuple[Form, ...] | None"
 MAX_NESTING = 4
 """How deep in tuples a value stays in its other form."""
 
-_SCOPES = (Function, If, Match, SeqExpr)
+_SCOPES = frozenset({Function, If, Match, SeqExpr})
+_LITERALS = frozenset({Constant, ShapeExpr})
+_new_binding = constructor(VarBinding)
 
 
 class Stored(NamedTuple):
@@ -73,7 +78,7 @@ class Stored(NamedTuple):
 
     def tensors(self) -> list[Stored]:
         """The fields of a tuple, or else the value itself."""
-        if not isinstance(self.ty, TupleType):
+        if type(self.ty) is not TupleType:
             return [self]
         return [self.field(index) for index in range(len(self.ty.fields))]
 
@@ -90,6 +95,13 @@ class Representation(NamedTuple):
     """Values to compute at the start of a block."""
     shares: bool = True
     """Whether the operands that `call` makes may be values that the block already has."""
+
+
+def compound_terms(function: Function) -> list[Term]:
+    """The expressions with operands or scopes in a function in normal form, and maybe others."""
+    if holds(function, If, Match, Function, Tuple):
+        return postorder(function.body)
+    return [*[binding.value for binding in bindings_and_result(function.body)[0]], function.body]
 
 
 def escaping(terms: Iterable[Term]) -> set[Term]:
@@ -122,6 +134,7 @@ class Scope:
         self.environment = environment
         self._escapes = escapes
         self._kind: type[Var] = Var
+        self._new_var = constructor(Var)
         self._bindings: list[Binding] = []
         self._available: dict[Expr, Var] = {}
         self._checked: dict[tuple[Type, Form, Type], bool] = {}
@@ -132,22 +145,26 @@ class Scope:
 
     def stored(self, atom: Expr) -> Stored:
         """What holds the value of an atom of the input."""
-        if isinstance(atom, Tuple):
+        if type(atom) is Tuple:
             parts = [self.environment.get(f) or Stored(f, None, f.ty) for f in atom.fields]
             if any(forms := tuple([part.form for part in parts])):
                 return Stored(Tuple(tuple([part.value for part in parts])), forms, atom.ty)
         return self.environment.get(atom) or Stored(atom, None, atom.ty)
 
+    def are_plain(self, atoms: Sequence[Expr]) -> bool:
+        """Whether a glance shows that each atom of the input stands for itself."""
+        return self.environment.keys().isdisjoint(atoms) and Tuple not in map(type, atoms)
+
     def view(self, atom: Expr, form: Form) -> Expr:
         """An atom of the input in this form; if it is a tuple, each of its tensors."""
-        if form is None and atom not in self.environment and not isinstance(atom, Tuple):
+        if form is None and atom not in self.environment and type(atom) is not Tuple:
             return atom
         return self.converted(self.stored(atom), form)
 
     def converted(self, stored: Stored, form: Form) -> Expr:
         if stored.form == form:
             return stored.value
-        if not isinstance(stored.ty, TupleType):
+        if type(stored.ty) is not TupleType:
             return self.representation.convert(stored, form)
         parts = stored.tensors()
         if all(part.form == form for part in parts) and not isinstance(stored.value, Tuple):
@@ -160,14 +177,15 @@ class Scope:
         """The translation of a block. It asks for that of each scope in a value."""
         is_dataflow, outer = isinstance(block, DataflowBlock), self._available
         self._kind, self._bindings = DataflowVar if is_dataflow else Var, []
+        self._new_var = constructor(self._kind)
         if is_dataflow:
             self._available = {}
         for value in self.representation.prologue(block):
             self.atom(value)
         for binding in block.bindings:
-            if isinstance(value := binding.value, _SCOPES):
+            if type(value := binding.value) in _SCOPES:
                 self._emit(binding, (yield value))
-            elif isinstance(binding, MatchCast):
+            elif type(binding) is MatchCast:
                 self._cast(binding)
             else:
                 self._bind(binding)
@@ -186,7 +204,7 @@ class Scope:
         if form is None:
             return self._emit(binding, value)
         escapes = self.escapes(var)
-        if not isinstance(value, Var):
+        if value.interned:
             value = self._named(value, "lv" if escapes else var.name)
         if escapes:
             self._emit(binding, self._flat(self.converted(Stored(value, form, var.ty), None), True))
@@ -213,8 +231,8 @@ class Scope:
             self._available.setdefault(value, var)
 
     def _named(self, value: Expr, name: str) -> Var:
-        var = self._kind(name, value.ty)
-        self._bindings.append(VarBinding(var, value))
+        var = self._new_var(name, value.ty)
+        self._bindings.append(_new_binding(var, value))
         self._available.setdefault(value, var)
         return var
 
@@ -222,7 +240,7 @@ class Scope:
         """The value over atoms of the output."""
         parts, old = operands(value), self.environment
         for part in parts:
-            if part.interned or part in old:
+            if (part.interned and type(part) not in _LITERALS) or part in old:
                 return with_operands(value, tuple([self.atom(each, shares) for each in parts]))
         return value
 
@@ -230,11 +248,11 @@ class Scope:
         """An atom for a value, with each step of it bound here."""
         if value in self.environment:
             value, shares = self.view(value, None), True
-        if isinstance(value, (Call, TupleGetItem)):
+        if type(value) is Call or type(value) is TupleGetItem:
             flat = self._flat(value, shares)
             var = self._available.get(flat) if shares else None
             return self._named(flat, "lv") if var is None else var
-        if not isinstance(value, Tuple):
+        if type(value) is not Tuple:
             return value
         # A tuple literal may be nested to any depth, but no variable in an inner one is replaced.
         fields = [
@@ -267,11 +285,11 @@ def represented(
     terms: Sequence[Term] = (),
     params: Mapping[Var, Stored] = MappingProxyType({}),
 ) -> Function:
-    """The function in this representation. `terms` is its body's `postorder`, if that is at hand.
+    """The function in this representation. `terms` is its `compound_terms`, if those are at hand.
 
     `params` has the parameters that are replaced by others, in another form.
     """
-    escapes = escaping(terms or postorder(function.body))
+    escapes = escaping(terms or compound_terms(function))
     environment: dict[Expr, Stored] = dict(params.items())
     translate = Translation()
 
@@ -301,7 +319,7 @@ def in_normal_form(*steps: Strategy) -> Strategy:
     """The steps on the normal form of a program, which stays as it was if they do nothing."""
 
     def apply(module: Module, observer: Observer | None) -> Module:
-        result = normal = NORMAL_FORM(module, observer)
+        result = normal = normalize()(module, observer)
         for step in steps:
             result = step(result, observer)
         return module if result is normal else result
