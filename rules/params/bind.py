@@ -12,9 +12,11 @@ import numpy as np
 
 from termir import Module, Strategy, TermirError, bottom_up, const, rule, wildcards
 from termir.ir import (
+    Attrs,
     Constant,
     Expr,
     Function,
+    GlobalVar,
     MatchCast,
     PrimType,
     PrimValue,
@@ -35,7 +37,7 @@ from termir.ir import (
     dtypes,
     sizes_bound_by,
 )
-from termir.passes import map_functions, module_pass, propagate
+from termir.passes import holds, map_functions, module_pass, propagate
 from termir.term import Variable, bound_vars, brief, find_all, free_vars, substitute
 
 from .signatures import Variables, function_named, redefined, split_params
@@ -77,28 +79,34 @@ def _is_size(value: object) -> bool:
 
 def bound(function: Function, values: Mapping[Var, Expr]) -> Function:
     """The function without these parameters, and without the sizes that their values tell."""
-    told = bind_sizes(set(function.sizes), [(param.ty, v.ty) for param, v in values.items()])
+    pairs = [(param.ty, value.ty) for param, value in values.items() if param.ty.is_open]
+    told = bind_sizes(set(function.sizes), pairs)
     known: dict[Variable, Size | Expr] = {size: n for size, n in told.items() if n is not None}
     known.update(values.items())
     for param, value in values.items():
-        expected = substitute(param.ty, {v: known[v] for v in free_vars(param.ty) if v in known})
+        expected = param.ty
+        if expected.is_open:
+            expected = substitute(
+                expected, {v: known[v] for v in free_vars(expected) if v in known}
+            )
         if conflicts(value.ty, expected):
             raise TypeCheckError(f"{param.name} is a {expected}, but its value is a {value.ty}")
-        for free in free_vars(value):
+        for free in () if type(value) is Constant else free_vars(value):
             raise TermirError(f"the value of {param.name} has the free variable {free.name}")
     params = tuple(param for param in function.params if param not in values)
     rest = tuple(size for size in function.sizes if size not in known)
-    if "num_input" in function.attrs:
-        inputs = split_params(function)[0]
-        function = function.with_attrs(num_input=sum(param not in values for param in inputs))
-    return propagate(function.replace(params=params, sizes=rest), known)
+    attrs = function.attrs
+    if "num_input" in attrs:
+        attrs = Attrs.of(attrs, num_input=sum(p not in values for p in split_params(function)[0]))
+    return propagate(function.replace(params=params, attrs=attrs, sizes=rest), known)
 
 
 def bind_params(
     func_name: str = "main", params: Mapping[str, object] | Mapping[Var, object] | None = None
 ) -> Strategy:
     """Replace parameters of a function, given by name or as variables, with constants."""
-    given = _entries({} if params is None else params, "params")
+    entries = _entries({} if params is None else params, "params")
+    given = [(key, const(v) if isinstance(v, np.ndarray) else v) for key, v in entries]
 
     def bind(function: Function) -> Function:
         variables = Variables(function.params, func_name)
@@ -126,13 +134,13 @@ def _entries(option: object, name: str) -> list[tuple[object, object]]:
 def with_sizes(function: Function, known: Mapping[SizeVar, Size]) -> Function:
     """The function with these sizes replaced. A cast that bound one now checks it."""
 
-    @rule(MatchCast(v, x, sizes))
     def check_known_size(v: Var, x: Expr, sizes: tuple[SizeVar, ...]) -> MatchCast | None:
         rest = tuple(size for size in sizes if size not in known)
         return None if rest == sizes else MatchCast(v, x, rest)
 
     if not known.keys() <= set(function.sizes):
-        function = bottom_up(check_known_size, keep_orphans=True)(function)
+        checking = rule(MatchCast(v, x, sizes))(check_known_size)
+        function = bottom_up(checking, keep_orphans=True)(function)
     rest = [size for size in function.sizes if size not in known]
     new = [size for n in known.values() if isinstance(n, SizeExpr) for size in free_vars(n)]
     return propagate(function.replace(sizes=tuple(dict.fromkeys(rest + new))), known)
@@ -140,6 +148,8 @@ def with_sizes(function: Function, known: Mapping[SizeVar, Size]) -> Function:
 
 def _own_sizes(function: Function) -> list[SizeVar]:
     """Those that its parameters and casts bind. Its inner functions' are chosen at each call."""
+    if not holds(function, MatchCast):
+        return list(function.sizes)
     theirs = {size for inner in find_all(function.body, Function) for size in bound_vars(inner)}
     casts = [size for cast in find_all(function.body, MatchCast) for size in cast.sizes]
     return [*function.sizes, *(size for size in casts if size not in theirs)]
@@ -182,6 +192,7 @@ def bind_symbolic_vars(
             where = "the module" if func_name is None else f"@{func_name}"
             known = ", ".join(dict.fromkeys(size.name for size in found)) or "none"
             raise TermirError(f"{where} has no symbolic size {key!r}; it has: {known}")
-        return map_functions(module, lambda name, f: bind(f, own.get(name, [])))
+        has_calls = holds(module, GlobalVar)
+        return map_functions(module, lambda n, f: bind(f, own.get(n, [])), relink=has_calls)
 
     return module_pass(replace_sizes).changing_meaning()

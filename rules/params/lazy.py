@@ -6,7 +6,7 @@ def @transform_params(%p) { (f(%p.0), g(%p.1)) }
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from termir import Module, Strategy, TermirError, ops
@@ -16,13 +16,15 @@ from termir.ir import (
     UNIT,
     Binding,
     BlockBuilder,
+    Call,
     Expr,
     ExternFunc,
     Function,
     MatchCast,
     PrimType,
-    SeqExpr,
+    PrimValue,
     ShapeType,
+    SizeVar,
     Tuple,
     TupleType,
     Type,
@@ -35,15 +37,17 @@ from termir.term import Task, Variable, brief, free_vars, trampoline
 
 from ..cleanup.dataflow import to_non_dataflow
 from ..cleanup.normal_form import normalize
+from ..functional.common import bindings_and_result
 from .signatures import TRANSFORM, redefined, split_params, with_signature
 
 
 class Callback(NamedTuple):
-    symbol: str
+    function: ExternFunc
     extra: tuple[Var, ...]
 
-    def __call__(self, *args: Expr | int) -> Expr:
-        return ops.call_packed(ExternFunc(self.symbol), *self.extra, *args, ty_args=(ANY,))
+    def __call__(self, index: int, *args: Expr) -> Expr:
+        operands = self.function, *self.extra, PrimValue(index), *args
+        return Call(ops.call_packed, operands, ty_args=(ANY,))
 
 
 def _callback(symbol: str, extra: Sequence[Var | str] | None) -> Callback:
@@ -52,7 +56,9 @@ def _callback(symbol: str, extra: Sequence[Var | str] | None) -> Callback:
     extra = () if extra is None else extra
     if not isinstance(extra, (list, tuple)) or not all(isinstance(p, (str, Var)) for p in extra):
         raise TermirError(f"expected a list of variables or names, found {brief(extra)}")
-    return Callback(symbol, tuple(Var(p, ANY) if isinstance(p, str) else p for p in extra))
+    return Callback(
+        ExternFunc(symbol), tuple(Var(p, ANY) if isinstance(p, str) else p for p in extra)
+    )
 
 
 def _itemized(function: Function) -> tuple[Sequence[Var], Expr]:
@@ -96,25 +102,27 @@ class Loader:
         self.known = set(sizes_bound_by(param.ty for param in params))
         self.waiting: dict[Variable, tuple[int, Var]] = {v: (n, v) for n, v in enumerate(items)}
         self.source: dict[Variable, Var] = {
-            s: v for v in items[::-1] for s in sizes_bound_by([v.ty])
+            size: v for v in items[::-1] if v.ty.is_open for size in sizes_bound_by([v.ty])
         }
         """The first item that tells each size."""
 
-    def fetch(self, variables: Iterable[Variable]) -> None:
+    def fetch(self, variables: Collection[Variable]) -> None:
         """Items come before sizes, so that a size comes with an item that is needed anyway."""
-        for var in sorted(variables, key=lambda var: var not in self.waiting):
-            if var in self.waiting or var in self.source:
+        for table in (self.waiting, self.source):
+            for var in filter(table.__contains__, variables):
                 trampoline(self._fetch(var))
 
     def _fetch(self, var: Variable) -> Task[None]:
         wanted = var if var in self.known else self.source.get(var, var)
         if wanted in self.waiting:
             index, item = self.waiting.pop(wanted)
-            own = sizes_bound_by([item.ty], self.known)
-            for used in free_vars(item.ty):
-                if used not in own:
-                    yield self._fetch(used)
-            sizes = sizes_bound_by([item.ty], self.known)
+            sizes: tuple[SizeVar, ...] = ()
+            if item.ty.is_open:
+                own = sizes_bound_by([item.ty], self.known)
+                for used in free_vars(item.ty):
+                    if used not in own:
+                        yield self._fetch(used)
+                sizes = sizes_bound_by([item.ty], self.known)
             self.builder.add(MatchCast(item, self.builder.emit(self.get(index), "fetched"), sizes))
             self.known.update(sizes)
 
@@ -125,7 +133,7 @@ class Loader:
 
 def lazy(function: Function, get: Callback, put: Callback | None) -> Function:
     items, body = _itemized(function)
-    bindings, result = ([*body.bindings()], body.body) if isinstance(body, SeqExpr) else ([], body)
+    bindings, result = bindings_and_result(body)
     params = [*split_params(function)[0], *get.extra, *(put.extra if put else ())]
     leaves = [ty for item in items for ty in _leaves(item.ty)] if function.sizes else []
     params += [
@@ -164,7 +172,7 @@ def _hand_out(
 
     def hand_out(output: Expr) -> None:
         for index in places.pop(output, ()):
-            loader.add(VarBinding(Var("_", ANY), put(index, output)))
+            loader.builder.emit(put(index, output), "_")
 
     for position, binding in enumerate(bindings):
         loader.add(binding)
@@ -173,6 +181,7 @@ def _hand_out(
             if var in copies:
                 loader.builder.emit(ops.vm.kill_object(var), "_")
     for output in list(places):
+        loader.fetch(free_vars(output))
         hand_out(output)
     loader.builder.emit(Tuple(), "_")
     return Tuple()

@@ -12,10 +12,12 @@ from termir.term import free_vars
 
 def with_params(function: Function, params: tuple[Var, ...]) -> Function:
     """The function over other parameters, with its body and result typed anew."""
-    body = propagate(function.body, dict(zip(function.params, params)))
-    sizes = sizes_bound_by(param.ty for param in params)
+    changed = {old: new for old, new in zip(function.params, params) if new is not old}
+    body = propagate(function.body, changed)
+    sizes = sizes_bound_by(param.ty for param in params if param.ty.is_open)
     result = function.replace(params=params, body=body, ret_ty=body.ty, sizes=sizes)
-    for lost in free_vars(result):
+    names_variables = any(param.ty.is_open for param in (*function.params, *params))
+    for lost in free_vars(result) if names_variables else ():
         raise TermirError(f"with the new types, nothing gives {lost.name} a value")
     return result
 
@@ -27,8 +29,10 @@ def update_param_type(ty_func: Mapping[str, Type] | Callable[[Var], Type | None]
 
     def updated(param: Var) -> Var:
         ty = ty_func(param) if callable(ty_func) else ty_func.get(param.name)
-        require_option(f"the new type of {param.name}", ty, Type | None, "a type or None")
-        return param if ty is None or ty is param.ty else param.replace(ty=ty)
+        if ty is None or ty is param.ty:
+            return param
+        require_option(f"the new type of {param.name}", ty, Type, "a type or None")
+        return param.replace(ty=ty)
 
     def retyped(_: str, function: Function) -> Function:
         params = tuple(map(updated, function.params))

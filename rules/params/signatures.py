@@ -69,7 +69,8 @@ def with_signature(
 ) -> Function:
     """The function over other parameters. Its result's type forgets what they do not tell."""
     params = tuple(params)
-    sizes = sizes_bound_by([param.ty for param in params], free_vars(function))
+    types = [param.ty for param in params if param.ty.is_open]
+    sizes = sizes_bound_by(types, free_vars(function)) if types else ()
     gone = {*function.params, *function.sizes}.difference(params, sizes)
     stale = [
         k for k, v in function.attrs.items() if isinstance(v, Type) and erase(v, gone) is not v
@@ -81,6 +82,8 @@ def with_signature(
 
 def sparing_callers(module: Module, names: Collection[str]) -> Module:
     """Before these functions get new signatures, their callers turn to a private, old copy."""
+    if not names:
+        return module
     used = {name for _, function in module.functions() for name in globals_used(function)}
     called = {name: f for name, f in module.functions() if name in names and name in used}
     if not called:
@@ -101,4 +104,4 @@ def redefined(
 ) -> Module:
     """The module with each of these functions replaced by one of another signature."""
     spared = sparing_callers(module, names)
-    return map_functions(spared, lambda name, f: change(f) if name in names else f)
+    return map_functions(spared, lambda name, f: change(f) if name in names else f, relink=False)
