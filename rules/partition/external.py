@@ -27,15 +27,13 @@ from termir.ir import (
     Var,
     bind_sizes,
 )
-from termir.passes import DROP, Define, Site, names_option
+from termir.passes import DROP, Define, Site, holds, names_option
 from termir.rewrite import staged
 from termir.term import (
     AlphaKey,
     alpha_equal,
     brief,
     free_vars,
-    postorder,
-    refresh,
     substitute,
 )
 
@@ -107,7 +105,7 @@ def _outlined(
     elif not isinstance(symbol := cache(function), str) or not symbol:
         raise SymbolError(f"expected a name from the symbol cache, found {brief(symbol)}")
     if (taken := ctx.lookup(symbol)) is None:
-        taken = refresh(closed.with_attrs(global_symbol=symbol))
+        taken = closed.with_attrs(global_symbol=symbol)
     elif cache is not None and not alpha_equal(taken, closed.with_attrs(global_symbol=symbol)):
         raise SymbolError(f"two different functions have the symbol {symbol!r}")
     return ctx.define(symbol, taken), tuple(captured)
@@ -198,17 +196,16 @@ def _is_recursive(function: Function, ctx: Site) -> bool:
 
 def _unfolded(function: Function, call: Apply, ctx: Site) -> Expr | None:
     """The body on the call's arguments, which are written into it unless that would move work."""
-    function = refresh(function)
     if type(call.function) is Instantiate:
         function = instantiated(function, call.function.type_args)
     if not call.effect and function.body.effect:
         return None
-    pairs = [(param.ty, arg.ty) for param, arg in zip(function.params, call.args)]
-    known = bind_sizes(function.sizes, pairs)
-    if None in known.values():
-        return None
-    function = substitute(function.replace(sizes=()), known)
-    defers = not {Function, If, Match}.isdisjoint(map(type, postorder(function.body)))
+    if function.sizes:
+        pairs = [(param.ty, arg.ty) for param, arg in zip(function.params, call.args)]
+        if None in (known := bind_sizes(function.sizes, pairs)).values():
+            return None
+        function = substitute(function.replace(sizes=()), known)
+    defers = holds(function, Function, If, Match)
     written = {
         param: arg
         for param, arg in zip(function.params, call.args)

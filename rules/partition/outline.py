@@ -42,7 +42,7 @@ from termir.ir import (
 from termir.passes import Translation, module_pass, operands, rebuilt, with_operands
 from termir.term import Task, Term, free_vars, postorder, refresh, transform
 
-from ..cleanup.normal_form import NORMAL_FORM
+from ..cleanup.normal_form import normalize
 from .graph import Graph, graphs, parts
 from .units import Library, is_unit
 
@@ -73,7 +73,7 @@ def partitioning(
     def partition(module: Module) -> Module:
         for name in entries:
             module.global_var(name)  # an unknown name is an error
-        normal, changed = NORMAL_FORM(module), {}
+        normal, changed = normalize()(module), {}
         outliner = _Outliner(Library(normal), lift_constants, finish)
         for name, function in normal.functions():
             if (name in entries or not entries) and not is_unit(function):
