@@ -31,7 +31,7 @@ from termir.passes import Site, operands
 from termir.term import Term, brief
 
 from ...cleanup.dataflow import to_non_dataflow
-from ...cleanup.normal_form import NORMAL_FORM
+from ...cleanup.normal_form import normalize
 from ..common import arms, if_module_holds, terms_of
 from ..function_values import (
     bound_name,
@@ -109,7 +109,7 @@ _TO_CPS = sequence(
             value_rules("literal", _as_literal, examples=_names_as_values), keep_orphans=True
         ),
     ),
-    NORMAL_FORM,
+    normalize(),
     refuse_hidden_closures,
     add_continuations,
     bottom_up(pass_the_rest, keep_orphans=True),

@@ -9,8 +9,6 @@ Code outside the module keeps the direct style, so a function that crosses over 
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from termir import Module
 from termir.ir import (
     ANY,
@@ -32,7 +30,7 @@ from termir.ir import (
     let,
 )
 from termir.passes import Translation, module_pass, rebuilt, with_signature_rebuilt
-from termir.term import Task, binders, substitute, trampoline
+from termir.term import Task, binders, substitute, subtask, trampoline
 
 from ..common import name_supply
 from ..function_values import at_types, has_function_type, is_name, literal_of
@@ -86,11 +84,13 @@ def add_continuations(module: Module) -> Module:
     return module.updated(functions, types=map(translate, module.types))
 
 
-class Boundary(NamedTuple):
+class Boundary:
     """Coercions between a value in direct style, of a type A, and one of the type [A]."""
 
-    cps: Convention
-    translate: Translation
+    def __init__(self, cps: Convention, translate: Translation) -> None:
+        self.cps, self.translate = cps, translate
+        self._met: set[tuple[Type, bool]] = set()
+        self._shared: dict[tuple[Type, bool], Function] = {}
 
     def entry_point(self, inner: GlobalVar, old: Function) -> Function:
         """A function with the parameters and attributes of `old`, which calls its translation."""
@@ -112,8 +112,18 @@ class Boundary(NamedTuple):
         return value if self.cps.first_order else trampoline(self._coerced(value, ty, to_cps))
 
     def _coerced(self, value: Expr, ty: Type, to_cps: bool) -> Task[Expr]:
+        """A type that recurs gets one function for all its later uses, as types may double."""
         if not has_function_type(ty, self.cps.module):
             return value
+        if (key := (ty, to_cps)) not in self._met:
+            self._met.add(key)
+            return (yield from subtask(self._spelt_out(value, ty, to_cps)))
+        if key not in self._shared:
+            param = Var("value", ty if to_cps else self.translate(ty))
+            self._shared[key] = Function((param,), (yield self._spelt_out(param, ty, to_cps)))
+        return self._shared[key](value)
+
+    def _spelt_out(self, value: Expr, ty: Type, to_cps: bool) -> Task[Expr]:
         match ty:
             case TupleType(types):
                 fields = []
