@@ -119,9 +119,10 @@ def _require_bounded(module: Module, chosen: Mapping[str, Function], gone: Conta
     total = 0
     for name in (name for name in order if name in chosen or graph[name]):
         terms = postorder(module[name])
-        calls = [callee_name(part) for term in terms for part in term.children()]
-        added = sum(sizes[callee] for callee in calls if callee in chosen)
-        sizes[name] = len(terms) + added
+        parts = [part for term in terms for part in term.children()] if graph[name] else []
+        added = sum([sizes.get(callee_name(part), 0) for part in parts if type(part) is Apply])
+        if name in chosen:
+            sizes[name] = len(terms) + added
         if total + added > MAX_NODES:
             raise UnsupportedError(
                 f"inlining explodes: with @{name}, it adds over {MAX_NODES:,} nodes"
@@ -138,8 +139,9 @@ def _inlining(module: Module, chosen: Mapping[str, Function]) -> Strategy:
 
 
 def _inlinable(module: Module, names: Iterable[str]) -> dict[str, Function]:
-    recursive = recursive_names(module)
-    return {name: f for name in names if name not in recursive and can_unfold(f := module[name])}
+    found = {name: f for name in names if can_unfold(f := module[name])}
+    recursive = recursive_names(module) if found else ()
+    return {name: function for name, function in found.items() if name not in recursive}
 
 
 def _all_inlined(module: Module, chosen: Container[str]) -> bool:

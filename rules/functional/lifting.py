@@ -6,15 +6,22 @@
     }                                   invoke_pure_closure(%f, (1,))
                                       }
 
-A closure is first declared with the function's type, so that every rule keeps types. Where
-nothing needs that type it then goes, since Relax's closures have none.
+Each of its steps changes types, and so is a translation:
+
+1. Literals become globals, outermost first. A closure keeps the function's type.
+2. A function that makes a closure, for callers who only call it, returns an `Any`.
+3. A closure that is only called loses its type too, since Relax's closures have none.
 """
 
 from __future__ import annotations
 
-from termir import Module, RuleSet, Strategy, ops, rule, wildcards
+from collections.abc import Iterator, Mapping
+from typing import TypeGuard
+
+from termir import Module, RuleSet, Strategy, ops, rule, sequence, wildcards
 from termir.ir import (
     ANY,
+    NO_ATTRS,
     Apply,
     Binding,
     Call,
@@ -27,20 +34,24 @@ from termir.ir import (
     MatchCast,
     SeqExpr,
     ShapeExpr,
+    ShapeType,
     Tuple,
     TypeVar,
     Var,
     VarBinding,
     erase,
+    is_subtype,
     let,
+    seq,
     sizes_bound_by,
 )
-from termir.passes import Site
-from termir.term import Term, free_vars, postorder
+from termir.passes import Site, Translation, holds, map_functions, module_pass, operands, rebuilt
+from termir.term import NameSupply, Task, Term, free_vars, postorder, substitute
 
-from .captures import closed_over
-from .common import annotated, callee_name, if_module_holds, terms_of
-from .function_values import at_types, bound_name, is_polymorphic, without_types
+from ..cleanup.normal_form import merge_blocks
+from .captures import Captures, captures_of
+from .common import annotated, bindings_and_result, callee_name, name_supply, terms_of
+from .function_values import at_types, is_name, is_polymorphic, without_types
 from .signatures import (
     Redefinition,
     Redefinitions,
@@ -50,7 +61,7 @@ from .signatures import (
     mentions,
 )
 
-v, f, g, e, args, captured = wildcards("v f g e args captured")
+g, args, captured = wildcards("g args captured")
 
 
 def _stays(function: Function) -> bool:
@@ -58,46 +69,44 @@ def _stays(function: Function) -> bool:
     return "Primitive" in function.attrs or "Compiler" in function.attrs
 
 
-def _taking_captures(function: Function, itself: Var | None) -> tuple[Function, list[Expr]]:
-    """Captures go last. Sizes need no parameter of their own if the others bind them."""
-    closed, passed = closed_over(function, itself)
-    extra, own = closed.params[: len(passed)], function.params
-    bound = sizes_bound_by(param.ty for param in (*own, *extra[1:]))
-    if passed and isinstance(passed[0], ShapeExpr) and {*free_vars(passed[0])} <= {*bound}:
-        extra, passed = extra[1:], passed[1:]
-    body = function.body
-    if any(erase(param.ty, extra) is not param.ty for param in own):  # it would come too early
+def _is_lambda(term: Term) -> TypeGuard[Function]:
+    return type(term) is Function and not _stays(term)
+
+
+def _has_literal(function: Function) -> bool:
+    """Most literals are bound in the function's own blocks, where a glance finds them."""
+    values = (binding.value for binding in bindings_and_result(function.body)[0])
+    return Function in map(type, values) or holds(function, Function)
+
+
+def _closed(function: Function, captures: Captures) -> tuple[Function, tuple[Expr, ...]]:
+    """The function with its captures as last parameters, and what to pass for them."""
+    own, body, (sizes, variables) = function.params, function.body, captures
+    passed: tuple[Expr, ...] = variables
+    extra = variables
+    if sizes and not {*sizes} <= {*sizes_bound_by(param.ty for param in (*own, *variables))}:
+        passed, extra = (ShapeExpr(sizes), *passed), (Var("sizes", ShapeType(sizes)), *extra)
+    if any(p.ty.is_open and erase(p.ty, extra) is not p.ty for p in own):  # it would come too early
         own = tuple(Var(p.name, erase(p.ty, (*own, *extra))) for p in own)
         body = let(zip(function.params, own), body)
-    return closed.replace(params=(*own, *extra), body=body), passed
+    types = [var for var in free_vars(function) if type(var) is TypeVar]
+    closed = function.replace(
+        params=(*own, *extra),
+        body=body,
+        attrs=function.attrs.without("global_symbol") if function.attrs.entries else NO_ATTRS,
+        type_params=(*types, *function.type_params),
+        sizes=(*sizes, *function.sizes),
+    )
+    return closed, passed
 
 
-def lifted(function: Function, itself: Var | None, ctx: Site) -> Expr:
-    """fn (x) { e }  ==>  make_closure(@g, (c,)), with  def @g(x, c) { e }"""
-    types = tuple(var for var in free_vars(function) if isinstance(var, TypeVar))
-    new, passed = _taking_captures(function, itself)
-    new = new.replace(type_params=(*types, *function.type_params))
-    name = ctx.fresh_name(f"{ctx.name}_{'lambda' if itself is None else itself.name}")
-    value: Expr = GlobalVar(name, new.ty)
+def _closure(name: GlobalVar, function: Function, passed: tuple[Expr, ...]) -> Expr:
+    """It is as polymorphic as the function was, whatever stands in for its type parameters."""
+    types = tuple([var for var in free_vars(function) if type(var) is TypeVar])
     if not passed and not (types and function.type_params):
-        value = at_types(value, types)
-    else:  # the closure is as polymorphic as the function was, whatever stands in here
-        callee = at_types(value, (*types, *[ANY] * len(function.type_params)))
-        value = ops.make_closure(callee, Tuple(tuple(passed)))
-    if itself is not None and itself in free_vars(function):
-        new = new.replace(body=let([(itself, value)], new.body))
-    ctx.define(name, new)
-    return value
-
-
-@rule(VarBinding(v, f.is_a(Function)), when=lambda v, f, ctx: v is ctx.itself and not _stays(f))
-def lift_named(v: Var, f: Function, ctx: Site) -> Binding:
-    return VarBinding(v, lifted(f, v, ctx))
-
-
-@rule(f.is_a(Function), when=lambda f, ctx: ctx.functions and ctx.itself is None and not _stays(f))
-def lift_anonymous(f: Function, ctx: Site) -> Expr:
-    return annotated(lifted(f, None, ctx), f.ty)
+        return at_types(name, types)
+    callee = at_types(name, (*types, *[ANY] * len(function.type_params)))
+    return Call(ops.make_closure, (callee, Tuple(passed)))
 
 
 @rule(Apply(ops.make_closure(g, Tuple(captured)), args))
@@ -105,8 +114,86 @@ def call_itself(
     g: Expr, captured: tuple[Expr, ...], args: tuple[Expr, ...], ctx: Site
 ) -> Expr | None:
     """Inside @g,  make_closure(@g, (c,))(x)  ==>  @g(x, c)"""
-    name = without_types(g)
-    return g(*args, *captured) if isinstance(name, GlobalVar) and name.name == ctx.name else None
+    is_own = ctx.functions and without_types(g).ty is ctx.functions[0].ty
+    return g(*args, *captured) if is_own else None
+
+
+_CALL_ITSELF, _MERGE = RuleSet(call_itself), RuleSet(merge_blocks)
+
+
+def _with_names(value: Expr, names: Mapping[Term, Expr]) -> Expr:
+    return (
+        substitute(value, {v: names[v] for v in free_vars(value) if v in names}) if names else value
+    )
+
+
+class _Lifter:
+    """Lifts the literals of one global, then those in what it has lifted, and so on."""
+
+    def __init__(self, root: str, function: Function, names: NameSupply) -> None:
+        self.root, self.names = root, names
+        self.functions = [(root, function)]
+        """The global and those made from it. The list grows as it is worked through."""
+        self.recursive: set[str] = set()
+
+    def lifted(self) -> Iterator[tuple[str, Function]]:
+        for name, function in self.functions:
+            if _has_literal(function):
+                function = self.without_lambdas(function)
+            yield name, _CALL_ITSELF(function) if name in self.recursive else function
+
+    def lift(self, function: Function, itself: Var | None) -> Expr:
+        """fn (x) { e }  ==>  make_closure(@g, (c,)),  with  def @g(x, c) { e }"""
+        new, passed = _closed(function, captures_of(function, but=(itself,)))
+        name = self.names.fresh(f"{self.root}_{'lambda' if itself is None else itself.name}")
+        value = _closure(GlobalVar(name, new.ty), function, passed)
+        if itself is not None and itself in free_vars(function):
+            if is_name(value):
+                new = new.replace(body=substitute(new.body, {itself: value}))
+            else:
+                new = new.replace(body=let([(itself, value)], new.body))
+                self.recursive.add(name)
+        self.functions.append((name, new))
+        return value
+
+    def without_lambdas(self, function: Function) -> Function:
+        translate, unnamed = Translation(), []
+
+        @translate.register(Function)
+        def literal(old: Function) -> Task[Function] | Expr:
+            if _stays(old):
+                return rebuilt(old)
+            unnamed.append(old)
+            return annotated(self.lift(old, None), old.ty)
+
+        @translate.register(SeqExpr)
+        def code(old: SeqExpr) -> Task[Expr]:
+            """A variable for a name gives way to that name, and so is never captured."""
+            blocks = []
+            names: dict[Term, Expr] = {}
+            for block in old.blocks:
+                bindings = []
+                for binding in block.bindings:
+                    var, value = binding.var, _with_names(binding.value, names)
+                    is_let = type(binding) is VarBinding
+                    value = self.lift(value, var) if is_let and _is_lambda(value) else (yield value)
+                    if is_let and is_name(value) and is_subtype(value.ty, var.ty):
+                        names[var] = value
+                    else:
+                        bindings.append(binding.replace(value=value))
+                blocks.append(block.rebuild(tuple(bindings)))
+            return seq(blocks, (yield _with_names(old.body, names)))
+
+        result = function.replace(body=translate(function.body))
+        return _MERGE(result) if unnamed else result
+
+
+@module_pass
+def lift_lambdas(module: Module) -> Module:
+    names = name_supply(module)
+    lifters = [_Lifter(name, f, names) for name, f in module.functions() if _has_literal(f)]
+    lifted = {name: function for lifter in lifters for name, function in lifter.lifted()}
+    return module.updated(lifted) if lifted else module
 
 
 def _is_closure(binding: Binding) -> bool:
@@ -114,8 +201,8 @@ def _is_closure(binding: Binding) -> bool:
     var, value = binding.var, binding.value
     if value.ty is not ANY or not isinstance(var.ty, FuncType) or isinstance(binding, MatchCast):
         return False
-    held = free_vars(value) if isinstance(value, Call) else ()
-    return not any(isinstance(v, Var) and is_polymorphic(v.ty) for v in (var, *held))
+    held = operands(value.args[1]) if type(value) is Call and value.op is ops.make_closure else ()
+    return not any(type(v) is Var and is_polymorphic(v.ty) for v in (var, *held))
 
 
 def _untyped_results(module: Module) -> Redefinitions:
@@ -142,32 +229,38 @@ def _untyped_results(module: Module) -> Redefinitions:
     }
 
 
-def only_called(root: Term) -> dict[Expr, bool]:
-    """The closures that need no function type, and whether a plain call of each is left."""
-    terms = postorder(root)
+def only_called(function: Function) -> list[Var]:
+    """The closures that need no function type."""
+    terms = postorder(function)
     uses = mentions(terms)
-    uses.subtract(term.args[0] for term in terms if type(term) is Call and term.op.invokes)
+    uses.subtract([term.args[0] for term in terms if type(term) is Call and term.op.invokes])
     untyped = [term.body for term in terms if type(term) is Function and term.ret_ty is ANY]
-    uses.subtract(body.body for body in untyped if isinstance(body, SeqExpr))
-    called = {term.function for term in terms if type(term) is Apply}
+    uses.subtract([body.body for body in untyped if isinstance(body, SeqExpr)])
     closures = [term.var for term in terms if type(term) is VarBinding and _is_closure(term)]
-    return {var: var in called for var in closures if uses[var] == 1}
+    return [var for var in closures if uses[var] == 1]
 
 
-@rule(e.is_a(Apply), when=lambda e: isinstance(e.function, Var))
-def invoke(e: Apply, ctx: Site) -> Expr | None:
-    """f(x)  ==>  invoke_closure(f, (x,))"""
-    if e.function not in ctx.fact(only_called):
-        return None
-    op = ops.invoke_closure if e.effect else ops.invoke_pure_closure
-    return op(e.function, Tuple(e.args), ty_args=(e.ty,))
+def _with_untyped_closures(name: str, function: Function) -> Function:
+    """let f: fn(A) -> B = c; f(x)  ==>  let f: Any = c; invoke_closure(f, (x,))"""
+    closures = only_called(function) if holds(function, FuncType) else ()
+    if not (untyped := {var: var.replace(ty=ANY) for var in closures}):
+        return function
+    translate = Translation(untyped)
+
+    @translate.register(Apply)
+    def invoke(call: Apply) -> Task[Expr]:
+        if not isinstance(call.function, Var) or call.function not in untyped:
+            return (yield from rebuilt(call))
+        op = ops.invoke_closure if call.effect else ops.invoke_pure_closure
+        operands = untyped[call.function], Tuple(tuple((yield call.args)))
+        return Call(op, operands, ty_args=(call.ty,))
+
+    return translate(function)
 
 
-@rule(e.is_a(VarBinding), when=lambda e: _is_closure(e))
-def forget_type(e: VarBinding, ctx: Site) -> Binding | None:
-    """let f: fn(A) -> B = make_closure(...)  ==>  let f: Any = ...,  once it is only invoked"""
-    is_only_invoked = ctx.fact(only_called).get(e.var) is False
-    return VarBinding(e.var.replace(ty=ANY), e.value) if is_only_invoked else None
+@module_pass
+def forget_closure_types(module: Module) -> Module:
+    return map_functions(module, _with_untyped_closures, relink=False)
 
 
 def has_no_lambdas(module: Module) -> bool:
@@ -175,14 +268,13 @@ def has_no_lambdas(module: Module) -> bool:
     return all(_stays(term) for term in inner if isinstance(term, Function))
 
 
-_PASS = if_module_holds(
-    (Function, FuncType),
-    RuleSet(lift_named, lift_anonymous, bound_name, call_itself),
+_STEPS = sequence(
+    lift_lambdas,
     changing_signatures(_untyped_results, lambda new: RuleSet(following_calls(new))),
-    if_module_holds([FuncType], RuleSet(invoke, forget_type)),
+    forget_closure_types,
 ).described("lambda_lift", has_no_lambdas)
 
 
 def lambda_lift() -> Strategy:
     """Make every local function a global one, and a closure of it if it captures anything."""
-    return _PASS
+    return _STEPS

@@ -28,10 +28,9 @@ from termir.ir import (
     is_subtype,
 )
 from termir.passes import Alias, holds, is_atom, is_flat
-from termir.term import Term, postorder
+from termir.term import Term, free_vars, postorder
 
 from ..cleanup.dataflow import to_non_dataflow
-from ..cleanup.dead_code import captured
 from ..cleanup.normal_form import NORMAL_FORM, merge_blocks
 from .common import functions_of, terms_of
 
@@ -94,7 +93,8 @@ def movable(root: Term) -> set[Var]:
     """
     order = postorder(root, enter=lambda term: not isinstance(term, (Var, Type)))
     parts = {term: () if isinstance(term, (Var, Type)) else term.children() for term in order}
-    in_functions = captured(root)
+    functions = [term for term in order[:-1] if type(term) is Function]
+    in_functions = {var for function in functions for var in free_vars(function)}
     free = {term for term in order if isinstance(term, Binding) and _can_move(term, in_functions)}
     size, found = _sizes(parts, free), set()
     # The body or branch that has all of a term's uses: its parent and position. None if several do.

@@ -22,6 +22,7 @@ from termir.ir import (
     TupleType,
     Var,
     VarBinding,
+    globals_used,
     let,
     seq,
 )
@@ -76,6 +77,9 @@ def trimmed(module: Module) -> Redefinitions:
     read: dict[str, set[int]] = defaultdict(set)
     found: dict[str, Redefinition] = {}
 
+    def calls_known(caller: Term) -> bool:
+        return not widths.keys().isdisjoint(globals_used(caller))
+
     def note_reads(caller: Term) -> None:
         for name, fields in _reads(caller, widths):
             read[name].update(fields)
@@ -85,9 +89,14 @@ def trimmed(module: Module) -> Redefinitions:
         for name in group if group in recursive else ():
             note_reads(module[name])
         for name in group:
+            function = old = module[name]
             if name in read and len(fields := tuple(sorted(read[name]))) < widths[name]:
-                found[name] = Redefinition(_TIDY(_returning(known[name], fields)), fields=fields)
-            note_reads(found[name].function if name in found else module[name])
+                function = _returning(known[name], fields)
+                if calls_known(old):
+                    function = _TIDY(function)
+                found[name] = Redefinition(function, fields=fields)
+            if calls_known(old):
+                note_reads(function)
     return found
 
 

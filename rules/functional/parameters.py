@@ -8,35 +8,39 @@ remove_unused_parameters   ==>    def @f(%t_0) { %t_0 }             @f(%a)
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import compress
+from collections.abc import Mapping
 
 from termir import Module, RuleSet, Strategy, fixpoint
 from termir.ir import (
     Apply,
+    Effect,
     Expr,
     Function,
     GlobalVar,
-    MatchCast,
     SeqExpr,
+    SizeVar,
     Tuple,
     TupleType,
     Type,
     Var,
-    VarBinding,
+    globals_used,
     let,
+    seq,
     sizes_bound_by,
 )
-from termir.term import Task, Term, free_vars, reach, trampoline, visitor
+from termir.passes import Translation, module_pass, rebuilt
+from termir.rewrite import staged
+from termir.term import Task, Term, free_vars, trampoline, visitor
 
 from ..cleanup.bindings import alias, project
 from ..cleanup.dead_code import unused_binding
-from .common import callee_name, terms_of
+from .common import annotated, callee_name
+from .function_values import at_types, type_args
 from .signatures import (
     Redefinition,
     Redefinitions,
     changing_signatures,
+    escaping_functions,
     following_calls,
     known_functions,
 )
@@ -45,55 +49,86 @@ MAX_FIELDS = 100_000
 """A tuple type of more tensors than this stays one parameter."""
 
 
-def _sources(module: Module, known: Mapping[str, Function]) -> dict[Term, list[Term]]:
-    """Where each variable gets its value: a binding, the arguments, or for a size a parameter."""
-    sources: dict[Term, list[Term]] = defaultdict(list)
-    for function in known.values():
-        used = set(free_vars(function.body))
-        for param in sorted(function.params, key=lambda param: param not in used):
-            for size in sizes_bound_by([param.ty]):
-                if not {*sources[size]} & {*function.params}:
-                    sources[size].append(param)
-    for term in terms_of(module):
-        if isinstance(term, VarBinding):
-            sources[term.var].append(term.value)
-        elif isinstance(term, Apply) and (name := callee_name(term)) in known:
-            for param, arg in zip(known[name].params, term.args):
-                sources[param].append(arg)
-    return sources
+def _tellers(function: Function) -> dict[SizeVar, Var]:
+    """For each size of the function a parameter that tells it; if possible, one that is used."""
+    used = set(free_vars(function.body))
+    params = sorted(function.params, key=lambda param: param not in used)
+    return {size: param for param in params[::-1] for size in sizes_bound_by([param.ty])}
 
 
 def _needed(module: Module, known: Mapping[str, Function]) -> set[Term]:
     """All that a result or an effect depends on. An argument is needed only if its parameter is."""
-    sources = _sources(module, known)
+    needed: set[Term] = set()
+    stack: list[Term] = [f for name, f in module.functions() if name not in known]
+    waiting: dict[Term, list[Term]] = defaultdict(list)
 
-    def needs(term: Term) -> Sequence[Term]:
-        match term:
-            case SeqExpr():
-                kept = [b for b in term.bindings() if isinstance(b, MatchCast) or b.value.effect]
-                return [term.body, *kept]
-            case Apply(function) if callee_name(term) in known:
-                return [function]
-            case GlobalVar():
-                return []
-        return [*sources.get(term, ()), *term.children()]
+    def if_needed(var: Term, source: Term) -> None:
+        (stack if var in needed else waiting[var]).append(source)
 
-    roots: list[Term] = [f for name, f in module.functions() if name not in known]
-    roots += [part for function in known.values() for part in (function.body, function.ret_ty)]
-    return set(reach(roots, needs))
+    for function in known.values():
+        stack += function.body, function.ret_ty
+        for size, param in _tellers(function).items() if function.sizes else ():
+            if_needed(size, param)
+    while stack:
+        if (term := stack.pop()) in needed:
+            continue
+        needed.add(term)
+        stack += waiting.pop(term, ())
+        if type(term) is SeqExpr:
+            stack.append(term.body)
+            for binding in term.bindings():
+                if_needed(binding.var, binding.value)
+                for size in binding.sizes:
+                    if_needed(size, binding.var)
+                if binding.value.effect is Effect.EFFECTFUL:
+                    stack.append(binding.var)
+        elif type(term) is Apply and (name := callee_name(term)) in known:
+            stack.append(term.function)
+            for param, arg in zip(known[name].params, term.args):
+                if_needed(param, arg)
+        elif type(term) is not GlobalVar:
+            stack += term.children()
+    return needed
 
 
-def _without_unused(module: Module) -> Redefinitions:
-    known, new = known_functions(module, lambda function: function.params), {}
+def _without_unused(module: Module) -> Module:
+    """Mark and sweep. A function that passes fewer arguments loses its dead code too."""
+    known = known_functions(module, lambda function: function.params)
     needed = _needed(module, known) if known else set()
-    for name, function in known.items():
-        if not all(keep := [param in needed for param in function.params]):
-            params = tuple(compress(function.params, keep))
-            bound = sizes_bound_by(param.ty for param in params)
-            sizes = tuple(size for size in function.sizes if size in bound)
-            smaller = function.replace(params=params, sizes=sizes)
-            new[name] = Redefinition(smaller, partial(compress, selectors=keep))
-    return new
+    smaller = {
+        name: _with_needed_params(function, needed)
+        for name, function in known.items()
+        if not needed.issuperset(function.params)
+    }
+    if not smaller:
+        return module
+    sweep = Translation()
+
+    @sweep.register(SeqExpr)
+    def code(old: SeqExpr) -> Task[Expr]:
+        live = [k.rebuild(tuple([b for b in k.bindings if b.var in needed])) for k in old.blocks]
+        return seq((yield live), (yield old.body))
+
+    @sweep.register(Apply)
+    def call(old: Apply) -> Task[Expr]:
+        if (name := callee_name(old)) not in smaller:
+            return (yield from rebuilt(old))
+        callee = at_types(GlobalVar(name, smaller[name].ty), type_args(old.function))
+        args = yield [arg for param, arg in zip(known[name].params, old.args) if param in needed]
+        return annotated(callee(*args), old.ty)
+
+    changed = dict(smaller)
+    for name, old in module.functions():
+        new = smaller.get(name, old)
+        if not smaller.keys().isdisjoint(globals_used(old)) or (new is not old and free_vars(new)):
+            changed[name] = new.replace(body=sweep(new.body))
+    return module.updated(changed)
+
+
+def _with_needed_params(function: Function, needed: set[Term]) -> Function:
+    params = tuple(filter(needed.__contains__, function.params))
+    bound = sizes_bound_by(param.ty for param in params) if function.sizes else ()
+    return function.replace(params=params, sizes=tuple(filter(bound.__contains__, function.sizes)))
 
 
 @visitor
@@ -102,7 +137,7 @@ def _width(ty: Type) -> Task[int]:
 
 
 def _expands(param: Var) -> bool:
-    return isinstance(param.ty, TupleType) and _width(param.ty) <= MAX_FIELDS
+    return type(param.ty) is TupleType and _width(param.ty) <= MAX_FIELDS
 
 
 def _spread(name: str, ty: Type, params: list[Var]) -> Task[Expr]:
@@ -145,9 +180,13 @@ def _without_tuples(module: Module) -> Redefinitions:
     return {name: _flattened(function) for name, function in known.items()}
 
 
-_REMOVE = fixpoint(
-    changing_signatures(_without_unused, lambda new: RuleSet(following_calls(new), unused_binding))
-).described("remove_unused_parameters", lambda module: not _without_unused(module))
+_ONCE = module_pass(_without_unused, "drop_parameters")
+
+# A function becomes known if the code that used it as a value goes.
+_REMOVE = staged(
+    lambda module: fixpoint(_ONCE) if len(module) > 1 and escaping_functions(module) else _ONCE,
+    _ONCE,
+).described("remove_unused_parameters", lambda module: _ONCE(module) is module)
 
 _EXPAND = changing_signatures(
     _without_tuples, lambda new: RuleSet(following_calls(new), project, alias, unused_binding)

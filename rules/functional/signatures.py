@@ -8,12 +8,12 @@ from itertools import chain
 from typing import NamedTuple, TypeGuard
 
 from termir import Module, Rule, RuleSet, Strategy, parse, rule, sequence, wildcards
-from termir.ir import Apply, Expr, Function, GlobalVar, Instantiate
+from termir.ir import Apply, Expr, Function, GlobalVar, Instantiate, globals_used
 from termir.passes import module_pass
 from termir.rewrite import staged
-from termir.term import Term
+from termir.term import Term, postorder
 
-from .common import annotated, callee_name, internal_functions, terms_of
+from .common import annotated, callee_name, internal_functions
 from .function_values import at_types, type_args
 
 (call,) = wildcards("call")
@@ -30,11 +30,16 @@ def mentions(terms: Iterable[Term]) -> Counter[Term]:
     return counts
 
 
+def escaping_functions(module: Module) -> set[str]:
+    """The globals that are used as values."""
+    callers = [function for _, function in module.functions() if globals_used(function)]
+    return {value.name for value in mentions(postorder(*callers)) if type(value) is GlobalVar}
+
+
 def known_functions(module: Module, wanted: Callable[[Function], object]) -> dict[str, Function]:
     """The wanted internal functions that are only ever called, so that signatures may change."""
     found = {name: f for name, f in internal_functions(module).items() if wanted(f)}
-    values = mentions(terms_of(module)) if found else ()
-    escaping = {value.name for value in values if isinstance(value, GlobalVar)}
+    escaping = escaping_functions(module) if found else ()
     return {name: function for name, function in found.items() if name not in escaping}
 
 

@@ -7,7 +7,7 @@ from examples import abstract_machine
 from termir import get_pass
 from termir.eval import Data
 from termir.ir import Function, UnsupportedError
-from termir.term import find_all
+from termir.term import find_all, postorder
 from termir_rules.functional import monomorphize
 from termir_rules.functional.outputs import trimmed
 from tests.support.passes import rewrites
@@ -134,6 +134,24 @@ def test_lifted_closures_recurse_off_the_python_stack():
     assert termir.run(lifted, 3000) == 3000
 
 
+def test_a_closed_function_is_not_captured():
+    text = """let %square = fn (%y: int32) { %y * %y };
+    if (%x > 0) { let %f = fn (%y: int32) { %square(%y) + 1 }; %f(%x) } else { %square(%x) }"""
+    lifted = get_pass("lambda_lift")(termir.parse(main(text)))
+    assert "closure" not in termir.dumps(lifted)
+    assert [termir.run(lifted, x) for x in (3, -3)] == [10, 9]
+
+
+def test_lifting_minds_a_variable_that_two_branches_bind():
+    x, y = (termir.var(name, (), "int32") for name in "xy")
+    closed, capturing = termir.ir.function([y], -y), termir.ir.function([y], y * x)
+    f = termir.ir.Var("f", closed.ty)
+    then, otherwise = (termir.ir.let([(f, each)], f(x)) for each in (closed, capturing))
+    module = termir.Module({"main": termir.ir.function([x], termir.ir.If(x > 0, then, otherwise))})
+    termir.check(lifted := get_pass("lambda_lift")(module))
+    assert [termir.run(lifted, x) for x in (3, -3)] == [-3, 9]
+
+
 def test_cps():
     rewrites(
         "to_cps",
@@ -159,6 +177,27 @@ def test_cps_wraps_functions_that_cross_the_boundary():
     )
     use = termir.ir.function([], caller["main"](result.global_var("main")))
     assert termir.run(result.add("use", use), entry="use") == 18
+
+
+@pytest.mark.parametrize(
+    "doubled", ["(%t{0}, %t{0})", "fn (%g) {{ if (True) {{ %t{0} }} else {{ %g }} }}"]
+)
+def test_the_cps_wrapper_does_not_double_with_the_result_type(doubled):
+    def converted(levels):
+        steps = "".join(f"let %t{i + 1} = {doubled.format(i)};" for i in range(levels))
+        return get_pass("to_cps")(
+            termir.parse(main(f"let %t0 = fn () {{ %x }}; {steps} %t{levels}"))
+        )
+
+    termir.check(result := converted(40))
+    assert len(postorder(result["main"])) < 5_000
+
+
+def test_the_cps_wrapper_coerces_each_use_of_a_type():
+    result = get_pass("to_cps")(termir.parse(main("(fn () { %x }, fn () { 2 }, fn () { -%x })")))
+    functions = result.global_var("main")(termir.const(5))
+    use = termir.ir.function([], termir.ir.Tuple([functions[i]() for i in range(3)]))
+    assert termir.run(result.add("use", use), entry="use") == (5, 2, -5)
 
 
 def test_cps_refuses_what_it_cannot_wrap():
