@@ -31,21 +31,26 @@ class _Step(NamedTuple):
 def run_expansion(expansion: Callable[..., Expr], /, *operands: object, **attrs: object) -> object:
     """Expand at the operands' own shapes, and run each of the calls that come of it."""
     values: dict[Term, object] = {}
-
-    def spelled(value: object) -> Expr:
-        if isinstance(value, np.ndarray):
-            variable = _variable(len(values), value.shape, dtypes.from_numpy(value.dtype))
-            values[variable] = value
-            return variable
-        return Tuple(tuple(map(spelled, value))) if isinstance(value, tuple) else as_expr(value)
-
-    result, steps = _plan(expansion, tuple(map(spelled, operands)), Attrs.of(attrs))
+    result, steps = _plan(
+        expansion, tuple([_spelled(x, values) for x in operands]), Attrs.of(attrs)
+    )
     for (term, function, inputs), dead in steps:
         value = function(*[values[each] for each in inputs])
         values[term] = np.asarray(value) if isinstance(value, np.generic) else value
         for each in dead:
             del values[each]
     return values[result]
+
+
+def _spelled(value: object, values: dict[Term, object]) -> Expr:
+    """An operand with a variable for each array, which is entered in `values`."""
+    if isinstance(value, np.ndarray):
+        variable = _variable(len(values), value.shape, dtypes.from_numpy(value.dtype))
+        values[variable] = value
+        return variable
+    if isinstance(value, tuple):
+        return Tuple(tuple([_spelled(field, values) for field in value]))
+    return as_expr(value)
 
 
 @lru_cache(maxsize=4096)
