@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from termir.ir import Module, UnsupportedError
 from termir.ops.aten.runtime import first_line
-from termir.term import ParseError, TermirError
+from termir.term import ParseError, TermirError, collector_paused
 
 from ..files import replacing
 from . import vetting
@@ -35,7 +35,8 @@ def load(path: str | PathLike[str]) -> Module:
         with open(name, "rb") as file:
             if not zipfile.is_zipfile(file):
                 raise ParseError("it is not an archive of torch.export.save")
-        return _read(PT2ArchiveReader(name))
+        with collector_paused():
+            return _read(PT2ArchiveReader(name))
     except OSError as error:
         raise TermirError(f"cannot read {name}: {error.strerror}") from None
     except TermirError as error:
@@ -104,7 +105,7 @@ def save(module: Module, path: str | PathLike[str]) -> None:
     if convention is not None and isinstance(convention.input_tree, str):
         trees["in_spec"] = convention.input_tree
     program = write_program(module, strict=False)
-    with replacing(path) as draft, torch.no_grad():
+    with replacing(path) as draft, torch.no_grad(), collector_paused():
         try:
             with _Writer(fspath(draft)) as writer:
                 writer.trees = trees

@@ -31,6 +31,8 @@ _MUTATIONS = (
     OutputKind.PARAMETER_MUTATION,
     OutputKind.USER_INPUT_MUTATION,
 )
+_SIZES = (torch.ops.aten.sym_size.int, torch.ops.aten.sym_numel.default)
+"""Their values are read from the nodes' symbols."""
 
 
 @cache
@@ -43,7 +45,7 @@ def decompositions() -> dict[OpOverload, Callable[..., object]]:
 def _is_ready(node: Node) -> bool:
     """Whether a node is functional and has no decomposition, and so needs no tracing."""
     op = node.target
-    if isinstance(op, OpOverload) and op not in READERS:
+    if isinstance(op, OpOverload) and op not in READERS and op not in _SIZES:
         return not (op._schema.is_mutable or op._can_decompose() or op in decompositions())
     return not (isinstance(op, HigherOrderOperator) and op.name().startswith("wrap"))
 

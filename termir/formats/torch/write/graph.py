@@ -14,7 +14,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 from termir.ir import Constant, Function, Module, TupleType, UnsupportedError
-from termir.term import find_all, trampoline
+from termir.term import collector_paused, find_all, trampoline
 
 from .common import Tensor
 from .interpreter import Closure, Interpreter, Value, fresh, nested, reachable
@@ -80,6 +80,7 @@ def trace(
         enable_python_dispatcher(),
         traceback.preserve_node_meta(),
         torch.no_grad(),
+        collector_paused(),
     ):
         graph = make_fx(run, pre_dispatch=True)(*fakes)
     for part in graph.modules():

@@ -66,7 +66,7 @@ _ON_SIZES: dict[str, Callable[..., int]] = {
     **{name: sizes.FUNCTIONS[name] for name in ("add", "sub", "mul", "floordiv", "floormod")},
     **{name: sizes.FUNCTIONS[name] for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{"min": torch.sym_min, "max": torch.sym_max, "not": torch.sym_not},
-    **{"and": operator.and_, "or": operator.or_},
+    **{"and": operator.and_, "or": operator.or_, "if_then_else": torch.sym_ite},
 }
 
 

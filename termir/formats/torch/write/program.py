@@ -90,17 +90,25 @@ def _convention(function: Function, stored: Convention | None) -> Convention:
     return Convention(tuple(map(Leaf, names)), results, input_tree, output_tree, None, ())
 
 
+def _loaded(tree: str) -> pytree.TreeSpec:
+    advice = "import what defines the program's inputs and outputs"
+    need(vetting.imports_nothing(tree), f"{advice}: it names a module that is not imported")
+    try:
+        return pytree.treespec_loads(tree)
+    except NotImplementedError as error:  # a class is not registered
+        raise UnsupportedError(f"{advice}: {error}") from None
+
+
 def _trees(convention: Convention, strict: bool) -> Sequence[pytree.TreeSpec]:
     """Unless `strict`, a flat tree stands in for one whose classes are not at hand."""
     trees = []
     flat = flat_trees(len(convention.inputs), len(convention.outputs))
     for tree, stand_in in zip((convention.input_tree, convention.output_tree), flat):
         try:
-            if isinstance(tree, str) and not vetting.imports_nothing(tree):
-                raise NotImplementedError("it names a module that is not imported")
-            trees.append(pytree.treespec_loads(tree) if isinstance(tree, str) else tree)
-        except NotImplementedError as error:
-            need(not strict, f"import what defines the program's inputs and outputs: {error}")
+            trees.append(_loaded(tree) if isinstance(tree, str) else tree)
+        except UnsupportedError:
+            if strict:
+                raise
             trees.append(stand_in)
     return trees
 
