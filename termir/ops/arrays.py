@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from termir.ir import dtypes
 
@@ -61,19 +62,34 @@ def quotient(total: Array, count: ArrayLike) -> Array:
     return np.asarray((total - np.fmod(total, divisor)) // divisor)
 
 
-def limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
-    """The least and the greatest value of a dtype."""
-    if dtype.kind == "f" and dtype.itemsize > 1:
-        return -np.inf, np.inf
-    if dtype.kind == "b":
-        return False, True
+@cache
+def float_info(dtype: DTypeLike) -> np.finfo[np.floating]:
+    """`np.finfo`, for bfloat16 and the 8-bit floats too."""
+    if issubclass(kind := np.dtype(dtype).type, np.inexact):
+        return np.finfo(np.dtype(kind).name)
     import ml_dtypes
 
-    is_float = dtypes.is_float(dtype.name)
-    if is_float and np.isinf(np.asarray(np.inf).astype(dtype)):
-        return -np.inf, np.inf
-    info = (ml_dtypes.finfo if is_float else ml_dtypes.iinfo)(dtype)
-    return np.asarray(info.min).item(), np.asarray(info.max).item()
+    info: np.finfo[np.floating] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return info
+
+
+@cache
+def finite_limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
+    """The least and the greatest finite value of a dtype of numbers."""
+    if not dtypes.is_integer(dtype.name):
+        return float(float_info(dtype).min), float(float_info(dtype).max)
+    bits = int(dtype.name.partition("int")[2])
+    least = 0 if dtype.name.startswith("u") else -(1 << bits - 1)
+    return least, least + (1 << bits) - 1
+
+
+@cache
+def limits(dtype: np.dtype[np.generic]) -> tuple[float, float]:
+    """The least and the greatest value of a dtype."""
+    if dtype.kind == "b":
+        return False, True
+    is_unbounded = dtypes.is_float(dtype.name) and np.isinf(np.asarray(np.inf).astype(dtype))
+    return (-np.inf, np.inf) if is_unbounded else finite_limits(dtype)
 
 
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:

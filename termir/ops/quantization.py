@@ -5,6 +5,7 @@ from __future__ import annotations
 from termir.ir import Expr, OpKind, TensorType, Type, dtypes, operator
 from termir.ir import domains as dom
 
+from .arrays import finite_limits
 from .binary import clip
 from .common import FLOATS, positive_axis, require, require_float, same_shape
 from .manipulate import aligned, reshaped
@@ -49,15 +50,13 @@ def quantize(
 @quantize.def_expansion
 def _(data: Expr, scale: Expr, zero_point: Expr, *, axis: int, out_dtype: str) -> Expr:
     """The shift and the limits are in float64, which holds every 32-bit integer."""
-    import ml_dtypes
-
     whole, given = dtypes.is_integer(out_dtype), {dtype_of(data), dtype_of(scale)}
-    limits = (ml_dtypes.iinfo if whole else ml_dtypes.finfo)(dtypes.to_numpy(out_dtype))
+    least, greatest = finite_limits(dtypes.to_numpy(out_dtype))
     shared = dtype_of(data) if len(given) == 1 else "float64" if "float64" in given else "float32"
     scaled = as_dtype(data, shared) / _per_channel(scale, data, axis, shared)
     shift = _per_channel(zero_point, data, axis, "float64")
     shifted = as_dtype(round(scaled) if whole else scaled, "float64") + shift
-    return as_dtype(clip(shifted, float(limits.min), float(limits.max)), out_dtype)
+    return as_dtype(clip(shifted, float(least), float(greatest)), out_dtype)
 
 
 @channelwise

@@ -11,8 +11,7 @@ from multipledispatch import Dispatcher
 from termir.eval import Closure, Data, Ref
 from termir.eval.values import show_value
 from termir.ir import dtypes
-
-from .generate.arrays import float_info
+from termir.ops.arrays import float_info
 
 
 class Tolerance(NamedTuple):

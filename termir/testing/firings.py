@@ -12,11 +12,10 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from termir.analysis import reachable, work
 from termir.ir import Binding, Call, Constant, Expr, Module, SizeVar, TensorType, Tuple, Type, Var
-from termir.language import NoMeaning, language_of
 from termir.passes import Roots, Site, Translation, TypeChangeError, rebuilt
 from termir.rewrite import Context, Firing, Observer, Rule, RuleError, Step, Strategy, as_strategy
 from termir.rewrite.rule import Matcher
@@ -31,8 +30,9 @@ from .generate.instantiate import parts_matched
 from .generate.literals import numbers_in
 from .generate.slots import is_inner
 from .oracle import Claim, Counterexample, Oracle, Refuted
-from .term_language import TermOracle
+from .term_language.firings import TermValidator
 
+S = TypeVar("S", bound=Module | Term)
 _DEPTHS = (0, 1, 2, 4, 1 << 30)
 """How far below its pattern a firing is followed, for a rule that looks further than that."""
 _SMALL, _LARGE = 1 << 21, 1 << 26
@@ -58,8 +58,12 @@ def verified(step: Step, seed: int = 0) -> Strategy:
 
 
 @many_runs()
-def _verifying(strategy: Strategy, seed: int, subject: Module, observer: Observer | None) -> Module:
-    validator = Validator(subject, Dice(seed))
+def _verifying(strategy: Strategy, seed: int, subject: S, observer: Observer | None) -> S:
+    validator: Validator | TermValidator
+    if isinstance(subject, Term) and not isinstance(subject, Expr):
+        validator = TermValidator(subject, Dice(seed))
+    else:
+        validator = Validator(subject, Dice(seed))
 
     def check(firing: Firing, context: Context) -> None:
         if (firing.rule.module or "").partition(".")[0] != "termir_rules":
@@ -73,9 +77,14 @@ def _verifying(strategy: Strategy, seed: int, subject: Module, observer: Observe
         raise
     validator.check_the_rest(result, strategy)
     if validator.unchecked:
-        message = f"the result is NOT verified, and may be wrong: {validator.shortfall()}"
+        message = f"the result is NOT verified, and may be wrong: {shortfall(validator.unchecked)}"
         warnings.warn(message, UncheckedFiringWarning, stacklevel=2)
     return result
+
+
+def shortfall(unchecked: Counter[Rule]) -> str:
+    counts = ", ".join(f"{count} of {rule.name}" for rule, count in unchecked.items())
+    return f"some firings could not be run ({counts})"
 
 
 class FiringHook(Observer):
@@ -208,37 +217,16 @@ class Validator:
         """How many were shown to be right only by running whole functions."""
         self._homes: set[str | None] = set()
         """The functions that hold the unchecked firings."""
-        self._terms: dict[tuple[Term, object], bool] = {}
         self._library = subject if isinstance(subject, Module) else None
         self._isolate = Isolator()
         self._forms: set[Hashable] = set()
 
     def check(self, firing: Firing, context: Context) -> None:
         """Raise `Refuted` if the firing is wrong."""
-        if isinstance(context, Site):
-            if self._has_run(firing, context):
-                return
-            self._homes.add(context.name if context.in_module else None)
-        elif self._has_run_in_its_language(firing):
-            return
-        self.unchecked[firing.rule] += 1
-
-    def shortfall(self) -> str:
-        counts = ", ".join(f"{count} of {rule.name}" for rule, count in self.unchecked.items())
-        return f"some firings could not be run ({counts})"
-
-    def _has_run_in_its_language(self, firing: Firing) -> bool:
-        rule, sides = firing.rule, (firing.before, firing.after)
-        if sides not in self._terms:
-            verdicts = []
-            with suppress(NoMeaning):
-                if (language := language_of(rule)) is not None:
-                    oracle = TermOracle(language, lambda _: firing.after)
-                    verdicts = list(oracle.verdicts(firing.before, self.dice))
-            for found in filter(None, verdicts):
-                raise Refuted(f"the rule {rule.name} is wrong", found)
-            self._terms[sides] = bool(verdicts)
-        return self._terms[sides]
+        site = context if isinstance(context, Site) else None
+        if site is None or not self._has_run(firing, site):
+            self._homes.add(site.name if site and site.in_module else None)
+            self.unchecked[firing.rule] += 1
 
     def _has_run(self, firing: Firing, site: Site) -> bool:
         rule, found = firing.rule, None
@@ -296,7 +284,7 @@ class Validator:
                 break
         return verdicts
 
-    def check_the_rest(self, result: Module | Expr, strategy: Strategy) -> None:
+    def check_the_rest(self, result: object, strategy: Strategy) -> None:
         """Firings that could not be run alone, as on bindings, are judged by the whole program:
         by `main`, and by each function that holds one and that `main` does not use."""
         before, names = self.subject, ", ".join(rule.name for rule in self.unchecked)

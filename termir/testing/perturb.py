@@ -31,13 +31,13 @@ from termir.ir import (
     const,
     dtypes,
 )
+from termir.ops.arrays import float_info
 from termir.passes import Translation
 from termir.term import Task, TermirError, postorder
 
 from .case import STEPS, Case, Outcome, map_tensors, tensors_in
 from .compare import is_float
 from .edits import with_dtypes
-from .generate.arrays import float_info
 
 PAIRS = 8
 """How many pairs of runs it takes to conclude that rounding does not move an element."""

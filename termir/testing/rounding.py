@@ -10,10 +10,10 @@ import numpy as np
 
 from termir.ir import Module, const
 from termir.ir.patterns import spells
+from termir.ops.arrays import float_info
 
 from .case import STEPS, Case, Outcome
 from .compare import Tensors, Tolerance, aligned, difference, is_float, mismatches
-from .generate.arrays import float_info
 from .perturb import Numbers, PerturbedProgram, Sample, is_short, unit_error, widened, widened_array
 
 _REAL_PRECISION = 1e-9

@@ -26,7 +26,7 @@ from termir.term import TermirError
 
 from .case import Case, many_runs, outcome_of
 from .conditions import suggest
-from .firings import FiringHook, Validator, redexes_in
+from .firings import FiringHook, Validator, redexes_in, shortfall
 from .generate.dice import Dice
 from .generate.instances import Redex
 from .generate.programs import Generator, Options, OptionsDict
@@ -272,7 +272,7 @@ class _RuleTest:
             self.report.counterexample = found
         self.report.firings += sum(validator.checked.values()) + validator.checked_together
         if validator.unchecked:
-            self.report.obstacle = f"in the model, {validator.shortfall()}"
+            self.report.obstacle = f"in the model, {shortfall(validator.unchecked)}"
         self.language.can_instantiate = False
         self.seeds = [Redex(pair.before, model) for _, pair in validator.checked][:8]
         self.instances(_TRIES * self.examples * bool(self.seeds), self.seeds)

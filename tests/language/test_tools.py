@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from examples import capture
-from examples.peephole import Add, Const, Let, Mul, Shl, Sub, peephole
+from examples.peephole import Add, Const, Let, Mul, Neg, Shl, Sub, peephole
 from termir import rule, wildcards
 from termir.cli import main
 from termir.rewrite import RuleSet, joins
 from termir.term import Symbol, Term, postorder
-from termir.testing import check_rule, examine_rule
+from termir.testing import Refuted, check_rule, examine_rule, verified
 from termir.testing.fuzz import Campaign, Job
 from tests.support.outside import ROOT
 from tests.support.sorted_language import Div, Less, Num, Select, Total
@@ -120,6 +120,16 @@ def test_opt_stops_at_a_wrong_firing(tmp_path, capsys):
     assert main(["opt", str(path), "--rules", str(rules), "-o", str(output)]) == 1
     assert "the rule drop is wrong" in capsys.readouterr().err
     assert not output.exists()
+
+
+@pytest.mark.parametrize("under_a_binder", [False, True])
+def test_a_wrong_firing_on_a_large_term_is_found(under_a_binder):
+    k, term = Symbol("k"), Symbol("n")
+    for number in range(400):
+        term = Add(term, Const(number))
+    wrong = rule("wrong", Let(v, x, y), y) if under_a_binder else rule("wrong", Neg(x), x)
+    with pytest.raises(Refuted, match=r"wrong is wrong|rules wrong"):
+        verified(wrong)(Let(k, Const(1), Add(k, term)) if under_a_binder else Neg(term))
 
 
 def test_fuzzing_saves_a_reduced_finding(tmp_path, monkeypatch):

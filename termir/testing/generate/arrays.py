@@ -7,11 +7,11 @@ from functools import cache
 from math import prod
 from typing import Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from termir.ir import dtypes
+from termir.ops.arrays import finite_limits, float_info
 
 from .dice import SEEDS, Dice
 
@@ -49,17 +49,9 @@ def draw_flavour(dice: Dice, hostile: bool) -> Flavour:
     return dice.pick(("benign", *FLAVOURS) if hostile else TAME)
 
 
-@cache
-def float_info(dtype: DTypeLike) -> np.finfo[np.floating]:
-    """`np.finfo`, for bfloat16 and the 8-bit floats too."""
-    info: np.finfo[np.floating] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
-    return info
-
-
-@cache
 def _limits(dtype: str) -> tuple[int, int]:
-    info = ml_dtypes.iinfo(dtypes.to_numpy(dtype))  # type: ignore[no-untyped-call]
-    return int(info.min), int(info.max)
+    least, greatest = finite_limits(dtypes.to_numpy(dtype))
+    return int(least), int(greatest)
 
 
 @cache
