@@ -16,7 +16,7 @@ from termir.rewrite import Rule
 from .case import many_runs
 from .generate.dice import Dice
 from .generate.instances import Redex
-from .generate.instantiate import match_of
+from .generate.matching import match_of
 from .oracle import has_static_sizes, is_a_warning
 from .search import Search
 from .tensors import TensorLanguage

@@ -26,8 +26,8 @@ from .generate.arrays import FLAVOURS, REAL, Flavour
 from .generate.dice import Dice
 from .generate.inputs import ever_safer_inputs
 from .generate.instances import Redex, as_module
-from .generate.instantiate import parts_matched
 from .generate.literals import numbers_in
+from .generate.matching import parts_matched
 from .generate.slots import is_inner
 from .oracle import Claim, Counterexample, Oracle, Refuted
 from .term_language.firings import TermValidator

@@ -296,6 +296,8 @@ class _RuleTest:
             return
         if self.language.is_blocked and not report.firings:  # only dead code would run
             return
+        if self.search.firings and self.search.is_barren and self.language.can_instantiate:
+            tries = 4  # no splice is likely to fire
         generator, goal = Generator(self.language.options, [self.rule]), report.firings + firings
         oracles = oracle, oracle._replace(transform=bottom_up(self.rule))
         for _ in range(min(tries, 2 * firings) if report.firings else tries):

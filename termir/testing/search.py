@@ -21,6 +21,8 @@ _KEPT = 4
 """How many terms are kept for each path through the rule, and each profile of its numbers."""
 _HOPELESS = 1000
 """After this many tries without one instance of the left side, there is taken to be none."""
+_BARREN = 8000
+"""Once so many nodes of the left side have been built in vain, most tries go to variants."""
 _CLIMB = 4
 """How many times in a row a term that the rule declines is changed to suit it."""
 
@@ -63,10 +65,16 @@ class Search(Generic[T, C]):
         self.language, self.dice, self.admits = language, dice, admits
         self.firings = 0
         self.fired: list[T] = []
+        self._size, self._misses = len(list(rule.lhs.subpatterns())), 0
         self._probe = Probe(rule)
         self._seen: set[Hashable] = set()
         self._corpus: tuple[dict[Hashable, dict[Hashable, _Entry[T]]], ...] = ({}, {})
         """By path, the terms that the rule declined, and those that it took."""
+
+    @property
+    def is_barren(self) -> bool:
+        """Whether instances that are built from scratch cost much, and hardly ever fire."""
+        return self._misses * self._size > _BARREN
 
     def run(self, firings: int, tries: int, seeds: Iterable[T] = ()) -> Iterator[tuple[T, C]]:
         """The counterexamples found until there have been so many firings, or tries."""
@@ -85,7 +93,7 @@ class Search(Generic[T, C]):
     def _entries(self) -> Iterator[_Entry[T] | None]:
         """One for each try. A term that the rule declines may be changed to suit it, in steps."""
         while True:
-            yield (entry := self._entry(self._next()))
+            yield (entry := self._next())
             for _ in range(self.dice.pick((0, 2, _CLIMB))):
                 if entry is None or entry.fires or not entry.trace.comparisons:
                     break
@@ -93,21 +101,23 @@ class Search(Generic[T, C]):
                 if step and (step.fires or step.trace.depth() >= entry.trace.depth()):
                     entry = step
 
-    def _next(self) -> T | None:
+    def _next(self) -> _Entry[T] | None:
         dice, (declined, taken) = self.dice, self._corpus
-        if taken and dice.chance(0.55):
+        if taken and dice.chance(0.8 if self.is_barren else 0.55):
             entry = dice.pick([*dice.pick([*taken.values()]).values()])
-            if entry.trace.comparisons and dice.chance(0.2):
-                return self.language.variant(entry.term, dice, dice.pick(entry.trace.comparisons))
-            return self.language.variant(entry.term, dice, None)
-        if declined and dice.chance(0.15 if taken else 0.6):
+            comparisons = entry.trace.comparisons
+            comparison = dice.pick(comparisons) if comparisons and dice.chance(0.2) else None
+            return self._entry(self.language.variant(entry.term, dice, comparison))
+        if declined and dice.chance(0.15 if taken and not self.is_barren else 0.6):
             paths = [[*entries.values()] for entries in declined.values()]
             paths.sort(key=lambda entries: entries[0].trace.depth())
             entry = dice.pick(dice.recent(paths))
             if entry.trace.comparisons and dice.chance(0.6):
-                return self._steered(entry)
-            return self.language.variant(entry.term, dice, None)
-        return self.language.instance(dice)
+                return self._entry(self._steered(entry))
+            return self._entry(self.language.variant(entry.term, dice, None))
+        new = self._entry(self.language.instance(dice))
+        self._misses = 0 if new and new.fires else self._misses + 1
+        return new
 
     def _steered(self, entry: _Entry[T]) -> T | None:
         """The comparison that made a rule decline is one of the last."""

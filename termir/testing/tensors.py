@@ -30,8 +30,9 @@ from .generate.instances import (
     may_fire,
     needs_program,
 )
-from .generate.instantiate import can_instantiate, match_of
+from .generate.instantiate import can_instantiate
 from .generate.literals import literals_of, numbers_in
+from .generate.matching import match_of
 from .generate.palette import Palette
 from .generate.programs import Options
 from .generate.variants import Variants

@@ -33,29 +33,27 @@ from termir.ir import (
     const,
 )
 from termir.ir.patterns import CallPattern, ScalarPattern, TensorPattern, UniformPattern
-from termir.passes import Several, Site
+from termir.passes import Several
 from termir.rewrite import (
     Alternatives,
-    Context,
     Exact,
     Guarded,
-    Match,
     Named,
     Pattern,
-    Rule,
     Wildcard,
     parameters_of,
 )
-from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement, Rest
+from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Refinement
 from termir.sweep.together import Together
 from termir.term import Term, TermirError
+
+from .matching import ANYTHING, PartialMatch, agreeing, match_of, splits, spread
 
 T = TypeVar("T")
 Attributes: TypeAlias = Mapping[str, object]
 
 KINDS = (Apply, Call, Constant, If, PrimValue, ShapeExpr, Tuple, TupleGetItem, Var)
 """The kinds of node that are built."""
-_ANY = Wildcard("_")
 _TENSOR = TensorType()
 _parameters = lru_cache(maxsize=1024)(parameters_of)
 
@@ -96,7 +94,7 @@ def instantiate(
     pattern: Pattern, space: Space, expected: Type = _TENSOR, width: int | None = None
 ) -> Iterator[Instance]:
     """`width` limits how many instances of an operand are tried for each expected type."""
-    for term, state in _Walk(space, width).of(pattern, expected, _State({}, ())):
+    for term, state in _Walk(space, width).of(pattern, expected, PartialMatch({}, ())):
         if isinstance(term, Expr):
             yield Instance(term, *state)
 
@@ -110,58 +108,7 @@ def can_instantiate(pattern: Pattern) -> bool:
     return is_known and all(map(can_instantiate, pattern.parts()))
 
 
-def match_of(pattern: Pattern, value: object) -> Mapping[str, object] | None:
-    """The wildcards of the first way in which a pattern matches data, or a term on its own."""
-    if isinstance(pattern, Wildcard):
-        return dict.fromkeys(pattern.names(), value)
-    matches: Callable[..., Iterator[Match]] = _matcher(pattern).matches  # it takes data too
-    try:
-        return next(matches(value, Site(value if isinstance(value, Term) else Tuple())), None)
-    except Exception:  # a condition in it may need a whole program, or be at fault
-        return None
-
-
-def parts_matched(pattern: Pattern, term: Term, context: Context) -> set[Term]:
-    """The terms and variables below the root that a pattern looks into, in any way it matches."""
-    ways = islice(_matcher(pattern).traces(term, context), 16)
-    return {part for _, trail in ways for part in trail}
-
-
-@lru_cache(maxsize=256)
-def _matcher(pattern: Pattern) -> Rule:
-    return Rule("match", pattern, lambda: None)
-
-
-class _State(NamedTuple):
-    bound: Mapping[str, object]
-    leaves: tuple[Expr, ...]
-
-    def binding(self, wildcard: Pattern | None, value: object) -> _State:
-        if not isinstance(wildcard, Wildcard) or wildcard.name == "_":
-            return self
-        return _State({wildcard.name: value, **self.bound}, self.leaves)
-
-    def binding_rests(
-        self, items: Sequence[Pattern], lengths: Sequence[int], values: Sequence[object]
-    ) -> _State:
-        state, left = self, iter(values)
-        for item, length in zip(items, lengths):
-            taken = tuple(islice(left, length))
-            state = state.binding(item.wildcard, taken) if type(item) is Rest else state
-        return state
-
-    def fixes(self, pattern: Pattern | None) -> bool:
-        is_bound = isinstance(pattern, Wildcard) and pattern.name in self.bound
-        return is_bound or isinstance(pattern, Exact)
-
-    def value(self, pattern: Pattern | None) -> object:
-        """Of a pattern that it `fixes`."""
-        if isinstance(pattern, Exact):
-            return pattern.value
-        return self.bound.get(pattern.name) if isinstance(pattern, Wildcard) else None
-
-
-_Found: TypeAlias = Iterator[tuple[object, _State]]
+_Found: TypeAlias = Iterator[tuple[object, PartialMatch]]
 
 
 class _Walk:
@@ -169,15 +116,16 @@ class _Walk:
 
     def __init__(self, space: Space, width: int | None) -> None:
         self.space, self.width = space, width
+        self._visit = self.visit  # binding a `singledispatchmethod` costs more than most visits
 
-    def of(self, pattern: Pattern, expected: object, state: _State) -> _Found:
+    def of(self, pattern: Pattern, expected: object, state: PartialMatch) -> _Found:
         if state.fixes(pattern):
             return iter([(state.value(pattern), state)])
-        return self.visit(pattern, expected, state)
+        return self._visit(pattern, expected, state)
 
     def each(
-        self, patterns: Sequence[Pattern], expected: Sequence[object], state: _State
-    ) -> Iterator[tuple[tuple[object, ...], _State]]:
+        self, patterns: Sequence[Pattern], expected: Sequence[object], state: PartialMatch
+    ) -> Iterator[tuple[tuple[object, ...], PartialMatch]]:
         if not patterns:
             yield (), state
             return
@@ -185,27 +133,29 @@ class _Walk:
             for others, after in self.each(patterns[1:], expected[1:], middle):
                 yield (first, *others), after
 
-    def leaves(self, name: str, expected: Type, kind: type[Expr], state: _State) -> _Found:
+    def leaves(self, name: str, expected: Type, kind: type[Expr], state: PartialMatch) -> _Found:
         for term in self.space.leaves("any" if name == "_" else name, expected, kind, state.leaves):
-            yield term, _State(state.bound, (*state.leaves, term))
+            yield term, PartialMatch(state.bound, (*state.leaves, term))
 
     @singledispatchmethod
-    def visit(self, pattern: Pattern, expected: object, state: _State) -> _Found:
+    def visit(self, pattern: Pattern, expected: object, state: PartialMatch) -> _Found:
         """A pattern of a sort that a user defined may well match what its parts do."""
-        return self.of(pattern.inner if isinstance(pattern, Refinement) else _ANY, expected, state)
+        return self.of(
+            pattern.inner if isinstance(pattern, Refinement) else ANYTHING, expected, state
+        )
 
     @visit.register
-    def _(self, pattern: Wildcard, expected: object, state: _State) -> _Found:
+    def _(self, pattern: Wildcard, expected: object, state: PartialMatch) -> _Found:
         if isinstance(expected, Type):
             found = self.leaves(pattern.name, expected, Expr, state)
         elif isinstance(expected, tuple) and expected and isinstance(expected[0], Type):
-            found = self.each([_ANY] * len(expected), expected, state)
+            found = self.each([ANYTHING] * len(expected), expected, state)
         else:
             found = iter([(expected, state)])
         return ((value, after.binding(pattern, value)) for value, after in found)
 
     @visit.register
-    def _(self, pattern: ScalarPattern, expected: object, state: _State) -> _Found:
+    def _(self, pattern: ScalarPattern, expected: object, state: PartialMatch) -> _Found:
         ty = _tensor_type(expected)
         ty = ty if isinstance(pattern, UniformPattern) else ty.replace(shape=())
         is_given = ty.shape == () and ty.dtype is not None
@@ -216,23 +166,23 @@ class _Walk:
                 yield const(np.full(each.static_shape or (), number.data)), state
 
     @visit.register
-    def _(self, pattern: Alternatives, expected: object, state: _State) -> _Found:
+    def _(self, pattern: Alternatives, expected: object, state: PartialMatch) -> _Found:
         for option in self.space.choose(pattern.options):
             yield from self.of(option, expected, state)
 
     @visit.register
-    def _(self, pattern: Named, expected: object, state: _State) -> _Found:
+    def _(self, pattern: Named, expected: object, state: PartialMatch) -> _Found:
         known = state.fixes(pattern.wildcard)
         found = self.of(pattern.wildcard if known else pattern.inner, expected, state)
         return ((value, after.binding(pattern.wildcard, value)) for value, after in found)
 
     @visit.register
-    def _(self, pattern: Guarded, expected: object, state: _State) -> _Found:
+    def _(self, pattern: Guarded, expected: object, state: PartialMatch) -> _Found:
         found = self.of(pattern.inner, expected, state)
         return ((value, after) for value, after in found if _may_hold(pattern.condition, value))
 
     @visit.register
-    def _(self, pattern: OfKind, expected: object, state: _State) -> _Found:
+    def _(self, pattern: OfKind, expected: object, state: PartialMatch) -> _Found:
         inner = pattern.inner.plain()
         if state.fixes(inner) or not isinstance(inner, Wildcard) or not isinstance(expected, Type):
             yield from self.of(pattern.inner, expected, state)
@@ -246,18 +196,20 @@ class _Walk:
                 yield from self.of(pattern.inner, term, after)
 
     @visit.register
-    def _(self, pattern: TensorPattern, expected: object, state: _State) -> _Found:
+    def _(self, pattern: TensorPattern, expected: object, state: PartialMatch) -> _Found:
         is_open = isinstance(expected, Type) and not state.fixes(pattern.inner.plain())
         for ty in self.narrowed(pattern, _tensor_type(expected), state) if is_open else [expected]:
             for term, after in self.of(pattern.inner, ty, state):
                 if isinstance(term, Expr) and isinstance(term.ty, TensorType):
                     parts = [(p, getattr(term.ty, name)) for name, p in pattern.constraints.items()]
-                    yield from ((term, last) for last in _agreeing(parts, after))
+                    yield from ((term, last) for last in agreeing(parts, after))
 
-    def narrowed(self, pattern: TensorPattern, ty: TensorType, state: _State) -> Iterator[Type]:
+    def narrowed(
+        self, pattern: TensorPattern, ty: TensorType, state: PartialMatch
+    ) -> Iterator[Type]:
         """The expected type, with what the pattern says of it."""
         given = {k: part for k, part in pattern.constraints.items() if type(part) is not Guarded}
-        parts = [given.get(name, _ANY) for name in ("ndim", "shape", "dtype")]
+        parts = [given.get(name, ANYTHING) for name in ("ndim", "shape", "dtype")]
         sizes = ty.shape or (None,) if type(parts[1]) is ListPattern else ty.shape
         for (rank, shape, dtype), _ in self.each(parts, (ty.ndim, sizes, ty.dtype), state):
             if "shape" not in given and isinstance(rank, int):
@@ -265,21 +217,23 @@ class _Walk:
             yield ty.replace(shape=shape, dtype=dtype)
 
     @visit.register
-    def _(self, pattern: ListPattern, expected: object, state: _State) -> _Found:
+    def _(self, pattern: ListPattern, expected: object, state: PartialMatch) -> _Found:
         given = expected if isinstance(expected, tuple) and expected else (0,)
-        for lengths in self.space.choose(_splits(pattern.items, len(given), state)):
-            parts = list(_spread(pattern.items, lengths, state))
+        for lengths in self.space.choose(splits(pattern.items, len(given), state)):
+            parts = list(spread(pattern.items, lengths, state))
             for values, after in self.each(parts, _cycled(given, len(parts)), state):
                 yield values, after.binding_rests(pattern.items, lengths, values)
 
     @visit.register
-    def _(self, pattern: Together, expected: object, state: _State) -> _Found:
+    def _(self, pattern: Together, expected: object, state: PartialMatch) -> _Found:
         for roots, after in self.each(pattern.roots, [expected] * len(pattern.roots), state):
             yield Tuple(_exprs(roots)), after
 
     @visit.register
-    def _(self, pattern: Several, expected: object, state: _State) -> _Found:
-        def roots(count: int, state: _State) -> Iterator[tuple[tuple[object, ...], _State]]:
+    def _(self, pattern: Several, expected: object, state: PartialMatch) -> _Found:
+        def roots(
+            count: int, state: PartialMatch
+        ) -> Iterator[tuple[tuple[object, ...], PartialMatch]]:
             for root, after in islice(self.of(pattern.roots[0], expected, state), self.width):
                 shared = after._replace(bound={name: after.bound[name] for name in pattern.shared})
                 for others, last in roots(count - 1, shared) if count > 1 else [((), shared)]:
@@ -289,7 +243,7 @@ class _Walk:
             yield from ((Tuple(_exprs(values)), after) for values, after in roots(count, state))
 
     @visit.register
-    def _(self, pattern: NodePattern, expected: object, state: _State) -> _Found:
+    def _(self, pattern: NodePattern, expected: object, state: PartialMatch) -> _Found:
         kind = pattern.kind
         if kind is Apply:
             yield from self.application(pattern, _type(expected), state)
@@ -297,15 +251,17 @@ class _Walk:
         if kind in (Call, Constant, Var):  # these are described field by field
             found = self.leaves("_", _type(expected), kind, state)
             for term, after in found:
-                yield from ((term, last) for last in _agreeing([(pattern, term)], after))
+                yield from ((term, last) for last in agreeing([(pattern, term)], after))
             return
-        fields = [_ANY if type(p) is Exact and p.value is None else p for p in pattern.fields]
+        fields = [ANYTHING if type(p) is Exact and p.value is None else p for p in pattern.fields]
         for parts in self.fields(kind, expected, state):
             for values, after in self.each(fields, parts, state):
                 if (term := _built(kind, *values)) is not None:
                     yield term, after
 
-    def fields(self, kind: type[Term], expected: object, state: _State) -> Iterator[list[object]]:
+    def fields(
+        self, kind: type[Term], expected: object, state: PartialMatch
+    ) -> Iterator[list[object]]:
         """What to expect in each field of a node."""
         ty = _type(expected)
         if isinstance(expected, kind):
@@ -321,18 +277,18 @@ class _Walk:
             for like in self.space.leaves("", ty, kind, state.leaves):
                 yield from self.fields(kind, like, state)
 
-    def application(self, pattern: NodePattern, expected: Type, state: _State) -> _Found:
+    def application(self, pattern: NodePattern, expected: Type, state: PartialMatch) -> _Found:
         head, args = pattern.fields
         callees = self.space.leaves("f", FuncType(None, expected), Expr, state.leaves)
         for callee in _exprs([state.value(head)]) if state.fixes(head) else callees:
             params = callee.ty.params if isinstance(callee.ty, FuncType) else None
-            for middle in _agreeing([(head, callee)], state) if params is not None else ():
+            for middle in agreeing([(head, callee)], state) if params is not None else ():
                 for values, after in islice(self.of(args, params, middle), self.width):
                     if (term := _built(Apply, callee, values)) is not None:
                         yield term, after
 
     @visit.register
-    def _(self, pattern: CallPattern, expected: object, state: _State) -> _Found:
+    def _(self, pattern: CallPattern, expected: object, state: PartialMatch) -> _Found:
         family, items = pattern.family, pattern.args.items
         allowed = [op for op in pattern.ops if not state.fixes(family) or state.value(family) is op]
         for op in self.space.choose(allowed):
@@ -341,9 +297,9 @@ class _Walk:
             attrs |= {name: state.value(p) for name, p in pattern.attrs.items() if state.fixes(p)}
             least = sum(operand.required for operand in op.operands)
             counts = range(least, len(op.operands) + 1 + 3 * (op.variadic is not None))
-            splits = [split for count in counts for split in _splits(items, count, state)]
-            for lengths in self.space.choose(list(dict.fromkeys(splits))):
-                parts = tuple(_spread(items, lengths, state))
+            ways = [split for count in counts for split in splits(items, count, state)]
+            for lengths in self.space.choose(list(dict.fromkeys(ways))):
+                parts = tuple(spread(items, lengths, state))
                 start = _PartialCall(op, _type(expected), (), attrs)
                 for call, after in self.operands(parts, start, state.binding(family, op)):
                     yield from self.calls(
@@ -351,8 +307,8 @@ class _Walk:
                     )
 
     def operands(
-        self, parts: Sequence[Pattern], call: _PartialCall, state: _State
-    ) -> Iterator[tuple[_PartialCall, _State]]:
+        self, parts: Sequence[Pattern], call: _PartialCall, state: PartialMatch
+    ) -> Iterator[tuple[_PartialCall, PartialMatch]]:
         op, expected, args, attrs = call
         if len(args) == len(parts):
             yield call, state
@@ -366,7 +322,7 @@ class _Walk:
                     longer = _PartialCall(op, expected, (*args, arg), chosen)
                     yield from self.operands(parts, longer, after)
 
-    def calls(self, pattern: CallPattern, so_far: _PartialCall, state: _State) -> _Found:
+    def calls(self, pattern: CallPattern, so_far: _PartialCall, state: PartialMatch) -> _Found:
         op, expected, args, fixed = so_far
         shaped = {k: p for k, p in pattern.attrs.items() if not isinstance(p, (Exact, Wildcard))}
         for attrs in self.space.attributes(op, args, fixed):
@@ -377,7 +333,7 @@ class _Walk:
                     if view is not None:
                         parts = [(p, view.get(k)) for k, p in pattern.attrs.items() if p.names()]
                         after = state.binding(pattern.other_attrs, call.attrs)
-                        yield from ((call, last) for last in _agreeing(parts, after))
+                        yield from ((call, last) for last in agreeing(parts, after))
 
 
 class _PartialCall(NamedTuple):
@@ -385,37 +341,6 @@ class _PartialCall(NamedTuple):
     expected: Type
     args: tuple[Expr, ...]
     attrs: Attributes
-
-
-def _agreeing(parts: Sequence[tuple[Pattern, object]], state: _State) -> Iterator[_State]:
-    """The state with the wildcards of these patterns, if they match these values."""
-    for pattern, value in parts:
-        found = match_of(pattern, value)
-        if found is None or any(state.bound.get(name, v) != v for name, v in found.items()):
-            return
-        state = _State({**found, **state.bound}, state.leaves)
-    yield state
-
-
-def _splits(items: Sequence[Pattern], count: int, state: _State) -> list[tuple[int, ...]]:
-    """Ways to give each item a length, which is 1 unless it is `*xs`, and about `count` in all."""
-    options: list[Sequence[int]] = []
-    for item in items:
-        known = state.value(item.wildcard) if type(item) is Rest else (item,)
-        options.append([len(known)] if isinstance(known, tuple) else range(count + 1))
-    every = list(product(*options))
-    least = min(abs(sum(lengths) - count) for lengths in every)
-    return [lengths for lengths in every if abs(sum(lengths) - count) == least]
-
-
-def _spread(items: Sequence[Pattern], lengths: Sequence[int], state: _State) -> Iterator[Pattern]:
-    for item, length in zip(items, lengths):
-        if type(item) is not Rest:
-            yield item
-        elif isinstance(known := state.value(item.wildcard), tuple):
-            yield from map(Exact, known)
-        else:
-            yield from [_ANY] * length
 
 
 def _cycled(items: Sequence[T], length: int) -> tuple[T, ...]:
