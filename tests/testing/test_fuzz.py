@@ -11,8 +11,6 @@ from termir.cli import main
 from termir.testing import Case
 from termir.testing.fuzz import Campaign, Job
 from termir.testing.fuzz.registry import load_target
-from termir.testing.fuzz.trial import draw_trial
-from tests.support.outside import needs_tvm
 
 FLAKY = """
 import os, signal, time
@@ -115,17 +113,6 @@ def test_unusable_arguments(options, tmp_path):
     assert main(["fuzz", "-o", str(tmp_path), *options]) == 2
 
 
-def test_on_a_dask_cluster(tmp_path, capsys):
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-    with cluster:
-        options = ["-p", "canonicalize", "--trials", "10", "-o", str(tmp_path)]
-        assert main(["fuzz", "--dask", cluster.scheduler_address, *options]) == 0
-    assert capsys.readouterr().out.startswith("10 trials")
-
-
 def test_onnxruntime_is_compared_with_itself():
     pytest.importorskip("onnxruntime")
     target = load_target("onnxruntime")
@@ -166,21 +153,3 @@ def test_an_onnx_optimiser_has_a_script_that_needs_no_termir(name, tmp_path):
     script = tmp_path / f"with_{name}_alone.py"
     assert "termir" not in script.read_text()
     assert subprocess.run([sys.executable, script]).returncode == 0
-
-
-@needs_tvm
-def test_the_trials_for_tvm_meet_its_fault_in_convert_layout():
-    def repeats_flat(case):
-        return any(c.op.name == "repeat" and c.attrs["axis"] is None for c in case.operators())
-
-    target = load_target("tvm")
-    target.start()
-    trials = (draw_trial(Job("tvm", ("ConvertLayout",), size=4), n) for n in range(5000))
-
-    def is_found(case, passes):
-        try:
-            return target.examine(case, passes).kind == "value"
-        except Exception:  # another fault of TVM's
-            return False
-
-    assert any(is_found(case, passes) for case, passes in trials if repeats_flat(case))

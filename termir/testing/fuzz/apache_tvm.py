@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
 
 from termir import formats, ops
 from termir.formats import dumps, parse
@@ -18,18 +14,16 @@ from termir.ir import (
     Call,
     Constant,
     FuncType,
-    Op,
     OpFamily,
     OpKind,
     TensorType,
     Tuple,
-    Type,
     UnsupportedError,
-    dtypes,
 )
-from termir.passes import get_pass, map_functions
-from termir.rewrite import Rule, wildcards
-from termir.term import Term, TermirError, find_all, transform
+from termir.ir.patterns import constant
+from termir.passes import get_pass
+from termir.rewrite import Pattern, Rule, wildcards
+from termir.term import TermirError, find_all
 
 from ..case import Case
 from ..compare import Tolerance
@@ -37,13 +31,13 @@ from ..discovery import plain_passes
 from ..generate.calls import default_operators
 from ..generate.dice import Dice
 from ..generate.programs import Options
-from .target import Target, Verdict
+from .compiler import Compiler, has_floats, open_floats
+from .target import Verdict
+from .tvm_script import COMPILE, script, steps
 
 if TYPE_CHECKING:
     from tvm import IRModule
 
-COMPILE = "compile"
-"""As a last pass: build and run the result, even if the evaluator could run it."""
 REREAD = "reread"
 """As a pass: write the program as TVMScript and read that."""
 
@@ -53,64 +47,75 @@ _FRACTIONAL = (ops.nn.nll_loss, ops.image.affine_grid, ops.image.resize2d, ops.i
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIGN)]
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
-x, y, z, w, rest, attrs = wildcards("x y z w rest attrs")
-_image = ops.nn.conv2d(x, w)
+_LAYERS = [op for op in _OPERATORS if op.name.startswith(("nn.", "image."))]
+_LOWERING = {COMPILE, "Fuse", "LegalizeOps"}
+_FREEZING = {"DecomposeOpsForInference", "FoldBatchnormToConv2D"}
+_PLANNER = "StaticPlanBlockMemory"
+_LIMITS = ("CodeGenVM cannot emit", "not supported yet")
+"""How TVM says that it has no kernel for a call."""
+
+
+def _baits() -> dict[str, list[Pattern]]:
+    x, y, z, w, v, rest, a, b = wildcards("x y z w v rest a b")
+    image, permuted = ops.nn.conv2d(x, w), ops.permute_dims
+    statistics = map(constant, wildcards("gamma beta mean variance"))
+    activation = OpFamily("activation", ops.nn.relu, ops.nn.gelu, ops.nn.silu)
+    return {
+        "AdjustMatmulOrder": [(x @ y) @ z, x @ (y @ z), permuted(x @ y, attrs=a) @ z],
+        "CombineParallelMatmul": [
+            Tuple((ops.matmul(x, y, attrs=a), ops.matmul(x, z, attrs=b))),
+            Tuple((x @ y + w, x @ z + v)),
+            Tuple((activation(x @ y), activation(x @ z))),
+        ],
+        "ConvertLayout": [
+            OpFamily("mover", *_MOVERS)(image, *rest, attrs=a),
+            OpFamily("layer", *_LAYERS)(image, *rest, attrs=a),
+            image + y,
+        ],
+        "DataflowUseInplaceCalls": [(ops.reshape(-x, y) + z) * -x, (-x + y) * z],
+        "DecomposeOpsForInference": [ops.nn.batch_norm(x, y, z, w, v, training=False)],
+        "ExpandMatmulOfSum": [ops.matmul(x, y + z, attrs=a), x @ permuted(y + z, attrs=a)],
+        "FoldBatchnormToConv2D": [
+            ops.nn.batch_norm(ops.nn.conv2d(x, constant(w), attrs=a), *statistics, training=False)[
+                0
+            ]
+        ],
+        "FuseTransposeMatmul": [x @ permuted(y, attrs=a)],
+        "RemoveRedundantReshape": [ops.reshape(ops.reshape(x, y), z)],
+        "ReorderPermuteDimsAfterConcat": [
+            ops.concat([permuted(x, attrs=a), permuted(y, attrs=a)], attrs=b)
+        ],
+        "ReorderTakeAfterMatmul": [ops.matmul(x, ops.take(y, z, attrs=a), attrs=b)],
+    }
 
 
 def _is_undefined(call: Call) -> bool:
     """Whether TVM leaves the result on integers open: as C does, or by truncating a float."""
-    if call.op in _FRACTIONAL:
-        return not dtypes.is_float(call.ty.dtype)
-    if call.op not in _PARTIAL or dtypes.is_float(call.ty.dtype):
+    if call.op not in (*_PARTIAL, *_FRACTIONAL) or has_floats(call):
         return False
     by = call.args[1]
-    return type(by) is not Constant or not ((by.data > 0) & (by.data < 8)).all()
+    is_small = isinstance(by, Constant) and ((by.data > 0) & (by.data < 8)).all()
+    return call.op in _FRACTIONAL or not is_small
 
 
-def _require_defined(case: Case) -> None:
-    if any(map(_is_undefined, case.operators())):
-        raise UnsupportedError("TVM does not define what the program may do with integers")
+def _has_unknown_sizes(call: Call) -> bool:
+    types = [ty for term in (call, *call.args) for ty in find_all(term.ty, TensorType)]
+    return any(ty.shape is None or None in ty.shape for ty in types)
 
 
-def _same_type(x: TensorType) -> Type:
-    return x
+def _is_built(passes: Sequence[str]) -> bool:
+    return not passes or not _LOWERING.isdisjoint(passes)
 
 
-_ordinary = Op("ordinary", _same_type)
+def _misfit(name: str, error: Exception, case: Case) -> Verdict:
+    """Type inference has many words for one badly built call. Those of legalization tell more."""
+    if name == "LegalizeOps" or "Cannot treat type" in str(error):
+        raise error
+    reason = f"{name} raises {type(error).__name__}"
+    return Verdict("raises", reason, f"{reason}: {error}\n{case}")
 
 
-@_ordinary.meaning
-def _(x: NDArray[np.float64]) -> NDArray[np.float64]:
-    if not (np.abs(x) < 2**31).all():
-        raise UnsupportedError("it is a NaN, an infinity or beyond the range of a conversion")
-    return x
-
-
-def _require_ordinary_floats(case: Case) -> None:
-    """TVM leaves open how NaNs compare, and what becomes of a float that no integer can hold."""
-
-    def watched(term: Term) -> Term:
-        if type(term) is not Call:
-            return term
-        floats = [type(x.ty) is TensorType and dtypes.is_float(x.ty.dtype) for x in term.args]
-        if any(floats) and (term.ty.dtype or "").startswith("uint"):
-            raise UnsupportedError("it may convert a negative float to an unsigned integer")
-        return term.replace(args=tuple(_ordinary(x) if f else x for x, f in zip(term.args, floats)))
-
-    try:
-        case.run(map_functions(case.module, lambda _, function: transform(function, watched)))
-    except TermirError as error:
-        raise UnsupportedError(f"TVM leaves the result open: {error}") from None
-
-
-def _standalone_driver() -> str:
-    here = Path(__file__)
-    vm = (here.parents[2] / "formats" / "tvm" / "vm.py").read_text("utf-8")
-    driver = here.with_name("tvm_driver.py").read_text("utf-8")
-    return re.sub(r"from termir\..*", lambda _: vm, driver)
-
-
-class TVMTarget(Target):
+class TVMTarget(Compiler):
     package = "tvm"
     passes: Sequence[str] = (
         *("AdjustMatmulOrder", "CanonicalizeBindings", "CombineParallelMatmul", "ConvertLayout"),
@@ -119,6 +124,7 @@ class TVMTarget(Target):
         *("ExpandTupleArguments", "FoldConstant", "Fuse", "InlinePrivateFunctions", "LegalizeOps"),
         *("Normalize", "RemoveRedundantReshape", "RemoveUnusedOutputs", "RemoveUnusedParameters"),
         *("ReorderPermuteDimsAfterConcat", "ReorderTakeAfterMatmul", "ToNonDataflow", COMPILE),
+        *("FoldBatchnormToConv2D", "FuseTransposeMatmul", "LambdaLift", "TopologicalSort"),
     )
     options = Options(
         features=(
@@ -131,18 +137,9 @@ class TVMTarget(Target):
         hostile=False,
         empty=False,
     )
-    tolerance = Tolerance()
-    baits = {  # noqa: RUF012
-        "AdjustMatmulOrder": [(x @ y) @ z, x @ (y @ z), ops.permute_dims(x @ y, attrs=attrs) @ z],
-        "CombineParallelMatmul": [Tuple((x @ y, x @ z)), Tuple((x @ y + w, x @ z + w))],
-        "ConvertLayout": [OpFamily("f", *_MOVERS)(_image, *rest, attrs=attrs), _image + y],
-        "ExpandMatmulOfSum": [x @ (y + z)],
-        "RemoveRedundantReshape": [ops.reshape(ops.reshape(x, y), z)],
-        "ReorderPermuteDimsAfterConcat": [
-            ops.concat([ops.permute_dims(x), ops.permute_dims(y)], attrs=attrs)
-        ],
-        "ReorderTakeAfterMatmul": [x @ ops.take(y, z, attrs=attrs)],
-    }
+    tolerance = Tolerance(3e-4)
+    """That of float32, in which TVM does some steps on float64 too."""
+    baits = _baits()
 
     def start(self) -> None:
         self.driver = import_module(f"{__package__}.tvm_driver")
@@ -151,6 +148,15 @@ class TVMTarget(Target):
         """Most of TVM's passes see only dataflow blocks."""
         chosen = sorted(super().order(dice, passes), key=COMPILE.__eq__)
         return ["ConvertToDataflow"] * dice.chance(0.85) + list(dict.fromkeys(chosen))
+
+    def objection(self, call: Call, passes: Sequence[str]) -> str | None:
+        if _is_undefined(call):
+            return "TVM does not define what the program may do with integers"
+        if call.op is ops.nn.batch_norm and call.attrs["training"] and _FREEZING & set(passes):
+            return "the pass is for inference"
+        if _is_built(passes) and _has_unknown_sizes(call):
+            return "TVM has no kernels for tensors of unknown sizes"
+        return None
 
     def loaded(self, case: Case) -> IRModule:
         try:
@@ -164,38 +170,52 @@ class TVMTarget(Target):
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """Building is slow, so the evaluator first tries the output of the passes by itself."""
-        _require_defined(case)
-        expected, before = self.expected(case), self.loaded(case)
-        try:
-            after = self.driver.optimise(before, passes)
-            is_built = COMPILE in passes or not passes
-            verdict = None if is_built else self.evaluated(case, expected, after)
-            if verdict is None or verdict.is_fault:
-                verdict = self.verdict(case, expected, self.driver.execute(after, case.inputs))
-        except Exception:
+        self.require_suitable(case, passes)
+        expected, module = self.expected(case), self.loaded(case)
+        for name, arguments in steps(passes):
             try:
-                self.driver.execute(self.loaded(case), case.inputs)
-            except Exception as error:
-                raise UnsupportedError(
-                    f"TVM cannot run it without passes either: {error}"
-                ) from None
+                module = self.driver.apply(module, name, arguments)
+            except (ValueError, TypeError) as error:
+                return _misfit(name, error, case)
+            if flaw := self.driver.flaw_in(module):
+                reason = f"{name}: {flaw}".partition("\n")[0]
+                return Verdict("ill-formed", reason, f"{name}: {flaw}\n{case}")
+        verdict = None if _is_built(passes) else self.evaluated(case, expected, module)
+        if verdict is not None and not verdict.is_fault:
+            return verdict
+        try:
+            return self.verdict(case, expected, self.driver.execute(module, case.inputs))
+        except Exception as error:
+            if any(words in str(error) for words in _LIMITS):
+                raise UnsupportedError("TVM has no kernel for one of the calls") from None
             raise
-        return verdict
 
     def evaluated(self, case: Case, expected: object, after: IRModule) -> Verdict | None:
         try:
             module = parse(after.script(show_meta=True), "tvmscript")
             return self.verdict(case, expected, case.run(module).value)
-        except TermirError:  # it holds low-level functions
+        except TermirError:  # only TVM can tell
             return None
 
+    def verdict(self, case: Case, expected: object, actual: object) -> Verdict:
+        """TVM leaves open how NaNs compare, and what becomes of a float that no integer holds."""
+        verdict = super().verdict(case, expected, actual)
+        return (verdict.is_fault and open_floats(case, lambda call: True)) or verdict
+
+    def culprit(self, case: Case, passes: Sequence[str], verdict: Verdict) -> str:
+        if verdict.kind == "raises":
+            name: str = self.driver.failing_pass(self.loaded(case), passes)
+            return name
+        with suppress(Exception):  # then the planner is not all that is wrong
+            after = self.driver.optimise(self.loaded(case), passes)
+            unplanned = self.driver.execute(after, case.inputs, [_PLANNER])
+            is_cured = not self.verdict(case, self.expected(case), unplanned).is_fault
+            if is_cured and verdict.kind != "ill-formed":
+                return _PLANNER
+        return ""
+
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        return {
-            "program.tvmscript": dumps(case.module, "tvmscript"),
-            "passes.txt": "\n".join(passes) + "\n",
-            "expected.txt": f"{case.run()}\n",
-            "with_tvm_alone.py": _standalone_driver(),
-        }
+        return {"with_tvm_alone.py": script(case, passes)}
 
 
 class ScriptTarget(TVMTarget):
@@ -205,15 +225,17 @@ class ScriptTarget(TVMTarget):
         TVMTarget.options, dtypes=(*TVMTarget.options.dtypes, "uint8", "bool"), size=6
     )
 
-    tolerance = Tolerance(3e-4)
-    """That of float32, in which TVM does some steps on float64 too."""
-
     def __init__(self) -> None:
         self.passes = (REREAD, *plain_passes())
 
     def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
-        rereads = REREAD in passes and dice.chance(0.3)
-        return [REREAD, dice.pick(passes)] if rereads else [dice.pick(passes)]
+        """TVM passes no closure as an argument, so continuations are then evaluated away."""
+        first = [REREAD] if REREAD in passes and dice.chance(0.3) else []
+        name = dice.pick(passes)
+        return [*first, name, "partial_evaluate"] if name == "to_cps" else [*first, name]
+
+    def objection(self, call: Call, passes: Sequence[str]) -> str | None:
+        return super().objection(call, [COMPILE])
 
     def rules(self, name: str) -> Sequence[Rule]:
         return () if name == REREAD else get_pass(name).rules
@@ -234,7 +256,7 @@ class ScriptTarget(TVMTarget):
 
     def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
         """A program that TVM refuses is declined, but not one that only a pass has made so."""
-        _require_defined(case)
+        self.require_suitable(case, passes)
         expected = self.expected(case)
         try:
             before = self.run(case, ())
@@ -249,11 +271,8 @@ class ScriptTarget(TVMTarget):
             raise UnsupportedError("TVM cannot load every constant without elements")
         return self.verdict(after, self.expected(after), self.run(after, ()))
 
-    def verdict(self, case: Case, expected: object, actual: object) -> Verdict:
-        verdict = super().verdict(case, expected, actual)
-        if verdict.is_fault:
-            _require_ordinary_floats(case)
-        return verdict
+    def culprit(self, case: Case, passes: Sequence[str], verdict: Verdict) -> str:
+        return ""
 
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
         return super().files(self.transformed(case, passes), ())

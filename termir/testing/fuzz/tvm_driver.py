@@ -1,45 +1,62 @@
-"""Reads, optimises and runs a program with TVM.
+"""Reads, optimises and runs a program with TVM, and tells which of its passes went wrong."""
 
-A finding has it as a script, with the text of `vm` for its import, so that it needs only TVM and
-NumPy. It then prints the results without and with the passes.
-"""
+from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
-import numpy as np
 import tvm
 from tvm import relax
 
 from termir.formats.tvm.vm import build, native, plain
 
-_FUSION = ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")
-_ARGUMENTS: dict[str, tuple[object, ...]] = {
-    "ConvertLayout": ({"relax.nn.conv2d": ["NHWC", "OHWI"]},),
-    "ConvertToDataflow": (1,),
-}
+from .tvm_script import steps
 
 
 def read(text: str) -> tvm.IRModule:
     return tvm.script.from_source(text)
 
 
+def apply(module: tvm.IRModule, name: str, arguments: Sequence[object]) -> tvm.IRModule:
+    return getattr(relax.transform, name)(*arguments)(module)
+
+
 def optimise(module: tvm.IRModule, passes: Sequence[str]) -> tvm.IRModule:
-    steps = {"Fuse": _FUSION, "compile": ()}
-    for name in passes:
-        for step in steps.get(name, (name,)):
-            module = getattr(relax.transform, step)(*_ARGUMENTS.get(step, ()))(module)
+    for name, arguments in steps(passes):
+        module = apply(module, name, arguments)
     return module
+
+
+def flaw_in(module: tvm.IRModule) -> str | None:
+    """What TVM's own checker has against the module."""
+    try:
+        relax.analysis.well_formed(module)
+    except Exception as error:  # it has no one kind of error
+        return str(error)
+    return None
 
 
 def execute(module: tvm.IRModule, inputs: Sequence[object], without: Sequence[str] = ()) -> object:
     return plain(build(module, without)["main"](*map(native, inputs)))
 
 
-if __name__ == "__main__":
-    folder = Path(__file__).parent
-    program = (folder / "program.tvmscript").read_text("utf-8")
-    arrays = list(np.load(folder / "inputs.npz").values())
-    print("expected:", (folder / "expected.txt").read_text("utf-8"), end="")
-    for chosen in ([], (folder / "passes.txt").read_text("utf-8").split()):
-        print(f"after {chosen}:", execute(optimise(read(program), chosen), arrays))
+@tvm.instrument.pass_instrument
+class _Running:
+    """Keeps the names of the passes that have begun and not ended."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+    def run_before_pass(self, module: tvm.IRModule, info: tvm.transform.PassInfo) -> None:
+        self.names.append(info.name)
+
+    def run_after_pass(self, module: tvm.IRModule, info: tvm.transform.PassInfo) -> None:
+        self.names.pop()
+
+
+def failing_pass(module: tvm.IRModule, passes: Sequence[str]) -> str:
+    """The innermost pass that raises, of these and those that build the module, if one does."""
+    running: list[str] = []
+    with tvm.transform.PassContext(instruments=[_Running(running)]), suppress(Exception):
+        tvm.compile(relax.transform.LambdaLift()(optimise(module, passes)), target="llvm")
+    return running[-1] if running else ""
