@@ -21,6 +21,7 @@ BUILT_IN = {
     "termir": "own:TermirTarget",
     "tvm": "apache_tvm:TVMTarget",
     "tvmscript": "apache_tvm:ScriptTarget",
+    "inductor": "inductor:InductorTarget",
     "onnxruntime": "onnx_runtime:OnnxRuntimeTarget",
     "onnxscript": "onnx_optimisers:onnxscript_target",
     "onnxsim": "onnx_optimisers:onnxsim_target",
