@@ -1,0 +1,28 @@
+"""`sum` of integers with `dtype=torch.bool` does not compile.
+
+Kind: error
+Versions: torch 2.13.0+cpu
+Blame: C++ code generation, for a vectorised sum of masks.
+Expected: The eager result.
+Got: InductorError: CppCompileError: C++ compile error
+Why: It runs eagerly.
+Found: by trying edge cases
+"""
+
+import sys
+
+import torch
+
+
+def f(x):
+    return x.sum(dtype=torch.bool)
+
+
+inputs = [torch.tensor([1, -1])]
+f(*inputs)
+try:
+    torch.compile(f)(*inputs)
+except Exception as error:
+    if "C++ compile error" not in str(error):
+        raise
+    sys.exit(f"FAULT: {type(error).__name__}: {error}")

@@ -1,0 +1,46 @@
+"""ExpandMatmulOfSum distributes over a sum that broadcasts.
+
+Kind: wrong result
+Versions: apache-tvm 0.27.0.post1
+Blame: ExpandMatmulOfSum. It multiplies by each addend before that is broadcast. With other shapes
+    the same cause raises.
+Expected: [[2.0, 4.0], [6.0, 16.0]]
+Got: [[3.0, 6.0], [7.0, 14.0]]
+Why: An optimisation must keep the results of a valid program.
+Found: by `termir fuzz --target tvm`
+"""
+
+import sys
+
+import numpy as np
+import tvm
+from tvm import relax
+from tvm.script import ir as I
+from tvm.script import relax as R
+
+
+@I.ir_module
+class Module:
+    @R.function
+    def main(
+        x: R.Tensor((2, 2), "float32"), a: R.Tensor((2,), "float32"), b: R.Tensor((2, 2), "float32")
+    ):
+        with R.dataflow():
+            y = R.matmul(x, a + b)
+            R.output(y)
+        return y
+
+
+def run(module):
+    inputs = [
+        np.arange(4, dtype="float32").reshape(2, 2),
+        np.arange(2, dtype="float32"),
+        np.arange(4, dtype="float32").reshape(2, 2),
+    ]
+    main = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())["main"]
+    return main(*map(tvm.runtime.tensor, inputs)).numpy().tolist()
+
+
+expected, got = run(Module), run(relax.transform.ExpandMatmulOfSum()(Module))
+if got != expected:
+    sys.exit(f"FAULT: expected {expected}, got {got}")

@@ -1,0 +1,33 @@
+"""`resize2d` ignores `out_dtype`.
+
+Kind: wrong result
+Versions: apache-tvm 0.27.0.post1
+Blame: LegalizeOps. It does not pass the attribute on. Nor does it for `resize3d`.
+Expected: float16
+Got: float32
+Why: The result must have the type that TVM infers for the call.
+Found: by comparing compiled results with termir's evaluator
+"""
+
+import sys
+
+import numpy as np
+import tvm
+from tvm import relax
+from tvm.script import ir as I
+from tvm.script import relax as R
+
+
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((1, 1, 2, 2), "float32")):
+        return R.image.resize2d(x, (2, 2), out_dtype="float16")
+
+
+inputs = [np.arange(4, dtype="float32").reshape(1, 1, 2, 2)]
+main = relax.VirtualMachine(tvm.compile(Module, "llvm"), tvm.cpu())["main"]
+expected = "float16"
+got = main(*map(tvm.runtime.tensor, inputs)).numpy().dtype.name
+if got != expected:
+    sys.exit(f"FAULT: expected {expected}, got {got}")
