@@ -54,20 +54,42 @@ class BindingSweep(Walker, ABC):
     def up_to_literal(self, term: Expr) -> Task[Expr]:
         """As `visit`, but a function literal that the term comes to is not entered."""
 
+    @abstractmethod
+    def atom(self, term: Term) -> Term | None:
+        """What stands for a variable or a literal before rules see it. None for any other term,
+        and for a variable whose function is yet to be swept."""
+
     def right_side(self, term: Term, answer: Expr) -> Task[Expr]:
         """The output for what a rule made of a term whose parts were finished."""
         self.journal.replaced(term, answer)
         result: Expr = yield self.visit(answer) if self.innermost else self.place(answer)
         return result
 
+    def over_atoms(self, step: Expr) -> Expr | None:
+        """As `rebuilt`, also where operands are atoms that are new here and that no rule is for."""
+        results = self.results
+        for part in step.children():
+            if part not in results:
+                new = self.atom(part)
+                if new is None or (isinstance(new, Expr) and not is_atom(new)):
+                    return None
+                if new.head not in self.ruleless and self.index.group(new, Expr) is not None:
+                    return None
+                if new is not part:
+                    self.journal.moved(part, new)
+                results[part] = results.setdefault(new, new) if self.innermost else new
+        return self.rebuilt(step, [])
+
     def bindings(self, bindings: Sequence[Binding]) -> Task[None]:
-        """`binding` for each. Most values are a variable, or one step on operands that are done,
-        and those need no task."""
+        """`binding` for each. Most values are a variable or one step on atoms, and need no task."""
         rebuilt, fire, finish, ruleless = self.rebuilt, self.fire, self.finish, self.ruleless
         one_step = () if self.top_down else _SCOPELESS
         for binding in bindings:
             old = binding.value
-            if type(old) in one_step and (value := rebuilt(old, [])) is not None:
+            if type(old) in one_step and (
+                (value := rebuilt(old, [])) is not None
+                or (value := self.over_atoms(old)) is not None
+            ):
                 answer: Expr | None = None if old.head in ruleless else fire(value)
                 if answer is not None:
                     yield self.value(binding, old, self.right_side(value, answer))

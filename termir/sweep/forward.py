@@ -58,6 +58,7 @@ from .environment import truncate
 from .site import Site, State
 
 _TYPES = AnyType, DataType, FuncType, PrimType, RefType, ShapeType, TensorType, TupleType, TypeVar
+_LITERALS = frozenset({*_TYPES, ShapeExpr, PrimValue})
 
 
 class Forward(BlockSweep):
@@ -70,21 +71,25 @@ class Forward(BlockSweep):
         self.swept: dict[Hashable, Expr] = {}
         """The result for each function and pure branch: one that scopes share is swept once."""
 
-    def variable(self, var: Var) -> Entered:
-        """A variable that is free, or that was bound outside this function or dataflow block."""
-        yield from ()
-        if var in self.renaming.deferred:
-            return self.renaming.deferred[var], False
-        new = self.renaming.replaced.get(var, var)
+    def atom(self, term: Term) -> Term | None:
+        if not isinstance(term, Var):
+            kind = type(term)
+            if kind in _LITERALS:  # only the variables in it can change
+                return self.renaming.in_type(term)
+            return term if self.leaves[kind] else None
+        # It is free, or was bound outside this function or dataflow block.
+        if term in self.renaming.deferred:
+            return None
+        new = self.renaming.replaced.get(term, term)
         self.env.import_definition(new)
-        if new is not var or var in self.renaming.bound:
+        if new is not term or term in self.renaming.bound:
             self.results[new] = new
-        return new, True
+        return new
 
-    def literal(self, term: Term) -> Entered:
-        """A type, a shape or a primitive value, in which only variables can change."""
+    def variable_or_literal(self, term: Term) -> Entered:
         yield from ()
-        return self.renaming.in_type(term), True
+        new = self.atom(term)
+        return (self.renaming.deferred[term], False) if new is None else (new, True)
 
     def nested_blocks(self, term: SeqExpr) -> Entered:
         """Blocks as an operand or a value stay a scope of their own, unless a rule gave them."""
@@ -205,9 +210,7 @@ class Forward(BlockSweep):
         return Clause(transform(clause.pattern, lambda part: part, variables), body)
 
     cases: ClassVar = {
-        **dict.fromkeys((*_TYPES, ShapeExpr, PrimValue), literal),
-        Var: variable,
-        DataflowVar: variable,
+        **dict.fromkeys((*_LITERALS, Var, DataflowVar), variable_or_literal),
         SeqExpr: nested_blocks,
         Function: function,
         Apply: call,
