@@ -140,6 +140,8 @@ class Forward(BlockSweep):
         for arg in term.args:
             is_ready = arg in results or type(arg) is Function
             parts.append(results.get(arg, arg) if is_ready else (yield self.visit(arg)))
+        # A literal may have been swept meanwhile, as a part of a later argument.
+        parts = [results.get(p, p) if type(p) is Function else p for p in parts]
         waiting = [i for i, p in enumerate(parts) if type(p) is Function and p not in results]
         if (
             waiting

@@ -87,3 +87,18 @@ def test_convert_to_dataflow_enters_a_block_that_is_a_value():
     result = termir.get_pass("convert_to_dataflow", min_size=1)(module)
     termir.check(result)
     assert termir.run(result, 3) == 3
+
+
+def test_a_literal_that_is_an_argument_and_a_part_of_the_next_is_normalized():
+    unary = "fn (int8) -> int8"
+    header = f"def @main(%x: int8, %g: fn ({unary}, ({unary}, int8)) -> int8)"
+    rewrites(
+        "normalize",
+        header + "{ %0 = fn (%p: int8) { %p - %x * %x }; %g(%0, (%0, %x)) }",
+        header
+        + """{
+          let %f = fn (%p: int8) { let %a = %x * %x; let %b = %p - %a; %b };
+          let %y = %g(%f, (%f, %x));
+          %y
+        }""",
+    )
