@@ -41,6 +41,9 @@ _DEEPEST = 6
 _ARITHMETIC = ops.add, ops.subtract, ops.multiply, ops.divide, ops.minimum, ops.maximum
 """On several sizes at once it is left as it is, since it would be written out size by size."""
 
+_DIVISIONS = ops.divide, ops.mod, ops.floor_mod
+"""On tensors they give 0 for a divisor of 0, where the arithmetic of sizes makes 1 of `n / n`."""
+
 xs, attrs = wildcards("xs attrs")
 
 
@@ -81,7 +84,10 @@ def _elements(ctx: Site, tensor: Expr, depth: int = _DEEPEST) -> Shape | None:
         return tuple(map(int, value.data.flat))
     if not isinstance(value, Call):
         return None
-    found = onnx.contents(value, partial(_elements, ctx, depth=depth - 1), onnx.Facts())
+    lookup, facts = partial(_elements, ctx, depth=depth - 1), onnx.Facts()
+    if value.op in _DIVISIONS and not all(map(facts.is_nonzero, lookup(value.args[1]) or ())):
+        return None
+    found = onnx.contents(value, lookup, facts)
     is_vectorized = (
         value.op in _ARITHMETIC and sum(isinstance(n, SizeExpr) for n in found or ()) > 1
     )

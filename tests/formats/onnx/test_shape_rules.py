@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import termir
 from termir.testing import check_rule
 from termir_rules.onnx.shape_tensors import SHAPE_TENSORS
 from tests.formats.onnx.support import assert_same, floats, model, op_types, simplified
@@ -88,3 +89,9 @@ def test_a_size_that_may_be_zero_is_not_promised(target):
 @pytest.mark.parametrize("rule", list(SHAPE_TENSORS), ids=lambda rule: rule.name)
 def test_each_rule_fires_and_keeps_values(rule):
     check_rule(rule, examples=8)
+
+
+@pytest.mark.parametrize("body", ["%n / %n", "(%n * %n + %n) / %n"])
+def test_a_size_that_may_be_zero_is_not_cancelled(body):
+    module = termir.parse(f"def @main<n>(%x: Tensor[(n), int8]) {{ let %n = size(%x); {body} }}")
+    assert termir.run(termir.get_pass("fuse_layers")(module), np.int8([])) == 0
