@@ -112,6 +112,9 @@ def combine_biases(
     biases = list(dict(sorted(zip(i, b), key=lambda pair: pair[0])).values())
     if not same_sizes(tuple(_width(b.ty) for b in biases), tuple(map(_width, _parts(split)))):
         return None
+    cuts = split.attrs["indices_or_sections"]
+    if isinstance(cuts, tuple) and list(cuts) != sorted(cuts):  # the parts overlap
+        return None
     return _split_again(y + ops.concat(biases, axis=0), split, i)
 
 

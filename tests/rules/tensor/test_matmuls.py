@@ -119,3 +119,10 @@ def test_weights_whose_product_overflows_are_not_joined():
     large, small = (termir.const([[n, n], [n, n]], "float16") for n in (300, 3))
     assert adjust(x @ large @ small) is x @ (large @ small)
     assert adjust(x @ large @ large) is x @ large @ large
+
+
+def test_biases_of_parts_that_overlap_are_not_combined():
+    body = """%0 = split(matmul(%x, concat((%v, %w))), indices_or_sections=[2, 0]);
+        (%0.0 + %a, %0.1 + %b, %0.2 + %c)"""
+    shapes = {"x": (1, 4), "v": (3,), "w": (1,), "a": (1,), "b": (0,), "c": (1,)}
+    rewrites("combine_parallel_matmul", main(body, **shapes))
