@@ -17,6 +17,7 @@ from __future__ import annotations
 
 from termir import Module, RuleSet, Strategy, bottom_up, innermost, parse, sequence
 from termir.ir import (
+    ANY,
     Apply,
     Constructor,
     Expr,
@@ -68,8 +69,10 @@ def _names_as_values() -> list[Module]:
 def only_tail_calls(module: Module) -> bool:
     """Whether each call of one of the program's functions is the last thing that is done."""
     ends_in_call: set[Term] = set()
-    for term in terms_of(module):
-        if isinstance(term, Apply) and _must_be_last(term, module):
+    terms = terms_of(module)
+    is_untyped = any(isinstance(term, Function) and _answers_any(term) for term in terms)
+    for term in terms:
+        if isinstance(term, Apply) and _must_be_last(term, module, is_untyped):
             ends_in_call.add(term)
         elif isinstance(term, Expr):
             first, last = _first_and_last(term)
@@ -89,15 +92,24 @@ def _first_and_last(term: Expr) -> tuple[list[Expr], list[Expr]]:
     return (values, [last.value]) if last.var is term.body else ([*values, last.value], [term.body])
 
 
-def _must_be_last(call: Apply, module: Module) -> bool:
-    """Only a wrapper waits for a call: it has no continuation, and passes the identity."""
+def _answers_any(function: Function) -> bool:
+    k = function.params[-1].ty if function.params else None
+    return isinstance(k, FuncType) and k.ret is ANY and function.ret_ty is ANY
+
+
+def _must_be_last(call: Apply, module: Module, is_untyped: bool) -> bool:
+    """Only a wrapper waits for a call: it has no continuation, and passes the identity.
+
+    With `is_untyped` the answer type is `Any`, as it is whenever functions come from outside.
+    """
     k = call.args[-1] if call.args else None
     if isinstance(k, Function) and k.params == (k.body,):
         return False
     if is_name(call.callee):
         return isinstance(call.callee, GlobalVar) and not is_foreign(module[call.callee.name])
     # A variable that gets no continuation holds a function from outside.
-    return k is not None and isinstance(k.ty, FuncType) and k.ty.ret is call.ty
+    answer = ANY if is_untyped else call.ty
+    return k is not None and isinstance(k.ty, FuncType) and k.ty.ret is call.ty is answer
 
 
 _TO_CPS = sequence(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeGuard
 
-from termir import Module
+from termir import Module, ops
 from termir.analysis import entry_points
 from termir.ir import (
     ANY,
@@ -16,12 +17,19 @@ from termir.ir import (
     FuncType,
     GlobalVar,
     Type,
+    UnsupportedError,
     globals_used,
 )
 from termir.term import Term
 
 from ..common import belongs_to_backend, terms_of
-from ..function_values import has_function_type, is_name, uses_cell, without_types
+from ..function_values import (
+    has_function_type,
+    has_type_variables,
+    is_name,
+    uses_cell,
+    without_types,
+)
 
 
 class Convention(NamedTuple):
@@ -57,6 +65,15 @@ def is_direct_call(term: Term, module: Module) -> TypeGuard[Apply | Call]:
     return isinstance(term, Call) and not uses_cell(term)
 
 
+def _refuse_generic_closures(calls: Sequence[Call], module: Module) -> None:
+    """A function that enters a closure as a value of a type variable gets no wrapper there."""
+    is_generic = any(c.op is ops.make_closure and has_type_variables(c) for c in calls)
+    invoked = [c for c in calls if c.op in (ops.invoke_closure, ops.invoke_pure_closure)]
+    crossing = [ty for call in invoked for ty in (call.ty, call.args[1].ty)]
+    if is_generic and any(has_function_type(ty, module) for ty in crossing):
+        raise UnsupportedError("functions pass through an untyped closure that may be polymorphic")
+
+
 def convention_for(module: Module) -> Convention:
     terms = terms_of(module)
     direct = [term for term in terms if is_direct_call(term, module)]
@@ -72,6 +89,7 @@ def convention_for(module: Module) -> Convention:
     crossing = {part.ty for call in direct for part in (call, *call.args) if not is_name(part)}
     crossing |= {ty for f in wrapped.values() for ty in (*(f.ty.params or ()), f.ty.ret)}
     first_order = not any(has_function_type(ty, module) for ty in crossing)
+    _refuse_generic_closures([call for call in direct if isinstance(call, Call)], module)
     results = list({function.ty.ret for function in wrapped.values()})
     has_one_answer = first_order and len(results) == 1 and not results[0].is_open
     functions = [term for term in terms if isinstance(term, Function)]

@@ -346,3 +346,29 @@ def test_to_cps_of_a_branch_that_two_branches_share():
     }""")
     result = termir.get_pass("to_cps")(module)
     assert [termir.run(result, x) for x in (1, 6)] == [6, 19]
+
+
+def test_the_contract_of_cps_lets_a_wrapper_wait_for_a_function_from_outside():
+    params = "%x: int32, %apply: fn (fn (int32) -> int32) -> int32"
+    to_cps = get_pass("to_cps")
+    after = to_cps(termir.parse(main("%apply(fn (%y: int32) { %y * %x }) + 1", params)))
+    assert to_cps.contract(after)
+    assert not to_cps.contract(
+        termir.parse("""def @main(%f: fn (fn (int32) -> Any) -> Any, %k: fn (int32) -> Any) -> Any {
+          let %first = %f(%k);
+          %f(%k)
+        }""")
+    )
+
+
+def test_cps_refuses_a_function_in_a_polymorphic_closure_without_a_type():
+    module = termir.parse("""
+        def @same[A](%a: A) -> A { %a }
+        def @delay[A](%a: A) -> Any { make_closure(@same[A], (%a,)) }
+        def @main(%x: int32) {
+          let %delayed = @delay(fn (%y: int32) { %y + %x });
+          invoke_pure_closure[fn (int32) -> int32](%delayed, ())(%x)
+        }""")
+    assert termir.run(module, 2) == 4
+    with pytest.raises(UnsupportedError, match="untyped closure"):
+        get_pass("to_cps")(module)
