@@ -17,9 +17,17 @@ from .pipeline.registry import (
 )
 from .pipeline.rules_file import list_rules, load_rules
 from .sweep.answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots
-from .sweep.driver import propagate
-from .sweep.forms import has_control_flow, is_atom, is_flat, is_value, operands, with_operands
+from .sweep.forms import (
+    has_control_flow,
+    is_atom,
+    is_flat,
+    is_straight,
+    is_value,
+    operands,
+    with_operands,
+)
 from .sweep.law import TypeChangeError
+from .sweep.propagation import propagate
 from .sweep.site import Site
 from .sweep.together import Several, several, together
 
@@ -43,6 +51,7 @@ __all__ = [
     "holds",
     "is_atom",
     "is_flat",
+    "is_straight",
     "is_value",
     "list_rules",
     "load_rules",

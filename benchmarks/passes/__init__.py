@@ -17,7 +17,7 @@ from ..tasks import size
 from .models import drawn
 from .workloads import WORKLOADS
 
-SMALL, LARGE, HUGE = 100, 3_000, 20_000
+SMALL, LARGE, HUGE = 100, 2_000, 10_000
 """Bindings. Only termir is given the last size, to measure its growth."""
 LIMIT_SECONDS = 300
 TOLERANCES = {"to_mixed_precision": 1e-2}

@@ -6,8 +6,8 @@ f(g(%x), let %y = h(%x); %y)   ==>   let %y = h(%x); let %a = g(%x); let %b = f(
 from __future__ import annotations
 
 from termir import Module, Strategy, innermost, rule, sequence, wildcards
-from termir.ir import Binding, Expr, Function, If, Match, SeqExpr, seq
-from termir.passes import Nested, Result, Site, is_atom, is_flat
+from termir.ir import Binding, Expr, Function, seq
+from termir.passes import Nested, Result, Site, is_atom, is_flat, is_straight
 from termir.rewrite import staged
 from termir.term import Term
 
@@ -32,12 +32,7 @@ NORMAL_FORM = innermost(merge_blocks, name_operands, name_result, keep_orphans=T
 def _is_plainly_normal(function: Function) -> bool:
     """Whether a glance shows it, as it does for most models: flat steps, with no scope in any."""
     body = function.body
-    if not isinstance(body, SeqExpr):
-        return is_atom(body)
-    values = [binding.value for block in body.blocks for binding in block.bindings]
-    is_straight = {If, Match, Function}.isdisjoint(map(type, values))
-    is_tidy = seq(body.blocks, body.body) is body and is_atom(body.body)
-    return is_straight and is_tidy and all(map(is_flat, values))
+    return seq(body.blocks, body.body) is body if is_straight(body) else is_atom(body)
 
 
 def _rules_for(program: Module | Term) -> Strategy:

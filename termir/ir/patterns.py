@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from math import frexp, isfinite
 
@@ -420,9 +420,12 @@ def has_attrs(call: Call, wanted: Attrs) -> bool:
     if all(call.attrs.get(name) == value for name, value in wanted.items()):
         return True
     view = call.op.canonical_attrs(call, call.attrs)
-    return view is not None and view is call.op.canonical_attrs(
-        call, Attrs.of(call.attrs, **wanted)
-    )
+    return view is not None and view is call.op.canonical_attrs(call, _with(call.attrs, wanted))
+
+
+@lru_cache(maxsize=1024)
+def _with(attrs: Attrs, wanted: Attrs) -> Attrs:
+    return Attrs.of(attrs, **wanted)
 
 
 class OpFamily:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from operator import is_
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 from termir.ir import (
     Apply,
@@ -67,6 +67,15 @@ def is_flat(expr: Expr) -> bool:
         if part.interned and not is_atom(part):
             return False
     return type(expr) is not SeqExpr
+
+
+def is_straight(code: Expr) -> TypeGuard[SeqExpr]:
+    """Whether it is flat steps and then an atom, with no branch and no function among them."""
+    if type(code) is not SeqExpr:
+        return False
+    values = [binding.value for block in code.blocks for binding in block.bindings]
+    has_scope = not {If, Match, Function}.isdisjoint(map(type, values))
+    return not has_scope and all(map(is_flat, values)) and is_atom(code.body)
 
 
 def is_value(expr: Expr) -> bool:
