@@ -17,6 +17,7 @@ from .pipeline.registry import (
 )
 from .pipeline.rules_file import list_rules, load_rules
 from .sweep.answers import DROP, Alias, Define, Drop, Nested, Rebind, Result, Roots
+from .sweep.driver import propagate
 from .sweep.forms import (
     has_control_flow,
     is_atom,
@@ -27,7 +28,6 @@ from .sweep.forms import (
     with_operands,
 )
 from .sweep.law import TypeChangeError
-from .sweep.propagation import propagate
 from .sweep.site import Site
 from .sweep.together import Several, several, together
 

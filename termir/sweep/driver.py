@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import count
+from typing import TypeVar, overload
 from weakref import WeakKeyDictionary
 
-from termir.ir import Definition, Expr, Function, Module
+from termir.ir import Definition, Expr, Function, Module, Size
 from termir.rewrite import Observer, Rule
 from termir.rewrite.run import Order, Plan, Run
 from termir.rewrite.walker import rewrite
-from termir.term import Term, TermirError, postorder, trampoline
+from termir.term import Term, TermirError, Variable, collector_paused, postorder, trampoline
 
 from .answers import DROP, Define, Drop
 from .backward import Backward, Orphans
@@ -18,6 +20,8 @@ from .relevance import Relevance
 from .site import State
 from .workspace import Workspace
 
+V = TypeVar("V", bound=Variable)
+_NO_RULES = Plan(())
 _RELEVANCE: WeakKeyDictionary[Plan, Relevance] = WeakKeyDictionary()
 
 
@@ -29,7 +33,7 @@ def _is_for_definitions(rule: Rule) -> bool:
     return rule.lhs.language is Define
 
 
-def swept_forward(term: Expr, run: Run, state: State) -> Expr:
+def _forward(term: Expr, run: Run, state: State) -> Expr:
     sweep = Forward(run, state)
     return _expression(
         trampoline(sweep.visit(term) if type(term) is Function else sweep.scope(term))
@@ -47,7 +51,7 @@ def _sweeps(term: Expr, run: Run, workspace: Workspace | None) -> Expr:
     for rounds in count(1):
         firings, orphans, is_stale = run.firings, None, False
         if goes_forward:
-            result = swept_forward(term, run, state := State(term, workspace, run))
+            result = _forward(term, run, state := State(term, workspace, run))
             if run.firings > firings and result is not term:
                 term, is_stale = result, state.journal.consulted
                 if not run.plan.keep_orphans and (state.renaming.bound or state.naming.made):
@@ -127,3 +131,22 @@ def _rewrite_module(module: Module, plan: Plan, observer: Observer | None) -> Mo
         if not (again and run.repeats(rounds, workspace.module.values())):
             break
     return workspace.module
+
+
+@overload
+def propagate(term: Function, mapping: Mapping[V, Expr | Size]) -> Function: ...
+@overload
+def propagate(term: Expr, mapping: Mapping[V, Expr | Size]) -> Expr: ...
+def propagate(term: Expr, mapping: Mapping[V, Expr | Size]) -> Expr:
+    """Replace free variables or sizes, and infer again the type of all that depends on them.
+
+    A variable whose type changes is replaced in its definition and all its uses together.
+    """
+    state = State(term)
+    for var, new in mapping.items():
+        if isinstance(new, Expr):
+            state.renaming.replaced[var] = new
+        else:
+            state.renaming.sizes[var] = new
+    with collector_paused():
+        return _forward(term, Run(_NO_RULES, None, int), state)

@@ -5,11 +5,9 @@ import pytest
 
 import termir
 from termir import RuleSet, bottom_up, once, ops, rule, var, wildcards
-from termir.ir import Var, VarBinding, bind_sizes, let
-from termir.passes import DROP, Define, is_straight, propagate
+from termir.ir import Var, VarBinding, let
+from termir.passes import DROP, Define, propagate
 from termir.rewrite import LoopError, RuleError
-from termir.sweep.propagation import by_sweep
-from termir.testing import Dice, Generator, Options
 from tests.support.outside import ROOT
 from tests.support.passes import rewrites
 
@@ -163,26 +161,6 @@ def test_a_new_type_reaches_definitions_and_uses():
     termir.check(termir.function([sharper], body))
     assert [type(b.var) for b in body.bindings()] == [type(b.var) for b in function.body.bindings()]
     assert body.ty is sharper.ty
-
-
-def test_straight_line_code_is_retyped_as_the_sweep_would():
-    generator = Generator(Options(("dataflow", "tuples", "symbolic", "match_cast", "redundancy")))
-    retyped = 0
-    for seed in range(40):
-        module, inputs = generator.case(Dice(seed))[:2]
-        function = termir.get_pass("normalize")(module)["main"]
-        given = [(p, v) for p, v in zip(function.params, inputs) if isinstance(v, np.ndarray)]
-        values = {param: termir.const(value) for param, value in given}
-        sizes = bind_sizes(function.sizes, [(param.ty, new.ty) for param, new in values.items()])
-        if is_straight(function.body) and None not in sizes.values():
-            rest = function.replace(
-                params=[p for p in function.params if p not in values], sizes=()
-            )
-            assert termir.alpha_equal(
-                propagate(rest, values | sizes), by_sweep(rest, values, sizes)
-            )
-            retyped += bool(sizes)
-    assert retyped > 5
 
 
 def test_operands_in_order():
