@@ -7,6 +7,7 @@ candidate is kept if the exit status is the same as for FILE. So a script that e
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shlex
@@ -118,11 +119,14 @@ def _watched(
     """Gives the test of whether the command does on a candidate what it does on the program."""
     with TemporaryDirectory(prefix="termir-reduce-") as folder:
         path, tries = Path(folder, Path(args.file).name), count(1)
+        results: dict[bytes, tuple[int | None, bool]] = {}
 
         def result(candidate: P) -> tuple[int | None, bool]:
             with progress(f"running the command, try {next(tries)}"):
                 write(candidate, path)
-                return _result(args, path)
+                with path.open("rb") as file:  # different programs may be saved alike
+                    key = hashlib.file_digest(file, "sha256").digest()
+                return results.get(key) or results.setdefault(key, _result(args, path))
 
         wanted = status, matched = result(program)
         if status in (126, 127):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from math import inf, prod
 from typing import NamedTuple, TypeVar
 
@@ -38,7 +38,7 @@ from termir.ir import (
     const,
     seq,
 )
-from termir.term import Term, TermirError, find_all, postorder, refresh, substitute
+from termir.term import Term, TermirError, alpha_hash, find_all, postorder, refresh, substitute
 
 from . import edits
 from .case import Case, map_tensors, tensors_in
@@ -48,7 +48,9 @@ T = TypeVar("T")
 _COMMON_DTYPES = ("float32", "int32", "bool", None)
 _BISECTIONS = 40
 _STOPS = 8
-"""At how many places a function is cut short in one go."""
+"""A function of so few bindings is cut short at each of them. A longer one is bisected."""
+_WEIGHED = 1 << 17
+"""How many of a tensor's elements count for their oddity."""
 
 
 def reduce_case(
@@ -96,7 +98,8 @@ def weight(case: Case) -> Weight:
     shapes = [ty.shape or () for ty in types]
     elements = sum(len(s) + prod(n or 1 if type(n) is int else 9 for n in s) for s in shapes)
     arrays = [term.data for term in terms if type(term) is Constant] + tensors_in(case.inputs)
-    odd = sum(int(np.count_nonzero(a) + np.count_nonzero((a != 0) & (a != 1))) for a in arrays)
+    starts = [array.ravel()[:_WEIGHED] for array in arrays]
+    odd = sum(int(np.count_nonzero(a) + np.count_nonzero((a != 0) & (a != 1))) for a in starts)
     odd += sum(len(_unusual_attributes(call)) for call in calls)
     odd += sum(ty.dtype not in _COMMON_DTYPES for ty in types)
     applications = len(calls) + sum(type(term) is Apply for term in terms)
@@ -113,6 +116,8 @@ class _Reducer:
     ) -> None:
         self.best, self.weight = case, weight(case)
         self.still_fails, self.tests, self.deadline = still_fails, tests, deadline
+        self.tried: set[Hashable] = set()
+        """Many edits lead to the same case, and a test may be slow."""
 
     def run(self) -> None:
         steps = [self.results, self.bindings, self.terms, self.names]
@@ -144,11 +149,15 @@ class _Reducer:
     def improves(self, case: Case) -> bool:
         if self.tests <= 0 or (measured := weight(case)) >= self.weight:
             return False
+        inputs = [(array.shape, hash(array.tobytes())) for array in tensors_in(case.inputs)]
+        if (key := (measured, *map(alpha_hash, case.module.values()), *inputs)) in self.tried:
+            return False
         try:
             check(case.module)
         except TermirError:
             return False
         self.tests -= 1
+        self.tried.add(key)
         if not self.still_fails(case):
             return False
         self.best, self.weight = case, measured
@@ -192,11 +201,17 @@ class _Reducer:
             return self.with_function(name, edits.rebuilt(function, {var: Var(var.name, var.ty)}))
 
         self.accepts(lambda: self.best)
+        too_early: set[Var] = set()
         while type(body := (function := self.function(name)).body) is SeqExpr:
-            variables = [binding.var for binding in body.bindings()]
-            some = variables[:: len(variables) // _STOPS + 1]
-            if not any(self.accepts(partial(stop_at, function, var)) for var in some):
+            stops = [binding.var for binding in body.bindings()]
+            if len(stops) > _STOPS:
+                later = list(takewhile(lambda var: var not in too_early, stops[-2::-1]))
+                stops = later[len(later) // 2 :][:1]
+            stops = [var for var in stops if var not in too_early]
+            if not stops:
                 return
+            if not self.accepts(partial(stop_at, function, stops[0])):
+                too_early.add(stops[0])
 
     def bindings(self, name: str) -> None:
         def dropped(bindings: Sequence[Binding]) -> Case:
@@ -277,20 +292,21 @@ class _Reducer:
         )
         params = self.function(name).params
         known = dict(zip(params, self.best.inputs if name == self.best.entry else ()))
+        numbers: dict[SizeVar, int] = {}
         for param in params:
             shape = param.ty.shape or () if isinstance(param.ty, TensorType) else ()
-            actual = (
-                np.shape(value)
-                if isinstance(value := known.get(param), np.ndarray)
-                else (2,) * len(shape)
-            )
-            for size, number in zip(shape, actual):
-                if type(size) is SizeVar:
-                    swaps = edits.size_swaps(self.function(name), {size: number})
-                    self.accepts(partial(self.swapped, name, swaps))
+            value = known.get(param)
+            actual = value.shape if isinstance(value, np.ndarray) else (2,) * len(shape)
+            numbers |= {size: n for size, n in zip(shape, actual) if type(size) is SizeVar}
             if None in shape:
                 exact = param.replace(ty=param.ty.replace(shape=actual))
                 self.accepts(partial(self.swapped, name, {param: exact}))
+
+        def fixed(sizes: Sequence[SizeVar]) -> Case:
+            chosen = {size: numbers[size] for size in sizes}
+            return self.swapped(name, edits.size_swaps(self.function(name), chosen))
+
+        self.chunks(lambda: [size for size in self.function(name).sizes if size in numbers], fixed)
 
     def swapped(self, name: str, swaps: Mapping[Term, Term]) -> Case:
         return self.with_function(name, edits.rebuilt(self.function(name), swaps))
