@@ -231,7 +231,7 @@ def _untyped_results(module: Module) -> Redefinitions:
 
 def only_called(function: Function) -> list[Var]:
     """The closures that need no function type."""
-    terms = postorder(function)
+    terms = [*postorder(function.body), function]
     uses = mentions(terms)
     uses.subtract([term.args[0] for term in terms if type(term) is Call and term.op.invokes])
     untyped = [term.body for term in terms if type(term) is Function and term.ret_ty is ANY]
@@ -255,7 +255,7 @@ def _with_untyped_closures(name: str, function: Function) -> Function:
         operands = untyped[call.function], Tuple(tuple((yield call.args)))
         return Call(op, operands, ty_args=(call.ty,))
 
-    return translate(function)
+    return function.replace(body=translate(function.body))
 
 
 @module_pass

@@ -102,13 +102,22 @@ def trimmed(module: Module) -> Redefinitions:
 
 def _returning(function: Function, fields: tuple[int, ...]) -> Function:
     """One field is returned as it is, and several as a tuple."""
-    body = function.body
-    blocks, result = (body.blocks, body.body) if isinstance(body, SeqExpr) else ((), body)
-    values = tuple(result[index] for index in fields)
-    declared = Var("result", function.ret_ty)
-    types = tuple(declared[index].ty for index in fields)
-    value, ty = (values[0], types[0]) if len(fields) == 1 else (Tuple(values), TupleType(types))
-    return function.replace(body=seq(blocks, value), ret_ty=ty)
+
+    def kept(whole: Expr) -> Expr:
+        parts = [whole.fields[i] if type(whole) is Tuple else whole[i] for i in fields]
+        return parts[0] if len(parts) == 1 else Tuple(tuple(parts))
+
+    body, ty = function.body, kept(Var("result", function.ret_ty)).ty
+    if not isinstance(body, SeqExpr):
+        return function.replace(body=kept(body), ret_ty=ty)
+    *blocks, last = body.blocks
+    match last.bindings:
+        case (*others, VarBinding(var, Tuple() as whole)) if var is body.body:
+            # Outside a dataflow block, no rule could see the fields of its output.
+            output = var.replace(ty=kept(var).ty)
+            last = last.rebuild((*others, VarBinding(output, kept(whole))))
+            return function.replace(body=seq((*blocks, last), output), ret_ty=ty)
+    return function.replace(body=seq(body.blocks, kept(body.body)), ret_ty=ty)
 
 
 def _reading_outputs(new: Redefinitions) -> RuleSet:

@@ -28,13 +28,13 @@ from termir.ir import (
     seq,
     sizes_bound_by,
 )
-from termir.passes import Translation, module_pass, rebuilt
+from termir.passes import Translation, is_straight, module_pass, rebuilt
 from termir.rewrite import staged
 from termir.term import Task, Term, free_vars, trampoline, visitor
 
 from ..cleanup.bindings import alias, project
 from ..cleanup.dead_code import unused_binding
-from .common import annotated, callee_name
+from .common import annotated, callee_name, internal_functions
 from .function_values import at_types, type_args
 from .signatures import (
     Redefinition,
@@ -92,7 +92,7 @@ def _needed(module: Module, known: Mapping[str, Function]) -> set[Term]:
 
 
 def _without_unused(module: Module) -> Module:
-    """Mark and sweep. A function that passes fewer arguments loses its dead code too."""
+    """Mark and sweep. A function that changes loses its dead code too."""
     known = known_functions(module, lambda function: function.params)
     needed = _needed(module, known) if known else set()
     smaller = {
@@ -117,11 +117,14 @@ def _without_unused(module: Module) -> Module:
         args = yield [arg for param, arg in zip(known[name].params, old.args) if param in needed]
         return annotated(callee(*args), old.ty)
 
+    def is_all_needed(code: Expr) -> bool:
+        return is_straight(code) and needed.issuperset([b.var for b in code.bindings()])
+
     changed = dict(smaller)
     for name, old in module.functions():
-        new = smaller.get(name, old)
-        if not smaller.keys().isdisjoint(globals_used(old)) or (new is not old and free_vars(new)):
-            changed[name] = new.replace(body=sweep(new.body))
+        has_dead_code = name in smaller and not is_all_needed(old.body)
+        if has_dead_code or not smaller.keys().isdisjoint(globals_used(old)):
+            changed[name] = smaller.get(name, old).replace(body=sweep(old.body))
     return module.updated(changed)
 
 
@@ -182,11 +185,13 @@ def _without_tuples(module: Module) -> Redefinitions:
 
 _ONCE = module_pass(_without_unused, "drop_parameters")
 
-# A function becomes known if the code that used it as a value goes.
-_REMOVE = staged(
-    lambda module: fixpoint(_ONCE) if len(module) > 1 and escaping_functions(module) else _ONCE,
-    _ONCE,
-).described("remove_unused_parameters", lambda module: _ONCE(module) is module)
+
+def _plan(module: Module) -> Strategy:
+    """A function becomes known if the code that used it as a value goes."""
+    return fixpoint(_ONCE) if internal_functions(module) and escaping_functions(module) else _ONCE
+
+
+_REMOVE = staged(_plan, _ONCE).described("remove_unused_parameters", lambda m: _ONCE(m) is m)
 
 _EXPAND = changing_signatures(
     _without_tuples, lambda new: RuleSet(following_calls(new), project, alias, unused_binding)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeGuard
+from weakref import WeakKeyDictionary
 
 from termir import Module, Rule, RuleSet, Strategy, parse, rule, sequence, wildcards
 from termir.ir import Apply, Expr, Function, GlobalVar, Instantiate, globals_used
@@ -30,10 +31,17 @@ def mentions(terms: Iterable[Term]) -> Counter[Term]:
     return counts
 
 
+_ESCAPING: WeakKeyDictionary[Function, set[str]] = WeakKeyDictionary()
+
+
 def escaping_functions(module: Module) -> set[str]:
     """The globals that are used as values."""
     callers = [function for _, function in module.functions() if globals_used(function)]
-    return {value.name for value in mentions(postorder(*callers)) if type(value) is GlobalVar}
+    for caller in callers:
+        if caller not in _ESCAPING:
+            values = mentions(postorder(caller))
+            _ESCAPING[caller] = {value.name for value in values if type(value) is GlobalVar}
+    return {name for caller in callers for name in _ESCAPING[caller]}
 
 
 def known_functions(module: Module, wanted: Callable[[Function], object]) -> dict[str, Function]:

@@ -312,6 +312,15 @@ def test_outputs_go_through_several_callers():
     )
 
 
+def test_an_unused_output_of_a_dataflow_block_is_not_computed():
+    rewrites(
+        "remove_unused_outputs",
+        "def @f(%y: int32) { dataflow { let %a = -%y; let %b = %y * 2; output %t = (%a, %b); } %t }"
+        + main("@f(%x).0"),
+        "def @f(%y: int32) { dataflow { let %a = -%y; output %t = %a; } %t }" + main("@f(%x)"),
+    )
+
+
 def test_a_chain_of_callers_loses_its_outputs_in_one_round():
     chain = [
         f"def @f{i + 1}(%y: int32) {{ let %t = @f{i}(%y); let %u = %t.1 * 2; (%t.0 + 1, %u) }}"
