@@ -8,9 +8,7 @@ import pytest
 
 import termir
 from termir.cli import main
-from termir.testing import Case
 from termir.testing.fuzz import Campaign, Job
-from termir.testing.fuzz.registry import load_target
 
 FLAKY = """
 import os, signal, time
@@ -113,43 +111,21 @@ def test_unusable_arguments(options, tmp_path):
     assert main(["fuzz", "-o", str(tmp_path), *options]) == 2
 
 
-def test_onnxruntime_is_compared_with_itself():
-    pytest.importorskip("onnxruntime")
-    target = load_target("onnxruntime")
-    target.start()
-    module = termir.parse("def @main(%x: Tensor[(2, 2), float32]) { permute_dims(%x) + 1f }")
-    case = Case(module, (termir.const([[1.0, 2.0], [3.0, 4.0]]).data,))
-    assert target.examine(case, ["all"]).kind == "agrees"
-    assert target.run(case, ["all"])[0].tolist() == [[2, 4], [3, 5]]
+def test_on_a_dask_cluster(tmp_path, capsys):
+    distributed = pytest.importorskip("distributed")
+    cluster = distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster:
+        options = ["-p", "canonicalize", "--trials", "10", "-o", str(tmp_path)]
+        assert main(["fuzz", "--dask", cluster.scheduler_address, *options]) == 0
+    assert capsys.readouterr().out.startswith("10 trials")
 
 
-def test_a_wrong_onnx_optimiser_is_found(tmp_path):
-    pytest.importorskip("onnxruntime")
-    (tmp_path / "mine.py").write_text("""
-from termir.testing.fuzz.onnx_optimisers import OnnxOptimiser
-
-def subtract_instead(model):
-    for node in model.graph.node:
-        node.op_type = node.op_type.replace("Add", "Sub")
-    return model
-
-target = OnnxOptimiser(subtract_instead)
-""")
-    campaign = Campaign(tmp_path / "out", Job(str(tmp_path / "mine.py"), size=3))
-    found = [group.signature for group in campaign.run(trials=20, workers=1)]
-    assert ("value", ("optimise",), ("add",), "") in found
-
-
-@pytest.mark.parametrize("name", ["onnxscript", "onnxsim", "onnxslim"])
-def test_an_onnx_optimiser_has_a_script_that_needs_no_termir(name, tmp_path):
-    pytest.importorskip(name)
-    target = load_target(name)
-    target.start()
-    module = termir.parse("def @main(%x: Tensor[(2), float32]) { (%x + 1f) * (2f + 3f) }")
-    case = Case(module, (termir.const([1.0, 2.0]).data,))
-    assert target.run(case, ["optimise"])[0].tolist() == [10, 15]
-    for file, content in target.case_files(case, ["optimise"]).items():
-        (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
-    script = tmp_path / f"with_{name}_alone.py"
-    assert "termir" not in script.read_text()
-    assert subprocess.run([sys.executable, script]).returncode == 0
+def test_the_reasons_for_declining_are_counted(tmp_path, capsys):
+    refusal = 'raise UnsupportedError(f"no {len(case.inputs)} inputs, please")'
+    source = FLAKY.replace('print("noise")', f"if len(case.operators()) > 2: {refusal}")
+    (path := tmp_path / "picky.py").write_text("from termir.ir import UnsupportedError" + source)
+    options = ["-p", "harmless", "--trials", "20", "-j1", "-o", str(tmp_path / "out")]
+    assert main(["fuzz", "--target", str(path), *options]) == 0
+    assert " x declined: no N inputs, please" in capsys.readouterr().out

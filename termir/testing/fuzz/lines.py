@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from math import inf
-from types import CodeType, FrameType
+from types import FrameType
 from typing import TypeAlias
 
 Line: TypeAlias = tuple[str, int]
@@ -19,39 +18,46 @@ _Hook: TypeAlias = Callable[[FrameType, str, object], "_Hook | None"]
 class Tracer:
     """Notes the lines that run in some files and folders.
 
-    Tracing is slow, so it leaves a function alone once `patience` calls have run nothing new.
+    Tracing is slow, so it leaves a function alone once `patience` calls have run nothing new,
+    and watches only every fourth run once a hundredth as many runs have.
     """
 
     def __init__(self, sources: Iterable[str], patience: float = inf) -> None:
         self.sources, self.patience = tuple(sources), patience
         self.seen: set[Line] = set()
-        self._idle: Counter[CodeType] = Counter()
+        self._stale = 0
+        self._left: dict[int, float] = {}
+        """By the id of its code, which is slow to hash: how many more calls of a function count."""
 
     @contextmanager
     def watching(self) -> Iterator[set[Line]]:
         """The set that it gives fills with the lines that run for the first time."""
         new: set[Line] = set()
+        calls_left = self._left.get
 
         def on_line(frame: FrameType, event: str, argument: object) -> _Hook:
             if (line := (frame.f_code.co_filename, frame.f_lineno)) not in self.seen:
                 self.seen.add(line)
                 new.add(line)
-                self._idle[frame.f_code] = 0
+                self._left[id(frame.f_code)] = self.patience
             return on_line
 
         def on_call(frame: FrameType, event: str, argument: object) -> _Hook | None:
-            code = frame.f_code
-            if not code.co_filename.startswith(self.sources) or self._idle[code] > self.patience:
+            if (left := calls_left(key := id(frame.f_code))) == 0:
                 return None
-            self._idle[code] += 1
-            return on_line
+            if left is None:
+                left = self.patience if frame.f_code.co_filename.startswith(self.sources) else 1
+            self._left[key] = left - 1
+            return on_line if left > 1 else None
 
-        earlier = sys.gettrace()
-        sys.settrace(on_call if self.sources else earlier)
+        earlier, self._stale = sys.gettrace(), self._stale + 1
+        is_due = self._stale < self.patience / 100 or self._stale % 4 == 0
+        sys.settrace(on_call if self.sources and is_due else earlier)
         try:
             yield new
         finally:
             sys.settrace(earlier)
+            self._stale = 0 if new else self._stale
 
 
 def in_ranges(lines: Collection[Line]) -> str:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from inspect import isabstract, isclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -22,10 +24,10 @@ BUILT_IN = {
     "tvm": "apache_tvm:TVMTarget",
     "tvmscript": "apache_tvm:ScriptTarget",
     "inductor": "inductor:InductorTarget",
-    "onnxruntime": "onnx_runtime:OnnxRuntimeTarget",
-    "onnxscript": "onnx_optimisers:onnxscript_target",
-    "onnxsim": "onnx_optimisers:onnxsim_target",
-    "onnxslim": "onnx_optimisers:onnxslim_target",
+    "onnxruntime": "onnx.installed:OnnxRuntime",
+    "onnxscript": "onnx.installed:OnnxScript",
+    "onnxsim": "onnx.installed:OnnxSim",
+    "onnxslim": "onnx.installed:OnnxSlim",
 }
 
 
@@ -36,12 +38,7 @@ def load_target(name: str) -> Subject[Any]:
     The type of its cases depends on the name, and callers only hand them back to it.
     """
     if name in BUILT_IN:
-        target: Target = resolve_name(f"{__package__}.{BUILT_IN[name]}")()
-        if find_spec(target.package) is None:
-            raise TermirError(
-                f"the target {name} needs the package {target.package}, which is not installed"
-            )
-        return target
+        return _installed(name, BUILT_IN[name])
     path, suffix, chosen = name.rpartition(".py")
     if not suffix or chosen[:1] not in ("", ":"):
         raise TermirError(
@@ -49,18 +46,42 @@ def load_target(name: str) -> Subject[Any]:
         )
     found = run_rules_file(path + suffix)
     if chosen and not (
-        callable(found.get(chosen[1:])) or isinstance(found.get(chosen[1:]), (Rule, Target))
+        callable(found.get(chosen[1:])) or isinstance(found.get(chosen[1:]), (Rule, Subject))
     ):
         raise TermirError(f"{path}{suffix} defines no target, pass or rule named {chosen[1:]!r}")
+    if _takes_onnx(function := found.get(chosen[1:]), Path(path + suffix)):
+        return _installed(name, "onnx.target:OnnxOptimiser", function)
     target = _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
     if type(target) is TermirTarget and (language := language_in(found)) is not None:
         return LanguageTarget(language, target.strategies)
     return target
 
 
-def _target_in(values: dict[str, object], source: str, is_named: bool) -> Target:
+def _installed(name: str, place: str, *args: object) -> Subject[Any]:
+    try:
+        target: Subject[Any] = resolve_name(f"{__package__}.{place}")(*args)
+        missing = None if find_spec(target.package) else target.package
+    except ModuleNotFoundError as error:
+        missing = error.name
+    if missing:
+        raise TermirError(f"the target {name} needs the package {missing}, which is not installed")
+    return target
+
+
+def _takes_onnx(function: object, file: Path) -> bool:
+    """By its first annotation; without one, by whether its file speaks of ONNX alone."""
+    if not callable(function) or isclass(function) or isinstance(function, (Rule, Strategy)):
+        return False
+    if annotations := list(getattr(function, "__annotations__", {}).values()):
+        return "ModelProto" in str(annotations[0])
+    text = file.read_bytes()
+    imports_termir = re.search(rb"^\s*(from|import) termir", text, re.MULTILINE)
+    return bool(re.search(rb"onnx|\.graph\b|\bmodel\b", text)) and not imports_termir
+
+
+def _target_in(values: dict[str, object], source: str, is_named: bool) -> Subject[Any]:
     """The last target; otherwise the passes, and the rules that are in none of them."""
-    targets = [v for v in values.values() if isinstance(v, Target)]
+    targets = [v for v in values.values() if isinstance(v, Subject)]
     kinds = [
         v for v in values.values() if isclass(v) and issubclass(v, Target) and not isabstract(v)
     ]

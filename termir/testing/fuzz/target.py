@@ -115,6 +115,12 @@ class Subject(ABC, Generic[C]):
     def case_files(self, case: C, passes: Sequence[str]) -> Mapping[str, str | bytes]:
         """The files of a finding's folder."""
 
+    def scripts(
+        self, case: C, passes: Sequence[str], verdict: Verdict, facts: Mapping[str, str]
+    ) -> Mapping[str, str]:
+        """Files that tell of the fault too. `facts` are the lines at the head of the report."""
+        return {}
+
     @abstractmethod
     def load_case(self, folder: Path, program: str | None) -> C:
         """The case that was saved there, perhaps with another program."""

@@ -11,6 +11,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Generic, NamedTuple, TypeVar
 
+from ..generate.dice import Dice
 from .job import Job
 from .lines import Line, Tracer, in_ranges
 from .registry import load_target
@@ -19,6 +20,7 @@ from .target import Subject, Verdict
 
 C = TypeVar("C")
 
+_UNRELATED = 6
 _DISTRIBUTIONS = {"tvm": "apache-tvm"}
 
 _REPRODUCER = '''\
@@ -166,14 +168,10 @@ class Triage(Generic[C]):
         return Finding(number, self.signature(), self.verdict.reason, self.files(lines))
 
     def suspect_lines(self) -> str:
-        """The lines of the target that do not run if any one operator is taken out."""
         if not self.target.sources or self.verdict.kind in ("crash", "hang"):
             return ""
-        others = [self.target.case_without(self.case, [name]) for name in self.operators()]
-        cases = [case for case in (self.case, *others) if case is not None]
-        runs = [self.sandbox.call(_lines_run, case, self.passes) for case in cases]
-        lines = [run for run in runs if isinstance(run, set)]
-        return in_ranges(set.difference(*lines)) if len(lines) == len(runs) > 1 else ""
+        lines = self.sandbox.call(_own_lines, self.case, self.passes)
+        return in_ranges(lines) if isinstance(lines, set) else ""
 
     def files(self, lines: str) -> dict[str, str | bytes]:
         fields = {
@@ -188,6 +186,7 @@ class Triage(Generic[C]):
             "report.txt": f"{header}\n{self.verdict.details}\n",
             "reproduce.py": _REPRODUCER.format(job=self.job, passes=self.passes),
             **self.target.case_files(self.case, self.passes),
+            **self.target.scripts(self.case, self.passes, self.verdict, fields),
         }
 
 
@@ -195,8 +194,16 @@ def _culprit(target: Subject[C], case: C, passes: Sequence[str], verdict: Verdic
     return target.culprit(case, passes, verdict)
 
 
-def _lines_run(target: Subject[C], case: C, passes: Sequence[str]) -> set[Line]:
-    with Tracer(target.sources).watching() as lines:
+def _own_lines(target: Subject[C], case: C, passes: Sequence[str]) -> set[Line]:
+    """Those that run neither with an operator taken out, nor for programs of other operators."""
+    operators, tracer = target.operators_in(case), Tracer(target.sources)
+    others = [target.draw_case(Dice(seed), passes, 2) for seed in range(_UNRELATED)]
+    others = [other for other in others if operators.isdisjoint(target.operators_in(other))]
+    smaller = [target.case_without(case, [name]) for name in operators]
+    with tracer.watching():
+        for other in filter(None, (*others, *smaller)):
+            examined(target, other, passes)
+    with tracer.watching() as lines:
         examined(target, case, passes)
     return lines
 

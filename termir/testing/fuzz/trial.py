@@ -24,7 +24,7 @@ C = TypeVar("C")
 
 SLICE = 2.0
 """After this many seconds a batch hands back the trials that it has not begun."""
-_IDLE_CALLS = 3000
+_IDLE_CALLS = 1000
 _LOCAL = threading.local()
 
 
@@ -59,8 +59,10 @@ def run_batch(job: Job, trials: Sequence[int], hints: Hints, patience: float) ->
     target, sandbox = load_target(job.target), _sandbox(job)
     while batch.left and time.monotonic() - start < SLICE:
         number = batch.left.pop(0)
-        order = job, number, hints.parents
-        trial = sandbox.call(_draw, *order) if target.draws_apart else _draw(target, *order)
+        if target.draws_apart:
+            trial = sandbox.call(_draw, job, number, hints.parents)
+        else:
+            trial = _draw(target, job, number, hints.parents)
         if isinstance(trial, Verdict):
             batch.count(Verdict("declined", f"no program could be drawn: {trial.reason}"))
             continue
@@ -85,7 +87,9 @@ def draw_trial(job: Job, number: int) -> tuple[object, list[str]]:
     return _draw(load_target(job.target), job, number, ())
 
 
-def _draw(target: Subject[C], job: Job, number: int, parents: Sequence[C]) -> tuple[C, list[str]]:
+def _draw(
+    target: Subject[object], job: Job, number: int, parents: Sequence[object]
+) -> tuple[object, list[str]]:
     dice = Dice(f"{job.seed} {number}")
     passes = target.order(dice, job.passes or target.passes)
     if job.models and dice.chance(0.5):

@@ -1,0 +1,113 @@
+"""Shrinking a model and its inputs while it stays valid and still shows a fault."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from itertools import count, islice
+
+import onnx.inliner
+from onnx import NodeProto, numpy_helper
+
+from .edits import EDITS, PLAINEST, USUAL_OPSET, Copy, Edit, rounded
+from .graphs import (
+    Refused,
+    graphs_in,
+    nodes_in,
+    subgraphs,
+    tensors_of,
+    values_in,
+)
+from .models import OnnxCase
+
+
+def _weight(case: OnnxCase) -> tuple[int, ...]:
+    """What reduction lowers, in this order."""
+    model, graphs = case.model, graphs_in(case.model.graph)
+    nodes = nodes_in(model)
+    arrays = [numpy_helper.to_array(tensor) for graph in graphs for tensor in graph.initializer]
+    arrays += [array for data in case.feeds[0].values() for array in tensors_of(data)]
+    dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
+    floats = [array for array in arrays if array.dtype.kind == "f"]
+    odd = [
+        *(node.op_type not in PLAINEST for node in nodes),
+        *(bool(node.name) for node in nodes),
+        *(not dim.HasField("dim_value") for dim in dims),
+        *(array.dtype != "float32" for array in arrays),
+        model.opset_import[0].version != USUAL_OPSET,
+        bool(model.graph.value_info),
+        *(
+            len(v.type.tensor_type.shape.dim)
+            for body in graphs[1:]
+            for v in (*body.input, *body.output)
+        ),
+    ]
+    return (
+        len(graphs),
+        len(nodes),
+        sum(node.op_type != "Identity" for node in nodes),
+        len(model.graph.output),
+        sum(len(node.input) + len(node.output) + len(node.attribute) for node in nodes),
+        len(model.graph.input) + sum(odd),
+        sum(array.size + array.ndim for array in arrays),
+        sum(bool((array != rounded(array, n)).any()) for array in floats for n in (0, 1)),
+    )
+
+
+def _renamed(copy: Copy) -> None:
+    """Inputs are x0, x1..., constants c0..., and the rest follow from their operators."""
+    graph, numbers = copy.graph, count()
+    names = {value.name: f"x{n}" for n, value in enumerate(graph.input)}
+    names = {tensor.name: f"c{n}" for n, tensor in enumerate(graph.initializer)} | names
+    names |= {name: f"y{next(numbers)}" for node in graph.node for name in node.output if name}
+    copy.rename(graph, names)
+    copy.feed = {names[name]: data for name, data in copy.feed.items()}
+
+
+def without(case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
+    """The case with inputs for the results of these operators, and of subgraphs that hold them."""
+
+    def holds(node: NodeProto) -> bool:
+        inner = [n for body in subgraphs(node) for graph in graphs_in(body) for n in graph.node]
+        return any(each.op_type in operators for each in (node, *inner))
+
+    with suppress(Refused):
+        copy = Copy(case, values_in(case.model, case.feeds[0]))
+        if indices := [index for index, node in enumerate(copy.graph.node) if holds(node)]:
+            copy.cut(indices)
+            return copy.case()
+    return None
+
+
+def reduce(case: OnnxCase, still_fails: Callable[[OnnxCase], bool], deadline: float) -> OnnxCase:
+    singles = [OnnxCase(case.model, [feed]) for feed in case.feeds]
+    best = singles[0] if len(singles) == 1 else next(filter(still_fails, singles), None)
+    if best is None:
+        return case
+    values, prunes = values_in(best.model, best.feeds[0]), True
+
+    def improves(edit: Edit, is_free: bool = False) -> bool:
+        nonlocal best, values
+        assert best is not None
+        copy = Copy(best, values)
+        try:
+            edit(copy)
+            candidate = copy.case(prunes)
+        except (Refused, IndexError, onnx.shape_inference.InferenceError):
+            return False
+        if not (is_free or _weight(candidate) < _weight(best)) or not still_fails(candidate):
+            return False
+        best, values = candidate, values_in(candidate.model, candidate.feeds[0])
+        return True
+
+    prunes = improves(lambda copy: None, is_free=True)
+    before = None
+    while before is not best and time.monotonic() < deadline:
+        before = best
+        for edits in EDITS:
+            position = 0
+            while edit := next(islice(edits(best.model), position, None), None):
+                position += not improves(edit)
+    improves(_renamed, is_free=True)
+    return best

@@ -1,0 +1,267 @@
+"""What the targets that take ONNX models share."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import os
+import traceback
+from abc import abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import ModelProto
+
+from termir.formats import dumps
+from termir.formats.onnx import from_proto
+from termir.ir import UnsupportedError
+from termir.term import TermirError
+
+from ...generate.dice import Dice
+from ..target import Subject, Verdict
+from . import models
+from .baits import parse_bait
+from .draft import RECIPES
+from .graphs import Data, Feed, Refused, check, fits, nodes_in, opset_of, run, values_in
+from .judge import by_reference, excuse, gist, mismatch, undefined
+from .models import OnnxCase
+from .patterns import BAITS
+from .reduce import reduce, without
+from .script import Call, model_text, script
+
+_SIZE = 4
+_PIECE = 6
+_LOADER = """\
+import runpy
+
+sys.path.insert(0, {folder!r})
+function = runpy.run_path({path!r})[{name!r}]
+
+
+def optimise(model):
+    return function(model) or model
+"""
+
+
+class OnnxTarget(Subject[OnnxCase]):
+    """The right results are those of onnxruntime, with its optimiser off, on the model as drawn."""
+
+    helpers: Sequence[str] = ("onnx", "onnxruntime")
+    draws_apart = True
+    baits: Sequence[str] = BAITS
+
+    @abstractmethod
+    def call(self, passes: Sequence[str]) -> Call | None:
+        """How a script does what `optimised` and `results` do, if it can."""
+
+    def optimised(self, model: ModelProto, skipped: Sequence[str]) -> ModelProto:
+        return model
+
+    def results(
+        self, model: ModelProto, feed: Feed, passes: Sequence[str], skipped: Sequence[str]
+    ) -> list[Data]:
+        return run(model, feed)
+
+    def steps(self) -> Sequence[str]:
+        """The parts that can be skipped. Those that prepare the way for others come last."""
+        return ()
+
+    def start(self) -> None:
+        """One trial loads what the libraries load late."""
+        case = self.draw_case(Dice(), self.passes, 1)
+        by_reference(case.model, case.feeds[0])
+
+    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
+        return [dice.pick(passes)]
+
+    def draw_case(self, dice: Dice, passes: Sequence[str], size: int | None) -> OnnxCase:
+        return models.draw_case(dice, list(map(parse_bait, self.baits)), size or _SIZE)
+
+    def vary_case(
+        self, dice: Dice, parent: OnnxCase, passes: Sequence[str], size: int | None
+    ) -> OnnxCase:
+        piece = parent.quarry.piece(dice, dice.between(2, _PIECE + (size or _SIZE)))
+        baits = list(map(parse_bait, self.baits))
+        return models.draw_case(dice, baits, size or _SIZE, piece, opset_of(parent.model))
+
+    def load_example(self, path: str) -> OnnxCase:
+        try:
+            model = onnx.load(path, load_external_data=False)
+        except Exception as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not an ONNX model"
+            raise TermirError(f"{path}: {cause}") from None
+        if not any(node.op_type in RECIPES for node in nodes_in(model)):
+            raise TermirError(f"{path} has no node of ONNX's own operators")
+        return OnnxCase(model)
+
+    def examine(
+        self, case: OnnxCase, passes: Sequence[str], skipped: Sequence[str] = ()
+    ) -> Verdict:
+        try:
+            expected = [run(case.model, feed) for feed in case.feeds]
+        except Refused as error:
+            return Verdict("declined", f"it does not run unoptimised: {gist(str(error))}")
+        if not passes:
+            return Verdict()
+        try:
+            after = self.optimised(case.model, skipped)
+        except UnsupportedError:
+            raise
+        except Exception as error:
+            details = f"{traceback.format_exc()}\n{case}"
+            return Verdict("raises", _root_cause(error), details)
+        verdicts = [
+            self._compared(case.model, after, feed, outputs, passes, skipped)
+            for feed, outputs in zip(case.feeds, expected)
+        ]
+        verdict = min(verdicts, key=lambda v: (not v.is_fault, v.kind == "agrees"))
+        if verdict.kind != "value" and after is not case.model:
+            verdict = _ill_formed(case.model, after) or verdict
+        if not verdict.is_fault:
+            return verdict
+        changed = "" if after is case.model else f"\n\nIt becomes:\n{model_text(after)}"
+        return verdict._replace(details=f"{verdict.reason}\n{verdict.details}\n{case}{changed}")
+
+    def _compared(
+        self,
+        before: ModelProto,
+        after: ModelProto,
+        feed: Feed,
+        expected: Sequence[Data],
+        passes: Sequence[str],
+        skipped: Sequence[str],
+    ) -> Verdict:
+        frozen = {t.name for t in before.graph.initializer} - {v.name for v in after.graph.input}
+        if not frozen.isdisjoint(feed):
+            return Verdict()  # it takes defaults for constants, and the new inputs say so
+        try:
+            results = self.results(after, feed, passes, skipped)
+        except Refused as error:
+            if "NOT_IMPLEMENTED" in str(error) and after is not before:
+                return Verdict("unspecified", "onnxruntime has no kernel for the optimised model")
+            if reason := undefined(before, values_in(before, feed)):
+                return Verdict("unspecified", reason)
+            return Verdict("fails", gist(str(error)), str(error))
+        verdict = Verdict()
+        for index, (output, want, got) in enumerate(zip(after.graph.output, expected, results)):
+            if reason := mismatch(want, got, f"output {index}"):
+                wrong = Verdict("value", reason, f"expected: {want!r}\ngot: {got!r}\n")
+                verdict = excuse(before, after, feed, index, want, got) or wrong
+            elif isinstance(got, np.ndarray) and not fits(got, output.type):
+                reason = f"an output is not of its declared type (its shape is {got.shape})"
+                verdict = Verdict("type", reason)
+            if verdict.is_fault:
+                break
+        return verdict
+
+    def culprit(self, case: OnnxCase, passes: Sequence[str], verdict: Verdict) -> str:
+        """Skip ever more steps: the one with which the fault goes is to blame."""
+        steps = self.steps()
+
+        def is_cured(count: int) -> bool:
+            return self.examine(case, passes, steps[: count + 1]).kind != verdict.kind
+
+        if verdict.kind in ("crash", "hang"):
+            return ""
+        return [*steps, ""][bisect_left(range(len(steps)), True, key=is_cured)]
+
+    def operators_in(self, case: OnnxCase) -> set[str]:
+        return {node.op_type for node in nodes_in(case.model) if not node.domain}
+
+    def shrink_case(
+        self, case: OnnxCase, still_fails: Callable[[OnnxCase], bool], deadline: float
+    ) -> None:
+        reduce(case, still_fails, deadline)
+
+    def case_without(self, case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
+        return without(case, operators)
+
+    def case_files(self, case: OnnxCase, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        arrays = {name: np.asarray(data) for name, data in case.feeds[0].items()}
+        plain = {k: v.astype(str) if v.dtype == object else v for k, v in arrays.items()}
+        np.savez(inputs := io.BytesIO(), allow_pickle=False, **plain)
+        files: dict[str, str | bytes] = {
+            "model.onnx": case.model.SerializeToString(),
+            "inputs.npz": inputs.getvalue(),
+        }
+        with suppress(TermirError):
+            files["program.rly"] = dumps(from_proto(case.model))
+        return files
+
+    def scripts(
+        self, case: OnnxCase, passes: Sequence[str], verdict: Verdict, facts: Mapping[str, str]
+    ) -> Mapping[str, str]:
+        call = self.call(passes)
+        return {f"with_{self.package}_alone.py": script(case, call, verdict, facts)} if call else {}
+
+    def load_case(self, folder: Path, program: str | None) -> OnnxCase:
+        model = self.load_example(program or str(folder / "model.onnx")).model
+        with np.load(folder / "inputs.npz") as arrays:
+            names = {f"arr_{n}": each.name for n, each in enumerate(model.graph.input)}
+            feed = {names.get(name, name): array for name, array in arrays.items()}
+        return OnnxCase(
+            model, [{k: v.astype(object) if v.dtype.kind == "U" else v for k, v in feed.items()}]
+        )
+
+
+class OnnxOptimiser(OnnxTarget):
+    """The target that is a function from an ONNX model to a model, or that edits one in place.
+
+    `baits` are more patterns to put into the models, such as `"Relu(Conv(_, c) + c)"`.
+    `sources` are the Python files and folders whose coverage steers: by default the function's.
+    """
+
+    package = "onnx"
+    passes: Sequence[str] = ("optimise",)
+
+    def __init__(
+        self,
+        optimise: Callable[[ModelProto], ModelProto | None],
+        baits: Sequence[str] = (),
+        sources: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
+        for bait in baits:
+            parse_bait(bait)
+        self.optimise = optimise
+        self.baits = (*BAITS, *list(baits) * (len(BAITS) // max(len(baits), 1) + 1))
+        code = getattr(inspect.unwrap(optimise), "__code__", None)
+        self.sources = [*map(os.path.abspath, sources)] or ([code.co_filename] if code else [])
+
+    def optimised(self, model: ModelProto, skipped: Sequence[str]) -> ModelProto:
+        result = self.optimise(copy := deepcopy(model))
+        if not isinstance(result, ModelProto | None):
+            raise TypeError(f"the optimiser gave a {type(result).__name__}, not a model")
+        return result or copy
+
+    def call(self, passes: Sequence[str]) -> Call | None:
+        function = inspect.unwrap(self.optimise)
+        if not inspect.isfunction(function) or function.__name__ not in function.__globals__:
+            return None
+        path = os.path.abspath(function.__code__.co_filename)
+        loader = _LOADER.format(folder=os.path.dirname(path), path=path, name=function.__name__)
+        return Call(loader, "optimise(model)")
+
+
+def _ill_formed(before: ModelProto, after: ModelProto) -> Verdict | None:
+    try:
+        check(after)
+    except Refused as error:
+        return Verdict("ill-formed", gist(str(error)), str(error))
+    names = [[each.name for each in model.graph.output] for model in (before, after)]
+    if names[0] != names[1]:
+        return Verdict("contract", "the outputs have other names: {} for {}".format(*names[::-1]))
+    return None
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    place = (
+        [] if isinstance(error, RecursionError) else traceback.extract_tb(error.__traceback__)[-1:]
+    )
+    return f"{type(error).__name__}{''.join(f' in {f.name}' for f in place)}: {gist(str(error))}"
