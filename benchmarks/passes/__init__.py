@@ -8,7 +8,6 @@ from statistics import geometric_mean
 import numpy as np
 
 import termir
-from termir.passes import pass_names
 
 from .. import programs
 from ..measure import Disagreement, Job, agree, apart, installed, race
@@ -17,8 +16,9 @@ from ..tasks import size
 from .models import drawn
 from .workloads import WORKLOADS
 
-SMALL, LARGE, HUGE = 100, 2_000, 10_000
+SIZES, QUICK_SIZES = (100, 2_000, 10_000), (20, 40, 80)
 """Bindings. Only termir is given the last size, to measure its growth."""
+REPEATS = 9, 3
 LIMIT_SECONDS = 300
 TOLERANCES = {"to_mixed_precision": 1e-2}
 
@@ -91,26 +91,23 @@ def _raced(name, bindings, repeats, peer):
     return ours.seconds / count * 1e6, theirs.seconds / ours.seconds, likeness
 
 
-def _row(name, quick, ratios):
-    peer, cells, costs = _peer(name), [], []
-    for column, (bindings, repeats) in enumerate([(40, 1)] if quick else [(SMALL, 9), (LARGE, 3)]):
+def _row(name, sizes, ratios):
+    """The cells for one pass. Its ratio at each size is added to that size's list."""
+    peer, cells = _peer(name), []
+    for bindings, repeats, found in zip(sizes, REPEATS, ratios):
         _stored(WORKLOADS[name].program, bindings)  # here, so that other passes share it
         cost, ratio, likeness = apart(_raced, name, bindings, repeats, peer, limit=LIMIT_SECONDS)
-        costs.append(cost)
         cells += cost, ratio and f"{figure(ratio)}x"
-        if ratio is not None:
-            ratios[column].append(ratio)
-    if quick:
-        return f"`{name}`", *cells, None, None, None, likeness
-    return f"`{name}`", *cells, apart(_raced, name, HUGE, 1, None)[0] / costs[-1], likeness
+        found += [ratio] if ratio else []
+    return f"`{name}`", *cells, apart(_raced, name, sizes[-1], 1, None)[0] / cost, likeness
 
 
-def _rows(names, quick):
+def _rows(names, sizes):
     ratios = [], []
     for name in names:
-        yield _row(name, quick, ratios)
+        yield _row(name, sizes, ratios)
     if ratios[0]:
-        small, large = (f"{figure(geometric_mean(each))}x" if each else None for each in ratios)
+        small, large = (f"{figure(geometric_mean(each))}x" for each in ratios)
         yield "**Geometric mean**", None, small, None, large
 
 
@@ -118,7 +115,8 @@ def report(quick, names=()):
     if not programs.GENERATOR.exists():
         yield from skipped("this section", "../shared/bench")
         return
-    columns = f"Pass|µs a binding at {SMALL:,}|Ratio|at {LARGE:,}|Ratio|Growth to {HUGE:,}|Results"
-    yield from table(columns, _rows(names or pass_names(), quick))
+    sizes = small, large, huge = QUICK_SIZES if quick else SIZES
+    columns = f"Pass|µs a binding at {small:,}|Ratio|at {large:,}|Ratio|Growth to {huge:,}|Results"
+    yield from table(columns, _rows(names or WORKLOADS, sizes))
     if not installed("tvm"):
         yield from skipped("the comparison", "TVM")

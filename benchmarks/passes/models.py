@@ -4,15 +4,19 @@ import numpy as np
 
 import termir
 from termir import BlockBuilder, Module, const, ops
+from termir.analysis import def_use
 from termir.ir import (
     DataflowBlock,
+    DataflowVar,
     GlobalVar,
     SeqExpr,
     ShapeExpr,
     SizeVar,
     Tuple,
+    TupleType,
     Var,
     VarBinding,
+    let,
 )
 from termir.passes import with_operands
 
@@ -43,7 +47,7 @@ class Net:
         self.weights, self.bindings = [], []
 
     def __call__(self, value):
-        var = termir.ir.DataflowVar(f"lv{len(self.bindings)}", value.ty)
+        var = DataflowVar(f"lv{len(self.bindings)}", value.ty)
         self.bindings.append(VarBinding(var, value))
         return var
 
@@ -138,7 +142,7 @@ def hinted_encoder(bindings):
 def nested(module):
     """`main` as people write it: a call that is used once stands where it is used."""
     main = module["main"]
-    uses = termir.analysis.def_use(main)
+    uses = def_use(main)
     inlined, kept = {}, []
     for binding in main.body.bindings():
         value = with_operands(binding.value, tuple(inlined.get(a, a) for a in binding.value.args))
@@ -236,10 +240,8 @@ def layers_as_closures(bindings):
         layer, once, twice = Var(f"layer{number}", function.ty), Var("h", y.ty), Var("h", y.ty)
         steps += [(layer, function), (once, layer(x)), (twice, layer(once))]
         x = twice
-    body = termir.ir.let(steps, x)
-    return Module(
-        {"main": termir.ir.function([net.input, *net.weights], body, global_symbol="main")}
-    )
+    body = let(steps, x)
+    return Module({"main": termir.function([net.input, *net.weights], body, global_symbol="main")})
 
 
 # Convolutions
@@ -263,7 +265,7 @@ def drawn(params):
     random = np.random.default_rng(0)
 
     def draw(ty):
-        if isinstance(ty, termir.ir.TupleType):
+        if isinstance(ty, TupleType):
             return tuple(map(draw, ty.fields))
         shape = [size if isinstance(size, int) else LENGTH for size in ty.shape]
         return random.uniform(0.01, 0.05, shape).astype(ty.dtype)

@@ -1,7 +1,6 @@
 """For each pass, a program on which it has real work, and its options there."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import termir
@@ -22,7 +21,7 @@ class Workload(NamedTuple):
 
 def _after(name, program, **options):
     """The program as another pass leaves it."""
-    return cache(lambda bindings: termir.get_pass(name, **options)(program(bindings)))
+    return lambda bindings: termir.get_pass(name, **options)(program(bindings))
 
 
 def _given(**options):

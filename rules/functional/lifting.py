@@ -6,7 +6,7 @@
     }                                   invoke_pure_closure(%f, (1,))
                                       }
 
-Each of its steps changes types, and so is a translation:
+It has three steps, each of which changes types:
 
 1. Literals become globals, outermost first. A closure keeps the function's type.
 2. A function that makes a closure, for callers who only call it, returns an `Any`.
@@ -21,7 +21,6 @@ from typing import TypeGuard
 from termir import Module, RuleSet, Strategy, ops, rule, sequence, wildcards
 from termir.ir import (
     ANY,
-    NO_ATTRS,
     Apply,
     Binding,
     Call,
@@ -45,13 +44,22 @@ from termir.ir import (
     seq,
     sizes_bound_by,
 )
-from termir.passes import Site, Translation, holds, map_functions, module_pass, operands, rebuilt
+from termir.passes import (
+    Site,
+    Translation,
+    holds,
+    is_straight,
+    map_functions,
+    module_pass,
+    operands,
+    rebuilt,
+)
 from termir.term import NameSupply, Task, Term, free_vars, postorder, substitute
 
 from ..cleanup.normal_form import merge_blocks
 from .captures import Captures, captures_of
 from .common import annotated, bindings_and_result, callee_name, name_supply, terms_of
-from .function_values import at_types, is_name, is_polymorphic, without_types
+from .function_values import at_types, is_name, is_polymorphic, signature, without_types
 from .signatures import (
     Redefinition,
     Redefinitions,
@@ -74,39 +82,38 @@ def _is_lambda(term: Term) -> TypeGuard[Function]:
 
 
 def _has_literal(function: Function) -> bool:
-    """Most literals are bound in the function's own blocks, where a glance finds them."""
-    values = (binding.value for binding in bindings_and_result(function.body)[0])
-    return Function in map(type, values) or holds(function, Function)
+    """A glance mostly finds one, or shows straight-line code."""
+    values = [binding.value for binding in bindings_and_result(function.body)[0]]
+    if Function in map(type, values):
+        return True
+    return not is_straight(function.body) and holds(function, Function)
 
 
 def _closed(function: Function, captures: Captures) -> tuple[Function, tuple[Expr, ...]]:
     """The function with its captures as last parameters, and what to pass for them."""
-    own, body, (sizes, variables) = function.params, function.body, captures
-    passed: tuple[Expr, ...] = variables
-    extra = variables
-    if sizes and not {*sizes} <= {*sizes_bound_by(param.ty for param in (*own, *variables))}:
+    own, body, (sizes, extra, types) = function.params, function.body, captures
+    passed: tuple[Expr, ...] = extra
+    if sizes and not {*sizes} <= {*sizes_bound_by(param.ty for param in (*own, *extra))}:
         passed, extra = (ShapeExpr(sizes), *passed), (Var("sizes", ShapeType(sizes)), *extra)
-    if any(p.ty.is_open and erase(p.ty, extra) is not p.ty for p in own):  # it would come too early
+    if any(erase(param.ty, extra) is not param.ty for param in own):  # it would come too early
         own = tuple(Var(p.name, erase(p.ty, (*own, *extra))) for p in own)
         body = let(zip(function.params, own), body)
-    types = [var for var in free_vars(function) if type(var) is TypeVar]
     closed = function.replace(
         params=(*own, *extra),
         body=body,
-        attrs=function.attrs.without("global_symbol") if function.attrs.entries else NO_ATTRS,
+        attrs=function.attrs.without("global_symbol"),
         type_params=(*types, *function.type_params),
         sizes=(*sizes, *function.sizes),
     )
     return closed, passed
 
 
-def _closure(name: GlobalVar, function: Function, passed: tuple[Expr, ...]) -> Expr:
-    """It is as polymorphic as the function was, whatever stands in for its type parameters."""
-    types = tuple([var for var in free_vars(function) if type(var) is TypeVar])
-    if not passed and not (types and function.type_params):
+def _closure(name: GlobalVar, passed: tuple[Expr, ...], types: tuple[TypeVar, ...]) -> Expr:
+    """It is as polymorphic as the function was, whatever stands in for its own type parameters."""
+    own = len(signature(name).type_params) - len(types)
+    if not passed and not (types and own):
         return at_types(name, types)
-    callee = at_types(name, (*types, *[ANY] * len(function.type_params)))
-    return Call(ops.make_closure, (callee, Tuple(passed)))
+    return Call(ops.make_closure, (at_types(name, (*types, *[ANY] * own)), Tuple(passed)))
 
 
 @rule(Apply(ops.make_closure(g, Tuple(captured)), args))
@@ -122,9 +129,8 @@ _CALL_ITSELF, _MERGE = RuleSet(call_itself), RuleSet(merge_blocks)
 
 
 def _with_names(value: Expr, names: Mapping[Term, Expr]) -> Expr:
-    return (
-        substitute(value, {v: names[v] for v in free_vars(value) if v in names}) if names else value
-    )
+    used = [var for var in free_vars(value) if var in names] if names else ()
+    return substitute(value, {var: names[var] for var in used}) if used else value
 
 
 class _Lifter:
@@ -144,9 +150,10 @@ class _Lifter:
 
     def lift(self, function: Function, itself: Var | None) -> Expr:
         """fn (x) { e }  ==>  make_closure(@g, (c,)),  with  def @g(x, c) { e }"""
-        new, passed = _closed(function, captures_of(function, but=(itself,)))
+        captures = captures_of(function, itself)
+        new, passed = _closed(function, captures)
         name = self.names.fresh(f"{self.root}_{'lambda' if itself is None else itself.name}")
-        value = _closure(GlobalVar(name, new.ty), function, passed)
+        value = _closure(GlobalVar(name, new.ty), passed, captures.types)
         if itself is not None and itself in free_vars(function):
             if is_name(value):
                 new = new.replace(body=substitute(new.body, {itself: value}))
@@ -174,7 +181,8 @@ class _Lifter:
             for block in old.blocks:
                 bindings = []
                 for binding in block.bindings:
-                    var, value = binding.var, _with_names(binding.value, names)
+                    names.pop(var := binding.var, None)  # it was local to an earlier block
+                    value = _with_names(binding.value, names)
                     is_let = type(binding) is VarBinding
                     value = self.lift(value, var) if is_let and _is_lambda(value) else (yield value)
                     if is_let and is_name(value) and is_subtype(value.ty, var.ty):
@@ -229,8 +237,17 @@ def _untyped_results(module: Module) -> Redefinitions:
     }
 
 
+def _may_bind_closure(function: Function) -> bool:
+    body = function.body
+    return (
+        any(map(_is_closure, body.bindings())) if is_straight(body) else holds(function, FuncType)
+    )
+
+
 def only_called(function: Function) -> list[Var]:
     """The closures that need no function type."""
+    if not _may_bind_closure(function):
+        return []
     terms = [*postorder(function.body), function]
     uses = mentions(terms)
     uses.subtract([term.args[0] for term in terms if type(term) is Call and term.op.invokes])
@@ -242,8 +259,7 @@ def only_called(function: Function) -> list[Var]:
 
 def _with_untyped_closures(name: str, function: Function) -> Function:
     """let f: fn(A) -> B = c; f(x)  ==>  let f: Any = c; invoke_closure(f, (x,))"""
-    closures = only_called(function) if holds(function, FuncType) else ()
-    if not (untyped := {var: var.replace(ty=ANY) for var in closures}):
+    if not (untyped := {var: var.replace(ty=ANY) for var in only_called(function)}):
         return function
     translate = Translation(untyped)
 
@@ -252,8 +268,8 @@ def _with_untyped_closures(name: str, function: Function) -> Function:
         if not isinstance(call.function, Var) or call.function not in untyped:
             return (yield from rebuilt(call))
         op = ops.invoke_closure if call.effect else ops.invoke_pure_closure
-        operands = untyped[call.function], Tuple(tuple((yield call.args)))
-        return Call(op, operands, ty_args=(call.ty,))
+        args = Tuple(tuple((yield call.args)))
+        return Call(op, (untyped[call.function], args), ty_args=(call.ty,))
 
     return function.replace(body=translate(function.body))
 

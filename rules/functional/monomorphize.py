@@ -32,7 +32,7 @@ from termir.ir import (
     VarBinding,
     let,
 )
-from termir.passes import DROP, Alias, Define, Drop, Site, Translation
+from termir.passes import DROP, Alias, Define, Drop, Site, Translation, holds
 from termir.rewrite import Named
 from termir.term import (
     Task,
@@ -133,14 +133,15 @@ def unused_polymorphic(b: Binding, ctx: Site) -> Drop | None:
 
 def refuse_polymorphic_recursion(module: Module) -> Module:
     """Copies never end if a type parameter comes back to itself inside a larger type."""
-    apart = {name: refresh(f) for name, f in module.definitions}  # functions may share a parameter
+    # Two functions may share a type parameter, so each is given its own.
+    apart = {name: refresh(f) for name, f in module.definitions if holds(f, TypeVar)}
     terms = postorder(*apart.values())
     values: dict[Expr, Expr] = {t.var: t.value for t in terms if isinstance(t, Binding)}
     passed_to: dict[TypeVar, list[TypeVar]] = defaultdict(list)
     growing: list[tuple[TypeVar, TypeVar, Instantiate]] = []
     for use in (term for term in terms if isinstance(term, Instantiate)):
         name = use.function
-        callee = apart[name.name] if isinstance(name, GlobalVar) else values.get(name, name)
+        callee = apart.get(name.name) if isinstance(name, GlobalVar) else values.get(name, name)
         for param, ty in zip(
             callee.type_params if isinstance(callee, Function) else (), use.type_args
         ):

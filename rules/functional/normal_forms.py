@@ -31,7 +31,7 @@ from termir.passes import Alias, holds, is_atom, is_flat
 from termir.term import Term, free_vars, postorder
 
 from ..cleanup.dataflow import to_non_dataflow
-from ..cleanup.normal_form import NORMAL_FORM, merge_blocks
+from ..cleanup.normal_form import merge_blocks, normalize
 from .common import functions_of, terms_of
 
 SMALL = 16
@@ -133,7 +133,7 @@ def to_graph_normal_form() -> Strategy:
     return _GRAPH_NORMAL
 
 
-_A_NORMAL = NORMAL_FORM.described("to_a_normal_form", is_a_normal)
+_A_NORMAL = normalize().described("to_a_normal_form", is_a_normal)
 _GRAPH_NORMAL = (to_non_dataflow() >> RuleSet(merge_blocks, substitute_binding)).described(
     "to_graph_normal_form", is_graph_normal
 )

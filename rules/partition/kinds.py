@@ -54,8 +54,8 @@ def fuse_ops(fuse_opt_level: int = -1) -> Strategy:
 
 @cache
 def _fuse_ops(enabled: bool) -> Strategy:
-    def analysis(module: Module, name: str) -> Chooser:
-        return partial(fused_groups, module, _weights(module[name])) if enabled else lambda _: []
+    def analysis(module: Module, name: str) -> Chooser | None:
+        return partial(fused_groups, module, _weights(module[name])) if enabled else None
 
     strategy = partitioning("outline_fused", analysis, lift_constants=True)
     return strategy.described("fuse_ops", exhaustive(strategy))

@@ -55,8 +55,9 @@ class Group(NamedTuple):
 
 
 Chooser: TypeAlias = Callable[[Graph], Iterable[Group]]
-Analysis: TypeAlias = Callable[[Module, str], Chooser]
-"""Chooses the groups in the graphs of a function, given its A-normal module and its name."""
+Analysis: TypeAlias = Callable[[Module, str], Chooser | None]
+"""Chooses the groups in the graphs of a function, given its A-normal module and its name.
+None says that it has none."""
 Finisher: TypeAlias = Callable[[Function, Module], Function]
 """Remakes each new function."""
 
@@ -77,8 +78,8 @@ def partitioning(
         outliner = _Outliner(Library(normal), lift_constants, finish)
         for name, function in normal.functions():
             if (name in entries or not entries) and not is_unit(function):
-                result = _outlining(analysis(normal, name), outliner)(function)
-                if result is not function:
+                choose = analysis(normal, name)
+                if choose and (result := _outlining(choose, outliner)(function)) is not function:
                     changed[name] = result
         return module.updated(changed | outliner.library.added) if changed else module
 

@@ -26,7 +26,7 @@ from termir.ir import (
     Var,
     let,
 )
-from termir.passes import DROP, Define, Site
+from termir.passes import DROP, Define, Site, holds
 from termir.term import Term, refresh, transform
 
 from ..functional.captures import closed_over
@@ -170,7 +170,7 @@ unused_composite = rule(
 
 _OUTLINE = partitioning(
     "outline_regions",
-    lambda module, name: partial(regions, module),
+    lambda module, name: partial(regions, module) if holds(module[name], Apply) else None,
     lift_constants=True,
     finish=_self_contained,
 )

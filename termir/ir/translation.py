@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 
 from termir.term import Task, Term, Visitor, collector_paused
 
-from .binding import Block, PrimFunc
+from .binding import Binding, Block, PrimFunc
 from .expr import Constructor, ExternFunc, GlobalVar
 from .module import Module
 from .types import Type
@@ -35,12 +35,16 @@ def with_signature_rebuilt(name: Name) -> Task[Name]:
     return name.replace(ty=ty)
 
 
-def _by_default(done: Mapping[Term, Term], term: Term) -> Task[Term] | Term:
+def _by_default(
+    done: Mapping[Term, Term], cased: list[type[Term]], term: Term
+) -> Task[Term] | Term:
     """As `rebuilt`, but with no task where the children are done."""
     old = term.children()
     for child in old:
         if child not in done:
-            return _block(term) if isinstance(term, Block) else rebuilt(term)
+            if isinstance(term, Block) and not any(issubclass(kind, Binding) for kind in cased):
+                return _block(term)
+            return rebuilt(term)
     new = tuple([done[child] for child in old])
     return term if new == old else term.rebuild(new)
 
@@ -61,10 +65,12 @@ class Translation:
 
     def __init__(self, known: Mapping[T, Term] | None = None) -> None:
         self._done: dict[Term, Term] = dict((known or {}).items())
-        self._visitor: Visitor[Term] = Visitor(partial(_by_default, self._done))
+        self._cased: list[type[Term]] = []
+        self._visitor: Visitor[Term] = Visitor(partial(_by_default, self._done, self._cased))
 
     def register(self, *kinds: type[Term]) -> Callable[[Case], Case]:
         """Decorate the case for these kinds. It translates a part with `(yield part)`."""
+        self._cased += kinds
         return self._visitor.register(*kinds)
 
     def __call__(self, term: T) -> T:

@@ -5,7 +5,7 @@ import pytest
 import termir
 from termir import ops
 from termir.analysis import DefUse
-from termir.ir import Call, Function, If, SeqExpr, TensorType
+from termir.ir import Call, Function, If, SeqExpr, TensorType, VarBinding
 from termir.passes import Translation, holds, map_functions, module_pass, rebuilt, retype
 from termir.term import find_all, free_vars, postorder
 from termir.testing import Dice, Generator, Options, Refuted, check_pass
@@ -33,6 +33,13 @@ def subtract_for_add(module):
 def test_a_translation_without_cases_changes_nothing():
     identity = module_pass(lambda module: Translation().module(module), "identity")
     assert all(identity(module) is module for module in MODULES)
+
+
+def test_a_case_for_bindings_decides_which_of_their_parts_are_translated():
+    translate = Translation()
+    translate.register(VarBinding)(lambda binding: binding)
+    translate.register(Call)(lambda call: pytest.fail("no case asked for this call"))
+    assert translate(TWICE["twice"]) is TWICE["twice"]
 
 
 def test_retyping_reaches_variables_signatures_and_callers():
