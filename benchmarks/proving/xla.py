@@ -171,7 +171,11 @@ def statements(dtypes):
                 r,
                 lambda s, i, v: s[-1 - i] <= v.data.item(),
             ),
-            (ops.mod(iota(S, back=i).named(r) + constant(COUNT), v), ops.mod(r, v), v.scalar >= 0),
+            (
+                ops.mod(number(ops.astype(iota(S, back=i), dtype=d)).named(r) + constant(V), v),
+                ops.mod(r, v),
+                v.scalar >= 0,
+            ),
             (
                 ops.mod(number(constant(x), ndim=0) + tensor(constant(y), ndim=0), y),
                 ops.mod(x, y),
@@ -338,7 +342,7 @@ def statements(dtypes):
                 cut(border(A, v, **pads), **cuts),
                 ops.full(counts(a, b, c), v),
                 lambda s, a, b, d, f: any(
-                    end <= left or start >= n + left + (n - 1) * g
+                    end <= left or (isinstance(n, int) and start >= n + left + (n - 1) * g)
                     for n, start, end, left, g in zip(s, a, b, d, f)
                 ),
             ),
@@ -376,6 +380,8 @@ def statements(dtypes):
 
 
 def _slice_first(x, s, a, b, c, d):
+    if not all(isinstance(n, int) for n in s):  # as they are in XLA
+        return None
     columns = list(enumerate(zip(s, a, b, c)))
     start = [n - 1 - i - (j - i - 1) // k * k if p in d else i for p, (n, i, j, k) in columns]
     end = [n - i if p in d else j for p, (n, i, j, _) in columns]

@@ -53,7 +53,7 @@ def _(out, x, *, start, end, step):
     shape = mapped(lambda a, b, s: pick(same(s, 1), b - a, (b - a + s - 1) // s), start, end, step)
 
     def source(index):
-        return mapped(lambda i, a, s: a + pick(same(s, 1), i, i * s), index, start, step)
+        return mapped(lambda i, a, s: a + i * s, index, start, step)
 
     return Tensor(shape, x.dtype, lambda index: x[source(index)])
 
@@ -162,8 +162,7 @@ def _(out, x, value, *, low, high, gap):
     )
 
     def source(i, a, g):
-        step = larger(g, 0) + 1
-        return pick(same(g, 0), i - a, pick(same((i - a) % step, 0), (i - a) // step, -1))
+        return pick(same(g, 0), i - a, pick(same((i - a) % (g + 1), 0), (i - a) // (g + 1), -1))
 
     def element(index):
         own = mapped(source, index, low, gap)

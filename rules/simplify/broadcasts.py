@@ -30,12 +30,12 @@ like = OpFamily("f", *_SHAPED)
 repeating = OpFamily("g", ops.broadcast_to, *_UNIFORM, ops.full, ops.full_like)
 
 
-def _repeated(wide: Call) -> Expr | None:
+def _repeated(wide: Call, dtype: str | None) -> Expr | None:
     """The smallest tensor that broadcasts to the result of a `repeating` call, if it is at hand."""
     if wide.op in _UNIFORM:
-        return const(_UNIFORM[wide.op], wide.ty.dtype)
+        return const(_UNIFORM[wide.op], dtype)
     source = wide.args[0 if wide.op is ops.broadcast_to else 1]
-    return source if source.ty.dtype == wide.ty.dtype else None
+    return source if source.ty.dtype == dtype else None
 
 
 @rule(elementwise(*before, ordered(repeating(*xs, attrs=attrs)).named(wide), *after).named(call))
@@ -48,7 +48,7 @@ def implicit_broadcast(
     shaped = value.args[0] if value.op in _SHAPED else wide
     if not any(fits(shaped, other) for other in (*before, *after) if other is not wide):
         return None
-    narrow = _repeated(value)
+    narrow = _repeated(value, wide.ty.dtype)
     return None if narrow is None else in_place_of(call, call.op(*before, narrow, *after))
 
 
@@ -56,7 +56,7 @@ def implicit_broadcast(
 def like_static(f: Op, xs: tuple[Expr, ...], call: Call) -> Expr | None:
     """A tensor that only lends its shape need not be computed, if the shape is known."""
     ty = call.ty
-    if ty.static_shape is None:
+    if ty.static_shape is None or ty.dtype is None:
         return None
     return in_place_of(call, _SHAPED[f](ShapeExpr(ty.static_shape), *xs, dtype=ty.dtype))
 

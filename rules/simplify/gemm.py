@@ -116,7 +116,7 @@ BATCHES = RuleSet(
         "gemm_in_batches",
         ops.reshape(gemm(_rows, b, tensor(c, ndim=1)).single_use(), _).named(call),
         x @ b + c,
-        when=_keeps_rows,
+        when=_keeps_rows & ((c.shape[0] == 1) | (c.shape[0] == b.shape[1])),
     ),
     inexact(
         "matmul_in_batches",

@@ -27,7 +27,6 @@ from termir.ir import (
 )
 from termir.passes import Site
 from termir.rewrite import Pattern
-from termir.term import payload_key
 
 from .guards import call_of, in_place_of, real
 
@@ -158,24 +157,27 @@ def take_taken(x: Expr, j: Constant, k: Constant, axis: int | None) -> Expr | No
 convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
 
 
+_PLAIN_LAYOUTS = "NCW", "NWC", "NCHW", "NHWC", "NCDHW", "NDHWC"
+
+
 @rule(
-    convolution(ops.nn.pad(real(x), pad_width=p, pad_value=u), w, padding=q, attrs=attrs).named(
-        call
-    ),
-    when=lambda u: payload_key(u) == payload_key(0.0),
+    convolution(ops.nn.pad(real(x), pad_width=p), w, padding=q, attrs=attrs).named(call),
+    when=p >= 0,
     examples=_examples,
 )
 def pad_in_convolution(
     f: Op, x: Expr, w: Expr, p: tuple[int, ...], q: tuple[int, ...], attrs: Attrs, call: Call
 ) -> Expr | None:
     """A convolution pads with 0.0 by itself, but only along its spatial axes."""
-    widths = dict(zip(attrs["data_layout"], zip(p[::2], p[1::2])))
-    if not attrs["data_layout"].isalpha() or min(p) < 0 or any(widths["N"] + widths["C"]):
+    if attrs["data_layout"] not in _PLAIN_LAYOUTS:
         return None
-    spatial = f.defaults["data_layout"][2:]
-    more = [widths[name][side] for side in (0, 1) for name in spatial]
-    padding = [a + b for a, b in zip(q, more)]
-    return in_place_of(call, f(x, w, attrs=attrs, padding=padding))
+    widths = {
+        name: (p[2 * axis], p[2 * axis + 1]) for axis, name in enumerate(attrs["data_layout"])
+    }
+    if widths.pop("N") != (0, 0) or widths.pop("C") != (0, 0):
+        return None
+    more = [pair[side] for side in (0, 1) for pair in widths.values()]
+    return in_place_of(call, f(x, w, attrs=attrs, padding=[a + b for a, b in zip(q, more)]))
 
 
 SLICES = RuleSet(

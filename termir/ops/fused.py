@@ -31,7 +31,7 @@ from .operands import dims, need, shape_in
 from .unary import as_dtype, in_wide_floats, isnan, tanh
 
 
-def _times(x: Expr, factor: float) -> Expr:
+def scaled(x: Expr, factor: float) -> Expr:
     return x if factor == 1 else x * factor
 
 
@@ -66,8 +66,8 @@ def _(*operands: Expr, alpha: float, beta: float, trans_a: bool, trans_b: bool) 
     @in_wide_floats
     def multiply(a: Expr, b: Expr, *addends: Expr) -> Expr:
         left, right = swapped(a, 0, 1) if trans_a else a, swapped(b, 0, 1) if trans_b else b
-        product = _times(left @ right, alpha)
-        return product + _times(addends[0], beta) if addends else product
+        product = scaled(left @ right, alpha)
+        return product + scaled(addends[0], beta) if addends else product
 
     _need_alike(operands)
     need(operands[0].ty.ndim == operands[1].ty.ndim == 2, "it needs the ranks of its matrices")
@@ -145,7 +145,7 @@ def _(
     def attend(query: Expr, key: Expr, value: Expr) -> Expr:
         if groups != 1:
             key, value = repeat(key, groups, axis=1), repeat(value, groups, axis=1)
-        scores = _times(query @ swapped(key, -1, -2), scale)
+        scores = scaled(query @ swapped(key, -1, -2), scale)
         if softcap:
             scores = tanh(scores / softcap) * softcap
         for mask in masks:

@@ -74,6 +74,10 @@ class Pending(Integer):
     function: Callable[..., Int]
     args: tuple[Int | Ints, ...]
 
+    def scope(self, inside: frozenset[str]) -> frozenset[str]:
+        """Its name counts, so that facts about it are found to be related."""
+        return inside | {self.function.__name__}
+
     def remake(self) -> Callable[..., Int]:
         return lambda function, args: function(*args)
 
@@ -256,13 +260,34 @@ def _monomial(factors: tuple[Integer, ...]) -> Int:
 
 def quotient(dividend: Int, divisor: Int) -> Int:
     if not isinstance(divisor, int):
-        return Quotient(dividend, divisor)
+        return _without_multiples(dividend, divisor)
     if divisor <= 0:
         return quotient(-dividend, -divisor) if divisor else 0
     constant, terms = terms_of(dividend)
     whole = linear([(constant // divisor, 1), *[(t, c // divisor) for t, c in terms]])
     rest = dividend - whole * divisor
     return whole if isinstance(rest, int) else whole + Quotient(rest, divisor)
+
+
+def _without_multiples(dividend: Int, divisor: Integer) -> Int:
+    """`(n * d + r) // d` is `n + r // d`. No meaning depends on a quotient by zero."""
+    if isinstance(dividend, Pick):
+        return pick(
+            dividend.condition,
+            quotient(dividend.then, divisor),
+            quotient(dividend.otherwise, divisor),
+        )
+    lead, scale = terms_of(divisor)[1][0]
+    whole: Int = 0
+    for term, coefficient in terms_of(dividend)[1] if scale == 1 else ():
+        factors = list(term.factors if isinstance(term, Product) else [term])
+        if lead in factors:
+            factors.remove(lead)
+            whole += multiply(coefficient, *factors)
+    rest = dividend - whole * divisor
+    if len(terms_of(rest)[1]) >= len(terms_of(dividend)[1]):
+        return Quotient(dividend, divisor)
+    return whole if rest == 0 else whole + Quotient(rest, divisor)
 
 
 @lru_cache(maxsize=1 << 16)

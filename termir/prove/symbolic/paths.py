@@ -8,10 +8,20 @@ a limit is noted. So a proof with no limits has covered every case.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Literal, NoReturn, TypeAlias, TypedDict, TypeVar, Unpack, get_args
+from typing import (
+    Literal,
+    NamedTuple,
+    NoReturn,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    cast,
+    get_args,
+)
 
 from pyrsistent import PMap, pmap
 
@@ -37,7 +47,7 @@ T = TypeVar("T")
 Limit: TypeAlias = Literal["rank", "sizes", "attributes", "constants", "dtypes", "operands"]
 LIMITS: tuple[Limit, ...] = get_args(Limit)
 
-_MOST_CHOICES, _RUN_COST = 200, 25
+_MOST_CHOICES, _RUN_COST = 200, 8
 _SCAN = (0, 1, 2, -1, 3, 4, -2, *range(5, 17))
 
 _CURRENT: ContextVar[Path] = ContextVar("path")
@@ -66,6 +76,8 @@ class State:
     positions: tuple[Int, ...] = ()
     """The variables of the loops that are being run once for all positions."""
     serial: int = 0
+    is_joined: bool = False
+    """Whether it stands for several cases, and so may say less than each of them would."""
 
 
 class _Changes(TypedDict, total=False):
@@ -77,13 +89,22 @@ class _Changes(TypedDict, total=False):
     serial: int
 
 
+class _Fork(NamedTuple):
+    taken: int
+    options: Sequence[object]
+
+
 class Path:
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
         self.state = State()
         self.limits: dict[Limit, str] = {}
         """What was given up so far, in words."""
-        self._script: list[tuple[int, int]] = []
+        self.joins = True
+        """Whether the cases in which a test has one result may be made one; see `joining`."""
+        self.unjoined: set[Hashable] = set()
+        """The functions that have turned out to be no tests."""
+        self._script: list[_Fork] = []
         self._step = 0
 
     @contextmanager
@@ -94,24 +115,51 @@ class Path:
         finally:
             _CURRENT.reset(token)
 
+    def each(self, run: Callable[[], T]) -> Iterator[T]:
+        """The result of each way to run a function. While one is used, the state is its own."""
+        before, script = self.state, list[_Fork]()
+        while True:
+            outer = self._script, self._step
+            self.state, self._script, self._step = before, script, 0
+            try:
+                results = [run()]
+            except Abandoned:
+                results = []
+            finally:
+                del script[self._step :]
+                self._script, self._step = outer
+            yield from results
+            while script and script[-1].taken + 1 == len(script[-1].options):
+                script.pop()
+            if not script:
+                self.state = before
+                return
+            script[-1] = script[-1]._replace(taken=script[-1].taken + 1)
+            self.solver.spend(_RUN_COST)
+
     def explore(self, run: Callable[[], T]) -> list[tuple[T, State]]:
         """The result of each way to run a function, and what was known at its end."""
-        before, script, step = self.state, self._script, self._step
-        self._script, results = [], []
+        with self.restoring():
+            return [(result, self.state) for result in self.each(run)]
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        before = self.state
         try:
-            while True:
-                self.state, self._step = before, 0
-                with suppress(Abandoned):
-                    results.append((run(), self.state))
-                del self._script[self._step :]
-                while self._script and self._script[-1][0] + 1 == self._script[-1][1]:
-                    self._script.pop()
-                if not self._script:
-                    return results
-                self._script[-1] = self._script[-1][0] + 1, self._script[-1][1]
-                self.solver.spend(_RUN_COST)
+            yield
         finally:
-            self.state, self._script, self._step = before, script, step
+            self.state = before
+
+    def among(self, options: Callable[[], Sequence[T]]) -> T:
+        """Each option in turn. They are computed only by the first run that comes this far."""
+        if self._step == len(self._script):
+            found = options() or self.abandon()
+            if len(found) > 1 and sum(len(f.options) > 1 for f in self._script) == _MOST_CHOICES:
+                raise OutOfBudget("it has too many cases")
+            self._script.append(_Fork(0, found))
+        fork = self._script[self._step]
+        self._step += 1
+        return cast(T, fork.options[fork.taken])
 
     def summary(self, run: Callable[[], object]) -> Bool:
         """The condition under which a function is not abandoned, found without a fork.
@@ -137,12 +185,7 @@ class Path:
     def _branch(self, options: Sequence[T]) -> T:
         if len(options) < 2:
             return options[0] if options else self.abandon()
-        if self._step == len(self._script):
-            if self._step == _MOST_CHOICES:
-                raise OutOfBudget("it has too many cases")
-            self._script.append((0, len(options)))
-        self._step += 1
-        return options[self._script[self._step - 1][0]]
+        return options[self.among(lambda: range(len(options)))]
 
     def abandon(self) -> NoReturn:
         raise Abandoned
@@ -194,10 +237,11 @@ class Path:
     def decide(self, condition: Bool) -> bool:
         if isinstance(condition, bool):
             return condition
-        holds = self.follows(condition) or (
-            self.solver.is_possible(condition, self.state.facts) and self._branch((True, False))
-        )
-        self.assume(condition if holds else negated(condition))
+        holds = self.follows(condition)
+        is_open = not holds and self.solver.is_possible(condition, self.state.facts)
+        holds = self._branch((True, False)) if is_open else holds
+        if is_open or not self.state.positions:  # in a loop, each fact becomes part of the result
+            self.assume(condition if holds else negated(condition))
         return holds
 
     def fix(self, value: Int, samples: int = 5) -> int:

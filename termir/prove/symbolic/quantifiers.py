@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, count
 from typing import NamedTuple
 
 from .logic import (
@@ -20,8 +20,11 @@ from .logic import (
     Condition,
     Every,
     Int,
+    Ints,
+    IsZero,
     Not,
     Pending,
+    Pick,
     Variable,
     Vector,
     both,
@@ -30,12 +33,14 @@ from .logic import (
     inside,
     negated,
     solved,
+    terms_of,
     variable,
 )
 from .nodes import Binder, Node, nodes_in, subnodes
 from .vectors import position_of, same_items
 
-_ROUNDS, _MOST_INSTANCES = 2, 300
+ROUNDS, _FACTS_A_ROUND = 2, 150
+"""For so many rounds one axis may lead to another. Later ones only use the axes that are named."""
 
 
 class SameVector(Condition):
@@ -82,20 +87,43 @@ def _symbol(application: Variable | Pending) -> object:
     return application.name if isinstance(application, Variable) else application.function
 
 
+def _options(value: Int) -> list[Int]:
+    """The values that an integer may have, as its picks go."""
+    for term, coefficient in terms_of(value)[1]:
+        if isinstance(term, Pick):
+            rest = value - term * coefficient
+            return [v for branch in branches(term) for v in _options(rest + branch * coefficient)]
+    return [value]
+
+
+def _last_argument(application: Variable | Pending) -> Int | Ints:
+    """An index of one axis counts as its position."""
+    last = application.args[-1]
+    return last[0] if isinstance(last, tuple) and len(last) == 1 else last
+
+
 @lru_cache(maxsize=1 << 14)
 def _triggers(quantifier: Every) -> list[tuple[object, Int]]:
     """The functions whose last argument in the body moves in step with the bound variable."""
     found: dict[tuple[object, Int], None] = {}
     for node in subnodes(quantifier.body, lambda node: quantifier.variable in node.free):
         if isinstance(node, (Variable, Pending)) and node.args:
-            last = node.args[-1]
-            for argument in () if isinstance(last, (tuple, Vector)) else branches(last):
+            last = _last_argument(node)
+            for argument in () if isinstance(last, (tuple, Vector)) else _options(last):
                 is_closed = not isinstance(argument, Node) or not any(
                     name[0] == "#" and name != quantifier.variable for name in argument.free
                 )
                 if is_closed and solved(argument, quantifier.variable, 0) is not None:
                     found[_symbol(node), argument] = None
     return list(found)
+
+
+@lru_cache(maxsize=1 << 14)
+def _singled_out(quantifier: Every) -> list[Int]:
+    """The positions that the body compares its variable with."""
+    nodes = subnodes(quantifier.body, lambda node: not isinstance(node, Binder))
+    found = [solved(n.value, quantifier.variable, 0) for n in nodes if isinstance(n, IsZero)]
+    return [position for position in found if position is not None]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -135,7 +163,7 @@ class _Grounding:
                 self.witnesses[axis] = None
                 queue.append(consequence)
             for application in applications:
-                symbol, last = _symbol(application), application.args[-1]
+                symbol, last = _symbol(application), _last_argument(application)
                 if not isinstance(last, (tuple, Vector)):
                     self.arguments[symbol][last] = None
                 for slot, argument in enumerate(application.args):
@@ -147,39 +175,45 @@ class _Grounding:
             for a, b in combinations(vectors, 2):
                 yield implies(same_items(a, b), SameVector(a, b))
 
-    def instances(self) -> Iterator[Bool]:
+    def positions(self, is_eager: bool) -> Iterator[tuple[Every, Int]]:
+        """Each quantifier with each position at which it may matter."""
         for quantifier in self.assumed:
-            positions = dict.fromkeys(self.witnesses) if not _triggers(quantifier) else {}
+            positions = dict.fromkeys(_singled_out(quantifier))
+            if is_eager or not _triggers(quantifier):
+                positions |= self.witnesses
+            if is_eager:
+                positions |= dict.fromkeys(quantifier.length - 1 - a for a in self.witnesses)
             for symbol, argument in _triggers(quantifier):
                 for known in self.arguments[symbol]:
                     if (position := _solved(argument, quantifier.variable, known)) is not None:
                         positions[position] = None
-            yield from (instance(quantifier, position) for position in positions)
+            yield from ((quantifier, position) for position in positions)
+
+
+def mentions_axes(facts: Iterable[Condition]) -> bool:
+    return any(isinstance(n, Pending) and n.function is position_of for n in subnodes(tuple(facts)))
 
 
 @lru_cache(maxsize=1 << 14)
-def mentions_axes(quantifier: Every) -> bool:
-    return any(symbol is position_of for symbol, _ in _triggers(quantifier))
+def is_about_pairs(fact: Condition) -> bool:
+    """Whether it has one quantifier inside another."""
+    outer = [node for node in subnodes(fact) if isinstance(node, Every)]
+    return any(isinstance(node, Every) for each in outer for node in subnodes(each.body))
 
 
-@lru_cache(maxsize=1 << 14)
-def is_about_positions(quantifier: Every) -> bool:
-    """Whether it applies a function to the bound variable itself, as a law of lists of axes does.
-
-    Such laws feed each other, so they are also left to Z3, which matches terms up to equality.
-    """
-    bound = variable(quantifier.variable)
-    inner = [n for n in subnodes(quantifier.body) if isinstance(n, Binder) and bound.name in n.free]
-    return not inner and any(argument is bound for _, argument in _triggers(quantifier))
-
-
-def grounded(facts: Iterable[Condition]) -> tuple[list[Condition], list[Every]]:
-    """The facts, with consequences of theirs that let each quantifier be read as a mere flag; and
-    the quantifiers that may be assumed."""
+def grounded(facts: Iterable[Condition], rounds: int = ROUNDS) -> list[Condition]:
+    """The facts, with consequences of theirs that let each quantifier be read as a mere flag."""
     grounding = _Grounding()
     grounding.add(facts)
-    for _ in range(_ROUNDS):
-        grounding.add(list(grounding.extensionality()))
-        if len(grounding.facts) < _MOST_INSTANCES:
-            grounding.add(list(grounding.instances()))
-    return list(grounding.facts), list(grounding.assumed)
+    axes: set[Int] = set()
+    for done in count():
+        size = len(grounding.facts)
+        if done < rounds:
+            grounding.add(list(grounding.extensionality()))
+        if size < _FACTS_A_ROUND * rounds:
+            due = list(grounding.positions(is_eager=rounds > ROUNDS and not done))
+            axes.update(position for _, position in due if done < rounds)
+            grounding.add([instance(*pair) for pair in due if pair[1] in axes])
+        if size == len(grounding.facts):
+            break
+    return list(grounding.facts)

@@ -13,7 +13,6 @@ from .logic import (
     And,
     Bool,
     Condition,
-    Every,
     Int,
     IsZero,
     Largest,
@@ -30,17 +29,16 @@ from .logic import (
     less,
     negated,
     pick,
-    variable,
 )
-from .nodes import Binder, Node, subnodes
-from .quantifiers import Flag, SameVector, grounded, instance, is_about_positions, mentions_axes
+from .nodes import Node
+from .quantifiers import ROUNDS, Flag, SameVector, grounded, mentions_axes
 
 LIMIT = 30_000_000
 """Z3's resource limit for one query. It counts steps, so no verdict depends on the machine."""
 
 _SHARE = 30
 """Questions about indices are many and should be easy, so each gets this fraction of the limit."""
-_STEPS_A_FACT, _QUERY_COST = 400, 20
+_STEPS_A_FACT, _QUERY_COST = 100, 10
 """The limit also bounds all those questions together, by how many facts they hold."""
 
 
@@ -58,13 +56,16 @@ def satisfy(formula: z3.BoolRef, limit: int = LIMIT) -> z3.ModelRef | z3.CheckSa
 
     Z3's search depends on what else its context holds, so the question is put in a new one.
     """
-    formula = z3.simplify(formula, som=True, bv_sort_ac=True, sort_sums=True)
-    if z3.is_false(formula):
+    if z3.is_false(_simplified(formula)):
         return z3.unsat
     solver = z3.Solver(ctx=z3.Context())
-    solver.add(formula.translate(solver.ctx))
+    solver.add(_simplified(formula.translate(solver.ctx)))  # operands are sorted by their age
     answer = check(solver, limit)
     return solver.model().translate(formula.ctx) if answer == z3.sat else answer
+
+
+def _simplified(formula: z3.BoolRef) -> z3.BoolRef:
+    return z3.simplify(formula, som=True, bv_sort_ac=True, sort_sums=True)
 
 
 class Solver:
@@ -76,7 +77,7 @@ class Solver:
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(self._context)
         self._lowered: dict[Node | int, z3.ExprRef] = {}
-        self._laws: dict[Every, z3.BoolRef] = {}
+        self._proved: dict[frozenset[Condition], bool] = {}
         self._possible: dict[frozenset[Condition], bool] = {}
 
     def spend(self, work: int) -> None:
@@ -90,7 +91,7 @@ class Solver:
         if isinstance(condition, bool):
             return condition
         parts = [part for part in conjuncts(condition) if isinstance(part, Condition)]
-        key = frozenset([*parts, *_related(facts, condition.free)])
+        key = frozenset([*parts, *related(facts, condition.free)])
         if key not in self._possible:
             clashes = any(isinstance(fact, Not) and fact.condition in key for fact in key)
             self._possible[key] = not clashes and self._ask(key) != z3.unsat
@@ -100,6 +101,20 @@ class Solver:
         return all(
             part in facts or not self.is_possible(negated(part), facts) for part in conjuncts(claim)
         )
+
+    def proves(self, claim: Bool, facts: Sequence[Condition]) -> bool:
+        """`follows`, with more effort where lists of axes lead from one axis to another."""
+
+        def is_proved(part: Bool) -> bool:
+            if isinstance(denial := negated(part), bool):
+                return not denial
+            key = frozenset([denial, *related(facts, denial.free)])
+            if key not in self._proved:
+                efforts = range(ROUNDS + 1, 2 * ROUNDS + 1) if mentions_axes(key) else ()
+                self._proved[key] = any(self._ask(key, rounds=n) == z3.unsat for n in efforts)
+            return self._proved[key]
+
+        return all(self.follows(part, facts) or is_proved(part) for part in conjuncts(claim))
 
     def solution(self, facts: Iterable[Bool]) -> Callable[[Int], int] | None:
         """The values of integers where the facts hold. Only without quantifiers is that certain."""
@@ -114,34 +129,18 @@ class Solver:
         return lambda value: int(found.eval(self._lower(value), True).as_long())
 
     def _ask(
-        self, facts: Iterable[Condition], wants_model: bool = False
+        self, facts: Iterable[Condition], wants_model: bool = False, rounds: int = ROUNDS
     ) -> z3.ModelRef | z3.CheckSatResult:
-        ground, quantifiers = grounded(sorted(facts, key=lambda fact: fact.order))
+        ground, solver = grounded(sorted(facts, key=lambda fact: fact.order), rounds), self._solver
         self.spend(_QUERY_COST + len(ground))
-        has_axes = any(map(mentions_axes, quantifiers))
-        laws = [self._law(q) for q in quantifiers if has_axes and is_about_positions(q)]
-        solver = z3.SimpleSolver(self._context) if laws else self._solver
-        solver.set(mbqi=False)
         solver.push()
         try:
-            for formula in (*map(self._lower, ground), *laws):
+            for formula in map(self._lower, ground):
                 z3.Z3_solver_assert(self._context.ref(), solver.solver, formula.ast)
             answer = check(solver, self.limit // _SHARE)
             return solver.model() if answer == z3.sat and wants_model else answer
         finally:
             solver.pop()
-
-    def _law(self, quantifier: Every) -> z3.BoolRef:
-        if quantifier not in self._laws:
-            position = variable("position")
-            nodes = subnodes(quantifier.at(position), lambda node: not isinstance(node, Binder))
-            heads = [
-                n for n in nodes if isinstance(n, (Variable, Pending)) and position in n.args[-1:]
-            ]
-            body = self._lower(instance(quantifier, position))
-            law = z3.ForAll([self._lower(position)], body, patterns=list(map(self._lower, heads)))
-            self._laws[quantifier] = law
-        return self._laws[quantifier]
 
     def _lower(self, value: Node | int) -> z3.ExprRef:
         if value not in self._lowered:
@@ -198,7 +197,7 @@ class Solver:
         return z3.Function(f"{name}{layout}", *sorts)(*flat)
 
 
-def _related(facts: Sequence[Condition], names: frozenset[str]) -> list[Condition]:
+def related(facts: Sequence[Condition], names: frozenset[str]) -> list[Condition]:
     """The facts that share a variable with these names, or with such a fact."""
     found: list[Condition] = []
     while near := [fact for fact in facts if not fact.free.isdisjoint(names)]:

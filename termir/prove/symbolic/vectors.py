@@ -161,3 +161,20 @@ def unlisted(axes: Ints, number: Int) -> Int:
         return Pending(unlisted, (axes, number))
     before = [at_most(unlisted_below(axes, listed), number) for listed in axes]
     return linear([(number, 1), *[(pick(is_before, 1, 0), 1) for is_before in before]])
+
+
+# The positions at which a mask has 1, and not 0
+
+
+def kept_below(mask: Ints, position: Int) -> Int:
+    """How many of them come before this one."""
+    if isinstance(mask, Vector):
+        return Pending(kept_below, (mask, position))
+    return sum(pick(at_most(position, a), 0, flag) for a, flag in enumerate(mask))
+
+
+def kept_at(mask: Ints, number: Int) -> Int:
+    """The one that has `number` others before it."""
+    if isinstance(mask, Vector):
+        return Pending(kept_at, (mask, number))
+    return sum(pick(at_most(kept_below(mask, a + 1), number), 1, 0) for a in range(len(mask)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -17,15 +18,19 @@ import numpy as np
 from termir import ops
 from termir.ir import Op, const, dtypes
 
+from ..errors import Unmodelled
 from ..symbolic import vectors
-from ..symbolic.logic import Bool, at_most, less, same, vector
+from ..symbolic.logic import Bool, Int, Ints, at_most, less, same, vector
 from ..symbolic.paths import path
 from ..tracing import sequences
 from ..tracing.builtins import numbers_in
 from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, number
 from ..tracing.tracer import model
-from .elements import Element, Literal, converted, counted, literal
+from .elements import RELATIONS, Element, Literal, converted, counted, literal
 from .graph import Applied, Data, Filled, Symbolic, Table, tensor_of
+from .meanings.reshapes import filled_in
+from .meanings.selection import as_integer, at_every_index
+from .reals import IS_IDEAL
 from .tensors import Tensor, element_count
 
 _ARITHMETIC: dict[Op, tuple[object, object]] = {
@@ -65,6 +70,8 @@ class Array(StandIn):
 
     def __init__(self, term: Symbolic, is_python: bool = False, is_rounded: bool = False) -> None:
         self.term_, self.is_python_, self.is_rounded_ = term, is_python, is_rounded
+        self.holds_: Bool | None = None
+        """If it compares integers, which may be positions: the condition that it is all true."""
 
     @staticmethod
     def of_float(element: Element) -> Array | float:
@@ -102,7 +109,20 @@ class Array(StandIn):
         if not path().decide(vectors.each(lambda size: same(size, 1), tensor.shape)):
             raise Raised
         element = tensor[vector(tensor.rank, lambda _: 0)]
-        return Array(Filled(element, ()), self.is_python_, self.is_rounded_)
+        sole = Array(Filled(element, ()), self.is_python_, self.is_rounded_)
+        sole.holds_ = self.holds_
+        return sole
+
+    def is_integer_(self) -> bool:
+        return all(map(dtypes.is_integer, path().options(self.tensor_.dtype)))
+
+    def integer_(self) -> Int:
+        """The value of a Python `int`."""
+        if not self.is_python_ or not self.is_integer_():
+            raise Unmodelled(
+                "its Python takes an integer from a constant in a way that is not followed"
+            )
+        return as_integer(self.tensor_[()])
 
     def item(self, *position: object) -> object:
         """Of a dtype that 64 bits of its sort do not hold, nothing is known."""
@@ -115,7 +135,9 @@ class Array(StandIn):
     def all(self, **options: object) -> object:
         if options or path().options(self.tensor_.dtype) != ("bool",):
             return Unknown()
-        if Unknown():
+        if self.is_rounded_ and IS_IDEAL.get():
+            return bool(Unknown())
+        if Unknown() if self.holds_ is None else path().decide(self.holds_):
             path().note(Fact(self.term_, self.is_rounded_))
             return True
         if path().follows(vectors.each(lambda size: same(size, 1), self.tensor_.shape)):
@@ -160,13 +182,7 @@ class Array(StandIn):
         (listed,) = shape if len(shape) == 1 and sequences.is_listed(shape[0]) else (shape,)
         if not isinstance(listed, (sequences.Items, tuple, list)):
             return Unknown()
-        sizes = numbers_in(listed)[0]
-        if isinstance(sizes, tuple) and -1 in sizes:
-            others = vectors.product(tuple([size for size in sizes if size != -1]))
-            path().insist(less(0, others))
-            sizes = tuple(
-                [element_count(self.tensor_.shape) // others if n == -1 else n for n in sizes]
-            )
+        sizes = filled_in(numbers_in(listed)[0], self.tensor_.shape)
         if not path().follows(vectors.each(lambda size: at_most(0, size), sizes)):
             return Unknown()
         return self.derived_(ops.reshape, Data(sizes, True))
@@ -193,7 +209,9 @@ def _is_whole(part: slice) -> bool:
 def _widest(dtype: str) -> str | None:
     if dtypes.is_float(dtype):
         return "float64"
-    return "int64" if dtype != "uint64" and (dtypes.is_integer(dtype) or dtype == "bool") else None
+    if dtype == "uint64":
+        return dtype
+    return "int64" if dtypes.is_integer(dtype) or dtype == "bool" else None
 
 
 def as_array(value: object) -> Array | None:
@@ -210,6 +228,8 @@ def as_array(value: object) -> Array | None:
 
 def _common(op: Op, a: Array, b: Array) -> str | None:
     """The dtype in which NumPy computes, if that is as one of our operators would."""
+    if any(x.is_python_ and x.tensor_.dtype == "uint64" for x in (a, b)):
+        return None
     if a.is_python_ and b.is_python_:
         are_whole = a.tensor_.dtype == b.tensor_.dtype == "int64"
         return (
@@ -246,7 +266,45 @@ def _combined(op: Op, left: object, right: object) -> Array | Unknown:
         return Unknown()
     is_python = a.is_python_ and b.is_python_ and op not in _COMPARISONS
     is_rounded = a.is_rounded_ or b.is_rounded_ or op in _ARITHMETIC
-    return Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
+    result = Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
+    result.holds_ = (
+        _between_integers(op, a, b, result.tensor_.shape) if op in _COMPARISONS else None
+    )
+    return result
+
+
+def _between_integers(op: Op, a: Array, b: Array, shape: Ints) -> Bool | None:
+    """The condition that a comparison holds of all elements, if it can be said of positions."""
+    if not (a.is_integer_() and b.is_integer_() and isinstance(shape, tuple)):
+        return None
+
+    def holds(index: Ints) -> Bool:
+        return RELATIONS[op](*[as_integer(x.tensor_.broadcast(index)) for x in (a, b)])
+
+    with suppress(Unmodelled):
+        return at_every_index(shape, holds)
+    return None
+
+
+@model(np.arange)
+def _(*bounds: object, **options: object) -> object:
+    if options or len(bounds) != 1 or not isinstance(bounds[0], Number):
+        return NotImplemented
+    operands = [Data(value, False) for value in (0, bounds[0].integer(), 1)]
+    return Array(built(ops.arange, *operands, dtype="int64"))
+
+
+@model(np.array_equal)
+def _(left: object, right: object, **options: object) -> object:
+    a, b = as_array(left), as_array(right)
+    if options or a is None or b is None:
+        return NotImplemented
+    if not path().decide(vectors.same_items(a.tensor_.shape, b.tensor_.shape)):
+        return False
+    holds = _between_integers(ops.equal, a, b, a.tensor_.shape)
+    if isinstance(mask := _combined(ops.equal, a, b), Array):
+        return mask.all()
+    return Unknown() if holds is None else path().decide(holds)
 
 
 def _binary(op: Op, a: object, b: object) -> object:
@@ -261,6 +319,14 @@ def _binary(op: Op, a: object, b: object) -> object:
         return NotImplemented
     result = _combined(op, a, b)
     is_truth = op in _COMPARISONS and all(not isinstance(x, Array) or x.is_python_ for x in (a, b))
+    if (
+        is_truth
+        and isinstance(result, Unknown)
+        and (m := as_array(a)) is not None
+        and (n := as_array(b)) is not None
+    ):
+        holds = _between_integers(op, m, n, ())
+        return result if holds is None else path().decide(holds)
     return bool(result) if is_truth else result
 
 

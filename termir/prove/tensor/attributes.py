@@ -30,6 +30,7 @@ from .calls import as_data, as_python, as_seen
 from .elements import Read
 from .graph import value_of
 from .meanings import BUILT_IN
+from .pinning import Extent
 from .tensors import AnyRank
 from .terms import Term, kind_of
 
@@ -78,6 +79,7 @@ def any_value(hint: str, sort: object) -> object:
     if get_origin(sort) is tuple and set(get_args(sort)) <= {int, ...}:
         count = variable(f"rank:{name}") if ... in get_args(sort) else len(get_args(sort))
         path().assume(at_most(0, count))
+        path().note(Extent(name, count))
         return vector(count, lambda position: variable(name, position))
     raise Unmodelled(f"the values of {hint.rpartition(':')[2]} are not modelled")
 

@@ -35,9 +35,20 @@ from ..symbolic.nodes import Node, replaced, subnodes
 from ..symbolic.paths import Path, path
 from ..symbolic.solver import Solver
 from .calls import lifted
-from .elements import Bound, Choice, Counted, Element, Kernel, Read, Total, combined, literal
+from .elements import (
+    Bound,
+    Choice,
+    Counted,
+    Element,
+    Kernel,
+    Read,
+    Total,
+    combined,
+    literal,
+    source_number,
+    stored,
+)
 from .graph import Input, value_of
-from .meanings.selection import source_number, stored
 from .reals import as_claimed, rebuilt
 from .scalars import lowering
 from .tensors import Tensor, Value, items
@@ -181,7 +192,9 @@ class _Evaluation:
 def _is_stored(node: Node) -> TypeGuard[Pending]:
     is_read = isinstance(node, Pending) and node.function is stored
     return (
-        is_read and not node.free and not any(isinstance(n, Pending) for n in subnodes(node.parts))
+        is_read
+        and node.free == {stored.__name__}
+        and not any(isinstance(n, Pending) for n in subnodes(node.parts))
     )
 
 

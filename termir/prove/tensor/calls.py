@@ -35,6 +35,7 @@ from termir.ir import (
 
 from ..errors import Unmodelled
 from ..symbolic import logic, vectors
+from ..symbolic.joining import once
 from ..symbolic.logic import (
     Int,
     Integer,
@@ -42,6 +43,8 @@ from ..symbolic.logic import (
     Vector,
     at_most,
     both,
+    negated,
+    same,
     variable,
 )
 from ..symbolic.paths import path
@@ -53,6 +56,7 @@ from .arrays import Array
 from .elements import Element, converted, counted, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table, tensor_of, value_of
 from .meanings.onnx import CARRIED
+from .meanings.reshapes import filled_in
 from .tensors import AnyRank, Elementwise, Tensor, Undefined
 from .terms import Attributes, Term, Type, kind_of, numbers_of, reads
 
@@ -71,8 +75,8 @@ def as_data(value: object) -> object:
         return tuple(map(as_data, value))
     if isinstance(value, (np.ndarray, np.generic)):
         return as_data(value.tolist())
-    if isinstance(value, Array) and value.is_python_ and value.tensor_.dtype == "float64":
-        return value.tensor_[()]
+    if isinstance(value, Array) and value.is_python_:
+        return value.tensor_[()] if value.tensor_.dtype == "float64" else value.integer_()
     if isinstance(value, float):
         return literal(value, "float64")
     if isinstance(value, (Name, Truth)):
@@ -155,9 +159,13 @@ def as_term(value: object) -> Symbolic:
         return value.term_
     if isinstance(value, (np.ndarray, np.generic, Expr)):
         return lifted(value if isinstance(value, Expr) else const(value), {})
-    if isinstance(value, (tuple, list)) and any(isinstance(v, (Term, Array, Expr)) for v in value):
+    if isinstance(value, (tuple, list)) and any(map(_is_tensor, value)):
         return Group(tuple(map(as_term, value)))
     return _data(value, False)
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, (Term, Expr)) or (isinstance(value, Array) and not value.is_python_)
 
 
 def is_scalar(value: object) -> bool:
@@ -206,19 +214,22 @@ def applied(
     if op.smt is None and (expansion is None or attrs.get("domain")):
         raise Unmodelled(f"the operator {op.name} has no SMT meaning")
     given = {name: as_python(name, value) for name, value in named.items()}
-    try:
-        for operand in operands:
-            value_of(operand, is_given)
-        terms = [Term(operand, kind_of(operand), "complete") for operand in operands]
-        if op.smt is not None:
-            return Applied(*parts, None, _shape_and_dtype(inferred(op, terms, given)), False)
-        with_assumptions = _IS_GIVEN.set(is_given)
+
+    def followed() -> Applied:
+        with_assumptions = _IS_GIVEN.set(is_given and op.smt is None)
         try:
+            for operand in operands:
+                value_of(operand, is_given)
+            terms = [Term(operand, kind_of(operand), "complete") for operand in operands]
+            if op.smt is not None:
+                return Applied(*parts, None, _shape_and_dtype(inferred(op, terms, given)), False)
             return Applied(*parts, as_term(outcome(expansion, *terms, **given)), None, False)
+        except (Raised, Undefined):
+            return Applied(*parts, None, None, True)
         finally:
             _IS_GIVEN.reset(with_assumptions)
-    except (Raised, Undefined):
-        return Applied(*parts, None, None, True)
+
+    return once(followed)
 
 
 _IS_GIVEN = ContextVar("is_given", default=False)
@@ -297,6 +308,19 @@ def call_operator(op: Op, *args: object, **keywords: object) -> Term:
     if _IS_GIVEN.get():
         value_of(result, is_given=True)
     return Term(result, Call, "complete" if is_complete else "declared")
+
+
+@model(ops.reshape.respell)
+def _(x: object, shape: object) -> object:
+    """A -1 in a list of any length."""
+    if not isinstance(x, Term) or not isinstance(shape, Items):
+        return NotImplemented
+    sizes, kinds = builtins.numbers_in(shape)
+    if not path().follows(
+        vectors.each(lambda n, kind: both(same(kind, 0), negated(same(n, 0))), sizes, kinds)
+    ):
+        return NotImplemented
+    return {"shape": sequences.of_integers(filled_in(sizes, tensor_of(x.term_).shape))}
 
 
 def _operand(op: Op, position: int, operands: Sequence[object]) -> Symbolic:
@@ -385,7 +409,7 @@ def _(value: object, dtype: object = None) -> object:
 @model(precomputed)
 def _(term: object, dtype: object, fits: object) -> object:
     """It is the term, unless it declines for a reason of its own."""
-    return None if Unknown() else call_operator(ops.astype, term, dtype=dtype)
+    return None if Unknown() else Term(call_operator(ops.astype, term, dtype=dtype).term_, Constant)
 
 
 def attributes_of(term: Applied) -> dict[str, object]:

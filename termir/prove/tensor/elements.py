@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 from typing import TypeAlias
+from zlib import crc32
 
 import ml_dtypes
 import numpy as np
@@ -22,6 +23,7 @@ from ..symbolic.logic import (
     Integer,
     Ints,
     Not,
+    Pending,
     at_most,
     both,
     either,
@@ -171,6 +173,15 @@ def counted(dtype: str, value: Int) -> Element:
     return literal(value, dtype) if isinstance(value, int) else Counted(dtype, value)
 
 
+def stored(source: int, index: Ints) -> Int:
+    """The integer that an input holds at an index."""
+    return Pending(stored, (source, index))
+
+
+def source_number(name: str) -> int:
+    return crc32(name.encode())
+
+
 def truth(condition: Bool) -> Element:
     return select(condition, literal(1, "bool"), literal(0, "bool"))
 
@@ -195,11 +206,9 @@ def choose(
 def converted(element: Element, dtype: str) -> Element:
     if path().leader(element.dtype) == path().leader(dtype):
         return element
-    if element.dtype == "int64" and isinstance(element, Counted):
-        return Counted(dtype, element.value)
     if element.dtype in ("int64", "float64") and isinstance(element, Literal):
         return Literal(dtype, element.text)
-    return Apply(dtype, ops.astype, (element,), ())
+    return apply(ops.astype, element, dtype=dtype)
 
 
 def unit(op: Op, dtype: str) -> Literal:
@@ -229,19 +238,30 @@ def as_condition(element: Element) -> Bool | None:
 
 def _as_count(element: Element) -> Int | None:
     if element.dtype == "int64" and isinstance(element, Literal):
-        return int(element.value("int64"))
+        number = int(element.value("int64"))
+        return number if abs(number) <= 2**61 else None
     return element.value if element.dtype == "int64" and isinstance(element, Counted) else None
 
 
-_ON_COUNTS: dict[Op, Callable[..., Element]] = {
-    ops.add: lambda a, b: counted("int64", a + b),
-    ops.subtract: lambda a, b: counted("int64", a - b),
-    ops.equal: lambda a, b: truth(same(a, b)),
-    ops.not_equal: lambda a, b: truth(negated(same(a, b))),
-    ops.less: lambda a, b: truth(less(a, b)),
-    ops.less_equal: lambda a, b: truth(at_most(a, b)),
-    ops.greater: lambda a, b: truth(less(b, a)),
-    ops.greater_equal: lambda a, b: truth(at_most(b, a)),
+def _as_divisor(element: Element) -> Int | None:
+    if isinstance(element, Read) and element.dtype == "int64":
+        return stored(source_number(element.source), element.index)
+    return _as_count(element)
+
+
+def _is_zero(element: Element) -> bool:
+    """Some unusual dtypes have no zero."""
+    is_written = isinstance(element, Literal) and element.text in ("0", "0.0")
+    return is_written and all(d in dtypes.ORDINARY for d in path().options(element.dtype))
+
+
+RELATIONS: dict[Op, Callable[[Int, Int], Bool]] = {
+    ops.equal: same,
+    ops.not_equal: lambda a, b: negated(same(a, b)),
+    ops.less: less,
+    ops.less_equal: at_most,
+    ops.greater: lambda a, b: less(b, a),
+    ops.greater_equal: lambda a, b: at_most(b, a),
 }
 _ON_MASKS: dict[Op, Callable[..., Bool]] = {
     ops.logical_and: both,
@@ -255,12 +275,27 @@ def apply(op: Op, *args: Element, dtype: str | None = None, attrs: Attributes = 
 
     A mask that is computed from positions becomes a condition on them.
     """
-    if op in _ON_COUNTS and any(isinstance(arg, Counted) for arg in args):
-        counts = [_as_count(arg) for arg in args]
-        if all(n is not None and not (isinstance(n, int) and abs(n) > 2**61) for n in counts):
-            return _ON_COUNTS[op](*counts)
+    if (op in RELATIONS or op in (ops.add, ops.subtract)) and Counted in map(type, args):
+        a, b = map(_as_count, args)
+        if a is not None and b is not None:
+            if op in RELATIONS:
+                return truth(RELATIONS[op](a, b))
+            return counted("int64", a + b if op is ops.add else a - b)
+    if (
+        op in (ops.mod, ops.floor_mod)
+        and isinstance(args[0], Counted)
+        and (divisor := _as_divisor(args[1])) is not None
+    ):
+        is_usual = both(at_most(0, args[0].value), less(0, divisor))
+        return select(
+            is_usual, counted("int64", args[0].value % divisor), Apply("int64", op, args, attrs)
+        )
     if op in _ON_MASKS and None not in (masks := [as_condition(arg) for arg in args]):
         return truth(_ON_MASKS[op](*masks))
+    if op is ops.astype and dtype and isinstance(args[0], Counted) and args[0].dtype == "int64":
+        return Counted(dtype, args[0].value)
+    if op is ops.astype and dtype and _is_zero(args[0]):
+        return literal(0, dtype)
     if op is ops.where and (mask := as_condition(args[0])) is not None:
         return select(mask, args[1], args[2])
     for mine, other in (args, args[::-1]) if op in (ops.maximum, ops.minimum) else ():

@@ -16,6 +16,7 @@ from termir import ops
 from termir.ir import dtypes
 
 from ..errors import OutOfBudget
+from ..symbolic.facts import Facts, follows, given, is_possible, proves
 from ..symbolic.logic import (
     Bool,
     Int,
@@ -51,13 +52,9 @@ from .reals import TRUE
 from .scalars import Claim, Difference
 from .tensors import Tensor
 from .totals import (
-    Facts,
     alignments,
     cases,
-    follows,
-    given,
     is_outside,
-    is_possible,
     normalised,
     rebound,
     renamed,
@@ -179,7 +176,7 @@ class _Classes:
     def _read(self, read: Read) -> Element:
         for other, name in self.reads.items():
             if isinstance(other, Read) and other.source == read.source:
-                if follows(is_same := same_items(other.index, read.index), self.facts):
+                if proves(is_same := same_items(other.index, read.index), self.facts):
                     return name
                 self.apart.append(negated(is_same))
         return self.reads.setdefault(read, self._variable(read.dtype))

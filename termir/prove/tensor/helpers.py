@@ -6,10 +6,13 @@ from collections.abc import Callable
 from functools import partial
 
 from termir.ir import (
+    Op,
     is_subtype,
     sizes,
 )
 from termir.ops.common import positive_axes
+from termir.ops.fused import scaled
+from termir.ops.unary import in_wide_floats
 
 from ..symbolic import logic, vectors
 from ..symbolic.logic import (
@@ -26,10 +29,14 @@ from ..symbolic.logic import (
 )
 from ..tracing import builtins, sequences, standins
 from ..tracing.standins import Raised, Unknown, as_number
-from ..tracing.tracer import model
+from ..tracing.tracer import model, operate
+from .arrays import Array
+from .attributes import canonical
 from .calls import SIZE_OPERATIONS, as_data
+from .graph import Applied
+from .reals import IS_IDEAL
 from .tensors import Result, Tensor, Undefined
-from .terms import Type, said, size_kind
+from .terms import Attributes, Term, Type, said, size_kind
 
 
 def _relation(claim: Callable[[Int, Int], Bool], a: object, b: object) -> object:
@@ -56,6 +63,23 @@ def _(name: object, *args: object) -> object:
 
 
 model(sizes.product)(builtins.product)
+
+# These spare an expansion some cases that have one meaning.
+model(scaled)(
+    lambda x, factor: operate("mul", x, factor) if isinstance(factor, Array) else NotImplemented
+)
+model(in_wide_floats)(lambda expansion: expansion if IS_IDEAL.get() else NotImplemented)
+
+
+@model(Op.canonical_attrs)
+def _(op: Op, call: object, attrs: object) -> object:
+    if not (
+        isinstance(call, Term) and isinstance(call.term_, Applied) and isinstance(attrs, Attributes)
+    ):
+        return Unknown()
+    if op.view is None or Unknown():
+        return attrs if op.view is None else None
+    return Attributes(canonical(op, list(map(Term, call.term_.operands)), attrs.mapping))
 
 
 @model(is_subtype)

@@ -69,6 +69,7 @@ from .calls import Respelled, applied, as_data, as_python, lifted
 from .elements import Element, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
 from .meanings import BUILT_IN
+from .pinning import Extent
 from .tensors import AnyRank, Tensor
 from .terms import Attributes, Site, Term, integers, numbers_of, said, size_kind
 
@@ -124,17 +125,24 @@ class Matcher:
     # Terms
 
     def term(
-        self, pattern: Pattern, sort: object, is_root: bool = False, kind: type | None = None
+        self,
+        pattern: Pattern,
+        sort: object,
+        is_root: bool = False,
+        kind: type | None = None,
+        rank: int | None = None,
     ) -> Term:
         """`sort` says what a wildcard stands for here, as an annotation would."""
-        inner = partial(self.term, sort=sort, is_root=is_root, kind=kind)
+        inner = partial(self.term, sort=sort, is_root=is_root, kind=kind, rank=rank)
         match pattern:
             case Wildcard(name=name) if self.known(pattern):
                 if not isinstance(old := self.bound[name], Term):
                     raise Unmodelled(f"the wildcard {name} stands for both a term and data")
                 return old
             case Wildcard(name=name):
-                self.bind(name, found := self._leaf("any" if name == "_" else name, sort, kind))
+                self.bind(
+                    name, found := self._leaf("any" if name == "_" else name, sort, kind, rank)
+                )
                 return found
             case Named():
                 self.bind(pattern.wildcard.name, found := inner(pattern.inner))
@@ -145,7 +153,9 @@ class Matcher:
             case OfKind() if pattern.kinds == (Constant,):
                 return inner(pattern.inner, kind=Constant)
             case TensorPattern():
-                return self._typed(pattern, partial(inner, pattern.inner))
+                return self._typed(
+                    pattern, partial(inner, pattern.inner, rank=_rank_in(pattern, rank))
+                )
             case Alternatives():
                 return inner(path().choose(pattern.options))
             case ScalarPattern():
@@ -162,12 +172,14 @@ class Matcher:
         context = {"ctx": Site()} if "ctx" in parameters_of(pattern.condition) else {}
         insist(outcome(pattern.condition, value, **context))
 
-    def _leaf(self, hint: str, sort: object, kind: type | None) -> Term:
+    def _leaf(self, hint: str, sort: object, kind: type | None, rank: int | None = None) -> Term:
         if get_origin(sort) in (Union, UnionType):
             sort = TensorType if kind is Constant else path().choose(get_args(sort))
         if sort is TensorType:
             name = path().name(hint)
-            return Term(Input(name, any_dtype(hint), self._shape(name), kind is Constant), kind)
+            return Term(
+                Input(name, any_dtype(hint), self._shape(name, 0, rank), kind is Constant), kind
+            )
         if sort is Tuple:
             return Term(Group(tuple([t.term_ for t in self._list(ListPattern((Rest(_ANY),)))])))
         if sort is ShapeExpr:
@@ -177,9 +189,10 @@ class Matcher:
             raise Unmodelled(f"what {hint} stands for is not modelled")
         return Term(Data(value, False))
 
-    def _shape(self, name: str, least: int = 0) -> Ints:
-        rank = variable(f"rank:{name}")
+    def _shape(self, name: str, least: int = 0, known: int | None = None) -> Ints:
+        rank = variable(f"rank:{name}") if known is None else known
         shape = vector(rank, lambda axis: variable(f"sizes:{name}", rank - 1 - axis))
+        path().note(Extent(f"sizes:{name}", rank))
         path().assume(
             both(at_most(0, rank), vectors.each(lambda size: at_most(least, size), shape))
         )
@@ -386,6 +399,16 @@ class Matcher:
             if not isinstance(part, Exact) and not (self.known(part) and name in given):
                 self.data(part, seen[name])
         return attrs, is_spelled
+
+
+def _rank_in(pattern: TensorPattern, otherwise: int | None) -> int | None:
+    """The rank that a pattern states. To know it early only saves work."""
+    match pattern.constraints.get("ndim"), pattern.constraints.get("shape"):
+        case (Exact(value=int(rank)), _) if rank >= 0:
+            return rank
+        case (_, ListPattern(items=items)) if Rest not in map(type, items):
+            return len(items)
+    return otherwise
 
 
 def _sort(op: Op, position: int) -> object:

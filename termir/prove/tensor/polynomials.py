@@ -109,10 +109,22 @@ class _Algebra:
             return self.power(
                 args[0] if exponent.denominator == 1 else self.root(args[0]), exponent.numerator
             )
+        if (
+            op in (ops.mod, ops.floor_mod)
+            and is_ring
+            and self._is_remainder(element.args[0], op, args[1])
+        ):
+            return args[0]
         if is_real and op in self._laws:
             return self._laws[op](*args)
         sorts = tuple(part.dtype for part in (element, *element.args))
         return self.atom((op, sorts, element.attrs), *args)
+
+    def _is_remainder(self, element: Element, op: Op, divisor: _Polynomial) -> bool:
+        """A remainder is its own remainder."""
+        if not isinstance(element, Apply) or element.op is not op:
+            return False
+        return self.are_same(self.form(element.args[1]), divisor)
 
     def atom(self, label: Hashable, *args: _Polynomial) -> _Polynomial:
         op = label[0] if isinstance(label, tuple) else None

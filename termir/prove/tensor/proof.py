@@ -3,24 +3,23 @@ rank."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-
-from pyrsistent import pmap
+from itertools import islice
+from typing import TypeVar
 
 from termir.ir import Op
 from termir.rewrite import Rule
 
-from ..errors import Refuted, Unmodelled
+from ..errors import OutOfBudget, Refuted, Unmodelled
 from ..symbolic import vectors
+from ..symbolic.facts import given, proves
 from ..symbolic.logic import (
     Bool,
-    Int,
+    Condition,
     Integer,
-    IsZero,
-    Largest,
-    Pick,
     Variable,
     Vector,
     at_most,
@@ -28,13 +27,12 @@ from ..symbolic.logic import (
     inside,
     negated,
     same,
-    substitute,
-    terms_of,
     variable,
     vector,
 )
 from ..symbolic.nodes import free_in, replaced, subnodes
 from ..symbolic.paths import NotUniform, path
+from ..symbolic.solver import related
 from ..tracing.standins import Raised
 from .arrays import Fact
 from .calls import attributes_of, inferred
@@ -42,15 +40,39 @@ from .equality import Comparison, Doubt, Known
 from .graph import Applied, Input, Symbolic, tensor_of, value_of
 from .left import Matcher
 from .meanings import BUILT_IN
-from .reals import TRUE, as_claimed, definedness
+from .pinning import pinned
+from .reals import IS_IDEAL, TRUE, as_claimed, definedness
 from .right import require_guard, right_side
 from .scalars import Claim
 from .tensors import Tensor, Undefined, Value
 from .terms import Alias, Term, are_numbers, integers, kind_of, said
-from .totals import given
 from .witness import counterexample
 
-_MOST_DOUBTS = 6
+T = TypeVar("T")
+
+_MOST_DOUBTS, _MOST_TYPED, _MOST_TYPINGS = 6, 2, 12
+_FEW_AXES = 4
+"""A rank that is sure to be no larger is tried case by case, which is quicker."""
+
+
+class _TooCoarse(Exception):
+    """A case that was joined from several was not proved. They may be, one by one."""
+
+
+def _firings(run: Callable[[], T]) -> Iterator[T]:
+    """The results of a part of a rule. Where that raises an error, the rule does not fire."""
+
+    def unless_raised() -> T:
+        try:
+            return run()
+        except Raised:
+            path().abandon()
+        except Unmodelled as error:
+            if path().state.is_joined and path().joins and not isinstance(error, OutOfBudget):
+                raise _TooCoarse from None
+            raise
+
+    return path().each(unless_raised)
 
 
 class Attempt:
@@ -61,25 +83,49 @@ class Attempt:
         self.firings = 0
         self.operators: dict[Op, None] = {}
         self._doubts = 0
-        self._unguarded: dict[object, bool] = {}
+        self._typed: Counter[frozenset[Op]] = Counter()
+        self._unguarded: dict[Hashable, bool] = {}
+        self._proved: dict[Hashable, list[frozenset[Condition]]] = {}
 
     def prove_all(self) -> None:
         """Raises `Refuted` or `Unmodelled` unless the rule holds in each case within the limits."""
-        path().explore(self._case)
+        ideal = IS_IDEAL.set(not self.claim.is_exact)
+        try:
+            with path().restoring(), suppress(_TooCoarse):
+                return self._prove_matches()
+            path().joins = False
+            return self._prove_matches()
+        finally:
+            IS_IDEAL.reset(ideal)
+
+    def _prove_matches(self) -> None:
+        for left, bound in _firings(self._matched):
+            self._prove_match(left, bound)
         self.finish()
 
-    def _case(self) -> None:
-        with suppress(Raised):  # a rule that raises an error does not fire
-            left = (matcher := Matcher(self.rule.lhs)).side(self.rule.lhs)
-            path().insist_on_facts()
-            is_settled = self._holds_unguarded(left, matcher.bound)
-            if is_settled and self.firings:
-                return
-            require_guard(self.rule, matcher.bound)
-            if is_settled:
-                self.firings += 1
-            else:
-                self.prove(left, right_side(self.rule, left, matcher.bound))
+    def _matched(self) -> tuple[Symbolic, Mapping[str, object]]:
+        left = (matcher := Matcher(self.rule.lhs)).side(self.rule.lhs)
+        path().insist_on_facts()
+        return left, matcher.bound
+
+    def _prove_match(self, left: Symbolic, bound: Mapping[str, object]) -> None:
+        guard = partial(require_guard, self.rule, bound)
+        if self._holds_unguarded(left, bound):
+            self.firings = self.firings or int(any(True for _ in _firings(guard)))
+            return
+        for _ in _firings(guard):
+            for right in _firings(partial(right_side, self.rule, left, bound)):
+                self._prove_once(left, right)
+
+    def _prove_once(self, left: Symbolic, right: Symbolic) -> None:
+        """Many cases differ only in what a type says, or in what `ctx` does."""
+        state = path().state
+        names = free_in((left, right, tuple([n.mask for n in state.notes if isinstance(n, Fact)])))
+        facts = frozenset(related(state.facts, names))
+        proved = self._proved.setdefault((left, right, state.options, state.notes), [])
+        if not any(weaker <= facts for weaker in proved):
+            path().explore(partial(self.prove, left, right))
+            proved.append(facts)
 
     def _holds_unguarded(self, left: Symbolic, bound: Mapping[str, object]) -> bool:
         """Many a guard only says whether an equation is worth using, and has many cases."""
@@ -104,9 +150,13 @@ class Attempt:
         for note in path().state.notes:
             if isinstance(note, Alias):
                 left, right = replaced((left, right), {note.input: note.term})
+        value_of(left, is_given=True)
+        for rank in _open_ranks(left, right):
+            if not _is_axis(rank) and path().follows(at_most(rank, _FEW_AXES)):
+                path().fix(rank)
         calls = [node for node in subnodes((left, right)) if isinstance(node, Applied)]
         self.operators |= dict.fromkeys(call.op for call in calls)
-        return _pinned(left, right)
+        return pinned(left, right)
 
     def finish(self) -> None:
         if self._doubts:
@@ -120,9 +170,12 @@ class Attempt:
         """One case. Where that fails at an unknown rank, each of the small ranks is a case."""
         left, right = self._prepared(left, right)
         self.firings += 1
-        is_final = not _open_ranks(left, right) and not _open_layouts(left)
+        is_joined = path().state.is_joined and path().joins
+        is_final = not is_joined and not _open_ranks(left, right) and not _open_layouts(left)
         outcomes = path().explore(partial(self._doubt, left, right, is_final))
         is_open = not is_final and any(doubt for doubt, _ in outcomes)
+        if is_open and is_joined:
+            raise _TooCoarse
         if is_open and not path().explore(partial(self._at_small_ranks, left, right)):
             self._doubts += 1
 
@@ -130,18 +183,18 @@ class Attempt:
         for layout in _open_layouts(left):
             path().limit("attributes", "some layouts")
             path().restrict(layout, [path().choose(path().options(layout)[:2])])
-        left, right = _pinned(left, right)
+        left, right = pinned(left, right)
         shapes = [node.shape for node in subnodes(left) if isinstance(node, Input)]
         count = sum(isinstance(shape, Vector) for shape in shapes)
         for rank in _open_ranks(left, right):
             path().fix(rank, samples=max(6 - count, 3))
-        self._doubt(*_pinned(left, right), True)
+        self._doubt(*pinned(left, right), True)
 
     def _doubt(self, left: Symbolic, right: Symbolic, is_final: bool) -> Doubt | None:
         before = value_of(left, is_given=True)
         path().insist_on_facts()
         try:
-            doubt = self._compared(before, value_of(right)) or _ill_typed(left, right)
+            doubt = self._compared(before, value_of(right)) or self._type_error(left, right)
         except Undefined:
             doubt = Doubt(path().state.facts)
         if doubt and is_final:
@@ -152,12 +205,18 @@ class Attempt:
                 self.finish()
         return doubt
 
+    def _type_error(self, left: Symbolic, right: Symbolic) -> Doubt | None:
+        """A rule that raises one does not fire. So this only aids the tests, in a few cases."""
+        used = frozenset(node.op for node in subnodes(right) if isinstance(node, Applied))
+        doubt = _ill_typed(left, right) if self._typed[used] < _MOST_TYPED else None
+        self._typed[used] += doubt is None
+        return doubt
+
     def _compared(self, a: Value, b: Value) -> Doubt | None:
         if isinstance(a, Tensor) and isinstance(b, Tensor):
             is_alike = path().are_same(a.dtype, b.dtype)
-            return _unless(is_alike and vectors.same_items(a.shape, b.shape)) or self._elements(
-                a, b
-            )
+            doubt = _unless(is_alike and vectors.same_items(a.shape, b.shape))
+            return doubt if doubt or (a.base or a) is (b.base or b) else self._elements(a, b)
         if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
             return next(filter(None, map(self._compared, a, b)), None)
         if isinstance(a, (int, Integer)) and isinstance(b, (int, Integer)):
@@ -205,7 +264,11 @@ def _open_ranks(*sides: Symbolic) -> list[Variable]:
     """The ranks, lengths and axes that are not known. Ranks bound axes, and so come first."""
     unknowns = [n for n in subnodes(sides) if isinstance(n, Variable) and not n.args]
     found = [unknown for unknown in unknowns if unknown.name.startswith("rank:")]
-    return sorted(found, key=lambda n: ("axis" in n.name or "axes" in n.name, n.name))
+    return sorted(found, key=lambda n: (_is_axis(n), n.name))
+
+
+def _is_axis(unknown: Variable) -> bool:
+    return "axis" in unknown.name or "axes" in unknown.name
 
 
 def _open_layouts(left: Symbolic) -> list[str]:
@@ -215,7 +278,8 @@ def _open_layouts(left: Symbolic) -> list[str]:
 
 
 def _unless(claim: Bool) -> Doubt | None:
-    return None if path().follows(claim) else Doubt(given(path().state.facts, negated(claim)))
+    facts = path().state.facts
+    return None if proves(claim, facts) else Doubt(given(facts, negated(claim)))
 
 
 def _ill_typed(left: Symbolic, right: Symbolic) -> Doubt | None:
@@ -224,15 +288,11 @@ def _ill_typed(left: Symbolic, right: Symbolic) -> Doubt | None:
     That only raises an error, so it is looked for where it matters: on static, full tensors.
     """
     old = subnodes(left)
-    calls = [n for n in subnodes(right) if isinstance(n, Applied) and n not in old]
-    calls = [call for call in calls if call.expansion is not None and call.op.expansion]
+    composite = [n for n in subnodes((left, right)) if isinstance(n, Applied) and n.op.expansion]
+    calls = [call for call in composite if call.expansion is not None and call not in old]
     limits = dict(path().limits)
 
     def is_refused(call: Applied) -> bool:
-        for term in [node for node in old if isinstance(node, Input)]:
-            is_static = are_numbers(Term(term), vectors.length(term.shape))
-            path().insist(both(is_static, same(said(term, "rank"), 0)))
-            path().insist(vectors.each(partial(at_most, 1), term.shape))
         operands = [Term(operand, kind_of(operand), "complete") for operand in call.operands]
         try:
             with suppress(Unmodelled, NotUniform):
@@ -241,52 +301,21 @@ def _ill_typed(left: Symbolic, right: Symbolic) -> Doubt | None:
             return True
         return False
 
-    outcomes = [outcome for call in calls for outcome in path().explore(partial(is_refused, call))]
-    path().limits = limits
-    return next((Doubt(state.facts) for is_so, state in outcomes if is_so), None)
+    def is_newly_refused(call: Applied) -> bool:
+        for term in [node for node in old if isinstance(node, Input)]:
+            is_static = are_numbers(Term(term), vectors.length(term.shape))
+            path().assume(both(is_static, same(said(term, "rank"), 0)))
+            path().assume(vectors.each(partial(at_most, 1), term.shape))
+        if not is_refused(call):
+            return False
+        path().insist_on_facts()
+        return not any(is_refused(given) for given in composite if given in old)
 
-
-def _pinned(left: Symbolic, right: Symbolic) -> tuple[Symbolic, Symbolic]:
-    """The two sides, and what is known, with a value for each variable that an equation gives
-    one."""
-    path().update(memo=pmap())
-    value_of(left, is_given=True)
-    while found := _pin(left.free | right.free):
-        name, value = found
-        state = path().state
-        left, right, facts = substitute((left, right, state.facts), {name: value})
-        notes = [
-            Fact(substitute(n.mask, {name: value}), n.is_rounded) if isinstance(n, Fact) else n
-            for n in state.notes
-        ]
-        path().update(facts=(), notes=tuple(notes), memo=pmap())
-        path().assume(both(*facts))
-    entries: dict[Variable, Int] = {}
-    for unknown, value in _equations():
-        is_entry = unknown.args and all(isinstance(arg, int) for arg in unknown.args)
-        if is_entry and unknown.name.startswith("rank:") and unknown.name not in free_in(value):
-            entries.setdefault(unknown, value)
-    lists = {unknown.name: partial(_entry, entries, unknown.name) for unknown in entries}
-    return substitute((left, right), lists)
-
-
-def _entry(entries: Mapping[Variable, Int], name: str, *args: Int) -> Int:
-    return entries.get(variable(name, *args), variable(name, *args))
-
-
-def _pin(names: frozenset[str]) -> tuple[str, Int] | None:
-    for unknown, value in _equations():
-        if not unknown.args and unknown.name in names and unknown.name not in free_in(value):
-            return unknown.name, value
+    try:
+        for call in calls:
+            with path().restoring():
+                if any(islice(path().each(partial(is_newly_refused, call)), _MOST_TYPINGS)):
+                    return Doubt(path().state.facts)
+    finally:
+        path().limits = limits
     return None
-
-
-def _equations() -> Iterator[tuple[Variable, Int]]:
-    """Each variable that a fact equates to a polynomial."""
-    for fact in path().state.facts:
-        if isinstance(fact, IsZero) and not any(
-            isinstance(n, (Pick, Largest)) for n in subnodes(fact)
-        ):
-            for term, coefficient in terms_of(fact.value)[1]:
-                if isinstance(term, Variable) and abs(coefficient) == 1:
-                    yield term, term - fact.value * coefficient

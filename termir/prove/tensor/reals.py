@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from fractions import Fraction
 
 from termir import ops
@@ -27,6 +28,9 @@ TRUE, FALSE = literal(1, "bool"), literal(0, "bool")
 NEEDS = ("needs", True)
 """An attribute that turns the element of a user's operator into the condition that it is
 defined."""
+
+IS_IDEAL = ContextVar("is_ideal", default=False)
+"""Whether the rule that is being followed speaks of the reals. That saves cases, and no more."""
 
 _PARTIAL = ops.asin, ops.acos, ops.acosh, ops.atanh, ops.power
 

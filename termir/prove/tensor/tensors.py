@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import product
@@ -17,6 +17,7 @@ from termir.ir import Op, TensorType, TypeCheckError, Var, dtypes
 
 from ..errors import Unmodelled
 from ..symbolic import vectors
+from ..symbolic.facts import proves, settled, settled_items
 from ..symbolic.logic import (
     Bool,
     Int,
@@ -56,16 +57,16 @@ class Tensor:
     ) -> None:
         self.shape, self.dtype, self.base = shape, path().leader(dtype), base
         self._element = element
-        self._known: dict[Ints, Element] = {}
+        self._known: dict[Hashable, Element] = {}
 
     @property
     def rank(self) -> Int:
         return length(self.shape)
 
     def __getitem__(self, index: Ints) -> Element:
-        if index not in self._known:
-            self._known[index] = self._element(vector(self.rank, lambda a: at(index, a)))
-        return self._known[index]
+        if (key := (index, path().state.options, path().state.facts)) not in self._known:
+            self._known[key] = self._element(vector(self.rank, lambda a: at(index, a)))
+        return self._known[key]
 
     def broadcast(self, index: Ints) -> Element:
         """The element that broadcasting puts at an index of a larger tensor."""
@@ -102,7 +103,7 @@ class Result:
     """What a meaning is told of the call whose value it is to give."""
 
     def __init__(self, call: Node, is_given: bool, ty: tuple[Ints, str] | None) -> None:
-        self._name, self._is_given, self._ty = f"k{call.order}", is_given, ty
+        self._name, self.is_given, self._ty = f"k{call.order}", is_given, ty
 
     def tensor(self, element: Callable[[tuple[Int, ...]], Element]) -> Tensor:
         """The tensor of the call's type that has `element(index)` at each index."""
@@ -112,21 +113,21 @@ class Result:
 
     def require(self, *conditions: Bool) -> None:
         """State conditions without which the evaluator fails."""
-        if self._is_given:
+        if self.is_given or proves(both(*conditions), path().state.facts):
             path().assume(both(*conditions))
         elif not path().decide(both(*conditions)):
             raise Undefined
 
     def may_fail(self) -> None:
         """State that the evaluator may fail here, or may not."""
-        self.require(self._is_given)
+        self.require(self.is_given)
 
     def require_dtype(self, dtype: str, holds: Callable[[str], bool]) -> None:
         self.require(path().test(dtype, holds))
 
     def shared_dtype(self, first: Tensor, *others: Tensor) -> str:
         for other in others:
-            if self._is_given:
+            if self.is_given:
                 path().unify(first.dtype, other.dtype)
             self.require(path().are_same(first.dtype, other.dtype))
         return path().leader(first.dtype)
@@ -145,7 +146,7 @@ class Result:
     def _widened(self, a: Ints, b: Ints) -> Ints:
         if a == ():
             return b
-        rank = larger(length(a), length(b))
+        rank = settled(larger(length(a), length(b)), path().state.facts)
 
         def agree(distance: Int) -> Bool:
             m, n = from_back(a, distance), from_back(b, distance)
@@ -156,6 +157,9 @@ class Result:
             return m if n == 1 else pick(same(m, 1), n, m)
 
         self.require(every(rank, agree))
+        for large, small in ((a, b), (b, a)):
+            if rank == length(large) and path().follows(broadcasts_to(small, large)):
+                return large
         return vectors.padded(rank, size)
 
     def axis(self, axis: Int, rank: Int) -> Int:
@@ -168,6 +172,7 @@ class Result:
         if axes is None:
             axes = vector(rank, lambda a: a)
         listed = axes if isinstance(axes, (tuple, Vector)) else (axes,)
+        listed = settled_items(listed, path().state.facts) if isinstance(listed, Vector) else listed
         self.require(each(lambda a: both(at_most(-rank, a), less(a, rank)), listed))
         if not path().follows(each(lambda a: at_most(0, a), listed)):
             listed = mapped(lambda a: pick(less(a, 0), a + rank, a), listed)
@@ -178,7 +183,7 @@ class Result:
         if isinstance(listed, Vector) or not isinstance(rank, int):
             path().assume(at_most(count, rank))
         if isinstance(listed, Vector):
-            path().assume(_counts(listed, rank))
+            path().assume(_all_listed(listed) if count == rank else _counts(listed, rank))
         return listed
 
     def total(
@@ -204,6 +209,16 @@ class Result:
         return Rounded(dtype, Kernel(dtype, op.name, bound, guard, factors, tuple(layout)), ideal)
 
 
+def broadcasts_to(small: Ints, large: Ints) -> Bool:
+    """The condition that one shape broadcasts to another."""
+
+    def is_stretched(distance: Int) -> Bool:
+        size = vectors.last(small, distance)
+        return either(same(size, 1), same(size, vectors.last(large, distance)))
+
+    return both(at_most(length(small), length(large)), every(length(small), is_stretched))
+
+
 def ranging(name: str, extents: Ints) -> tuple[tuple[Bound, ...], Ints, Bool]:
     """Variables, the index that they make, and the condition that it lies below `extents`."""
     if isinstance(extents, Vector):
@@ -226,6 +241,11 @@ def _positions(axes: Vector, rank: Int) -> Bool:
     return both(absent, each(is_found, axes))
 
 
+def _all_listed(axes: Vector) -> Bool:
+    """As many distinct axes as there are leave none out."""
+    return every(axes.length, partial(vectors.is_listed, axes))
+
+
 def _counts(axes: Vector, rank: Int) -> Bool:
     """The axes that a list of distinct ones lacks are numbered one to one."""
     others = rank - axes.length
@@ -241,7 +261,13 @@ def _counts(axes: Vector, rank: Int) -> Bool:
         between = both(at_most(number, axis), at_most(axis, number + axes.length))
         return both(between, lacked, same(vectors.unlisted_below(axes, axis), number))
 
-    return both(every(rank, is_numbered), every(others, is_unlisted))
+    def steps(axis: Int) -> Bool:
+        step = vectors.unlisted_below(axes, axis + 1) - vectors.unlisted_below(axes, axis)
+        return implies(inside(axis, rank), same(step, pick(vectors.is_listed(axes, axis), 0, 1)))
+
+    first, last = (vectors.unlisted_below(axes, end) for end in (0, rank))
+    ends = both(same(first, 0), same(last, others), steps(0), steps(rank - 1))
+    return both(every(rank, is_numbered), every(others, is_unlisted), ends)
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,9 @@ class Term(StandIn):
         """Two terms may be one. If they are, they have one value."""
         if other is self or not isinstance(other, Term):
             return other is self or Unknown()
+        kinds = {each.kind_ or kind_of(each.term_) for each in (self, other)}
+        if len(kinds - {None}) == 2:
+            return False
         a, b = _defined(self.term_), _defined(other.term_)
         if not isinstance(a, Tensor) or not isinstance(b, Tensor) or self.term_ is other.term_:
             return Unknown()

@@ -10,22 +10,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice, permutations
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 from termir import ops
 from termir.ir import Op
 from termir.term import UnionFind
 
 from ..errors import OutOfBudget
+from ..symbolic.facts import Facts, follows, given, is_possible, settled
 from ..symbolic.logic import (
     Bool,
-    Condition,
     Int,
     IsZero,
-    Largest,
     Not,
     NotNegative,
-    Pick,
     Substitution,
     Vector,
     at_most,
@@ -41,7 +39,7 @@ from ..symbolic.logic import (
     substitute,
     variable,
 )
-from ..symbolic.nodes import Binder, Node, free_in, replaced, subnodes
+from ..symbolic.nodes import Node, free_in, replaced, subnodes
 from ..symbolic.paths import path
 from ..symbolic.vectors import each, same_items
 from .elements import (
@@ -64,21 +62,8 @@ from .reals import exponent_of, is_float, rebuilt
 from .tensors import element_count, ranging
 
 T = TypeVar("T")
-Facts: TypeAlias = tuple[Condition, ...]
 
 _MOST_TERMS, _MOST_ALIGNMENTS = 256, 12
-
-
-def given(facts: Facts, condition: Bool) -> Facts:
-    return (*facts, *[c for c in conjuncts(condition) if isinstance(c, Condition)])
-
-
-def follows(claim: Bool, facts: Facts) -> bool:
-    return path().solver.follows(claim, facts)
-
-
-def is_possible(condition: Bool, facts: Facts) -> bool:
-    return path().solver.is_possible(condition, facts)
 
 
 def is_outside(node: Node) -> bool:
@@ -153,7 +138,7 @@ def _terms(op: Op, whole: _Term, facts: Facts) -> Iterator[_Term]:
             yield from _terms(op, part, facts)
         return
     for condition, plain in cases(body, given(facts, whole.guard)):
-        guard = both(whole.guard, _settled(condition, given(facts, whole.guard)))
+        guard = both(whole.guard, settled(condition, given(facts, whole.guard)))
         plain = _specialised(plain, whole.bound, given(facts, guard))
         for is_negated, factors in _expanded(op, plain, whole.names):
             term = _Term(whole.bound, guard, whole.is_negated != is_negated, factors)
@@ -181,19 +166,9 @@ def _specialised(element: Element, bound: Sequence[Bound], facts: Facts) -> Elem
                 at_zero = substitute(index, {each_bound.name: lambda *_: 0})
                 index = at_zero if follows(same_items(index, at_zero), facts) else index
         if isinstance(index, tuple):
-            index = tuple([_settled(position, facts) for position in index])
+            index = tuple([settled(position, facts) for position in index])
         changes[read] = Read(read.dtype, read.source, index)
     return replaced(element, changes)
-
-
-def _settled(value: T, facts: Facts) -> T:
-    """An integer or a condition without the picks that the facts decide."""
-    for node in subnodes(value, lambda node: not isinstance(node, Binder)):
-        if isinstance(node, (Pick, Largest)):
-            for option in node.values if isinstance(node, Largest) else (node.otherwise, node.then):
-                if follows(same(node, option), facts):
-                    return _settled(replaced(value, {node: option}), facts)
-    return value
 
 
 def _expanded(op: Op, element: Element, names: set[str]) -> list[tuple[bool, tuple[Element, ...]]]:
@@ -338,7 +313,7 @@ def _count(bound: Bound, guard: Bool, facts: Facts) -> Int | None:
     lows, highs, others = _limits(bound.name, guard)
     if others or not lows or not highs:
         return None
-    return _settled(larger(reduce(smaller, highs) - reduce(larger, lows) + 1, 0), facts)
+    return settled(larger(reduce(smaller, highs) - reduce(larger, lows) + 1, 0), facts)
 
 
 def alignments(total: Total) -> Iterator[Total]:

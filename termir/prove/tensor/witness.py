@@ -43,10 +43,9 @@ from ..symbolic.logic import (
 from ..symbolic.nodes import Binder, subnodes
 from ..symbolic.paths import path
 from ..symbolic.vectors import at, length
-from .elements import Element, Literal, Read
+from .elements import Element, Literal, Read, source_number, stored
 from .equality import Doubt
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table
-from .meanings.selection import source_number, stored
 from .scalars import Difference
 from .terms import said, size_kind
 
@@ -129,6 +128,9 @@ class _Instance:
         return self.name(value) if isinstance(value, str) else value
 
     def number(self, element: Element) -> ArrayLike:
+        number = source_number(element.source) if isinstance(element, Read) else None
+        if number is not None and number in self.is_stored:
+            return self.value(stored(number, ()))
         return element.number if isinstance(element, Literal) else self.values.get(element, 0.5)
 
     def term(self, term: Symbolic) -> Expr:

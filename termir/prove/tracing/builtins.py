@@ -9,9 +9,10 @@ from functools import partial, reduce
 from typing import TypeGuard
 
 from ..symbolic import logic, vectors
-from ..symbolic.logic import Bool, Int, at_most, both, either, every, inside, negated, same
+from ..symbolic.logic import Bool, Int, at_most, both, either, every, implies, inside, negated, same
 from ..symbolic.paths import NotUniform, path
 from . import sequences
+from .filters import row
 from .sequences import Items, Listed, at, completed, fails, kind_of, length, sequence
 from .standins import (
     ClassOf,
@@ -29,6 +30,8 @@ from .standins import (
     truth,
 )
 from .tracer import call, model, uniformly
+
+_SMALL = 5
 
 
 def _is_list(value: object) -> TypeGuard[Listed]:
@@ -218,7 +221,17 @@ def _sorted(values: object, **named: object) -> object:
         return NotImplemented
     whole = completed(values, list)
     numbers = _integers(whole)
-    return whole if path().decide(_is_sorted(numbers)) else _rearranged(numbers)
+    is_sorted = _is_sorted(numbers) if values.rows_ is None else _is_kept_sorted(values.rows_)
+    return whole if path().decide(is_sorted) else _rearranged(numbers)
+
+
+def _is_kept_sorted(rows: Items) -> Bool:
+    def are_in_order(j: Int, k: Int) -> Bool:
+        (has_a, a), (has_b, b) = row(rows, j), row(rows, k)
+        m, n = as_number(a), as_number(b)
+        return m is None or n is None or implies(both(has_a, has_b), at_most(m.value, n.value))
+
+    return every(length(rows), lambda k: every(k, lambda j: are_in_order(j, k)))
 
 
 def _rearranged(numbers: logic.Ints) -> Listed:
@@ -236,7 +249,8 @@ def _rearranged(numbers: logic.Ints) -> Listed:
         return both(within, same(target(source(a)), a), same(source(target(a)), a))
 
     result = logic.vector(count, lambda a: vectors.at(numbers, source(a)))
-    path().assume(both(every(count, are_inverse), _is_sorted(result)))
+    differs = negated(vectors.same_items(result, numbers))
+    path().assume(both(every(count, are_inverse), _is_sorted(result), differs))
     return sequence(count, lambda a: number(vectors.at(result, a)), list)
 
 
@@ -266,7 +280,11 @@ def _repeated(a: object, b: object) -> object:
 
 
 def _clipped(count: Int) -> Int:
-    return count if path().decide(at_most(0, count)) else 0
+    """A length. One that is sure to be small is tried case by case, which is quicker."""
+    if not path().decide(at_most(0, count)):
+        return 0
+    is_small = not path().state.positions and path().follows(at_most(count, _SMALL))
+    return path().fix(count) if is_small else count
 
 
 @model(range)
@@ -336,15 +354,16 @@ def _quantified(wanted: bool, values: object) -> object:
     if not isinstance(values, Items):
         return NotImplemented
 
-    def agrees(position: Int) -> Bool:
-        item = values.at(position)
-        if isinstance(item, Number):
-            holds = negated(either(item.is_none, both(item.is_number, same(item.value, 0))))
-        else:
-            holds = condition_of(item)
-        return both(negated(values.fails(position)), holds if wanted else negated(holds))
+    rows = values.rows_ if values.rows_ is not None else values
 
-    holds = every(length(values), agrees)
+    def agrees(position: Int) -> Bool:
+        is_kept, item = (True, values.at(position)) if rows is values else row(rows, position)
+        holds = item.is_true if isinstance(item, Number) else condition_of(item)
+        is_right = implies(is_kept, holds if wanted else negated(holds))
+        return both(negated(rows.fails(position)), is_right)
+
+    values.spend_()
+    holds = every(rows.length_, agrees)
     return truth(holds if wanted else negated(holds))
 
 

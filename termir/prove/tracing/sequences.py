@@ -38,6 +38,9 @@ from .standins import (
 
 Listed: TypeAlias = "Items | tuple[object, ...] | list[object] | range"
 
+ANYTHING = ...
+"""An item that no one will look at."""
+
 
 class Items(StandIn):
     """A tuple, a list or an iterator of numbers, of truth values, or of tuples of those.
@@ -52,11 +55,15 @@ class Items(StandIn):
         kind: type,
         fails: Callable[[Int], Bool],
     ) -> None:
-        self._length, self._kind = length, kind
+        self.length_, self._kind = length, kind
         self._position = path().name("position")
         self._item = item(logic.variable(self._position))
         self._fails = fails(logic.variable(self._position))
         self._is_spent = False
+        self.rows_: Items | None = None
+        """If a filter made it: for each item before that, whether it is kept and what it is."""
+        self.laws_: Bool = True
+        """What is true of the items, and is not needed until someone goes through them."""
 
     def classes(self) -> Sequence[tuple[Bool, type]]:
         return [(True, self._kind)]
@@ -70,12 +77,17 @@ class Items(StandIn):
     def fails(self, position: Int) -> Bool:
         return logic.substitute(self._fails, {self._position: position})
 
-    def taken(self) -> Integer:
-        """The length, for whoever goes through the items. An iterator gives them only once."""
+    def spend_(self) -> None:
+        """An iterator gives its items only once."""
         if self._is_spent:
             self.refuse("the rest")
         self._is_spent = self._kind is Iterator
-        return self._length
+
+    def taken(self) -> Integer:
+        """The length, for whoever goes through the items."""
+        self.spend_()
+        path().assume(self.laws_)
+        return self.length_
 
     def __iter__(self) -> Iterator[object]:
         for position in range(path().fix(self.taken())):
@@ -84,7 +96,7 @@ class Items(StandIn):
             yield self.at(position)
 
     def __bool__(self) -> bool:
-        return self._kind is Iterator or path().decide(less(0, self._length))
+        return self._kind is Iterator or path().decide(less(0, self.taken()))
 
     def __eq__(self, other: object) -> bool:
         return path().decide(same_sequences(self, other))
@@ -107,18 +119,18 @@ class Items(StandIn):
 
     def __setitem__(self, index: object, item: object) -> None:
         position = _position(self, index)
-        self._become(sequence(self._length, lambda a: choice(same(a, position), item, self.at(a))))
+        self._become(sequence(self.length_, lambda a: choice(same(a, position), item, self.at(a))))
 
     def append(self, item: object) -> None:
         self._become(self, [item])
 
     def insert(self, index: object, item: object) -> None:
-        _, cut = vectors.sliced(self._length, None, integer(index))
+        _, cut = vectors.sliced(self.length_, None, integer(index))
 
         def new(a: Int) -> object:
             return choice(less(a, cut), self.at(a), choice(same(a, cut), item, self.at(a - 1)))
 
-        self._become(sequence(self._length + 1, new))
+        self._become(sequence(self.length_ + 1, new))
 
 
 def is_listed(value: object) -> bool:
@@ -170,15 +182,17 @@ def _instantiated(item: object, values: logic.Substitution) -> object:
         return truth(logic.substitute(item.condition, values))
     if type(item) is tuple:
         return tuple([_instantiated(part, values) for part in item])
-    if isinstance(item, (int, float, str, type(None))):
+    if isinstance(item, (int, float, str, type(None))) or item is ANYTHING:
         return item
     raise NotUniform
 
 
 def choice(condition: Bool, then: object, otherwise: object) -> object:
     """One of two items, without a fork."""
-    if isinstance(condition, bool):
-        return then if condition else otherwise
+    if then is ANYTHING or otherwise is ANYTHING:
+        return otherwise if then is ANYTHING else then
+    if isinstance(condition, bool) or then is otherwise:
+        return then if condition is True else otherwise
     if isinstance(then, (bool, Truth)) and isinstance(otherwise, (bool, Truth)):
         yes, no = condition_of(then), condition_of(otherwise)
         return truth(either(both(condition, yes), both(negated(condition), no)))
@@ -274,7 +288,7 @@ def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Li
     if not isinstance(values, Items):
         raise NotUniform
     name = path().name("position")
-    position, count = logic.variable(name), vars(values)["_length"]
+    position, count = logic.variable(name), values.length_
 
     def run() -> object:
         path().update(positions=(*before.positions, position))

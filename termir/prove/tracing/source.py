@@ -101,8 +101,10 @@ def _parsed(source: str) -> tuple[list[_Function], set[CodeType]]:
 
 def definition(code: CodeType) -> _Function | None:
     """The source of a function, unless it is lost or has changed."""
-    linecache.checkcache(code.co_filename)
     functions, compiled = _parsed("".join(linecache.getlines(code.co_filename)))
+    if code not in compiled:  # only then, since a file may be edited while its rules are proved
+        linecache.checkcache(code.co_filename)
+        functions, compiled = _parsed("".join(linecache.getlines(code.co_filename)))
     if code not in compiled:
         return None
     spans = [

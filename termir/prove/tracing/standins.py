@@ -147,6 +147,11 @@ class Number(StandIn):
     def is_none(self) -> Bool:
         return same(self.kind, NOT_KNOWN)
 
+    @property
+    def is_true(self) -> Bool:
+        """A symbolic size is true, even if it is 0 when the program runs."""
+        return negated(either(self.is_none, both(self.is_number, same(self.value, 0))))
+
     def classes(self) -> Sequence[tuple[Bool, type]]:
         is_symbol, is_odd = less(0, self.kind), same(self.kind % 2, 1)
         symbols = [(both(is_symbol, is_odd), SizeVar), (both(is_symbol, negated(is_odd)), SizeOp)]
@@ -164,7 +169,7 @@ class Number(StandIn):
         return self.value
 
     def __bool__(self) -> bool:
-        return not path().decide(self.is_none) and not path().decide(same(self.integer(), 0))
+        return path().decide(self.is_true)
 
     def __index__(self) -> int:
         return path().fix(self.integer())

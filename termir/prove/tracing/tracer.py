@@ -21,11 +21,13 @@ from typing import NoReturn, TypeVar
 import numpy as np
 
 from ..errors import OutOfBudget, Unmodelled
-from ..symbolic.paths import NotUniform
+from ..symbolic.joining import joined
+from ..symbolic.paths import NotUniform, path
 from . import sequences
+from .filters import filtered
 from .sequences import Items, is_listed
 from .source import TRACED, traced
-from .standins import Name, Raised, StandIn, Unknown
+from .standins import Name, Raised, StandIn, Truth, Unknown
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -41,26 +43,9 @@ _TRANSPARENT = {
 }
 """These learn nothing of an argument but through its methods."""
 _OPERATORS = {
-    getattr(operator, name)
-    for name in [
-        "add",
-        "sub",
-        "mul",
-        "truediv",
-        "pow",
-        "floordiv",
-        "mod",
-        "matmul",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-        "eq",
-        "ne",
-        "neg",
-        "contains",
-        "getitem",
-    ]
+    *(operator.add, operator.sub, operator.mul, operator.truediv, operator.pow, operator.neg),
+    *(operator.floordiv, operator.mod, operator.matmul, operator.contains, operator.getitem),
+    *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
 }
 _WRITING = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis
 
@@ -211,14 +196,32 @@ def _followed(
     function: FunctionType, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """A helper that cannot be followed may have given anything."""
-    try:
+
+    def run() -> object:
         return traced(function, sys.modules[__name__])(*args, **named)
-    except OutOfBudget:
-        raise
-    except Unmodelled as error:
-        if _can_change(args, named):
+
+    def run_purely() -> object:
+        try:
+            result = run()
+        except OutOfBudget:
             raise
-        return Unknown(error.message)
+        except Unmodelled as error:
+            return Unknown(error.message)
+        if path().state.positions or not path().joins:
+            return result
+        if isinstance(result, tuple) and any(isinstance(part, Unknown) for part in result):
+            path().update(is_joined=True)
+            return Unknown()
+        return bool(result) if isinstance(result, Truth) else result
+
+    return run() if _can_change(args, named) else joined(function.__code__, run_purely, _answer)
+
+
+def _answer(result: object) -> Hashable | None:
+    """What tells the answers of a test apart. None for any other result."""
+    if isinstance(result, Unknown):
+        return Unknown
+    return repr(result) if result is None or isinstance(result, bool) else None
 
 
 def _transparently(
@@ -279,15 +282,16 @@ def comprehend(body: Callable[[object], Sequence[object]], source: object, is_li
 
     def only(item: object) -> object:
         made = list(body((item,)))
-        if len(made) != 1:
+        if len(made) > 1:
             raise NotUniform
-        return made[0]
+        return (True, made[0]) if made else (False, sequences.ANYTHING)
 
     if isinstance(source, Unknown):
         return _unknown([cell.cell_contents for cell in getattr(body, "__closure__", ())], {})
     if isinstance(source, Items):
         try:
-            return uniformly(source, only, list if is_list else Iterator, body)
+            rows = uniformly(source, only, kind := list if is_list else Iterator, body)
+            return filtered(rows, kind) if isinstance(rows, Items) else rows
         except NotUniform:
             pass
     return body(source)

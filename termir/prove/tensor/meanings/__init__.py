@@ -2,7 +2,7 @@
 
 from termir.ir import OPERATORS
 
-from . import creation, movement, onnx, scalars, selection, totals, windows
+from . import creation, movement, onnx, reshapes, scalars, selection, totals, windows
 
 BUILT_IN = {
     op: op.smt
@@ -10,4 +10,14 @@ BUILT_IN = {
     if op.smt is not None and op.infer.__module__.startswith("termir.")
 }
 
-__all__ = ["BUILT_IN", "creation", "movement", "onnx", "scalars", "selection", "totals", "windows"]
+__all__ = [
+    "BUILT_IN",
+    "creation",
+    "movement",
+    "onnx",
+    "reshapes",
+    "scalars",
+    "selection",
+    "totals",
+    "windows",
+]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 from termir import ops
 
 from ...symbolic import vectors
+from ...symbolic.facts import settled_items
 from ...symbolic.logic import (
     Bool,
     Int,
@@ -25,9 +27,11 @@ from ...symbolic.logic import (
     vector,
 )
 from ...symbolic.paths import path
+from ...symbolic.quantifiers import is_about_pairs
 from ...symbolic.vectors import at, each, from_back, is_listed, length, product, same_items, updated
 from ..elements import Element, choose
-from ..tensors import Result, Tensor, Value, any_rank, items
+from ..tensors import Result, Tensor, Value, any_rank, broadcasts_to, items
+from .reshapes import flatten, reshaped
 
 
 def is_ascending(axes: Int | Ints | None) -> Bool:
@@ -44,73 +48,22 @@ def _from_front(axes: Ints | None) -> Bool:
 
 def without(values: Ints, axes: Ints) -> Ints:
     """The items at the positions that are not listed."""
-    return vector(length(values) - length(axes), lambda j: at(values, vectors.unlisted(axes, j)))
+    return vectors.mapped(
+        partial(at, values), _places(length(values) - length(axes), vectors.unlisted, axes)
+    )
+
+
+def _places(count: Int, place: Callable[[Ints, Int], Int], axes: Ints) -> Ints:
+    places = vector(count, partial(place, axes))
+    return settled_items(places, path().state.facts) if isinstance(places, Vector) else places
 
 
 def spread(values: Ints, axes: Ints, new: Callable[[Int], Int]) -> Ints:
     """The items at the positions that are not listed, and `new(position)` at those that are."""
-
-    def item(a: Int) -> Int:
-        return pick(is_listed(axes, a), new(a), at(values, vectors.unlisted_below(axes, a)))
-
-    return vector(length(values) + length(axes), item)
-
-
-def reshaped(x: Tensor, shape: Ints) -> Tensor:
-    """A chain of reshapes is one. Axes that stay as they are at either end take no division."""
-    base = x.base or x
-    old = base.shape
-    if isinstance(old, tuple) and isinstance(shape, tuple):
-        return Tensor(shape, x.dtype, _regrouping(base, old, shape), base)
-
-    def element(index: Ints) -> Element:
-        place = vectors.ravel(index, shape)
-        moved = vector(length(old), lambda axis: vectors.coordinate(old, place, axis))
-        return choose(same_items(old, shape), lambda: base[index], lambda: base[moved])
-
-    return Tensor(shape, x.dtype, element, base)
-
-
-def _regrouping(
-    base: Tensor, old: tuple[Int, ...], new: tuple[Int, ...]
-) -> Callable[[tuple[Int, ...]], Element]:
-    olds, news = ([a for a, size in enumerate(shape) if size != 1] for shape in (old, new))
-    kept: dict[int, int] = {}
-    for end in (0, -1):
-        while olds and news and path().follows(same(old[olds[end]], new[news[end]])):
-            kept[olds.pop(end)] = news.pop(end)
-
-    def element(index: tuple[Int, ...]) -> Element:
-        place = vectors.ravel(tuple(index[a] for a in news), tuple(new[a] for a in news))
-        sizes = tuple(old[a] for a in olds)
-        found = {a: vectors.coordinate(sizes, place, k) for k, a in enumerate(olds)}
-        return base[
-            tuple([index[kept[a]] if a in kept else found.get(a, 0) for a in range(len(old))])
-        ]
-
-    return element
-
-
-@any_rank(ops.reshape)
-def reshape(out: Result, x: Tensor, shape: Ints) -> Tensor:
-    out.require(each(lambda size: at_most(0, size), shape))
-    out.require(either(same_items(x.shape, shape), same(product(x.shape), product(shape))))
-    path().assume(same(product(x.shape), product(shape)))
-    return reshaped(x, shape)
-
-
-@any_rank(ops.flatten)
-def flatten(out: Result, x: Tensor) -> Tensor:
-    path().assume(at_most(0, product(x.shape)))
-    return reshaped(x, (product(x.shape),))
-
-
-@any_rank(ops.nn.batch_flatten)
-def _(out: Result, x: Tensor) -> Tensor:
-    out.require(at_most(2, x.rank))
-    shape = at(x.shape, 0), product(vectors.part(x.shape, 1, x.rank))
-    path().assume(same(product(x.shape), product(shape)))
-    return reshaped(x, shape)
+    places = _places(length(values) + length(axes), vectors.unlisted_below, axes)
+    return vector(
+        length(places), lambda a: pick(is_listed(axes, a), new(a), at(values, at(places, a)))
+    )
 
 
 def _renumbered(x: Tensor, shape: Ints, source: Callable[[Ints], Ints]) -> Tensor:
@@ -138,34 +91,56 @@ def _(out: Result, x: Tensor, *, axis: Int | Ints | None) -> Tensor:
     if not path().decide(_are_ones(x, axes)):
         if axis is not None:
             out.may_fail()  # an axis that is not 1 stays if its size is a number, and fails if not
-        axes = tuple([a for a in items(axes) if path().decide(same(at(x.shape, a), 1))])
+        if isinstance(axes, Vector):
+            return _without_ones(x, axes)
+        axes = tuple([a for a in axes if path().decide(same(at(x.shape, a), 1))])
     return _renumbered(x, without(x.shape, axes), lambda index: spread(index, axes, lambda _: 0))
+
+
+def _without_ones(x: Tensor, axes: Ints) -> Tensor:
+    """A reshape that drops those of the axes that have size 1, whichever they are."""
+    mask = vector(x.rank, lambda a: pick(both(is_listed(axes, a), same(at(x.shape, a), 1)), 0, 1))
+    rank = vectors.kept_below(mask, x.rank)
+    shape = vector(rank, lambda a: at(x.shape, vectors.kept_at(mask, a)))
+    path().assume(
+        both(at_most(0, rank), at_most(rank, x.rank), each(lambda n: at_most(0, n), shape))
+    )
+    path().assume(same(product(x.shape), product(shape)))
+    return reshaped(x, shape)
+
+
+def _moves_only_ones(order: Ints, shape: Ints) -> Bool:
+    def are_in_order(j: Int, k: Int) -> Bool:
+        has_one = either(same(at(shape, j), 1), same(at(shape, k), 1))
+        return either(has_one, at_most(at(order, j), at(order, k)))
+
+    return every(length(order), lambda k: every(k, lambda j: are_in_order(j, k)))
 
 
 @any_rank(ops.permute_dims, canonical=lambda x, axes: _from_front(axes))
 def _(out: Result, x: Tensor, *, axes: Ints | None) -> Tensor:
     rank = x.rank
-    if axes is None:
-        shape = vector(rank, lambda a: at(x.shape, rank - 1 - a))
-        return Tensor(shape, x.dtype, lambda i: x[vector(rank, lambda a: at(i, rank - 1 - a))])
-    out.require(same(length(axes), rank))
-    order = out.axes(axes, length(axes))
+    out.require(axes is None or same(length(axes), rank))
+    order = vector(rank, lambda a: rank - 1 - a) if axes is None else out.axes(axes, length(axes))
     shape = vectors.mapped(lambda axis: at(x.shape, axis), order)
+    may_be_known = isinstance(order, Vector) and any(map(is_about_pairs, path().state.facts))
+    if may_be_known and path().follows(_moves_only_ones(order, shape)):
+        path().assume(same(product(x.shape), product(shape)))
+        return reshaped(x, shape)
 
-    def element(index: Ints) -> Element:
-        return x[vector(length(order), lambda a: at(index, vectors.position_of(order, a)))]
+    def place(axis: Int) -> Int:
+        return rank - 1 - axis if axes is None else vectors.position_of(order, axis)
 
-    return Tensor(shape, x.dtype, element)
+    return Tensor(shape, x.dtype, lambda i: x[vector(length(order), lambda a: at(i, place(a)))])
 
 
 @any_rank(ops.broadcast_to)
 def broadcast_to(out: Result, x: Tensor, shape: Ints) -> Tensor:
-    def fits(distance: Int) -> Bool:
-        size = vectors.last(x.shape, distance)
-        return either(same(size, 1), same(size, vectors.last(shape, distance)))
-
-    out.require(at_most(x.rank, length(shape)), every(x.rank, fits))
+    out.require(broadcasts_to(x.shape, shape))
     out.require(each(lambda size: at_most(0, size), shape))
+    first, rank = length(shape) - x.rank, length(shape)
+    if path().follows(same_items(x.shape, vectors.part(shape, first, rank))):  # it only adds axes
+        return Tensor(shape, x.dtype, lambda index: x[vectors.part(index, first, rank)])
     return Tensor(shape, x.dtype, x.broadcast)
 
 

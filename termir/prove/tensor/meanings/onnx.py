@@ -11,7 +11,7 @@ from ...symbolic.vectors import at, each, product, sliced
 from ..elements import counted
 from ..tensors import Result, Tensor, any_rank, items
 from .creation import full
-from .movement import reshape
+from .reshapes import reshape
 from .selection import as_integer, strided_slice
 
 

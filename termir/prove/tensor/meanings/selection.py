@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from zlib import crc32
 
 from termir import ops
 from termir.ir import TensorType, dtypes
@@ -32,7 +31,20 @@ from ...symbolic.logic import (
 )
 from ...symbolic.paths import path
 from ...symbolic.vectors import at, each, is_listed, joined, length, part, position_of
-from ..elements import Choice, Counted, Element, Literal, Read, choose, converted, counted, literal
+from ..elements import (
+    Apply,
+    Choice,
+    Counted,
+    Element,
+    Literal,
+    Read,
+    choose,
+    converted,
+    counted,
+    literal,
+    source_number,
+    stored,
+)
 from ..tensors import Result, Tensor, any_rank, ranging
 
 _LARGEST_SIZE = 2**62
@@ -98,15 +110,6 @@ def strided_slice(
     return Tensor(shape, x.dtype, lambda index: x[vector(x.rank, lambda a: source(index, a))])
 
 
-def stored(source: int, index: Ints) -> Int:
-    """The integer that an input holds at an index."""
-    return Pending(stored, (source, index))
-
-
-def source_number(name: str) -> int:
-    return crc32(name.encode())
-
-
 def as_integer(element: Element) -> Int:
     """An element of an integer tensor, for use as a size or a position."""
     match element:
@@ -118,15 +121,24 @@ def as_integer(element: Element) -> Int:
             return value
         case Read(_, source, index):
             return stored(source_number(source), index)
+        case Apply("int64", ops.astype, (narrow,)) if all(
+            map(_is_in_int64, path().options(narrow.dtype))
+        ):
+            return as_integer(narrow)
         case Choice(_, condition, then, otherwise):
             return pick(condition, as_integer(then), as_integer(otherwise))
     raise Unmodelled("a position or a size is computed from the elements of a tensor")
 
 
-def _for_all_elements(x: Tensor, holds: Callable[[Int], Bool], index: tuple[Int, ...] = ()) -> Bool:
-    if len(index) == x.rank:
-        return holds(as_integer(x[index]))
-    return every(at(x.shape, len(index)), lambda i: _for_all_elements(x, holds, (*index, i)))
+def _is_in_int64(dtype: str) -> bool:
+    return dtypes.is_integer(dtype) and dtype != "uint64"
+
+
+def at_every_index(shape: Ints, holds: Callable[[Ints], Bool], index: tuple[Int, ...] = ()) -> Bool:
+    """Of a shape whose rank is known."""
+    if len(index) == length(shape):
+        return holds(index)
+    return every(at(shape, len(index)), lambda i: at_every_index(shape, holds, (*index, i)))
 
 
 def _all_lie_in(positions: Ints, shape: Ints, size: Int) -> Int:
@@ -149,7 +161,7 @@ def _(out: Result, x: Tensor, indices: Tensor | Int, *, axis: Int | None, mode: 
         reach = (
             (lambda k: inside(k + size, 2 * size)) if mode == "fast" else lambda _: less(0, size)
         )
-        are_valid = _for_all_elements(places, reach)
+        are_valid = at_every_index(places.shape, lambda index: reach(as_integer(places[index])))
     elif mode == "fast":
         some = as_integer(places[ranging("any", places.shape)[1]])
         are_valid = same(_all_lie_in((some,), places.shape, size), 1)

@@ -225,7 +225,17 @@ class Reals(_Fractional):
         return a / b
 
     def mod(self, a: z3.ExprRef, b: z3.ExprRef) -> z3.ExprRef:
-        return a - self.trunc(self.divide(a, b)) * b
+        """Z3 cannot multiply by an unknown `b` here, and is then told the laws instead."""
+        if z3.is_rational_value(b):
+            return a - self.trunc(self.divide(a, b)) * b
+        result, size = self.function("mod", a, b), self.abs(b)
+        self.world.needs.append(b != 0)
+        laws = [self.abs(result) < size, z3.If(a < 0, result <= 0, result >= 0)]
+        laws.append(z3.Implies(self.abs(a) < size, result == a))
+        laws.append(z3.Implies(a >= size, result == self.function("mod", a - size, b)))
+        laws.append(z3.Implies(a <= -size, result == self.function("mod", a + size, b)))
+        self.world.facts.append(z3.Implies(b != 0, z3.And(laws)))
+        return result
 
     def sqrt(self, a: z3.ExprRef) -> z3.ExprRef:
         root = self.function("sqrt", a)

@@ -1,0 +1,61 @@
+"""Questions about facts other than the path's own, such as those inside a sum."""
+
+from __future__ import annotations
+
+from typing import TypeAlias, TypeVar
+
+from .logic import (
+    Bool,
+    Condition,
+    Ints,
+    Largest,
+    Pick,
+    Vector,
+    conjuncts,
+    inside,
+    same,
+    substitute,
+    variable,
+    vector,
+)
+from .nodes import Binder, replaced, subnodes
+from .paths import path
+from .vectors import at
+
+T = TypeVar("T")
+Facts: TypeAlias = tuple[Condition, ...]
+
+
+def given(facts: Facts, condition: Bool) -> Facts:
+    return (*facts, *[c for c in conjuncts(condition) if isinstance(c, Condition)])
+
+
+def follows(claim: Bool, facts: Facts) -> bool:
+    return path().solver.follows(claim, facts)
+
+
+def proves(claim: Bool, facts: Facts) -> bool:
+    return path().solver.proves(claim, facts)
+
+
+def is_possible(condition: Bool, facts: Facts) -> bool:
+    return path().solver.is_possible(condition, facts)
+
+
+def settled(value: T, facts: Facts) -> T:
+    """An integer or a condition without the picks that the facts decide."""
+    for node in subnodes(value, lambda node: not isinstance(node, Binder)):
+        if isinstance(node, (Pick, Largest)):
+            for option in node.values if isinstance(node, Largest) else (node.otherwise, node.then):
+                if follows(same(node, option), facts):
+                    return settled(replaced(value, {node: option}), facts)
+    return value
+
+
+def settled_items(items: Ints, facts: Facts) -> Ints:
+    """A list without the picks that go one way at every position."""
+    if not isinstance(items, Vector):
+        return settled(items, facts)
+    position = variable("any position")
+    item = settled(at(items, position), given(facts, inside(position, items.length)))
+    return vector(items.length, lambda a: substitute(item, {position.name: a}))

@@ -1,0 +1,234 @@
+"""Operators that keep the elements in their order.
+
+At an unknown rank, nothing is known of the place that an index has in row-major order. So a reshape
+is first narrowed to the axes that it regroups, which are often a known few.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import count
+from typing import TypeAlias
+
+from termir import ops
+
+from ...symbolic import vectors
+from ...symbolic.logic import (
+    Bool,
+    Int,
+    Ints,
+    Pending,
+    Pick,
+    Vector,
+    at_most,
+    both,
+    either,
+    equivalent,
+    every,
+    larger,
+    less,
+    negated,
+    pick,
+    same,
+    vector,
+)
+from ...symbolic.paths import path
+from ...symbolic.vectors import at, each, joined, last, length, mapped, part, product, same_items
+from ..tensors import Result, Tensor, any_rank, element_count, stretched
+
+_Source: TypeAlias = Callable[[Ints], Ints]
+"""From an index in the new shape to that of the same element in the old one."""
+
+_MOST_REGROUPED = 3
+
+
+def reshaped(x: Tensor, shape: Ints) -> Tensor:
+    """A chain of reshapes is one."""
+    base = x.base or x
+    return Tensor(shape, x.dtype, lambda index: base[_source(base.shape, shape)(index)], base)
+
+
+def _source(old: Ints, new: Ints) -> _Source:
+    """It need be right only for an index that exists, so no size is 0."""
+    if isinstance(old, tuple) and isinstance(new, tuple):
+        return _regrouping(old, new)
+    if path().follows(same_items(old, new)):
+        return lambda index: index
+    for narrowed in (_after_shared_front, _along_one_axis, _before_shared_back):
+        if (source := narrowed(old, new)) is not None:
+            return source
+
+    def moved(index: Ints) -> Ints:
+        return _index_at(vectors.ravel(index, new), old)
+
+    return moved
+
+
+def _index_at(place: Int, shape: Ints) -> Ints:
+    """The index at a place. If that came from an index in the same shape, it is that one."""
+
+    def position(place: Int, axis: Int) -> Int:
+        found = vectors.coordinate(shape, place, axis)
+        match place:
+            case Pick(condition, then, otherwise):
+                return pick(condition, position(then, axis), position(otherwise, axis))
+            case Pending(vectors.ravel, (Vector() as index, Vector() as its)):
+                return pick(same_items(shape, its), at(index, axis), found)
+        return found
+
+    return vector(length(shape), lambda axis: position(place, axis))
+
+
+def _regrouping(old: tuple[Int, ...], new: tuple[Int, ...]) -> _Source:
+    """Axes that stay as they are at either end take no division."""
+    olds, news = ([a for a, size in enumerate(shape) if size != 1] for shape in (old, new))
+    kept: dict[int, int] = {}
+    for end in (0, -1):
+        while olds and news and path().follows(same(old[olds[end]], new[news[end]])):
+            kept[olds.pop(end)] = news.pop(end)
+
+    def source(index: Ints) -> Ints:
+        place = vectors.ravel(tuple(at(index, a) for a in news), tuple(new[a] for a in news))
+        sizes = tuple(old[a] for a in olds)
+        moved = stretched(
+            tuple([vectors.coordinate(sizes, place, k) for k in range(len(olds))]), sizes
+        )
+        found = {a: at(moved, k) for k, a in enumerate(olds)}
+        return tuple(
+            [at(index, kept[a]) if a in kept else found.get(a, 0) for a in range(len(old))]
+        )
+
+    return source
+
+
+def _back(items: Ints, number: int) -> tuple[Int, ...]:
+    return tuple([last(items, distance) for distance in reversed(range(number))])
+
+
+def _front(items: Ints, dropped: int) -> Ints:
+    return part(items, 0, length(items) - dropped)
+
+
+def _shared_front(old: Ints, new: Ints) -> tuple[int, int] | None:
+    """How many axes of each shape come after those that they share, if those are a known few."""
+    more = length(old) - length(new)
+    if not isinstance(more, int):
+        return None
+    for theirs in range(max(-more, 0), _MOST_REGROUPED + 1 - max(more, 0)):
+        fronts = _front(old, theirs + more), _front(new, theirs)
+        if path().follows(both(at_most(theirs, length(new)), same_items(*fronts))):
+            return theirs + more, theirs
+    return None
+
+
+def _after_shared_front(old: Ints, new: Ints) -> _Source | None:
+    if (counts := _shared_front(old, new)) is None:
+        return None
+    ours, theirs = counts
+    source = _regrouping(_back(old, ours), _back(new, theirs))
+    return lambda index: joined(_front(index, theirs), source(_back(index, theirs)))
+
+
+def _before_shared_back(old: Ints, new: Ints) -> _Source | None:
+    def is_shared(distance: int) -> bool:
+        has_axis = both(less(distance, length(old)), less(distance, length(new)))
+        return path().follows(both(has_axis, same(last(old, distance), last(new, distance))))
+
+    shared = next(distance for distance in count() if not is_shared(distance))
+    if not shared:
+        return None
+    source = _source(_front(old, shared), _front(new, shared))
+    return lambda index: joined(source(_front(index, shared)), _back(index, shared))
+
+
+def long_axis(shape: Ints) -> Int | None:
+    """For a shape of any rank in which at most one size is not 1, the axis that may have that."""
+    if not isinstance(shape, Vector):
+        return None
+
+    def has_one(a: Int, b: Int) -> Bool:
+        return either(same(at(shape, a), 1), same(at(shape, b), 1))
+
+    if not path().follows(every(shape.length, lambda a: every(a, lambda b: has_one(a, b)))):
+        return None
+    axis = Pending(_first_long_axis, (shape,))
+    others = every(shape.length, lambda a: either(same(a, axis), same(at(shape, a), 1)))
+    path().assume(both(others, at_most(0, axis), less(axis, larger(shape.length, 1))))
+    path().assume(same(product(shape), pick(less(0, shape.length), at(shape, axis), 1)))
+    return axis
+
+
+def _first_long_axis(shape: Ints) -> Int:
+    if isinstance(shape, Vector):
+        return Pending(_first_long_axis, (shape,))
+    found: Int = 0
+    for axis in reversed(range(len(shape))):
+        found = pick(same(shape[axis], 1), found, axis)
+    return found
+
+
+def _along_one_axis(old: Ints, new: Ints) -> _Source | None:
+    """A vector among axes of size 1, as a bias or a scale is."""
+    ours, theirs = long_axis(old), long_axis(new)
+    if ours is None and theirs is None:
+        return None
+
+    def source(index: Ints) -> Ints:
+        if theirs is None:
+            place = vectors.ravel(index, new)
+        else:
+            place = pick(less(0, length(new)), at(index, theirs), 0)
+        if ours is None:
+            return _index_at(place, old)
+        return mapped(lambda size: pick(same(size, 1), 0, place), old)
+
+    return source
+
+
+def filled_in(sizes: Ints, old: Ints) -> Ints:
+    """The target of a reshape, with what is left over in place of a -1."""
+    if path().follows(each(lambda size: negated(same(size, -1)), sizes)):
+        return sizes
+    others = element_count(mapped(lambda size: pick(same(size, -1), 1, size), sizes))
+    if path().follows(same(others, 1)):
+        others = 1
+    path().insist(less(0, others))
+    long_axis(old)
+    left_over = element_count(old) // others
+    return mapped(lambda size: pick(same(size, -1), left_over, size), sizes)
+
+
+@any_rank(ops.reshape)
+def reshape(out: Result, x: Tensor, shape: Ints) -> Tensor:
+    out.require(each(lambda size: at_most(0, size), shape))
+    has_room = either(same_items(x.shape, shape), same(product(x.shape), product(shape)))
+    if not out.is_given and Vector in (type(x.shape), type(shape)) and not path().follows(has_room):
+        _relate_counts(x.shape, shape)
+    out.require(has_room)
+    path().assume(same(product(x.shape), product(shape)))
+    return reshaped(x, shape)
+
+
+def _relate_counts(old: Ints, new: Ints) -> None:
+    """Assume what can be said of the products of two shapes."""
+    if (counts := _shared_front(old, new)) is None:
+        long_axis(old), long_axis(new)
+        return
+    ours, theirs = product(_back(old, counts[0])), product(_back(new, counts[1]))
+    is_empty = negated(each(lambda size: less(0, size), _front(new, counts[1])))
+    are_equal = same(product(old), product(new))
+    path().assume(equivalent(are_equal, either(is_empty, same(ours, theirs))))
+
+
+@any_rank(ops.flatten)
+def flatten(out: Result, x: Tensor) -> Tensor:
+    path().assume(at_most(0, product(x.shape)))
+    return reshaped(x, (product(x.shape),))
+
+
+@any_rank(ops.nn.batch_flatten)
+def _(out: Result, x: Tensor) -> Tensor:
+    out.require(at_most(2, x.rank))
+    shape = at(x.shape, 0), product(part(x.shape, 1, x.rank))
+    path().assume(same(product(x.shape), product(shape)))
+    return reshaped(x, shape)
