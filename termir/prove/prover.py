@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import signal
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
 from functools import partial
-from multiprocessing import active_children, get_context
 
 from termir.language import NoMeaning, language_of
 from termir.rewrite import Rule, RuleSet
 from termir.term import TermirError
 from termir.testing import examine_rule
+from termir.testing.executors import forked
 from termir.testing.rules import EXAMPLES
 
 from .errors import Refuted, Unmodelled
@@ -23,9 +19,6 @@ from .terms import Terms
 from .verdict import Language, Proof, Record
 
 STRUCTURAL = "it is about bindings or functions, so it can only be tested"
-
-_TASKS: list[Callable[[], Proof]] = []
-"""In a worker process, all the proofs that it may be asked for."""
 
 is_about_tensors = TENSORS.takes
 
@@ -64,36 +57,13 @@ def prove_rule(
 def prove_all(
     rules: Sequence[Rule], *, examples: Sequence[int], limit: int = LIMIT, jobs: int | None = None
 ) -> Iterator[tuple[Record, str]]:
-    """The record and the text of each rule's verdict, in order, from several processes.
+    """The record and the text of each rule's verdict, in order, from one process a core.
 
-    `examples` has a number for each rule. Rules hold lambdas, so they reach a worker by `fork`.
+    `examples` has a number for each rule.
     """
-    tasks: list[Callable[[], Proof]] = [
-        partial(prove_rule, r, examples=n, limit=limit) for r, n in zip(rules, examples)
-    ]
-    jobs = min(jobs or os.cpu_count() or 1, len(tasks))
-    if not jobs or sys.platform != "linux":
-        yield from (_shown(task()) for task in tasks)
-        return
-    others = set(active_children())
-    with ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (tasks,)) as pool:
-        try:
-            yield from pool.map(_run_task, range(len(tasks)))
-        except BaseException:
-            for worker in set(active_children()) - others:
-                worker.kill()
-            raise
 
+    def shown(rule: Rule, examples: int) -> tuple[Record, str]:
+        proof = prove_rule(rule, examples=examples, limit=limit)
+        return proof.record(), str(proof)
 
-def _start_worker(tasks: list[Callable[[], Proof]]) -> None:
-    """Ctrl-C is left to the parent: inside Z3's bindings it can be lost."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _TASKS.extend(tasks)
-
-
-def _run_task(number: int) -> tuple[Record, str]:
-    return _shown(_TASKS[number]())
-
-
-def _shown(proof: Proof) -> tuple[Record, str]:
-    return proof.record(), str(proof)
+    return forked([partial(shown, *pair) for pair in zip(rules, examples)], jobs)

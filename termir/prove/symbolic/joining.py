@@ -57,7 +57,7 @@ def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | N
 
     def cases() -> Sequence[tuple[_Outcome[T], State] | None]:
         groups: dict[Hashable, tuple[_Outcome[T], list[State]]] = {}
-        with path().restoring():
+        with path().restoring(), path().hastily():
             for outcome in () if test in path().unjoined else path().each(partial(_attempted, run)):
                 result = type(outcome.error) if outcome.error else key(outcome.value())
                 if result is None:
@@ -68,12 +68,17 @@ def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | N
                 groups.setdefault((result, links), (outcome, []))[1].append(state)
         if test in path().unjoined:
             return [None]
-        return [(outcome, _union(before, states)) for outcome, states in groups.values()]
+        found = [(outcome, _union(before, states)) for outcome, states in groups.values()]
+        return [case for case in found if len(found) == 1 or _can_occur(before, case[1])]
 
     if (case := path().among(cases)) is None:
         return run()
     outcome, path().state = case
     return outcome.value()
+
+
+def _can_occur(before: State, state: State) -> bool:
+    return path().solver.is_possible(both(*state.facts[len(before.facts) :]), before.facts)
 
 
 def _union(before: State, states: Sequence[State]) -> State:

@@ -106,6 +106,7 @@ class Path:
         """The functions that have turned out to be no tests."""
         self._script: list[_Fork] = []
         self._step = 0
+        self._is_hasty = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -149,6 +150,16 @@ class Path:
             yield
         finally:
             self.state = before
+
+    @contextmanager
+    def hastily(self) -> Iterator[None]:
+        """Forks then ignore what is known of every axis. That is quick, but some of the cases that
+        are run cannot occur."""
+        before, self._is_hasty = self._is_hasty, True
+        try:
+            yield
+        finally:
+            self._is_hasty = before
 
     def among(self, options: Callable[[], Sequence[T]]) -> T:
         """Each option in turn. They are computed only by the first run that comes this far."""
@@ -237,8 +248,16 @@ class Path:
     def decide(self, condition: Bool) -> bool:
         if isinstance(condition, bool):
             return condition
-        holds = self.follows(condition)
-        is_open = not holds and self.solver.is_possible(condition, self.state.facts)
+        facts = self.state.facts
+        if (
+            self._is_hasty
+            and not self.state.positions
+            and condition not in facts
+            and negated(condition) not in facts
+        ):
+            facts = tuple([fact for fact in facts if not fact.depth])
+        holds = self.solver.follows(condition, facts)
+        is_open = not holds and self.solver.is_possible(condition, facts)
         holds = self._branch((True, False)) if is_open else holds
         if is_open or not self.state.positions:  # in a loop, each fact becomes part of the result
             self.assume(condition if holds else negated(condition))
@@ -265,6 +284,7 @@ class Path:
             tried.append(solution(value))
             if self.decide(same(value, tried[0])):
                 return tried[0]
+        self.insist_on_facts()
         self.limit(limit, f"rank up to {max(tried, default=0)}" if limit == "rank" else "")
         self.abandon()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import mul
 
 import z3
@@ -13,6 +13,7 @@ from .logic import (
     And,
     Bool,
     Condition,
+    Every,
     Int,
     IsZero,
     Largest,
@@ -200,8 +201,14 @@ class Solver:
 def related(facts: Sequence[Condition], names: frozenset[str]) -> list[Condition]:
     """The facts that share a variable with these names, or with such a fact."""
     found: list[Condition] = []
-    while near := [fact for fact in facts if not fact.free.isdisjoint(names)]:
+    while near := [fact for fact in facts if not _subjects(fact).isdisjoint(names)]:
         found += near
-        facts = [fact for fact in facts if fact.free.isdisjoint(names)]
+        facts = [fact for fact in facts if _subjects(fact).isdisjoint(names)]
         names = frozenset().union(*[fact.free for fact in near])
     return found
+
+
+@lru_cache(maxsize=1 << 16)
+def _subjects(fact: Condition) -> frozenset[str]:
+    """What holds of every axis says little of how many there are."""
+    return (fact.free - fact.length.free if isinstance(fact, Every) else None) or fact.free

@@ -306,14 +306,14 @@ def _ill_typed(left: Symbolic, right: Symbolic) -> Doubt | None:
             is_static = are_numbers(Term(term), vectors.length(term.shape))
             path().assume(both(is_static, same(said(term, "rank"), 0)))
             path().assume(vectors.each(partial(at_most, 1), term.shape))
-        if not is_refused(call):
+        if not is_refused(call) or any(is_refused(given) for given in composite if given in old):
             return False
         path().insist_on_facts()
-        return not any(is_refused(given) for given in composite if given in old)
+        return True
 
     try:
         for call in calls:
-            with path().restoring():
+            with path().restoring(), path().hastily():
                 if any(islice(path().each(partial(is_newly_refused, call)), _MOST_TYPINGS)):
                     return Doubt(path().state.facts)
     finally:
