@@ -91,6 +91,12 @@ def _raced(name, bindings, repeats, peer):
     return ours.seconds / count * 1e6, theirs.seconds / ours.seconds, likeness
 
 
+def _growth(name, sizes):
+    """The cost of a binding at the last size over that at the one before. The first warms up."""
+    _, large, huge = (_raced(name, bindings, 1, None)[0] for bindings in sizes)
+    return huge / large
+
+
 def _row(name, sizes, ratios):
     """The cells for one pass. Its ratio at each size is added to that size's list."""
     peer, cells = _peer(name), []
@@ -99,7 +105,7 @@ def _row(name, sizes, ratios):
         cost, ratio, likeness = apart(_raced, name, bindings, repeats, peer, limit=LIMIT_SECONDS)
         cells += cost, ratio and f"{figure(ratio)}x"
         found += [ratio] if ratio else []
-    return f"`{name}`", *cells, apart(_raced, name, sizes[-1], 1, None)[0] / cost, likeness
+    return f"`{name}`", *cells, apart(_growth, name, sizes), likeness
 
 
 def _rows(names, sizes):

@@ -104,7 +104,7 @@ def _returning(function: Function, fields: tuple[int, ...]) -> Function:
     """One field is returned as it is, and several as a tuple."""
 
     def kept(whole: Expr) -> Expr:
-        parts = [whole.fields[i] if type(whole) is Tuple else whole[i] for i in fields]
+        parts = [whole[index] for index in fields]
         return parts[0] if len(parts) == 1 else Tuple(tuple(parts))
 
     body, ty = function.body, kept(Var("result", function.ret_ty)).ty
