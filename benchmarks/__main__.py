@@ -20,6 +20,7 @@ SECTIONS = {
     "passes": "Every pass",
     "models": "ONNX models",
     "pytorch": "PyTorch models",
+    "tools": "The tools, at two sizes",
     "ruler": "Ruler's rules",
     "discovery": "Discovering rules",
     "refutation": "Finding wrong rules",

@@ -278,7 +278,7 @@ def _measured(row, sizes, folder):
 def report(quick, words=("",)):
     chosen = [row for row in ROWS if any(word in row.title for word in words)]
     usable = [row for row in chosen if installed(row.needs)]
-    sizes = (LAYERS, 10 * LAYERS)
+    sizes = (1, 2) if quick else (LAYERS, 10 * LAYERS)
     with TemporaryDirectory() as folder:
         rows = (apart(_measured, row, sizes, folder) for row in usable)
         columns = f"Work|API, {sizes[0]} layers|{sizes[1]}|Growth|Command, {sizes[0]}|{sizes[1]}"

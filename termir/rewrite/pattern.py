@@ -327,7 +327,7 @@ class Alternatives(Pattern):
 
     def names(self) -> dict[str, bool]:
         each = [option.names() for option in self.options]
-        return {name: all(names.get(name) for names in each) for name in super().names()}
+        return {name: all(names.get(name) for names in each) for some in each for name in some}
 
     def match(self, code: Code, subject: str) -> None:
         new = [name for name in self.names() if name not in code.names]

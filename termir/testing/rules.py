@@ -42,6 +42,8 @@ _TRIES = 8
 """How many terms are made for each firing that is wanted."""
 _PATIENCE = 5000
 """How many terms are made before a rule counts as never firing. A program costs 20 terms."""
+_SPLICES = 1000
+"""A left side that hardly ever fires alone gets so many programs, divided by its size."""
 _SMOOTH = ("add", "subtract", "negative", "reshape", "permute_dims", "sum", "tanh")
 """What surrounds an inexact rule, so that nothing magnifies its rounding."""
 
@@ -296,8 +298,8 @@ class _RuleTest:
             return
         if self.language.is_blocked and not report.firings:  # only dead code would run
             return
-        if self.search.firings and self.search.is_barren and self.language.can_instantiate:
-            tries = 4  # no splice is likely to fire
+        if self.search.is_barren and self.language.can_instantiate:
+            tries = min(tries, _SPLICES // self.search.size + 1)
         generator, goal = Generator(self.language.options, [self.rule]), report.firings + firings
         oracles = oracle, oracle._replace(transform=bottom_up(self.rule))
         for _ in range(min(tries, 2 * firings) if report.firings else tries):

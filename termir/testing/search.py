@@ -65,7 +65,9 @@ class Search(Generic[T, C]):
         self.language, self.dice, self.admits = language, dice, admits
         self.firings = 0
         self.fired: list[T] = []
-        self._size, self._misses = len(list(rule.lhs.subpatterns())), 0
+        self.size = len(list(rule.lhs.subpatterns()))
+        """That of the left side, with which the cost of an instance grows."""
+        self._misses = 0
         self._probe = Probe(rule)
         self._seen: set[Hashable] = set()
         self._corpus: tuple[dict[Hashable, dict[Hashable, _Entry[T]]], ...] = ({}, {})
@@ -74,7 +76,7 @@ class Search(Generic[T, C]):
     @property
     def is_barren(self) -> bool:
         """Whether instances that are built from scratch cost much, and hardly ever fire."""
-        return self._misses * self._size > _BARREN
+        return self._misses * self.size > _BARREN
 
     def run(self, firings: int, tries: int, seeds: Iterable[T] = ()) -> Iterator[tuple[T, C]]:
         """The counterexamples found until there have been so many firings, or tries."""
@@ -108,7 +110,7 @@ class Search(Generic[T, C]):
             comparisons = entry.trace.comparisons
             comparison = dice.pick(comparisons) if comparisons and dice.chance(0.2) else None
             return self._entry(self.language.variant(entry.term, dice, comparison))
-        if declined and dice.chance(0.15 if taken and not self.is_barren else 0.6):
+        if declined and dice.chance(0.85 if self.is_barren else 0.15 if taken else 0.6):
             paths = [[*entries.values()] for entries in declined.values()]
             paths.sort(key=lambda entries: entries[0].trace.depth())
             entry = dice.pick(dice.recent(paths))

@@ -94,15 +94,16 @@ class TensorLanguage:
         Such terms are worth testing, but a search that breeds from them soon has no others.
         """
         if redex.term not in self._generalised:
-            term = redex.term
-            for name in (None, *self.rule.lhs.names()):
-                matched = (match_of(self.rule.lhs, term) or {}).get(name or "")
+            term, lhs = redex.term, self.rule.lhs
+            match = match_of(lhs, term) or {}
+            for name in (None, *match):
+                matched = match.get(name or "")
                 if name and not isinstance(matched, (Constant, Call)):
                     continue
                 variants = Variants(term, dice, self.options.palette(dice), redex.library)
                 other = variants.with_input_for(matched) if name else variants.without_empty_axes()
                 if other is not None and self.fires(self.rule, redex._replace(term=other)):
-                    term = other
+                    term, match = other, match_of(lhs, other) or {}
             self._generalised[redex.term] = term
         return redex._replace(term=self._generalised[redex.term])
 
