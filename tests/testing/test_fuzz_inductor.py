@@ -30,8 +30,8 @@ def case_of(body, names="x", shape="(2, 2, 2, 2)"):
     return Case(termir.parse(f"def @main({params}) {{ {body} }}"), tuple(inputs))
 
 
-def attention(axis):
-    scores = "matmul(%q, permute_dims(%k, axes=[0, 1, 3, 2])) / 2f"
+def attention(axis, scale=2):
+    scores = f"matmul(%q, permute_dims(%k, axes=[0, 1, 3, 2])) / {scale}f"
     return case_of(f"matmul(relax.nn.softmax({scores}, axis={axis}), %v)", "qkv")
 
 
@@ -45,7 +45,12 @@ def test_a_wrong_fusion_is_put_down_to_its_pattern(target):
     right, wrong = (target.examine(attention(axis), FX) for axis in (-1, -2))
     assert not right.is_fault and any("sfdp" in name for name in right.covered)
     assert wrong.kind == "value"
-    assert target.culprit(attention(-2), FX, wrong).startswith("_sfdp_pattern_1")
+    assert target.culprit(attention(-2), FX, wrong) == "_sfdp_pattern"
+
+
+def test_an_error_is_that_of_the_backend(target):
+    verdict = target.examine(attention(-1, scale=0), FX)
+    assert (verdict.kind, verdict.reason) == ("raises", "ZeroDivisionError: float division by zero")
 
 
 def test_a_result_that_is_an_input_is_a_fault(target):

@@ -7,12 +7,14 @@ the fault does not need, so the last one left is to blame. With none left, dynam
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
+from traceback import format_exc
 from typing import TYPE_CHECKING
 
 from termir import ops
 from termir.ir import Call, OpFamily, Tuple, UnsupportedError
-from termir.ir.patterns import constant
+from termir.ir.patterns import constant, tensor
 from termir.rewrite import Pattern, wildcards
 
 from ..case import Case
@@ -22,7 +24,6 @@ from ..generate.dice import Dice
 from ..generate.palette import Palette
 from ..generate.programs import Options
 from .compiler import Compiler, has_floats, open_floats
-from .sandbox import examined
 from .target import Verdict
 
 if TYPE_CHECKING:
@@ -40,11 +41,11 @@ _LACKING = (
     *("inspect.", "memory.", "grad.", "builtin.", "vision.", "onnx.", "null_value", "wrap_"),
     *("image.resize3d", "image.grid_sample", "image.affine_grid", "layout_transform", "unique"),
     *("reverse_sequence", "multinomial", "tensor_to_shape", "dynamic_strided_slice", "bucketize"),
-    *("nn.nll_loss", "hamming_window"),
+    *("nn.nll_loss", "nn.cross_entropy", "hamming_window"),
 )
 _ON_FLOATS = ("nn.conv", "nn.avg_pool", "nn.adaptive", "variance", "std", "atan2", "log_add_exp")
-_HARMLESS = {"pointless_view", "pointless_view_pair", "bmm_to_mm"}
-"""Patterns that match in most programs."""
+_ENABLING = {"pointless_view", "pointless_view_pair", "pointless_permute_pair", "bmm_to_mm"}
+"""Patterns that match in most programs, and that others need to have gone first."""
 _SCATTERS = {
     ops.scatter_nd: ("update", "add"),
     ops.scatter_elements: ("update", "add", "mul", "min", "max"),
@@ -53,20 +54,32 @@ _SAMPLINGS = (("linear", "half_pixel", True), ("linear", "align_corners", True))
 _OPERATORS = [op for op in default_operators() if not op.name.startswith(_LACKING)]
 
 
+def _attentions() -> list[Pattern]:
+    """On axes of one size, so that near misses in a permutation or an axis are well typed."""
+    q, k, v, mask = (tensor(x, dtype="float32", shape=(3,) * 4) for x in wildcards("q k v mask"))
+    number, a, b = wildcards("number a b")
+    scale, heads = tensor(constant(number), shape=()), partial(ops.permute_dims, axes=(0, 2, 1, 3))
+    transposed = partial(ops.permute_dims, axes=(0, 1, 3, 2))
+    forms = [
+        (q @ transposed(k), v),
+        (q @ ops.permute_dims(k, attrs=b), v),
+        (heads(q) @ transposed(heads(k)), heads(v)),
+    ]
+    return [
+        ops.nn.softmax(weights, attrs=a) @ values
+        for scores, values in forms
+        for weights in (scores * scale, scores / scale, scores / scale + mask)
+    ]
+
+
 def _baits() -> dict[str, list[Pattern]]:
-    x, y, z, w, a, b, c = wildcards("x y z w a b c")
+    x, y, z, a, b, c = wildcards("x y z a b c")
     k = constant(wildcards("k")[0])
     scaled = OpFamily("scaled", ops.multiply, ops.divide)
     uniform = OpFamily("uniform", ops.zeros_like, ops.ones_like)
     arithmetic = OpFamily("arithmetic", ops.add, ops.subtract, ops.multiply, ops.divide)
     scatter = OpFamily("scatter", ops.slice_scatter, ops.scatter_elements, ops.index_put)
     (rest,) = wildcards("rest")
-    scores = [
-        x @ ops.permute_dims(y, axes=(0, 1, 3, 2)),
-        x @ ops.permute_dims(y, axes=(0, 2, 1)),
-        ops.permute_dims(x, axes=(0, 2, 1, 3)) @ ops.permute_dims(y, axes=(0, 2, 3, 1)),
-    ]
-    weights = [*scores, *[scaled(s, k) for s in scores], *[s / k + w for s in scores]]
     full = ops.full_like(x, k, attrs=a)
     return {
         "decompositions": [
@@ -77,7 +90,8 @@ def _baits() -> dict[str, list[Pattern]]:
         "remove_noop_ops": [scatter(x, *rest, attrs=a) + x, ops.tile(x, attrs=a) * y],
         "constant_fold_uniform_value": [arithmetic(y, uniform(x)), arithmetic(y, full), x * k],
         "pattern_matcher": [
-            *[ops.nn.softmax(weight, attrs=a) @ z for weight in weights],
+            *_attentions(),
+            tensor(x, ndim=2) @ tensor(y, ndim=2) + z,
             ops.nn.softmax(scaled(x, y), attrs=a),
             scaled(x, k) - ops.max(scaled(x, k), attrs=a),
             ops.astype(ops.astype(x, attrs=a), attrs=b),
@@ -154,15 +168,21 @@ class InductorTarget(Compiler):
         with self.driver.fx_passes(passes):
             return program.run(program.compiled(_backend(passes), "codegen" in passes)).results
 
-    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
+    def examine(self, case: Case, passes: Sequence[str], skipped: str = "") -> Verdict:
+        """`skipped` is a pattern to do without."""
         self.require_suitable(case, passes)
         program = self.program(case, passes)
         try:
             eager = program.run(program.graph)
         except self.driver.REFUSALS as error:
             raise UnsupportedError(f"eager PyTorch refuses it: {error}") from None
-        with self.driver.fx_passes(passes) as matched:
-            got = program.run(program.compiled(_backend(passes), "codegen" in passes))
+        with self.driver.fx_passes(passes, skipped) as matched:
+            try:
+                got = program.run(program.compiled(_backend(passes), "codegen" in passes))
+            except Exception as error:
+                cause = getattr(error, "inner_exception", error)  # what the backend raised
+                reason = f"{type(cause).__name__}: {cause}".partition("\n")[0]
+                return Verdict("raises", reason, f"{case}\n{format_exc()}", tuple(matched))
         verdict = self.verdict(case, eager.results, got.results)
         if verdict.is_fault:
             verdict = open_floats(case, lambda call: not has_floats(call)) or verdict
@@ -171,14 +191,11 @@ class InductorTarget(Compiler):
         return verdict._replace(covered=tuple(matched))
 
     def culprit(self, case: Case, passes: Sequence[str], verdict: Verdict) -> str:
-        """The FX pass that the fault needs; of the pattern matcher, the patterns that match."""
-        for name in FX_PASSES:
-            others = [other for other in passes if other != name]
-            if name in passes and examined(self, case, others).kind != verdict.kind:
-                if verdict.kind == "effects":
-                    return f"{name}, which shares memory"
-                matched = sorted(set(verdict.covered) - _HARMLESS)
-                return " ".join(matched) if name == "pattern_matcher" and matched else name
+        """The pattern or the FX pass without which the fault goes away."""
+        patterns = [name for name in dict.fromkeys(verdict.covered) if name not in _ENABLING]
+        for name in (*patterns, *[name for name in FX_PASSES if name in passes]):
+            if self.examine(case, [p for p in passes if p != name], name).kind != verdict.kind:
+                return f"{name}, which shares memory" if verdict.kind == "effects" else name
         return ""
 
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:

@@ -157,15 +157,19 @@ def _after_fx_passes(graph: GraphModule, inputs: Sequence[object], **options: ob
 
 
 @contextmanager
-def fx_passes(passes: Collection[str]) -> Iterator[list[str]]:
-    """Turns the other FX passes off, and gives the names of the patterns that match."""
+def fx_passes(passes: Collection[str], skipped: str = "") -> Iterator[list[str]]:
+    """Turns the other FX passes and one pattern off, and gives the patterns that match.
+
+    Numbered patterns, such as those of attention, have one name.
+    """
     matched: list[str] = []
 
     def noting(apply: Callable[..., None]) -> Callable[..., None]:
         def note(entry: pattern_matcher.PatternEntry, match: object, g: Graph, n: Node) -> None:
             name = getattr(entry, "pattern_name", None) or getattr(entry, "handler", apply).__name__
-            matched.append(name)
-            apply(entry, match, g, n)
+            matched.append(re.sub(r"_\d.*", "", name))
+            if matched[-1] != skipped:
+                apply(entry, match, g, n)
 
         return note
 
