@@ -59,6 +59,8 @@ class Subject(ABC, Generic[C]):
     passes: Sequence[str] = ()
     sources: Sequence[str] = ()
     """Python files and folders. A case that runs new lines in them is varied in later trials."""
+    idle_calls: float = 1000
+    """After how many calls that run no new line a function of the sources is no longer watched."""
     broad: Collection[str] = ()
     """Culprits that do many things, so that two faults in one need not be the same."""
     draws_apart = False

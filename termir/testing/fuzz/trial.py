@@ -24,7 +24,6 @@ C = TypeVar("C")
 
 SLICE = 2.0
 """After this many seconds a batch hands back the trials that it has not begun."""
-_IDLE_CALLS = 1000
 _LOCAL = threading.local()
 
 
@@ -105,12 +104,12 @@ def _example(target: str, path: str) -> object:
 
 
 @cache
-def _tracer(*sources: str) -> Tracer:
-    return Tracer(sources, _IDLE_CALLS)
+def _tracer(target: Subject[C]) -> Tracer:
+    return Tracer(target.sources, target.idle_calls)
 
 
 def _watched(target: Subject[C], case: C, passes: Sequence[str]) -> tuple[Verdict, set[Line]]:
-    with _tracer(*target.sources).watching() as lines:
+    with _tracer(target).watching() as lines:
         return examined(target, case, passes), lines
 
 

@@ -168,7 +168,7 @@ class Splice:
         ):
             return Hole.ANY
         array = np.asarray(param)
-        if not array.size or abs(array).max() > 1e9:
+        if not array.size or abs(array).max() > 1e9 or self.dice.chance(0.25):
             return Hole.ANY
         nudged = [array + 1, -array, array[None], array[None, None], array * 1.01, array + 1e-9]
         near = np.asarray(self.dice.pick(nudged))

@@ -33,6 +33,12 @@ _PAIRS = (
     "Concat((s := Split(_))[0], s[1])",
     *("Gather(_, Range(c, _, c))", "ScatterND(_, c)", "Slice(_, c, c, c, c)", "Flatten(_)"),
     *("Clip(Clip(_, c, c), c, c)", "Relu(Clip(_, c, c))", "Clip(Relu(x), c), Clip(Relu(x), c)"),
+    *("ReduceSum(ReduceSum(_))", "ReduceL2(ReduceL2(_))", "ReduceMax(ReduceMax(_))", "_ * c * c"),
+    *(
+        "ArgMax(_, select_last_index=1)",
+        "Concat(t := Concat(_), t)",
+        "Slice(Slice(_, c, c, c, c), c, c, c, c)",
+    ),
     "Concat(Gather(x, c, axis=a), Gather(x, c, axis=a), axis=a)",
 )
 _SHAPES = (
@@ -75,6 +81,7 @@ _LAYERS = (
     *("Reshape(Reshape(_) @ _)", "Reshape(Reshape(x[n, n, n]) @ Reshape(y[n, n, n]), Shape(x))"),
     *("_[n, k] @ c[k, m] + c", "_[b, n, k] @ c[k, m] + c", "ConvInteger(Pad(_), c)"),
     *("(Add|Mul)(Reshape(Gemm(_, c, c)), c)", "(Add|Mul)(Gemm(_, c, c), c)", "Conv(_ * c, c)"),
+    "(Pool|Resize|Binary|Concat|Activation)(Conv(_[1, 16, n, m], c[16, 16, 1, 1], group=1))",
     *("x @ c, x @ c, x @ c", "Cast(Transpose(_)) @ _", "Softmax(_ + _)", "Dropout(_ + c) + _"),
     "LayerNormalization(x[n, m, k] + (_[n, m, k] + c[k,]))",
     "LayerNormalization(x[n, m, k] + _)",
@@ -103,6 +110,8 @@ _QUANTISED = (
     "QuantizeLinear((Any|View|Transpose|Pool|Resize|Slice)(DequantizeLinear(_, s, z)), s, z)",
     "(View|Transpose|MaxPool|Slice)(DequantizeLinear(_))",
     "QuantizeLinear((View|Transpose|MaxPool|Slice)(_))",
+    "QuantizeLinear((Add|Mul|MatMul|Gemm|Conv|Concat)(DequantizeLinear(_), DequantizeLinear(c)))",
+    "QuantizeLinear((Sigmoid|LeakyRelu|Softmax|AveragePool|GlobalAveragePool)(DequantizeLinear(_)))",
     "Cast(MatMulInteger(_), to=1) * (_ * c)",
 )
 _STRUCTURES = (
