@@ -148,6 +148,7 @@ def test_coverage_leads_to_more_of_what_ran_new_lines(tmp_path, monkeypatch):
     ("before", "after", "kind"),
     [
         ("y = Abs(x)", "y = Neg(x)", "value"),
+        ("y = Abs(x)", "y = Sqrt(x)", "value"),
         ("y = Abs(x)", "y = Abs(z)", "ill-formed"),
         ("y = Sqrt(x)", "y = Abs(x)", "unspecified"),
         ("u = Cast<to = 2>(x) y = Cast<to = 1>(u)", "y = Identity(x)", "unspecified"),

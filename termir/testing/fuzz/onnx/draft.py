@@ -174,9 +174,8 @@ class Draft:
         while self.operands and self.operands[-1] is None and not self.dice.chance(0.03):
             self.operands.pop()
         least, most = self.schema.min_output, min(self.schema.max_output, 4)
-        outputs = self.params.get("outputs") or self.dice.pick(
-            (least, self.dice.between(least, most))
-        )
+        drawn = self.dice.pick((least, self.dice.between(least, most)))
+        outputs = self.params.get("outputs") or drawn
         assert isinstance(outputs, int)
         return self.graph.apply(self.op, self.operands, self._attributes(), outputs)
 
@@ -219,10 +218,7 @@ class Draft:
         if values and not is_constant and dice.chance(0.6 if self.given else 0.85):
             return dice.recent(values)
         if not dtypes:
-            parts = [
-                graph.input(graph.array(shape, graph.theme.dtype)) for shape in [graph.shape(2)] * 2
-            ]
-            return graph.apply("SequenceConstruct", parts)[0]
+            return Draft(graph, "SequenceConstruct", ranks=ranks).build()[0]
         dtype = graph.theme.dtype if graph.theme.dtype in dtypes else dice.pick(dtypes[:2])
         array = graph.array(graph.shape(dice.pick(ranks)), dtype)
         if self.op in _WITHIN_ONE:

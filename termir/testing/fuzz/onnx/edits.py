@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import onnx.inliner
-from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from .draft import RECIPES
 from .graphs import (
@@ -22,6 +22,7 @@ from .graphs import (
     graphs_in,
     nodes_in,
     subgraphs,
+    tensor_type,
     tensors_of,
     type_of,
     typed,
@@ -32,6 +33,12 @@ from .models import OnnxCase
 USUAL_OPSET = 18
 PLAINEST = ("Neg", "Add")
 """Each stands for its family, so that a fault that any of them shows has one form."""
+
+
+def constants_in(model: ModelProto) -> list[tuple[str, TensorProto]]:
+    found = [(t.name, t) for graph in graphs_in(model.graph) for t in graph.initializer]
+    nodes = [node for node in nodes_in(model) if node.op_type == "Constant"]
+    return found + [(n.output[0], a.t) for n in nodes for a in n.attribute if a.name == "value"]
 
 
 class Copy:
@@ -84,8 +91,8 @@ class Copy:
                     self.define(name, self.values[name], is_constant)
         self.set_outputs(outputs or self._any_value())
 
-    def remove(self, index: int) -> None:
-        del self.graph.node[index]
+    def remove(self, place: int, field: str, index: int) -> None:
+        del getattr(graphs_in(self.graph)[place], field)[index]
 
     def _any_value(self) -> list[str]:
         return [each.name for each in self.graph.input[:1]]
@@ -126,9 +133,9 @@ class Copy:
         self.set_outputs([each.name for each in body.output])
 
     def map_arrays(self, change: Callable[[np.ndarray], np.ndarray], only: str = "") -> None:
-        """Change the inputs and initializers, or one of them, and the inputs' types to match."""
-        for tensor in [t for graph in graphs_in(self.graph) for t in graph.initializer]:
-            if only in ("", tensor.name):
+        """Change the inputs and constants, or one of them, and the inputs' types to match."""
+        for name, tensor in constants_in(self.model):
+            if only in ("", name):
                 array = np.asarray(change(numpy_helper.to_array(tensor)))
                 tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
         for value in self.graph.input:
@@ -159,15 +166,22 @@ def _fewer_nodes(model: ModelProto) -> Iterator[Edit]:
     for name in outputs if len(outputs) > 2 else ():
         yield partial(Copy.set_outputs, names=[other for other in outputs if other != name])
     for index, node in reversed(list(enumerate(graph.node))):
-        yield partial(Copy.remove, index=index)
         yield partial(Copy.cut, indices=[index], is_constant=True)
         yield partial(Copy.cut, indices=[index])
         for which in range(len(subgraphs(node))):
             yield partial(Copy.hoist, index=index, which=which)
     for place, each in enumerate(graphs_in(graph)):
+        for field in ("node", "initializer"):
+            for index in reversed(range(len(getattr(each, field)))):
+                yield partial(Copy.remove, place=place, field=field, index=index)
         for index, node in enumerate(each.node):
             for operand in filter(None, node.input[:3]):
                 yield partial(Copy.bypass, place=place, index=index, operand=operand)
+
+
+def _body_types(graph: GraphProto) -> list[TypeProto.Tensor]:
+    bodies = graphs_in(graph)[1:]
+    return [tensor_type(value.type) for body in bodies for value in (*body.input, *body.output)]
 
 
 def _plainer_guise(model: ModelProto) -> Iterator[Edit]:
@@ -191,15 +205,17 @@ def _plainer_guise(model: ModelProto) -> Iterator[Edit]:
             node.ClearField("name")
 
     def free_bodies(copy: Copy) -> None:
-        for body in graphs_in(copy.graph)[1:]:
-            for value in (*body.input, *body.output):
-                if value.type.tensor_type.shape.dim:
-                    value.type.tensor_type.ClearField("shape")
+        for declared in _body_types(copy.graph):
+            if declared.shape.dim:
+                declared.ClearField("shape")
 
-    yield from (inline, fix_defaults, drop_names, free_bodies)
+    def usual_opset(copy: Copy) -> None:
+        for owner in (copy.model, *copy.model.functions):
+            owner.opset_import[0].version = USUAL_OPSET
+
+    yield from (inline, fix_defaults, drop_names, free_bodies, usual_opset)
     yield lambda copy: drop_unused(copy.graph, inputs=True)
     yield lambda copy: setattr(copy, "value_info", False)
-    yield lambda copy: setattr(copy.model.opset_import[0], "version", USUAL_OPSET)
     for index, value in enumerate(model.graph.input):
         for axis in range(len(value.type.tensor_type.shape.dim)):
             yield partial(fix_size, index=index, axis=axis)
@@ -236,6 +252,10 @@ def _resized(array: np.ndarray, old: int, new: int) -> np.ndarray:
     return np.where(array == old, new, array) if array.dtype == "int64" else array
 
 
+def _first(array: np.ndarray) -> np.ndarray:
+    return np.asarray(array[0], array.dtype) if array.ndim and len(array) else array
+
+
 def _counting(array: np.ndarray) -> np.ndarray:
     numbers = np.arange(1, array.size + 1).reshape(array.shape)
     return numbers.astype(array.dtype) if array.dtype.kind == "f" else array
@@ -249,20 +269,29 @@ def _plainer_arrays(model: ModelProto) -> Iterator[Edit]:
     def changing(change: Callable[[np.ndarray], np.ndarray], only: str = "") -> Edit:
         return partial(Copy.map_arrays, change=change, only=only)
 
-    def retyped(array: np.ndarray, dtype: str) -> np.ndarray:
-        return array.astype("float32") if array.dtype == dtype else array
+    def retype(copy: Copy, dtype: str) -> None:
+        copy.map_arrays(lambda array: array.astype("float32") if array.dtype == dtype else array)
+        for declared in _body_types(copy.graph):
+            if declared.elem_type == helper.np_dtype_to_tensor_dtype(np.dtype(dtype)):
+                declared.elem_type = TensorProto.FLOAT
+
+    def lower_ranks(copy: Copy) -> None:
+        copy.map_arrays(_first)
+        for declared in _body_types(copy.graph):
+            del declared.shape.dim[:1]
 
     graph = model.graph
     sizes = {d.dim_value for v in graph.input for d in v.type.tensor_type.shape.dim}
-    sizes |= {size for tensor in graph.initializer for size in tensor.dims}
+    sizes |= {size for _, tensor in constants_in(model) for size in tensor.dims}
     for old in sorted(sizes, reverse=True):
         for new in range(1, min(old, 3)):
             yield changing(partial(_resized, old=old, new=new))
     for dtype in ("float16", "float64", "int32", "int8", "uint8"):
-        yield changing(partial(retyped, dtype=dtype))
-    names = [each.name for each in graph.input] + [each.name for each in graph.initializer]
+        yield partial(retype, dtype=dtype)
+    yield lower_ranks
+    names = [each.name for each in graph.input] + [name for name, _ in constants_in(model)]
     for name in ("", *names):
-        yield changing(lambda array: array[0] if array.ndim and len(array) else array, name)
+        yield changing(_first, name)
         yield changing(lambda array: array[..., 0] if array.ndim and array.size else array, name)
         yield changing(lambda array: array[:1] if array.ndim > 1 else array, name)
         yield changing(lambda array: array[..., :1] if array.ndim > 1 else array, name)

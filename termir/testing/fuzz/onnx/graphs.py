@@ -15,8 +15,6 @@ Data: TypeAlias = np.ndarray | list[np.ndarray]
 """A tensor, or a sequence of them."""
 Feed: TypeAlias = Mapping[str, Data]
 
-onnxruntime.set_default_logger_severity(4)
-
 
 class Refused(Exception):
     """onnx or onnxruntime does not take a model. They have many error classes, with no base."""
@@ -28,7 +26,7 @@ def run(
     """The outputs by onnxruntime. Inputs that the model no longer has are left out."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
     inputs = {each.name: feed[each.name] for each in model.graph.input if each.name in feed}
     try:
         session = onnxruntime.InferenceSession(

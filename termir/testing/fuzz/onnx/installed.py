@@ -43,7 +43,7 @@ class OnnxRuntime(OnnxTarget):
     broad = ("ConstantFolding", "TransposeOptimizer", "QDQSelectorActionTransformer")
 
     def call(self, passes: Sequence[str]) -> Call:
-        return Call("", "model", f'run(after, "{_level(passes)}")')
+        return Call("", "", f'run(after, "{_level(passes)}")')
 
     def results(
         self, model: ModelProto, feed: Feed, passes: Sequence[str], skipped: Sequence[str]

@@ -41,7 +41,7 @@ from .recipes import RANDOM
 
 _TOLERANCE, _HALF_TOLERANCE = Tolerance(1e-3), Tolerance(3e-2)
 _ROUNDINGS = {TensorProto.FLOAT: 1e-6, TensorProto.DOUBLE: 1e-6, TensorProto.FLOAT16: 2e-3}
-_RECENT = 14
+_RECENT = 18
 _SHAKES, _SEEDS = 6, 24
 
 
@@ -93,7 +93,7 @@ def excuse(
 
 
 def _agrees(opinion: Data | None, value: Data) -> bool:
-    return opinion is not None and mismatch(value, opinion) is None
+    return opinion is not None and not (mismatch(value, opinion) or mismatch(opinion, value))
 
 
 def _operands(model: ModelProto, values: Feed, *ops: str) -> Iterator[list[np.ndarray]]:

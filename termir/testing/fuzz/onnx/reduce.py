@@ -10,7 +10,7 @@ from itertools import count, islice
 import onnx.inliner
 from onnx import NodeProto, numpy_helper
 
-from .edits import EDITS, PLAINEST, USUAL_OPSET, Copy, Edit, rounded
+from .edits import EDITS, PLAINEST, USUAL_OPSET, Copy, Edit, constants_in, rounded
 from .graphs import (
     Refused,
     graphs_in,
@@ -26,7 +26,7 @@ def _weight(case: OnnxCase) -> tuple[int, ...]:
     """What reduction lowers, in this order."""
     model, graphs = case.model, graphs_in(case.model.graph)
     nodes = nodes_in(model)
-    arrays = [numpy_helper.to_array(tensor) for graph in graphs for tensor in graph.initializer]
+    arrays = [numpy_helper.to_array(tensor) for _, tensor in constants_in(model)]
     arrays += [array for data in case.feeds[0].values() for array in tensors_of(data)]
     dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
     floats = [array for array in arrays if array.dtype.kind == "f"]
@@ -101,7 +101,7 @@ def reduce(case: OnnxCase, still_fails: Callable[[OnnxCase], bool], deadline: fl
         best, values = candidate, values_in(candidate.model, candidate.feeds[0])
         return True
 
-    prunes = improves(lambda copy: None, is_free=True)
+    prunes = improves(lambda copy: None, is_free=True)  # a fault may need dead code
     before = None
     while before is not best and time.monotonic() < deadline:
         before = best

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import onnx
 
 from ..target import Verdict
-from .graphs import Data
+from .graphs import Data, tensor_type
 from .models import OnnxCase
 
 
@@ -19,10 +20,11 @@ class Call(NamedTuple):
 
     imports: str
     optimise: str
-    """An expression of `model` for the optimised model."""
+    """An expression of `model` for the optimised model; none if it is optimised as it runs."""
     run: str = "run(after)"
 
 
+_IMPORTS = "\nimport numpy as np\nimport onnx\nimport onnxruntime"
 _OPENING = '''\
 """{report}
 """
@@ -67,7 +69,14 @@ if child.exitcode is None or child.exitcode < 0:
     sys.exit(f"FAULT: exit code {{child.exitcode}}")
 """
 
-_TRY = 'try:\n    {}\nexcept Exception as error:\n    sys.exit(f"FAULT: {{{{error!r}}}}")\n'
+_TRY = """\
+try:
+    {}
+except Exception as error:
+    if {{words}} not in traceback.format_exc():
+        raise
+    sys.exit(f"FAULT: {{{{error!r}}}}")
+"""
 
 
 class _Check(NamedTuple):
@@ -137,8 +146,8 @@ def model_text(model: onnx.ModelProto) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def script(case: OnnxCase, call: Call, verdict: Verdict, facts: Mapping[str, str]) -> str:
-    check, feed = _CHECKS[verdict.kind], case.feeds[0]
+def _report(call: Call, verdict: Verdict, facts: Mapping[str, str]) -> str:
+    check = _CHECKS[verdict.kind]
     fields = {
         "Kind": check.kind,
         "Versions": facts["versions"],
@@ -148,24 +157,34 @@ def script(case: OnnxCase, call: Call, verdict: Verdict, facts: Mapping[str, str
         "Why": check.why,
     }
     lines = [textwrap.fill(f"{k}: {v}", 100, subsequent_indent="    ") for k, v in fields.items()]
-    title = f"{call.optimise if call.optimise != 'model' else 'onnxruntime'}: {check.kind}."
-    system = ["import multiprocessing", "import sys"][check.code is not _DIES :]
-    imports = [*system, "", "import numpy as np", "import onnx", "import onnxruntime", call.imports]
+    title = f"{check.kind.capitalize()} from {call.optimise or 'optimising'}."
+    return "\n".join([title, "", *lines])
+
+
+def _check(case: OnnxCase, call: Call, verdict: Verdict) -> str:
+    dtypes = {tensor_type(each.type).elem_type for each in case.model.graph.output}
+    phrases = re.findall(
+        r"[A-Za-z][A-Za-z ]*[A-Za-z]", verdict.reason.partition(": ")[2] or verdict.reason
+    )
+    code = _CHECKS[verdict.kind].code.format(
+        optimise=call.optimise,
+        run=call.run,
+        whole=call.run.replace("after", call.optimise or "model"),
+        compare=_EQUAL if onnx.TensorProto.STRING in dtypes else _CLOSE,
+        words=json.dumps(max(phrases, key=len, default="")[:50]),
+    )
+    return code if call.optimise else code.replace("after = \n", "").replace("(after", "(model")
+
+
+def script(case: OnnxCase, call: Call, verdict: Verdict, facts: Mapping[str, str]) -> str:
+    code = _check(case, call, verdict)
+    system = [name for name in ("multiprocessing", "sys", "traceback") if f"{name}." in code]
+    imports = [*(f"import {name}" for name in system), _IMPORTS, call.imports]
     opening = _OPENING.format(
-        report=_quoted("\n".join([title, "", *lines])),
+        report=_quoted(_report(call, verdict, facts)),
         imports="\n".join(imports).strip(),
         model=f'"""\n{_quoted(model_text(case.model))}\n"""',
     )
-    inputs = "".join(f"\n    {json.dumps(name)}: {_literal(data)}," for name, data in feed.items())
-    is_text = any(
-        o.type.tensor_type.elem_type == onnx.TensorProto.STRING for o in case.model.graph.output
-    )
-    code = check.code.format(
-        optimise=call.optimise,
-        run=call.run,
-        whole=call.run.replace("after", call.optimise),
-        compare=_EQUAL if is_text else _CLOSE,
-    )
-    if call.optimise == "model":
-        code = code.replace("after = model\n", "").replace("(after", "(model")
+    items = case.feeds[0].items()
+    inputs = "".join(f"\n    {json.dumps(name)}: {_literal(data)}," for name, data in items)
     return opening + _RUN.format(inputs=f"{{{inputs}\n}}" if inputs else "{}") + code

@@ -11,6 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,8 @@ from .script import Call, model_text, script
 
 _SIZE = 4
 _PIECE = 6
+_PATIENCE = 5.0
+"""The seconds for which a child that may crash is awaited."""
 _LOADER = """\
 import runpy
 
@@ -90,11 +93,7 @@ class OnnxTarget(Subject[OnnxCase]):
         return models.draw_case(dice, baits, size or _SIZE, piece, opset_of(parent.model))
 
     def load_example(self, path: str) -> OnnxCase:
-        try:
-            model = onnx.load(path, load_external_data=False)
-        except Exception as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not an ONNX model"
-            raise TermirError(f"{path}: {cause}") from None
+        model = _load(path)
         if not any(node.op_type in RECIPES for node in nodes_in(model)):
             raise TermirError(f"{path} has no node of ONNX's own operators")
         return OnnxCase(model)
@@ -164,9 +163,16 @@ class OnnxTarget(Subject[OnnxCase]):
         steps = self.steps()
 
         def is_cured(count: int) -> bool:
-            return self.examine(case, passes, steps[: count + 1]).kind != verdict.kind
+            arguments = case, passes, steps[: count + 1]
+            if verdict.kind != "crash":
+                return self.examine(*arguments).kind != verdict.kind
+            child = get_context("fork").Process(target=self.examine, args=arguments)
+            child.start()
+            child.join(_PATIENCE)
+            child.kill()
+            return child.exitcode == 0
 
-        if verdict.kind in ("crash", "hang"):
+        if verdict.kind == "hang":
             return ""
         return [*steps, ""][bisect_left(range(len(steps)), True, key=is_cured)]
 
@@ -200,7 +206,7 @@ class OnnxTarget(Subject[OnnxCase]):
         return {f"with_{self.package}_alone.py": script(case, call, verdict, facts)} if call else {}
 
     def load_case(self, folder: Path, program: str | None) -> OnnxCase:
-        model = self.load_example(program or str(folder / "model.onnx")).model
+        model = _load(program or str(folder / "model.onnx"))
         with np.load(folder / "inputs.npz") as arrays:
             names = {f"arr_{n}": each.name for n, each in enumerate(model.graph.input)}
             feed = {names.get(name, name): array for name, array in arrays.items()}
@@ -245,6 +251,14 @@ class OnnxOptimiser(OnnxTarget):
         path = os.path.abspath(function.__code__.co_filename)
         loader = _LOADER.format(folder=os.path.dirname(path), path=path, name=function.__name__)
         return Call(loader, "optimise(model)")
+
+
+def _load(path: str) -> ModelProto:
+    try:
+        return onnx.load(path, load_external_data=False)
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not an ONNX model"
+        raise TermirError(f"{path}: {cause}") from None
 
 
 def _ill_formed(before: ModelProto, after: ModelProto) -> Verdict | None:
