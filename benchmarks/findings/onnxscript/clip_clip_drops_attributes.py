@@ -1,0 +1,47 @@
+"""Two Clips at opsets below 11 lose their bounds.
+
+Kind: wrong result
+Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
+Blame: FuseSuccessiveClip, and the Relu rules with the same base. They read bounds only from
+    operands.
+Expected: The lower bound is applied.
+Got: output 0 should be 0.87537795, but is -2.0
+Why: Before opset 11 the bounds of Clip are attributes.
+Found: by `termir fuzz --target onnxscript`, from a bait written after reading the target's rules
+"""
+
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxscript.optimizer
+
+model = onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 8]>
+main (float x0) => (float y1) {
+   y0 = Clip (x0)
+   y1 = Clip <min: float = 0.87537795> (y0)
+}
+""")
+onnx.checker.check_model(model, full_check=True)
+inputs = {
+    "x0": np.array(-2.0, "float32"),
+}
+
+
+def run(model, level="DISABLE_ALL"):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    used = {each.name for each in model.graph.input}
+    return session.run(None, {name: inputs[name] for name in inputs if name in used})
+
+
+expected = run(model)
+after = onnxscript.optimizer.optimize(model)
+for want, got in zip(expected, run(after), strict=True):
+    try:
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+    except AssertionError as error:
+        sys.exit(f"FAULT: {error}")

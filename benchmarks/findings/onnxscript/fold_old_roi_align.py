@@ -1,0 +1,47 @@
+"""A constant RoiAlign at opsets below 16 is folded with a shift of half a pixel.
+
+Kind: wrong result
+Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
+Blame: Constant folding, through onnx's reference evaluator, which takes the default `half_pixel` of
+    opset 16.
+Expected: The result without the shift.
+Got: output 0 at [0, 0, 0, 0] should be 2.5, but is 1.0
+Why: Opset 16 names the earlier behaviour `output_half_pixel`, and onnx's version converter sets
+    that.
+Found: by `termir fuzz --target onnxscript`
+"""
+
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxscript.optimizer
+
+model = onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 11]>
+main () => (float[1,1,1,1] y0)
+   <float[1,1,2,2] c0 = {1,2,3,4}, float[1,4] c1 = {0,0,1,1}, int64[1] c2 = {0}>
+{
+   y0 = RoiAlign (c0, c1, c2)
+}
+""")
+onnx.checker.check_model(model, full_check=True)
+inputs = {}
+
+
+def run(model, level="DISABLE_ALL"):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    used = {each.name for each in model.graph.input}
+    return session.run(None, {name: inputs[name] for name in inputs if name in used})
+
+
+expected = run(model)
+after = onnxscript.optimizer.optimize(model)
+for want, got in zip(expected, run(after), strict=True):
+    try:
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+    except AssertionError as error:
+        sys.exit(f"FAULT: {error}")

@@ -1,0 +1,49 @@
+"""SplitToSequence becomes a Split that opsets below 18 do not have.
+
+Kind: invalid output
+Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
+Blame: The folding of SplitToSequence. It writes `num_outputs`, whatever the opset.
+Expected: A valid model.
+Got: Unrecognized attribute: num_outputs for operator Split
+Why: Split has `num_outputs` only from opset 18.
+Found: by `termir fuzz --target onnxscript`
+"""
+
+import sys
+import traceback
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxscript.optimizer
+
+model = onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 14]>
+main (float[1] x0) => (seq(float[1]) y0)
+   <int64 c0 = {1}>
+{
+   y0 = SplitToSequence (x0, c0)
+}
+""")
+onnx.checker.check_model(model, full_check=True)
+inputs = {
+    "x0": np.array([-3.0], "float32"),
+}
+
+
+def run(model, level="DISABLE_ALL"):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    used = {each.name for each in model.graph.input}
+    return session.run(None, {name: inputs[name] for name in inputs if name in used})
+
+
+expected = run(model)
+after = onnxscript.optimizer.optimize(model)
+try:
+    onnx.checker.check_model(after, full_check=True)
+except Exception as error:
+    if "outputs for operator Split" not in traceback.format_exc():
+        raise
+    sys.exit(f"FAULT: {error!r}")

@@ -1,0 +1,51 @@
+"""Conv and BatchNormalization crash if a statistic is a Constant with `value_floats`.
+
+Kind: crash
+Versions: onnxsim 0.8.1, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
+Blame: fuse_bn_into_conv.
+Expected: An optimised model.
+Got: the process dies of a segmentation fault
+Why: The model is valid, and it runs.
+Found: by `termir fuzz --target onnxsim`, from a bait written after reading the target's rules
+"""
+
+import multiprocessing
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxsim
+
+model = onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 18]>
+main (float[1,1,1] x0) => (float[1,1,1] y2)
+   <float[1,1,1] c0 = {1}, float[1] c1 = {1}, float[1] c2 = {1}, float[1] c3 = {1}>
+{
+   y0 = Conv (x0, c0)
+   y1 = Constant <value_floats: floats = [-1.416484]> ()
+   y2 = BatchNormalization (y0, c1, c2, y1, c3)
+}
+""")
+onnx.checker.check_model(model, full_check=True)
+inputs = {
+    "x0": np.array([[[1.0]]], "float32"),
+}
+
+
+def run(model, level="DISABLE_ALL"):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    used = {each.name for each in model.graph.input}
+    return session.run(None, {name: inputs[name] for name in inputs if name in used})
+
+
+expected = run(model)
+child = multiprocessing.get_context("fork").Process(
+    target=lambda: run(onnxsim.simplify(model)[0]), daemon=True
+)
+child.start()
+child.join(20)
+if child.exitcode is None or child.exitcode < 0:
+    sys.exit(f"FAULT: exit code {child.exitcode}")
