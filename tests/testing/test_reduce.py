@@ -79,3 +79,15 @@ def test_the_command(file, tmp_path, options):
 @pytest.mark.parametrize("command", ["true", "no-such-command-anywhere"])
 def test_a_command_that_shows_no_fault_is_refused(file, command):
     assert main(["reduce", file, "--test", command]) == 2
+
+
+def test_no_candidate_is_tested_twice():
+    tested = []
+
+    def still_fails(module):
+        tested.append(termir.dumps(module))
+        return uses(ops.exp)(module) and uses(ops.negative)(module)
+
+    text = "def @main(%x: float32) { let %a = exp(%x); let %b = -%a; let %c = tanh(%b); abs(%c) }"
+    assert len(Case(reduce_module(termir.parse(text), still_fails), ()).operators()) == 2
+    assert len(set(tested)) == len(tested)

@@ -236,3 +236,11 @@ def test_strides_of_a_view_are_refused():
     program = export(module_of(lambda x: x.t().as_strided((2,), (1,))), (torch.ones(3, 3),))
     with pytest.raises(UnsupportedError, match=r"as_strided.* lies in memory"):
         from_exported(program)
+
+
+def test_reading_a_dynamic_size_needs_no_second_trace(monkeypatch):
+    model = module_of(lambda x: x.reshape(x.shape[0], 2, 3))
+    program = export(model, (torch.ones(4, 6),), dynamic_shapes=({0: Dim.DYNAMIC},))
+    monkeypatch.delattr(torch.export.ExportedProgram, "run_decompositions")
+    module = from_exported(program)
+    assert module["main"].ret_ty.shape == (*module["main"].sizes, 2, 3)
