@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,11 @@ from termir.ir import OPERATORS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or each full collection in a test with deep terms would walk all that was imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import pytest
 
 import termir
 from tests.support import pages, reference
-from tests.support.outside import ROOT
+from tests.support.outside import ROOT, some_slow
 
 FOLDERS = ["benchmarks", "docs", "examples", "proofs", "rules", "termir", "tests"]
 
@@ -20,9 +20,10 @@ def files(pattern):
 
 PAGES = files("*.md")
 MANUAL = {name: text for name, text in PAGES.items() if name.startswith(("README", "docs/"))}
+WITH_EXAMPLES = [name for name in MANUAL if pages.blocks(MANUAL[name], "python", "console")]
 
 
-@pytest.mark.parametrize("page", [p for p in MANUAL if pages.blocks(PAGES[p], "python", "console")])
+@pytest.mark.parametrize("page", some_slow(WITH_EXAMPLES, "docs/proving.md", "docs/tutorial.md"))
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     pages.run_examples(PAGES[page], tmp_path)

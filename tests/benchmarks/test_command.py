@@ -8,9 +8,10 @@ from importlib import import_module
 import pytest
 
 from benchmarks import algebra, arithmetic, measure, programs, relax, tasks
-from tests.support.outside import ROOT
+from tests.support.outside import ROOT, slow
 
 
+@slow
 @pytest.mark.parametrize("name", ["relax", "shapes", "arithmetic", "rec", "growth", "refutation"])
 def test_a_section_runs_without_peers(name, monkeypatch):
     monkeypatch.setattr(measure, "find_spec", lambda module: None)

@@ -8,7 +8,7 @@ from termir.discover import Discovery, Job, derives
 from termir.passes import list_rules, load_rules
 from termir.term import Symbol
 from termir.testing import check_rule
-from tests.support.outside import ROOT, needs_corpus
+from tests.support.outside import ROOT, needs_corpus, slow
 
 PEEPHOLE = str(ROOT / "examples" / "peephole.py")
 a, b = Symbol("a"), Symbol("b")
@@ -20,6 +20,7 @@ def discovered(tmp_path, *options):
     return path
 
 
+@slow
 def test_a_file_for_a_language_is_right_and_runs(tmp_path):
     options = "--language", PEEPHOLE, "--operators", "Sub,Neg,Add", "--constants", "0", "-j1"
     path = discovered(tmp_path, *options)
@@ -48,6 +49,7 @@ def test_simplifying_rules_only():
     assert termir.RuleSet(*rules)(Neg(Neg(Sub(a, Sub(a, b))))) is b
 
 
+@slow
 def test_tensor_rules_get_guards_and_exactness(tmp_path):
     path = discovered(tmp_path, "--operators", "matmul,permute_dims", "-j1")
     rules = {rule.name: rule for rule in list_rules(path)}

@@ -14,6 +14,7 @@ import pytest
 from proofs.record import differences, fingerprint
 from termir.cli import main
 from termir.passes import load_rules
+from tests.support.outside import slow
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEADER = 'from termir import ops, rule, wildcards\nx, y = wildcards("x y")\n'
@@ -26,6 +27,7 @@ def test_a_plausible_rule_is_refuted_and_its_correction_proved(capsys):
     assert "proved bit for bit" in capsys.readouterr().out
 
 
+@slow
 def test_the_tutorials_fusion_is_proved_over_the_reals(capsys):
     assert main(["prove", str(EXAMPLES / "fuse_layer_norm.py")]) == 0
     assert "proved over the reals" in capsys.readouterr().out
@@ -50,6 +52,7 @@ def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     assert termination["termination"] == "proved" and "critical_pairs" in pairs
 
 
+@slow
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")
 @pytest.mark.parametrize("send", ["kill", "killpg"])
 def test_ctrl_c_stops_a_long_query(tmp_path, send):

@@ -4,10 +4,12 @@ import pytest
 
 from benchmarks.proving import fusions, fuzz, taso
 from termir.prove import prove_rule
+from tests.support.outside import slow
 
 SLOW = fusions.pad_into_convolution, fusions.batch_norm_into_convolution, fusions.layer_norm
 
 
+@slow
 @pytest.mark.parametrize("rule", [r for r in fusions.RULES if r not in SLOW], ids=lambda r: r.name)
 def test_a_fusion_is_proved(rule):
     assert prove_rule(rule, examples=0).verdict == "proved"

@@ -16,10 +16,11 @@ import pytest
 
 import termir
 from tests.support import pages
-from tests.support.outside import needs_tvm, slow
+from tests.support.outside import needs_tvm, slow, some_slow
 
 MANUAL = ZipFile(Path(__file__).with_name("manual.zip"))
 PAGES = {name: MANUAL.read(name).decode() for name in MANUAL.namelist() if name.endswith(".md")}
+WITH_PYTHON = [name for name in PAGES if pages.blocks(PAGES[name], "python")]
 EXAMPLES = [name for name in MANUAL.namelist() if name.startswith("examples/")]
 COMMANDS = sorted({shlex.join(words) for text in PAGES.values() for words in pages.commands(text)})
 
@@ -60,7 +61,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [name for name in PAGES if pages.blocks(PAGES[name], "python")])
+@pytest.mark.parametrize("page", some_slow(WITH_PYTHON, "docs/proving.md", "docs/testing.md"))
 def test_its_python_runs(page, folder):
     text = PAGES[page]
     for old, new in UPGRADES.items():

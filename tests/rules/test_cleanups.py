@@ -4,6 +4,7 @@ import termir
 from termir import TermirError, get_pass
 from termir.ir import TensorType
 from termir.testing import check_pass
+from tests.support.outside import slow
 from tests.support.passes import rewrites
 
 
@@ -67,6 +68,7 @@ def test_update_param_type_reports_what_no_longer_checks():
         update(termir.parse(main("%x + 1i8")))
 
 
+@slow
 @pytest.mark.parametrize(
     ("name", "options"),
     [

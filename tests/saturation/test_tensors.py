@@ -11,6 +11,7 @@ from termir import get_pass, ops, rule, saturate, tensor, var, wildcards
 from termir.analysis import flops
 from termir.cli import main
 from termir.testing import check_pass
+from tests.support.outside import slow
 from tests.support.passes import rewrites
 
 x, y, z = wildcards("x y z")
@@ -76,6 +77,7 @@ def test_examples(before, after):
     rewrites(saturate(negations, factor), program(before), after and program(after))
 
 
+@slow
 def test_the_rules_of_simplify_keep_the_meaning_of_generated_programs():
     strategy = saturate(get_pass("simplify"), max_nodes=200, max_rounds=4)
     assert check_pass(strategy, examples=60).changed

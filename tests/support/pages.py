@@ -22,7 +22,7 @@ import pytest
 
 from termir import cli
 
-EXTRAS = {"onnxruntime": "onnx", "torch": "import torch", "tvm": "import tvm"}
+EXTRAS = {"onnxruntime": r"onnx|model\.graph", "torch": "import torch", "tvm": "import tvm"}
 """Each optional package, with the words by which examples show that they need it."""
 
 
@@ -82,7 +82,7 @@ def run_examples(text, folder):
     """In a process apart, since examples register operators and passes."""
     code = "".join(body for _, body in blocks(text, "python", "console"))
     for package, words in EXTRAS.items():
-        if words in code:
+        if re.search(words, code):
             pytest.importorskip(package)
     (folder / "page.md").write_text(text, "utf-8")
     command = [sys.executable, __file__, "page.md"]

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from termir.passes import get_pass, pass_names
 from termir.testing import Oracle, cases, check_pass, examine_rule, registered_rules
 from termir.testing.discovery import plain_passes
-from tests.support.outside import ROOT
+from tests.support.outside import ROOT, some_slow
 
 RULES = registered_rules()
 
@@ -18,7 +18,7 @@ def test_rule(rule):
     assert report.warning is None, str(report.warning)
 
 
-@pytest.mark.parametrize("name", plain_passes())
+@pytest.mark.parametrize("name", some_slow(plain_passes(), "fuse_layers", "fast_math"))
 def test_pass(name):
     assert check_pass(name, examples=24).programs >= 24
 

@@ -12,6 +12,7 @@ from termir.term import Term
 from termir.testing import Dice, examine_rule
 from termir.testing.coverage import Probe
 from termir.testing.search import Search
+from tests.support.outside import slow
 
 x, y, w, c, d, p, f, g, inner, outer, axes, half, end, rest = wildcards(
     "x y w c d p f g inner outer axes half end rest"
@@ -99,6 +100,7 @@ RIGHT = [
 ]
 
 
+@slow
 @pytest.mark.parametrize("wrong", WRONG, ids=lambda wrong: wrong.name)
 def test_a_rule_that_is_wrong_in_a_corner_is_refuted(wrong):
     assert examine_rule(wrong).verdict == "refuted"

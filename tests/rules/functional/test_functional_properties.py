@@ -10,6 +10,7 @@ from termir import Module, var
 from termir.ir import GlobalVar, If, Var, function, let
 from termir.passes import Pipeline, parse_passes
 from termir.testing import Case, check_pass
+from tests.support.outside import slow
 
 PASSES = [
     "to_a_normal_form",
@@ -114,6 +115,7 @@ def test_the_contract_can_fail(text):
     assert not all(strategy.contract(case.module) for case in written_cases())
 
 
+@slow
 @pytest.mark.parametrize("seed", range(16))
 def test_in_random_order(seed):
     steps = parse_passes(", ".join(random.Random(seed).choices([*PASSES, "canonicalize"], k=5)))
@@ -121,6 +123,7 @@ def test_in_random_order(seed):
     assert check_pass(pipeline, examples=5, seed=seed, programs=written_cases()).changed
 
 
+@slow
 @pytest.mark.parametrize("text", PASSES)
 def test_then_defunctionalize(text):
     pipeline = Pipeline(text, "defunctionalize", check=True)

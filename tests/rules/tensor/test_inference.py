@@ -7,7 +7,7 @@ from termir.testing import Case, check_pass, check_rule
 from termir_rules.tensor.inference import decompose_tensor_to_shape
 from tests.support.compiled import compiled_by_tvm
 from tests.support.networks import assert_close, calls_of
-from tests.support.outside import needs_tvm
+from tests.support.outside import needs_tvm, slow
 
 DECOMPOSE = get_pass("decompose_ops_for_inference")
 
@@ -46,14 +46,21 @@ def test_training_is_taken_as_inference():
     assert termir.alpha_equal(*results)
 
 
-def test_tensor_to_shape_keeps_its_value():
+def reshaped_by_a_tensor():
     x, shape = termir.var("x", (6,)), termir.var("shape", (2,), "int64")
     module = Module(
         {"main": termir.function([x, shape], ops.reshape(x, ops.tensor_to_shape(shape)))}
     )
-    case = Case(module, (np.arange(6, dtype="float32"), np.array([3, 2])))
-    assert check_pass(DECOMPOSE, programs=[case], examples=0).changed
-    check_rule(decompose_tensor_to_shape, examples=10, programs=[case])
+    return Case(module, (np.arange(6, dtype="float32"), np.array([3, 2])))
+
+
+def test_tensor_to_shape_keeps_its_value():
+    assert check_pass(DECOMPOSE, programs=[reshaped_by_a_tensor()], examples=0).changed
+
+
+@slow
+def test_so_does_its_rule_alone():
+    check_rule(decompose_tensor_to_shape, examples=10, programs=[reshaped_by_a_tensor()])
 
 
 def test_only_the_named_function_changes():

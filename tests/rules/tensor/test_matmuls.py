@@ -6,7 +6,7 @@ from termir import get_pass, ops
 from termir.testing import check_pass, check_rule
 from tests.support.compiled import compiled_by_tvm
 from tests.support.networks import calls_of
-from tests.support.outside import needs_tvm
+from tests.support.outside import needs_tvm, slow
 from tests.support.passes import rewrites
 
 PASSES = ["combine_parallel_matmul", "adjust_matmul_order", "expand_matmul_of_sum"]
@@ -95,6 +95,7 @@ def test_a_sum_is_expanded_unless_it_broadcasts_or_is_of_weights():
     rewrites("expand_matmul_of_sum", main("matmul(%x, add(%w, %x))", **LOW_RANK))
 
 
+@slow
 @pytest.mark.parametrize("name", PASSES)
 def test_random_programs_keep_their_values(name):
     assert check_pass(name, examples=30).changed
