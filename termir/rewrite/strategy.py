@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property, partial
+from types import MethodType
 from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar
 
 from termir.term import TermirError, brief
@@ -81,6 +82,8 @@ class Strategy:
     def __copy__(self) -> Self:
         result = object.__new__(type(self))
         vars(result).update(vars(self), remake=None)
+        if isinstance(self._apply, MethodType) and self._apply.__self__ is self:
+            result._apply = MethodType(self._apply.__func__, result)  # for its own options
         return result
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:

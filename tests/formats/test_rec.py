@@ -113,6 +113,13 @@ def test_endless_rewriting_is_an_error(rhs):
         forms(NAT.replace("half(N) -> z", f"half(N) -> {rhs}"), max_steps=10_000)
 
 
+def test_the_budget_is_the_one_given():
+    text = NAT.replace("f(s(z), z)", f"half({'s(' * 20_000}z{')' * 20_000})")
+    assert max(form.count("s") for form in forms(text)) == 10_000
+    with pytest.raises(LoopError):
+        forms(text, max_steps=10)
+
+
 def test_terms_may_be_deep_everywhere():
     def number(depth, base="z"):
         return "s(" * depth + base + ")" * depth
