@@ -43,6 +43,7 @@ def run_term(args: Namespace, language: Language) -> int:
     inputs: dict[Term, object] = {}
     for word in args.values:
         name, _, text = word.partition("=")
+        text = text.title() if text in ("true", "false") else text  # as the file spells them
         try:
             inputs[variables[name]] = sorts[variables[name]].wrap(ast.literal_eval(text))
         except (KeyError, ValueError, TypeError, SyntaxError):
