@@ -24,6 +24,7 @@ _REASONS = 10
 
 def arguments(parser: ArgumentParser) -> None:
     add, defaults = parser.add_argument, Job()
+    add("file", nargs="?", metavar="TARGET", help="the same as --target")
     add("--target", default="termir", help=f"{', '.join(BUILT_IN)} or FILE.py[:NAME]")
     add("--rules", dest="target", metavar="FILE.py", help="the same as --target FILE.py")
     add("-p", "--passes", default="", metavar="A,B", help="the passes to draw from (default: all)")
@@ -38,9 +39,10 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    target = args.file or args.target
     passes = tuple(re.findall(r"[^,\s(]+(?:\([^)]*\)+)?", args.passes))
-    job = Job(args.target, passes, args.seed, args.size, args.timeout, tuple(args.models))
-    campaign = Campaign(args.out or f"fuzz-{Path(args.target.partition('.py')[0]).name}", job)
+    job = Job(target, passes, args.seed, args.size, args.timeout, tuple(args.models))
+    campaign = Campaign(args.out or f"fuzz-{Path(target.partition('.py')[0]).name}", job)
     show = now_and_then()
     with cluster(args.dask) as (executor, threads):
         seconds = args.seconds or (inf if args.trials else 60)

@@ -10,6 +10,8 @@ from termir import TermirError
 from termir.cli import main
 from termir.testing.fuzz import Campaign, Job
 from termir.testing.fuzz.registry import load_target
+from termir.testing.fuzz.sandbox import Sandbox
+from termir.testing.fuzz.triage import Triage
 from termir.testing.generate.dice import Dice
 
 onnx = pytest.importorskip("onnx")
@@ -94,6 +96,24 @@ def test_each_fault_of_a_function_makes_one_finding(tmp_path, capsys):
             ended = subprocess.run([sys.executable, folder / script], capture_output=True)
             assert (ended.returncode, b"Traceback" in ended.stderr) == (status, False)
         mine.write_text(TWO_FAULTS.replace('"Sub"', '"Add"'))
+
+
+def test_a_fault_is_not_hidden_by_one_with_fewer_operators(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def optimise(model):\n"
+        "    for first, second in zip(model.graph.node, model.graph.node[1:]):\n"
+        "        if (first.op_type, second.op_type) == ('Abs', 'Abs'):\n"
+        "            second.op_type = 'Neg'\n"
+        "        if (first.op_type, second.op_type) == ('Abs', 'Sin'):\n"
+        "            second.op_type = 'Cos'\n"
+    )
+    job, known = Job(f"{tmp_path}/mine.py:optimise"), []
+    sandbox = Sandbox(job.target, job.timeout)
+    for op in ("Abs", "Sin", "Abs"):
+        case = case_of(f"(float x) => (float y) {{ t = Abs(x) y = {op}(t) }}", x=2)
+        triage = Triage(job, sandbox, case, ["optimise"], sandbox.examine(case, ["optimise"]), 60)
+        known.append(triage.run(0, known).signature)
+    assert [signature.culprit for signature in known] == ["mine.py:4", "mine.py:6", "mine.py:4"]
 
 
 def test_pieces_of_a_large_model_are_small_and_reach_the_target(tmp_path):
@@ -203,3 +223,10 @@ def test_the_step_to_blame_is_named(name, text, culprit, tmp_path):
     scripts = target.scripts(case, passes, verdict, {"versions": name, "blame": culprit})
     (script := tmp_path / "alone.py").write_text(scripts[f"with_{name}_alone.py"])
     assert b"FAULT" in subprocess.run([sys.executable, script], capture_output=True).stderr
+
+
+@pytest.mark.parametrize("function", ["(model, path): pass", "(model): return model, True"])
+def test_a_function_of_another_type_is_refused(function, tmp_path):
+    (tmp_path / "mine.py").write_text(f"def optimise{function}")
+    options = ["--trials", "1", "-j1", "-o", str(tmp_path / "out")]
+    assert main(["fuzz", f"{tmp_path}/mine.py:optimise", *options]) == 2

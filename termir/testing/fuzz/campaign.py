@@ -190,10 +190,12 @@ class Campaign:
         asides = [f"{self.verdicts[kind]} {kind}" for kind in ASIDES if self.verdicts[kind]]
         repeats = sum(group.count for group in self.groups.values())
         aside = f" ({', '.join(asides)})" if asides else ""
-        return (
-            f"{self.trials} trials{aside}; "
-            f"covered {', '.join(parts)}; {len(self.groups)} findings from {repeats} failures"
-        )
+        found = f"{_many(len(self.groups), 'finding')} from {_many(repeats, 'failure')}"
+        return f"{self.trials} trials{aside}; covered {', '.join(parts)}; {found}"
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _make(folder: Path) -> None:

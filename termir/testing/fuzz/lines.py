@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -69,3 +70,13 @@ def in_ranges(lines: Collection[Line]) -> str:
         ranges = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends)]
         files.append(f"{os.path.basename(file)}:{','.join(ranges)}")
     return " ".join(files)
+
+
+def includes(lines: Collection[Line], ranges: str) -> bool:
+    """Whether the lines hold all those that `in_ranges` gave this text for."""
+    named = {(os.path.basename(file), number) for file, number in lines}
+    for file, spans in re.findall(r"(.+?):([\d,-]+) ?", ranges):
+        for start, end in re.findall(r"(\d+)-?(\d*)", spans):
+            if not all((file, n) in named for n in range(int(start), int(end or start) + 1)):
+                return False
+    return True

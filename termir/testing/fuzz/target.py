@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from ..reduce import reduce_case
 from ..rounding import is_unstable
 
 C = TypeVar("C")
+Apart: TypeAlias = Callable[[Callable[[], C | None]], C | None]
+"""Makes a case in the process apart, by a function that pickles. A crash gives None."""
 
 ASIDES = ("declined", "rounding", "unspecified")
 """Neither agreement nor a fault: the target does not take the program, floats are within
@@ -98,12 +100,18 @@ class Subject(ABC, Generic[C]):
     def operators_in(self, case: C) -> set[str]: ...
 
     @abstractmethod
-    def shrink_case(self, case: C, still_fails: Callable[[C], bool], deadline: float) -> None:
+    def shrink_case(
+        self, case: C, still_fails: Callable[[C], bool], deadline: float, apart: Apart[C]
+    ) -> None:
         """Call `still_fails` on ever smaller cases."""
 
     def case_without(self, case: C, operators: Collection[str]) -> C | None:
         """The case with inputs in place of these operators, if that can be."""
         return None
+
+    def may_turn_into(self, before: Verdict, after: Verdict) -> bool:
+        """Whether reduction may take two unlike failures for the same fault."""
+        return False
 
     def culprit(self, case: C, passes: Sequence[str], verdict: Verdict) -> str:
         """The part of a pass that is to blame, if it can be told. Called in a process apart."""
@@ -194,7 +202,9 @@ class Target(Subject[Case]):
     def operators_in(self, case: Case) -> set[str]:
         return {call.op.name for call in case.operators()}
 
-    def shrink_case(self, case: Case, still_fails: Callable[[Case], bool], deadline: float) -> None:
+    def shrink_case(
+        self, case: Case, still_fails: Callable[[Case], bool], deadline: float, apart: Apart[Case]
+    ) -> None:
         reduce_case(case, still_fails, deadline=deadline)
 
     def case_without(self, case: Case, operators: Collection[str]) -> Case | None:

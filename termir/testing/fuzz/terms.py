@@ -15,7 +15,7 @@ from ..generate.dice import Dice
 from ..generate.literals import literals_of
 from ..passes import PassReport
 from ..term_language import TermGenerator, TermOracle, reduce_term
-from .target import Subject, Verdict
+from .target import Apart, Subject, Verdict
 
 _SIZE, _RUNS = 20, 16
 
@@ -54,7 +54,9 @@ class LanguageTarget(Subject[str]):
     def operators_in(self, case: str) -> set[str]:
         return {type(term).__name__ for term in postorder(self._term(case)) if term.interned}
 
-    def shrink_case(self, case: str, still_fails: Callable[[str], bool], deadline: float) -> None:
+    def shrink_case(
+        self, case: str, still_fails: Callable[[str], bool], deadline: float, apart: Apart[str]
+    ) -> None:
         reduce_term(
             self.language, self._term(case), lambda term: still_fails(self._text(term)), True
         )

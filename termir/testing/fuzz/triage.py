@@ -6,14 +6,14 @@ import hashlib
 import platform
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Generic, NamedTuple, TypeVar
 
 from ..generate.dice import Dice
 from .job import Job
-from .lines import Line, Tracer, in_ranges
+from .lines import Line, Tracer, in_ranges, includes
 from .registry import load_target
 from .sandbox import Sandbox, examined
 from .target import Subject, Verdict
@@ -47,9 +47,13 @@ class Signature(NamedTuple):
     """The rule to blame, or the lines of the target that run only for this program."""
 
     @property
+    def by_lines(self) -> bool:
+        return ".py:" in self.culprit
+
+    @property
     def by_operators(self) -> bool:
         """Whether it is a fault whose message does not tell one from another."""
-        return self.kind in ("value", "non-finite", "effects", "crash", "hang")
+        return self.by_lines or self.kind in ("value", "non-finite", "effects", "crash", "hang")
 
     def __str__(self) -> str:
         parts = [self.culprit] if self.culprit else self.passes[-2:]
@@ -102,7 +106,8 @@ class Triage(Generic[C]):
         if time.monotonic() > self.deadline:
             return False
         verdict = self.sandbox.examine(case, passes)
-        if verdict.kind != self.verdict.kind or words_of(verdict) != words_of(self.verdict):
+        is_alike = (verdict.kind, words_of(verdict)) == (self.verdict.kind, words_of(self.verdict))
+        if not is_alike and not self.target.may_turn_into(self.verdict, verdict):
             return False
         self.case, self.passes, self.verdict = case, passes, verdict
         return True
@@ -124,6 +129,10 @@ class Triage(Generic[C]):
         for index in reversed(range(len(self.passes))):
             self.fails(self.case, self.passes[:index] + self.passes[index + 1 :])
 
+    def apart(self, work: Callable[[], C | None]) -> C | None:
+        made: C | Verdict | None = self.sandbox.call(_made, work)
+        return None if isinstance(made, Verdict) else made
+
     def blame(self) -> None:
         found = self.sandbox.call(_culprit, self.case, self.passes, self.verdict)
         self.culprit = found if isinstance(found, str) else ""
@@ -142,8 +151,13 @@ class Triage(Generic[C]):
             return False
         if not set() < set(known.symptom) <= self.operators():
             return False
-        if known.kind.replace("non-finite", "value") != self.verdict.kind:
+        is_alike = known.kind.replace("non-finite", "value") == self.verdict.kind
+        if not is_alike and not (known.by_lines and self.verdict.kind != "raises"):
             return False
+        if known.by_lines:
+            lines = self.sandbox.call(_lines_run, self.case, self.passes, [])
+            if not isinstance(lines, set) or not includes(lines, known.culprit):
+                return False
         rest = self.target.case_without(self.case, known.symptom)
         return rest is not None and not self.fails(rest, self.passes)
 
@@ -156,7 +170,7 @@ class Triage(Generic[C]):
         if same := next(filter(self.explained_by, known), None):
             return Finding(number, same)
         self.target.shrink_case(
-            self.case, lambda case: self.fails(case, self.passes), self.deadline
+            self.case, lambda case: self.fails(case, self.passes), self.deadline, self.apart
         )
         self.fewer_passes()
         self.blame()
@@ -190,18 +204,28 @@ class Triage(Generic[C]):
         }
 
 
+def _made(target: Subject[object], work: Callable[[], C]) -> C:
+    return work()
+
+
 def _culprit(target: Subject[C], case: C, passes: Sequence[str], verdict: Verdict) -> str:
     return target.culprit(case, passes, verdict)
 
 
 def _own_lines(target: Subject[C], case: C, passes: Sequence[str]) -> set[Line]:
     """Those that run neither with an operator taken out, nor for programs of other operators."""
-    operators, tracer = target.operators_in(case), Tracer(target.sources)
+    operators = target.operators_in(case)
     others = [target.draw_case(Dice(seed), passes, 2) for seed in range(_UNRELATED)]
     others = [other for other in others if operators.isdisjoint(target.operators_in(other))]
     smaller = [target.case_without(case, [name]) for name in operators]
+    return _lines_run(target, case, passes, list(filter(None, (*others, *smaller))))
+
+
+def _lines_run(target: Subject[C], case: C, passes: Sequence[str], others: list[C]) -> set[Line]:
+    """Those that run for the case, and not for the others."""
+    tracer = Tracer(target.sources)
     with tracer.watching():
-        for other in filter(None, (*others, *smaller)):
+        for other in others:
             examined(target, other, passes)
     with tracer.watching() as lines:
         examined(target, case, passes)

@@ -89,6 +89,12 @@ def parse_bait(text: str) -> Bait:
                 return list(_FAMILIES.get(name, [name]))
         raise ValueError(f"there is no operator {ast.unparse(node)}")
 
+    def size(node: ast.expr) -> int | Leaf:
+        match part(node):
+            case Fixed(int(found)) | (Leaf() as found):
+                return found
+        raise ValueError(f"{ast.unparse(node)} is no size")
+
     def part(node: ast.expr) -> Part:
         match node:
             case ast.Name(name):
@@ -96,22 +102,18 @@ def parse_bait(text: str) -> Bait:
             case ast.NamedExpr(ast.Name(name), value):
                 return names.setdefault(name, part(value))
             case ast.Subscript(ast.Name(name), ast.Tuple(sizes)):
-                shape = [
-                    size.param if isinstance(size, Fixed) else size for size in map(part, sizes)
-                ]
-                leaf = Leaf([s for s in shape if isinstance(s, (int, Leaf))], None, name == "c")
+                leaf = Leaf(list(map(size, sizes)), is_constant=name == "c")
                 return leaf if name in ("_", "c") else names.setdefault(name, leaf)
-            case ast.Subscript(value, ast.Constant(int(index))) if isinstance(
-                s := part(value), Step
-            ):
-                return Output(s, index)
+            case ast.Subscript(value, ast.Constant(int(index))):
+                if not isinstance(step := part(value), Step):
+                    raise ValueError(f"{ast.unparse(value)} has no results; a shape is as in x[2,]")
+                return Output(step, index)
             case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
                 return Step([_SIGNS[type(sign)]], [part(left), part(right)])
             case ast.Call(function, operands, keywords):
                 parts = list(map(part, operands))
-                return Step(
-                    ops(function), parts, {str(k.arg).lower(): part(k.value) for k in keywords}
-                )
+                named = {str(each.arg).lower(): part(each.value) for each in keywords}
+                return Step(ops(function), parts, named)
         return Fixed(ast.literal_eval(node))
 
     try:
@@ -162,13 +164,9 @@ class Splice:
         return found if isinstance(found, int) else 1
 
     def _near(self, param: Param) -> Param | Hole:
-        if (
-            not isinstance(param, (int, float, np.ndarray))
-            or np.asarray(param).dtype.kind not in "fi"
-        ):
-            return Hole.ANY
-        array = np.asarray(param)
-        if not array.size or abs(array).max() > 1e9 or self.dice.chance(0.25):
+        array = np.asarray(param if isinstance(param, (int, float, np.ndarray)) else ())
+        is_number = array.size and array.dtype.kind in "fi" and abs(array).max() < 1e9
+        if not is_number or self.dice.chance(0.25):
             return Hole.ANY
         nudged = [array + 1, -array, array[None], array[None, None], array * 1.01, array + 1e-9]
         near = np.asarray(self.dice.pick(nudged))
@@ -188,12 +186,8 @@ class Splice:
             is_swapped = dice.chance(0.2) if op in ("Add", "Mul") else self._slips()
             parts = parts[::-1] if is_swapped else parts
         given = [self._param(part, ranks) for part in parts]
-        kept = {name: part for name, part in step.named.items() if not self._slips()}
-        named = {
-            n: p.param if isinstance(p, Fixed) else self._param(p, ranks) for n, p in kept.items()
-        }
-        fixed = {name: param for name, param in named.items() if not isinstance(param, Hole)}
-        if step.is_complete and len(kept) == len(step.named) and not self._slips():
+        fixed = self._named(step, ranks)
+        if step.is_complete and len(fixed) == len(step.named) and not self._slips():
             fixed = {name.lower(): None for name in schema.attributes} | fixed
             given += [None] * (len(schema.inputs) - len(given))
         draft = self._built(op, given, fixed, ranks, step)
@@ -205,6 +199,15 @@ class Splice:
                 self.bound.setdefault(part, draft.params.get(name))
         self.graph.pool += self.results[step]
         return self.results[step]
+
+    def _named(self, step: Step, ranks: Sequence[int]) -> dict[str, Param]:
+        """An attribute is not nudged, which could leave its range; a slip has it drawn anew."""
+        params = {}
+        for name, part in step.named.items():
+            param = part.param if isinstance(part, Fixed) else self._param(part, ranks)
+            if not isinstance(param, Hole) and not self._slips():
+                params[name] = param
+        return params
 
     def _built(
         self,

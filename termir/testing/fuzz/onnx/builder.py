@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
@@ -123,7 +124,7 @@ class Builder:
         return tuple(self.size() for _ in range(rank))
 
     def array(self, shape: Sequence[int], dtype: str, flavour: Flavour | None = None) -> np.ndarray:
-        if np.prod(shape) > MAX_ELEMENTS or min(shape, default=0) < 0:
+        if prod(shape) > MAX_ELEMENTS or min(shape, default=0) < 0:
             raise Refused("no such tensor is drawn")
         if dtype == "object":
             return np.asarray(_WORDS[draw_array(self.dice, shape, "uint8") % len(_WORDS)], object)
@@ -170,6 +171,8 @@ class Builder:
         known = {value.name: value for scope in self.scopes() for value in scope.values}
         used = [known[name] for name in reads(node)]
         types = _inferred(node, used, self.theme.opset)
+        if any(prod(d.dim_value for d in ty.tensor_type.shape.dim) > MAX_ELEMENTS for ty in types):
+            raise Refused("the result would be too large")
         inputs = [helper.make_value_info(value.name, value.type) for value in used]
         graph = helper.make_graph([node], op, inputs, [ValueInfoProto(name=y) for y in node.output])
         results = run(make_model(graph, self.theme.opset), {v.name: v.data for v in used})

@@ -22,9 +22,7 @@ def _body(d: Draft, *parameters: np.ndarray) -> Builder:
 
 def _result(body: Builder, like: Value, same_shape: bool = True) -> Value:
     """The latest value that can stand for another."""
-    values = [
-        v for v in body.pool if (v.is_tensor, v.dtype, v.rank) == (True, like.dtype, like.rank)
-    ]
+    values = [v for v in body.pool if v.is_tensor and (v.dtype, v.rank) == (like.dtype, like.rank)]
     return [like, *(v for v in values if v.shape == like.shape or not same_shape)][-1]
 
 
@@ -45,7 +43,7 @@ def _condition(d: Draft, x: Value) -> Value | Like:
 def if_(d: Draft, x: Value) -> Params:
     condition, branches = _condition(d, x), [_body(d), _body(d)]
     d.grow(branches[0])
-    results = [_last(branches[0], x), *[x][: d.dice.below(2)]]
+    results = [_last(branches[0], x), x][: d.dice.between(1, 2)]
     if d.dice.chance(0.7):
         d.grow(branches[1])
     others = [_result(branches[1], result, same_shape=d.opset < 11) for result in results]
@@ -64,7 +62,7 @@ def if_(d: Draft, x: Value) -> Params:
 @recipe("Loop", is_free=True)
 def loop(d: Draft, x: Value) -> Params:
     dice, trips = d.dice, d.dice.pick((2, 1, 3, 0))
-    state = [x, *[d.graph.input(d.graph.array(x.shape, x.dtype))][: dice.chance(0.3)]]
+    state = [x, d.graph.input(d.graph.array(x.shape, x.dtype))] if dice.chance(0.3) else [x]
     body = _body(d, np.array(0), np.array(True), *(value.array for value in state))
     counter, going, *carried = body.inputs
     d.grow(body)
@@ -97,7 +95,9 @@ def scan(d: Draft, x: Value) -> Params:
     return {
         "initial_state_and_scan_inputs": Operands([state, x]),
         "body": body.graph([_result(body, body.inputs[0]), _last(body, x)]),
-        **{"num_scan_inputs": 1, "outputs": 2, "scan_input_axes": [axis] if axis else None},
+        "num_scan_inputs": 1,
+        "outputs": 2,
+        "scan_input_axes": [axis] if axis else None,
         "scan_input_directions": d.maybe([1], 0.3),
         "scan_output_directions": d.maybe([1], 0.3),
         "scan_output_axes": d.maybe([-1], 0.3),

@@ -280,7 +280,8 @@ class Draft:
         """Flags, coefficients and the like, which fit whatever the operands are."""
         dice, params = self.dice, dict[str, Param]()
         for name, attribute in sorted(self.schema.attributes.items()):
-            if name in _UNDRAWN or not (attribute.required or dice.chance(0.4)):
+            share = 0.75 if name == "axis" else 0.45
+            if name in _UNDRAWN or not (attribute.required or dice.chance(share)):
                 continue
             if name == "axis":
                 params[name] = self.axis(first.rank)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -154,6 +154,7 @@ class Copy:
 
 
 Edit = Callable[[Copy], object]
+Edits = Callable[[ModelProto], Iterable[Edit]]
 
 
 def _fewer_nodes(model: ModelProto) -> Iterator[Edit]:
@@ -179,7 +180,7 @@ def _fewer_nodes(model: ModelProto) -> Iterator[Edit]:
                 yield partial(Copy.bypass, place=place, index=index, operand=operand)
 
 
-def _body_types(graph: GraphProto) -> list[TypeProto.Tensor]:
+def body_types(graph: GraphProto) -> list[TypeProto.Tensor]:
     bodies = graphs_in(graph)[1:]
     return [tensor_type(value.type) for body in bodies for value in (*body.input, *body.output)]
 
@@ -205,7 +206,7 @@ def _plainer_guise(model: ModelProto) -> Iterator[Edit]:
             node.ClearField("name")
 
     def free_bodies(copy: Copy) -> None:
-        for declared in _body_types(copy.graph):
+        for declared in body_types(copy.graph):
             if declared.shape.dim:
                 declared.ClearField("shape")
 
@@ -271,20 +272,20 @@ def _plainer_arrays(model: ModelProto) -> Iterator[Edit]:
 
     def retype(copy: Copy, dtype: str) -> None:
         copy.map_arrays(lambda array: array.astype("float32") if array.dtype == dtype else array)
-        for declared in _body_types(copy.graph):
+        for declared in body_types(copy.graph):
             if declared.elem_type == helper.np_dtype_to_tensor_dtype(np.dtype(dtype)):
                 declared.elem_type = TensorProto.FLOAT
 
     def lower_ranks(copy: Copy) -> None:
         copy.map_arrays(_first)
-        for declared in _body_types(copy.graph):
+        for declared in body_types(copy.graph):
             del declared.shape.dim[:1]
 
     graph = model.graph
     sizes = {d.dim_value for v in graph.input for d in v.type.tensor_type.shape.dim}
     sizes |= {size for _, tensor in constants_in(model) for size in tensor.dims}
     for old in sorted(sizes, reverse=True):
-        for new in range(1, min(old, 3)):
+        for new in sorted({1, 2, 8, old // 2} & set(range(1, old))):
             yield changing(partial(_resized, old=old, new=new))
     for dtype in ("float16", "float64", "int32", "int8", "uint8"):
         yield partial(retype, dtype=dtype)

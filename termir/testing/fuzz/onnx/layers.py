@@ -162,7 +162,7 @@ def regions(d: Draft, x: Value) -> Params:
 
 @recipe("NonMaxSuppression", is_free=True)
 def non_max_suppression(d: Draft, x: Value) -> Params:
-    limits = {"max_output_boxes_per_class": [2], "iou_threshold": [0.5]}
+    limits: Params = {"max_output_boxes_per_class": [2], "iou_threshold": [0.5]}
     return {"boxes": Like((1, 3, 4), "positive"), "scores": Like((1, 2, 3), "benign"), **limits}
 
 

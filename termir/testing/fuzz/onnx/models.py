@@ -33,6 +33,10 @@ from .recipes import RANDOM
 OPSETS = (*range(7, 29), *(11, 13, 13, 17, 17, 18, 18, 18, 20, 21, 21, 23, 23) * 2)
 _SIZES = ((2, 3), (1, 2, 3), (1, 2, 4), (2,), (1, 3), (2, 3, 4), (1, 2), (1, 4, 5), (3, 4, 6))
 _RARE_SIZES = ((0, 1, 2), (0, 2, 3), (1, 2, 8), (1, 4, 16))
+_COMMON = """Add Mul Sub Div Pow MatMul Gemm Conv BatchNormalization LayerNormalization Relu Clip
+    Softmax MaxPool AveragePool ReduceMean ReduceSum Reshape Transpose Flatten Squeeze Unsqueeze
+    Concat Split Slice Gather Pad Resize Expand Cast Where Dropout Identity"""
+"""The operators of real models, which are drawn five times as often."""
 _TRIES = 6
 
 
@@ -75,7 +79,8 @@ def draw_case(
 @cache
 def _operators(opset: int) -> list[str]:
     """Random ones come only in baits, which keep their values out of the outputs."""
-    return [op for op in RECIPES if schema_of(op, opset) and op not in RANDOM.split()]
+    ops = [*RECIPES, *_COMMON.split() * 4]
+    return [op for op in ops if schema_of(op, opset) and op not in RANDOM.split()]
 
 
 def _grow(graph: Builder, baits: Sequence[Bait]) -> None:
@@ -89,7 +94,7 @@ def _grow(graph: Builder, baits: Sequence[Bait]) -> None:
 
 
 def _splice(graph: Builder, bait: Bait, baits: Sequence[Bait]) -> bool:
-    slips = graph.dice.pick((0, 0, 0.1, 0.25))
+    slips = graph.dice.pick((0, 0, 0.1, 0.25, 0.5))
     for _ in range(_TRIES // 2):
         with graph.attempt():
             Splice(graph, slips, lambda body: _grow(body, baits)).add(bait)

@@ -122,4 +122,20 @@ _STRUCTURES = (
     *("If()", "If(c)", "Unary(If(c))", "If(c), If(c)", "Loop()", "Loop(c)", "Scan()"),
 )
 
-BAITS = (*_NO_OPS, *_PAIRS, *_SHAPES, *_LAYERS, *_SPELT_OUT, *_QUANTISED, *_STRUCTURES)
+_CLASSICS = (
+    *("Transpose(Transpose(_[n, m, k]))", "Transpose(Transpose(_[n, m, k, j]))", "Cast(Cast(_))"),
+    *("Reshape(Reshape(_))", "Gemm(Transpose(_[n, m]))", "_[n, k] @ c[k, m] + c", "Binary(_, c)"),
+    *("BatchNormalization(Conv(_, c), c, c, c, c)", "Conv(Pad(_), c)", "Binary(Binary(_, c), c)"),
+)
+"""The rules that nearly every optimiser has, which are drawn more often."""
+
+BAITS = (
+    *_CLASSICS * 4,
+    *_NO_OPS,
+    *_PAIRS,
+    *_SHAPES,
+    *_LAYERS,
+    *_SPELT_OUT,
+    *_QUANTISED,
+    *_STRUCTURES,
+)

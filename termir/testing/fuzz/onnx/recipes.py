@@ -113,7 +113,7 @@ def reshape(d: Draft, x: Value) -> Params:
 def transpose(d: Draft, x: Value) -> Params:
     axes = list(range(x.rank))
     common = [axes[:-2] + axes[:-3:-1], axes[:1] + axes[2:] + axes[1:2], axes]
-    return {"perm": d.maybe(d.dice.pick([*common, *[d.dice.shuffled(axes)] * 3]) or None, 0.85)}
+    return {"perm": d.maybe(d.dice.pick([*common, *[d.dice.shuffled(axes)] * 6]) or None, 0.85)}
 
 
 @recipe("Squeeze")

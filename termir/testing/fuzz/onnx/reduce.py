@@ -5,12 +5,24 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from itertools import count, islice
+from functools import partial
+from itertools import count
 
 import onnx.inliner
-from onnx import NodeProto, numpy_helper
+from onnx import ModelProto, NodeProto, numpy_helper
 
-from .edits import EDITS, PLAINEST, USUAL_OPSET, Copy, Edit, constants_in, rounded
+from ..target import Apart
+from .edits import (
+    EDITS,
+    PLAINEST,
+    USUAL_OPSET,
+    Copy,
+    Edit,
+    Edits,
+    body_types,
+    constants_in,
+    rounded,
+)
 from .graphs import (
     Refused,
     graphs_in,
@@ -37,11 +49,7 @@ def _weight(case: OnnxCase) -> tuple[int, ...]:
         *(array.dtype != "float32" for array in arrays),
         model.opset_import[0].version != USUAL_OPSET,
         bool(model.graph.value_info),
-        *(
-            len(v.type.tensor_type.shape.dim)
-            for body in graphs[1:]
-            for v in (*body.input, *body.output)
-        ),
+        *(len(declared.shape.dim) for declared in body_types(model.graph)),
     ]
     return (
         len(graphs),
@@ -65,6 +73,11 @@ def _renamed(copy: Copy) -> None:
     copy.feed = {names[name]: data for name, data in copy.feed.items()}
 
 
+def _tidyings(model: ModelProto) -> list[Edit]:
+    """Edits that are worth having though they save no weight: none but pruning, and new names."""
+    return [lambda copy: None, _renamed]
+
+
 def without(case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
     """The case with inputs for the results of these operators, and of subgraphs that hold them."""
 
@@ -80,34 +93,43 @@ def without(case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
     return None
 
 
-def reduce(case: OnnxCase, still_fails: Callable[[OnnxCase], bool], deadline: float) -> OnnxCase:
-    singles = [OnnxCase(case.model, [feed]) for feed in case.feeds]
-    best = singles[0] if len(singles) == 1 else next(filter(still_fails, singles), None)
-    if best is None:
-        return case
-    values, prunes = values_in(best.model, best.feeds[0]), True
+def _edited(
+    case: OnnxCase, edits: Edits, position: int, prunes: bool, must_shrink: bool
+) -> OnnxCase | None:
+    copy = Copy(case, values_in(case.model, case.feeds[0]))
+    try:
+        list(edits(case.model))[position](copy)
+        candidate = copy.case(prunes)
+    except (Refused, IndexError, onnx.shape_inference.InferenceError):
+        return None
+    return candidate if not must_shrink or _weight(candidate) < _weight(case) else None
 
-    def improves(edit: Edit, is_free: bool = False) -> bool:
-        nonlocal best, values
-        assert best is not None
-        copy = Copy(best, values)
-        try:
-            edit(copy)
-            candidate = copy.case(prunes)
-        except (Refused, IndexError, onnx.shape_inference.InferenceError):
+
+def reduce(
+    case: OnnxCase,
+    still_fails: Callable[[OnnxCase], bool],
+    deadline: float,
+    apart: Apart[OnnxCase] = lambda work: work(),
+) -> OnnxCase:
+    """Each candidate is run to give it types, which may crash, so it is made through `apart`."""
+    singles = [OnnxCase(case.model, [feed]) for feed in case.feeds]
+    best = case if len(singles) == 1 else next(filter(still_fails, singles), case)
+
+    def improves(edits: Edits, position: int, prunes: bool, must_shrink: bool = True) -> bool:
+        nonlocal best
+        candidate = apart(partial(_edited, best, edits, position, prunes, must_shrink))
+        if candidate is None or not still_fails(candidate):
             return False
-        if not (is_free or _weight(candidate) < _weight(best)) or not still_fails(candidate):
-            return False
-        best, values = candidate, values_in(candidate.model, candidate.feeds[0])
+        best = candidate
         return True
 
-    prunes = improves(lambda copy: None, is_free=True)  # a fault may need dead code
+    prunes = improves(_tidyings, 0, True, must_shrink=False)  # a fault may need dead code
     before = None
-    while before is not best and time.monotonic() < deadline:
+    while before is not best:
         before = best
         for edits in EDITS:
             position = 0
-            while edit := next(islice(edits(best.model), position, None), None):
-                position += not improves(edit)
-    improves(_renamed, is_free=True)
+            while position < len(list(edits(best.model))) and time.monotonic() < deadline:
+                position += not improves(edits, position, prunes)
+    improves(_tidyings, 1, prunes, must_shrink=False)
     return best

@@ -24,7 +24,7 @@ from termir.ir import UnsupportedError
 from termir.term import TermirError
 
 from ...generate.dice import Dice
-from ..target import Subject, Verdict
+from ..target import Apart, Subject, Verdict
 from . import models
 from .baits import parse_bait
 from .draft import RECIPES
@@ -37,6 +37,7 @@ from .script import Call, model_text, script
 
 _SIZE = 4
 _PIECE = 6
+_BROKEN = ("ill-formed", "fails", "type")
 _PATIENCE = 5.0
 """The seconds for which a child that may crash is awaited."""
 _LOADER = """\
@@ -158,6 +159,10 @@ class OnnxTarget(Subject[OnnxCase]):
                 break
         return verdict
 
+    def may_turn_into(self, before: Verdict, after: Verdict) -> bool:
+        """A wrong value or shape often breaks the nodes after it, which are then needless."""
+        return before.kind in _BROKEN and after.kind in (*_BROKEN, "value")
+
     def culprit(self, case: OnnxCase, passes: Sequence[str], verdict: Verdict) -> str:
         """Skip ever more steps: the one with which the fault goes is to blame."""
         steps = self.steps()
@@ -180,9 +185,13 @@ class OnnxTarget(Subject[OnnxCase]):
         return {node.op_type for node in nodes_in(case.model) if not node.domain}
 
     def shrink_case(
-        self, case: OnnxCase, still_fails: Callable[[OnnxCase], bool], deadline: float
+        self,
+        case: OnnxCase,
+        still_fails: Callable[[OnnxCase], bool],
+        deadline: float,
+        apart: Apart[OnnxCase],
     ) -> None:
-        reduce(case, still_fails, deadline)
+        reduce(case, still_fails, deadline, apart)
 
     def case_without(self, case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
         return without(case, operators)
@@ -219,7 +228,8 @@ class OnnxOptimiser(OnnxTarget):
     """The target that is a function from an ONNX model to a model, or that edits one in place.
 
     `baits` are more patterns to put into the models, such as `"Relu(Conv(_, c) + c)"`.
-    `sources` are the Python files and folders whose coverage steers: by default the function's.
+    `sources` are the Python files and folders whose coverage steers: by default the function's
+    file, and the modules beside it that it uses.
     """
 
     package = "onnx"
@@ -235,13 +245,16 @@ class OnnxOptimiser(OnnxTarget):
             parse_bait(bait)
         self.optimise = optimise
         self.baits = (*BAITS, *list(baits) * (len(BAITS) // max(len(baits), 1) + 1))
-        code = getattr(inspect.unwrap(optimise), "__code__", None)
-        self.sources = [*map(os.path.abspath, sources)] or ([code.co_filename] if code else [])
+        self.sources = [*map(os.path.abspath, sources)] or _sources_of(optimise)
+        try:
+            inspect.signature(optimise).bind(ModelProto())
+        except TypeError as error:
+            raise TermirError(f"an optimiser is called with a model alone: {error}") from None
 
     def optimised(self, model: ModelProto, skipped: Sequence[str]) -> ModelProto:
         result = self.optimise(copy := deepcopy(model))
         if not isinstance(result, ModelProto | None):
-            raise TypeError(f"the optimiser gave a {type(result).__name__}, not a model")
+            raise UnsupportedError(f"the optimiser gave a {type(result).__name__}, not a model")
         return result or copy
 
     def call(self, passes: Sequence[str]) -> Call | None:
@@ -251,6 +264,16 @@ class OnnxOptimiser(OnnxTarget):
         path = os.path.abspath(function.__code__.co_filename)
         loader = _LOADER.format(folder=os.path.dirname(path), path=path, name=function.__name__)
         return Call(loader, "optimise(model)")
+
+
+def _sources_of(optimise: Callable[[ModelProto], object]) -> list[str]:
+    if not inspect.isfunction(function := inspect.unwrap(optimise)):
+        return []
+    file = Path(function.__code__.co_filename)
+    modules = filter(None, map(inspect.getmodule, function.__globals__.values()))
+    names = {module.__name__.partition(".")[0] for module in modules} - {"termir"}
+    beside = [file.absolute().with_name(name + end) for name in names for end in ("", ".py")]
+    return [str(file), *sorted(str(path) for path in beside if path.exists())]
 
 
 def _load(path: str) -> ModelProto:
