@@ -87,7 +87,7 @@ def main(seconds=600, folder=None):
         operators = sum(key.startswith("operator") for key in campaign.coverage)
         wrong = sum(signature.kind == "value" for signature in campaign.groups)
         counts = campaign.trials, campaign.verdicts["declined"], operators, len(campaign.lines)
-        print("", name, *counts, len(campaign.groups), wrong, "", sep=" | ")
+        print(f"| {' | '.join(map(str, (name, *counts, len(campaign.groups), wrong)))} |")
     print(f"The findings are in {folder}.")
 
 
