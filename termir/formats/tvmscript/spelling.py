@@ -53,6 +53,8 @@ _RESERVED = frozenset(
 _INLINE_DTYPES = frozenset({"bool", "float16", "float32", "float64"}) | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+_MAX_FLOAT32 = 3.4028234663852886e38
+"""`T.float64` refuses a larger number. Written bare, it is a float64 too."""
 _MAX_EMPTY_ROWS = 1024
 _ATOM = 9
 _INFIX = {
@@ -235,6 +237,8 @@ class Speller:
         if type(term) is PrimValue:
             text = self.size(term.value)
             plain = isinstance(term.value, SizeExpr) or term.dtype == "int64"
+            if term.dtype == "float64" and isinstance(term.value, float):
+                plain = _MAX_FLOAT32 < abs(term.value) < math.inf
             return text if plain else f"T.{term.dtype}({text})"
         if type(term) is ExternFunc:
             return f"R.ExternFunc({quoted(term.symbol)})"

@@ -295,3 +295,8 @@ def test_random_programs_before_and_after_each_pass(tmp_path):
     campaign = Campaign(tmp_path, Job("tvmscript", timeout=120))
     assert [(group.signature, group.reason) for group in campaign.run(trials=60, workers=1)] == []
     assert campaign.verdicts["declined"] < 27
+
+
+@needs_tvm
+def test_a_bound_beyond_the_range_of_float32():
+    agrees(lambda x: [ops.clip(x, -1e300, 1e300)], np.float64([-1e305, 2, 1e305]))
