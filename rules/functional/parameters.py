@@ -18,7 +18,6 @@ from termir.ir import (
     Function,
     GlobalVar,
     SeqExpr,
-    SizeVar,
     Tuple,
     TupleType,
     Type,
@@ -30,7 +29,7 @@ from termir.ir import (
 )
 from termir.passes import Translation, is_straight, module_pass, rebuilt
 from termir.rewrite import staged
-from termir.term import Task, Term, free_vars, trampoline, visitor
+from termir.term import Task, Term, trampoline, visitor
 
 from ..cleanup.bindings import alias, project
 from ..cleanup.dead_code import unused_binding
@@ -49,31 +48,43 @@ MAX_FIELDS = 100_000
 """A tuple type of more tensors than this stays one parameter."""
 
 
-def _tellers(function: Function) -> dict[SizeVar, Var]:
-    """For each size of the function a parameter that tells it; if possible, one that is used."""
-    used = set(free_vars(function.body))
-    params = sorted(function.params, key=lambda param: param not in used)
-    return {size: param for param in params[::-1] for size in sizes_bound_by([param.ty])}
+def _tellers(function: Function) -> dict[Term, list[Var]]:
+    """For each size of the function, the parameters that tell it."""
+    tellers: dict[Term, list[Var]] = defaultdict(list)
+    for param in function.params if function.sizes else ():
+        for size in sizes_bound_by([param.ty]):
+            tellers[size].append(param)
+    return tellers
 
 
 def _needed(module: Module, known: Mapping[str, Function]) -> set[Term]:
-    """All that a result or an effect depends on. An argument is needed only if its parameter is."""
+    """All that a result or an effect depends on. An argument is needed only if its parameter is.
+
+    A size needs one parameter that tells it. That is chosen last, since one may be needed anyway.
+    """
     needed: set[Term] = set()
     stack: list[Term] = [f for name, f in module.functions() if name not in known]
     waiting: dict[Term, list[Term]] = defaultdict(list)
+    tellers: dict[Term, list[list[Var]]] = defaultdict(list)
+    choices: list[list[Var]] = []
 
     def if_needed(var: Term, source: Term) -> None:
         (stack if var in needed else waiting[var]).append(source)
 
     for function in known.values():
         stack += function.body, function.ret_ty
-        for size, param in _tellers(function).items() if function.sizes else ():
-            if_needed(size, param)
-    while stack:
+        for size, params in _tellers(function).items():
+            tellers[size].append(params)
+    while stack or choices:
+        if not stack:
+            params = choices.pop()
+            stack += params[:1] if needed.isdisjoint(params) else ()
+            continue
         if (term := stack.pop()) in needed:
             continue
         needed.add(term)
         stack += waiting.pop(term, ())
+        choices += tellers.get(term, ())
         if type(term) is SeqExpr:
             stack.append(term.body)
             for binding in term.bindings():

@@ -303,6 +303,16 @@ def test_a_parameter_that_is_only_passed_on_is_unused():
     )
 
 
+def test_a_size_is_told_by_a_parameter_that_is_needed_anyway():
+    vector = "Tensor[(n), int32]"
+    caller = "def @main(%x: Tensor[(3), int32]) {{ @f({}) }}".format
+    rewrites(
+        "remove_unused_parameters",
+        f"def @f<n>(%a: {vector}, %b: {vector}) {{ let %dead = %a; %b }}" + caller("%x, -%x"),
+        f"def @f<n>(%b: {vector}) {{ %b }}" + caller("-%x"),
+    )
+
+
 def test_outputs_go_through_several_callers():
     rewrites(
         "remove_unused_outputs",
