@@ -5,10 +5,17 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser
 from collections import Counter
+from functools import partial
 
-from termir.prove import LEMMAS, prove_all
+from termir.prove import LEMMAS, prove_rule
+from termir.prove.errors import TOO_MANY_CASES
+from termir.prove.tensor.language import Tensors
+from termir.prove.verdict import Record
+from termir.rewrite import Rule
+from termir.testing.executors import forked
 
 from .record import (
+    Entry,
     built_in_rules,
     differences,
     fingerprint,
@@ -17,28 +24,34 @@ from .record import (
     write_record,
 )
 
-LIMIT = 15_000_000
-"""Half of the default, since the rules that reach it take most of the time."""
+
+def verdict_on(rule: Rule, entry: Entry) -> Record:
+    """A search that is recorded to run out of budget is not made again: those take longest."""
+    if entry.get("reason") != TOO_MANY_CASES:
+        return prove_rule(rule, examples=0).record()
+    return prove_rule(rule, examples=0, language=Tensors(given_up=TOO_MANY_CASES)).record()
 
 
 def main() -> int:
     parser = ArgumentParser(prog="python -m proofs", description=__doc__)
     parser.add_argument("--write", action="store_true", help="make the record anew")
     parser.add_argument("--quick", action="store_true", help="prove only new and changed rules")
+    parser.add_argument("--retry", action="store_true", help="also those with too many cases")
     parser.add_argument("-v", "--verbose", action="store_true", help="print each verdict")
     parser.add_argument("-j", "--jobs", type=int, help="processes; by default one a core")
     args = parser.parse_args()
 
     rules, recorded = built_in_rules(), read_record()
     found = {key: {"id": key, "fingerprint": fingerprint(rule)} for key, rule in rules.items()}
-    for key, entry in found.items():
-        if args.quick and recorded.get(key, {}).get("fingerprint") == entry["fingerprint"]:
-            entry |= recorded[key]
+    current = {
+        k for k in found if recorded.get(k, {}).get("fingerprint") == found[k]["fingerprint"]
+    }
+    for key in current if args.quick else ():
+        found[key] |= recorded[key]
     due = [key for key, entry in found.items() if "verdict" not in entry]
-    verdicts = prove_all(
-        [rules[key] for key in due], examples=[0] * len(due), limit=LIMIT, jobs=args.jobs
-    )
-    for (record, _), key in zip(verdicts, due):
+    kept = {key: recorded[key] for key in due if key in current and not args.retry}
+    tasks = [partial(verdict_on, rules[key], kept.get(key, {})) for key in due]
+    for record, key in zip(forked(tasks, args.jobs), due):
         found[key] |= record
         if args.write:  # as it goes, so that a run that is stopped can go on with --quick
             write_record({key: entry for key, entry in found.items() if "verdict" in entry})

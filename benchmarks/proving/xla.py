@@ -66,6 +66,7 @@ def statements(dtypes):
     keeps = s[s.length() - t.length() :] == t
     spare = s.length() - t.length()
     first, second = number(x, shape=s), tensor(y, shape=t)
+    swap = (n - 2).range().concat([n - 1, n - 2])
 
     def own(values):
         return values[spare:]
@@ -189,8 +190,9 @@ def statements(dtypes):
                 total(ops.stack([x @ z, y @ w]), axis=0),
             ),
             (
-                number(x, ndim=3) @ tensor(y, ndim=3),
-                permute(permute(y, axes=[0, 2, 1]) @ permute(x, axes=[0, 2, 1]), axes=[0, 2, 1]),
+                number(x, ndim=n) @ tensor(y, ndim=n),
+                permute(permute(y, axes=swap) @ permute(x, axes=swap), axes=swap),
+                n >= 2,
             ),
             (X @ (tensor(y, ndim=2) @ tensor(z, ndim=2)), (x @ y) @ z),
             (
@@ -297,9 +299,9 @@ def statements(dtypes):
             (total(total(A * B, axis=-1), axis=-1), total(x * y, axis=[-2, -1])),
             (total(A, axis=a), ops.squeeze(x, axis=a), s[a] == 1),
             (
-                total(permute(A, axes=a), axis=[i]),
-                ops.squeeze(permute(x, axes=a), axis=[i]),
-                s[a[i]] == 1,
+                total(permute(A, axes=a), axis=b),
+                ops.squeeze(permute(x, axes=a), axis=b),
+                s[a][b] == 1,
             ),
         ],
         "relabel": [
@@ -310,9 +312,11 @@ def statements(dtypes):
             (reverse(A, axes=a), x, s[a] == 1),
             (reverse(reverse(X, axes=a), axes=a), x),
             (
-                reverse(reverse(X, axes=[i, j]), axes=[j, m]),
-                reverse(x, axes=[i, m]),
-                (i >= 0) & (m >= 0) & (i != m),
+                reverse(reverse(A, axes=a), axes=b),
+                lambda x, s, a, b: reverse(
+                    x, axes=[p for p in range(len(s)) if (p in a) != (p in b)]
+                ),
+                (a >= 0) & (b >= 0),
             ),
             (reverse(X + V, axes=a), reverse(x, axes=a) + v),
         ],

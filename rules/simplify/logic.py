@@ -8,7 +8,7 @@ A NaN is neither less than, equal to nor greater than anything, so `not x < y` i
 from __future__ import annotations
 
 from termir import RuleSet, ops, rule, wildcards
-from termir.ir import Constant, Expr, Op, OpFamily, uniform
+from termir.ir import Expr, Op, OpFamily, uniform
 
 from .guards import (
     FALSE,
@@ -102,11 +102,6 @@ def _unchosen_fits(x: Expr, y: Expr, z: Expr, p: Expr) -> bool:
     return fits(y, x) or fits(y, z) or fits(y, p)
 
 
-@rule(where(p, ordered(uniform(1).named(a)), uniform(0).named(b)))
-def where_one_zero(p: Expr, a: Constant, b: Constant) -> Expr | None:
-    return ops.astype(p, dtype=a.data.dtype.name) if fits(a, p) and fits(b, p) else None
-
-
 SELECTIONS = RuleSet(
     rule("where_true", where(uniform(1).named(p), x, y), x, when=_others_fit),
     rule("where_false", where(uniform(0).named(p), y, x), x, when=_others_fit),
@@ -114,7 +109,12 @@ SELECTIONS = RuleSet(
     rule("where_not", where(not_(boolean(p)), x, y), where(p, y, x)),
     rule("where_in_then", where(p, where(p, x, y), z), where(p, x, z), when=_unchosen_fits),
     rule("where_in_else", where(p, x, where(p, y, z)), where(p, x, z), when=_unchosen_fits),
-    where_one_zero,
+    rule(
+        "where_one_zero",
+        where(p, ordered(uniform(1).named(a)), uniform(0).named(b)),
+        ops.astype(p, dtype=a.dtype),
+        when=lambda p, a, b: fits(a, p) and fits(b, p),
+    ),
 )
 
 LOGIC = RuleSet(CONNECTIVES, COMPARISONS, SELECTIONS)

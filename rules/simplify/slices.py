@@ -12,11 +12,9 @@ import numpy as np
 
 from termir import RuleSet, attributes, const, ops, rule, var, wildcards
 from termir.ir import (
-    Attrs,
     Call,
     Constant,
     Expr,
-    Op,
     OpFamily,
     Size,
     SizeVar,
@@ -26,12 +24,12 @@ from termir.ir import (
     tensor,
 )
 from termir.passes import Site
-from termir.rewrite import Pattern
+from termir.rewrite import Formula, Pattern, Rule
 
 from .guards import call_of, in_place_of, real
 
 x, w, k, j, call, attrs = wildcards("x w k j call attrs")
-p, q, u, axis, mode = attributes("p q u axis mode")
+p, q, u, axis, mode, layout = attributes("p q u axis mode layout")
 
 END = 2**63 - 1
 """The end of a slice that runs to the end of any axis."""
@@ -98,6 +96,8 @@ def _examples() -> Iterator[Expr]:
         yield ops.take(ops.expand_dims(data, axis=1), const(0, "int64"), axis=1)
     image = ops.nn.pad(var("image", (1, 2, 3, 3)), pad_width=[0, 0, 0, 0, 1, 0, 2, 1])
     yield ops.nn.conv2d(image, var("weight", (2, 2, 2, 2)), padding=(0, 1), strides=(2, 1))
+    image = ops.nn.pad(var("image", (1, 3, 3, 2)), pad_width=[0, 0, 1, 0, 2, 1, 0, 0])
+    yield ops.nn.conv2d(image, var("weight", (2, 2, 2, 2)), data_layout="NHWC")
 
 
 @rule(sliced(x, "call"), examples=_examples)
@@ -157,27 +157,20 @@ def take_taken(x: Expr, j: Constant, k: Constant, axis: int | None) -> Expr | No
 convolution = OpFamily("f", ops.nn.conv1d, ops.nn.conv2d, ops.nn.conv3d)
 
 
-_PLAIN_LAYOUTS = "NCW", "NWC", "NCHW", "NHWC", "NCDHW", "NDHWC"
-
-
-@rule(
-    convolution(ops.nn.pad(real(x), pad_width=p), w, padding=q, attrs=attrs).named(call),
-    when=p >= 0,
-    examples=_examples,
-)
-def pad_in_convolution(
-    f: Op, x: Expr, w: Expr, p: tuple[int, ...], q: tuple[int, ...], attrs: Attrs, call: Call
-) -> Expr | None:
+def _pad_in_convolution(
+    name: str, layouts: tuple[str, ...], spatial: Formula, others: Formula
+) -> Rule:
     """A convolution pads with 0.0 by itself, but only along its spatial axes."""
-    if attrs["data_layout"] not in _PLAIN_LAYOUTS:
-        return None
-    widths = {
-        name: (p[2 * axis], p[2 * axis + 1]) for axis, name in enumerate(attrs["data_layout"])
-    }
-    if widths.pop("N") != (0, 0) or widths.pop("C") != (0, 0):
-        return None
-    more = [pair[side] for side in (0, 1) for pair in widths.values()]
-    return in_place_of(call, f(x, w, attrs=attrs, padding=[a + b for a, b in zip(q, more)]))
+    padded = ops.nn.pad(real(x), pad_width=p)
+    return rule(
+        name,
+        convolution(padded, w, padding=q, data_layout=layout, attrs=attrs),
+        convolution(
+            x, w, padding=q + spatial[::2].concat(spatial[1::2]), data_layout=layout, attrs=attrs
+        ),
+        when=layout.is_in(layouts) & (others == 0) & (spatial >= 0),
+        examples=_examples,
+    )
 
 
 SLICES = RuleSet(
@@ -200,5 +193,8 @@ SLICES = RuleSet(
         when=(p >= 0) & (q >= 0),
         examples=_examples,
     ),
-    pad_in_convolution,
+    _pad_in_convolution("pad_in_convolution", ("NCW", "NCHW", "NCDHW"), p[4:], p[:4]),
+    _pad_in_convolution(
+        "pad_in_channels_last", ("NWC", "NHWC", "NDHWC"), p[2:-2], p[:2].concat(p[-2:])
+    ),
 )

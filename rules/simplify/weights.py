@@ -46,6 +46,7 @@ x, w, v, k, a, b, cs, layer, attrs = wildcards("x w v k a b cs layer attrs")
 
 inexact = partial(rule, exact=False, examples=examples)
 X, W, V, K, A, B = real(x), constant(w), constant(v), constant(k), constant(a), constant(b)
+_matrices = X, tensor(W, ndim=2)
 
 # Scales
 
@@ -116,7 +117,12 @@ def merge_biases(f: Op, h: Op, x: Expr, a: Constant, b: Constant, ctx: Site) -> 
     return f(x, merge(a, b)) if is_sound else None
 
 
-@rule(gemm(X, W, B, attrs=attrs).single_use().named(layer) * K, exact=False, examples=examples)
+@rule(
+    gemm(*_matrices, B, attrs=attrs).single_use().named(layer) * K,
+    when=b.ndim <= 2,
+    exact=False,
+    examples=examples,
+)
 def scale_gemm(
     layer: Expr, x: Expr, b: Constant, k: Constant, attrs: Attrs, ctx: Site
 ) -> Expr | None:
@@ -129,7 +135,8 @@ def scale_gemm(
 
 
 @rule(
-    additive(gemm(X, W, A, beta=1.0, attrs=attrs).single_use().named(layer), B),
+    additive(gemm(*_matrices, A, beta=1.0, attrs=attrs).single_use().named(layer), B),
+    when=a.ndim <= 2,
     exact=False,
     examples=examples,
 )

@@ -5,6 +5,8 @@ from __future__ import annotations
 from termir.term import TermirError
 from termir.testing.oracle import AnyCounterexample
 
+TOO_MANY_CASES = "it has too many cases"
+
 
 class Unmodelled(TermirError):
     """The prover has no meaning for something, so it can say nothing about it."""

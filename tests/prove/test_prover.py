@@ -1,5 +1,7 @@
 """Verdicts: right rules are proved, and no wrong one is, however narrow its fault."""
 
+import runpy
+
 import numpy as np
 import pytest
 
@@ -44,6 +46,32 @@ def matrix(pattern):
 TRANSPOSES = permute(permute(x, axes=p), axes=q)
 BOOL, X = tensor(x, dtype="bool"), tensor(x, dtype="float32")
 REALS = {"exact": False}
+
+PAIRS = ops.take(ops.reshape(x, s).named(y), 1, axis=-1)
+IN_PAIRS = (y.shape == x.shape[:-1].concat([x.shape[-1] // 2, 2])) & (x.shape[-1] % 2 == 0)
+VECTOR = tensor(constant(c), ndim=1, dtype="int64")
+
+
+def moves_only_ones(shape, axes):
+    moved = [axis for axis in axes if shape[axis] != 1]
+    return moved == sorted(moved)
+
+
+def keeps_sizes(shape, axes):
+    return [shape[axis] for axis in axes] == list(shape)
+
+
+def flat_if(test):
+    return lambda x, p: ops.flatten(x) if test(x.ty.shape, p) else None
+
+
+def counts_up(start):
+    def guard(x, c):
+        size = len(c.data)
+        return x.ty.shape[0] == size + start and np.array_equal(c.data, np.arange(size))
+
+    return guard
+
 
 RIGHT = {
     "one": (x * 1, x, {}),
@@ -92,6 +120,20 @@ RIGHT = {
         REALS,
     ),
     "softmax": (ops.exp(x) / ops.sum(ops.exp(x), -1, True), ops.nn.softmax(x), REALS),
+    "a list that is only joined": (
+        ops.concat([*s, ops.concat([x, *t], axis=p)], axis=p),
+        ops.concat([*s, x, *t], axis=p),
+        {},
+    ),
+    "a bias as a vector": (
+        X + constant(c),
+        x + ops.flatten(c),
+        {"when": (c.shape[:-1] == 1) & (c.ndim <= x.ndim) & (c.ndim > 0)},
+    ),
+    "a transposition of ones": (ops.flatten(permute(x, axes=p)), flat_if(moves_only_ones), {}),
+    "pairs of features": (PAIRS, ops.strided_slice(x, [-1], [1], [2**62], [2]), {"when": IN_PAIRS}),
+    "every position": (ops.take(x, VECTOR, axis=0), x, {"when": counts_up(0)}),
+    "a remainder": (ops.mod(ops.mod(x, y), y), ops.mod(x, y), {"when": integer}),
     "two roots": (together(ops.negative(-X), x * 1), together(x, x), {}),
 }
 
@@ -150,6 +192,30 @@ NARROW = {
     "a zero divisor": (X * y, (x * y * y) / y, REALS),
     "a branch that is not taken": (ops.where(x > 0, ops.log(x), 0), ops.log(x), REALS),
     "an empty sum": (ops.mean(matrix(X), 1) * 0, ops.sum(x, 1) * 0 + 1, REALS),
+    "a symbolic size that is 0": (
+        ops.size(tensor(x, ndim=1)) > 0,
+        lambda: const(True),
+        {"when": lambda x: bool(x.ty.shape[0])},
+    ),
+    "a transposition of equal sizes": (ops.flatten(permute(x, axes=p)), flat_if(keeps_sizes), {}),
+    "a bias along the first axis": (
+        matrix(X) + matrix(constant(c)),
+        x + ops.flatten(c),
+        {"when": c.shape[1:] == 1},
+    ),
+    "the other feature": (PAIRS, ops.strided_slice(x, [-1], [0], [2**62], [2]), {"when": IN_PAIRS}),
+    "all but the last position": (ops.take(x, VECTOR, axis=0), x, {"when": counts_up(1)}),
+    "two remainders": (ops.mod(ops.floor_mod(X, y), y), ops.mod(x, y), REALS),
+    "one way to split operands": (
+        ops.subtract(*s, *t),
+        ops.subtract(*t, *s),
+        {"when": lambda: True},
+    ),
+    "one of two tests": (
+        (tensor(x, dtype="int8") + y) - y,
+        x,
+        {"when": lambda x, y: y.ty.ndim == 0 or y.ty.ndim == 1 == x.ty.ndim},
+    ),
     "a constant too far off": (x * ops.sigmoid(x * 1.702), ops.nn.gelu(x), {"within": 1e-6}),
 }
 
@@ -206,6 +272,15 @@ def test_a_source_that_has_changed_is_not_trusted(tmp_path):
     assert by_z3(X * 2, doubled_unless(names["guard"])).verdict != "proved"
 
 
+def test_a_source_that_is_edited_between_proofs_is_still_followed(tmp_path):
+    path = tmp_path / "guard.py"
+    path.write_text("guard = lambda c: not c.ty.ndim and c.data == 1\n")
+    when = runpy.run_path(str(path))["guard"]
+    assert by_z3(X * constant(c), x, when=when).verdict == "proved"
+    path.write_text("")
+    assert by_z3(constant(c) * X, x, when=lambda c: when(c) and when(c)).verdict == "proved"
+
+
 @pytest.mark.parametrize("pair", RULES[::4], ids=lambda pair: pair.wrong.name)
 def test_a_rule_of_the_benchmark_is_not_proved_even_without_tests(pair):
     assert prove_rule(pair.wrong, examples=0, limit=3_000_000).verdict != "proved"
@@ -223,6 +298,7 @@ def by_a_loop(x, p, q):
     [
         (TRANSPOSES, by_a_loop, ("rank",), "rank up to 4"),
         (-ops.concat([*x]), lambda x: ops.concat([-part for part in x]), ("operands",), "up to 3"),
+        (ops.stack([X, *s]), ops.stack([x * 1, *s]), ("operands",), "up to 3"),
         (ops.abs(tensor(x, dtype={"complex64", "int8"}) * 1), ops.abs(x), ("dtypes",), "complex64"),
     ],
 )

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
 from .logic import (
+    And,
     Bool,
     Condition,
+    Every,
     Ints,
     Largest,
+    Not,
     Pick,
     Vector,
+    both,
     conjuncts,
+    every,
     inside,
+    negated,
     same,
     substitute,
     variable,
@@ -40,6 +48,22 @@ def proves(claim: Bool, facts: Facts) -> bool:
 
 def is_possible(condition: Bool, facts: Facts) -> bool:
     return path().solver.is_possible(condition, facts)
+
+
+@lru_cache(maxsize=1 << 14)
+def without(is_dropped: Callable[[str], bool], condition: Bool, is_assumed: bool = True) -> Bool:
+    """A consequence of a condition that is free of some variables; or if it is not assumed, a
+    premise."""
+    if isinstance(condition, bool) or not any(map(is_dropped, condition.free)):
+        return condition
+    match condition:
+        case And(parts):
+            return both(*[without(is_dropped, part, is_assumed) for part in parts])
+        case Not(part):
+            return negated(without(is_dropped, part, not is_assumed))
+        case Every(length) if not any(map(is_dropped, length.free)):
+            return every(length, lambda a: without(is_dropped, condition.at(a), is_assumed))
+    return is_assumed
 
 
 def settled(value: T, facts: Facts) -> T:

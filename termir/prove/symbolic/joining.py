@@ -59,7 +59,7 @@ def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | N
         groups: dict[Hashable, tuple[_Outcome[T], list[State]]] = {}
         with path().restoring(), path().hastily():
             for outcome in () if test in path().unjoined else path().each(partial(_attempted, run)):
-                result = type(outcome.error) if outcome.error else key(outcome.value())
+                result = key(outcome.value()) if outcome.error is None else _text(outcome.error)
                 if result is None:
                     path().unjoined.add(test)
                     break
@@ -75,6 +75,10 @@ def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | N
         return run()
     outcome, path().state = case
     return outcome.value()
+
+
+def _text(error: Exception) -> Hashable:
+    return type(error), *[part for part in error.args if isinstance(part, str)]
 
 
 def _can_occur(before: State, state: State) -> bool:

@@ -25,7 +25,7 @@ from typing import (
 
 from pyrsistent import PMap, pmap
 
-from ..errors import OutOfBudget
+from ..errors import TOO_MANY_CASES, OutOfBudget
 from .logic import (
     Bool,
     Condition,
@@ -41,6 +41,7 @@ from .logic import (
 )
 from .nodes import free_in
 from .solver import Solver
+from .vectors import PADDED
 
 T = TypeVar("T")
 
@@ -110,11 +111,12 @@ class Path:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        token = _CURRENT.set(self)
+        token, padded = _CURRENT.set(self), PADDED.set(set())
         try:
             yield
         finally:
             _CURRENT.reset(token)
+            PADDED.reset(padded)
 
     def each(self, run: Callable[[], T]) -> Iterator[T]:
         """The result of each way to run a function. While one is used, the state is its own."""
@@ -166,7 +168,7 @@ class Path:
         if self._step == len(self._script):
             found = options() or self.abandon()
             if len(found) > 1 and sum(len(f.options) > 1 for f in self._script) == _MOST_CHOICES:
-                raise OutOfBudget("it has too many cases")
+                raise OutOfBudget(TOO_MANY_CASES)
             self._script.append(_Fork(0, found))
         fork = self._script[self._step]
         self._step += 1

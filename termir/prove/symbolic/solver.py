@@ -8,7 +8,7 @@ from operator import mul
 
 import z3
 
-from ..errors import OutOfBudget
+from ..errors import TOO_MANY_CASES, OutOfBudget
 from .logic import (
     And,
     Bool,
@@ -85,7 +85,7 @@ class Solver:
         """Count work toward the proof's budget, in which one fact of a question is 1."""
         self._work += work
         if self._work > max(self.limit, LIMIT // 2) // _STEPS_A_FACT:
-            raise OutOfBudget("it has too many cases")
+            raise OutOfBudget(TOO_MANY_CASES)
 
     def is_possible(self, condition: Bool, facts: Sequence[Condition]) -> bool:
         """False only if the condition contradicts the facts."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache, reduce
-from weakref import WeakSet
 
 from .logic import (
     Bool,
@@ -42,13 +42,14 @@ def at(items: Ints, position: Int) -> Int:
     return reduce(lambda rest, k: pick(same(position, k), items[k], rest), places, items[-1])
 
 
-_PADDED: WeakSet[Vector] = WeakSet()
+PADDED: ContextVar[set[Vector]] = ContextVar("padded")
+"""What `padded` has made in this proof. No proof may depend on those before it."""
 
 
 def from_back(items: Ints, distance: Int) -> Int:
     """The item that has `distance` others after it, or 1 if the list is too short."""
     count = length(items)
-    is_padded = isinstance(items, Vector) and items in _PADDED
+    is_padded = isinstance(items, Vector) and items in PADDED.get()
     return pick(is_padded or less(distance, count), at(items, count - 1 - distance), 1)
 
 
@@ -56,7 +57,7 @@ def padded(count: Int, item: Callable[[Int], Int]) -> Ints:
     """A list by the distance from its end, from a function that is 1 beyond its front."""
     items = vector(count, lambda a: item(count - 1 - a))
     if isinstance(items, Vector):
-        _PADDED.add(items)
+        PADDED.get().add(items)
     return items
 
 

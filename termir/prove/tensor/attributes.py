@@ -26,13 +26,14 @@ from ..symbolic.logic import (
 from ..symbolic.paths import NotUniform, path
 from ..tracing.standins import Raised, Unknown, condition_of
 from ..tracing.tracer import operate, outcome
-from .calls import as_data, as_python, as_seen
+from .calls import as_seen
 from .elements import Read
 from .graph import value_of
 from .meanings import BUILT_IN
 from .pinning import Extent
 from .tensors import AnyRank
 from .terms import Term, kind_of
+from .values import as_data, as_python
 
 DTYPES = [d for d in (*dtypes.ORDINARY, *dtypes.UNUSUAL) if hasattr(np, d) or hasattr(ml_dtypes, d)]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import NamedTuple
@@ -19,9 +19,6 @@ from termir.ir import (
     Op,
     PrimValue,
     ShapeExpr,
-    Size,
-    SizeOp,
-    SizeVar,
     TensorType,
     Tuple,
     TupleGetItem,
@@ -34,89 +31,44 @@ from termir.ir import (
 )
 
 from ..errors import Unmodelled
-from ..symbolic import logic, vectors
+from ..symbolic import vectors
 from ..symbolic.joining import once
 from ..symbolic.logic import (
-    Int,
     Integer,
     Ints,
     Vector,
-    at_most,
     both,
     negated,
     same,
-    variable,
 )
 from ..symbolic.paths import path
 from ..tracing import builtins, sequences, standins
 from ..tracing.sequences import Items
-from ..tracing.standins import Name, Number, Raised, StandIn, Truth, Unknown, number
+from ..tracing.standins import Raised, StandIn, Unknown
 from ..tracing.tracer import model, outcome
 from .arrays import Array
-from .elements import Element, converted, counted, literal
-from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table, tensor_of, value_of
+from .elements import counted, literal
+from .graph import Applied, Data, Field, Filled, Group, Symbolic, Table, tensor_of, value_of
 from .meanings.onnx import CARRIED
 from .meanings.reshapes import filled_in
 from .tensors import AnyRank, Elementwise, Tensor, Undefined
 from .terms import Attributes, Term, Type, kind_of, numbers_of, reads
-
-# From Python's values to symbolic ones, and back
-
-
-def as_data(value: object) -> object:
-    """An attribute, or an operand that is no tensor."""
-    if isinstance(value, Number):
-        return None if path().decide(value.is_none) else value.value
-    if isinstance(value, Items):
-        numbers, kinds = builtins.numbers_in(sequences.completed(value, tuple))
-        path().insist(vectors.each(lambda kind: at_most(0, kind), kinds))
-        return numbers
-    if isinstance(value, (tuple, list, range)):
-        return tuple(map(as_data, value))
-    if isinstance(value, (np.ndarray, np.generic)):
-        return as_data(value.tolist())
-    if isinstance(value, Array) and value.is_python_:
-        return value.tensor_[()] if value.tensor_.dtype == "float64" else value.integer_()
-    if isinstance(value, float):
-        return literal(value, "float64")
-    if isinstance(value, (Name, Truth)):
-        return value.name if isinstance(value, Name) else bool(value)
-    if isinstance(value, (SizeVar, SizeOp)):
-        return size_of(value)
-    if isinstance(value, (StandIn, Expr)):
-        raise Unmodelled((value if isinstance(value, Unknown) else Unknown()).reason_)
-    return value
+from .values import as_data, as_python, data_of, is_scalar, scalar
 
 
-def as_python(name: str, value: object) -> object:
-    """An attribute as Python sees it."""
-    if isinstance(value, Integer):
-        return number(value)
-    if isinstance(value, Vector):
-        return sequences.of_integers(value)
-    if isinstance(value, tuple):
-        return tuple([as_python(name, part) for part in value])
-    if isinstance(value, Element):
-        return Array.of_float(value)
-    return standins.name(value, name.endswith("layout")) if isinstance(value, str) else value
+def as_term(value: object) -> Symbolic:
+    """What Python gives where a term is due."""
+    if isinstance(value, Term) or (isinstance(value, Array) and not value.is_python_):
+        return value.term_
+    if isinstance(value, (np.ndarray, np.generic, Expr)):
+        return lifted(value if isinstance(value, Expr) else const(value), {})
+    if isinstance(value, (tuple, list)) and any(map(_is_tensor, value)):
+        return Group(tuple(map(as_term, value)))
+    return data_of(value, False)
 
 
-def size_of(size: Size) -> Int:
-    """A size of the IR."""
-    if isinstance(size, SizeVar):
-        path().assume(at_most(0, found := variable(f"sizes:{size.order}")))
-        return found
-    if isinstance(size, SizeOp) and size.op in SIZE_OPERATIONS:
-        return SIZE_OPERATIONS[size.op](*map(size_of, size.args))
-    if not isinstance(size, int):
-        raise Unmodelled(f"the size {size} is not modelled")
-    return size
-
-
-SIZE_OPERATIONS: dict[str, Callable[..., Int]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")},
-    **{"floormod": operator.mod, "min": logic.smaller, "max": logic.larger},
-}
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, (Term, Expr)) or (isinstance(value, Array) and not value.is_python_)
 
 
 def lifted(term: Expr, inputs: Mapping[Var, Symbolic], is_given: bool = False) -> Symbolic:
@@ -127,7 +79,7 @@ def lifted(term: Expr, inputs: Mapping[Var, Symbolic], is_given: bool = False) -
         case Constant():
             return Table(term)
         case PrimValue() | ShapeExpr() | Tuple() if _is_literal(term):
-            return _data(static_value(term), isinstance(term, ShapeExpr))
+            return data_of(static_value(term), isinstance(term, ShapeExpr))
         case Tuple(fields):
             return Group(tuple([lifted(field, inputs, is_given) for field in fields]))
         case TupleGetItem(value, index):
@@ -142,63 +94,6 @@ def lifted(term: Expr, inputs: Mapping[Var, Symbolic], is_given: bool = False) -
 
 def _is_literal(term: Expr) -> bool:
     return not isinstance(term, Tuple) or all(isinstance(f, PrimValue) for f in term.fields)
-
-
-def _data(value: object, is_shape: bool) -> Data:
-    data = as_data(value)
-    if isinstance(data, tuple) and all(isinstance(item, (int, Integer)) for item in data):
-        return Data(data, is_shape)
-    if isinstance(data, (int, Integer, Vector, Element)):
-        return Data(data, is_shape)
-    raise Unmodelled("an operand is neither a tensor nor made of numbers")
-
-
-def as_term(value: object) -> Symbolic:
-    """What Python gives where a term is due."""
-    if isinstance(value, Term) or (isinstance(value, Array) and not value.is_python_):
-        return value.term_
-    if isinstance(value, (np.ndarray, np.generic, Expr)):
-        return lifted(value if isinstance(value, Expr) else const(value), {})
-    if isinstance(value, (tuple, list)) and any(map(_is_tensor, value)):
-        return Group(tuple(map(as_term, value)))
-    return _data(value, False)
-
-
-def _is_tensor(value: object) -> bool:
-    return isinstance(value, (Term, Expr)) or (isinstance(value, Array) and not value.is_python_)
-
-
-def is_scalar(value: object) -> bool:
-    return isinstance(value, (int, float, Number)) or (
-        isinstance(value, Array) and value.is_python_
-    )
-
-
-def scalar(value: object, dtype: str | None) -> Symbolic:
-    """What `const` makes of one of Python's numbers."""
-    if isinstance(value, (int, float)):
-        dtype = dtype or const(value).ty.dtype or ""
-        if not path().test(dtype, partial(_holds, value)):
-            raise Raised
-        return Filled(literal(value, dtype), ())
-    if isinstance(value, Number):
-        return Filled(counted(dtype or "int32", value.integer()), ())
-    if not isinstance(value, Array):
-        raise Unmodelled("a constant is made in a way that is not followed")
-    element = value.tensor_[()]
-    dtype = dtype or ("float32" if element.dtype == "float64" else "int32")
-    return Filled(converted(element, dtype), ())
-
-
-def _holds(value: float, dtype: str) -> bool:
-    try:
-        const(value, dtype)
-    except TypeCheckError:
-        return False
-    return True
-
-
-# Calls
 
 
 def applied(
@@ -326,7 +221,7 @@ def _(x: object, shape: object) -> object:
 def _operand(op: Op, position: int, operands: Sequence[object]) -> Symbolic:
     value, sort = operands[position], op.operand(position).sort
     if sort == "ShapeType" and sequences.is_listed(value):
-        return _data(value, True)
+        return data_of(value, True)
     if sort != "TensorType" or not is_scalar(value):
         return as_term(value)
     dtype = None
@@ -391,7 +286,7 @@ def _is_complete(values: Sequence[object]) -> bool:
 model(as_expr)(
     lambda value: value if isinstance(value, Term) else Term(as_term(value), view="complete")
 )
-model(ShapeExpr)(lambda values: Term(_data(values, True), ShapeExpr))
+model(ShapeExpr)(lambda values: Term(data_of(values, True), ShapeExpr))
 
 
 @model(const)
@@ -465,15 +360,3 @@ def _static(term: object) -> object:
     if term.view_ != "complete" and not term.is_a_(Tuple, ShapeExpr, PrimValue):
         return Unknown()
     return numbers_of(term)
-
-
-def input_for(var: Var, number: int) -> Input:
-    """A variable of the IR. Where its type says nothing of a size, that may be any."""
-    ty, name = var.ty, f"{var.name}.{number}"
-    if not isinstance(ty, TensorType) or ty.shape is None or ty.dtype is None:
-        raise Unmodelled(f"a variable of type {ty} is not modelled")
-    shape = [
-        variable(f"sizes:{name}", a) if s is None else size_of(s) for a, s in enumerate(ty.shape)
-    ]
-    path().assume(both(*[at_most(0, size) for size in shape]))
-    return Input(name, ty.dtype, tuple(shape), False)

@@ -32,11 +32,11 @@ from ..tracing.standins import Raised, Unknown, as_number
 from ..tracing.tracer import model, operate
 from .arrays import Array
 from .attributes import canonical
-from .calls import SIZE_OPERATIONS, as_data
 from .graph import Applied
 from .reals import IS_IDEAL
 from .tensors import Result, Tensor, Undefined
 from .terms import Attributes, Term, Type, said, size_kind
+from .values import SIZE_OPERATIONS, as_data
 
 
 def _relation(claim: Callable[[Int, Int], Bool], a: object, b: object) -> object:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from termir.ir import Expr, Var
 from termir.ir.patterns import CallPattern
@@ -19,15 +20,19 @@ from ..symbolic.paths import Limit, Path, path
 from ..symbolic.solver import Solver
 from ..verdict import Proof
 from .audit import check_meaning
-from .calls import input_for, lifted
+from .calls import lifted
 from .meanings import BUILT_IN
 from .proof import Attempt
+from .values import input_for
 
 _INSTANCES = 12
 _NEVER_FIRES = "it never fires"
 
 
-class Tensors:
+class Tensors(NamedTuple):
+    given_up: str = ""
+    """If there is one, the reason to prove rules only on instances."""
+
     def takes(self, rule: Rule) -> bool:
         """Whether its left side is an expression, and not a binding, a function or anything at
         all."""
@@ -35,6 +40,8 @@ class Tensors:
 
     def prove(self, rule: Rule, limit: int) -> Proof:
         try:
+            if self.given_up:
+                raise Unmodelled(self.given_up)
             return _proved(rule, limit, Attempt.prove_all)
         except Unmodelled as error:
             if error.message == _NEVER_FIRES or "Z3 gave up" in error.message:

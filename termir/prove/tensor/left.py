@@ -32,7 +32,15 @@ from termir.ir.patterns import (
     spells,
 )
 from termir.passes import Several
-from termir.rewrite import Alternatives, Exact, Guarded, Named, Pattern, Wildcard, parameters_of
+from termir.rewrite import (
+    Alternatives,
+    Exact,
+    Guarded,
+    Named,
+    Pattern,
+    Rule,
+    Wildcard,
+)
 from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Rest
 from termir.sweep.together import Together
 
@@ -51,10 +59,6 @@ from ..symbolic.logic import (
     vector,
 )
 from ..symbolic.paths import path
-from ..tracing import sequences
-from ..tracing.standins import Unknown
-from ..tracing.tracer import operate, outcome
-from .arrays import Array
 from .attributes import (
     DTYPES,
     any_attribute,
@@ -65,13 +69,16 @@ from .attributes import (
     is_canonical,
     respelled,
 )
-from .calls import Respelled, applied, as_data, as_python, lifted
+from .bindings import Bindings, same_data
+from .calls import Respelled, applied, lifted
 from .elements import Element, literal
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
+from .lists import only_joined
 from .meanings import BUILT_IN
 from .pinning import Extent
 from .tensors import AnyRank, Tensor
-from .terms import Attributes, Site, Term, integers, numbers_of, said, size_kind
+from .terms import Attributes, Term, integers, numbers_of, said, size_kind
+from .values import as_data, as_python
 
 MOST_ITEMS = 3
 """How many operands a `*xs` is tried with, and how many roots `several` is."""
@@ -79,13 +86,13 @@ MOST_ITEMS = 3
 _ANY = Wildcard("_")
 
 
-class Matcher:
+class Matcher(Bindings):
     """Makes up a term that a pattern matches, and keeps a stand-in for each wildcard."""
 
-    def __init__(self, root: Pattern) -> None:
-        self.bound: dict[str, object] = dict.fromkeys(root.names())
-        self._assigned: set[str] = set()
-        self._is_ordinary = not asks_for_unusual(root)
+    def __init__(self, rule: Rule) -> None:
+        super().__init__(rule.lhs)
+        self._is_ordinary = not asks_for_unusual(rule.lhs)
+        self._joined = only_joined(rule)
 
     def side(self, pattern: Pattern) -> Symbolic:
         if isinstance(pattern, Several):
@@ -108,19 +115,6 @@ class Matcher:
         for name in self.bound.keys() - set(pattern.shared):
             self.bound[name] = tuple([match[name] for match in matches])
         return Group(tuple(roots))
-
-    def bind(self, name: str, value: object) -> None:
-        """A wildcard that is met again must have the same value."""
-        if name in self._assigned:
-            old = self.bound[name]
-            if old is not value:
-                insist(Site().same(old, value) if isinstance(old, Term) else _same_data(old, value))
-        elif name != "_":
-            self.bound[name] = value
-            self._assigned.add(name)
-
-    def known(self, pattern: Pattern | None) -> bool:
-        return isinstance(pattern, Wildcard) and pattern.name in self._assigned
 
     # Terms
 
@@ -167,10 +161,6 @@ class Matcher:
             case NodePattern():
                 return Term(self._node(pattern, sort), pattern.kind if is_root else None)
         raise Unmodelled(f"the pattern {pattern!r} is not modelled")
-
-    def _guard(self, pattern: Guarded, value: object) -> None:
-        context = {"ctx": Site()} if "ctx" in parameters_of(pattern.condition) else {}
-        insist(outcome(pattern.condition, value, **context))
 
     def _leaf(self, hint: str, sort: object, kind: type | None, rank: int | None = None) -> Term:
         if get_origin(sort) in (Union, UnionType):
@@ -251,20 +241,7 @@ class Matcher:
             parts = (Rest(pattern),)
         elif not isinstance(pattern, ListPattern):
             raise Unmodelled(f"the pattern {pattern!r} is not modelled")
-        rests = sum(isinstance(part, Rest) for part in parts)
-        if rests and sorts is None:
-            path().limit("operands", f"lists of up to {MOST_ITEMS}")
-        spare = (
-            max(MOST_ITEMS + rests - len(parts), 1)
-            if sorts is None
-            else len(sorts) + rests - len(parts)
-        )
-        splits = [
-            s
-            for s in product(range(spare + 1), repeat=rests)
-            if sum(s) == spare or (sorts is None and sum(s) < spare)
-        ]
-        counts = iter(path().choose(splits if rests or sorts is None or not spare else []))
+        counts = iter(path().choose(self._lengths(parts, None if sorts is None else len(sorts))))
         found: list[Term] = []
         for part in parts:
             start = len(found)
@@ -274,53 +251,19 @@ class Matcher:
                 self.bind(part.wildcard.name, tuple(found[start:]))
         return found
 
-    # Data
-
-    def data(self, pattern: Pattern, value: object) -> None:
-        """Require a pattern to match an attribute, a size or a list of sizes."""
-        match pattern:
-            case Wildcard(name=name):
-                self.bind(name, value)
-            case Exact():
-                insist(_same_data(value, pattern.value))
-            case Named():
-                self.data(pattern.inner, value)
-                self.bind(pattern.wildcard.name, value)
-            case Guarded():
-                self.data(pattern.inner, value)
-                self._guard(pattern, value)
-            case Alternatives(options=options) if all(isinstance(o, Exact) for o in options):
-                insist(
-                    operate("contains", [o.value for o in options if isinstance(o, Exact)], value)
-                )
-            case Alternatives():
-                self.data(path().choose(pattern.options), value)
-            case ListPattern() if isinstance(value, (tuple, sequences.Items)):
-                self._items(pattern.items, value)
-            case ListPattern():
-                path().abandon()
-            case _:
-                raise Unmodelled(f"the pattern {pattern!r} is not modelled")
-
-    def _items(self, parts: Sequence[Pattern], values: sequences.Listed) -> None:
-        rests = [position for position, part in enumerate(parts) if isinstance(part, Rest)]
-        if len(rests) > 1:
-            raise Unmodelled("a list of sizes has more than one `*xs`")
-        count, cut = sequences.length(values), rests[0] if rests else len(parts)
-        path().insist(at_most(len(parts) - 1, count) if rests else same(count, len(parts)))
-        for position, part in enumerate(parts):
-            if isinstance(part, Rest):
-                middle = sequences.sequence(
-                    count + 1 - len(parts), lambda a: sequences.at(values, a + cut)
-                )
-                self.bind(part.wildcard.name, middle)
-            else:
-                self.data(
-                    part,
-                    sequences.at(
-                        values, position if position < cut else count + position - len(parts)
-                    ),
-                )
+    def _lengths(self, parts: Sequence[Pattern], count: int | None) -> list[tuple[int, ...]]:
+        """How many items each `*xs` may stand for, in a list of `count` if that is given."""
+        names = [part.wildcard.name for part in parts if isinstance(part, Rest)]
+        fixed = len(parts) - len(names)
+        if count is not None:
+            return [
+                s for s in product(range(count + 1), repeat=len(names)) if sum(s) + fixed == count
+            ]
+        if self._joined.issuperset(names):
+            return list(product(range(2), repeat=len(names)))
+        path().limit("operands", f"lists of up to {MOST_ITEMS}")
+        spare = max(MOST_ITEMS - fixed, 1)
+        return [s for s in product(range(spare + 1), repeat=len(names)) if sum(s) <= spare]
 
     # Calls
 
@@ -391,7 +334,7 @@ class Matcher:
             wanted = canonical(op, terms, seen | pattern.fixed_attrs(op))
             seen = canonical(op, terms, seen)
             for name in fixed:
-                insist(_same_data(seen[name], wanted[name]))
+                insist(same_data(seen[name], wanted[name]))
         elif not is_spelled:
             open_names = [name for name in pattern.attrs if name not in fixed]
             path().insist(is_canonical(op, terms, attrs, open_names))
@@ -427,12 +370,3 @@ def _is_spelled(number: float, dtype: str) -> bool:
         return spells(number, literal(number, dtype).value(dtype).flat[0])
     except OverflowError:
         return False
-
-
-def _same_data(a: object, b: object) -> object:
-    """Patterns compare floats by their bits."""
-    if isinstance(a, Array) or isinstance(b, Array):
-        return Unknown()
-    if isinstance(a, tuple) and any(isinstance(part, Term) for part in a):
-        return Unknown()
-    return Unknown() if isinstance(a, Attributes) else operate("eq", a, b)

@@ -15,7 +15,7 @@ from termir.rewrite import Rule
 
 from ..errors import OutOfBudget, Refuted, Unmodelled
 from ..symbolic import vectors
-from ..symbolic.facts import given, proves
+from ..symbolic.facts import given, proves, without
 from ..symbolic.logic import (
     Bool,
     Condition,
@@ -30,9 +30,8 @@ from ..symbolic.logic import (
     variable,
     vector,
 )
-from ..symbolic.nodes import free_in, replaced, subnodes
+from ..symbolic.nodes import replaced, subnodes
 from ..symbolic.paths import NotUniform, path
-from ..symbolic.solver import related
 from ..tracing.standins import Raised
 from .arrays import Fact
 from .calls import attributes_of, inferred
@@ -45,12 +44,12 @@ from .reals import IS_IDEAL, TRUE, as_claimed, definedness
 from .right import require_guard, right_side
 from .scalars import Claim
 from .tensors import Tensor, Undefined, Value
-from .terms import Alias, Term, are_numbers, integers, kind_of, said
+from .terms import Alias, Term, are_numbers, integers, is_about_types, kind_of, said
 from .witness import counterexample
 
 T = TypeVar("T")
 
-_MOST_DOUBTS, _MOST_TYPED, _MOST_TYPINGS = 6, 2, 12
+_MOST_DOUBTS, _MOST_TYPED, _MOST_TYPINGS = 6, 2, 8
 _FEW_AXES = 4
 """A rank that is sure to be no larger is tried case by case, which is quicker."""
 
@@ -84,7 +83,8 @@ class Attempt:
         self.operators: dict[Op, None] = {}
         self._doubts = 0
         self._typed: Counter[frozenset[Op]] = Counter()
-        self._unguarded: dict[Hashable, bool] = {}
+        self._ignores_guard = self._ignores_types = True
+        """Whether the cases so far were proved without these."""
         self._proved: dict[Hashable, list[frozenset[Condition]]] = {}
 
     def prove_all(self) -> None:
@@ -104,47 +104,56 @@ class Attempt:
         self.finish()
 
     def _matched(self) -> tuple[Symbolic, Mapping[str, object]]:
-        left = (matcher := Matcher(self.rule.lhs)).side(self.rule.lhs)
+        left = (matcher := Matcher(self.rule)).side(self.rule.lhs)
         path().insist_on_facts()
         return left, matcher.bound
 
     def _prove_match(self, left: Symbolic, bound: Mapping[str, object]) -> None:
         guard = partial(require_guard, self.rule, bound)
-        if self._holds_unguarded(left, bound):
-            self.firings = self.firings or int(any(True for _ in _firings(guard)))
-            return
-        for _ in _firings(guard):
+        is_settled = self._holds_unguarded(left, bound)
+        for _ in () if is_settled and self.firings else _firings(guard):
             for right in _firings(partial(right_side, self.rule, left, bound)):
-                self._prove_once(left, right)
+                if not is_settled:
+                    self._prove_once(left, right)
+                if not self.firings and (is_settled or self._ignores_types):
+                    self.firings = len(path().explore(path().insist_on_facts))
+                if is_settled and self.firings:
+                    return
 
     def _prove_once(self, left: Symbolic, right: Symbolic) -> None:
-        """Many cases differ only in what a type says, or in what `ctx` does."""
+        """Most cases differ only in what types say or `ctx` does, and need neither."""
         state = path().state
-        names = free_in((left, right, tuple([n.mask for n in state.notes if isinstance(n, Fact)])))
-        facts = frozenset(related(state.facts, names))
-        proved = self._proved.setdefault((left, right, state.options, state.notes), [])
-        if not any(weaker <= facts for weaker in proved):
+        if self._ignores_types:
+            facts = given((), both(*[without(is_about_types, fact) for fact in state.facts]))
+            proved = self._proved.setdefault((left, right, state.options, state.notes), [])
+            if any(weaker.issubset(facts) for weaker in proved):
+                return
+            with path().restoring():
+                path().update(facts=facts)
+                self._ignores_types = self._holds(left, lambda: right)
+            proved += [frozenset(facts)] if self._ignores_types else []
+        if not self._ignores_types:
             path().explore(partial(self.prove, left, right))
-            proved.append(facts)
 
     def _holds_unguarded(self, left: Symbolic, bound: Mapping[str, object]) -> bool:
         """Many a guard only says whether an equation is worth using, and has many cases."""
-        if self.rule.when is None or not self.rule.is_equation:
+        if self.rule.when is None or not self.rule.is_equation or not self._ignores_guard:
             return False
+        self._ignores_guard = self._holds(left, partial(right_side, self.rule, left, bound))
+        return self._ignores_guard
 
-        def run() -> None:
-            with suppress(Raised):
-                if self._doubt(*self._prepared(left, right_side(self.rule, left, bound)), False):
-                    raise Unmodelled("it needs its guard")
+    def _holds(self, left: Symbolic, right: Callable[[], Symbolic]) -> bool:
+        """Whether a case is proved as it stands, with no new limit."""
+        limits = dict(path().limits)
 
-        state, limits = path().state, dict(path().limits)
-        key = left, state.facts, state.options, state.notes
-        if key not in self._unguarded:
-            self._unguarded[key] = False
-            with suppress(Unmodelled):
-                self._unguarded[key] = bool(path().explore(run)) and path().limits == limits
-            path().limits = limits
-        return self._unguarded[key]
+        def run() -> Doubt | None:
+            return self._doubt(*self._prepared(left, right()), False)
+
+        with suppress(Unmodelled, _TooCoarse), path().restoring():
+            if not any(_firings(run)) and path().limits == limits:
+                return True
+        path().limits = limits
+        return False
 
     def _prepared(self, left: Symbolic, right: Symbolic) -> tuple[Symbolic, Symbolic]:
         for note in path().state.notes:

@@ -18,9 +18,10 @@ from ..tracing.standins import Unknown
 from ..tracing.tracer import outcome
 from . import formulas
 from .attributes import insist
-from .calls import as_term, is_scalar, scalar
+from .calls import as_term
 from .graph import Group, Symbolic, tensor_of
 from .terms import Site
+from .values import is_scalar, scalar
 
 
 def require_guard(rule: Rule, bound: Mapping[str, object]) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from ..symbolic import vectors
 from ..symbolic.facts import given, settled
@@ -29,7 +31,14 @@ from ..symbolic.paths import NotUniform, path
 from .sequences import Items, Listed, sequence
 from .standins import Number, condition_of
 
-_Place = Callable[[Int], Int]
+
+class _Selection(NamedTuple):
+    count: Int
+    source: Callable[[Int], Int]
+    """The position that each kept item had."""
+    target: Callable[[Int], Int]
+    """The inverse of that."""
+    laws: Bool
 
 
 def row(rows: Items, position: Int) -> tuple[Bool, object]:
@@ -49,14 +58,10 @@ def filtered(rows: Items, kind: type) -> Listed:
 
     if keeps(position) is True:
         return sequence(total, lambda a: row(rows, a)[1], kind, rows.fails)
-    if (dropped := _dropped(keeps, total)) is None:
-        count, source, laws = _selection(keeps, total)
-    else:
-        count, laws = total - vectors.length(dropped), _found_again(rows, total, dropped)
-
-        def source(a: Int) -> Int:
-            return vectors.unlisted(dropped, a)
-
+    dropped = _dropped(keeps, total)
+    selection = _selection(keeps, total) if dropped is None else _all_but(dropped, total)
+    count, source = selection.count, selection.source
+    laws = both(selection.laws, _found_again(rows, selection))
     kept = sequence(count, lambda a: row(rows, source(a))[1], kind, lambda a: rows.fails(source(a)))
     if not isinstance(kept, Items):
         raise NotUniform
@@ -81,25 +86,30 @@ def _dropped(keeps: Callable[[Int], Bool], total: Int) -> tuple[Int, ...] | None
     return tuple(found) or None
 
 
-def _found_again(rows: Items, total: Int, dropped: tuple[Int, ...]) -> Bool:
-    """Where a list of the other axes has each of them."""
+def _found_again(rows: Items, selection: _Selection) -> Bool:
+    """If what is filtered is a range of axes, where the result has each of them."""
     position = variable(path().name("position"))
-    item = row(rows, position)[1]
-    if not isinstance(item, Number) or position.name in free_in(
-        offset := settled(item.value, given(path().state.facts, row(rows, position)[0])) - position
-    ):
+    is_kept, item = row(rows, position)
+    if not isinstance(item, Number):
         return True
-    others = vector(total - len(dropped), lambda a: vectors.unlisted(dropped, a) + offset)
+    offset = settled(item.value, given(path().state.facts, is_kept)) - position
+    if position.name in free_in(offset):
+        return True
+    axes = vector(selection.count, lambda a: selection.source(a) + offset)
 
     def is_found(a: Int) -> Bool:
-        place = pick(vectors.is_listed(dropped, a), -1, vectors.unlisted_below(dropped, a))
-        return same(vectors.position_of(others, a + offset), place)
+        place = pick(row(rows, a)[0], selection.target(a), -1)
+        return same(vectors.position_of(axes, a + offset), place)
 
-    return every(total, is_found)
+    return every(rows.length_, is_found)
 
 
-def _selection(keeps: Callable[[Int], Bool], total: Int) -> tuple[Int, _Place, Bool]:
-    """How many items a filter keeps, the position that each had, and what is true of those."""
+def _all_but(dropped: tuple[Int, ...], total: Int) -> _Selection:
+    source, target = partial(vectors.unlisted, dropped), partial(vectors.unlisted_below, dropped)
+    return _Selection(total - len(dropped), source, target, True)
+
+
+def _selection(keeps: Callable[[Int], Bool], total: Int) -> _Selection:
     mask, count = vector(total, lambda a: pick(keeps(a), 1, 0)), path().fresh("rank:kept")
 
     def was_kept(number: Int) -> Bool:
@@ -115,4 +125,6 @@ def _selection(keeps: Callable[[Int], Bool], total: Int) -> tuple[Int, _Place, B
     counts = both(inside(count, total + 1), same(count, vectors.kept_below(mask, total)))
     has_all = equivalent(same(count, total), every(total, keeps))
     laws = both(counts, has_all, every(count, was_kept), every(total, is_kept))
-    return count, lambda number: vectors.kept_at(mask, number), laws
+    return _Selection(
+        count, partial(vectors.kept_at, mask), partial(vectors.kept_below, mask), laws
+    )

@@ -189,6 +189,8 @@ def _instrumented(node: ast.AST) -> ast.AST:
                 i.value if isinstance(i, ast.Starred) else ast.List([i], ast.Load()) for i in items
             ]
             return _hook("spliced", ast.Constant(isinstance(node, ast.List)), *parts)
+        case ast.Set(items) if any(isinstance(item, ast.Starred) for item in items):
+            return _hook("members", _instrumented(ast.List(items, ast.Load())))
         case ast.ListComp(_, [first, *_]) | ast.GeneratorExp(_, [first, *_]):
             source, first.iter = first.iter, (name := ast.Name("_source_", ast.Load()))
             is_list = ast.Constant(isinstance(node, ast.ListComp))

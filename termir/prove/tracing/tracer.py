@@ -238,7 +238,7 @@ def _transparently(
 
 # The other functions that traced code calls
 
-bounds = slice
+bounds, members = slice, partial(call, set)
 
 
 def operate(name: str, *operands: object) -> object:

@@ -7,7 +7,7 @@ is first narrowed to the axes that it regroups, which are often a known few.
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import count
+from itertools import takewhile
 from typing import TypeAlias
 
 from termir import ops
@@ -39,7 +39,7 @@ from ..tensors import Result, Tensor, any_rank, element_count, stretched
 _Source: TypeAlias = Callable[[Ints], Ints]
 """From an index in the new shape to that of the same element in the old one."""
 
-_MOST_REGROUPED = 3
+_MOST_REGROUPED, _MOST_SHARED = 3, 8
 
 
 def reshaped(x: Tensor, shape: Ints) -> Tensor:
@@ -134,7 +134,7 @@ def _before_shared_back(old: Ints, new: Ints) -> _Source | None:
         has_axis = both(less(distance, length(old)), less(distance, length(new)))
         return path().follows(both(has_axis, same(last(old, distance), last(new, distance))))
 
-    shared = next(distance for distance in count() if not is_shared(distance))
+    shared = len(list(takewhile(is_shared, range(_MOST_SHARED))))
     if not shared:
         return None
     source = _source(_front(old, shared), _front(new, shared))
@@ -187,7 +187,7 @@ def _along_one_axis(old: Ints, new: Ints) -> _Source | None:
 
 def filled_in(sizes: Ints, old: Ints) -> Ints:
     """The target of a reshape, with what is left over in place of a -1."""
-    if path().follows(each(lambda size: negated(same(size, -1)), sizes)):
+    if path().decide(each(lambda size: negated(same(size, -1)), sizes)):
         return sizes
     others = element_count(mapped(lambda size: pick(same(size, -1), 1, size), sizes))
     if path().follows(same(others, 1)):
@@ -223,6 +223,8 @@ def _relate_counts(old: Ints, new: Ints) -> None:
 @any_rank(ops.flatten)
 def flatten(out: Result, x: Tensor) -> Tensor:
     path().assume(at_most(0, product(x.shape)))
+    if not out.is_given:
+        long_axis(x.shape)
     return reshaped(x, (product(x.shape),))
 
 
