@@ -19,6 +19,7 @@ from .record import (
     built_in_rules,
     differences,
     fingerprint,
+    is_tensor_rule,
     passes_without_argument,
     read_record,
     write_record,
@@ -64,8 +65,12 @@ def main() -> int:
     problems += [f"{name}: no argument in proofs/passes.md" for name in passes_without_argument()]
     for lemma in () if args.quick else LEMMAS:
         problems += [f"{lemma.name}: not shown in {f}" for f in lemma.dtypes if not lemma.holds(f)]
-    counts = sorted(Counter(entry["verdict"] for entry in found.values()).items())
-    print(*problems, ", ".join(f"{count} {verdict}" for verdict, count in counts), sep="\n")
+    print(*problems, sep="\n", end="\n" if problems else "")
+    for title, is_tensor in (("tensor rules", True), ("other rules", False)):
+        counts = Counter(
+            found[k]["verdict"] for k in rules if is_tensor_rule(rules[k]) is is_tensor
+        )
+        print(f"{counts.total()} {title}:", ", ".join(f"{n} {v}" for v, n in counts.most_common()))
     if problems and not args.write:
         print("after a change to a rule, run: python -m proofs --write --quick")
     return int(bool(problems))

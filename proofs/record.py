@@ -45,6 +45,11 @@ def built_in_rules() -> dict[str, Rule]:
     return dict(sorted(keyed.items()))
 
 
+def is_tensor_rule(rule: Rule) -> bool:
+    """Whether its left side names an operator."""
+    return any(isinstance(part, CallPattern) for part in rule.lhs.subpatterns())
+
+
 def fingerprint(rule: Rule) -> str:
     """A hash of its patterns, and of the source and tables of all that it calls in its package."""
 

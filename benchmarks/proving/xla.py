@@ -18,8 +18,8 @@ concat, permute, spread, total = ops.concat, ops.permute_dims, ops.broadcast_to,
 high, low, where, conv = ops.maximum, ops.minimum, ops.where, ops.nn.conv2d
 and_, or_, not_ = ops.logical_and, ops.logical_or, ops.logical_not
 
-NARROWER = {"conv_1", "conv_2", "conv_3", "reduce_1", "reduce_4", "reduce_5", "reduce_6", "dot_2"}
-NARROWER |= {"reduce_8", "reverse_3"}
+NARROWER = {"conv_1", "conv_2", "conv_3", "reverse_3"}
+NARROWER |= {"reduce_1", "reduce_4", "reduce_5", "reduce_6"}
 
 
 def filled(value):
@@ -312,11 +312,9 @@ def statements(dtypes):
             (reverse(A, axes=a), x, s[a] == 1),
             (reverse(reverse(X, axes=a), axes=a), x),
             (
-                reverse(reverse(A, axes=a), axes=b),
-                lambda x, s, a, b: reverse(
-                    x, axes=[p for p in range(len(s)) if (p in a) != (p in b)]
-                ),
-                (a >= 0) & (b >= 0),
+                reverse(reverse(X, axes=[i, j]), axes=[j, m]),
+                reverse(x, axes=[i, m]),
+                (i >= 0) & (m >= 0) & (i != m),
             ),
             (reverse(X + V, axes=a), reverse(x, axes=a) + v),
         ],

@@ -16,6 +16,7 @@ from termir.ir import (
     Constant,
     Expr,
     OpFamily,
+    Shape,
     Size,
     SizeVar,
     constant,
@@ -45,22 +46,33 @@ def sliced(operand: Pattern, name: str) -> Pattern:
     return OpFamily(f"{name}_op", ops.strided_slice)(operand, *bounds, attrs=its_attrs).named(name)
 
 
+def _bounds(call: Call, ctx: Site) -> tuple[Shape, ...] | None:
+    """The axes, begins, ends and strides of a slice, if they are known."""
+    parts = tuple([static_value(ctx.value(bound)) for bound in call.args[1:]])
+    if any(part is None or None in part for part in parts):
+        return None
+    return parts if len(parts) == 4 else (*parts, (1,) * len(parts[0]))
+
+
+def _is_whole(size: Size, begin: Size, end: Size, stride: Size) -> bool:
+    starts_first = begin == 0 or sizes.at_most(size, sizes.apply("sub", 0, begin))
+    return stride == 1 and starts_first and (end == END or sizes.at_most(size, end))
+
+
 def window(term: Expr, ctx: Site) -> Window | None:
     """What a slice keeps, without the axes that it keeps whole; None if that is not known."""
-    if (call := call_of(term, ctx, ops.strided_slice)) is None:
+    call = call_of(term, ctx, ops.strided_slice)
+    if call is None or (shape := call.args[0].ty.shape) is None:
         return None
-    operand, *bounds = call.args
-    shape, parts = operand.ty.shape, [static_value(ctx.value(bound)) for bound in bounds]
-    if shape is None or any(part is None or None in part for part in parts):
+    if (bounds := _bounds(call, ctx)) is None:
         return None
-    axes, begins, ends, strides = (*parts, (1,) * len(parts[0]))[:4]
     cuts = {}
-    for axis, begin, end, stride in zip(axes, begins, ends, strides):
+    for axis, begin, end, stride in zip(*bounds):
         size = shape[axis]
         is_static = all(isinstance(n, int) for n in (begin, end, stride))
         if is_static and isinstance(size, int) and stride > 0:
             begin, end, _ = slice(begin, end).indices(size)
-        if (begin, stride) != (0, 1) or not (end == END or sizes.at_most(size, end)):
+        if not _is_whole(size, begin, end, stride):
             cuts[axis % len(shape)] = begin, end, stride
     return cuts
 
@@ -102,7 +114,11 @@ def _examples() -> Iterator[Expr]:
 
 @rule(sliced(x, "call"), examples=_examples)
 def slice_whole(x: Expr, call: Call, ctx: Site) -> Expr | None:
-    return in_place_of(call, x) if window(call, ctx) == {} else None
+    shape, bounds = x.ty.shape, _bounds(call, ctx)
+    if shape is None or bounds is None:
+        return None
+    keeps_all = all(_is_whole(shape[axis], *cut) for axis, *cut in zip(*bounds))
+    return in_place_of(call, x) if keeps_all else None
 
 
 @rule(sliced(sliced(x, "inner"), "call"))

@@ -9,6 +9,7 @@ from typing import Literal, NotRequired, Protocol, TypedDict
 from termir.rewrite import Rule
 from termir.testing.oracle import AnyCounterexample
 
+from .errors import TOO_MANY_CASES
 from .symbolic.paths import LIMITS, Limit
 
 Verdict = Literal["proved", "bounded", "refuted", "unknown"]
@@ -64,9 +65,13 @@ class Proof:
         if self.verdict == "proved":
             return f"{head} {self.scope}"
         if self.verdict == "bounded":
-            cause = f"\n    {self.reason}" if self.reason else ""
+            cause = f"\n    {self._cause()}" if self.reason else ""
             return f"{head} in {', '.join(self.limits)}: {self.scope}{cause}"
-        return f"{head}: {self.counterexample or self.reason}"
+        return f"{head}: {self.counterexample or self._cause()}"
+
+    def _cause(self) -> str:
+        advice = "; give operands a rank with `tensor(x, ndim=...)`, or raise the limit"
+        return self.reason + (advice if self.reason == TOO_MANY_CASES else "")
 
 
 class Language(Protocol):

@@ -40,7 +40,7 @@ LIMIT = 30_000_000
 _SHARE = 30
 """Questions about indices are many and should be easy, so each gets this fraction of the limit."""
 _STEPS_A_FACT, _QUERY_COST = 100, 10
-"""The limit also bounds all those questions together, by how many facts they hold."""
+"""The limit also bounds all those questions together, by their facts and their steps."""
 
 
 def check(solver: z3.Solver, limit: int, *assumptions: z3.BoolRef) -> z3.CheckSatResult:
@@ -74,7 +74,7 @@ class Solver:
 
     def __init__(self, limit: int = LIMIT) -> None:
         self.limit = limit
-        self._work = 0
+        self._work = self._steps = 0
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(self._context)
         self._lowered: dict[Node | int, z3.ExprRef] = {}
@@ -139,6 +139,8 @@ class Solver:
             for formula in map(self._lower, ground):
                 z3.Z3_solver_assert(self._context.ref(), solver.solver, formula.ast)
             answer = check(solver, self.limit // _SHARE)
+            before, self._steps = self._steps, solver.statistics().get_key_value("rlimit count")
+            self._work += (self._steps - before) // (4 * _STEPS_A_FACT)
             return solver.model() if answer == z3.sat and wants_model else answer
         finally:
             solver.pop()
