@@ -26,7 +26,7 @@ from .logic import (
     variable,
     vector,
 )
-from .nodes import Binder, replaced, subnodes
+from .nodes import Binder, Node, replaced, subnodes
 from .paths import path
 from .vectors import at
 
@@ -58,12 +58,25 @@ def without(is_dropped: Callable[[str], bool], condition: Bool, is_assumed: bool
         return condition
     match condition:
         case And(parts):
-            return both(*[without(is_dropped, part, is_assumed) for part in parts])
+            simpler = _given_each_other(parts)
+            return both(*[without(is_dropped, part, is_assumed) for part in simpler])
         case Not(part):
             return negated(without(is_dropped, part, not is_assumed))
         case Every(length) if not any(map(is_dropped, length.free)):
             return every(length, lambda a: without(is_dropped, condition.at(a), is_assumed))
     return is_assumed
+
+
+def _given_each_other(parts: tuple[Condition, ...]) -> list[Bool]:
+    """The parts of a conjunction, with the values that the simple ones give put into the others."""
+    known: dict[Node, bool] = {}
+    for part in parts:
+        atom = part.condition if isinstance(part, Not) else part
+        if not isinstance(atom, And):
+            known[atom] = atom is part
+    return [
+        replaced(p, known) if isinstance(p, Not) and p.condition not in known else p for p in parts
+    ]
 
 
 def settled(value: T, facts: Facts) -> T:

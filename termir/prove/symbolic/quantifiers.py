@@ -39,8 +39,8 @@ from .logic import (
 from .nodes import Binder, Node, nodes_in, subnodes
 from .vectors import position_of, same_items
 
-ROUNDS, _FACTS_A_ROUND = 2, 150
-"""For so many rounds one axis may lead to another. Later ones only use the axes that are named."""
+_ROUNDS, _FACTS_A_ROUND = 2, 150
+"""For so many rounds one axis may lead to another."""
 
 
 class SameVector(Condition):
@@ -201,17 +201,21 @@ def is_about_pairs(fact: Condition) -> bool:
     return any(isinstance(node, Every) for each in outer for node in subnodes(each.body))
 
 
-def grounded(facts: Iterable[Condition], rounds: int = ROUNDS) -> list[Condition]:
-    """The facts, with consequences of theirs that let each quantifier be read as a mere flag."""
-    grounding = _Grounding()
+def grounded(facts: Iterable[Condition], effort: int = 0) -> list[Condition]:
+    """The facts, with consequences of theirs that let each quantifier be read as a mere flag.
+
+    With an `effort` of 1, all that is known of the axes that were named is stated of them. More
+    effort names more axes.
+    """
+    grounding, rounds = _Grounding(), _ROUNDS + max(effort - 1, 0)
     grounding.add(facts)
     axes: set[Int] = set()
-    for done in count():
+    for done in count() if effort else range(rounds):
         size = len(grounding.facts)
         if done < rounds:
             grounding.add(list(grounding.extensionality()))
         if size < _FACTS_A_ROUND * rounds:
-            due = list(grounding.positions(is_eager=rounds > ROUNDS and not done))
+            due = list(grounding.positions(is_eager=effort > 1 and not done))
             axes.update(position for _, position in due if done < rounds)
             grounding.add([instance(*pair) for pair in due if pair[1] in axes])
         if size == len(grounding.facts):

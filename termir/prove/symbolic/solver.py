@@ -32,7 +32,7 @@ from .logic import (
     pick,
 )
 from .nodes import Node
-from .quantifiers import ROUNDS, Flag, SameVector, grounded, mentions_axes
+from .quantifiers import Flag, SameVector, grounded, mentions_axes
 
 LIMIT = 30_000_000
 """Z3's resource limit for one query. It counts steps, so no verdict depends on the machine."""
@@ -104,15 +104,15 @@ class Solver:
         )
 
     def proves(self, claim: Bool, facts: Sequence[Condition]) -> bool:
-        """`follows`, with more effort where lists of axes lead from one axis to another."""
+        """`follows`, with more effort: for a claim on which a proof depends."""
 
         def is_proved(part: Bool) -> bool:
             if isinstance(denial := negated(part), bool):
                 return not denial
             key = frozenset([denial, *related(facts, denial.free)])
             if key not in self._proved:
-                efforts = range(ROUNDS + 1, 2 * ROUNDS + 1) if mentions_axes(key) else ()
-                self._proved[key] = any(self._ask(key, rounds=n) == z3.unsat for n in efforts)
+                efforts = range(1, 4 if mentions_axes(key) else 1 + any(f.depth for f in key))
+                self._proved[key] = any(self._ask(key, effort=n) == z3.unsat for n in efforts)
             return self._proved[key]
 
         return all(self.follows(part, facts) or is_proved(part) for part in conjuncts(claim))
@@ -130,9 +130,9 @@ class Solver:
         return lambda value: int(found.eval(self._lower(value), True).as_long())
 
     def _ask(
-        self, facts: Iterable[Condition], wants_model: bool = False, rounds: int = ROUNDS
+        self, facts: Iterable[Condition], wants_model: bool = False, effort: int = 0
     ) -> z3.ModelRef | z3.CheckSatResult:
-        ground, solver = grounded(sorted(facts, key=lambda fact: fact.order), rounds), self._solver
+        ground, solver = grounded(sorted(facts, key=lambda fact: fact.order), effort), self._solver
         self.spend(_QUERY_COST + len(ground))
         solver.push()
         try:

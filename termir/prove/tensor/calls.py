@@ -357,6 +357,5 @@ class _Call(StandIn):
 def _static(term: object) -> object:
     if not isinstance(term, Term) or not isinstance(term.term_, Data):
         return Unknown()
-    if term.view_ != "complete" and not term.is_a_(Tuple, ShapeExpr, PrimValue):
-        return Unknown()
-    return numbers_of(term)
+    is_written = term.view_ == "complete" or term.is_a_(ShapeExpr, PrimValue)
+    return numbers_of(term) if is_written or Unknown() else None

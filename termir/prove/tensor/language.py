@@ -11,7 +11,7 @@ from termir.ir.patterns import CallPattern
 from termir.passes import Site
 from termir.rewrite import Rule
 from termir.sweep.law import lawful
-from termir.term import free_vars
+from termir.term import collector_paused, free_vars
 from termir.testing.generate.instantiate import can_instantiate
 from termir.testing.rules import redexes
 
@@ -57,7 +57,7 @@ TENSORS = Tensors()
 def _proved(rule: Rule, limit: int, run: Callable[[Attempt], None], reason: str = "") -> Proof:
     attempt, explored = Attempt(rule, limit), Path(Solver(limit))
     try:
-        with explored.active():
+        with explored.active(), collector_paused():
             run(attempt)
     except RecursionError:
         raise Unmodelled("a side of it is too deep") from None

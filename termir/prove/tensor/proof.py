@@ -4,7 +4,7 @@ rank."""
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -15,7 +15,7 @@ from termir.rewrite import Rule
 
 from ..errors import OutOfBudget, Refuted, Unmodelled
 from ..symbolic import vectors
-from ..symbolic.facts import given, proves, without
+from ..symbolic.facts import follows, given, is_possible, proves, without
 from ..symbolic.logic import (
     Bool,
     Condition,
@@ -160,9 +160,7 @@ class Attempt:
             if isinstance(note, Alias):
                 left, right = replaced((left, right), {note.input: note.term})
         value_of(left, is_given=True)
-        for rank in _open_ranks(left, right):
-            if not _is_axis(rank) and path().follows(at_most(rank, _FEW_AXES)):
-                path().fix(rank)
+        _fix_small_ranks(_open_ranks(left, right))
         calls = [node for node in subnodes((left, right)) if isinstance(node, Applied)]
         self.operators |= dict.fromkeys(call.op for call in calls)
         return pinned(left, right)
@@ -274,6 +272,19 @@ def _open_ranks(*sides: Symbolic) -> list[Variable]:
     unknowns = [n for n in subnodes(sides) if isinstance(n, Variable) and not n.args]
     found = [unknown for unknown in unknowns if unknown.name.startswith("rank:")]
     return sorted(found, key=lambda n: (_is_axis(n), n.name))
+
+
+def _fix_small_ranks(ranks: Sequence[Variable]) -> None:
+    """Only what is known of ranks is asked, which is quick."""
+    for rank in [rank for rank in ranks if not _is_axis(rank)]:
+        facts = given((), both(*[without(_is_no_rank, fact) for fact in path().state.facts]))
+        if follows(inside(rank, _FEW_AXES + 1), facts):
+            cases = [same(rank, number) for number in range(_FEW_AXES + 1)]
+            path().assume(path().choose([case for case in cases if is_possible(case, facts)]))
+
+
+def _is_no_rank(name: str) -> bool:
+    return not name.startswith("rank:")
 
 
 def _is_axis(unknown: Variable) -> bool:

@@ -17,7 +17,7 @@ from termir.ir import Op
 from termir.term import UnionFind
 
 from ..errors import OutOfBudget
-from ..symbolic.facts import Facts, follows, given, is_possible, settled
+from ..symbolic.facts import Facts, follows, given, is_possible, proves, settled
 from ..symbolic.logic import (
     Bool,
     Int,
@@ -82,7 +82,7 @@ def cases(value: T, facts: Facts) -> Iterator[tuple[Bool, T]]:
         (choice.condition, choice.then),
         (negated(choice.condition), choice.otherwise),
     ):
-        if is_possible(condition, facts):
+        if not proves(negated(condition), facts):
             for rest, plain in cases(replaced(value, {choice: branch}), given(facts, condition)):
                 yield both(condition, rest), plain
 

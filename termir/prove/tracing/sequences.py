@@ -189,8 +189,6 @@ def _instantiated(item: object, values: logic.Substitution) -> object:
 
 def choice(condition: Bool, then: object, otherwise: object) -> object:
     """One of two items, without a fork."""
-    if then is ANYTHING or otherwise is ANYTHING:
-        return otherwise if then is ANYTHING else then
     if isinstance(condition, bool) or then is otherwise:
         return then if condition is True else otherwise
     if isinstance(then, (bool, Truth)) and isinstance(otherwise, (bool, Truth)):
@@ -302,9 +300,7 @@ def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Li
     outcomes = path().explore(run)
     cases = [(both(*[f for f in state.facts if f not in known]), item) for item, state in outcomes]
     path().update(serial=max([state.serial for _, state in outcomes], default=path().state.serial))
-    merged = reduce(
-        lambda rest, case: choice(case[0], case[1], rest), cases[1:], cases[0][1] if cases else 0
-    )
+    merged = _merged(cases)
     raises = either(values.fails(position), negated(either(*[condition for condition, _ in cases])))
     result = Items(
         values.taken(),
@@ -313,6 +309,23 @@ def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Li
         lambda a: logic.substitute(raises, {name: a}),
     )
     return result if kind is Iterator else completed(result, kind)
+
+
+def _merged(cases: Sequence[tuple[Bool, object]]) -> object:
+    """The item of whichever case holds. A truth value is a plain disjunction of them."""
+    known = [(condition, item) for condition, item in cases if item is not ANYTHING]
+    if not known:
+        return ANYTHING if cases else 0
+    first, items = known[0][1], [item for _, item in known]
+    if all(item is first for item in items):
+        return first
+    if all(isinstance(item, (bool, Truth)) for item in items):
+        return truth(either(*[both(condition, condition_of(item)) for condition, item in known]))
+    rows = [item for item in items if type(item) is tuple]
+    if len(rows) == len(items) and len(set(map(len, rows))) == 1:
+        conditions = [condition for condition, _ in known]
+        return tuple([_merged(list(zip(conditions, column))) for column in zip(*rows)])
+    return reduce(lambda rest, case: choice(*case, rest), known[1:], first)
 
 
 def completed(values: Listed, kind: type) -> Listed:

@@ -218,7 +218,9 @@ def equal(a: object, b: object) -> Bool:
         return len(a) == len(b) and both(*map(equal, a, b))
     m, n = (as_number(int(x) if isinstance(x, float) and x.is_integer() else x) for x in (a, b))
     if m is not None and n is not None:
-        return both(same(m.kind, n.kind), either(m.is_none, same(m.value, n.value)))
+        return both(
+            same(m.kind, n.kind), either(both(m.is_none, n.is_none), same(m.value, n.value))
+        )
     is_other_sort = (m is None) != (n is None) and isinstance(a if m is None else b, (str, tuple))
     return not is_other_sort and condition_of(Unknown())
 
