@@ -44,5 +44,5 @@ after = onnxscript.optimizer.optimize(model)
 for want, got in zip(expected, run(after), strict=True):
     try:
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
-    except AssertionError as error:
-        sys.exit(f"FAULT: {error}")
+    except AssertionError:
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")

@@ -43,5 +43,5 @@ after = onnxsim.simplify(model)[0]
 for want, got in zip(expected, run(after), strict=True):
     try:
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
-    except AssertionError as error:
-        sys.exit(f"FAULT: {error}")
+    except AssertionError:
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")

@@ -48,5 +48,5 @@ after = onnxslim.slim(model)
 for want, got in zip(expected, run(after), strict=True):
     try:
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
-    except AssertionError as error:
-        sys.exit(f"FAULT: {error}")
+    except AssertionError:
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")

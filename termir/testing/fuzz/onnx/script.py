@@ -55,8 +55,8 @@ after = {optimise}
 for want, got in zip(expected, {run}, strict=True):
     try:
         {compare}
-    except AssertionError as error:
-        sys.exit(f"FAULT: {{error}}")
+    except AssertionError:
+        sys.exit(f"FAULT: expected {{want!r}}, got {{got!r}}")
 """
 _CLOSE = "np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)"
 _EQUAL = "np.testing.assert_equal(got, want, strict=True)"
