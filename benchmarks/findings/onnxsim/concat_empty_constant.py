@@ -1,16 +1,16 @@
 """An empty constant is dropped from a Concat although it is not empty along the axis.
 
-Kind: invalid output
+Kind: wrong result
 Versions: onnxsim 0.8.1, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
-Blame: eliminate_nop_with_unit. It counts elements, and the input then gets the type of the Concat.
-Expected: A model that takes the same inputs.
-Got: Got invalid dimensions for input: x0 for the following indices
-Why: A tensor of shape [2, 2, 3, 0] adds 2 to the size of axis 1.
+Blame: eliminate_nop_with_unit. It counts the elements of a constant.
+Expected: The shape (6, 2, 0, 2).
+Got: output 0 should have shape (6, 2, 0, 2) and dtype bool, but has shape (3, 2, 0, 2) and dtype
+    bool
+Why: A tensor of shape [3, 2, 0, 2] adds 3 to the size of axis 0.
 Found: by `termir fuzz --target onnxsim`
 """
 
 import sys
-import traceback
 
 import numpy as np
 import onnx
@@ -18,18 +18,15 @@ import onnxruntime
 import onnxsim
 
 model = onnx.parser.parse_model("""
-<ir_version: 10, opset_import: ["" : 18]>
-main (float[2,3,3,0] x0) => (float[2,3,0] y1)
-   <float[2,2,3,0] c0 = {}, int64 c1 = {2}>
+<ir_version: 9, opset_import: ["" : 18]>
+main () => (bool[6,2,0,2] y0)
+   <bool[3,2,0,2] c0 = {}>
 {
-   y0 = Concat <axis: int = 1> (x0, c0)
-   y1 = Gather <axis: int = 1> (y0, c1)
+   y0 = Concat <axis: int = -4> (c0, c0)
 }
 """)
 onnx.checker.check_model(model, full_check=True)
-inputs = {
-    "x0": np.zeros((2, 3, 3, 0), "float32"),
-}
+inputs = {}
 
 
 def run(model, level="DISABLE_ALL"):
@@ -42,9 +39,8 @@ def run(model, level="DISABLE_ALL"):
 
 expected = run(model)
 after = onnxsim.simplify(model)[0]
-try:
-    run(after)
-except Exception as error:
-    if "for the following indices" not in traceback.format_exc():
-        raise
-    sys.exit(f"FAULT: {error!r}")
+for want, got in zip(expected, run(after), strict=True):
+    try:
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+    except AssertionError:
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")

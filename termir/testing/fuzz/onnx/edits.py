@@ -138,6 +138,8 @@ class Copy:
             if only in ("", name):
                 array = np.asarray(change(numpy_helper.to_array(tensor)))
                 tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
+                for value in [each for each in self.graph.input if each.name == name]:
+                    value.type.CopyFrom(type_of(array))
         for value in self.graph.input:
             if only in ("", value.name) and isinstance(
                 old := self.feed.get(value.name), np.ndarray
