@@ -295,6 +295,7 @@ def _plainer_arrays(model: ModelProto) -> Iterator[Edit]:
     names = [each.name for each in graph.input] + [name for name, _ in constants_in(model)]
     for name in ("", *names):
         yield changing(_first, name)
+        yield changing(lambda array: array[1:] if array.ndim and len(array) > 1 else array, name)
         yield changing(lambda array: array[..., 0] if array.ndim and array.size else array, name)
         yield changing(lambda array: array[:1] if array.ndim > 1 else array, name)
         yield changing(lambda array: array[..., :1] if array.ndim > 1 else array, name)
