@@ -6,6 +6,7 @@ Blame: ConvertLayout. The layout rule of `repeat` keeps its operand in NHWC, and
 Expected: [0, 1, 2, 3], as without the pass.
 Got: [0, 2, 1, 3]
 Why: `repeat` without an axis flattens in row-major order, and a layout pass must keep values.
+Found: by comparing compiled results with termir's evaluator
 """
 
 import sys

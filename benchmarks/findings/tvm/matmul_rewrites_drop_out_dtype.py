@@ -2,8 +2,8 @@
 
 Kind: wrong result
 Versions: apache-tvm 0.27.0.post1
-Blame: ExpandMatmulOfSum, which builds its new products without the attribute. AdjustMatmulOrder and
-    ReorderTakeAfterMatmul have the same omission.
+Blame: ExpandMatmulOfSum, which builds its new products without the attribute. So does
+    ReorderTakeAfterMatmul.
 Expected: [[400]]
 Got: [[-112]]
 Why: An optimisation must keep the results of a valid program.

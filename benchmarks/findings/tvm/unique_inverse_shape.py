@@ -1,7 +1,7 @@
 """The inverse indices of `unique` have another rank than their type.
 
 Kind: wrong result
-Versions: apache-tvm 0.27.0.post1
+Versions: apache-tvm 0.27.0.post1, numpy 2.4.6
 Blame: `relax.run.unique`, which returns what NumPy 2 does: indices in the shape of the operand.
 Expected: 1
 Got: 2

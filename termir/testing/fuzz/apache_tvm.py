@@ -14,6 +14,7 @@ from termir.ir import (
     Call,
     Constant,
     FuncType,
+    GlobalVar,
     OpFamily,
     OpKind,
     TensorType,
@@ -48,6 +49,7 @@ _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIG
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
 _LAYERS = [op for op in _OPERATORS if op.name.startswith(("nn.", "image."))]
+_ON_NUMBERS = ("nn.", "image.", "matmul", "einsum", "cum", "clip")
 _LOWERING = {COMPILE, "Fuse", "LegalizeOps"}
 _FREEZING = {"DecomposeOpsForInference", "FoldBatchnormToConv2D"}
 _PLANNER = "StaticPlanBlockMemory"
@@ -235,6 +237,15 @@ class ScriptTarget(TVMTarget):
         return [*first, name, "partial_evaluate"] if name == "to_cps" else [*first, name]
 
     def objection(self, call: Call, passes: Sequence[str]) -> str | None:
+        tensors = [ty for term in (call, *call.args) for ty in find_all(term.ty, TensorType)]
+        if call.op is ops.make_closure and not isinstance(call.args[0], GlobalVar):
+            return "TVM makes closures only of global functions"
+        if call.op.name.startswith(_ON_NUMBERS) and any(ty.dtype == "bool" for ty in tensors):
+            return f"TVM has no {call.op.name} of bool"
+        if call.op is ops.atan2 and not has_floats(call):
+            return "TVM has atan2 only for floats"
+        if any(0 in (ty.shape or ()) for ty in tensors):
+            return "TVM cannot load every constant without elements"
         return super().objection(call, [COMPILE])
 
     def rules(self, name: str) -> Sequence[Rule]:
