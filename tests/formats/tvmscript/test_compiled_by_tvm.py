@@ -300,3 +300,9 @@ def test_random_programs_before_and_after_each_pass(tmp_path):
 @needs_tvm
 def test_a_bound_beyond_the_range_of_float32():
     agrees(lambda x: [ops.clip(x, -1e300, 1e300)], np.float64([-1e305, 2, 1e305]))
+
+
+@needs_tvm
+def test_causal_attention_with_low_scores():
+    query, value = np.full((1, 2, 1, 1), 20, "float32"), np.float32([1, 3]).reshape(1, 2, 1, 1)
+    agrees(lambda q, v: [ops.nn.attention(q, -q, v, causal_mask="TopLeft")], query, value)

@@ -200,6 +200,12 @@ def uneven_attention(call: Call) -> Expr | None:
     return call.op.expand(call) if overhangs or sizes.differ(heads, shared) else None
 
 
+@rewrite(ops.nn.attention, ops.nn.attention_bias, foreign_only=True)
+def causal_attention(call: Call) -> Expr | None:
+    """TVM masks with 0 before it takes the maximum, so a row of low scores comes to 0 / 0."""
+    return call.op.expand(call) if call.attrs["causal_mask"] else None
+
+
 _HAS_NO_KERNEL: dict[Op, Callable[[Call], bool]] = {
     ops.ewise_fma: lambda call: True,
     ops.meshgrid: lambda call: len(fields(call)) == 1,
