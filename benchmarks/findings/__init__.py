@@ -1,1 +1,1 @@
-"""Faults that the fuzzer found in other tools, a script for each. See README.md here."""
+"""Faults in other tools, a script for each. See README.md here."""
