@@ -58,7 +58,7 @@ from .environment import truncate
 from .site import Site, State
 
 _TYPES = AnyType, DataType, FuncType, PrimType, RefType, ShapeType, TensorType, TupleType, TypeVar
-_LITERALS = frozenset({*_TYPES, ShapeExpr, PrimValue})
+_LITERALS: frozenset[type[Term]] = frozenset({*_TYPES, ShapeExpr, PrimValue})
 
 
 class Forward(BlockSweep):
