@@ -35,10 +35,10 @@ def attention(axis, scale=2):
     return case_of(f"matmul(relax.nn.softmax({scores}, axis={axis}), %v)", "qkv")
 
 
-def test_a_trial_goes_through_every_stage_up_to_its_last():
-    orders = {tuple(draw_trial(Job("inductor", STAGES, size=1), n)[1]) for n in range(20)}
+def test_a_trial_goes_through_every_stage_up_to_its_last(target):
+    orders = {tuple(draw_trial(target, Job("inductor", STAGES, size=1), n)[1]) for n in range(20)}
     assert orders == {STAGES, FX}
-    assert draw_trial(Job("inductor", ("decompositions",)), 0)[1] == [*STAGES[:2]]
+    assert draw_trial(target, Job("inductor", ("decompositions",)), 0)[1] == [*STAGES[:2]]
 
 
 def test_a_wrong_fusion_is_put_down_to_its_pattern(target):

@@ -19,7 +19,7 @@ pytest.importorskip("onnxruntime")
 
 from termir.testing.fuzz import OnnxOptimiser  # noqa: E402
 from termir.testing.fuzz.onnx import graphs  # noqa: E402
-from termir.testing.fuzz.onnx.baits import parse_bait  # noqa: E402
+from termir.testing.fuzz.onnx.bait_parser import parse_bait  # noqa: E402
 from termir.testing.fuzz.onnx.models import OnnxCase, draw_case  # noqa: E402
 from termir.testing.fuzz.onnx.reduce import reduce  # noqa: E402
 

@@ -33,12 +33,12 @@ def test_its_trials_meet_the_fault_in_convert_layout(target):
     def repeats_flat(case):
         return any(c.op.name == "repeat" and c.attrs["axis"] is None for c in case.operators())
 
-    trials = (draw_trial(Job("tvm", ("ConvertLayout",), size=4), n) for n in range(5000))
+    trials = (draw_trial(target, Job("tvm", ("ConvertLayout",), size=4), n) for n in range(5000))
     assert any(examined(target, *t).kind == "value" for t in trials if repeats_flat(t[0]))
 
 
 def test_programs_that_would_be_declined_are_drawn_again(target):
-    assert not any(target.objections(*draw_trial(Job("tvm"), n)) for n in range(60))
+    assert not any(target.objections(*draw_trial(target, Job("tvm"), n)) for n in range(60))
     module = termir.parse("def @main(%x: int32) { %x / %x }")
     verdict = examined(target, Case(module, (np.array(1, "int32"),)), [])
     assert verdict.kind == "declined" and "integers" in verdict.reason
@@ -86,7 +86,7 @@ def test_continuation_passing_style_is_compiled(target):
     module = termir.parse("""
         def @twice(%x: Tensor[(2), float32]) { %x + %x }
         def @main(%x: Tensor[(2), float32]) { @twice(exp(@twice(%x))) }""")
-    _, passes = draw_trial(Job("tvmscript", ("to_cps",)), 0)
+    _, passes = draw_trial(script, Job("tvmscript", ("to_cps",)), 0)
     assert examined(script, Case(module, (np.float32([1, 2]),)), passes).kind in (
         "agrees",
         "rounding",

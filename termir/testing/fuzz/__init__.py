@@ -10,7 +10,7 @@ from .target import Target, Verdict
 from .trial import replay
 
 if TYPE_CHECKING:
-    from .onnx.target import OnnxOptimiser
+    from .onnx.optimiser import OnnxOptimiser
 
 __all__ = ["BUILT_IN", "Campaign", "Group", "Job", "OnnxOptimiser", "Target", "Verdict", "replay"]
 
@@ -19,4 +19,4 @@ def __getattr__(name: str) -> object:
     """`OnnxOptimiser` is imported on first use, as it needs onnx."""
     if name != "OnnxOptimiser":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(f"{__name__}.onnx.target").OnnxOptimiser
+    return import_module(f"{__name__}.onnx.optimiser").OnnxOptimiser

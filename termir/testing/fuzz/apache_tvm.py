@@ -1,20 +1,17 @@
-"""Targets that use Apache TVM: its own Relax passes, and termir's as TVM compiles their output."""
+"""The target that is Apache TVM: its Relax passes, and its compiler."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from termir import formats, ops
+from termir import ops
 from termir.formats import dumps, parse
 from termir.ir import (
     Call,
     Constant,
-    FuncType,
-    GlobalVar,
     OpFamily,
     OpKind,
     TensorType,
@@ -22,13 +19,11 @@ from termir.ir import (
     UnsupportedError,
 )
 from termir.ir.patterns import constant
-from termir.passes import get_pass
-from termir.rewrite import Pattern, Rule, wildcards
+from termir.rewrite import Pattern, wildcards
 from termir.term import TermirError, find_all
 
 from ..case import Case
 from ..compare import Tolerance
-from ..discovery import plain_passes
 from ..generate.calls import default_operators
 from ..generate.dice import Dice
 from ..generate.programs import Options
@@ -39,9 +34,6 @@ from .tvm_script import COMPILE, script, steps
 if TYPE_CHECKING:
     from tvm import IRModule
 
-REREAD = "reread"
-"""As a pass: write the program as TVMScript and read that."""
-
 _FOREIGN = ("inspect.", "memory.", "grad.", "builtin.", "vision.", "null_value", "wrap_")
 _PARTIAL = (ops.divide, ops.mod, ops.floor_divide, ops.floor_mod, ops.left_shift, ops.right_shift)
 _FRACTIONAL = (ops.nn.nll_loss, ops.image.affine_grid, ops.image.resize2d, ops.image.resize3d)
@@ -49,7 +41,6 @@ _OPERATORS = [op for op in default_operators() if not op.name.startswith(_FOREIG
 _MOVERS = [op for op in _OPERATORS if op.kind in (OpKind.INJECTIVE, OpKind.REDUCTION)]
 
 _LAYERS = [op for op in _OPERATORS if op.name.startswith(("nn.", "image."))]
-_ON_NUMBERS = ("nn.", "image.", "matmul", "einsum", "cum", "clip")
 _LOWERING = {COMPILE, "Fuse", "LegalizeOps"}
 _FREEZING = {"DecomposeOpsForInference", "FoldBatchnormToConv2D"}
 _PLANNER = "StaticPlanBlockMemory"
@@ -109,7 +100,7 @@ def _is_built(passes: Sequence[str]) -> bool:
     return not passes or not _LOWERING.isdisjoint(passes)
 
 
-def _misfit(name: str, error: Exception, case: Case) -> Verdict:
+def _inference_error(name: str, error: Exception, case: Case) -> Verdict:
     """Type inference has many words for one badly built call. Those of legalization tell more."""
     if name == "LegalizeOps" or "Cannot treat type" in str(error):
         raise error
@@ -178,7 +169,7 @@ class TVMTarget(Compiler):
             try:
                 module = self.driver.apply(module, name, arguments)
             except (ValueError, TypeError) as error:
-                return _misfit(name, error, case)
+                return _inference_error(name, error, case)
             if flaw := self.driver.flaw_in(module):
                 reason = f"{name}: {flaw}".partition("\n")[0]
                 return Verdict("ill-formed", reason, f"{name}: {flaw}\n{case}")
@@ -218,72 +209,3 @@ class TVMTarget(Compiler):
 
     def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
         return {"with_tvm_alone.py": script(case, passes)}
-
-
-class ScriptTarget(TVMTarget):
-    """termir's passes and its TVMScript, which must compute in TVM what it does here."""
-
-    options = replace(
-        TVMTarget.options, dtypes=(*TVMTarget.options.dtypes, "uint8", "bool"), size=6
-    )
-
-    def __init__(self) -> None:
-        self.passes = (REREAD, *plain_passes())
-
-    def order(self, dice: Dice, passes: Sequence[str]) -> list[str]:
-        """TVM passes no closure as an argument, so continuations are then evaluated away."""
-        first = [REREAD] if REREAD in passes and dice.chance(0.3) else []
-        name = dice.pick(passes)
-        return [*first, name, "partial_evaluate"] if name == "to_cps" else [*first, name]
-
-    def objection(self, call: Call, passes: Sequence[str]) -> str | None:
-        tensors = [ty for term in (call, *call.args) for ty in find_all(term.ty, TensorType)]
-        if call.op is ops.make_closure and not isinstance(call.args[0], GlobalVar):
-            return "TVM makes closures only of global functions"
-        if call.op.name.startswith(_ON_NUMBERS) and any(ty.dtype == "bool" for ty in tensors):
-            return f"TVM has no {call.op.name} of bool"
-        if call.op is ops.atan2 and not has_floats(call):
-            return "TVM has atan2 only for floats"
-        if any(0 in (ty.shape or ()) for ty in tensors):
-            return "TVM cannot load every constant without elements"
-        return super().objection(call, [COMPILE])
-
-    def rules(self, name: str) -> Sequence[Rule]:
-        return () if name == REREAD else get_pass(name).rules
-
-    def transformed(self, case: Case, passes: Sequence[str]) -> Case:
-        module = case.module
-        for name in passes:
-            reread = name == REREAD
-            module = (
-                parse(dumps(module, "tvmscript"), "tvmscript") if reread else get_pass(name)(module)
-            )
-        return case._replace(module=module)
-
-    def run(self, case: Case, passes: Sequence[str]) -> object:
-        text = dumps(self.transformed(case, passes).module, "tvmscript")
-        without = formats.tvm.faulty_passes(case.module)
-        return self.driver.execute(self.driver.read(text), case.inputs, without)
-
-    def examine(self, case: Case, passes: Sequence[str]) -> Verdict:
-        """A program that TVM refuses is declined, but not one that only a pass has made so."""
-        self.require_suitable(case, passes)
-        expected = self.expected(case)
-        try:
-            before = self.run(case, ())
-        except Exception as error:
-            raise UnsupportedError(f"TVM cannot run it without passes: {error}") from None
-        verdict, after = self.verdict(case, expected, before), self.transformed(case, passes)
-        if verdict.is_fault or after.module is case.module:
-            return verdict
-        if any(type(p.ty) is FuncType for _, f in after.module.functions() for p in f.params):
-            raise UnsupportedError("TVM passes no closure as an argument")
-        if any(not c.data.size for f in after.module.values() for c in find_all(f, Constant)):
-            raise UnsupportedError("TVM cannot load every constant without elements")
-        return self.verdict(after, self.expected(after), self.run(after, ()))
-
-    def culprit(self, case: Case, passes: Sequence[str], verdict: Verdict) -> str:
-        return ""
-
-    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        return super().files(self.transformed(case, passes), ())

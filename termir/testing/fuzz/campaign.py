@@ -22,12 +22,12 @@ from ..executors import local_processes
 from .job import Job, model_files
 from .lines import Line
 from .registry import load_target
-from .target import ASIDES
+from .target import INCONCLUSIVE
 from .triage import Finding, Signature
 from .trial import Batch, Hints, run_batch
 
 _BATCH = 100
-_PATIENCE = 60.0
+_REDUCTION_SECONDS = 60.0
 _PARENTS = 24
 """How many of the cases that ran new lines a batch is given."""
 _GRACE = 10.0
@@ -97,8 +97,8 @@ class Campaign:
                     numbers = list(islice(self._numbers(waiting, trials), int(share)))
                     if not numbers:
                         break
-                    patience = min(_PATIENCE, left + _GRACE)
-                    future = pool.submit(run_batch, self.job, numbers, self._hints(), patience)
+                    limit = min(_REDUCTION_SECONDS, left + _GRACE)
+                    future = pool.submit(run_batch, self.job, numbers, self._hints(), limit)
                     running[future] = numbers
                 if not running:
                     return list(self.groups.values())
@@ -126,7 +126,7 @@ class Campaign:
             if finding.signature not in self.groups:
                 self._keep(finding)
             self.groups[finding.signature].count += 1
-        for case, lines in batch.novelties:
+        for case, lines in batch.new_coverage:
             if not lines <= self.lines:
                 self.lines |= lines
                 self._parents.append(case)
@@ -187,11 +187,11 @@ class Campaign:
         parts += [f"{covered[sort]} {sort}s" for sort in ("operator", "rule") if covered[sort]]
         if self.lines:
             parts.append(f"{len(self.lines)} lines")
-        asides = [f"{self.verdicts[kind]} {kind}" for kind in ASIDES if self.verdicts[kind]]
+        counts = [f"{self.verdicts[kind]} {kind}" for kind in INCONCLUSIVE if self.verdicts[kind]]
         repeats = sum(group.count for group in self.groups.values())
-        aside = f" ({', '.join(asides)})" if asides else ""
+        inconclusive = f" ({', '.join(counts)})" if counts else ""
         found = f"{_many(len(self.groups), 'finding')} from {_many(repeats, 'failure')}"
-        return f"{self.trials} trials{aside}; covered {', '.join(parts)}; {found}"
+        return f"{self.trials} trials{inconclusive}; covered {', '.join(parts)}; {found}"
 
 
 def _many(count: int, noun: str) -> str:

@@ -130,7 +130,7 @@ class InductorTarget(Compiler):
     )
     tolerance = Tolerance()
     baits = _baits()
-    broad = ("pattern_matcher", "constant_fold_uniform_value")
+    multipurpose_steps = ("pattern_matcher", "constant_fold_uniform_value")
 
     def start(self) -> None:
         self.driver = import_module(f"{__package__}.inductor_driver")

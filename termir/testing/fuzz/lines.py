@@ -19,14 +19,14 @@ _Hook: TypeAlias = Callable[[FrameType, str, object], "_Hook | None"]
 class Tracer:
     """Notes the lines that run in some files and folders.
 
-    Tracing is slow, so it leaves a function alone once `patience` calls have run nothing new,
+    Tracing is slow, so it leaves a function alone once `idle_calls` calls have run nothing new,
     and watches only every fourth run once a hundredth as many runs have.
     """
 
-    def __init__(self, sources: Iterable[str], patience: float = inf) -> None:
-        self.sources, self.patience = tuple(sources), patience
+    def __init__(self, sources: Iterable[str], idle_calls: float = inf) -> None:
+        self.sources, self.idle_calls = tuple(sources), idle_calls
         self.seen: set[Line] = set()
-        self._stale = 0
+        self._idle_runs = 0
         self._left: dict[int, float] = {}
         """By the id of its code, which is slow to hash: how many more calls of a function count."""
 
@@ -40,25 +40,25 @@ class Tracer:
             if (line := (frame.f_code.co_filename, frame.f_lineno)) not in self.seen:
                 self.seen.add(line)
                 new.add(line)
-                self._left[id(frame.f_code)] = self.patience
+                self._left[id(frame.f_code)] = self.idle_calls
             return on_line
 
         def on_call(frame: FrameType, event: str, argument: object) -> _Hook | None:
             if (left := calls_left(key := id(frame.f_code))) == 0:
                 return None
             if left is None:
-                left = self.patience if frame.f_code.co_filename.startswith(self.sources) else 1
+                left = self.idle_calls if frame.f_code.co_filename.startswith(self.sources) else 1
             self._left[key] = left - 1
             return on_line if left > 1 else None
 
-        earlier, self._stale = sys.gettrace(), self._stale + 1
-        is_due = self._stale < self.patience / 100 or self._stale % 4 == 0
+        earlier, self._idle_runs = sys.gettrace(), self._idle_runs + 1
+        is_due = self._idle_runs < self.idle_calls / 100 or self._idle_runs % 4 == 0
         sys.settrace(on_call if self.sources and is_due else earlier)
         try:
             yield new
         finally:
             sys.settrace(earlier)
-            self._stale = 0 if new else self._stale
+            self._idle_runs = 0 if new else self._idle_runs
 
 
 def in_ranges(lines: Collection[Line]) -> str:

@@ -22,7 +22,7 @@ from .terms import LanguageTarget
 BUILT_IN = {
     "termir": "own:TermirTarget",
     "tvm": "apache_tvm:TVMTarget",
-    "tvmscript": "apache_tvm:ScriptTarget",
+    "tvmscript": "compiled_by_tvm:CompiledByTVM",
     "inductor": "inductor:InductorTarget",
     "onnxruntime": "onnx.installed:OnnxRuntime",
     "onnxscript": "onnx.installed:OnnxScript",
@@ -50,7 +50,7 @@ def load_target(name: str) -> Subject[Any]:
     ):
         raise TermirError(f"{path}{suffix} defines no target, pass or rule named {chosen[1:]!r}")
     if _takes_onnx(function := found.get(chosen[1:]), Path(path + suffix)):
-        return _installed(name, "onnx.target:OnnxOptimiser", function)
+        return _installed(name, "onnx.optimiser:OnnxOptimiser", function)
     target = _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
     if type(target) is TermirTarget and (language := language_in(found)) is not None:
         return LanguageTarget(language, target.strategies)

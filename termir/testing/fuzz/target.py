@@ -26,17 +26,17 @@ from ..reduce import reduce_case
 from ..rounding import is_unstable
 
 C = TypeVar("C")
-Apart: TypeAlias = Callable[[Callable[[], C | None]], C | None]
-"""Makes a case in the process apart, by a function that pickles. A crash gives None."""
+Sandboxed: TypeAlias = Callable[[Callable[[], C | None]], C | None]
+"""Makes a case in the sandbox, by a function that pickles. A crash gives None."""
 
-ASIDES = ("declined", "rounding", "unspecified")
+INCONCLUSIVE = ("declined", "rounding", "unspecified")
 """Neither agreement nor a fault: the target does not take the program, floats are within
 tolerance, or the format leaves the result open."""
 
 
 class Verdict(NamedTuple):
     kind: str = "agrees"
-    """Or one of `ASIDES`, or the kind of a fault."""
+    """Or one of `INCONCLUSIVE`, or the kind of a fault."""
     reason: str = ""
     details: str = ""
     covered: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_fault(self) -> bool:
-        return self.kind not in ("agrees", *ASIDES)
+        return self.kind not in ("agrees", *INCONCLUSIVE)
 
     @staticmethod
     def of(found: AnyCounterexample) -> Verdict:
@@ -52,7 +52,10 @@ class Verdict(NamedTuple):
 
 
 class Subject(ABC, Generic[C]):
-    """Passes over programs of any language. `C` is a program with its inputs, which pickles."""
+    """Passes over programs of any language. `C` is a case: a program with its inputs, which pickles.
+
+    The sandbox is a separate process, in which a target may crash or hang without harm.
+    """
 
     package = "termir"
     """The one that must be installed."""
@@ -63,10 +66,10 @@ class Subject(ABC, Generic[C]):
     """Python files and folders. A case that runs new lines in them is varied in later trials."""
     idle_calls: float = 1000
     """After how many calls that run no new line a function of the sources is no longer watched."""
-    broad: Collection[str] = ()
-    """Culprits that do many things, so that two faults in one need not be the same."""
-    draws_apart = False
-    """Whether drawing a case may crash too, and so is done in the process apart."""
+    multipurpose_steps: Collection[str] = ()
+    """Culprits, such as constant folding, in which two faults need not be the same."""
+    draws_in_sandbox = False
+    """Whether drawing a case may crash too, and so is done in the sandbox."""
 
     def start(self) -> None:
         """Called off the clock, before the process for `examine` is forked: for slow imports."""
@@ -94,14 +97,14 @@ class Subject(ABC, Generic[C]):
 
     @abstractmethod
     def examine(self, case: C, passes: Sequence[str]) -> Verdict:
-        """Called in a process apart, so it may crash or hang."""
+        """Called in the sandbox, so it may crash or hang."""
 
     @abstractmethod
     def operators_in(self, case: C) -> set[str]: ...
 
     @abstractmethod
     def shrink_case(
-        self, case: C, still_fails: Callable[[C], bool], deadline: float, apart: Apart[C]
+        self, case: C, still_fails: Callable[[C], bool], deadline: float, sandboxed: Sandboxed[C]
     ) -> None:
         """Call `still_fails` on ever smaller cases."""
 
@@ -114,7 +117,7 @@ class Subject(ABC, Generic[C]):
         return False
 
     def culprit(self, case: C, passes: Sequence[str], verdict: Verdict) -> str:
-        """The part of a pass that is to blame, if it can be told. Called in a process apart."""
+        """The part of a pass that is to blame, if it can be told. Called in the sandbox."""
         return ""
 
     def kind_of(self, case: C, verdict: Verdict) -> str:
@@ -139,7 +142,7 @@ class Subject(ABC, Generic[C]):
 class Target(Subject[Case]):
     """A compiler of tensor programs. Give it `passes` and `run`; the rest has defaults.
 
-    `run`, `expected` and `examine` are called in a process apart, so they may crash or hang.
+    `run`, `expected` and `examine` are called in the sandbox, so they may crash or hang.
     """
 
     options = Options()
@@ -203,7 +206,11 @@ class Target(Subject[Case]):
         return {call.op.name for call in case.operators()}
 
     def shrink_case(
-        self, case: Case, still_fails: Callable[[Case], bool], deadline: float, apart: Apart[Case]
+        self,
+        case: Case,
+        still_fails: Callable[[Case], bool],
+        deadline: float,
+        sandboxed: Sandboxed[Case],
     ) -> None:
         reduce_case(case, still_fails, deadline=deadline)
 

@@ -15,7 +15,7 @@ from ..generate.dice import Dice
 from ..generate.literals import literals_of
 from ..passes import PassReport
 from ..term_language import TermGenerator, TermOracle, reduce_term
-from .target import Apart, Subject, Verdict
+from .target import Sandboxed, Subject, Verdict
 
 _SIZE, _RUNS = 20, 16
 
@@ -55,7 +55,11 @@ class LanguageTarget(Subject[str]):
         return {type(term).__name__ for term in postorder(self._term(case)) if term.interned}
 
     def shrink_case(
-        self, case: str, still_fails: Callable[[str], bool], deadline: float, apart: Apart[str]
+        self,
+        case: str,
+        still_fails: Callable[[str], bool],
+        deadline: float,
+        sandboxed: Sandboxed[str],
     ) -> None:
         reduce_term(
             self.language, self._term(case), lambda term: still_fails(self._text(term)), True

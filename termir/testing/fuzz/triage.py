@@ -95,12 +95,12 @@ class Triage(Generic[C]):
         case: C,
         passes: list[str],
         verdict: Verdict,
-        patience: float,
+        reduction_seconds: float,
     ) -> None:
         self.job, self.case, self.passes, self.verdict = job, case, passes, verdict
         self.target: Subject[C] = load_target(job.target)
         self.sandbox, self.culprit = sandbox, ""
-        self.deadline = time.monotonic() + patience
+        self.deadline = time.monotonic() + reduction_seconds
 
     def fails(self, case: C, passes: list[str]) -> bool:
         if time.monotonic() > self.deadline:
@@ -129,7 +129,7 @@ class Triage(Generic[C]):
         for index in reversed(range(len(self.passes))):
             self.fails(self.case, self.passes[:index] + self.passes[index + 1 :])
 
-    def apart(self, work: Callable[[], C | None]) -> C | None:
+    def sandboxed(self, work: Callable[[], C | None]) -> C | None:
         made: C | Verdict | None = self.sandbox.call(_made, work)
         return None if isinstance(made, Verdict) else made
 
@@ -139,7 +139,7 @@ class Triage(Generic[C]):
 
     def is_same_as(self, known: Signature) -> bool:
         """One rule may give wrong values here and a broken program there. Errors tell more."""
-        is_narrow = bool(self.culprit) and self.culprit not in self.target.broad
+        is_narrow = bool(self.culprit) and self.culprit not in self.target.multipurpose_steps
         if is_narrow and "raises" not in (known.kind, self.verdict.kind):
             return known.culprit == self.culprit
         mine = self.signature()
@@ -170,7 +170,7 @@ class Triage(Generic[C]):
         if same := next(filter(self.explained_by, known), None):
             return Finding(number, same)
         self.target.shrink_case(
-            self.case, lambda case: self.fails(case, self.passes), self.deadline, self.apart
+            self.case, lambda case: self.fails(case, self.passes), self.deadline, self.sandboxed
         )
         self.fewer_passes()
         self.blame()

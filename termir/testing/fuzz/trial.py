@@ -42,7 +42,7 @@ class Batch:
     reasons: Counter[str] = field(default_factory=Counter)
     coverage: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
-    novelties: list[tuple[object, set[Line]]] = field(default_factory=list)
+    new_coverage: list[tuple[object, set[Line]]] = field(default_factory=list)
     """Cases, with the lines that they were the first in their process to run."""
 
     def count(self, verdict: Verdict) -> None:
@@ -52,16 +52,16 @@ class Batch:
             self.reasons[f"{verdict.kind}: {reason[:100]}"] += 1
 
 
-def run_batch(job: Job, trials: Sequence[int], hints: Hints, patience: float) -> Batch:
-    """`patience` is how many seconds the reduction of one finding may take."""
+def run_batch(job: Job, trials: Sequence[int], hints: Hints, reduction_seconds: float) -> Batch:
+    """The reduction of each finding may take `reduction_seconds`."""
     batch, start, known = Batch(list(trials)), time.monotonic(), list(hints.known)
     target, sandbox = load_target(job.target), _sandbox(job)
     while batch.left and time.monotonic() - start < SLICE:
         number = batch.left.pop(0)
-        if target.draws_apart:
-            trial = sandbox.call(_draw, job, number, hints.parents)
+        if target.draws_in_sandbox:
+            trial = sandbox.call(draw_trial, job, number, hints.parents)
         else:
-            trial = _draw(target, job, number, hints.parents)
+            trial = draw_trial(target, job, number, hints.parents)
         if isinstance(trial, Verdict):
             batch.count(Verdict("declined", f"no program could be drawn: {trial.reason}"))
             continue
@@ -70,25 +70,22 @@ def run_batch(job: Job, trials: Sequence[int], hints: Hints, patience: float) ->
         verdict, lines = (result, set[Line]()) if isinstance(result, Verdict) else result
         batch.count(verdict)
         if lines:
-            batch.novelties.append((case, lines))
+            batch.new_coverage.append((case, lines))
         if verdict.kind != "declined":
             batch.coverage.update({f"operator {name}" for name in target.operators_in(case)})
             batch.coverage.update({f"pass {name}" for name in passes})
             batch.coverage.update({f"rule {name}" for name in verdict.covered})
         if verdict.is_fault:
-            triage = Triage(job, sandbox, case, passes, verdict, patience)
+            triage = Triage(job, sandbox, case, passes, verdict, reduction_seconds)
             batch.findings.append(triage.run(number, known))
             known.append(batch.findings[-1].signature)
     return batch
 
 
-def draw_trial(job: Job, number: int) -> tuple[object, list[str]]:
-    return _draw(load_target(job.target), job, number, ())
-
-
-def _draw(
-    target: Subject[object], job: Job, number: int, parents: Sequence[object]
+def draw_trial(
+    target: Subject[object], job: Job, number: int, parents: Sequence[object] = ()
 ) -> tuple[object, list[str]]:
+    """A case and its passes."""
     dice = Dice(f"{job.seed} {number}")
     passes = target.order(dice, job.passes or target.passes)
     if job.models and dice.chance(0.5):

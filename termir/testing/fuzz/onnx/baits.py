@@ -1,228 +1,142 @@
-"""Baits: small patterns on which optimisers fire, and how they are put into a graph.
+"""The baits of every ONNX target: what exporters write, and what optimisers look for.
 
-A bait is a Python expression, which is read and never run:
-
-    Relu(Conv(_, c) + c)        `_` is any operand, and `c` any constant
-    x * Sigmoid(x)              other names are shared
-    (t := Neg(x)) * t, Abs(t)   a name for a result, and two roots
-    (Min|Max)(x[2, n], 0)       either operator; an input's shape; a number
-    Unsqueeze(Squeeze(_, axes=a), axes=a)
-
-Now and then a detail is got slightly wrong, since a rule's guard is where its faults are.
+They were written after reading the rules of onnxscript, onnxslim and onnxsim, and the names of
+onnxruntime's fusions. Most give only the shape of a left side. Some also fix a detail that a
+rule may overlook, such as a constant that is nearly zero, or a random operator that is used twice.
 """
 
-from __future__ import annotations
+_NO_OPS = (
+    *("x + 0", "x - 0", "x * 1", "x / 1", "x ** 1", "x ** 2", "x ** 0.5", "0 - x", "1 / x * _"),
+    *("Unary(Binary(_, c))", "Binary(Binary(_, c), c)", "x / (Abs(x) + 1e-9)", "(And|Or)(_, c)"),
+    "Unary((Identity|Dropout|Cast|CastLike|Expand|Pad|Slice|Tile|Concat|Split|Transpose)(_))",
+    "Unary((Reduce|View|Softmax|Pool|Resize|Gather|ScatterND|Sum)(Unary(_)))",
+    *("Where(Not(_))", "Where(c)", "Where(Compare(x, _), x)", "Not(Compare(_))", "Not(Not(_))"),
+    *("Binary(Expand(_), _)", "Binary(_, ConstantOfShape())", "Cast(ConstantOfShape())"),
+    *("Any(c)", "Any(c, c)", "Binary(Any(c), _)", "Any(Any(c))", "Any(Identity(_))"),
+    *("Any(x), Any(x)", "Binary(Unary(x), Unary(x))", "(t := Any(_)), Identity(t), Identity(t)"),
+    *("Equal(Random(x), Random(x))", "Shape(Random(_))"),
+    "Equal(Dropout(x, 0.5, True), Dropout(x, 0.5, True))",
+)
+_PAIRS = (
+    *("Cast(Cast(_))", "Cast(Cast(Cast(_)))", "Unary(Unary(_))", "View(View(_))"),
+    *("(Relu|Clip)((Relu|Clip)(_))", "(Min|Max)((Min|Max)(_, c), c)", "Reduce(Reduce(_))"),
+    *("Transpose(Transpose(_))", "Slice(Slice(_))", "Concat(Concat(_), _)", "Pad(Pad(_))"),
+    *("Reshape(Reshape(_))", "Unsqueeze(Unsqueeze(_))", "Squeeze(Squeeze(_))", "Expand(Expand(_))"),
+    *("Squeeze(Unsqueeze(_, axes=a), axes=a)", "Unsqueeze(Squeeze(_, axes=a), axes=a)"),
+    *("Unsqueeze(Reduce(_, axes=a, keepdims=0), axes=a)", "Reshape(Squeeze(_), [-1])"),
+    *("Log(Softmax(_))", "(ArgMax|ArgMin)((Unary|Softmax|LogSoftmax)(_))", "Gather(Concat(_))"),
+    *("View(Unary(View(_)))", "Reshape(Binary(Reshape(_), c))", "Transpose(View(Transpose(_)))"),
+    *("Transpose(Any(Transpose(_)))", "Transpose(Binary(Transpose(_), _))", "Any(Transpose(_))"),
+    "Transpose((Reduce|Pad|Slice|Tile|Gather|Concat|Split|Resize|Softmax|ArgMax|View)(Transpose(_)))",
+    "Slice(x[n, 4], [0], [2], [-1]), Slice(x, [2], [4], [-1])",
+    "Slice(x[n, 3], [0], [1], [1]), Slice(x, [1], [3], [1])",
+    "Gather(x[n, 3], 0, axis=a), Gather(x, 1, axis=a), Gather(x, 2, axis=a)",
+    "Concat((s := Split(_))[0], s[1])",
+    *("Gather(_, Range(c, _, c))", "ScatterND(_, c)", "Slice(_, c, c, c, c)", "Flatten(_)"),
+    *("Clip(Clip(_, c, c), c, c)", "Relu(Clip(_, c, c))", "Clip(Relu(x), c), Clip(Relu(x), c)"),
+    *("ReduceSum(ReduceSum(_))", "ReduceL2(ReduceL2(_))", "ReduceMax(ReduceMax(_))", "_ * c * c"),
+    *(
+        "ArgMax(_, select_last_index=1)",
+        "Concat(t := Concat(_), t)",
+        "Slice(Slice(_, c, c, c, c), c, c, c, c)",
+    ),
+    "Concat(Gather(x, c, axis=a), Gather(x, c, axis=a), axis=a)",
+)
+_SHAPES = (
+    *("Shape(Any(_))", "Size(Any(_))", "(Gather|Slice)(Shape(_))", "Unary(Shape(_))"),
+    *(
+        "Reshape(Unary(x), Shape(x))",
+        "(Reshape|Expand)(_, Shape(_))",
+        "ConstantOfShape(Shape(Any(_)))",
+    ),
+    *("Abs(Binary(Gather(Shape(_), [0], axis=0), c))", "Cast(Binary(Cast(Shape(_)), c))"),
+    *("Binary(Binary(Gather(Shape(_)), c), c)", "Where(Compare(s := Shape(_), c), c, s)"),
+    "Reshape(x, Concat(Unsqueeze(Gather(Shape(x), 0), axes=[0]), [-1], axis=0))",
+    "Reshape(x[n, 2, 2], Concat(Gather(Shape(x), [0]), [4], axis=0))",
+    "Range(c, Gather(Shape(_), 0), c)",
+    "(Reduce|View|Concat)(Shape(_))",
+    """ScatterND(x, Unsqueeze(Range(0, Gather(Shape(x, start=0), 0, axis=0), 1), [-1]), Neg(x),
+        reduction="none")""",
+)
+_LAYERS = (
+    *("Binary(Convolution(_, c), c)", "Convolution(_, c) + c", "Convolution(_, c) * c"),
+    *(
+        "(Add|Mul)(Conv(_[n, k, 2, 2], c[m, k, 1, 1], group=1), c[m, 1, 1])",
+        "Convolution(Binary(_, c), c)",
+        "Reduce(Conv(_, c))",
+    ),
+    "BatchNormalization((Convolution|Gemm|MatMul)(_, c), c, c, c, c)",
+    "BatchNormalization(Reshape(_ @ c), c, c, c, c)",
+    *("(Convolution|ConvInteger|Pool)(Pad(_))", "Conv(Pad(_, mode=None), c)", "Pool(Pad(_))"),
+    *("Activation(Convolution(_, c))", "Activation(Conv(_, c) + _)", "Activation(Gemm(_))"),
+    *("(Pool|Resize|GlobalMaxPool|BatchNormalization)(Conv(_, c))", "Conv(Conv(_, c), c)"),
+    *(
+        "_ @ c + c",
+        "_ @ _ + _",
+        "Gemm(_, c) + _",
+        "Sum(Gemm(_, _, None), _)",
+        "Activation(_ @ c + c)",
+    ),
+    *("Binary(Reshape(Gemm(_, c)), c)", "Binary(_ @ _, c)", "Binary(_, c) @ _", "_ @ Binary(_, c)"),
+    *("(Gemm|MatMul)(Transpose(_))", "_ @ Transpose(_)", "Transpose((Gemm|MatMul)(_))"),
+    *("Reshape(Reshape(_) @ _)", "Reshape(Reshape(x[n, n, n]) @ Reshape(y[n, n, n]), Shape(x))"),
+    *("_[n, k] @ c[k, m] + c", "_[b, n, k] @ c[k, m] + c", "ConvInteger(Pad(_), c)"),
+    *("(Add|Mul)(Reshape(Gemm(_, c, c)), c)", "(Add|Mul)(Gemm(_, c, c), c)", "Conv(_ * c, c)"),
+    "(Pool|Resize|Binary|Concat|Activation)(Conv(_[1, 16, n, m], c[16, 16, 1, 1], group=1))",
+    *("x @ c, x @ c, x @ c", "Cast(Transpose(_)) @ _", "Softmax(_ + _)", "Dropout(_ + c) + _"),
+    "LayerNormalization(x[n, m, k] + (_[n, m, k] + c[k,]))",
+    "LayerNormalization(x[n, m, k] + _)",
+    "Softmax((_[n, m, k] @ Transpose(_[n, m, k], perm=[0, 2, 1])) / c + _, axis=-1) @ _",
+)
+_SPELT_OUT = (
+    "x * (Erf(x / 1.4142135) + 1) * 0.5",
+    "(x * 0.5) * (Erf(x / 1.4142135) + 1)",
+    "(x * 0.5) * (Tanh((x + x**3 * 0.044715) * 0.7978845) + 1)",
+    "Gelu(_ + c)",
+    *("x * Sigmoid(x * c)", "x * Sigmoid(x)", "x * HardSigmoid(x)", "Clip(x + 3, 0, 6) * x / 6"),
+    """(d := x - ReduceMean(x, axes=a, keepdims=1))
+        / Sqrt(ReduceMean(d**2, axes=a, keepdims=1) + 0.01) * c + c""",
+    """(d := x - ReduceMean(x, axes=[-1], keepdims=1))
+        / Sqrt(ReduceMean(d**2, axes=[-1], keepdims=1) + 0.01) * c + c""",
+    "x / Sqrt(ReduceMean(x**2, axes=[-1], keepdims=1) + 0.01) * c",
+    "x / Sqrt(ReduceMean(x**2, keepdims=1) + 0.01) * c",
+    "x * Reciprocal(Sqrt(ReduceMean(x * x, axes=[-1], keepdims=1) + 0.01)) * c",
+    *("x / (ReduceL2|ReduceL1)(x, keepdims=1)", "x / (Clip|Max)(ReduceL2(x, keepdims=1), 0.01)"),
+)
+_QUANTISED = (
+    "DequantizeLinear(QuantizeLinear(_, s, z), s, z)",
+    "QuantizeLinear(DequantizeLinear(_, s, z), s, z)",
+    "DequantizeLinear(QuantizeLinear(DequantizeLinear(QuantizeLinear(_, s, z), s, z), r, y), r, y)",
+    "QuantizeLinear((Relu|Clip)(_), c, c)",
+    "QuantizeLinear((Any|View|Transpose|Pool|Resize|Slice)(DequantizeLinear(_, s, z)), s, z)",
+    "(View|Transpose|MaxPool|Slice)(DequantizeLinear(_))",
+    "QuantizeLinear((View|Transpose|MaxPool|Slice)(_))",
+    "QuantizeLinear((Add|Mul|MatMul|Gemm|Conv|Concat)(DequantizeLinear(_), DequantizeLinear(c)))",
+    "QuantizeLinear((Sigmoid|LeakyRelu|Softmax|AveragePool|GlobalAveragePool)(DequantizeLinear(_)))",
+    "Cast(MatMulInteger(_), to=1) * (_ * c)",
+)
+_STRUCTURES = (
+    "(SequenceAt|SequenceLength|ConcatFromSequence)((SequenceConstruct|SplitToSequence)(_))",
+    "SequenceAt((SequenceInsert|SequenceErase|SequenceMap)(SequenceConstruct(_)))",
+    "ConcatFromSequence(SequenceInsert(SequenceEmpty()))",
+    "(OptionalGetElement|OptionalHasElement)(Optional(_))",
+    *("If()", "If(c)", "Unary(If(c))", "If(c), If(c)", "Loop()", "Loop(c)", "Scan()"),
+)
 
-import ast
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import NamedTuple, TypeAlias
+_CLASSICS = (
+    *("Transpose(Transpose(_[n, m, k]))", "Transpose(Transpose(_[n, m, k, j]))", "Cast(Cast(_))"),
+    *("Reshape(Reshape(_))", "Gemm(Transpose(_[n, m]))", "_[n, k] @ c[k, m] + c", "Binary(_, c)"),
+    *("BatchNormalization(Conv(_, c), c, c, c, c)", "Conv(Pad(_), c)", "Binary(Binary(_, c), c)"),
+)
+"""The rules that nearly every optimiser has, which are drawn more often."""
 
-import numpy as np
-
-from termir.term import TermirError
-
-from . import control, layers, recipes  # noqa: F401  They fill RECIPES.
-from .builder import Builder, Value, schema_of
-from .draft import ANY_RANK, RECIPES, Draft, Hole, Param
-from .graphs import Refused
-
-
-@dataclass(eq=False)
-class Step:
-    """A node of any of these operators. Steps and leaves are shared by identity."""
-
-    ops: Sequence[str]
-    operands: Sequence[Part] = ()
-    named: Mapping[str, Part] = field(default_factory=dict)
-    is_complete: bool = False
-    """Whether what is not given is left out, and not drawn."""
-
-
-@dataclass(eq=False)
-class Leaf:
-    """An operand or attribute that is the same wherever it is used."""
-
-    shape: Sequence[int | Leaf] | None = None
-    dtype: str | None = None
-    is_constant: bool = False
-
-
-class Output(NamedTuple):
-    step: Step
-    position: int
-
-
-class Fixed(NamedTuple):
-    param: Param
-
-
-Part: TypeAlias = Step | Leaf | Output | Fixed | Hole
-Bait: TypeAlias = Sequence[Part]
-
-_SIGNS = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul", ast.Div: "Div", ast.Pow: "Pow"}
-_SIGNS[ast.MatMult] = "MatMul"
-_FAMILIES = {
-    "Unary": RECIPES["Neg"].family,
-    "Binary": ("Add", "Sub", "Mul", "Div", "Add", "Mul", "Pow", "Max", "Min"),
-    "Compare": RECIPES["Equal"].family,
-    "Reduce": RECIPES["ReduceSum"].family,
-    "Pool": RECIPES["MaxPool"].family,
-    "View": ("Reshape", "Reshape", "Flatten", "Squeeze", "Unsqueeze"),
-    "Convolution": ("Conv", "Conv", "ConvTranspose"),
-    "Activation": ("Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "Selu", "Elu"),
-    "Random": recipes.RANDOM.split(),
-    "Any": [op for op in RECIPES if op not in recipes.RANDOM.split()],
-}
-
-
-@cache
-def parse_bait(text: str) -> Bait:
-    names: dict[str, Part] = {"_": Hole.ANY, "c": Hole.CONSTANT}
-
-    def ops(node: ast.expr) -> list[str]:
-        match node:
-            case ast.BinOp(left, ast.BitOr(), right):
-                return ops(left) + ops(right)
-            case ast.Name(name) if name in _FAMILIES or name in RECIPES:
-                return list(_FAMILIES.get(name, [name]))
-        raise ValueError(f"there is no operator {ast.unparse(node)}")
-
-    def size(node: ast.expr) -> int | Leaf:
-        match part(node):
-            case Fixed(int(found)) | (Leaf() as found):
-                return found
-        raise ValueError(f"{ast.unparse(node)} is no size")
-
-    def part(node: ast.expr) -> Part:
-        match node:
-            case ast.Name(name):
-                return names.setdefault(name, Leaf())
-            case ast.NamedExpr(ast.Name(name), value):
-                return names.setdefault(name, part(value))
-            case ast.Subscript(ast.Name(name), ast.Tuple(sizes)):
-                leaf = Leaf(list(map(size, sizes)), is_constant=name == "c")
-                return leaf if name in ("_", "c") else names.setdefault(name, leaf)
-            case ast.Subscript(value, ast.Constant(int(index))):
-                if not isinstance(step := part(value), Step):
-                    raise ValueError(f"{ast.unparse(value)} has no results; a shape is as in x[2,]")
-                return Output(step, index)
-            case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
-                return Step([_SIGNS[type(sign)]], [part(left), part(right)])
-            case ast.Call(function, operands, keywords):
-                parts = list(map(part, operands))
-                named = {str(each.arg).lower(): part(each.value) for each in keywords}
-                return Step(ops(function), parts, named)
-        return Fixed(ast.literal_eval(node))
-
-    try:
-        tree = ast.parse(f"({text}\n)", mode="eval").body
-        roots = [part(root) for root in (tree.elts if isinstance(tree, ast.Tuple) else [tree])]
-    except (SyntaxError, ValueError) as error:
-        raise TermirError(f"the bait {text!r} cannot be read: {error}") from None
-    if not all(isinstance(root, (Step, Output)) for root in roots):
-        raise TermirError(f"the bait {text!r} must apply an operator")
-    return roots
-
-
-class Splice:
-    """One try at adding a bait to a graph. `slips` is the chance that each detail is off."""
-
-    def __init__(self, graph: Builder, slips: float, grow: Callable[[Builder], object]) -> None:
-        self.graph, self.dice, self.slips, self.grow = graph, graph.dice, slips, grow
-        self.results: dict[Step, list[Value]] = {}
-        self.bound: dict[Leaf, Param] = {}
-
-    def add(self, bait: Bait) -> None:
-        for root in bait:
-            self._param(root, ANY_RANK)
-
-    def _slips(self) -> bool:
-        return self.dice.chance(self.slips)
-
-    def _param(self, part: Part, ranks: Sequence[int]) -> Param | Hole:
-        match part:
-            case Step():
-                return self._step(part, ranks)[0]
-            case Output(step, position):
-                results = self._step(step, ranks)
-                return results[position % len(results)]
-            case Fixed(param):
-                return self._near(param) if self._slips() else param
-            case Leaf() if part in self.bound and not self._slips():
-                return self.bound[part]
-            case Leaf(shape, dtype, is_constant) if shape is not None:
-                sizes = [self._size(size) for size in shape]
-                array = self.graph.array(sizes, dtype or self.graph.theme.dtype)
-                value = self.graph.constant(array) if is_constant else self.graph.input(array)
-                return self.bound.setdefault(part, value)
-        return Hole.CONSTANT if part is Hole.CONSTANT and not self._slips() else Hole.ANY
-
-    def _size(self, size: int | Leaf) -> int:
-        found = self.bound.setdefault(size, self.graph.size()) if isinstance(size, Leaf) else size
-        return found if isinstance(found, int) else 1
-
-    def _near(self, param: Param) -> Param | Hole:
-        array = np.asarray(param if isinstance(param, (int, float, np.ndarray)) else ())
-        is_number = array.size and array.dtype.kind in "fi" and abs(array).max() < 1e9
-        if not is_number or self.dice.chance(0.25):
-            return Hole.ANY
-        nudged = [array + 1, -array, array[None], array[None, None], array * 1.01, array + 1e-9]
-        near = np.asarray(self.dice.pick(nudged))
-        return near.astype(array.dtype) if isinstance(param, np.ndarray) else near
-
-    def _step(self, step: Step, ranks: Sequence[int]) -> list[Value]:
-        if step in self.results:
-            return self.results[step]
-        dice, opset = self.dice, self.graph.theme.opset
-        ops = RECIPES[step.ops[0]].family if dice.chance(self.slips / 3) else step.ops
-        op = dice.pick([op for op in ops if schema_of(op, opset)] or ops)
-        if (schema := schema_of(op, opset)) is None:
-            raise Refused(f"opset {opset} has no {op}")
-        ranks = [rank for rank in RECIPES[op].ranks if rank in ranks] or RECIPES[op].ranks
-        parts = list(step.operands)
-        if len(parts) == 2 and op in _FAMILIES["Binary"]:
-            is_swapped = dice.chance(0.2) if op in ("Add", "Mul") else self._slips()
-            parts = parts[::-1] if is_swapped else parts
-        given = [self._param(part, ranks) for part in parts]
-        fixed = self._named(step, ranks)
-        if step.is_complete and len(fixed) == len(step.named) and not self._slips():
-            fixed = {name.lower(): None for name in schema.attributes} | fixed
-            given += [None] * (len(schema.inputs) - len(given))
-        draft = self._built(op, given, fixed, ranks, step)
-        for part, operand in zip(parts, draft.operands):
-            if isinstance(part, Leaf):
-                self.bound.setdefault(part, operand)
-        for name, part in step.named.items():
-            if isinstance(part, Leaf):
-                self.bound.setdefault(part, draft.params.get(name))
-        self.graph.pool += self.results[step]
-        return self.results[step]
-
-    def _named(self, step: Step, ranks: Sequence[int]) -> dict[str, Param]:
-        """An attribute is not nudged, which could leave its range; a slip has it drawn anew."""
-        params = {}
-        for name, part in step.named.items():
-            param = part.param if isinstance(part, Fixed) else self._param(part, ranks)
-            if not isinstance(param, Hole) and not self._slips():
-                params[name] = param
-        return params
-
-    def _built(
-        self,
-        op: str,
-        given: Sequence[Param | Hole],
-        named: Mapping[str, Param],
-        ranks: Sequence[int],
-        step: Step,
-    ) -> Draft:
-        """A few tries. In the last, sizes and weights that do not fit are left to the recipe."""
-        for is_last in (False, False, False, True):
-            if is_last:
-                given = [Hole.ANY if isinstance(g, np.ndarray) else g for g in given]
-            with self.graph.attempt():
-                draft = Draft(self.graph, op, given, named, ranks, self.grow)
-                self.results[step] = draft.build()
-                return draft
-        raise Refused(f"no {op} fits")
+BAITS = (
+    *_CLASSICS * 4,
+    *_NO_OPS,
+    *_PAIRS,
+    *_SHAPES,
+    *_LAYERS,
+    *_SPELT_OUT,
+    *_QUANTISED,
+    *_STRUCTURES,
+)

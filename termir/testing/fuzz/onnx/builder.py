@@ -60,7 +60,7 @@ class Value:
 
 
 @dataclass
-class Theme:
+class Settings:
     """What the parts of one model share. With few sizes, shapes often fit by chance."""
 
     opset: int
@@ -71,16 +71,22 @@ class Theme:
 
 
 @cache
-def schema_of(op: str, opset: int) -> onnx.defs.OpSchema | None:
-    schema = onnx.defs.get_schema(op, opset) if onnx.defs.has(op, opset, "") else None
-    return None if schema is None or schema.deprecated else schema
+def has_operator(op: str, opset: int) -> bool:
+    return onnx.defs.has(op, opset, "") and not onnx.defs.get_schema(op, opset).deprecated
+
+
+@cache
+def schema_of(op: str, opset: int) -> onnx.defs.OpSchema:
+    if not has_operator(op, opset):
+        raise Refused(f"opset {opset} has no {op}")
+    return onnx.defs.get_schema(op, opset)
 
 
 class Builder:
     """The main graph, or a subgraph of `outer`."""
 
-    def __init__(self, dice: Dice, theme: Theme, outer: Builder | None = None) -> None:
-        self.dice, self.theme = dice, theme
+    def __init__(self, dice: Dice, settings: Settings, outer: Builder | None = None) -> None:
+        self.dice, self.settings = dice, settings
         self.root: Builder = outer.root if outer else self
         self.depth: int = outer.depth + 1 if outer else 0
         self.outer = outer
@@ -91,7 +97,7 @@ class Builder:
         self.pool: list[Value] = []
         """The values that are worth applying more operators to."""
         # Exporters often give the values of sibling subgraphs the same names.
-        self._numbers = count() if outer and dice.chance(0.4) else theme.names
+        self._numbers = count() if outer and dice.chance(0.4) else settings.names
 
     def scopes(self) -> list[Builder]:
         return [*(self.outer.scopes() if self.outer else ()), self]
@@ -118,7 +124,7 @@ class Builder:
         return self.values[-1]
 
     def size(self) -> int:
-        return self.dice.pick(self.theme.sizes)
+        return self.dice.pick(self.settings.sizes)
 
     def shape(self, rank: int) -> Shape:
         return tuple(self.size() for _ in range(rank))
@@ -149,11 +155,17 @@ class Builder:
                 return old
         value = home._value(array, type_of(array), is_constant=True)
         short = {"int64": "value_int", "float32": "value_float"}.get(value.dtype)
-        if not dice.chance(0.2) or self.theme.opset < 9:
+        if not dice.chance(0.2) or self.settings.opset < 9:
             home.initializers.append(numpy_helper.from_array(array, value.name))
             return value
         attributes: dict[str, Attribute] = {"value": numpy_helper.from_array(array)}
-        if short and self.theme.opset > 11 and array.ndim < 2 and array.size and dice.chance(0.5):
+        if (
+            short
+            and self.settings.opset > 11
+            and array.ndim < 2
+            and array.size
+            and dice.chance(0.5)
+        ):
             attributes = {short + "s" * array.ndim: array.tolist()}
         home.nodes.append(_node("Constant", [], [value.name], attributes))
         return value
@@ -170,12 +182,12 @@ class Builder:
         node = _node(op, names, [f"y{n}" for n in range(outputs)], attributes)
         known = {value.name: value for scope in self.scopes() for value in scope.values}
         used = [known[name] for name in reads(node)]
-        types = _inferred(node, used, self.theme.opset)
+        types = _inferred(node, used, self.settings.opset)
         if any(prod(d.dim_value for d in ty.tensor_type.shape.dim) > MAX_ELEMENTS for ty in types):
             raise Refused("the result would be too large")
         inputs = [helper.make_value_info(value.name, value.type) for value in used]
         graph = helper.make_graph([node], op, inputs, [ValueInfoProto(name=y) for y in node.output])
-        results = run(make_model(graph, self.theme.opset), {v.name: v.data for v in used})
+        results = run(make_model(graph, self.settings.opset), {v.name: v.data for v in used})
         values = []
         for ty, result in zip(types, results):
             if result is None or not fits(result, ty) or not is_modest(result):
@@ -202,7 +214,7 @@ class Builder:
 
     def _declared(self, value: Value) -> ValueInfoProto:
         if self.outer and value.is_tensor:
-            is_static = self.theme.is_static and value in self.inputs
+            is_static = self.settings.is_static and value in self.inputs
             return helper.make_value_info(value.name, type_of(value.array, is_static))
         return helper.make_value_info(value.name, value.type)
 
@@ -232,8 +244,7 @@ def _inferred(node: NodeProto, used: Sequence[Value], opset: int) -> list[TypePr
     small = [v for v in used if v.is_tensor and v.rank < 2 and v.array.size <= 12]
     data = {value.name: numpy_helper.from_array(value.array, value.name) for value in small}
     imports = [helper.make_opsetid("", opset)]
-    if (schema := schema_of(node.op_type, opset)) is None:
-        raise Refused(f"opset {opset} has no {node.op_type}")
+    schema = schema_of(node.op_type, opset)
     try:
         types = onnx.shape_inference.infer_node_outputs(
             schema, node, {value.name: value.type for value in used}, data, opset_imports=imports

@@ -15,7 +15,7 @@ _MAX_DEPTH = 2
 def _body(d: Draft, *parameters: np.ndarray) -> Builder:
     if d.graph.depth == _MAX_DEPTH:
         raise Refused("subgraphs are nested deeply enough")
-    body = Builder(d.dice, d.graph.theme, d.graph)
+    body = Builder(d.dice, d.graph.settings, d.graph)
     body.pool += [body.parameter(array) for array in parameters]
     return body
 
@@ -39,7 +39,7 @@ def _condition(d: Draft, x: Value) -> Value | Like:
     return graph.apply("Equal", [size, graph.constant(graph.size())])[0]
 
 
-@recipe("If", is_free=True)
+@recipe("If", draws_first=True)
 def if_(d: Draft, x: Value) -> Params:
     condition, branches = _condition(d, x), [_body(d), _body(d)]
     d.grow(branches[0])
@@ -59,7 +59,7 @@ def if_(d: Draft, x: Value) -> Params:
     }
 
 
-@recipe("Loop", is_free=True)
+@recipe("Loop", draws_first=True)
 def loop(d: Draft, x: Value) -> Params:
     dice, trips = d.dice, d.dice.pick((2, 1, 3, 0))
     state = [x, d.graph.input(d.graph.array(x.shape, x.dtype))] if dice.chance(0.3) else [x]

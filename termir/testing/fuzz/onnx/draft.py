@@ -46,8 +46,8 @@ class Recipe(NamedTuple):
     """It is given the first operand."""
     ranks: Sequence[int]
     family: Sequence[str]
-    is_free: bool
-    """Whether the first operand is only a hint, and the recipe gives the real one."""
+    draws_first: bool
+    """Whether the recipe draws the first operand itself, and takes the given one as a hint."""
 
 
 RECIPES: dict[str, Recipe] = {}
@@ -74,10 +74,10 @@ _WORDS = {
 
 
 def recipe(
-    ops: str, ranks: Sequence[int] = ANY_RANK, is_free: bool = False
+    ops: str, ranks: Sequence[int] = ANY_RANK, draws_first: bool = False
 ) -> Callable[[_Draw], _Draw]:
     def register(draw: _Draw) -> _Draw:
-        RECIPES.update(dict.fromkeys(ops.split(), Recipe(draw, ranks, ops.split(), is_free)))
+        RECIPES.update(dict.fromkeys(ops.split(), Recipe(draw, ranks, ops.split(), draws_first)))
         return draw
 
     return register
@@ -108,10 +108,8 @@ class Draft:
     """Adds some nodes to a subgraph."""
 
     def __post_init__(self) -> None:
-        self.dice, self.opset = self.graph.dice, self.graph.theme.opset
-        if (schema := schema_of(self.op, self.opset)) is None:
-            raise Refused(f"opset {self.opset} has no {self.op}")
-        self.schema = schema
+        self.dice, self.opset = self.graph.dice, self.graph.settings.opset
+        self.schema = schema_of(self.op, self.opset)
         self.operands: list[Value | None] = []
         self.params: dict[str, Param] = {}
         self._bound: dict[str, str] = {}
@@ -122,8 +120,8 @@ class Draft:
         value = self.given[position] if position < len(self.given) else None
         return value if isinstance(value, Value) else None
 
-    def maybe(self, param: Param, probability: float = 0.5) -> Param:
-        return param if self.dice.chance(probability) else None
+    def maybe(self, param: Param, probability: float = 0.5, always: bool = False) -> Param:
+        return param if self.dice.chance(probability) or always else None
 
     def spelt(self, axis: int, rank: int) -> int:
         """The axis, at times counted from the end."""
@@ -162,10 +160,10 @@ class Draft:
     # From parameters to a node
 
     def build(self) -> list[Value]:
-        draw, ranks, _, is_free = RECIPES[self.op]
-        first = self._first(ranks, is_free)
+        draw, ranks, _, draws_first = RECIPES[self.op]
+        first = self._first(ranks, draws_first)
         self.params = {**self._free_attributes(first), **draw(self, first), **self.named}
-        for position, (formal, param) in enumerate(self._slots(first, is_free)):
+        for position, (formal, param) in enumerate(self._slots(first, draws_first)):
             given = self.given[position] if position < len(self.given) else Hole.ANY
             if given is Hole.CONSTANT and param is None and position:
                 raise Refused("the recipe has left out an operand that is asked for")
@@ -179,13 +177,15 @@ class Draft:
         assert isinstance(outputs, int)
         return self.graph.apply(self.op, self.operands, self._attributes(), outputs)
 
-    def _slots(self, first: Value, is_free: bool) -> list[tuple[OpSchema.FormalParameter, Param]]:
+    def _slots(
+        self, first: Value, draws_first: bool
+    ) -> list[tuple[OpSchema.FormalParameter, Param]]:
         """A parameter for each operand. The values among them bind the schema's type variables."""
         slots: list[tuple[OpSchema.FormalParameter, Param]] = []
         for formal in self.schema.inputs:
             is_required = formal.option != _OPTION.Optional
             default = Like(self.broadcastable(first.shape)) if is_required else None
-            is_first = not slots and not is_free and first is not self.fixed(1)
+            is_first = not slots and not draws_first and first is not self.fixed(1)
             param = self.params.get(formal.name.lower(), first if is_first else default)
             if formal.option != _OPTION.Variadic:
                 slots.append((formal, param))
@@ -200,10 +200,10 @@ class Draft:
                 self._bound.setdefault(formal.type_str, value.dtype)
         return slots
 
-    def _first(self, ranks: Sequence[int], is_free: bool) -> Value:
+    def _first(self, ranks: Sequence[int], draws_first: bool) -> Value:
         """The first operand that is given, or one from the graph, or a new input."""
         graph, dice = self.graph, self.dice
-        formal = None if is_free or not self.schema.inputs else self.schema.inputs[0]
+        formal = None if draws_first or not self.schema.inputs else self.schema.inputs[0]
         second = self.fixed(1) if RECIPES[self.op].family[0] in _EITHER else None
         if value := self.fixed(0) or second:
             if value.rank not in ranks and formal:
@@ -219,7 +219,7 @@ class Draft:
             return dice.recent(values)
         if not dtypes:
             return Draft(graph, "SequenceConstruct", ranks=ranks).build()[0]
-        dtype = graph.theme.dtype if graph.theme.dtype in dtypes else dice.pick(dtypes[:2])
+        dtype = graph.settings.dtype if graph.settings.dtype in dtypes else dice.pick(dtypes[:2])
         array = graph.array(graph.shape(dice.pick(ranks)), dtype)
         if self.op in _WITHIN_ONE:
             array = np.asarray(array / 8).astype(dtype)
@@ -232,11 +232,11 @@ class Draft:
             return param
         graph, dice = self.graph, self.dice
         assert not isinstance(param, (TensorProto, GraphProto))
-        own = graph.theme.dtype if isinstance(param, Like) else np.asarray(param).dtype.name
+        own = graph.settings.dtype if isinstance(param, Like) else np.asarray(param).dtype.name
         own = "float32" if own == "float64" and not isinstance(param, Like) else own
         dtypes = _dtypes(formal) or [own]
-        is_free = own not in dtypes or (own == "int64" and "int32" in dtypes and dice.chance(0.15))
-        dtype = dice.pick(dtypes[:2]) if is_free else own
+        redraws = own not in dtypes or (own == "int64" and "int32" in dtypes and dice.chance(0.15))
+        dtype = dice.pick(dtypes[:2]) if redraws else own
         dtype = self._bound.setdefault(formal.type_str, dtype) if formal.is_homogeneous else dtype
         if not isinstance(param, Like):
             array = np.asarray(param).astype(str if dtype == "object" else dtype).astype(dtype)

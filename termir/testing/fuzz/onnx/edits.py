@@ -13,10 +13,11 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, help
 
 from .draft import RECIPES
 from .graphs import (
+    USUAL_OPSET,
     Data,
     Refused,
     cropped,
-    dead_nodes,
+    drop_dead_nodes,
     drop_unused,
     fits,
     graphs_in,
@@ -30,7 +31,6 @@ from .graphs import (
 )
 from .models import OnnxCase
 
-USUAL_OPSET = 18
 PLAINEST = ("Neg", "Add")
 """Each stands for its family, so that a fault that any of them shows has one form."""
 
@@ -52,8 +52,7 @@ class Copy:
     def case(self, prunes: bool = True) -> OnnxCase:
         """Raises `Refused` if the edits have left no valid model."""
         for graph in reversed(graphs_in(self.graph)) if prunes else ():
-            for node in list(dead_nodes(graph)):
-                graph.node.remove(node)
+            drop_dead_nodes(graph)
             drop_unused(graph, inputs=graph is self.graph)
         feed = {v.name: self.feed[v.name] for v in self.graph.input if v.name in self.feed}
         model = typed(self.model, feed, self.value_info)
@@ -187,7 +186,7 @@ def body_types(graph: GraphProto) -> list[TypeProto.Tensor]:
     return [tensor_type(value.type) for body in bodies for value in (*body.input, *body.output)]
 
 
-def _plainer_guise(model: ModelProto) -> Iterator[Edit]:
+def _plainer_declarations(model: ModelProto) -> Iterator[Edit]:
     def inline(copy: Copy) -> None:
         copy.model.CopyFrom(onnx.inliner.inline_local_functions(copy.model))
         copy.graph = copy.model.graph
@@ -304,4 +303,4 @@ def _plainer_arrays(model: ModelProto) -> Iterator[Edit]:
             yield changing(change, name)
 
 
-EDITS = (_fewer_nodes, _plainer_guise, _plainer_nodes, _plainer_arrays)
+EDITS = (_fewer_nodes, _plainer_declarations, _plainer_nodes, _plainer_arrays)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import TypeAlias
 
@@ -14,6 +14,9 @@ from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, h
 Data: TypeAlias = np.ndarray | list[np.ndarray]
 """A tensor, or a sequence of them."""
 Feed: TypeAlias = Mapping[str, Data]
+
+USUAL_OPSET = 18
+"""One that every tool knows well."""
 
 
 class Refused(Exception):
@@ -56,7 +59,8 @@ def make_model(graph: GraphProto, opset: int) -> ModelProto:
 
 
 def opset_of(model: ModelProto) -> int:
-    return next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 18)
+    versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    return next(versions, USUAL_OPSET)
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
@@ -169,12 +173,12 @@ def typed(model: ModelProto, feed: Feed, value_info: bool) -> ModelProto:
     return model
 
 
-def dead_nodes(graph: GraphProto) -> Iterator[NodeProto]:
-    """The nodes that no output needs."""
+def drop_dead_nodes(graph: GraphProto) -> None:
+    """Remove the nodes that no output needs."""
     needed = {each.name for each in graph.output}
-    for node in reversed(graph.node):
+    for index, node in reversed(list(enumerate(graph.node))):
         if needed.isdisjoint(node.output):
-            yield node
+            del graph.node[index]
         else:
             needed.update(reads(node))
 

@@ -40,7 +40,7 @@ class OnnxRuntime(OnnxTarget):
     package = "onnxruntime"
     passes = ("basic", "extended", "all")
     """Its levels of optimisation."""
-    broad = ("ConstantFolding", "TransposeOptimizer", "QDQSelectorActionTransformer")
+    multipurpose_steps = ("ConstantFolding", "TransposeOptimizer", "QDQSelectorActionTransformer")
 
     def call(self, passes: Sequence[str]) -> Call:
         return Call("", "", f'run(after, "{_level(passes)}")')
@@ -84,7 +84,7 @@ class _Package(OnnxTarget):
 class OnnxSim(_Package):
     package = module = "onnxsim"
     expression = "onnxsim.simplify(model)[0]"
-    broad = ("constant_folding", "shape_inference")
+    multipurpose_steps = ("constant_folding", "shape_inference")
 
     def __init__(self) -> None:
         """Its passes are in C++, so there are no lines to watch."""
@@ -93,8 +93,8 @@ class OnnxSim(_Package):
         result: ModelProto = import_module("onnxsim").simplify(
             deepcopy(model),
             certify=False,  # which only adds a note, and takes ten times as long
-            skipped_optimizers=[step for step in skipped if step not in self.broad],
-            **{f"skip_{step}": step in skipped for step in self.broad},
+            skipped_optimizers=[step for step in skipped if step not in self.multipurpose_steps],
+            **{f"skip_{step}": step in skipped for step in self.multipurpose_steps},
         )[0]
         return result
 
@@ -103,14 +103,19 @@ class OnnxSim(_Package):
         names = {*names, "fuse_matmul_add_bias_into_gemm_batched"}
         last = ["eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer"]
         last.insert(0, "eliminate_unused_initializer")
-        return [*sorted(names - {*last}, reverse=True), *self.broad[:1], *last, *self.broad[1:]]
+        return [
+            *sorted(names - {*last}, reverse=True),
+            *self.multipurpose_steps[:1],
+            *last,
+            *self.multipurpose_steps[1:],
+        ]
 
 
 class OnnxSlim(_Package):
     package = module = "onnxslim"
     expression = "onnxslim.slim(model)"
-    broad = ("dead_node_elimination", "constant_folding", "shape_inference")
-    _STAGES = ("weight_tying", "subexpression_elimination", *broad)
+    multipurpose_steps = ("dead_node_elimination", "constant_folding", "shape_inference")
+    _STAGES = ("weight_tying", "subexpression_elimination", *multipurpose_steps)
 
     def optimised(self, model: ModelProto, skipped: Sequence[str]) -> ModelProto:
         result: ModelProto = import_module("onnxslim").slim(
@@ -130,7 +135,7 @@ class OnnxScript(_Package):
     package, module = "onnxscript", "onnxscript.optimizer"
     helpers = ("onnx-ir", *OnnxTarget.helpers)
     expression = "onnxscript.optimizer.optimize(model)"
-    broad = ("reference evaluator", "FoldConstantsPass")
+    multipurpose_steps = ("reference evaluator", "FoldConstantsPass")
 
     def __init__(self) -> None:
         self.sources = _folders(self.package) + _folders("onnx_ir", "passes")

@@ -26,10 +26,11 @@ from ...compare import Tolerance, difference
 from ...generate.dice import Dice
 from ..target import Verdict
 from .graphs import (
+    USUAL_OPSET,
     Data,
     Feed,
     Refused,
-    dead_nodes,
+    drop_dead_nodes,
     graphs_in,
     nodes_in,
     opset_of,
@@ -41,8 +42,7 @@ from .recipes import RANDOM
 
 _TOLERANCE, _HALF_TOLERANCE = Tolerance(1e-3), Tolerance(3e-2)
 _ROUNDINGS = {TensorProto.FLOAT: 1e-6, TensorProto.DOUBLE: 1e-6, TensorProto.FLOAT16: 2e-3}
-_RECENT = 18
-_SHAKES, _SEEDS = 6, 24
+_PERTURBATIONS, _SEEDS = 6, 24
 
 
 def mismatch(expected: Data | None, got: Data | None, name: str = "it") -> str | None:
@@ -62,17 +62,16 @@ def by_reference(model: ModelProto, feed: Feed, index: int = 0) -> Data | None:
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         model = inliner.inline_local_functions(model)
         del model.graph.output[index + 1 :], model.graph.output[:index]
-        for node in list(dead_nodes(model.graph)):
-            model.graph.node.remove(node)
-        if opset_of(model) < _RECENT:
-            model = version_converter.convert_version(model, _RECENT)
+        drop_dead_nodes(model.graph)
+        if opset_of(model) < USUAL_OPSET:
+            model = version_converter.convert_version(model, USUAL_OPSET)
         inputs = {each.name: feed[each.name] for each in model.graph.input if each.name in feed}
         (result,) = ReferenceEvaluator(model).run(None, inputs)
         return result if isinstance(result, list) else np.asarray(result)
     return None
 
 
-def excuse(
+def permitted(
     before: ModelProto, after: ModelProto, feed: Feed, index: int, expected: Data, got: Data
 ) -> Verdict | None:
     """Why an output need not be as expected, if there is a reason."""
@@ -83,7 +82,7 @@ def excuse(
         return Verdict("unspecified", "the result is random")
     if _is_near_tie(before, values) or _is_within_a_step(before, values, expected, got):
         return Verdict("rounding")
-    if _changes(map(partial(_shaken, before), range(_SHAKES)), feed, index, expected):
+    if _changes(map(partial(_perturbed, before), range(_PERTURBATIONS)), feed, index, expected):
         return Verdict("rounding")
     if _agrees(by_reference(before, feed, index), got):
         return Verdict("unspecified", "onnx's evaluator and onnxruntime differ on the original")
@@ -152,15 +151,15 @@ def _reseeded(model: ModelProto, seed: int) -> ModelProto | None:
     return model if nodes else None
 
 
-def _shaken(model: ModelProto, seed: int) -> ModelProto:
+def _perturbed(model: ModelProto, seed: int) -> ModelProto:
     """The model as it would be if each node rounded otherwise."""
     model, dice = shape_inference.infer_shapes(model), Dice(seed)
     for graph in graphs_in(model.graph):
-        _shake(graph, dice)
+        _perturb(graph, dice)
     return model
 
 
-def _shake(graph: GraphProto, dice: Dice) -> None:
+def _perturb(graph: GraphProto, dice: Dice) -> None:
     """Multiply each float that a node computes by nearly 1."""
     types = {v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.output)}
     nodes = list(graph.node)
@@ -178,7 +177,7 @@ def _shake(graph: GraphProto, dice: Dice) -> None:
             graph.node.append(helper.make_node("Mul", [f"{name}/exact", f"{name}/factor"], [name]))
 
 
-def gist(message: str) -> str:
+def cause_in(message: str) -> str:
     """The cause in an error of onnx or onnxruntime, without the places that lead up to it."""
     line = message.strip().partition("\n")[0].partition("Stacktrace")[0]
     line = re.split(r"Status Message: |\[\w+InferenceError\] |was false\. ", line)[-1]

@@ -35,7 +35,7 @@ def gemm(d: Draft, x: Value) -> Params:
         "transa": int(flip_a) or None,
         "transb": int(flip_b) or None,
         "b": Like((columns, inner) if flip_b else (inner, columns)),
-        "c": d.maybe(bias, 0.6 + (d.opset < 11)),
+        "c": d.maybe(bias, 0.6, always=d.opset < 11),
     }
 
 
@@ -49,7 +49,7 @@ def einsum(d: Draft, x: Value) -> Params:
     return {"equation": equation, "inputs": Operands([x, *others])}
 
 
-@recipe("Det", is_free=True)
+@recipe("Det", draws_first=True)
 def det(d: Draft, x: Value) -> Params:
     return {"x": Like(x.shape[:1] + (d.graph.size(),) * 2)}
 
@@ -142,7 +142,7 @@ def grid_sample(d: Draft, x: Value) -> Params:
     return {"grid": Like((x.shape[0], *d.graph.shape(2), 2))}
 
 
-@recipe("AffineGrid", is_free=True)
+@recipe("AffineGrid", draws_first=True)
 def affine_grid(d: Draft, x: Value) -> Params:
     size = d.graph.shape(4)
     return {"theta": Like((size[0], 2, 3)), "size": size}
@@ -160,7 +160,7 @@ def regions(d: Draft, x: Value) -> Params:
     }
 
 
-@recipe("NonMaxSuppression", is_free=True)
+@recipe("NonMaxSuppression", draws_first=True)
 def non_max_suppression(d: Draft, x: Value) -> Params:
     limits: Params = {"max_output_boxes_per_class": [2], "iou_threshold": [0.5]}
     return {"boxes": Like((1, 3, 4), "positive"), "scores": Like((1, 2, 3), "benign"), **limits}
@@ -255,13 +255,13 @@ def quantize(d: Draft, x: Value) -> Params:
     }
 
 
-@recipe("HannWindow HammingWindow BlackmanWindow MelWeightMatrix", is_free=True)
+@recipe("HannWindow HammingWindow BlackmanWindow MelWeightMatrix", draws_first=True)
 def windows(d: Draft, x: Value) -> Params:
     mel = {"num_mel_bins": 2, "dft_length": 8, "sample_rate": 8000}
     return {"size": d.graph.size() + 2, "lower_edge_hertz": 0.0, "upper_edge_hertz": 4000.0, **mel}
 
 
-@recipe("DFT STFT", is_free=True)
+@recipe("DFT STFT", draws_first=True)
 def fourier(d: Draft, x: Value) -> Params:
     signal = Like((d.graph.size(), 4, 1))
     return {"input": signal, "signal": signal, "axis": 1, "frame_step": 1, "frame_length": 2}

@@ -1,4 +1,4 @@
-"""Whole models with inputs: single operators, baits and pieces, in the guises that ONNX allows."""
+"""Whole models with inputs: single operators, baits and pieces, in the forms that ONNX allows."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import onnx
 from onnx import ModelProto, helper, numpy_helper
 
 from ...generate.dice import Dice
-from .baits import Bait, Splice, Step
-from .builder import Builder, Theme, is_modest, schema_of
+from .bait_parser import Bait, Step
+from .builder import Builder, Settings, has_operator, is_modest
 from .draft import DTYPES, RECIPES
 from .graphs import (
     Feed,
@@ -27,8 +27,9 @@ from .graphs import (
     typed,
     values_in,
 )
-from .pieces import Quarry
+from .pieces import Pieces
 from .recipes import RANDOM
+from .splice import Splice
 
 OPSETS = (*range(7, 29), *(11, 13, 13, 17, 17, 18, 18, 18, 20, 21, 21, 23, 23) * 2)
 _SIZES = ((2, 3), (1, 2, 3), (1, 2, 4), (2,), (1, 3), (2, 3, 4), (1, 2), (1, 4, 5), (3, 4, 6))
@@ -47,8 +48,8 @@ class OnnxCase:
     """Several sets of inputs, which differ in the sizes that are dynamic."""
 
     @cached_property
-    def quarry(self) -> Quarry:
-        return Quarry(self.model)
+    def pieces(self) -> Pieces:
+        return Pieces(self.model)
 
     def __str__(self) -> str:
         inputs = [f"{name} = {data!r}" for feed in self.feeds for name, data in feed.items()]
@@ -63,10 +64,10 @@ def draw_case(
         sizes = dice.pick(_RARE_SIZES if dice.chance(0.08) else _SIZES)
         dtype = dice.pick(DTYPES[:-1]) if dice.chance(0.3) else "float32"
         is_kept = opset in OPSETS and not dice.chance(0.2)
-        theme = Theme(
+        settings = Settings(
             opset if opset and is_kept else dice.pick(OPSETS), dtype, sizes, dice.chance(0.6)
         )
-        graph = Builder(dice, theme)
+        graph = Builder(dice, settings)
         if piece and attempt < _TRIES and not _splice(graph, piece, baits):
             continue
         for _ in range(dice.between(0 if graph.nodes else 1, size // 2 if piece else size)):
@@ -80,7 +81,7 @@ def draw_case(
 def _operators(opset: int) -> list[str]:
     """Random ones come only in baits, which keep their values out of the outputs."""
     ops = [*RECIPES, *_COMMON.split() * 4]
-    return [op for op in ops if schema_of(op, opset) and op not in RANDOM.split()]
+    return [op for op in ops if has_operator(op, opset) and op not in RANDOM.split()]
 
 
 def _grow(graph: Builder, baits: Sequence[Bait]) -> None:
@@ -90,14 +91,14 @@ def _grow(graph: Builder, baits: Sequence[Bait]) -> None:
     elif baits and dice.chance(0.65):
         _splice(graph, dice.pick(baits), baits)
     else:
-        _splice(graph, [Step([dice.pick(_operators(graph.theme.opset))])], baits)
+        _splice(graph, [Step([dice.pick(_operators(graph.settings.opset))])], baits)
 
 
 def _splice(graph: Builder, bait: Bait, baits: Sequence[Bait]) -> bool:
-    slips = graph.dice.pick((0, 0, 0.1, 0.25, 0.5))
+    miss_rate = graph.dice.pick((0, 0, 0.1, 0.25, 0.5))
     for _ in range(_TRIES // 2):
         with graph.attempt():
-            Splice(graph, slips, lambda body: _grow(body, baits)).add(bait)
+            Splice(graph, miss_rate, lambda body: _grow(body, baits)).add(bait)
             return True
     return False
 
@@ -119,7 +120,7 @@ def _repeat(graph: Builder) -> None:
 
 
 def _finished(graph: Builder) -> OnnxCase:
-    dice, theme = graph.dice, graph.theme
+    dice, settings = graph.dice, graph.settings
     used = {name for node in graph.nodes for name in reads(node)}
     made = [value for value in graph.pool if value not in graph.inputs]
     outputs = [v for v in made if dice.chance(0.06 if v.name in used else 0.92)]
@@ -127,11 +128,11 @@ def _finished(graph: Builder) -> OnnxCase:
         raise Refused("the model has no output to compare")
     if dice.chance(0.02):
         outputs += [dice.pick([v for v in graph.values if v.is_tensor])]
-    model = make_model(graph.graph(list(dict.fromkeys(outputs))), theme.opset)
+    model = make_model(graph.graph(list(dict.fromkeys(outputs))), settings.opset)
     drop_unused(model.graph, inputs=not dice.chance(0.05))
     names = {each.name for each in model.graph.input}
     feed = {value.name: value.data for value in graph.inputs if value.name in names}
-    if not theme.is_static:
+    if not settings.is_static:
         _make_dynamic(dice, model, {value.name for value in graph.pool})
     if dice.chance(0.08):
         _make_overridable(dice, model)
@@ -141,7 +142,7 @@ def _finished(graph: Builder) -> OnnxCase:
         for index, node in enumerate(model.graph.node):
             node.name = f"n{index}"
     model = typed(model, feed, value_info=dice.chance(0.4))
-    others = [_other_feed(dice, model, feed) for _ in range(1 if theme.is_static else 3)]
+    others = [_other_feed(dice, model, feed) for _ in range(1 if settings.is_static else 3)]
     return OnnxCase(model, [feed, *[other for other in others if _is_valid(model, other)][:2]])
 
 

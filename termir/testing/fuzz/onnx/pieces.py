@@ -8,7 +8,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from ...generate.dice import Dice
-from .baits import Bait, Fixed, Leaf, Output, Part, Step
+from .bait_parser import Bait, Fixed, Leaf, Output, Part, Step
 from .builder import MAX_ELEMENTS
 from .draft import DTYPES, RECIPES, Hole
 from .graphs import cropped, graphs_in, inferred_types, subgraphs
@@ -16,8 +16,8 @@ from .graphs import cropped, graphs_in, inferred_types, subgraphs
 _SMALL = 8
 
 
-class Quarry:
-    """A model from which pieces are cut."""
+class Pieces:
+    """The groups of connected nodes in a model."""
 
     def __init__(self, model: ModelProto) -> None:
         self.types = inferred_types(model)
@@ -38,7 +38,7 @@ class Quarry:
             elif node.op_type in RECIPES and node.domain in ("", "ai.onnx"):
                 self.nodes.append(node)
 
-    def piece(self, dice: Dice, size: int) -> Bait:
+    def draw(self, dice: Dice, size: int) -> Bait:
         """Up to this many connected nodes. If a tensor is large, all large sizes are made small."""
         nodes = self._neighbours(dice, size) if self.nodes else []
         names = [name for node in nodes for name in node.input]

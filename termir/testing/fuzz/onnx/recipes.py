@@ -40,7 +40,7 @@ def variadic(d: Draft, x: Value) -> Params:
     return {"data_0": Operands([x, *(Like(d.broadcastable(x.shape)) for _ in range(count))])}
 
 
-@recipe("Where", is_free=True)
+@recipe("Where", draws_first=True)
 def where(d: Draft, x: Value) -> Params:
     other = Like(d.broadcastable(x.shape))
     return {"x": other if d.fixed(0) else x, "y": Like(d.broadcastable(x.shape))}
@@ -178,8 +178,12 @@ def slice_(d: Draft, x: Value) -> Params:
             start, end = dice.pick((-1, size - 1, size)), dice.pick((-_END - 1, -size - 1, 0))
         ranges.append((start, end, step))
     starts, ends, steps = zip(*ranges)
-    given = {"axes": axes if has_axes else None, "steps": d.maybe(steps, 0.6 + (set(steps) != {1}))}
-    return {"starts": starts, "ends": ends, **given}
+    return {
+        "starts": starts,
+        "ends": ends,
+        "axes": axes if has_axes else None,
+        "steps": d.maybe(steps, 0.6, always=set(steps) != {1}),
+    }
 
 
 @recipe("Pad", NOT_SCALAR)
@@ -269,7 +273,7 @@ def top_k(d: Draft, x: Value) -> Params:
     return {"axis": axis, "k": [k] if d.opset > 9 else k}
 
 
-@recipe("OneHot", is_free=True)
+@recipe("OneHot", draws_first=True)
 def one_hot(d: Draft, x: Value) -> Params:
     depth = d.graph.size() + 1
     indices = _indices(d, x.shape, depth)
@@ -300,7 +304,7 @@ def reduce(d: Draft, x: Value) -> Params:
     return {"axes": d.maybe(d.axes(x.rank, d.dice.pick((None, None, ones))) or None, 0.85)}
 
 
-@recipe("ConstantOfShape", is_free=True)
+@recipe("ConstantOfShape", draws_first=True)
 def constant_of_shape(d: Draft, x: Value) -> Params:
     dtype = x.dtype.replace("object", "int64")
     value = d.dice.pick((d.graph.array([1], dtype), np.ones(1, dtype), np.zeros(1, dtype)))
@@ -310,7 +314,7 @@ def constant_of_shape(d: Draft, x: Value) -> Params:
     }
 
 
-@recipe("Range", is_free=True)
+@recipe("Range", draws_first=True)
 def range_(d: Draft, x: Value) -> Params:
     start, delta = d.dice.pick((0, 0, 1, -2)), d.dice.pick((1, 1, 2, -1, 0.5))
     return {"start": start * delta, "limit": (start + d.graph.size()) * delta, "delta": delta}
@@ -334,7 +338,7 @@ def sequence_empty(d: Draft, x: Value) -> Params:
 @recipe("SequenceAt SequenceErase SequenceInsert")
 def sequence_position(d: Draft, x: Value) -> Params:
     length = len(x.data) if isinstance(x.data, list) else 0
-    position = d.maybe(d.dice.between(-length, length - 1), 0.7 + (d.op == "SequenceAt"))
+    position = d.maybe(d.dice.between(-length, length - 1), 0.7, always=d.op == "SequenceAt")
     return {"position": position, "tensor": Like(x.shape)}
 
 

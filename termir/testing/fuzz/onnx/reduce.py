@@ -9,13 +9,12 @@ from functools import partial
 from itertools import count
 
 import onnx.inliner
-from onnx import ModelProto, NodeProto, numpy_helper
+from onnx import NodeProto, numpy_helper
 
-from ..target import Apart
+from ..target import Sandboxed
 from .edits import (
     EDITS,
     PLAINEST,
-    USUAL_OPSET,
     Copy,
     Edit,
     Edits,
@@ -24,6 +23,7 @@ from .edits import (
     rounded,
 )
 from .graphs import (
+    USUAL_OPSET,
     Refused,
     graphs_in,
     nodes_in,
@@ -63,7 +63,7 @@ def _weight(case: OnnxCase) -> tuple[int, ...]:
     )
 
 
-def _renamed(copy: Copy) -> None:
+def _rename(copy: Copy) -> None:
     """Inputs are x0, x1..., constants c0..., and the rest follow from their operators."""
     graph, numbers = copy.graph, count()
     names = {value.name: f"x{n}" for n, value in enumerate(graph.input)}
@@ -73,9 +73,13 @@ def _renamed(copy: Copy) -> None:
     copy.feed = {names[name]: data for name, data in copy.feed.items()}
 
 
-def _tidyings(model: ModelProto) -> list[Edit]:
-    """Edits that are worth having though they save no weight: none but pruning, and new names."""
-    return [lambda copy: None, _renamed]
+def _keep(copy: Copy) -> None:
+    """No edit, so that only dead code goes."""
+
+
+def _apply_nth(edits: Edits, position: int, copy: Copy) -> None:
+    """Unlike the edit itself, which may be a closure, this pickles."""
+    list(edits(copy.model))[position](copy)
 
 
 def without(case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
@@ -93,12 +97,10 @@ def without(case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
     return None
 
 
-def _edited(
-    case: OnnxCase, edits: Edits, position: int, prunes: bool, must_shrink: bool
-) -> OnnxCase | None:
+def _edited(case: OnnxCase, edit: Edit, prunes: bool, must_shrink: bool) -> OnnxCase | None:
     copy = Copy(case, values_in(case.model, case.feeds[0]))
     try:
-        list(edits(case.model))[position](copy)
+        edit(copy)
         candidate = copy.case(prunes)
     except (Refused, IndexError, onnx.shape_inference.InferenceError):
         return None
@@ -109,27 +111,28 @@ def reduce(
     case: OnnxCase,
     still_fails: Callable[[OnnxCase], bool],
     deadline: float,
-    apart: Apart[OnnxCase] = lambda work: work(),
+    sandboxed: Sandboxed[OnnxCase] = lambda work: work(),
 ) -> OnnxCase:
-    """Each candidate is run to give it types, which may crash, so it is made through `apart`."""
+    """Each candidate is run to give it types, which may crash, so it is made through `sandboxed`."""
     singles = [OnnxCase(case.model, [feed]) for feed in case.feeds]
     best = case if len(singles) == 1 else next(filter(still_fails, singles), case)
 
-    def improves(edits: Edits, position: int, prunes: bool, must_shrink: bool = True) -> bool:
+    def improves(edit: Edit, prunes: bool, must_shrink: bool = True) -> bool:
         nonlocal best
-        candidate = apart(partial(_edited, best, edits, position, prunes, must_shrink))
+        candidate = sandboxed(partial(_edited, best, edit, prunes, must_shrink))
         if candidate is None or not still_fails(candidate):
             return False
         best = candidate
         return True
 
-    prunes = improves(_tidyings, 0, True, must_shrink=False)  # a fault may need dead code
+    prunes = improves(_keep, prunes=True, must_shrink=False)  # a fault may need dead code
     before = None
     while before is not best:
         before = best
         for edits in EDITS:
             position = 0
             while position < len(list(edits(best.model))) and time.monotonic() < deadline:
-                position += not improves(edits, position, prunes)
-    improves(_tidyings, 1, prunes, must_shrink=False)
+                if not improves(partial(_apply_nth, edits, position), prunes):
+                    position += 1
+    improves(_rename, prunes, must_shrink=False)
     return best

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import io
-import os
 import traceback
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -24,39 +21,29 @@ from termir.ir import UnsupportedError
 from termir.term import TermirError
 
 from ...generate.dice import Dice
-from ..target import Apart, Subject, Verdict
+from ..target import Sandboxed, Subject, Verdict
 from . import models
-from .baits import parse_bait
+from .bait_parser import parse_bait
+from .baits import BAITS
 from .draft import RECIPES
 from .graphs import Data, Feed, Refused, check, fits, nodes_in, opset_of, run, values_in
-from .judge import by_reference, excuse, gist, mismatch, undefined
+from .judge import by_reference, cause_in, mismatch, permitted, undefined
 from .models import OnnxCase
-from .patterns import BAITS
 from .reduce import reduce, without
 from .script import Call, model_text, script
 
 _SIZE = 4
 _PIECE = 6
 _BROKEN = ("ill-formed", "fails", "type")
-_PATIENCE = 5.0
-"""The seconds for which a child that may crash is awaited."""
-_LOADER = """\
-import runpy
-
-sys.path.insert(0, {folder!r})
-function = runpy.run_path({path!r})[{name!r}]
-
-
-def optimise(model):
-    return function(model) or model
-"""
+_CHILD_SECONDS = 5.0
+"""For how long a child that may crash is awaited."""
 
 
 class OnnxTarget(Subject[OnnxCase]):
     """The right results are those of onnxruntime, with its optimiser off, on the model as drawn."""
 
     helpers: Sequence[str] = ("onnx", "onnxruntime")
-    draws_apart = True
+    draws_in_sandbox = True
     baits: Sequence[str] = BAITS
 
     @abstractmethod
@@ -89,7 +76,7 @@ class OnnxTarget(Subject[OnnxCase]):
     def vary_case(
         self, dice: Dice, parent: OnnxCase, passes: Sequence[str], size: int | None
     ) -> OnnxCase:
-        piece = parent.quarry.piece(dice, dice.between(2, _PIECE + (size or _SIZE)))
+        piece = parent.pieces.draw(dice, dice.between(2, _PIECE + (size or _SIZE)))
         baits = list(map(parse_bait, self.baits))
         return models.draw_case(dice, baits, size or _SIZE, piece, opset_of(parent.model))
 
@@ -105,7 +92,7 @@ class OnnxTarget(Subject[OnnxCase]):
         try:
             expected = [run(case.model, feed) for feed in case.feeds]
         except Refused as error:
-            return Verdict("declined", f"it does not run unoptimised: {gist(str(error))}")
+            return Verdict("declined", f"it does not run unoptimised: {cause_in(str(error))}")
         if not passes:
             return Verdict()
         try:
@@ -146,12 +133,12 @@ class OnnxTarget(Subject[OnnxCase]):
                 return Verdict("unspecified", "onnxruntime has no kernel for the optimised model")
             if reason := undefined(before, values_in(before, feed)):
                 return Verdict("unspecified", reason)
-            return Verdict("fails", gist(str(error)), str(error))
+            return Verdict("fails", cause_in(str(error)), str(error))
         verdict = Verdict()
         for index, (output, want, got) in enumerate(zip(after.graph.output, expected, results)):
             if reason := mismatch(want, got, f"output {index}"):
                 wrong = Verdict("value", reason, f"expected: {want!r}\ngot: {got!r}\n")
-                verdict = excuse(before, after, feed, index, want, got) or wrong
+                verdict = permitted(before, after, feed, index, want, got) or wrong
             elif isinstance(got, np.ndarray) and not fits(got, output.type):
                 reason = f"an output is not of its declared type (its shape is {got.shape})"
                 verdict = Verdict("type", reason)
@@ -173,7 +160,7 @@ class OnnxTarget(Subject[OnnxCase]):
                 return self.examine(*arguments).kind != verdict.kind
             child = get_context("fork").Process(target=self.examine, args=arguments)
             child.start()
-            child.join(_PATIENCE)
+            child.join(_CHILD_SECONDS)
             child.kill()
             return child.exitcode == 0
 
@@ -189,9 +176,9 @@ class OnnxTarget(Subject[OnnxCase]):
         case: OnnxCase,
         still_fails: Callable[[OnnxCase], bool],
         deadline: float,
-        apart: Apart[OnnxCase],
+        sandboxed: Sandboxed[OnnxCase],
     ) -> None:
-        reduce(case, still_fails, deadline, apart)
+        reduce(case, still_fails, deadline, sandboxed)
 
     def case_without(self, case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
         return without(case, operators)
@@ -224,58 +211,6 @@ class OnnxTarget(Subject[OnnxCase]):
         )
 
 
-class OnnxOptimiser(OnnxTarget):
-    """The target that is a function from an ONNX model to a model, or that edits one in place.
-
-    `baits` are more patterns to put into the models, such as `"Relu(Conv(_, c) + c)"`.
-    `sources` are the Python files and folders whose coverage steers: by default the function's
-    file, and the modules beside it that it uses.
-    """
-
-    package = "onnx"
-    passes: Sequence[str] = ("optimise",)
-
-    def __init__(
-        self,
-        optimise: Callable[[ModelProto], ModelProto | None],
-        baits: Sequence[str] = (),
-        sources: Sequence[str | os.PathLike[str]] = (),
-    ) -> None:
-        for bait in baits:
-            parse_bait(bait)
-        self.optimise = optimise
-        self.baits = (*BAITS, *list(baits) * (len(BAITS) // max(len(baits), 1) + 1))
-        self.sources = [*map(os.path.abspath, sources)] or _sources_of(optimise)
-        try:
-            inspect.signature(optimise).bind(ModelProto())
-        except TypeError as error:
-            raise TermirError(f"an optimiser is called with a model alone: {error}") from None
-
-    def optimised(self, model: ModelProto, skipped: Sequence[str]) -> ModelProto:
-        result = self.optimise(copy := deepcopy(model))
-        if not isinstance(result, ModelProto | None):
-            raise UnsupportedError(f"the optimiser gave a {type(result).__name__}, not a model")
-        return result or copy
-
-    def call(self, passes: Sequence[str]) -> Call | None:
-        function = inspect.unwrap(self.optimise)
-        if not inspect.isfunction(function) or function.__name__ not in function.__globals__:
-            return None
-        path = os.path.abspath(function.__code__.co_filename)
-        loader = _LOADER.format(folder=os.path.dirname(path), path=path, name=function.__name__)
-        return Call(loader, "optimise(model)")
-
-
-def _sources_of(optimise: Callable[[ModelProto], object]) -> list[str]:
-    if not inspect.isfunction(function := inspect.unwrap(optimise)):
-        return []
-    file = Path(function.__code__.co_filename)
-    modules = filter(None, map(inspect.getmodule, function.__globals__.values()))
-    names = {module.__name__.partition(".")[0] for module in modules} - {"termir"}
-    beside = [file.absolute().with_name(name + end) for name in names for end in ("", ".py")]
-    return [str(file), *sorted(str(path) for path in beside if path.exists())]
-
-
 def _load(path: str) -> ModelProto:
     try:
         return onnx.load(path, load_external_data=False)
@@ -288,7 +223,7 @@ def _ill_formed(before: ModelProto, after: ModelProto) -> Verdict | None:
     try:
         check(after)
     except Refused as error:
-        return Verdict("ill-formed", gist(str(error)), str(error))
+        return Verdict("ill-formed", cause_in(str(error)), str(error))
     names = [[each.name for each in model.graph.output] for model in (before, after)]
     if names[0] != names[1]:
         return Verdict("contract", "the outputs have other names: {} for {}".format(*names[::-1]))
@@ -301,4 +236,6 @@ def _root_cause(error: BaseException) -> str:
     place = (
         [] if isinstance(error, RecursionError) else traceback.extract_tb(error.__traceback__)[-1:]
     )
-    return f"{type(error).__name__}{''.join(f' in {f.name}' for f in place)}: {gist(str(error))}"
+    return (
+        f"{type(error).__name__}{''.join(f' in {f.name}' for f in place)}: {cause_in(str(error))}"
+    )
