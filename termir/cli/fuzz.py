@@ -52,9 +52,9 @@ def main(args: Namespace) -> int:
     for reason, count in campaign.reasons.most_common(_REASONS):
         print(f"  {count} x {reason}")
     for group in sorted(groups, key=lambda group: group.signature):
-        kind, _, symptom, culprit = group.signature
+        kind, _, symptom, blame = group.signature
         about = f" [{', '.join(symptom)}]" if group.signature.by_operators else ""
-        about += f" in {culprit[:60]}" if culprit else ""
+        about += f" in {str(blame)[:60]}" if blame else ""
         print(
             f"{campaign.folder / group.name}: {group.count} x {kind}{about}: {group.reason[:200]}"
         )

@@ -8,7 +8,8 @@ import pytest
 
 import termir
 from termir.cli import main
-from termir.testing.fuzz import Campaign, Job
+from termir.testing.fuzz import Campaign, Job, Verdict, standalone
+from termir.testing.fuzz.report import Blame, Report
 
 FLAKY = """
 import os, signal, time
@@ -48,7 +49,7 @@ def threads():
 def test_faults_are_isolated_reduced_and_grouped(flaky, tmp_path, threads, name, kind):
     campaign = Campaign(tmp_path / "out", Job(flaky, ("harmless", name)))
     (group,) = campaign.run(trials=25, **threads)
-    assert group.signature == (kind, (name,), ("exp",), "")
+    assert group.signature == (kind, (name,), ("exp",), Blame())
     assert group.count > 1
     assert campaign.trials == 25
     assert campaign.coverage["operator add"] > 0
@@ -129,3 +130,23 @@ def test_the_reasons_for_declining_are_counted(tmp_path, capsys):
     options = ["-p", "harmless", "--trials", "20", "-j1", "-o", str(tmp_path / "out")]
     assert main(["fuzz", "--target", str(path), *options]) == 0
     assert " x declined: no N inputs, please" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "last_line"),
+    [
+        ("crash", "os.kill(os.getpid(), 9)", "FAULT: exit code -9"),
+        ("crash", "1 / 0", "RuntimeError: it no longer crashes"),
+        ("crash", "None", None),
+        ("raises", "raise ValueError('ranks differ: 3 vs 5')", "FAULT: ValueError"),
+        ("raises", "raise ValueError('sizes differ: 2 vs 4')", "ValueError: sizes"),
+        ("raises", "pass", None),
+    ],
+)
+def test_a_script_tells_its_fault_from_a_fix_and_from_another_failure(kind, step, last_line):
+    report = Report(Verdict(kind, "ValueError: ranks differ: 2 vs 4"), ["fold"])
+    check = (standalone.dies if kind == "crash" else standalone.raises)(step, report)
+    script = standalone.script(report, "a tool", "hand", "import os\n", check)
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == (last_line is not None)
+    assert ended.stderr.splitlines()[-1].startswith(last_line) if last_line else not ended.stderr

@@ -8,8 +8,9 @@ import pytest
 
 import termir
 from termir.testing import Case
-from termir.testing.fuzz import Job
+from termir.testing.fuzz import Job, Verdict
 from termir.testing.fuzz.inductor import STAGES, InductorTarget
+from termir.testing.fuzz.report import Report
 from termir.testing.fuzz.trial import draw_trial
 
 pytest.importorskip("torch")
@@ -57,7 +58,7 @@ def test_a_result_that_is_an_input_is_a_fault(target):
     case = case_of("%x + zeros_like(%x)")
     verdict = target.examine(case, FX)
     assert verdict.kind == "effects"
-    assert target.culprit(case, FX, verdict).startswith("constant_fold_uniform_value")
+    assert target.culprit(case, FX, verdict) == "constant_fold_uniform_value"
 
 
 def test_a_dynamic_trial_is_first_called_with_longer_axes(target):
@@ -71,12 +72,12 @@ def test_a_dynamic_trial_is_first_called_with_longer_axes(target):
 
 def test_the_script_fails_only_on_a_fault(target, tmp_path):
     def run_script(case, passes):
-        (text,) = target.files(case, passes).values()
+        text = target.standalone_script(case, Report(Verdict("effects"), passes))
         assert "termir" not in text
         (tmp_path / "script.py").write_text(text)
         return runpy.run_path(str(tmp_path / "script.py"))
 
-    values, _ = run_script(attention(-2), ["strided", "aot_eager"])["got"]
+    *values, _ = run_script(attention(-2), ["strided", "aot_eager"])["expected"]
     np.testing.assert_allclose(values[-1], attention(-2).run().value, atol=1e-5)
-    with pytest.raises(AssertionError, match="Scalars are not"):
+    with pytest.raises(SystemExit, match=r"FAULT: .*owners_of_memory"):
         run_script(case_of("%x + zeros_like(%x)"), FX)

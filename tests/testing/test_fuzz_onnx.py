@@ -10,6 +10,7 @@ from termir import TermirError
 from termir.cli import main
 from termir.testing.fuzz import Campaign, Job
 from termir.testing.fuzz.registry import load_target
+from termir.testing.fuzz.report import Report
 from termir.testing.fuzz.sandbox import Sandbox
 from termir.testing.fuzz.triage import Triage
 from termir.testing.generate.dice import Dice
@@ -90,9 +91,15 @@ def test_each_fault_of_a_function_makes_one_finding(tmp_path, capsys):
     assert all(f"onnx {onnx.__version__}" in text for text in reports)
     folder = next((tmp_path / "out").glob("*_5_*"))
     assert [node.op_type for node in onnx.load(folder / "model.onnx").graph.node] == ["Add"]
-    assert "termir" not in (folder / "with_onnx_alone.py").read_text()
+    text = (folder / "with_mine_alone.py").read_text()
+    assert text.startswith('"""Wrong result from mine on Add.')
+    assert ("termir" in text, text.count(str(tmp_path))) == (False, 1)
+    resumed = Campaign(tmp_path / "out", Job(f"{mine}:optimise"))
+    assert {signature.blame.lines for signature in resumed.groups} == {
+        (("mine.py", n, n),) for n in (5, 7)
+    }
     for status in (1, 0):
-        for script in ("with_onnx_alone.py", "reproduce.py"):
+        for script in ("with_mine_alone.py", "reproduce.py"):
             ended = subprocess.run([sys.executable, folder / script], capture_output=True)
             assert (ended.returncode, b"Traceback" in ended.stderr) == (status, False)
         mine.write_text(TWO_FAULTS.replace('"Sub"', '"Add"'))
@@ -113,7 +120,7 @@ def test_a_fault_is_not_hidden_by_one_with_fewer_operators(tmp_path):
         case = case_of(f"(float x) => (float y) {{ t = Abs(x) y = {op}(t) }}", x=2)
         triage = Triage(job, sandbox, case, ["optimise"], sandbox.examine(case, ["optimise"]), 60)
         known.append(triage.run(0, known).signature)
-    assert [signature.culprit for signature in known] == ["mine.py:4", "mine.py:6", "mine.py:4"]
+    assert [str(signature.blame) for signature in known] == ["mine.py:4", "mine.py:6", "mine.py:4"]
 
 
 def test_pieces_of_a_large_model_are_small_and_reach_the_target(tmp_path):
@@ -149,19 +156,23 @@ def test_unusable_models_are_refused(content, tmp_path, capsys):
 
 def test_coverage_leads_to_more_of_what_ran_new_lines(tmp_path, monkeypatch):
     monkeypatch.setattr("termir.testing.fuzz.campaign._BATCH", 20)
+    monkeypatch.setattr("termir.testing.fuzz.trial.SLICE", float("inf"))  # whatever the load
     (tmp_path / "mine.py").write_text(
+        "from termir.testing.fuzz import OnnxOptimiser\n"
         "def optimise(model):\n"
         "    if any(node.op_type == 'Clip' for node in model.graph.node):\n"
         "        return model\n"
+        "target = OnnxOptimiser(optimise)\n"
+        "target.idle_calls = float('inf')  # or the first Clip may not be watched\n"
     )
     counts = []
     for parents in (0, 24):
         monkeypatch.setattr("termir.testing.fuzz.campaign._PARENTS", parents)
-        campaign = Campaign(tmp_path / str(parents), Job(f"{tmp_path}/mine.py:optimise"))
+        campaign = Campaign(tmp_path / str(parents), Job(f"{tmp_path}/mine.py", size=1))
         with ThreadPoolExecutor(1) as executor:
             campaign.run(trials=160, executor=executor, workers=1)
         counts.append(campaign.coverage["operator Clip"])
-    assert counts[1] > counts[0] * 1.3
+    assert counts[1] > counts[0] * 1.5
 
 
 @pytest.mark.parametrize(
@@ -220,7 +231,7 @@ def test_the_step_to_blame_is_named(name, text, culprit, tmp_path):
     if not verdict.is_fault:
         pytest.skip(f"this version of {name} does not have the fault")
     assert target.culprit(case, passes, verdict) == culprit
-    scripts = target.scripts(case, passes, verdict, {"versions": name, "blame": culprit})
+    scripts = target.finding_files(case, Report(verdict, passes))
     (script := tmp_path / "alone.py").write_text(scripts[f"with_{name}_alone.py"])
     assert b"FAULT" in subprocess.run([sys.executable, script], capture_output=True).stderr
 
@@ -230,3 +241,23 @@ def test_a_function_of_another_type_is_refused(function, tmp_path):
     (tmp_path / "mine.py").write_text(f"def optimise{function}")
     options = ["--trials", "1", "-j1", "-o", str(tmp_path / "out")]
     assert main(["fuzz", f"{tmp_path}/mine.py:optimise", *options]) == 2
+
+
+def test_a_crash_while_a_model_is_drawn_is_a_finding(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, onnxruntime\n"
+        "from termir.testing.fuzz import OnnxOptimiser\n"
+        "class Fragile(OnnxOptimiser):\n"
+        "    def start(self):\n"
+        "        real = onnxruntime.InferenceSession\n"
+        "        onnxruntime.InferenceSession = lambda model, *args, **named: (\n"
+        "            os._exit(3) if b'Softsign' in model else real(model, *args, **named))\n"
+        "target = Fragile(lambda model: model, baits=['Softsign(_)'])\n"
+    )
+    campaign = Campaign(tmp_path / "out", Job(f"{tmp_path}/mine.py"))
+    with ThreadPoolExecutor(1) as executor:
+        (group,) = campaign.run(trials=8, executor=executor, workers=1)
+    assert group.signature[:3] == ("crash", (), ("Softsign",))
+    assert group.count > 1 and not campaign.verdicts["declined"]
+    script = campaign.folder / group.name / "with_onnxruntime_alone.py"
+    assert subprocess.run([sys.executable, script]).returncode == 0  # the real one is sound

@@ -9,6 +9,7 @@ import termir
 from termir.testing import Case
 from termir.testing.fuzz import Job
 from termir.testing.fuzz.registry import load_target
+from termir.testing.fuzz.report import Report
 from termir.testing.fuzz.sandbox import examined
 from termir.testing.fuzz.triage import words_of
 from termir.testing.fuzz.trial import draw_trial
@@ -67,16 +68,17 @@ def test_one_badly_built_call_has_one_symptom(target):
 
 def test_the_script_fails_only_with_the_faulty_pass(target, tmp_path):
     case = case_of("matmul(%x, %x + %y)", x=(2, 2), y=(2,))
-    assert examined(target, case, ["ExpandMatmulOfSum"]).kind == "value"
+    verdict = examined(target, case, ["ExpandMatmulOfSum"])
+    assert verdict.kind == "value"
 
     def run_script(*passes):
-        (text,) = target.files(case, passes).values()
+        text = target.standalone_script(case, Report(verdict, passes))
         assert "termir" not in text
         (tmp_path / "script.py").write_text(text)
         runpy.run_path(tmp_path / "script.py")
 
     run_script("ConvertToDataflow", "Fuse")
-    with pytest.raises(AssertionError, match="Not equal"):
+    with pytest.raises(SystemExit, match="FAULT: expected"):
         run_script("ExpandMatmulOfSum")
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from .campaign import Campaign, Group
 from .job import Job
 from .registry import BUILT_IN
-from .target import Target, Verdict
+from .target import Target
 from .trial import replay
+from .verdict import Verdict
 
 if TYPE_CHECKING:
     from .onnx.optimiser import OnnxOptimiser

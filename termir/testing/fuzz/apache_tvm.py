@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -28,8 +28,9 @@ from ..generate.calls import default_operators
 from ..generate.dice import Dice
 from ..generate.programs import Options
 from .compiler import Compiler, has_floats, open_floats
-from .target import Verdict
+from .report import Report
 from .tvm_script import COMPILE, script, steps
+from .verdict import Verdict
 
 if TYPE_CHECKING:
     from tvm import IRModule
@@ -105,7 +106,8 @@ def _inference_error(name: str, error: Exception, case: Case) -> Verdict:
     if name == "LegalizeOps" or "Cannot treat type" in str(error):
         raise error
     reason = f"{name} raises {type(error).__name__}"
-    return Verdict("raises", reason, f"{reason}: {error}\n{case}")
+    message = f"{type(error).__name__}: {error}".partition("\n")[0]
+    return Verdict("raises", reason, f"{reason}: {error}\n{case}", error=message)
 
 
 class TVMTarget(Compiler):
@@ -171,8 +173,8 @@ class TVMTarget(Compiler):
             except (ValueError, TypeError) as error:
                 return _inference_error(name, error, case)
             if flaw := self.driver.flaw_in(module):
-                reason = f"{name}: {flaw}".partition("\n")[0]
-                return Verdict("ill-formed", reason, f"{name}: {flaw}\n{case}")
+                line, details = flaw.partition("\n")[0], f"{name}: {flaw}\n{case}"
+                return Verdict("ill-formed", f"{name}: {line}", details, error=line)
         verdict = None if _is_built(passes) else self.evaluated(case, expected, module)
         if verdict is not None and not verdict.is_fault:
             return verdict
@@ -207,5 +209,5 @@ class TVMTarget(Compiler):
                 return _PLANNER
         return ""
 
-    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        return {"with_tvm_alone.py": script(case, passes)}
+    def standalone_script(self, case: Case, report: Report) -> str | None:
+        return script(case, report)

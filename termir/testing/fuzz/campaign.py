@@ -20,11 +20,12 @@ from termir.term import TermirError
 
 from ..executors import local_processes
 from .job import Job, model_files
-from .lines import Line
+from .lines import Line, LineRange
 from .registry import load_target
-from .target import INCONCLUSIVE
+from .report import Blame
 from .triage import Finding, Signature
 from .trial import Batch, Hints, run_batch
+from .verdict import INCONCLUSIVE
 
 _BATCH = 100
 _REDUCTION_SECONDS = 60.0
@@ -171,8 +172,10 @@ class Campaign:
             self.verdicts, self.coverage = Counter(state["verdicts"]), Counter(state["coverage"])
             self.reasons = Counter(state.get("reasons"))
             for group in state["groups"]:
-                kind, passes, symptom, *culprit = group["signature"]
-                signature = Signature(kind, tuple(passes), tuple(symptom), *culprit)
+                kind, passes, symptom, *rest = group["signature"]
+                step, lines = rest[0] if rest else Blame()
+                blame = Blame(step, tuple(LineRange(*each) for each in lines))
+                signature = Signature(kind, tuple(passes), tuple(symptom), blame)
                 self.groups[signature] = Group(**{**group, "signature": signature})
         except (ValueError, LookupError, TypeError) as error:
             raise TermirError(f"{path} is not the state of a campaign: {error!r}") from None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from termir import formats, ops
@@ -17,8 +18,9 @@ from ..discovery import plain_passes
 from ..generate.dice import Dice
 from .apache_tvm import TVMTarget
 from .compiler import has_floats
-from .target import Verdict
+from .report import Report
 from .tvm_script import COMPILE
+from .verdict import Verdict
 
 REREAD = "reread"
 """As a pass: write the program as TVMScript and read that."""
@@ -89,5 +91,8 @@ class CompiledByTVM(TVMTarget):
     def culprit(self, case: Case, passes: Sequence[str], verdict: Verdict) -> str:
         return ""
 
-    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        return super().files(self.transformed(case, passes), ())
+    def standalone_script(self, case: Case, report: Report) -> str | None:
+        with suppress(Exception):  # then termir is what fails, and TVM has nothing to show
+            after = self.transformed(case, report.passes)
+            return super().standalone_script(after, report._replace(passes=()))
+        return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from termir.term import Term, TermirError, transform
 
 from ..case import Case, outcome_of
 from ..generate.dice import Dice
-from .target import Target, Verdict
+from .report import Report
+from .target import Target
+from .verdict import Verdict
 
 _DRAWS = 20
 
@@ -23,6 +25,15 @@ class Compiler(Target):
     @abstractmethod
     def objection(self, call: Call, passes: Sequence[str]) -> str | None:
         """Why a program with this call would be declined, if its type tells."""
+
+    @abstractmethod
+    def standalone_script(self, case: Case, report: Report) -> str | None: ...
+
+    def finding_files(self, case: Case, report: Report) -> Mapping[str, str | bytes]:
+        files = dict(super().finding_files(case, report))
+        if script := self.standalone_script(case, report):
+            files[f"with_{self.package}_alone.py"] = script
+        return files
 
     def objections(self, case: Case, passes: Sequence[str]) -> list[str]:
         return [reason for call in case.operators() if (reason := self.objection(call, passes))]

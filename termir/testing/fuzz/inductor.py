@@ -6,7 +6,8 @@ the fault does not need, so the last one left is to blame. With none left, dynam
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from traceback import format_exc
@@ -24,7 +25,8 @@ from ..generate.dice import Dice
 from ..generate.palette import Palette
 from ..generate.programs import Options
 from .compiler import Compiler, has_floats, open_floats
-from .target import Verdict
+from .report import Report
+from .verdict import Verdict
 
 if TYPE_CHECKING:
     from .inductor_driver import Program
@@ -182,7 +184,9 @@ class InductorTarget(Compiler):
             except Exception as error:
                 cause = getattr(error, "inner_exception", error)  # what the backend raised
                 reason = f"{type(cause).__name__}: {cause}".partition("\n")[0]
-                return Verdict("raises", reason, f"{case}\n{format_exc()}", tuple(matched))
+                diagnostic = re.findall(r"error: .*", str(cause))[:1]  # of the C++ compiler
+                words, details = ": ".join([reason, *diagnostic]), f"{case}\n{format_exc()}"
+                return Verdict("raises", reason, details, tuple(matched), error=words)
         verdict = self.verdict(case, eager.results, got.results)
         if verdict.is_fault:
             verdict = open_floats(case, lambda call: not has_floats(call)) or verdict
@@ -195,11 +199,11 @@ class InductorTarget(Compiler):
         patterns = [name for name in dict.fromkeys(verdict.covered) if name not in _ENABLING]
         for name in (*patterns, *[name for name in FX_PASSES if name in passes]):
             if self.examine(case, [p for p in passes if p != name], name).kind != verdict.kind:
-                return f"{name}, which shares memory" if verdict.kind == "effects" else name
+                return name
         return ""
 
-    def files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        return {"with_torch_alone.py": self.program(case, passes).script(_backend(passes))}
+    def standalone_script(self, case: Case, report: Report) -> str | None:
+        return self.program(case, report.passes).script(_backend(report.passes), report)
 
 
 def _sampling(call: Call) -> tuple[str, str, bool]:

@@ -25,6 +25,9 @@ from termir.formats.torch.write.graph import storage, trace, unshared, weights_o
 from termir.formats.torch.write.interpreter import Value
 
 from ..case import Case, parameters
+from . import standalone
+from .report import Report
+from .standalone import dies, raises, results_differ
 
 Runner = Callable[..., Sequence[torch.Tensor]]
 
@@ -36,9 +39,7 @@ _ENTRIES = (
     pattern_matcher.LoweringPatternEntry,
     pattern_matcher.ReplacementPatternEntry,
 )
-_SCRIPT = '''\
-"""Exits with 1 while torch.compile fails on this function or changes its results."""
-
+_SETUP = """\
 from math import inf, nan
 
 import torch
@@ -55,12 +56,13 @@ def run(function):
     for inputs in calls:
         values = [*inputs, *function(*inputs)]
     places = [x.untyped_storage().data_ptr() for x in values if x.numel()]
-    return values, [places.index(place) for place in places]  # which of them share memory
+    return [*values, dict(owners_of_memory=[places.index(place) for place in places])]
 
 
-got = run(torch.compile(forward, backend={backend!r}, dynamic={dynamic}))
-torch.testing.assert_close(got, run(forward), rtol=1e-4, atol=1e-4, equal_nan=True)
-'''
+compiled = torch.compile(forward, backend={backend!r}, dynamic={dynamic})
+expected = run(forward)
+"""
+_CLOSE = "torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4, equal_nan=True)"
 
 
 class Run(NamedTuple):
@@ -116,15 +118,23 @@ class Program:
         function: Runner = torch.compile(self.graph, backend=chosen, dynamic=self.dynamic)
         return function
 
-    def script(self, backend: str) -> str:
+    def script(self, backend: str, report: Report) -> str:
         code = re.sub(r";  [\w =]+ = None$", "", self.graph.code.strip(), flags=re.MULTILINE)
         calls = [f"        [{', '.join(map(self._literal, arrays))}]," for arrays in self.calls]
-        return _SCRIPT.format(
+        setup = _SETUP.format(
             function=re.sub(r"\(self(, )?", "(", code, count=1),
             calls="\n".join(calls),
             backend=backend,
             dynamic=self.dynamic,
         )
+        match report.verdict.kind:
+            case "crash" | "hang":
+                check = dies("run(compiled)", report)
+            case "raises":
+                check = raises("run(compiled)", report)
+            case _:
+                check = results_differ("run(compiled)", _CLOSE)
+        return standalone.script(report, "torch.compile", "eager PyTorch", setup, check)
 
     def _literal(self, array: np.ndarray) -> str:
         stored = array.T if self.strided else array

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from math import inf
 from types import FrameType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 Line: TypeAlias = tuple[str, int]
 _Hook: TypeAlias = Callable[[FrameType, str, object], "_Hook | None"]
@@ -61,22 +60,36 @@ class Tracer:
             self._idle_runs = 0 if new else self._idle_runs
 
 
-def in_ranges(lines: Collection[Line]) -> str:
+class LineRange(NamedTuple):
+    file: str
+    """Without its folder."""
+    first: int
+    last: int
+
+
+def in_ranges(lines: Iterable[Line]) -> tuple[LineRange, ...]:
+    ranges: list[LineRange] = []
+    for file, number in sorted(_without_folders(lines)):
+        if ranges and (ranges[-1].file, ranges[-1].last) == (file, number - 1):
+            ranges[-1] = ranges[-1]._replace(last=number)
+        else:
+            ranges.append(LineRange(file, number, number))
+    return tuple(ranges)
+
+
+def includes(lines: Iterable[Line], ranges: Iterable[LineRange]) -> bool:
+    wanted = {(file, number) for file, first, last in ranges for number in range(first, last + 1)}
+    return wanted <= _without_folders(lines)
+
+
+def _without_folders(lines: Iterable[Line]) -> set[Line]:
+    return {(os.path.basename(file), number) for file, number in lines}
+
+
+def describe(ranges: Iterable[LineRange]) -> str:
     """As `a.py:3-5,9 b.py:1`."""
     files = []
-    for file, group in groupby(sorted(lines), key=lambda line: line[0]):
-        starts = [n for _, n in group if (file, n - 1) not in lines]
-        ends = sorted(n for f, n in lines if f == file and (file, n + 1) not in lines)
-        ranges = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends)]
-        files.append(f"{os.path.basename(file)}:{','.join(ranges)}")
+    for file, group in groupby(ranges, key=lambda each: each.file):
+        spans = [f"{first}-{last}" if first < last else str(first) for _, first, last in group]
+        files.append(f"{file}:{','.join(spans)}")
     return " ".join(files)
-
-
-def includes(lines: Collection[Line], ranges: str) -> bool:
-    """Whether the lines hold all those that `in_ranges` gave this text for."""
-    named = {(os.path.basename(file), number) for file, number in lines}
-    for file, spans in re.findall(r"(.+?):([\d,-]+) ?", ranges):
-        for start, end in re.findall(r"(\d+)-?(\d*)", spans):
-            if not all((file, n) in named for n in range(int(start), int(end or start) + 1)):
-                return False
-    return True

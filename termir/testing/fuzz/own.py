@@ -13,7 +13,8 @@ from ..discovery import plain_passes
 from ..generate.programs import Options
 from ..oracle import Claim, Counterexample, Oracle
 from ..passes import PassReport, options_for
-from .target import Target, Verdict
+from .target import Target
+from .verdict import Verdict
 
 
 def _blamed(name: str, found: Counterexample) -> Verdict:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping
 from functools import cache
 from importlib.util import find_spec
 from inspect import isabstract, isclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
 from termir.language import language_in
 from termir.pipeline.rules_file import run_rules_file
@@ -32,34 +32,40 @@ BUILT_IN = {
 
 
 @cache
-def load_target(name: str) -> Subject[Any]:
+def load_target(name: str) -> Subject[object]:
     """A built-in target; or what `FILE.py` defines, or its `FILE.py:NAME`, which is run.
 
     The type of its cases depends on the name, and callers only hand them back to it.
     """
-    if name in BUILT_IN:
-        return _installed(name, BUILT_IN[name])
-    path, suffix, chosen = name.rpartition(".py")
-    if not suffix or chosen[:1] not in ("", ":"):
-        raise TermirError(
-            f"expected {', '.join(BUILT_IN)} or FILE.py as the target, found {name!r}"
-        )
-    found = run_rules_file(path + suffix)
-    if chosen and not (
-        callable(found.get(chosen[1:])) or isinstance(found.get(chosen[1:]), (Rule, Subject))
-    ):
-        raise TermirError(f"{path}{suffix} defines no target, pass or rule named {chosen[1:]!r}")
-    if _takes_onnx(function := found.get(chosen[1:]), Path(path + suffix)):
-        return _installed(name, "onnx.optimiser:OnnxOptimiser", function)
-    target = _target_in({chosen[1:]: found[chosen[1:]]} if chosen else found, name, bool(chosen))
-    if type(target) is TermirTarget and (language := language_in(found)) is not None:
-        return LanguageTarget(language, target.strategies)
+    target = _installed(name, BUILT_IN[name]) if name in BUILT_IN else _from_file(name)
+    assert isinstance(target, Subject)
     return target
 
 
-def _installed(name: str, place: str, *args: object) -> Subject[Any]:
+def _from_file(name: str) -> object:
+    stem, suffix, rest = name.rpartition(".py")
+    if not suffix or rest[:1] not in ("", ":"):
+        raise TermirError(
+            f"expected {', '.join(BUILT_IN)} or FILE.py as the target, found {name!r}"
+        )
+    path, chosen = stem + suffix, rest.removeprefix(":")
+    found = run_rules_file(path)
+    value = found.get(chosen)
+    if rest and not (callable(value) or isinstance(value, (Rule, Subject))):
+        raise TermirError(f"{path} defines no target, pass or rule named {chosen!r}")
+    if _takes_onnx(value, Path(path)):
+        return _installed(name, "onnx.optimiser:OnnxOptimiser", value)
+    values = {chosen: value} if chosen else found
+    if target := _target_among(values.values()):
+        return target
+    passes = _passes_among(values, name, is_named=bool(chosen))
+    language = language_in(found)
+    return TermirTarget(passes) if language is None else LanguageTarget(language, passes)
+
+
+def _installed(name: str, place: str, *args: object) -> object:
     try:
-        target: Subject[Any] = resolve_name(f"{__package__}.{place}")(*args)
+        target = resolve_name(f"{__package__}.{place}")(*args)
         missing = None if find_spec(target.package) else target.package
     except ModuleNotFoundError as error:
         missing = error.name
@@ -79,14 +85,16 @@ def _takes_onnx(function: object, file: Path) -> bool:
     return bool(re.search(rb"onnx|\.graph\b|\bmodel\b", text)) and not imports_termir
 
 
-def _target_in(values: dict[str, object], source: str, is_named: bool) -> Subject[Any]:
-    """The last target; otherwise the passes, and the rules that are in none of them."""
-    targets = [v for v in values.values() if isinstance(v, Subject)]
-    kinds = [
-        v for v in values.values() if isclass(v) and issubclass(v, Target) and not isabstract(v)
-    ]
-    if targets or kinds:
-        return targets[-1] if targets else kinds[-1]()
+def _target_among(values: Collection[object]) -> object:
+    """The last target, or else an instance of the last class of targets, or else None."""
+    if targets := [v for v in values if isinstance(v, Subject)]:
+        return targets[-1]
+    classes = [v for v in values if isclass(v) and issubclass(v, Target) and not isabstract(v)]
+    return classes[-1]() if classes else None
+
+
+def _passes_among(values: Mapping[str, object], source: str, is_named: bool) -> dict[str, Strategy]:
+    """The passes, and the rules that are in none of them. A function counts if it was named."""
     passes = {k: v for k, v in values.items() if isinstance(v, Strategy)}
     inside = {rule for strategy in passes.values() for rule in strategy.rules}
     passes |= {
@@ -99,4 +107,4 @@ def _target_in(values: dict[str, object], source: str, is_named: bool) -> Subjec
         raise TermirError(
             f"{source} defines no target, pass or rule; for a plain function write {source}:NAME"
         )
-    return TermirTarget(passes)
+    return passes

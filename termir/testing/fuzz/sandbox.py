@@ -24,7 +24,8 @@ from termir.ir import UnsupportedError
 from termir.term import TermirError
 
 from .registry import load_target
-from .target import Subject, Verdict
+from .target import Subject
+from .verdict import Verdict
 
 C = TypeVar("C")
 T = TypeVar("T")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,38 +22,19 @@ from ..case import Case, Outcome, outcome_of
 from ..compare import Tolerance, difference
 from ..generate.dice import Dice
 from ..generate.programs import Generator, Options
-from ..oracle import AnyCounterexample, Counterexample
+from ..oracle import Counterexample
 from ..reduce import reduce_case
 from ..rounding import is_unstable
+from .report import Report
+from .verdict import Verdict
 
 C = TypeVar("C")
 Sandboxed: TypeAlias = Callable[[Callable[[], C | None]], C | None]
 """Makes a case in the sandbox, by a function that pickles. A crash gives None."""
 
-INCONCLUSIVE = ("declined", "rounding", "unspecified")
-"""Neither agreement nor a fault: the target does not take the program, floats are within
-tolerance, or the format leaves the result open."""
-
-
-class Verdict(NamedTuple):
-    kind: str = "agrees"
-    """Or one of `INCONCLUSIVE`, or the kind of a fault."""
-    reason: str = ""
-    details: str = ""
-    covered: tuple[str, ...] = ()
-    """Names for what the target did, such as the rules that fired."""
-
-    @property
-    def is_fault(self) -> bool:
-        return self.kind not in ("agrees", *INCONCLUSIVE)
-
-    @staticmethod
-    def of(found: AnyCounterexample) -> Verdict:
-        return Verdict(found.kind, found.reason, str(found))
-
 
 class Subject(ABC, Generic[C]):
-    """Passes over programs of any language. `C` is a case: a program with its inputs, which pickles.
+    """Passes over programs of any language. `C` is a case: a program and inputs, which pickle.
 
     The sandbox is a separate process, in which a target may crash or hang without harm.
     """
@@ -91,6 +73,10 @@ class Subject(ABC, Generic[C]):
         """A new case that has something of the parent."""
         return self.draw_case(dice, passes, size)
 
+    def recording(self, record: Callable[[C], object]) -> AbstractContextManager[object]:
+        """Within this, each case that drawing runs is recorded first, in case it crashes."""
+        return nullcontext()
+
     def load_example(self, path: str) -> C:
         """A user's model, as a parent for `vary_case`."""
         raise TermirError("only the ONNX targets take --models")
@@ -125,14 +111,8 @@ class Subject(ABC, Generic[C]):
         return verdict.kind
 
     @abstractmethod
-    def case_files(self, case: C, passes: Sequence[str]) -> Mapping[str, str | bytes]:
-        """The files of a finding's folder."""
-
-    def scripts(
-        self, case: C, passes: Sequence[str], verdict: Verdict, facts: Mapping[str, str]
-    ) -> Mapping[str, str]:
-        """Files that tell of the fault too. `facts` are the lines at the head of the report."""
-        return {}
+    def finding_files(self, case: C, report: Report) -> Mapping[str, str | bytes]:
+        """The case, for `load_case`, and perhaps a script that needs no termir."""
 
     @abstractmethod
     def load_case(self, folder: Path, program: str | None) -> C:
@@ -228,13 +208,13 @@ class Target(Subject[Case]):
         is_float = verdict.kind == "value" and self.tolerance is not None
         return "non-finite" if is_float and not _is_finite(case) else verdict.kind
 
-    def case_files(self, case: Case, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+    def finding_files(self, case: Case, report: Report) -> Mapping[str, str | bytes]:
         np.savez(inputs := io.BytesIO(), *map(np.asarray, case.inputs))
         own: dict[str, str | bytes] = {
             "program.rly": dumps(case.module),
             "inputs.npz": inputs.getvalue(),
         }
-        return {**own, **self.files(case, passes)}
+        return {**own, **self.files(case, report.passes)}
 
     def load_case(self, folder: Path, program: str | None) -> Case:
         with np.load(folder / "inputs.npz") as arrays:

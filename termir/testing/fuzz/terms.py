@@ -15,7 +15,9 @@ from ..generate.dice import Dice
 from ..generate.literals import literals_of
 from ..passes import PassReport
 from ..term_language import TermGenerator, TermOracle, reduce_term
-from .target import Sandboxed, Subject, Verdict
+from .report import Report
+from .target import Sandboxed, Subject
+from .verdict import Verdict
 
 _SIZE, _RUNS = 20, 16
 
@@ -61,11 +63,12 @@ class LanguageTarget(Subject[str]):
         deadline: float,
         sandboxed: Sandboxed[str],
     ) -> None:
-        reduce_term(
-            self.language, self._term(case), lambda term: still_fails(self._text(term)), True
-        )
+        def fails(term: Term) -> bool:
+            return still_fails(self._text(term))
 
-    def case_files(self, case: str, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+        reduce_term(self.language, self._term(case), fails, may_open=True, deadline=deadline)
+
+    def finding_files(self, case: str, report: Report) -> Mapping[str, str | bytes]:
         return {"program.sexp": case + "\n"}
 
     def load_case(self, folder: Path, program: str | None) -> str:

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import hashlib
-import platform
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from ..generate.dice import Dice
 from .job import Job
-from .lines import Line, Tracer, in_ranges, includes
+from .lines import Line, LineRange, Tracer, in_ranges, includes
 from .registry import load_target
+from .report import Blame, Report
 from .sandbox import Sandbox, examined
-from .target import Subject, Verdict
+from .target import Subject
+from .verdict import Verdict
 
 C = TypeVar("C")
 
 _UNRELATED = 6
-_DISTRIBUTIONS = {"tvm": "apache-tvm"}
+"""How many random programs show which of a target's lines run for any program."""
+_WITHOUT_MESSAGE = ("value", "non-finite", "effects", "crash", "hang")
 
 _REPRODUCER = '''\
 """Exits with 1 while the fault in report.txt is there. It may be given another program file."""
@@ -43,20 +43,15 @@ class Signature(NamedTuple):
     passes: tuple[str, ...]
     symptom: tuple[str, ...]
     """The operators of the reduced program, or an error's words."""
-    culprit: str = ""
-    """The rule to blame, or the lines of the target that run only for this program."""
-
-    @property
-    def by_lines(self) -> bool:
-        return ".py:" in self.culprit
+    blame: Blame = Blame()
 
     @property
     def by_operators(self) -> bool:
         """Whether it is a fault whose message does not tell one from another."""
-        return self.by_lines or self.kind in ("value", "non-finite", "effects", "crash", "hang")
+        return bool(self.blame.lines) or self.kind in _WITHOUT_MESSAGE
 
     def __str__(self) -> str:
-        parts = [self.culprit] if self.culprit else self.passes[-2:]
+        parts = [str(self.blame)] if self.blame else self.passes[-2:]
         words = re.sub(r"\W+", "_", "_".join((self.kind, *parts)), flags=re.ASCII)
         return f"{words[:60]}_{hashlib.sha256(repr(tuple(self)).encode()).hexdigest()[:8]}"
 
@@ -85,24 +80,24 @@ def _plain_words(text: str) -> tuple[str, ...]:
     return tuple([word for word in words if not word.isupper()][:16])
 
 
-class Triage(Generic[C]):
+class Triage:
     """Reduces the passes, and then the program, unless the fault turns out to be a known one."""
 
     def __init__(
         self,
         job: Job,
         sandbox: Sandbox,
-        case: C,
+        case: object,
         passes: list[str],
         verdict: Verdict,
         reduction_seconds: float,
     ) -> None:
         self.job, self.case, self.passes, self.verdict = job, case, passes, verdict
-        self.target: Subject[C] = load_target(job.target)
-        self.sandbox, self.culprit = sandbox, ""
+        self.target = load_target(job.target)
+        self.sandbox, self.blame = sandbox, Blame()
         self.deadline = time.monotonic() + reduction_seconds
 
-    def fails(self, case: C, passes: list[str]) -> bool:
+    def fails(self, case: object, passes: list[str]) -> bool:
         if time.monotonic() > self.deadline:
             return False
         verdict = self.sandbox.examine(case, passes)
@@ -113,11 +108,11 @@ class Triage(Generic[C]):
         return True
 
     def signature(self) -> Signature:
-        by_message = Signature(self.verdict.kind, (), words_of(self.verdict), self.culprit)
+        by_message = Signature(self.verdict.kind, (), words_of(self.verdict), self.blame)
         if not by_message.by_operators:
             return by_message
         kind, names = self.target.kind_of(self.case, self.verdict), self.operators()
-        return Signature(kind, tuple(self.passes), tuple(sorted(names)), self.culprit)
+        return Signature(kind, tuple(self.passes), tuple(sorted(names)), self.blame)
 
     def operators(self) -> set[str]:
         return self.target.operators_in(self.case)
@@ -129,41 +124,45 @@ class Triage(Generic[C]):
         for index in reversed(range(len(self.passes))):
             self.fails(self.case, self.passes[:index] + self.passes[index + 1 :])
 
-    def sandboxed(self, work: Callable[[], C | None]) -> C | None:
-        made: C | Verdict | None = self.sandbox.call(_made, work)
+    def sandboxed(self, work: Callable[[], object]) -> object:
+        made = self.sandbox.call(_made, work)
         return None if isinstance(made, Verdict) else made
 
-    def blame(self) -> None:
+    def find_step(self) -> None:
         found = self.sandbox.call(_culprit, self.case, self.passes, self.verdict)
-        self.culprit = found if isinstance(found, str) else ""
+        self.blame = Blame(found if isinstance(found, str) else "")
 
     def is_same_as(self, known: Signature) -> bool:
         """One rule may give wrong values here and a broken program there. Errors tell more."""
-        is_narrow = bool(self.culprit) and self.culprit not in self.target.multipurpose_steps
-        if is_narrow and "raises" not in (known.kind, self.verdict.kind):
-            return known.culprit == self.culprit
         mine = self.signature()
-        return known == mine or (not self.culprit and known[:3] == mine[:3])
+        kinds = {known.kind, mine.kind}
+        if not self.blame:
+            return mine._replace(blame=known.blame) == known
+        if "effects" in kinds:
+            return len(kinds) == 1 and known.blame == self.blame
+        if "raises" in kinds or self.blame.step in self.target.multipurpose_steps:
+            return known == mine
+        return known.blame == self.blame
 
     def explained_by(self, known: Signature) -> bool:
         """Whether the fault goes away with the operators of a known one."""
-        if known.passes != tuple(self.passes) or self.culprit not in ("", known.culprit):
+        if known.passes != tuple(self.passes) or (self.blame and self.blame != known.blame):
             return False
-        if not set() < set(known.symptom) <= self.operators():
+        if not known.symptom or not self.operators().issuperset(known.symptom):
             return False
         is_alike = known.kind.replace("non-finite", "value") == self.verdict.kind
-        if not is_alike and not (known.by_lines and self.verdict.kind != "raises"):
+        if not is_alike and (not known.blame.lines or self.verdict.kind == "raises"):
             return False
-        if known.by_lines:
+        if known.blame.lines:
             lines = self.sandbox.call(_lines_run, self.case, self.passes, [])
-            if not isinstance(lines, set) or not includes(lines, known.culprit):
+            if isinstance(lines, Verdict) or not includes(lines, known.blame.lines):
                 return False
-        rest = self.target.case_without(self.case, known.symptom)
-        return rest is not None and not self.fails(rest, self.passes)
+        rest = self.sandbox.call(_without, self.case, known.symptom)
+        return not (rest is None or isinstance(rest, Verdict) or self.fails(rest, self.passes))
 
     def run(self, number: int, known: Sequence[Signature]) -> Finding:
         known = list(dict.fromkeys(known))
-        self.blame()
+        self.find_step()
         if same := next(filter(self.is_same_as, known), None):
             return Finding(number, same)
         self.fewer_passes()
@@ -173,39 +172,46 @@ class Triage(Generic[C]):
             self.case, lambda case: self.fails(case, self.passes), self.deadline, self.sandboxed
         )
         self.fewer_passes()
-        self.blame()
+        self.find_step()
         lines = self.suspect_lines()
-        if not self.culprit and self.verdict.kind != "raises":
-            self.culprit = lines
+        if not self.blame and self.verdict.kind != "raises":
+            self.blame = Blame(lines=lines)
         if same := next(filter(self.is_same_as, known), None):
             return Finding(number, same)
         return Finding(number, self.signature(), self.verdict.reason, self.files(lines))
 
-    def suspect_lines(self) -> str:
+    def suspect_lines(self) -> tuple[LineRange, ...]:
         if not self.target.sources or self.verdict.kind in ("crash", "hang"):
-            return ""
+            return ()
         lines = self.sandbox.call(_own_lines, self.case, self.passes)
-        return in_ranges(lines) if isinstance(lines, set) else ""
+        return () if isinstance(lines, Verdict) else in_ranges(lines)
 
-    def files(self, lines: str) -> dict[str, str | bytes]:
-        fields = {
-            "kind": self.verdict.kind,
-            "versions": ", ".join(_versions(self.target.package, *self.target.helpers)),
-            "passes": ", ".join(self.passes) or "none",
-            "blame": self.culprit,
-            "lines that only this program runs": "" if lines == self.culprit else lines[:400],
-        }
-        header = "".join(f"{name}: {text}\n" for name, text in fields.items() if text)
+    def files(self, lines: Sequence[LineRange]) -> dict[str, str | bytes]:
+        report = Report(
+            self.verdict,
+            self.passes,
+            packages=(self.target.package, *self.target.helpers),
+            operators=sorted(self.operators()),
+            blame=self.blame,
+            suspect_lines=() if self.blame.lines else lines,
+            timeout=self.job.timeout,
+        )
         return {
-            "report.txt": f"{header}\n{self.verdict.details}\n",
+            "report.txt": str(report),
             "reproduce.py": _REPRODUCER.format(job=self.job, passes=self.passes),
-            **self.target.case_files(self.case, self.passes),
-            **self.target.scripts(self.case, self.passes, self.verdict, fields),
+            **self.target.finding_files(self.case, report),
         }
+
+
+# These run in the sandbox, which gives them the target.
 
 
 def _made(target: Subject[object], work: Callable[[], C]) -> C:
     return work()
+
+
+def _without(target: Subject[C], case: C, operators: Collection[str]) -> C | None:
+    return target.case_without(case, operators)
 
 
 def _culprit(target: Subject[C], case: C, passes: Sequence[str], verdict: Verdict) -> str:
@@ -230,10 +236,3 @@ def _lines_run(target: Subject[C], case: C, passes: Sequence[str], others: list[
     with tracer.watching() as lines:
         examined(target, case, passes)
     return lines
-
-
-def _versions(*packages: str) -> Iterator[str]:
-    for package in dict.fromkeys((*packages, "numpy")):
-        with suppress(PackageNotFoundError):  # run from a checkout
-            yield f"{package} {version(_DISTRIBUTIONS.get(package, package))}"
-    yield f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import re
 import threading
 import time
@@ -10,17 +11,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..generate.dice import Dice
 from .job import Job
 from .lines import Line, Tracer
 from .registry import load_target
 from .sandbox import Sandbox, examined
-from .target import Subject, Verdict
+from .target import Subject
 from .triage import Finding, Signature, Triage
+from .verdict import Verdict
 
 C = TypeVar("C")
+Trial: TypeAlias = tuple[object, list[str]]
+"""A case and its passes."""
 
 SLICE = 2.0
 """After this many seconds a batch hands back the trials that it has not begun."""
@@ -58,10 +63,7 @@ def run_batch(job: Job, trials: Sequence[int], hints: Hints, reduction_seconds: 
     target, sandbox = load_target(job.target), _sandbox(job)
     while batch.left and time.monotonic() - start < SLICE:
         number = batch.left.pop(0)
-        if target.draws_in_sandbox:
-            trial = sandbox.call(draw_trial, job, number, hints.parents)
-        else:
-            trial = draw_trial(target, job, number, hints.parents)
+        trial = _drawn(target, sandbox, job, number, hints.parents)
         if isinstance(trial, Verdict):
             batch.count(Verdict("declined", f"no program could be drawn: {trial.reason}"))
             continue
@@ -82,10 +84,32 @@ def run_batch(job: Job, trials: Sequence[int], hints: Hints, reduction_seconds: 
     return batch
 
 
+def _drawn(
+    target: Subject[object], sandbox: Sandbox, job: Job, number: int, parents: Sequence[object]
+) -> Trial | Verdict:
+    """If drawing crashes, it is done again, and the last case that it ran is the trial."""
+    if not target.draws_in_sandbox:
+        return draw_trial(target, job, number, parents)
+    trial = sandbox.call(draw_trial, job, number, parents)
+    if isinstance(trial, Verdict) and trial.kind == "crash":
+        with NamedTemporaryFile() as file:
+            sandbox.call(_draw_recorded, job, number, parents, Path(file.name))
+            recorded = file.read()
+        if recorded and sandbox.examine(case := pickle.loads(recorded), []).is_fault:
+            return case, []
+    return trial
+
+
+def _draw_recorded(
+    target: Subject[object], job: Job, number: int, parents: Sequence[object], file: Path
+) -> None:
+    with target.recording(lambda case: file.write_bytes(pickle.dumps(case))):
+        draw_trial(target, job, number, parents)
+
+
 def draw_trial(
     target: Subject[object], job: Job, number: int, parents: Sequence[object] = ()
-) -> tuple[object, list[str]]:
-    """A case and its passes."""
+) -> Trial:
     dice = Dice(f"{job.seed} {number}")
     passes = target.order(dice, job.passes or target.passes)
     if job.models and dice.chance(0.5):

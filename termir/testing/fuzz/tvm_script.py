@@ -1,4 +1,4 @@
-"""A trial as a script that needs only TVM and NumPy."""
+"""A finding as a script that needs only TVM and NumPy."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ import numpy as np
 from termir.formats import dumps
 
 from ..case import Case, tensors_in
+from . import standalone
+from .report import Report
+from .standalone import dies, escaped, raises, results_differ
 
 COMPILE = "compile"
 """As a last pass: build and run the result, even if the evaluator could run it."""
@@ -19,22 +22,23 @@ _ARGUMENTS: dict[str, tuple[object, ...]] = {
     "ConvertToDataflow": (1,),
 }
 
-_SCRIPT = '''\
-"""Fails while TVM cannot compile this program, or gives other results than these."""
-
+_SETUP = """\
 from math import inf, nan
 
 import numpy as np
 import tvm
 from tvm import relax
 
-module = tvm.script.from_source(r\'\'\'
-{program}\'\'\')
-{passes}relax.analysis.well_formed(module)
+module = tvm.script.from_source(\"""
+{program}\""")
 inputs = [
 {inputs}]
 expected = [
 {expected}]
+
+
+def optimise(module):
+{passes}    return module
 
 
 def tensors(value):
@@ -43,11 +47,13 @@ def tensors(value):
     return [x for part in value for x in tensors(part)] if hasattr(value, "__len__") else []
 
 
-built = tvm.compile(relax.transform.LambdaLift()(module), "llvm")
-result = relax.VirtualMachine(built, tvm.cpu())["main"](*map(tvm.runtime.tensor, inputs))
-for got, wanted in zip(tensors(result), expected, strict=True):
-    np.testing.assert_allclose(got, wanted, rtol=3e-4, atol=3e-4, strict=True)
-'''
+def run(module):
+    built = tvm.compile(relax.transform.LambdaLift()(module), "llvm")
+    return tensors(relax.VirtualMachine(built, tvm.cpu())["main"](*map(tvm.runtime.tensor, inputs)))
+
+
+"""
+_CLOSE = "np.testing.assert_allclose(got, want, rtol=3e-4, atol=3e-4, strict=True)"
 
 
 def steps(passes: Sequence[str]) -> Iterator[tuple[str, tuple[object, ...]]]:
@@ -57,14 +63,25 @@ def steps(passes: Sequence[str]) -> Iterator[tuple[str, tuple[object, ...]]]:
             yield step, _ARGUMENTS.get(step, ())
 
 
-def script(case: Case, passes: Sequence[str]) -> str:
-    calls = [f"{name}({', '.join(map(repr, arguments))})" for name, arguments in steps(passes)]
-    return _SCRIPT.format(
-        program=dumps(case.module, "tvmscript"),
-        passes="".join(f"module = relax.transform.{call}(module)\n" for call in calls),
+def script(case: Case, report: Report) -> str:
+    calls = [f"{name}({', '.join(map(repr, args))})" for name, args in steps(report.passes)]
+    setup = _SETUP.format(
+        program=escaped(dumps(case.module, "tvmscript")),
+        passes="".join(f"    module = relax.transform.{call}(module)\n" for call in calls),
         inputs=_listed(case.inputs),
         expected=_listed([case.run().value]),
     )
+    match report.verdict.kind:
+        case "crash" | "hang":
+            check = dies("run(optimise(module))", report)
+        case "raises":
+            check = raises("run(optimise(module))", report)
+        case "ill-formed":
+            setup += "after = optimise(module)\n"
+            check = raises("relax.analysis.well_formed(after)", report)
+        case _:
+            check = results_differ("run(optimise(module))", _CLOSE)
+    return standalone.script(report, "TVM", "an interpreter in NumPy", setup, check)
 
 
 def _listed(values: Sequence[object]) -> str:

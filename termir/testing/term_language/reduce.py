@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from math import inf
 
 from termir.language import Language, Sort
 from termir.term import (
@@ -43,11 +45,15 @@ def replaced(root: Term, old: Term, new: Term) -> Term:
 
 
 def reduce_term(
-    language: Language, term: Term, still_fails: Callable[[Term], bool], may_open: bool = False
+    language: Language,
+    term: Term,
+    still_fails: Callable[[Term], bool],
+    may_open: bool = False,
+    deadline: float = inf,
 ) -> Term:
     """A smaller term of which `still_fails` holds, as it must of this one.
 
-    A closed term stays closed, unless `may_open`.
+    A closed term stays closed, unless `may_open`. It stops at `deadline`, by `time.monotonic`.
     """
     is_closed = not (may_open or free_vars(term))
 
@@ -65,6 +71,8 @@ def reduce_term(
         before = term
         tried: set[Term] = set()
         while part := next(([t] for t in postorder(term)[::-1] if t not in tried), None):
+            if time.monotonic() > deadline:
+                return term
             tried.update(part)
             for smaller in filter(improves, _edits(language, term, *part)):
                 term = smaller

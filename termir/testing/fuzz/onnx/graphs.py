@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from typing import TypeAlias
 
@@ -23,6 +25,20 @@ class Refused(Exception):
     """onnx or onnxruntime does not take a model. They have many error classes, with no base."""
 
 
+_before_run: ContextVar[Callable[[ModelProto, Feed], object] | None] = ContextVar(
+    "before_run", default=None
+)
+
+
+@contextmanager
+def before_each_run(callback: Callable[[ModelProto, Feed], object]) -> Iterator[None]:
+    token = _before_run.set(callback)
+    try:
+        yield
+    finally:
+        _before_run.reset(token)
+
+
 def run(
     model: ModelProto, feed: Feed, level: str = "DISABLE_ALL", disabled: Sequence[str] = ()
 ) -> list[Data]:
@@ -31,6 +47,8 @@ def run(
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     inputs = {each.name: feed[each.name] for each in model.graph.input if each.name in feed}
+    if callback := _before_run.get():
+        callback(model, inputs)
     try:
         session = onnxruntime.InferenceSession(
             model.SerializeToString(),

@@ -43,7 +43,7 @@ class OnnxRuntime(OnnxTarget):
     multipurpose_steps = ("ConstantFolding", "TransposeOptimizer", "QDQSelectorActionTransformer")
 
     def call(self, passes: Sequence[str]) -> Call:
-        return Call("", "", f'run(after, "{_level(passes)}")')
+        return Call(self.package, level=_level(passes))
 
     def results(
         self, model: ModelProto, feed: Feed, passes: Sequence[str], skipped: Sequence[str]
@@ -78,7 +78,7 @@ class _Package(OnnxTarget):
         self.steps()
 
     def call(self, passes: Sequence[str]) -> Call:
-        return Call(f"import {self.module}", self.expression)
+        return Call(self.package, f"import {self.module}\n", self.expression)
 
 
 class OnnxSim(_Package):

@@ -24,7 +24,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ...compare import Tolerance, difference
 from ...generate.dice import Dice
-from ..target import Verdict
+from ..verdict import Verdict
 from .graphs import (
     USUAL_OPSET,
     Data,

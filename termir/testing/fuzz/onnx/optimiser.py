@@ -19,14 +19,15 @@ from .script import Call
 from .target import OnnxTarget
 
 _LOADER = """\
-import runpy
 
-sys.path.insert(0, {folder!r})
-function = runpy.run_path({path!r})[{name!r}]
+path = {path!r}
+sys.path.insert(0, os.path.dirname(path))
+function = runpy.run_path(path)[{name!r}]
 
 
 def optimise(model):
     return function(model) or model
+
 """
 
 
@@ -68,8 +69,8 @@ class OnnxOptimiser(OnnxTarget):
         if not inspect.isfunction(function) or function.__name__ not in function.__globals__:
             return None
         path = os.path.abspath(function.__code__.co_filename)
-        loader = _LOADER.format(folder=os.path.dirname(path), path=path, name=function.__name__)
-        return Call(loader, "optimise(model)")
+        loader = _LOADER.format(path=path, name=function.__name__)
+        return Call(Path(path).stem, loader, "optimise(model)", modules=("os", "runpy"))
 
 
 def _sources_of(optimise: Callable[[ModelProto], object]) -> list[str]:

@@ -113,7 +113,7 @@ def reduce(
     deadline: float,
     sandboxed: Sandboxed[OnnxCase] = lambda work: work(),
 ) -> OnnxCase:
-    """Each candidate is run to give it types, which may crash, so it is made through `sandboxed`."""
+    """Each candidate is run to give it types, which may crash, so it is made in the sandbox."""
     singles = [OnnxCase(case.model, [feed]) for feed in case.feeds]
     best = case if len(singles) == 1 else next(filter(still_fails, singles), case)
 

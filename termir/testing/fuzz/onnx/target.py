@@ -7,7 +7,8 @@ import traceback
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from copy import deepcopy
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -21,16 +22,30 @@ from termir.ir import UnsupportedError
 from termir.term import TermirError
 
 from ...generate.dice import Dice
-from ..target import Sandboxed, Subject, Verdict
+from ..report import Report
+from ..target import Sandboxed, Subject
+from ..verdict import Verdict
 from . import models
 from .bait_parser import parse_bait
 from .baits import BAITS
 from .draft import RECIPES
-from .graphs import Data, Feed, Refused, check, fits, nodes_in, opset_of, run, values_in
+from .graphs import (
+    Data,
+    Feed,
+    Refused,
+    before_each_run,
+    check,
+    fits,
+    inferred_types,
+    nodes_in,
+    opset_of,
+    run,
+    values_in,
+)
 from .judge import by_reference, cause_in, mismatch, permitted, undefined
 from .models import OnnxCase
 from .reduce import reduce, without
-from .script import Call, model_text, script
+from .script import UNOPTIMISED, Call, model_text, script
 
 _SIZE = 4
 _PIECE = 6
@@ -80,6 +95,16 @@ class OnnxTarget(Subject[OnnxCase]):
         baits = list(map(parse_bait, self.baits))
         return models.draw_case(dice, baits, size or _SIZE, piece, opset_of(parent.model))
 
+    def recording(self, record: Callable[[OnnxCase], object]) -> AbstractContextManager[object]:
+        def record_typed(model: ModelProto, feed: Feed) -> None:
+            model, types = deepcopy(model), inferred_types(model)
+            for output in model.graph.output:
+                output.type.CopyFrom(types.get(output.name, output.type))
+            if all(isinstance(data, np.ndarray) for data in feed.values()):  # as inputs.npz needs
+                record(OnnxCase(model, [feed]))
+
+        return before_each_run(record_typed)
+
     def load_example(self, path: str) -> OnnxCase:
         model = _load(path)
         if not any(node.op_type in RECIPES for node in nodes_in(model)):
@@ -100,8 +125,7 @@ class OnnxTarget(Subject[OnnxCase]):
         except UnsupportedError:
             raise
         except Exception as error:
-            details = f"{traceback.format_exc()}\n{case}"
-            return Verdict("raises", _root_cause(error), details)
+            return _raised(error, f"{traceback.format_exc()}\n{case}")
         verdicts = [
             self._compared(case.model, after, feed, outputs, passes, skipped)
             for feed, outputs in zip(case.feeds, expected)
@@ -183,7 +207,7 @@ class OnnxTarget(Subject[OnnxCase]):
     def case_without(self, case: OnnxCase, operators: Collection[str]) -> OnnxCase | None:
         return without(case, operators)
 
-    def case_files(self, case: OnnxCase, passes: Sequence[str]) -> Mapping[str, str | bytes]:
+    def finding_files(self, case: OnnxCase, report: Report) -> Mapping[str, str | bytes]:
         arrays = {name: np.asarray(data) for name, data in case.feeds[0].items()}
         plain = {k: v.astype(str) if v.dtype == object else v for k, v in arrays.items()}
         np.savez(inputs := io.BytesIO(), allow_pickle=False, **plain)
@@ -193,13 +217,9 @@ class OnnxTarget(Subject[OnnxCase]):
         }
         with suppress(TermirError):
             files["program.rly"] = dumps(from_proto(case.model))
+        if call := self.call(report.passes) if report.passes else UNOPTIMISED:
+            files[f"with_{call.tool}_alone.py"] = script(case, call, report)
         return files
-
-    def scripts(
-        self, case: OnnxCase, passes: Sequence[str], verdict: Verdict, facts: Mapping[str, str]
-    ) -> Mapping[str, str]:
-        call = self.call(passes)
-        return {f"with_{self.package}_alone.py": script(case, call, verdict, facts)} if call else {}
 
     def load_case(self, folder: Path, program: str | None) -> OnnxCase:
         model = _load(program or str(folder / "model.onnx"))
@@ -230,12 +250,11 @@ def _ill_formed(before: ModelProto, after: ModelProto) -> Verdict | None:
     return None
 
 
-def _root_cause(error: BaseException) -> str:
+def _raised(error: BaseException, details: str) -> Verdict:
+    """The reason is the root cause and its function, which for a `RecursionError` is chance."""
     while error.__cause__ is not None:
         error = error.__cause__
-    place = (
-        [] if isinstance(error, RecursionError) else traceback.extract_tb(error.__traceback__)[-1:]
-    )
-    return (
-        f"{type(error).__name__}{''.join(f' in {f.name}' for f in place)}: {cause_in(str(error))}"
-    )
+    name, message = type(error).__name__, cause_in(str(error))
+    frames = [] if isinstance(error, RecursionError) else traceback.extract_tb(error.__traceback__)
+    place = f" in {frames[-1].name}" if frames else ""
+    return Verdict("raises", f"{name}{place}: {message}", details, error=f"{name}: {message}")
