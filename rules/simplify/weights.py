@@ -46,7 +46,9 @@ x, w, v, k, a, b, cs, layer, attrs = wildcards("x w v k a b cs layer attrs")
 
 inexact = partial(rule, exact=False, examples=examples)
 X, W, V, K, A, B = real(x), constant(w), constant(v), constant(k), constant(a), constant(b)
-_matrices = X, tensor(W, ndim=2)
+_W2 = tensor(W, ndim=2)
+_A2, _B2, _K2 = (tensor(each, ndim={0, 1, 2}) for each in (A, B, K))
+"""Around a `gemm`, no constant has more axes than a matrix."""
 
 # Scales
 
@@ -118,8 +120,7 @@ def merge_biases(f: Op, h: Op, x: Expr, a: Constant, b: Constant, ctx: Site) -> 
 
 
 @rule(
-    gemm(*_matrices, B, attrs=attrs).single_use().named(layer) * K,
-    when=b.ndim <= 2,
+    gemm(X, _W2, _B2, attrs=attrs).single_use().named(layer) * _K2,
     exact=False,
     examples=examples,
 )
@@ -135,8 +136,7 @@ def scale_gemm(
 
 
 @rule(
-    additive(gemm(*_matrices, A, beta=1.0, attrs=attrs).single_use().named(layer), B),
-    when=a.ndim <= 2,
+    additive(gemm(X, _W2, _A2, beta=1.0, attrs=attrs).single_use().named(layer), _B2),
     exact=False,
     examples=examples,
 )
@@ -174,7 +174,9 @@ WEIGHTS = RuleSet(
     inexact("scale_matmul", _multiplied.single_use().named(layer) * K, _scale_result),
     inexact("convolve_scaled", convolution(_scaled_data, W, attrs=attrs).named(layer), _scale_data),
     inexact("matmul_scaled", ops.matmul(_scaled_data, W, attrs=attrs).named(layer), _scale_data),
-    inexact("gemm_scaled", gemm(_scaled_data, W, *cs, attrs=attrs).named(layer), _scale_data),
+    inexact(
+        "gemm_scaled", gemm((X * _K2).single_use(), _W2, *cs, attrs=attrs).named(layer), _scale_data
+    ),
     scale_before_bias,
     merge_biases,
     scale_gemm,

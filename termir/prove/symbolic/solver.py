@@ -39,7 +39,7 @@ LIMIT = 30_000_000
 
 _SHARE = 30
 """Questions about indices are many and should be easy, so each gets this fraction of the limit."""
-_STEPS_A_FACT, _QUERY_COST = 100, 10
+_STEPS_A_FACT, _QUERY_COST = 80, 10
 """The limit also bounds all those questions together, by their facts and their steps."""
 
 

@@ -237,10 +237,12 @@ def as_condition(element: Element) -> Bool | None:
 
 
 def _as_count(element: Element) -> Int | None:
-    if element.dtype == "int64" and isinstance(element, Literal):
+    if path().leader(element.dtype) != "int64":
+        return None
+    if isinstance(element, Literal):
         number = int(element.value("int64"))
         return number if abs(number) <= 2**61 else None
-    return element.value if element.dtype == "int64" and isinstance(element, Counted) else None
+    return element.value if isinstance(element, Counted) else None
 
 
 def _as_divisor(element: Element) -> Int | None:

@@ -349,6 +349,9 @@ def _rank_in(pattern: TensorPattern, otherwise: int | None) -> int | None:
     match pattern.constraints.get("ndim"), pattern.constraints.get("shape"):
         case (Exact(value=int(rank)), _) if rank >= 0:
             return rank
+        case (Alternatives(options=options), _) if all(isinstance(o, Exact) for o in options):
+            ranks = [o.value for o in options if isinstance(o, Exact)]
+            return path().choose([rank for rank in ranks if isinstance(rank, int) and rank >= 0])
         case (_, ListPattern(items=items)) if Rest not in map(type, items):
             return len(items)
     return otherwise
