@@ -56,10 +56,14 @@ class Doubling(NamedTuple):
     def _first_copy(self, table: NDArray[np.generic]) -> NDArray[np.generic] | None:
         if not table.ndim or not table.size or table.shape[-1] % 2:
             return None
-        rows = table.reshape(-1, table.shape[-1])
-        one, other = (rows[:, ::2], rows[:, 1::2]) if self.is_interleaved else np.split(rows, 2, 1)
-        is_twice = one[-1].tobytes() == other[-1].tobytes() and one.tobytes() == other.tobytes()
-        return one if is_twice else None
+        half = table.shape[-1] // 2
+        if self.is_interleaved:
+            one, other = table[..., ::2], table[..., 1::2]
+        else:
+            one, other = table[..., :half], table[..., half:]
+        if one.flat[-64:].tobytes() != other.flat[-64:].tobytes():  # most weights fail here
+            return None
+        return one if one.tobytes() == other.tobytes() else None
 
 
 IN_HALVES, IN_PAIRS = Doubling("halves", False), Doubling("pairs", True)

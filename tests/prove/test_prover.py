@@ -73,6 +73,18 @@ def counts_up(start):
     return guard
 
 
+def is_doubled(table):
+    data = table.data
+    return data.shape == (4,) and data[..., :2].tobytes() == data[..., 2:].tobytes()
+
+
+def doubled(start, step):
+    half = ops.cos(ops.strided_slice(c, [0], [start], [start + 2 * step], [step]))
+    return ops.concat([half, half])
+
+
+DOUBLED = constant(c).where(is_doubled)
+
 RIGHT = {
     "one": (x * 1, x, {}),
     "signs": (ops.negative(-x), x, {}),
@@ -133,6 +145,7 @@ RIGHT = {
     "a transposition of ones": (ops.flatten(permute(x, axes=p)), flat_if(moves_only_ones), {}),
     "pairs of features": (PAIRS, ops.strided_slice(x, [-1], [1], [2**62], [2]), {"when": IN_PAIRS}),
     "every position": (ops.take(x, VECTOR, axis=0), x, {"when": counts_up(0)}),
+    "a doubled table": (ops.cos(DOUBLED), doubled(0, 1), {}),
     "a remainder": (ops.mod(ops.mod(x, y), y), ops.mod(x, y), {"when": integer}),
     "two roots": (together(ops.negative(-X), x * 1), together(x, x), {}),
 }
@@ -263,6 +276,11 @@ HIDDEN = {
 @pytest.mark.parametrize("name", HIDDEN)
 def test_nothing_that_python_looks_at_goes_unseen(name):
     assert by_z3(X * 2, doubled_unless(HIDDEN[name])).verdict != "proved"
+
+
+@pytest.mark.parametrize("rhs", [doubled(1, 1), doubled(0, 2)])
+def test_a_doubled_table_does_not_equal_its_other_parts(rhs):
+    assert by_z3(ops.cos(DOUBLED), rhs).verdict != "proved"
 
 
 def test_a_source_that_has_changed_is_not_trusted(tmp_path):

@@ -24,7 +24,7 @@ from ..symbolic.logic import Bool, Int, Ints, at_most, less, same, vector
 from ..symbolic.paths import path
 from ..tracing import sequences
 from ..tracing.builtins import numbers_in
-from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, number
+from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, integer, number
 from ..tracing.tracer import model
 from .elements import RELATIONS, Element, Literal, converted, counted, literal
 from .graph import Applied, Data, Filled, Symbolic, Table, tensor_of
@@ -187,19 +187,37 @@ class Array(StandIn):
             return Unknown()
         return self.derived_(ops.reshape, Data(sizes, True))
 
+    def tobytes(self, *order: object, **named: object) -> object:
+        return Unknown() if order or named or self.is_python_ else Bytes(self)
+
     def ravel(self) -> Array:
         return self.derived_(ops.flatten)
 
     flatten = ravel
 
     def __getitem__(self, index: object) -> object:
-        """Only `:` and None are followed."""
+        """Only `:` and None are followed, and a slice of the last axis."""
         parts = index if type(index) is tuple else (index,)
+        if len(parts) == 2 and parts[0] is ... and type(parts[1]) is slice:
+            return self._features(parts[1])
         if not all(part is None or (type(part) is slice and _is_whole(part)) for part in parts):
             return Unknown()
         new = tuple([axis for axis, part in enumerate(parts) if part is None])
         path().insist(at_most(len(parts) - len(new), self.tensor_.rank))
         return self.derived_(ops.expand_dims, axis=new)
+
+    def _features(self, cut: slice) -> object:
+        ends = [0 if cut.start is None else cut.start, 2**63 - 1 if cut.stop is None else cut.stop]
+        step = 1 if cut.step is None else cut.step
+        if type(step) is not int or step < 1 or not all(isinstance(n, (int, Number)) for n in ends):
+            return Unknown()
+        bounds = [Data((n,), False) for n in (-1, *map(integer, ends), step)]
+        return self.derived_(ops.strided_slice, *bounds, assume_inbound=False)
+
+
+class Bytes(StandIn):
+    def __init__(self, array: Array) -> None:
+        self.array_ = array
 
 
 def _is_whole(part: slice) -> bool:

@@ -12,10 +12,10 @@ from functools import partial, reduce
 from termir.ir import Constant, Op, OpKind, dtypes
 
 from ..errors import Unmodelled
-from ..symbolic.logic import Int, Integer, Ints, Vector, both, same
+from ..symbolic.logic import Int, Integer, Ints, Vector, both, inside, same
 from ..symbolic.nodes import Node
 from ..symbolic.paths import path
-from ..symbolic.vectors import ravel
+from ..symbolic.vectors import last, ravel, updated
 from .elements import Attributes, Element, Kernel, Literal, Read, Rounded, literal, select
 from .tensors import AnyRank, Elementwise, Result, Tensor, Value, items, ranging
 
@@ -65,6 +65,15 @@ class Group(Symbolic):
 class Field(Symbolic):
     value: Symbolic
     index: int
+
+
+class Patched(Symbolic):
+    """A tensor with `part` in the place of its slice `[..., start::step]`, as far as that goes."""
+
+    whole: Symbolic
+    part: Symbolic
+    start: Int
+    step: int
 
 
 class Applied(Symbolic):
@@ -118,9 +127,22 @@ def _computed(term: Symbolic, is_given: bool) -> Value:
             values = value_of(whole, is_given)
             Result(term, is_given, None).require(isinstance(values, tuple) and index < len(values))
             return values[index] if isinstance(values, tuple) else values
+        case Patched(whole, part, start, step):
+            return _patched(tensor_of(whole, is_given), tensor_of(part, is_given), start, step)
         case Applied():
             return _call(term, Result(term, is_given, term.ty), is_given)
     raise Unmodelled(f"{term!r} is not modelled")
+
+
+def _patched(whole: Tensor, part: Tensor, start: Int, step: int) -> Tensor:
+    def element(index: Ints) -> Element:
+        offset = last(index) - start
+        is_in_part = both(same(offset % step, 0), inside(offset // step, last(part.shape)))
+        return select(
+            is_in_part, part[updated(index, whole.rank - 1, offset // step)], whole[index]
+        )
+
+    return Tensor(whole.shape, whole.dtype, element)
 
 
 def _lookup(constant: Constant) -> Callable[[Ints], Element]:

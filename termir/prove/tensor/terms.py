@@ -97,7 +97,7 @@ def kind_of(term: Symbolic) -> type | None:
     if isinstance(term, Data):
         return None
     kinds = {Filled: Constant, Table: Constant, Applied: Call, Group: Tuple, Field: TupleGetItem}
-    return kinds[type(term)]
+    return kinds.get(type(term))
 
 
 class Term(StandIn):

@@ -231,6 +231,6 @@ def flatten(out: Result, x: Tensor) -> Tensor:
 @any_rank(ops.nn.batch_flatten)
 def _(out: Result, x: Tensor) -> Tensor:
     out.require(at_most(2, x.rank))
-    shape = at(x.shape, 0), product(part(x.shape, 1, x.rank))
+    shape = at(x.shape, 0), element_count(part(x.shape, 1, x.rank))
     path().assume(same(product(x.shape), product(shape)))
     return reshaped(x, shape)
