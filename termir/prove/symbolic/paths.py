@@ -88,6 +88,7 @@ class _Changes(TypedDict, total=False):
     memo: PMap[object, object]
     positions: tuple[Int, ...]
     serial: int
+    is_joined: bool
 
 
 class _Fork(NamedTuple):

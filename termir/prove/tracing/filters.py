@@ -33,7 +33,7 @@ from .standins import Number, condition_of
 
 
 class _Selection(NamedTuple):
-    count: Int
+    length: Int
     source: Callable[[Int], Int]
     """The position that each kept item had."""
     target: Callable[[Int], Int]
@@ -60,7 +60,7 @@ def filtered(rows: Items, kind: type) -> Listed:
         return sequence(total, lambda a: row(rows, a)[1], kind, rows.fails)
     dropped = _dropped(keeps, total)
     selection = _selection(keeps, total) if dropped is None else _all_but(dropped, total)
-    count, source = selection.count, selection.source
+    count, source = selection.length, selection.source
     laws = both(selection.laws, _found_again(rows, selection))
     kept = sequence(count, lambda a: row(rows, source(a))[1], kind, lambda a: rows.fails(source(a)))
     if not isinstance(kept, Items):
@@ -95,7 +95,7 @@ def _found_again(rows: Items, selection: _Selection) -> Bool:
     offset = settled(item.value, given(path().state.facts, is_kept)) - position
     if position.name in free_in(offset):
         return True
-    axes = vector(selection.count, lambda a: selection.source(a) + offset)
+    axes = vector(selection.length, lambda a: selection.source(a) + offset)
 
     def is_found(a: Int) -> Bool:
         place = pick(row(rows, a)[0], selection.target(a), -1)

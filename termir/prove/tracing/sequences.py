@@ -325,7 +325,7 @@ def _merged(cases: Sequence[tuple[Bool, object]]) -> object:
     if len(rows) == len(items) and len(set(map(len, rows))) == 1:
         conditions = [condition for condition, _ in known]
         return tuple([_merged(list(zip(conditions, column))) for column in zip(*rows)])
-    return reduce(lambda rest, case: choice(*case, rest), known[1:], first)
+    return reduce(lambda rest, case: choice(case[0], case[1], rest), known[1:], first)
 
 
 def completed(values: Listed, kind: type) -> Listed:

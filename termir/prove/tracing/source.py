@@ -160,6 +160,11 @@ class _Instrumenter(ast.NodeTransformer):
         return _instrumented(node)
 
 
+def _spliced(items: Sequence[ast.expr], is_list: bool) -> ast.expr:
+    parts = [i.value if isinstance(i, ast.Starred) else ast.List([i], ast.Load()) for i in items]
+    return _hook("spliced", ast.Constant(is_list), *parts)
+
+
 def _instrumented(node: ast.AST) -> ast.AST:
     """One node, whose children are done."""
     match node:
@@ -185,12 +190,9 @@ def _instrumented(node: ast.AST) -> ast.AST:
         case ast.Tuple(items, ast.Load()) | ast.List(items, ast.Load()) if any(
             isinstance(item, ast.Starred) for item in items
         ):
-            parts = [
-                i.value if isinstance(i, ast.Starred) else ast.List([i], ast.Load()) for i in items
-            ]
-            return _hook("spliced", ast.Constant(isinstance(node, ast.List)), *parts)
+            return _spliced(items, isinstance(node, ast.List))
         case ast.Set(items) if any(isinstance(item, ast.Starred) for item in items):
-            return _hook("members", _instrumented(ast.List(items, ast.Load())))
+            return _hook("members", _spliced(items, is_list=True))
         case ast.ListComp(_, [first, *_]) | ast.GeneratorExp(_, [first, *_]):
             source, first.iter = first.iter, (name := ast.Name("_source_", ast.Load()))
             is_list = ast.Constant(isinstance(node, ast.ListComp))

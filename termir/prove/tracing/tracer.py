@@ -42,7 +42,7 @@ _TRANSPARENT = {
     *(itertools.zip_longest, itertools.combinations, itertools.groupby),
 }
 """These learn nothing of an argument but through its methods."""
-_OPERATORS = {
+_OPERATORS: set[object] = {
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.pow, operator.neg),
     *(operator.floordiv, operator.mod, operator.matmul, operator.contains, operator.getitem),
     *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),

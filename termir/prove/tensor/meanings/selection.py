@@ -158,10 +158,12 @@ def _(out: Result, x: Tensor, indices: Tensor | Int, *, axis: Int | None, mode: 
     if mode == "nan":
         out.require_dtype(x.dtype, dtypes.is_float)
     if isinstance(places.rank, int):
-        reach = (
-            (lambda k: inside(k + size, 2 * size)) if mode == "fast" else lambda _: less(0, size)
-        )
-        are_valid = at_every_index(places.shape, lambda index: reach(as_integer(places[index])))
+
+        def is_valid(index: Ints) -> Bool:
+            k = as_integer(places[index])
+            return inside(k + size, 2 * size) if mode == "fast" else less(0, size)
+
+        are_valid = at_every_index(places.shape, is_valid)
     elif mode == "fast":
         some = as_integer(places[ranging("any", places.shape)[1]])
         are_valid = same(_all_lie_in((some,), places.shape, size), 1)
