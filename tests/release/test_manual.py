@@ -112,5 +112,6 @@ def test_its_commands_run(line, folder, monkeypatch):
     inputs, outputs = (words[:-2], words[-1:]) if "-o" in words else (words, [])
     write_what_is_named(inputs)
     status, printed = pages.run_command([*words, *ADDED.get(words[0], "").split()])
-    assert status == (1 if "plausible_rule" in line else 0), printed
+    finds_tvm_fault = "--target tvm" in line and any(folder.glob("fuzz-tvm/*/with_tvm_alone.py"))
+    assert status == (1 if "plausible_rule" in line or finds_tvm_fault else 0), printed
     assert all(Path(output).stat().st_size for output in outputs)
