@@ -1,4 +1,4 @@
-"""Reruns the scripts of findings, and prints how many faults are there by target and kind."""
+"""Reruns the scripts of findings, and prints how many faults are there, and how they were found."""
 
 from __future__ import annotations
 
@@ -17,14 +17,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 KINDS = ("wrong result", "invalid output", "error", "crash", "hang")
-FIELDS = ("Kind", "Versions", "Blame", "Expected", "Got", "Why")
+FIELDS = ("Kind", "Versions", "Blame", "Expected", "Got", "Why", "Found")
+ORIGINS = UNAIDED, BAITED, OTHERWISE = ("fuzzer unaided", "fuzzer with baits", "otherwise")
 OTHER_STATES = ("fixed", "not installed", "broken")
 
 
 class Script(NamedTuple):
     path: Path
     kind: str
+    origin: str
     imports: frozenset[str]
+
+    @property
+    def target(self) -> str:
+        return self.path.parent.name
 
 
 class Result(NamedTuple):
@@ -34,10 +40,18 @@ class Result(NamedTuple):
     message: str = ""
 
 
+def origin(found: str) -> str:
+    """Which of `ORIGINS` a script's field `Found` tells of."""
+    if not found.startswith("by `termir fuzz"):
+        return OTHERWISE
+    return BAITED if "bait" in found else UNAIDED
+
+
 def read(path: Path) -> Script:
     """Raises `ValueError` unless the script has a whole report and stands alone."""
     tree = ast.parse(path.read_text("utf-8"), path)
-    fields = dict(re.findall(r"^(\w+): (.+)", ast.get_docstring(tree) or "", re.MULTILINE))
+    report = re.sub(r"\n +", " ", ast.get_docstring(tree) or "")
+    fields = dict(re.findall(r"^(\w+): (.+)", report, re.MULTILINE))
     if lacking := [name for name in FIELDS if name not in fields]:
         raise ValueError(f"{path}: the docstring lacks {', '.join(lacking)}")
     if fields["Kind"] not in KINDS:
@@ -47,7 +61,7 @@ def read(path: Path) -> Script:
     imports = frozenset(name.partition(".")[0] for name in modules)
     if "termir" in imports:
         raise ValueError(f"{path}: it imports termir")
-    return Script(path, fields["Kind"], imports)
+    return Script(path, fields["Kind"], origin(fields["Found"]), imports)
 
 
 def rerun(script: Script, timeout: float) -> Result:
@@ -74,16 +88,22 @@ def rerun(script: Script, timeout: float) -> Result:
     return Result(script, "broken", f"exit status {process.returncode}: {last_line}")
 
 
-def table(results: Sequence[Result]) -> str:
-    targets = sorted({result.script.path.parent.name for result in results})
-    counts = Counter((result.script.path.parent.name, result.state) for result in results)
-    counts.update(("all", result.state) for result in results)
-    rows = [["Target", *KINDS, "faults", *OTHER_STATES], ["---"] * (len(KINDS) + 5)]
-    for target in (*targets, "all"):
-        faults = [counts[target, kind] for kind in KINDS]
-        others = [counts[target, state] for state in OTHER_STATES]
-        rows.append([target, *map(str, (*faults, sum(faults), *others))])
+def table(columns: Sequence[str], marks: Sequence[tuple[Script, str]]) -> str:
+    """How many scripts of each target are marked with each column."""
+    targets = sorted({script.target for script, _ in marks})
+    counts = Counter((row, column) for script, column in marks for row in (script.target, "all"))
+    rows = [["Target", *columns], ["---"] * (len(columns) + 1)]
+    rows += [[row, *(str(counts[row, column]) for column in columns)] for row in (*targets, "all")]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def summary(results: Sequence[Result]) -> str:
+    """A table by kind, and one of how the faults that are still there were found."""
+    faults = [result.script for result in results if result.state in KINDS]
+    states = [(result.script, result.state) for result in results]
+    by_kind = table((*KINDS, "faults", *OTHER_STATES), states + [(s, "faults") for s in faults])
+    by_origin = table(ORIGINS, [(script, script.origin) for script in faults])
+    return f"{by_kind}\n\n{by_origin}"
 
 
 def scripts_in(paths: Sequence[Path]) -> list[Script]:
@@ -108,7 +128,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             path = result.script.path
             print(f"{path.parent.name}/{path.stem}: {result.state}: {result.message[:100]}")
             results.append(result)
-    print(f"\n{table(results)}")
+    print(f"\n{summary(results)}")
     return int(any(result.state == "broken" for result in results))
 
 

@@ -13,6 +13,7 @@ Blame: a pass
 Expected: 1
 Got: 2
 Why: it is so
+Found: by reading the source
 """
 import sys
 '''
@@ -46,6 +47,7 @@ def test_a_script_that_does_not_end_is_broken(tmp_path):
     ("report", "message"),
     [
         (REPORT.replace("Blame", "Who"), "lacks Blame"),
+        (REPORT.replace("Found", "Seen"), "lacks Found"),
         (REPORT.replace("wrong result", "odd"), "'odd' is none of"),
         (REPORT + "from termir.ir import Op", "imports termir"),
     ],
@@ -60,10 +62,25 @@ def test_the_table_counts_by_target_and_kind(tmp_path, capsys):
     script(tmp_path / "two", "b", "sys.exit('FAULT: no')", REPORT.replace("wrong result", "error"))
     script(tmp_path / "two", "c", "1 / 0")
     assert main([str(tmp_path / "one"), str(tmp_path / "two")]) == 1
-    assert capsys.readouterr().out.splitlines()[-3:] == [
+    assert capsys.readouterr().out.split("\n\n")[1].splitlines()[2:] == [
         "| one | 1 | 0 | 0 | 0 | 0 | 1 | 0 | 0 | 0 |",
         "| two | 0 | 0 | 1 | 0 | 0 | 1 | 0 | 0 | 1 |",
         "| all | 1 | 0 | 1 | 0 | 0 | 2 | 0 | 0 | 1 |",
+    ]
+
+
+def test_the_faults_that_are_there_are_counted_by_how_they_were_found(tmp_path, capsys):
+    fuzzed = REPORT.replace("reading the source", "`termir fuzz --target one`")
+    baited = fuzzed.replace("one`", "one`, from\n    a bait")
+    for name, report in zip("abcd", (REPORT, fuzzed, baited, baited), strict=True):
+        script(tmp_path / "one", name, "sys.exit('FAULT: got 2')", report)
+    script(tmp_path / "one", "fixed", "", fuzzed)
+    assert main([str(tmp_path / "one")]) == 0
+    assert capsys.readouterr().out.splitlines()[-4:] == [
+        "| Target | fuzzer unaided | fuzzer with baits | otherwise |",
+        "| --- | --- | --- | --- |",
+        "| one | 1 | 2 | 1 |",
+        "| all | 1 | 2 | 1 |",
     ]
 
 

@@ -10,6 +10,7 @@ Why: A compiled function must compute what it does eagerly.
 Found: by trying edge cases
 """
 
+import math
 import sys
 
 import torch
@@ -22,5 +23,5 @@ def f(x):
 inputs = [torch.full((64,), 1e30)]
 expected = f(*inputs)[0].item()
 got = torch.compile(f)(*inputs)[0].item()
-if abs(got - expected) > 1e-3:
+if not math.isclose(got, expected, rel_tol=1e-4):
     sys.exit(f"FAULT: expected {expected}, got {got}")

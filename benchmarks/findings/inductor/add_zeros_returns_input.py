@@ -7,7 +7,7 @@ Blame: `remove_no_ops`, in `constant_fold_uniform_value`. It replaces an output 
 Expected: [0.0, 0.0]
 Got: [1.0, 1.0]
 Why: Eagerly each result has memory of its own, so the caller may write to it.
-Found: by `termir fuzz --target inductor`
+Found: by `termir fuzz --target inductor`, with baits written from the rules of this pass
 """
 
 import sys

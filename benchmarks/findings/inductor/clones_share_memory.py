@@ -7,7 +7,7 @@ Blame: `remove_noop_ops`. It notes the storages of the outputs once, and not aga
 Expected: [1.0, 1.0]
 Got: [2.0, 2.0]
 Why: Eagerly each result has memory of its own, so the caller may write to it.
-Found: by `termir fuzz --target inductor`
+Found: by `termir fuzz --target inductor`, with baits written from the rules of this pass
 """
 
 import sys

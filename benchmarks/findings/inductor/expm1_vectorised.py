@@ -10,6 +10,7 @@ Why: The documentation says that it "provides greater precision than exp(x) - 1 
 Found: by trying edge cases
 """
 
+import math
 import sys
 
 import torch
@@ -22,5 +23,5 @@ def f(x):
 inputs = [torch.full((64,), 1e-8)]
 expected = f(*inputs)[0].item()
 got = torch.compile(f)(*inputs)[0].item()
-if abs(got - expected) > 1e-10:
+if not math.isclose(got, expected, rel_tol=1e-2):
     sys.exit(f"FAULT: expected {expected}, got {got}")

@@ -7,7 +7,7 @@ Blame: `reinplace_inplaceable_ops`. It makes the call one in place on a tensor w
 Expected: [7.0, 1.0]
 Got: [7.0, 7.0]
 Why: A compiled function must compute what it does eagerly.
-Found: by `termir fuzz --target inductor`
+Found: by `termir fuzz --target inductor`, with baits written from the rules of this pass
 """
 
 import sys

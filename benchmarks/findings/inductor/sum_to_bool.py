@@ -4,11 +4,12 @@ Kind: error
 Versions: torch 2.13.0+cpu
 Blame: C++ code generation, for a vectorised sum of masks.
 Expected: The eager result.
-Got: InductorError: CppCompileError: C++ compile error
+Got: CppCompileError: no matching function for call to `sum_masked_reduce`
 Why: It runs eagerly.
 Found: by trying edge cases
 """
 
+import re
 import sys
 
 import torch
@@ -23,6 +24,6 @@ f(*inputs)
 try:
     torch.compile(f)(*inputs)
 except Exception as error:
-    if "C++ compile error" not in str(error):
+    if not re.search("no matching function for call to .sum_masked_reduce", str(error)):
         raise
     sys.exit(f"FAULT: {type(error).__name__}: {error}")

@@ -6,7 +6,8 @@ Blame: ConstantFolding. It removes the producers of a folded node, and misses th
 Expected: The results without optimisation.
 Got: Invalid model. Node input 'y0' is not a graph input, initializer, or output of a previous node.
 Why: A subgraph may read the values of the graph around it.
-Found: by `termir fuzz --target onnxruntime`
+Found: by `termir fuzz --target onnxruntime`, with a bait of this shape written from the targets'
+    rules
 """
 
 import sys

@@ -39,11 +39,16 @@ def run(model, level="DISABLE_ALL"):
     return session.run(None, {name: inputs[name] for name in inputs if name in used})
 
 
-expected = run(model)
-child = multiprocessing.get_context("fork").Process(
-    target=lambda: run(model, "ENABLE_ALL"), daemon=True
-)
+def attempt():
+    [got] = run(model, "ENABLE_ALL")
+    if got.shape != want.shape or not np.allclose(got, want, 1e-4, 1e-4, equal_nan=True):
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")
+
+
+[want] = run(model)
+child = multiprocessing.get_context("fork").Process(target=attempt, daemon=True)
 child.start()
 child.join(20)
 if child.exitcode is None or child.exitcode < 0:
     sys.exit(f"FAULT: exit code {child.exitcode}")
+sys.exit(child.exitcode)

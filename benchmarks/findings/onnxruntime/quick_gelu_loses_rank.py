@@ -1,10 +1,11 @@
 """x * Sigmoid(x * alpha) loses the axis that an alpha of shape [1] adds.
 
-Kind: wrong result
+Kind: invalid output
 Versions: onnxruntime 1.32.0, onnx 1.24.0, numpy 2.4.6
 Blame: QuickGeluFusion. It takes any constant of one element for a scalar.
 Expected: The shape (1,).
-Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32
+Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32. A
+    warning about the shape is logged.
 Why: Mul broadcasts, so the constant raises the rank of a scalar.
 Found: by `termir fuzz --target onnxruntime`, from a bait in the shape of the fusion
 """

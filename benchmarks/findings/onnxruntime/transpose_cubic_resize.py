@@ -46,6 +46,6 @@ expected = run(model)
 try:
     run(model, "ENABLE_ALL")
 except Exception as error:
-    if "with KernelInfoType" not in traceback.format_exc():
+    if "'Cubic' mode only supports" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -3,7 +3,7 @@
 Kind: invalid output
 Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: The folding of Shape, Size and Gather. It writes `value_ints` or `value_int`, whatever the
-    opset.
+    opset. The folding of ConcatFromSequence and SplitToSequence ignores the opset too.
 Expected: A valid model.
 Got: Unrecognized attribute: value_ints for operator Constant
 Why: Before opset 12 Constant has no such attributes.

@@ -7,7 +7,8 @@ Blame: CommonSubexpressionEliminationPass of onnx-ir. The new output takes the t
 Expected: A valid model.
 Got: Field 'shape' of 'type' is required but missing.
 Why: The outputs of a main graph must have a shape, as the original's do.
-Found: by `termir fuzz --target onnxscript`
+Found: by `termir fuzz --target onnxscript`, with a bait of this shape written from the targets'
+    rules
 """
 
 import sys

@@ -7,7 +7,8 @@ Expected: A valid model.
 Got: (op_type:Identity, node name: node_Identity_0): input typestr: T, has unsupported type:
     seq(tensor(float))
 Why: Identity takes sequences only from opset 14.
-Found: by `termir fuzz --target onnxscript`
+Found: by `termir fuzz --target onnxscript`, with a bait of this shape written from the targets'
+    rules
 """
 
 import sys

@@ -3,8 +3,9 @@
 Kind: wrong result
 Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: The rules of `_no_op.py`; also the folding of If and Dropout, and other rules. They trust
-    `const_value` of an initializer that is a graph input.
-Expected: The product with the value that is fed.
+    `const_value` of an initializer that is a graph input. Constant folding also drops such an
+    initializer once it is unused, and the input must then be fed.
+Expected: The product with the value that is fed, or a model without that input.
 Got: output 0 should be 4.0, but is 2.0
 Why: An initializer that is also an input is only a default, and the optimised model still accepts
     the input.
@@ -43,6 +44,8 @@ def run(model, level="DISABLE_ALL"):
 
 expected = run(model)
 after = onnxscript.optimizer.optimize(model)
+if "x1" not in {each.name for each in after.graph.input}:
+    sys.exit()  # it can no longer be fed, so its default is a constant
 for want, got in zip(expected, run(after), strict=True):
     try:
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)

@@ -3,7 +3,7 @@
 Kind: wrong result
 Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: Constant folding, through onnx's reference evaluator, which normalises along one axis at
-    every opset.
+    every opset. Old versions of RoiAlign and BatchNormalization are folded wrongly through it too.
 Expected: 0.5 twice.
 Got: output 0 at [0, 0, 0] should be 0.5, but is 1.0
 Why: Before opset 13 Softmax flattens its operand to two axes at `axis`, which is 1 by default.

@@ -44,6 +44,6 @@ after = onnxscript.optimizer.optimize(model)
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "has input size" not in traceback.format_exc():
+    if "schema(::Gemm:7) has input size 2" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -9,7 +9,8 @@ Got: ValueError in register_initializer: Initializer 's3' is already registered,
     same object: existing={self._initializers[value.name]!r}, new=Value(name='s3',
     type=Tensor(BOOL), shape=Shape([]), const_value={Tensor<BOOL,[]>(array(False), name='s3')})
 Why: Sibling subgraphs may use the same names.
-Found: by `termir fuzz --target onnxscript`
+Found: by `termir fuzz --target onnxscript`, with a bait of this shape written from the targets'
+    rules
 """
 
 import sys

@@ -1,10 +1,11 @@
 """Max and Min become a Clip of lower rank.
 
-Kind: wrong result
+Kind: invalid output
 Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: FuseMaxMinToClip and FuseMinMaxToClip. They take any bound of one element for a scalar.
 Expected: The shape (1,).
-Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32
+Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32. A
+    warning about the shape is logged.
 Why: Max and Min broadcast, so a bound of shape [1] raises the rank of a scalar.
 Found: by `termir fuzz --target onnxscript`, from a bait written after reading the target's rules
 """

@@ -45,6 +45,6 @@ after = onnxscript.optimizer.optimize(model)
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "has input size" not in traceback.format_exc():
+    if "schema(::Clip:6) has input size 3" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

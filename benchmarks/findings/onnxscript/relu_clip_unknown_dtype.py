@@ -45,6 +45,6 @@ expected = run(model)
 try:
     onnxscript.optimizer.optimize(model)
 except Exception as error:
-    if "object has no attribute" not in traceback.format_exc():
+    if "'NoneType' object has no attribute 'numpy'" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -41,6 +41,6 @@ after = onnxscript.optimizer.optimize(model)
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "Expected" not in traceback.format_exc():
+    if "Expected:int64 Actual:int32" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -1,12 +1,14 @@
 """SplitToSequence with `split` and keepdims=0 has its parts squeezed.
 
-Kind: wrong result
+Kind: invalid output
 Versions: onnxscript 0.7.2, onnx-ir 1.2.0, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: The folding of SplitToSequence. It obeys `keepdims` although `split` is given.
 Expected: A part with all its axes.
-Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32
+Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32. A
+    warning about the shape is logged.
 Why: The specification says that `keepdims` is ignored if `split` is given.
-Found: by `termir fuzz --target onnxscript`
+Found: by `termir fuzz --target onnxscript`, with a bait of this shape written from the targets'
+    rules
 """
 
 import sys

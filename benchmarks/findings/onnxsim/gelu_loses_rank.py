@@ -1,10 +1,11 @@
 """A spelt-out GELU with a constant of shape [1] becomes a Gelu of lower rank.
 
-Kind: wrong result
+Kind: invalid output
 Versions: onnxsim 0.8.1, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: fuse_gelu. It takes any constant of one element for a scalar.
 Expected: The shape (1,).
-Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32
+Got: output 0 should have shape (1,) and dtype float32, but has shape () and dtype float32. A
+    warning about the shape is logged.
 Why: Div broadcasts, so the constant raises the rank of a scalar.
 Found: by `termir fuzz --target onnxsim`, from a bait written after reading the target's rules
 """

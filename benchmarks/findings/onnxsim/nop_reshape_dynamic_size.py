@@ -1,11 +1,12 @@
 """A Reshape of an empty tensor with a dynamic axis is taken for one that does nothing.
 
-Kind: wrong result
+Kind: invalid output
 Versions: onnxsim 0.8.1, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: eliminate_nop_reshape. It lets one dynamic size match any target size, which the count of
     elements does not force if that is 0.
 Expected: The shape (2, 0).
-Got: output 0 should have shape (2, 0) and dtype float32, but has shape (1, 0) and dtype float32
+Got: output 0 should have shape (2, 0) and dtype float32, but has shape (1, 0) and dtype float32. A
+    warning about the shape is logged.
 Why: A tensor of shape [1, 0] may be reshaped to [2, 0].
 Found: by `termir fuzz --target onnxsim`
 """

@@ -46,6 +46,6 @@ after = onnxsim.simplify(model)[0]
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "vs" not in traceback.format_exc():
+    if "Inferred shape and existing shape differ in rank: (1) vs (2)" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

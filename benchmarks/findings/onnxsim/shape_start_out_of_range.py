@@ -4,11 +4,13 @@ Kind: error
 Versions: onnxsim 0.8.1, onnx 1.24.0, onnxruntime 1.32.0, numpy 2.4.6
 Blame: eliminate_slice_after_shape. It does not clamp `start`, and reads before the first size.
 Expected: One size.
-Got: MemoryError in simplify: std::bad_alloc, or at times a wrong number of sizes.
+Got: MemoryError in simplify: std::bad_alloc. What it reads is chance, so at times a segmentation
+    fault or a wrong number of sizes.
 Why: The specification clamps `start` to the range from 0 to the rank.
 Found: by `termir fuzz --target onnxsim`, from a bait written after reading the target's rules
 """
 
+import multiprocessing
 import sys
 
 import numpy as np
@@ -39,10 +41,19 @@ def run(model, level="DISABLE_ALL"):
     return session.run(None, {name: inputs[name] for name in inputs if name in used})
 
 
-expected = run(model)
-try:
-    got = run(onnxsim.simplify(model)[0])
-except MemoryError as error:  # what it reads is chance
-    sys.exit(f"FAULT: {error!r}")
-if got[0].tolist() != expected[0].tolist():
-    sys.exit(f"FAULT: expected {expected}, got {got}")
+def attempt():
+    try:
+        [got] = run(onnxsim.simplify(model)[0])
+    except MemoryError as error:
+        sys.exit(f"FAULT: {error!r}")
+    if got.tolist() != want.tolist():
+        sys.exit(f"FAULT: expected {want!r}, got {got!r}")
+
+
+[want] = run(model)
+child = multiprocessing.get_context("fork").Process(target=attempt, daemon=True)
+child.start()
+child.join(20)
+if child.exitcode is None or child.exitcode < 0:
+    sys.exit(f"FAULT: exit code {child.exitcode}")
+sys.exit(child.exitcode)

@@ -47,6 +47,9 @@ after = onnxslim.slim(model)
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "vs" not in traceback.format_exc():
+    if (
+        "Inferred elem type differs from existing elem type: (1) vs (10)"
+        not in traceback.format_exc()
+    ):
         raise
     sys.exit(f"FAULT: {error!r}")

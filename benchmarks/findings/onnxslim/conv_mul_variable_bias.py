@@ -45,6 +45,6 @@ expected = run(model)
 try:
     onnxslim.slim(model)
 except Exception as error:
-    if "object has no attribute" not in traceback.format_exc():
+    if "'Variable' object has no attribute 'values'" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

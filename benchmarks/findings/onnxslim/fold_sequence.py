@@ -6,7 +6,7 @@ Blame: `fold_constants`. It asks the list that onnxruntime returns for `nbytes`.
 Expected: An optimised model.
 Got: AttributeError in fold_constants: 'list' object has no attribute 'nbytes'
 Why: The model is valid, and it runs.
-Found: by `termir fuzz --target onnxslim`
+Found: by `termir fuzz --target onnxslim`, with a bait of this shape written from the targets' rules
 """
 
 import sys
@@ -43,6 +43,6 @@ expected = run(model)
 try:
     onnxslim.slim(model)
 except Exception as error:
-    if "object has no attribute" not in traceback.format_exc():
+    if "'list' object has no attribute 'nbytes'" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -6,7 +6,7 @@ Blame: The inlining of If in constant folding, where one output of a branch feed
 Expected: A valid model.
 Got: Graph output 'y1' is not an output of any node in graph.
 Why: The original passes onnx's checker.
-Found: by `termir fuzz --target onnxslim`
+Found: by `termir fuzz --target onnxslim`, with a bait of this shape written from the targets' rules
 """
 
 import sys

@@ -7,7 +7,7 @@ Blame: The inlining of If in constant folding. It renames the outer initializer 
 Expected: An optimised model.
 Got: KeyError in update_outputs_dims: 'c2_subg_0_body'
 Why: The model is valid, and it runs.
-Found: by `termir fuzz --target onnxslim`
+Found: by `termir fuzz --target onnxslim`, with a bait of this shape written from the targets' rules
 """
 
 import sys
@@ -47,6 +47,6 @@ expected = run(model)
 try:
     onnxslim.slim(model)
 except Exception as error:
-    if "subg" not in traceback.format_exc():
+    if "KeyError: 'c2_subg_" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

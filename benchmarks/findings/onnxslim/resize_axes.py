@@ -45,6 +45,6 @@ after = onnxslim.slim(model)
 try:
     onnx.checker.check_model(after, full_check=True)
 except Exception as error:
-    if "vs" not in traceback.format_exc():
+    if "Inferred shape and existing shape differ in rank: (4) vs (2)" not in traceback.format_exc():
         raise
     sys.exit(f"FAULT: {error!r}")

@@ -7,7 +7,7 @@ Blame: AdjustMatmulOrder. A product with a 1-D operand drops an axis, so it is n
 Expected: [[6.0, 7.0], [22.0, 27.0]]
 Got: [[6.0, 10.0], [22.0, 26.0]]
 Why: An optimisation must keep the results of a valid program.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

@@ -7,7 +7,7 @@ Expected: A well-formed module.
 Got: TypeError: Cannot treat type `ir.GenericConst` as type `ir.Var`
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

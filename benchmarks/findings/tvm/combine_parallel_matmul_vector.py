@@ -8,7 +8,7 @@ Got: ValueError: In ir.Op(span=None, ty=ir.Type(span=None), name="relax.split", 
     arguments=(ir.ArgumentInfo(name="x", type_info="Tensor", description="The input tensor.")
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

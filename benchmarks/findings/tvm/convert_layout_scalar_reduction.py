@@ -9,7 +9,7 @@ Got: InternalError: Check failed: (res != std::string::npos) is false: Invalid S
     in source layout
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

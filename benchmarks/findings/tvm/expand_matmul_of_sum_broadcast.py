@@ -7,7 +7,7 @@ Blame: ExpandMatmulOfSum. It multiplies by each addend before that is broadcast.
 Expected: [[2.0, 4.0], [6.0, 16.0]]
 Got: [[3.0, 6.0], [7.0, 14.0]]
 Why: An optimisation must keep the results of a valid program.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

@@ -18,6 +18,6 @@ from tvm.script import tirx as T
 try:
     T.float64(1e300)
 except ValueError as error:
-    if "float32" not in str(error):
+    if "exceeds maximum of float32" not in str(error):
         raise
     sys.exit(f"FAULT: ValueError: {error}")

@@ -2,11 +2,12 @@
 
 Kind: wrong result
 Versions: apache-tvm 0.27.0.post1
-Blame: FoldBatchnormToConv2D. It adds the bias along axis 1 whatever those are.
+Blame: FoldBatchnormToConv2D. It adds the bias along axis 1 whatever those are. Nor does it read
+    `center` and `scale`.
 Expected: [0.0, 1.0, 1.0, 2.0]
 Got: [0.0, 0.0, 2.0, 2.0]
 Why: An optimisation must keep the results of a valid program.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

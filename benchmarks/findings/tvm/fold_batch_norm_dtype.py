@@ -8,7 +8,7 @@ Got: TypeError: Binary operators must have the same datatype for both operands. 
     R.add(metadata["ir.GenericConst"][0], T.float32(1.0000000000000001e-05))
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

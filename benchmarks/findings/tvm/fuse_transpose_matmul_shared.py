@@ -7,7 +7,7 @@ Expected: A well-formed module.
 Got: AttributeError: 'TupleType' object has no attribute 'dtype'
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys
@@ -33,6 +33,6 @@ tvm.compile(Module, "llvm")
 try:
     relax.transform.FuseTransposeMatmul()(Module)
 except Exception as error:
-    if "dtype" not in str(error):
+    if "'TupleType' object has no attribute 'dtype'" not in str(error):
         raise
     sys.exit(f"FAULT: {type(error).__name__}: {error}")

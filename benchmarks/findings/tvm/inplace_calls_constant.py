@@ -8,7 +8,7 @@ Expected: A well-formed module.
 Got: ValueError: In-place index 0 is out of range (must be between -1 and 0, inclusive, but is 1)
 Why: The module is well formed and compiles without the pass, which must rewrite it or leave it
     alone.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

@@ -7,7 +7,7 @@ Blame: ExpandMatmulOfSum, which builds its new products without the attribute. S
 Expected: [[400]]
 Got: [[-112]]
 Why: An optimisation must keep the results of a valid program.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

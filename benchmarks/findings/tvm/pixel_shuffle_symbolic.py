@@ -4,12 +4,13 @@ Kind: crash
 Versions: apache-tvm 0.27.0.post1
 Blame: The type inference of `pixel_shuffle`, which reads the channels as a constant without
     checking that they are one.
-Expected: A call with c // 4 channels.
+Expected: A call with c // 4 channels, or an error.
 Got: A segmentation fault.
 Why: Symbolic sizes are valid, and at worst an error is due.
 Found: by `termir fuzz --target tvm`
 """
 
+import contextlib
 import multiprocessing
 import sys
 
@@ -27,7 +28,8 @@ class Module:
 
 def attempt():
     x = Module["main"].params[0]
-    relax.BlockBuilder().normalize(relax.op.nn.pixel_shuffle(x, 2))
+    with contextlib.suppress(RuntimeError, TypeError, ValueError):  # a refusal is a fix
+        relax.BlockBuilder().normalize(relax.op.nn.pixel_shuffle(x, 2))
 
 
 if __name__ == "__main__":

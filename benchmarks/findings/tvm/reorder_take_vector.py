@@ -7,7 +7,7 @@ Blame: ReorderTakeAfterMatmul. It takes the last axis of the weights for the out
 Expected: [2.0, 4.0]
 Got: [3.0, 1.0]
 Why: An optimisation must keep the results of a valid program.
-Found: by `termir fuzz --target tvm`
+Found: by `termir fuzz --target tvm`, with baits written from the rules of this pass
 """
 
 import sys

@@ -33,7 +33,9 @@ class Module:
 
 def attempt():
     main = relax.VirtualMachine(tvm.compile(Module, "llvm"), tvm.cpu())["main"]
-    main(tvm.runtime.tensor(np.array(False)), tvm.runtime.tensor(np.ones(2, "float32")))
+    got = main(tvm.runtime.tensor(np.array(False)), tvm.runtime.tensor(np.ones(2, "float32")))
+    if got.numpy() != -2:
+        sys.exit(f"FAULT: expected -2, got {got}")
 
 
 if __name__ == "__main__":
@@ -42,4 +44,4 @@ if __name__ == "__main__":
     child.join()
     if child.exitcode < 0:
         sys.exit(f"FAULT: the process died of signal {-child.exitcode}")
-    sys.exit(child.exitcode and 2)
+    sys.exit(child.exitcode)
