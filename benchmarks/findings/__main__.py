@@ -68,7 +68,7 @@ def rerun(script: Script, timeout: float) -> Result:
     """An uncaught exception exits with 1 too, so a fault must also say that it is one."""
     if missing := sorted(name for name in script.imports if find_spec(name) is None):
         return Result(script, "not installed", ", ".join(missing))
-    command = [sys.executable, script.path]
+    command = [sys.executable, str(script.path)]
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
     ) as process:
