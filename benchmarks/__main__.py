@@ -26,7 +26,9 @@ SECTIONS = {
     "refutation": "Finding wrong rules",
     "proving": "Proving rules",
 }
-PEERS = "torch apache-tvm tinygrad maude xdsl matchpy egglog onnxscript onnxsim"
+PEERS = (
+    "torch apache-tvm tinygrad maude xdsl matchpy egglog onnxruntime onnxscript onnxsim onnxslim"
+)
 FIGURES = "## Figures\n"
 
 

@@ -121,11 +121,14 @@ def rows(names, folder, tools=TOOLS):
                 target = Path(scratch, "model.onnx")
                 command = [sys.executable, "-m", __spec__.name, "--work", tool, source, target]
                 done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-                if done.returncode:
+                try:
+                    done.check_returncode()
+                    found, latency = outputs(target, name)
+                except Exception as error:  # onnxruntime's errors have no common base
+                    print(f"{tool} on {name}: {error}", file=sys.stderr)
                     yield name, tool, "failed", *[""] * 5
                     continue
                 seconds, megabytes = json.loads(done.stdout.splitlines()[-1])
-                found, latency = outputs(target, name)
                 measured = round(seconds, 2), round(megabytes), round(latency * 1e3, 1)
                 difference = f"{largest_difference(found, expected):.0e}"
                 yield name, tool, *_size(target), *measured, difference
