@@ -5,20 +5,18 @@ from collections import Counter
 from statistics import median
 
 from termir.prove import prove_rule
-from termir.prove.symbolic.solver import LIMIT as DEFAULT_LIMIT
 
 from ..report import table
 from . import fusions, fuzz, taso, xla
 
 VERDICTS = "proved", "bounded", "refuted", "unknown"
-LIMIT = 5_000_000
 
 
-def timed(rules, limit=LIMIT):
+def timed(rules):
     """Each rule's verdict without tests, and its CPU seconds."""
     for rule in rules:
         start = time.process_time()
-        yield prove_rule(rule, examples=0, limit=limit), time.process_time() - start
+        yield prove_rule(rule, examples=0), time.process_time() - start
 
 
 def xla_rules(most=None):
@@ -40,7 +38,7 @@ def report(quick):
     most, seeds = (1, 1) if quick else (None, 100)
     restated, inexact = xla_rules(most)
     sets = {
-        "Fusions": [*timed(fusions.RULES[:most], DEFAULT_LIMIT)],
+        "Fusions": [*timed(fusions.RULES[:most])],
         "TASO": [*timed(taso.rules()[:most])],
         "XLA": restated,
     }

@@ -11,10 +11,12 @@ from .logic import (
     Bool,
     Condition,
     Every,
+    Int,
     Ints,
     Largest,
     Not,
     Pick,
+    Quotient,
     Vector,
     both,
     conjuncts,
@@ -83,10 +85,15 @@ def settled(value: T, facts: Facts) -> T:
     """An integer or a condition without the picks that the facts decide."""
     for node in subnodes(value, lambda node: not isinstance(node, Binder)):
         if isinstance(node, (Pick, Largest)):
-            for option in node.values if isinstance(node, Largest) else (node.otherwise, node.then):
+            options = node.values if isinstance(node, Largest) else (node.otherwise, node.then)
+            for option in sorted(options, key=_divides):
                 if follows(same(node, option), facts):
                     return settled(replaced(value, {node: option}), facts)
     return value
+
+
+def _divides(value: Int) -> bool:
+    return any(isinstance(node, Quotient) for node in subnodes(value))
 
 
 def settled_items(items: Ints, facts: Facts) -> Ints:
