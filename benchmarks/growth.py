@@ -9,6 +9,10 @@ from .relax import operations
 from .report import skipped, table
 from .tasks import CLEAN_UPS, Termir, inputs, many_rules, script
 
+FIBONACCI = """def @main(%n: int32) -> int32 {
+  if (%n < 2) { %n } else { @main(%n - 1) + @main(%n - 2) }
+}"""
+
 
 def _jobs(nodes):
     if programs.GENERATOR.exists():
@@ -59,6 +63,10 @@ def _others(quick):
         few, many = race(*(Job(many_rules(n), side.module, script) for n in (10, 500)), repeats=3)
         agree(few.digest == many.digest, "10 rules and 500")
         yield "The time of 500 rules over that of 10", many.seconds / few.seconds
+    n, module = 10 if quick else 22, termir.parse(FIBONACCI)
+    (recursion,) = race(Job(lambda _: termir.run(module, n), digest=int))
+    agree(recursion.digest == round(((1 + 5**0.5) / 2) ** n / 5**0.5), f"fib({n})")
+    yield f"Seconds to evaluate fib({n}) by recursion", recursion.seconds
     work = workload(1_000 if quick else 1_000_000)
     (huge,) = race(arithmetic.job(work), repeats=1)
     agree(huge.digest.value() == work.value(), "the largest term")
