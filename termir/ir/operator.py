@@ -258,7 +258,7 @@ class Op(Signature, Interpretations):
     ) -> Type:
         """The type of a call, remembered under `key` unless it depends on more than types."""
         if self._reads_operands:
-            key = (attrs, ty_args, *self._operands_key(args))
+            key = (attrs, ty_args, *[self._operand_key(i, arg) for i, arg in enumerate(args)])
         elif self.refine is not None:
             key = (key,)  # out of the reach of `Call`, which would take the entry as it is
         ty = self.known_types.get(key)
@@ -273,18 +273,19 @@ class Op(Signature, Interpretations):
             _remember(self.known_types, key, ty)
         return ty if self.refine is None else self.refine(ty, args)
 
-    def _operands_key(self, args: tuple[Expr, ...]) -> list[Hashable]:
-        """What the type function learns of the operands, without keeping a large term alive."""
-        key: list[Hashable] = []
-        for arg, is_read in zip(args, self._are_read(len(args))):
-            key.append((arg.ty, None if type(arg) is Call else arg) if is_read else arg.ty)
-        return key
+    def _operand_key(self, position: int, arg: Expr) -> Hashable:
+        """What the type function learns of an operand, without keeping a large term alive."""
+        if self.operand(position).sort in ("Static", "Expr"):
+            if not arg.interned or isinstance(arg, Call):
+                return (arg.ty, arg if not arg.interned else None)
+            return (arg.ty, arg)
+        return arg.ty
 
     def canonical_attrs(self, call: Call, attrs: Attrs) -> Attrs | None:
         """`attrs` as patterns see them on the operands of `call`; None if there is no telling."""
         if self.view is None:
             return attrs
-        key = (attrs, *self._operands_key(call.args))
+        key = (attrs, *[self._operand_key(i, arg) for i, arg in enumerate(call.args)])
         if key not in self._known_views:
             try:
                 changed = self._interpret(self.view, call.args, attrs, call.ty_args)

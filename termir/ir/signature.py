@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import SimpleNamespace, UnionType
 from typing import Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
@@ -82,10 +82,6 @@ class Signature:
         self.any_attributes = bool(code.co_flags & CO_VARKEYWORDS)
         sorts = {operand.sort for operand in (*self.operands, self.variadic) if operand}
         self._reads_operands = not sorts.isdisjoint(("Static", "Expr"))
-        self._are_read = cache(
-            lambda count: [self.operand(i).sort in ("Static", "Expr") for i in range(count)]
-        )
-        """For so many operands, whether the type function is given more of each than its type."""
         self._plain_arity = len(self.operands) if len(self.defaults) == len(keywords) else -1
 
     def operand(self, position: int) -> Operand:
