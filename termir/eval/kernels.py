@@ -103,14 +103,16 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
 def _for_scalars(call: Call, general: Kernel) -> Kernel:
     """Counters and conditions are tensors of rank 0, on which NumPy's functions are slow."""
     quick = call.op.on_scalars
-    if quick is None or (scalar := _SCALARS.get(call.args[0].ty)) is None:
+    if quick is None or call.args[0].ty is not call.args[1].ty:
+        return general
+    if (scalar := _SCALARS.get(call.args[0].ty)) is None:
         return general
 
     def kernel(a: Array, b: Array) -> Value:
         x, y = a[()], b[()]
         return np.asarray(quick(x, y)) if type(x) is scalar is type(y) else general(a, b)
 
-    return kernel if call.args[0].ty is call.args[1].ty else general
+    return kernel
 
 
 def size_kernel(term: ShapeExpr | PrimValue) -> Kernel:
