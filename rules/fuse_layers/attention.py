@@ -12,7 +12,7 @@ from math import inf, isfinite
 
 from termir import RuleSet, attributes, ops, rule, tensor, var, wildcards
 from termir.ir import Constant, Expr, SizeVar
-from termir.rewrite import Pattern
+from termir.rewrite import Pattern, pattern_of
 
 from ..simplify.guards import boolean, real, scalar
 
@@ -53,11 +53,13 @@ def _mask(bias: Expr | None, seen: Expr | None, hidden: Expr | None) -> list[Exp
     return [mask for mask in (bias, seen) if mask is not None]
 
 
-_product = (real(tensor(q, ndim=rank)) @ tensor(k, ndim=rank)).single_use()
+_product = (
+    real(tensor(q, ndim=(pattern_of(3) | 4).named(rank))) @ tensor(k, ndim=rank)
+).single_use()
 _scaled = (_product * scalar(factor)).single_use() | _product
 _scores = (ops.tanh(_scaled).single_use() * scalar(cap)).single_use() | _scaled
 _once = _masked(_scores, "first")
-_weights = softmax(_masked(_once, "second") | _once | _scores, axis=axis)
+_weights = softmax(tensor(_masked(_once, "second") | _once | _scores, ndim=rank), axis=axis)
 
 # PyTorch gives zeros for a query that sees no key.
 _guarded = ops.where(ops.isnan(_weights.named(p)), 0, p)
@@ -66,7 +68,7 @@ _guarded = ops.where(ops.isnan(_weights.named(p)), 0, p)
 @rule(
     (_guarded | _weights).single_use() @ tensor(v, ndim=rank),
     name="attention",
-    when=rank.is_in((3, 4)) & (axis == rank - 1),
+    when=axis == rank - 1,
     exact=False,
     examples=_examples,
 )
@@ -88,8 +90,6 @@ def fuse_attention(
 ) -> Expr | None:
     masks = _mask(first_bias, first_seen, first_hidden)
     masks += _mask(second_bias, second_seen, second_hidden)
-    if any(mask.ty.ndim is None or mask.ty.ndim > rank for mask in masks):
-        return None
     fill = second_fill if first_fill is None else first_fill
     if second_fill is not None and second_fill is not fill:
         return None
@@ -116,15 +116,15 @@ ATTENTION = RuleSet(
     *[
         rule(
             f"attention_of_scaled_{name}",
-            attention(*operands, v, *masks, scale=scale, attrs=attrs),
+            attention(queries, keys, v, *masks, scale=scale, attrs=attrs),
             attention(q, k, v, *masks, scale=_scale, attrs=attrs),
             when=_is_usual,
             exact=False,
             examples=_examples,
         )
-        for name, operands in (
-            ("queries", (q * scalar(factor), k)),
-            ("keys", (q, k * scalar(factor))),
+        for name, queries, keys in (
+            ("queries", q * scalar(factor), k),
+            ("keys", q, k * scalar(factor)),
         )
     ],
     rule(

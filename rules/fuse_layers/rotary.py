@@ -22,7 +22,7 @@ from ..simplify.guards import call_of, real
 from .tables import IN_HALVES, IN_PAIRS, Doubling
 
 x, y, a, b, c, s, joined, attrs, _ = wildcards("x y a b c s joined attrs _")
-start, cut, stop = wildcards("start cut stop")
+start, cut, stop, target = wildcards("start cut stop target")
 axis, last, sections, split_axis = attributes("axis last sections split_axis")
 
 rotary = ops.fused.rotary_embedding
@@ -45,13 +45,13 @@ def _has_fewer_features(part: Expr, ctx: Site) -> bool:
 
 
 def _in_halves(first: Pattern, second: Pattern) -> Pattern:
-    return ops.concat([first, second], axis=axis).named(joined)
+    return ops.concat([first, second], axis=axis)
 
 
 def _in_pairs(first: Pattern, second: Pattern) -> Pattern:
     columns = [ops.expand_dims(each, axis=[axis]) for each in (first, second)]
     pairs = ops.stack([first, second], axis=axis) | ops.concat(columns, axis=axis)
-    return ops.reshape(pairs, _).named(joined)
+    return ops.reshape(pairs, target).named(joined)
 
 
 def _examples(doubling: Doubling) -> Iterator[Expr]:
@@ -76,14 +76,18 @@ def _examples(doubling: Doubling) -> Iterator[Expr]:
             yield ops.concat([turned, ops.strided_slice(x, [2], [4], [size])], axis=2)
 
 
-def _parts(doubling: Doubling, use: Layout, begin: Pattern | int) -> Pattern:
+def _sliced(doubling: Doubling, use: Layout, begin: Pattern | int) -> Pattern:
     """`use` of the pairs `(a, b)` among the features of `x` from `begin` on."""
     if doubling.is_interleaved:
         even, odd = (ops.strided_slice(x, [_], [first], [_], [2], attrs=_) for first in (0, 1))
         return use(even.named(a), odd.named(b))
+    return use(_features(begin, cut).named(a), _features(cut, _).named(b))
+
+
+def _split(use: Layout) -> Pattern:
+    """`use` of the first two pieces of `x`."""
     pieces = ops.split(x, indices_or_sections=sections, axis=split_axis)
-    sliced = use(_features(begin, cut).named(a), _features(cut, _).named(b))
-    return sliced | use(pieces[0].named(a), pieces[1].named(b))
+    return use(pieces[0].named(a), pieces[1].named(b))
 
 
 def _rotations(doubling: Doubling, join: Layout) -> RuleSet:
@@ -92,22 +96,32 @@ def _rotations(doubling: Doubling, join: Layout) -> RuleSet:
     fusion = partial(rule, exact=False, examples=partial(_examples, doubling))
 
     are_parts = (n >= 1) & (b.shape[-1] == n) & (x.shape[-1] >= 2 * n)
-    if is_interleaved:
-        is_joined = (axis == x.ndim) & (joined.shape == x.shape[:-1].concat([2 * n]))
-    else:
-        is_joined = axis == x.ndim - 1
+    is_joined = axis == (x.ndim if is_interleaved else x.ndim - 1)
 
     def has_angles(count: Formula) -> Formula:
         holds: Formula = are_parts & is_joined & (c.shape[-1] == count) & (s.shape[-1] == count)
         return holds
 
     def rotation(table: Callable[[Pattern], Expr]) -> Pattern:
-        begin = 0 if is_interleaved else start
-        turned = ops.multiply(_parts(doubling, lambda a, b: join(-b, a), begin), table(s))
-        features = real(x | _features(begin, _).where(_has_fewer_features)).named(y)
-        return ops.add(turned.single_use(), ops.multiply(features, table(c)).single_use())
+        def from_feature(begin: Pattern | int, swapped: Pattern) -> Pattern:
+            features = real(x | _features(begin, _).where(_has_fewer_features)).named(y)
+            turned, kept = ops.multiply(swapped, table(s)), ops.multiply(features, table(c))
+            return ops.add(turned.single_use(), kept.single_use())
 
-    is_all = y.shape[-1] == 2 * n
+        if is_interleaved:
+            return from_feature(0, _sliced(doubling, swap, 0))
+        return from_feature(start, _sliced(doubling, swap, start)) | from_feature(0, _split(swap))
+
+    def swap(a: Pattern, b: Pattern) -> Pattern:
+        return join(-b, a)
+
+    def apart(a: Pattern, b: Pattern) -> Pattern:
+        return join(real(a) * c - b * s, b * c + a * s)
+
+    turned = turn(ops.strided_slice(x, [-1], [0], [2 * n]), c, s)
+    sliced, is_all = _sliced(doubling, apart, 0), y.shape[-1] == 2 * n
+    if is_interleaved:
+        is_all &= joined.shape == x.shape[:-1].concat([2 * n])
     return RuleSet(
         fusion(
             f"rotate_{doubling.name}",
@@ -123,8 +137,8 @@ def _rotations(doubling: Doubling, join: Layout) -> RuleSet:
         ),
         fusion(
             f"rotate_{doubling.name}_apart",
-            _parts(doubling, lambda a, b: join(real(a) * c - b * s, b * c + a * s), 0),
-            turn(ops.strided_slice(x, [-1], [0], [2 * n]), c, s),
+            sliced if is_interleaved else sliced | _split(apart),
+            ops.reshape(turned, target) if is_interleaved else turned,
             when=has_angles(n) & (c.ndim <= x.ndim) & (s.ndim <= x.ndim),
         ),
     )

@@ -169,7 +169,7 @@ class fused:
     def gemm(a: Tensor, b: Tensor, c: Tensor | None = None, alpha: float = 1.0, beta: float = 1.0, trans_a: bool = False, trans_b: bool = False, *, attrs: Attributes = ...) -> Call: """`alpha * (a @ b) + beta * c`, of matrices that are first transposed if `trans_` says so."""
     @signature
     @staticmethod
-    def attention(query: Tensor, key: Tensor, value: Tensor, *masks: Tensor, scale: float = 1.0, groups: int = 1, softcap: float = 0.0, fill: float = ..., causal: bool = False, attrs: Attributes = ...) -> Call: """`softmax(scale * query @ key.T) @ value`, on `(batch, heads, sequence, features)`."""
+    def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, second_mask: Tensor | None = None, *, scale: float = 1.0, groups: int = 1, softcap: float = 0.0, fill: float = ..., causal: bool = False, attrs: Attributes = ...) -> Call: """`softmax(scale * query @ key.T) @ value`, on `(batch, heads, sequence, features)`."""
     @signature
     @staticmethod
     def rotary_embedding(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False, *, attrs: Attributes = ...) -> Call: """Turn pairs of features of `x` by angles, of which the last axis of `cos` and `sin` has `n`."""

@@ -6,7 +6,6 @@ They broadcast as freely as their expansions do, so that a rule may fuse where s
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 from termir.ir import Call, Expr, OpKind, Size, TensorType, Type, const, operator, sizes
 from termir.ir import domains as dom
@@ -27,17 +26,12 @@ from .manipulate import repeat, reshaped, swapped
 from .nn.activation import softmax
 from .nn.attention import positions
 from .nn.checks import check_integers, common_shape, shape_of_rank
-from .operands import dims, need, shape_in
+from .operands import dims, need, need_alike, rank, shape_in
 from .unary import as_dtype, in_wide_floats, isnan, tanh
 
 
 def scaled(x: Expr, factor: float) -> Expr:
     return x if factor == 1 else x * factor
-
-
-def _need_alike(operands: Sequence[Expr]) -> None:
-    """Widening would hide that dtypes differ, which only a type that leaves one out allows."""
-    need(all(x.ty.dtype == operands[0].ty.dtype for x in operands), "it needs every dtype")
 
 
 @operator("fused.gemm", kind=OpKind.CONTRACTION)
@@ -69,7 +63,7 @@ def _(*operands: Expr, alpha: float, beta: float, trans_a: bool, trans_b: bool) 
         product = scaled(left @ right, alpha)
         return product + scaled(addends[0], beta) if addends else product
 
-    _need_alike(operands)
+    need_alike(operands)
     need(operands[0].ty.ndim == operands[1].ty.ndim == 2, "it needs the ranks of its matrices")
     return multiply(*operands)
 
@@ -98,7 +92,9 @@ def attention(
     query: TensorType,
     key: TensorType,
     value: TensorType,
-    *masks: TensorType,
+    mask: TensorType | None = None,
+    second_mask: TensorType | None = None,
+    *,
     scale: float = 1.0,
     groups: int = 1,
     softcap: float = 0.0,
@@ -114,17 +110,18 @@ def attention(
     """
     require_float(query)
     check_integers("groups", (groups,), 1, 1)
-    dtype = common_dtype(query, key, value, *[mask for mask in masks if mask.dtype != "bool"])
-    rank = query.ndim
-    if rank is None or any(mask.ndim is None for mask in masks):
+    masks = [each for each in (mask, second_mask) if each is not None]
+    dtype = common_dtype(query, key, value, *[each for each in masks if each.dtype != "bool"])
+    ndim = query.ndim
+    if ndim is None or any(each.ndim is None for each in masks):
         return TensorType(None, dtype)
-    require(rank == 4 or (rank == 3 and groups == 1), "the rank must be 4, or 3 without groups")
-    q, k, v = (shape_of_rank(x, rank, "every operand") for x in (query, key, value))
+    require(ndim == 4 or (ndim == 3 and groups == 1), "the rank must be 4, or 3 without groups")
+    q, k, v = (shape_of_rank(x, ndim, "every operand") for x in (query, key, value))
     if groups != 1:
         k, v = ((x[0], sizes.apply("mul", x[1], groups), *x[2:]) for x in (k, v))
     same_size(q[-1], k[-1], "features of queries and keys")
     scores = broadcast_exactly((*q[:-1], 1), (*k[:-2], 1, k[-2]), *map(shape_in, masks))
-    require(len(scores) == rank, "a mask has more axes than the scores")
+    require(len(scores) == ndim, "a mask has more axes than the scores")
     same_size(scores[-1], v[-2], "numbers of keys and values")
     return TensorType((*broadcast_exactly(scores[:-2], v[:-2]), scores[-2], v[-1]), dtype)
 
@@ -158,8 +155,10 @@ def _(
         weights = softmax(scores)
         return (where(isnan(weights), 0, weights) if masks else weights) @ value
 
-    _need_alike([query, key, value])
+    need_alike([query, key, value, *[mask for mask in masks if mask.ty.dtype != "bool"]])
     need(query.ty.ndim == key.ty.ndim == value.ty.ndim in (3, 4), "it needs every rank")
+    need(groups == 1 or rank(query) == 4, "only heads have groups")
+    need(all(rank(mask) <= rank(query) for mask in masks), "a mask has too many axes")
     return attend(query, key, value)
 
 
@@ -186,7 +185,8 @@ attention.def_domains(
     query=dom.ranked(4, 4, dom.FLOAT) | dom.ranked(3, 3, dom.FLOAT),
     key=_keys,
     value=lambda key: dom.like(key, *key.shape[:-1], dom.SIZE),
-    masks=_masks,
+    mask=_masks,
+    second_mask=_masks,
     scale=dom.Reals((1.0, 0.125)),
     groups=dom.one_of(1, 2) | dom.POSITIVE,
     softcap=dom.one_of(0.0) | dom.Reals((50.0,)),
@@ -230,7 +230,8 @@ def _interleaved(a: Expr, b: Expr, n: Size) -> Expr:
 def _(x: Expr, cos: Expr, sin: Expr, *, interleaved: bool) -> Expr:
     (n,), (features,) = dims(cos, -1), dims(x, -1)
     is_whole = sizes.equal(2 * n, features)
-    need(is_whole or sizes.differ(2 * n, features), "it needs to know whether all features turn")
+    is_part = sizes.at_most(2 * n + 1, features)
+    need(is_whole or is_part, "it needs to know whether all features turn")
     a = strided_slice(x, [-1], [0], [2 * n if interleaved else n], [1 + interleaved])
     b = strided_slice(x, [-1], [1 if interleaved else n], [2 * n], [1 + interleaved])
     first, second = a * cos - b * sin, b * cos + a * sin

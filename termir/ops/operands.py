@@ -46,6 +46,11 @@ def dtype_of(x: Expr) -> str:
     return x.ty.dtype or ""
 
 
+def need_alike(operands: Sequence[Expr]) -> None:
+    """Widening would hide that dtypes differ, which only a type that leaves one out allows."""
+    need(all(x.ty.dtype == operands[0].ty.dtype for x in operands), "it needs every dtype")
+
+
 def fields(value: Expr) -> tuple[Expr, ...]:
     if isinstance(value, Tuple):
         return value.fields

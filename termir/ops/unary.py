@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -136,14 +137,14 @@ def as_dtype(x: Expr, dtype: str | None) -> Expr:
 
 def in_wide_floats(expansion: Callable[..., Expr]) -> Callable[..., Expr]:
     """Decorate an expansion, so that on narrower floats it computes in float32 and rounds once."""
+    return partial(widely, expansion)
 
-    def widened(*operands: Expr, **attrs: Argument) -> Expr:
-        dtype = dtype_of(operands[0])
-        if not dtypes.is_float(dtype) or dtype in ("float32", "float64"):
-            return expansion(*operands, **attrs)
-        result = expansion(*[as_dtype(x, "float32") for x in operands], **attrs)
-        if isinstance(result, Tuple):
-            return Tuple(tuple([as_dtype(field, dtype) for field in result.fields]))
-        return as_dtype(result, dtype)
 
-    return widened
+def widely(expansion: Callable[..., Expr], *operands: Expr, **attrs: Argument) -> Expr:
+    dtype = dtype_of(operands[0])
+    if not dtypes.is_float(dtype) or dtype in ("float32", "float64"):
+        return expansion(*operands, **attrs)
+    result = expansion(*[as_dtype(x, "float32") for x in operands], **attrs)
+    if isinstance(result, Tuple):
+        return Tuple(tuple([as_dtype(field, dtype) for field in result.fields]))
+    return as_dtype(result, dtype)

@@ -103,9 +103,12 @@ class Pattern(Syntax):
         """Match only if `condition(matched)` holds. It may also take `ctx`."""
         return Guarded(self, condition)
 
-    def named(self, name: str | Wildcard) -> Pattern:
+    def named(self, name: str | Wildcard | DataHole) -> Pattern:
         """Also bind what is matched to a name."""
-        return Named(self, Wildcard(name) if isinstance(name, str) else name)
+        wildcard = Wildcard(name) if isinstance(name, str) else pattern_of(name)
+        if not isinstance(wildcard, Wildcard):
+            raise RuleError(f"expected a name or a wildcard, found {name!r}")
+        return Named(self, wildcard)
 
     def is_a(self, *kinds: type) -> Pattern:
         """Match only a node of these kinds, looking through variables unless asked for one."""

@@ -183,7 +183,8 @@ ATTENTION = [
     (e := ops.exp((z := q @ flip(k)) - ops.max(z, -1, True))) / ops.sum(e, -1, True) @ v,
 ]
 
-square = var("square", (8, 8))
+square, wider = var("square", (8, 8)), var("wider", (B, S, 12))
+thirds = ops.split(wider, 3, axis=-1)
 NEAR_MISSES = [
     x * 0.5 * (1 + ops.erf(x / 1.41)),
     x * 0.5 * (1 + ops.erf(b / root)),
@@ -200,6 +201,7 @@ NEAR_MISSES = [
     x * twice(c) + ops.concat([cut(x, 4), cut(x, 0, 4)], axis=-1) * twice(s),
     x * twice(c) + ops.concat([-cut(x, 3), cut(x, 0, 3)], axis=-1) * twice(s),
     cut(square, 0, 1, axis=0) * twice(w4 := cut(w, 0, 4)) + rotate_half(square) * twice(-w4),
+    cut(wider, 4) * twice(c) + ops.concat([-thirds[1], thirds[0]], axis=-1) * twice(s),
     llama(var("fixed", (2, 40, 8)), const(stored + np.float32(np.eye(40, 8))), const(stored)),
     softmax(q @ flip(k), axis=2) @ v,
     softmax(q @ flip(k) * bias) @ v,
@@ -229,6 +231,17 @@ def test_attention_is_one_call(term):
 @pytest.mark.parametrize("term", NEAR_MISSES)
 def test_a_near_miss_is_not_fused(term):
     assert not LAYERS & {*fused(term)}
+
+
+def test_a_rotation_of_no_elements_keeps_its_shape():
+    empty, cos, sin = var("empty", (0, 1, 2)), var("cos", (2, 1)), var("sin", (1,))
+    even, odd = cut(empty, 0, step=2), cut(empty, 1, step=2)
+    pairs = ops.stack([even * cos - odd * sin, odd * cos + even * sin], axis=3)
+    turned = termir.function([empty, cos, sin], ops.reshape(pairs, termir.ir.ShapeExpr((0, 1, 2))))
+    result = fuse_layers(termir.Module({"main": turned}))
+    arrays = [np.ones(each.ty.shape, "float32") for each in (empty, cos, sin)]
+    assert count_ops(result)["fused.rotary_embedding"] == 1
+    assert termir.run(result, *arrays).shape == (0, 1, 2)
 
 
 def test_a_table_of_zeros_is_not_halved():

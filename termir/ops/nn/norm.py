@@ -17,6 +17,7 @@ from termir.ir import (
     sizes,
 )
 from termir.ir import domains as dom
+from termir.ir.signature import Argument
 
 from ..common import (
     Axes,
@@ -28,7 +29,7 @@ from ..common import (
     unknown,
 )
 from ..manipulate import aligned, flatten, reshaped
-from ..operands import axes_of, dims, rank, shape_in
+from ..operands import axes_of, dims, need, need_alike, rank, shape_in
 from ..placement import Order, Reordered, channelwise, labels_except, reordering, stored_at
 from ..statistical import mean
 from ..unary import in_wide_floats, sqrt, square
@@ -221,8 +222,16 @@ def batch_norm(
 
 
 @batch_norm.def_expansion
+def _(x: Expr, *parameters: Expr, axis: int, **attrs: Argument) -> Expr:
+    need_alike([x, *parameters])
+    channels = shape_in(x.ty)[axis]
+    for each in parameters:
+        need(rank(each) == 1 and not sizes.differ(shape_in(each.ty)[0], channels), "sizes differ")
+    return _normalized_batch(x, *parameters, axis=axis, **attrs)
+
+
 @in_wide_floats
-def _(
+def _normalized_batch(
     x: Expr,
     gamma: Expr,
     beta: Expr,
