@@ -62,7 +62,7 @@ def fold_batch_norm(
 ) -> Expr | None:
     """norm(layer(x, w) + b) = layer(x, w * s) + ((b - mean) * s + beta)"""
     found, shape = channels(x, "O", ctx), x.ty.shape
-    if not found or not shape or found.axis % len(shape) != axis or shape[axis] != n:
+    if not found or not shape or found.axis + len(shape) != axis or shape[axis] != n:
         return None
     layer, old = found.layer, found.weights
     if len(layer.args) == 3 and layer.attrs["beta"] != 1:
@@ -97,7 +97,7 @@ def _has_room_for_channels(b: Constant, x: Expr, axis: int, ctx: Site) -> bool:
     """Whether a bias with an entry for each channel is a vector, or takes the place of `b`."""
     ndim = x.ty.ndim or 0
     sizes = (1,) * (ndim - b.data.ndim) + b.data.shape
-    return lies_along(b, x, axis) or (sizes[axis] != 1 and is_replaceable(b, ctx))
+    return lies_along(b, x, axis - ndim) or (sizes[axis] != 1 and is_replaceable(b, ctx))
 
 
 def _can_combine(f: Op, a: Constant, k: Constant, ctx: Site) -> bool:
@@ -105,9 +105,13 @@ def _can_combine(f: Op, a: Constant, k: Constant, ctx: Site) -> bool:
     return a.ty.dtype == k.ty.dtype and is_replaceable(a, ctx) and are_normal(combined, a)
 
 
+def _is_affine(x: Expr, k: Constant, axis: int, attrs: Attrs) -> bool:
+    return attrs["scale"] and attrs["center"] and lies_along(k, x, axis - (x.ty.ndim or 0))
+
+
 @rule(
     OpFamily("f", ops.multiply, ops.add)(_normalized(X).single_use(), constant(k)),
-    when=lambda x, k, axis, attrs: attrs["scale"] and attrs["center"] and lies_along(k, x, axis),
+    when=_is_affine,
     exact=False,
     examples=examples,
 )
@@ -125,7 +129,7 @@ def affine_into_batch_norm(
     changed = (gamma, beta) if f is ops.multiply else (beta,)
     if not all(_can_combine(f, each, k, ctx) for each in changed):
         return None
-    vector = ops.reshape(k, (k.data.size,))
+    vector = ops.flatten(k)
     gain = gamma * vector if f is ops.multiply else gamma
     return ops.nn.batch_norm(x, gain, f(beta, vector), mean, variance, attrs=attrs)[0]
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from termir import OpFamily, const, ops, var
-from termir.ir import Call, Constant, Expr
+from termir.ir import Call, Constant, Expr, ShapeExpr
 from termir.passes import Site
 
 from ..cleanup.budget import Budget, is_replaceable
@@ -28,22 +28,21 @@ class Channels(NamedTuple):
     layer: Call
     weights: Constant
     axis: int
-    """Of the data or the result."""
-    weight_axis: int
+    """Of the data or the result, counted from the back."""
+    weight_axes: tuple[int, ...]
+    """The last axes of the weights: that along which the groups take turns, that which has the
+    channels of one group, and then any others."""
     groups: int = 1
-    group_axis: int = 0
-    """With groups, `weight_axis` has the channels of one, and they take turns along this axis."""
 
     def spread(self, factors: Expr) -> Expr:
         """One factor, or one for each channel, laid out so that each meets its own weights."""
-        shape = self.weights.data.shape
-        if self.groups == 1 or all(size == 1 for size in factors.ty.shape or ()):
-            return ops.reshape(factors, along(self.weight_axis, len(shape)))
-        rows = ops.reshape(factors, (self.groups, shape[self.weight_axis]))
-        table = ops.repeat(rows, repeats=shape[self.group_axis] // self.groups, axis=0)
-        table = table if self.group_axis < self.weight_axis else ops.permute_dims(table)
-        others = [at for at in range(len(shape)) if at not in (self.group_axis, self.weight_axis)]
-        return ops.expand_dims(table, axis=others)
+        axes, table = self.weight_axes, ops.expand_dims(ops.flatten(factors), axis=0)
+        if self.groups != 1 and any(size != 1 for size in factors.ty.shape or ()):
+            turns, width = (self.weights.data.shape[axis] for axis in axes[:2])
+            rows = ops.reshape(factors, ShapeExpr((self.groups, width)))
+            table = ops.repeat(rows, repeats=turns // self.groups, axis=0)
+        table = ops.expand_dims(table, axis=range(2, len(axes)))
+        return ops.permute_dims(table, axes=[axes.index(axis) for axis in range(len(axes))])
 
     def is_affordable(self, ctx: Site) -> bool:
         """Whether the budget of folding has room to compute new weights."""
@@ -59,12 +58,10 @@ def along(axis: int, ndim: int) -> tuple[int, ...]:
 
 
 def lies_along(k: Constant, operand: Expr, axis: int) -> bool:
-    """Whether a constant varies along this axis of an operand at most, and does not enlarge it."""
-    ndim = operand.ty.ndim
-    if not ndim or not fits(k, operand):
+    """Whether a constant varies along one axis from the back at most, and fits an operand."""
+    if not operand.ty.ndim or not fits(k, operand):
         return False
-    sizes = enumerate(k.data.shape, ndim - k.data.ndim)
-    return all(size == 1 for at, size in sizes if at != axis % ndim)
+    return all(size == 1 for at, size in enumerate(k.data.shape, -k.data.ndim) if at != axis)
 
 
 def channels(term: Expr, side: Literal["I", "O"], ctx: Site) -> Channels | None:
@@ -80,21 +77,23 @@ def channels(term: Expr, side: Literal["I", "O"], ctx: Site) -> Channels | None:
         return None
     if not is_replaceable(weights, ctx) or weights.data.ndim < 2 or not weights.data.size:
         return None
+    sides = "IO" if side == "O" else "OI"
     if layer.op is ops.matmul:
-        return Channels(layer, weights, -1, "IO".index(side) - 2)
+        return Channels(layer, weights, -1, tuple(map("IO".index, sides)))
     if layer.op is gemm:
-        axis = 0 if side == "I" and attrs["trans_a"] else 1
-        return Channels(layer, weights, axis, ("OI" if attrs["trans_b"] else "IO").index(side))
-    layout, kernel = (
-        (side == "O" and attrs["out_layout"]) or attrs["data_layout"],
-        attrs["kernel_layout"],
-    )
-    if not (layout + kernel).isalpha():
+        axis = -2 if side == "I" and attrs["trans_a"] else -1
+        return Channels(
+            layer, weights, axis, tuple(map(("OI" if attrs["trans_b"] else "IO").index, sides))
+        )
+    layout = (side == "O" and attrs["out_layout"]) or attrs["data_layout"]
+    kernel = attrs["kernel_layout"]
+    if not (layout.isalpha() and kernel.isalpha()):
         return None
-    whole = "O" if layer.op in _FORWARD else "I"
-    groups = 1 if side == whole else attrs["groups"]
+    letters = sides + "DHW"[2 - weights.data.ndim :]
+    has_all = (side == "O") == (layer.op in _FORWARD)
+    axes = tuple([kernel.index(letter) for letter in letters])
     return Channels(
-        layer, weights, layout.index("C"), kernel.index(side), groups, kernel.index(whole)
+        layer, weights, layout.index("C") - len(layout), axes, 1 if has_all else attrs["groups"]
     )
 
 

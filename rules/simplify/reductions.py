@@ -7,14 +7,14 @@ A sum of floats starts from 0.0, so even that of one element changes -0.0.
 
 from __future__ import annotations
 
-from termir import RuleSet, ops, rule, wildcards
+from termir import RuleSet, ops, rule, tensor, wildcards
 from termir.ir import Expr, Op, OpFamily
 from termir.rewrite import Pattern
 
 from .guards import integer, number
-from .reshapes import Axes, remaining
+from .reshapes import Axes, in_turn
 
-x, p, q, keep = wildcards("x p q keep")
+x, p, q, rank, keep = wildcards("x p q rank keep")
 
 extremum = OpFamily("f", ops.max, ops.min)
 total = OpFamily("f", ops.sum, ops.prod)
@@ -26,7 +26,7 @@ def once(f: OpFamily, operand: Pattern) -> Pattern:
 
 
 def twice(f: OpFamily, operand: Pattern) -> Pattern:
-    return f(once(f, operand).single_use(), axis=q, keepdims=keep)
+    return f(once(f, tensor(operand, ndim=rank)).single_use(), axis=q, keepdims=keep)
 
 
 def sole_element(x: Expr, p: Axes, keep: bool) -> Expr | None:
@@ -36,10 +36,11 @@ def sole_element(x: Expr, p: Axes, keep: bool) -> Expr | None:
     return x if keep or not p else ops.squeeze(x, axis=p)
 
 
-def merged(f: Op, x: Expr, p: Axes, q: Axes, keep: bool) -> Expr:
+def merged(f: Op, x: Expr, p: Axes, q: Axes, rank: int, keep: bool) -> Expr:
     """One reduction over the axes of both."""
-    old = remaining(x, () if keep else p)
-    return f(x, axis=sorted({*p, *(old[axis] for axis in q)}), keepdims=keep)
+    if keep:
+        return f(x, axis=[a for a in range(rank) if a in p or a in q], keepdims=True)
+    return f(x, axis=in_turn(p, q, rank))
 
 
 def _reduced(keepdims: bool) -> Pattern:

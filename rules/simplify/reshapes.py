@@ -5,7 +5,7 @@ permute_dims(permute_dims(reshape(flatten(%x), [2, 3])))   ==>   reshape(%x, [2,
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from termir import RuleSet, attributes, ops, rule, var, wildcards
 from termir.ir import (
@@ -22,7 +22,7 @@ from termir.rewrite import Pattern
 from .guards import call_of, in_place_of, keeps_shape, one_fits, same_sizes, scalar
 
 x, y, k, s, inner, call, attrs, _ = wildcards("x y k s inner call attrs _")
-p, q = attributes("p q")
+p, q, rank = attributes("p q rank")
 
 Axes = tuple[int, ...]
 
@@ -66,9 +66,14 @@ def _examples() -> Iterator[Expr]:
         yield reshape(permute(matrices, axes=[0, 2, 1]), (n, 2, 4, 3))
 
 
-def remaining(tensor: Expr, gone: Iterable[int]) -> list[int]:
-    """Its other axes. A pattern matches axes only where the rank is known."""
-    return sorted(set(range(tensor.ty.ndim or 0)).difference(gone))
+def others(axes: Sequence[int], rank: int) -> list[int]:
+    return [axis for axis in range(rank) if axis not in axes]
+
+
+def in_turn(first: Axes, second: Axes, rank: int) -> list[int]:
+    """The axes that are gone once `first` go, and then `second` of those that are left."""
+    left = others(first, rank)
+    return others([left[axis] for axis in others(second, len(left))], rank)
 
 
 @rule(ops.flatten(reshaping(x, "inner")).named(call))
@@ -82,26 +87,27 @@ def merge_static_reshapes(x: Expr, call: Call) -> Expr | None:
     return None if shape is None else reshape(x, ShapeExpr(shape))
 
 
-@rule(expand(expand(x, axis=p), axis=q).named(call))
-def expand_expanded(x: Expr, p: Axes, q: Axes, call: Call) -> Expr:
-    old = remaining(call, q)
-    return expand(x, axis=sorted([*q, *(old[axis] for axis in p)]))
+@rule(expand(expand(tensor(x, ndim=rank), axis=p), axis=q))
+def expand_expanded(x: Expr, p: Axes, q: Axes, rank: int) -> Expr:
+    return expand(x, axis=in_turn(q, p, rank + len(p) + len(q)))
 
 
-@rule(squeeze(squeeze(x, axis=p), axis=q))
-def squeeze_squeezed(x: Expr, p: Axes, q: Axes) -> Expr:
-    old = remaining(x, p)
-    return squeeze(x, axis=sorted([*p, *(old[axis] for axis in q)]))
+@rule(squeeze(squeeze(tensor(x, ndim=rank), axis=p), axis=q))
+def squeeze_squeezed(x: Expr, p: Axes, q: Axes, rank: int) -> Expr:
+    return squeeze(x, axis=in_turn(p, q, rank))
 
 
-@rule(squeeze(expand(x, axis=p).named(inner), axis=q))
-def squeeze_expanded(x: Expr, p: Axes, q: Axes, inner: Expr) -> Expr | None:
+@rule(squeeze(tensor(expand(x, axis=p), ndim=rank), axis=q))
+def squeeze_expanded(x: Expr, p: Axes, q: Axes, rank: int) -> Expr | None:
     """Axes that are added and then removed cancel, where that leaves a single call."""
-    if set(q) <= set(p):
-        kept = remaining(inner, q)
-        return x if p == q else expand(x, axis=[kept.index(axis) for axis in p if axis not in q])
-    old = remaining(inner, p)
-    return squeeze(x, axis=[old.index(a) for a in q if a not in p]) if set(p) < set(q) else None
+    old, new = others(p, rank), others(q, rank)
+    if p == q:
+        return x
+    if all(axis not in q for axis in old):
+        return expand(x, axis=others([new.index(axis) for axis in old], len(new)))
+    if all(axis not in p for axis in new):
+        return squeeze(x, axis=others([old.index(axis) for axis in new], len(old)))
+    return None
 
 
 @rule(expand(squeeze(x, axis=p), axis=p).named(call))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import product
 from typing import TypeAlias, TypeVar
 
 from .logic import (
@@ -13,18 +14,25 @@ from .logic import (
     Every,
     Int,
     Ints,
+    IsZero,
     Largest,
     Not,
     Pick,
+    Product,
     Quotient,
+    Variable,
     Vector,
     both,
     conjuncts,
+    either,
     every,
+    implies,
     inside,
     negated,
+    pick,
     same,
     substitute,
+    terms_of,
     variable,
     vector,
 )
@@ -66,6 +74,13 @@ def without(is_dropped: Callable[[str], bool], condition: Bool, is_assumed: bool
             return negated(without(is_dropped, part, not is_assumed))
         case Every(length) if not any(map(is_dropped, length.free)):
             return every(length, lambda a: without(is_dropped, condition.at(a), is_assumed))
+    for node in subnodes(condition, lambda node: not isinstance(node, (Binder, Variable))):
+        if not isinstance(node, Pick) or not isinstance(node.otherwise, int):
+            continue
+        if any(map(is_dropped, node.free)) and not any(map(is_dropped, node.condition.free)):
+            cases = [replaced(condition, {node.condition: value}) for value in (True, False)]
+            then, otherwise = (without(is_dropped, case, is_assumed) for case in cases)
+            return both(implies(node.condition, then), either(node.condition, otherwise))
     return is_assumed
 
 
@@ -84,16 +99,56 @@ def _given_each_other(parts: tuple[Condition, ...]) -> list[Bool]:
 def settled(value: T, facts: Facts) -> T:
     """An integer or a condition without the picks that the facts decide."""
     for node in subnodes(value, lambda node: not isinstance(node, Binder)):
+        is_divided = isinstance(node, Quotient) and not isinstance(node.divisor, int)
+        if is_divided and follows(same(node, 0), facts):
+            return settled(replaced(value, {node: 0}), facts)
+        factors = node.factors if isinstance(node, Product) else ()
+        if ones := [factor for factor in factors if same(factor, 1) in facts]:
+            return settled(replaced(value, dict.fromkeys(ones, 1)), facts)
         if isinstance(node, (Pick, Largest)):
             options = node.values if isinstance(node, Largest) else (node.otherwise, node.then)
-            for option in sorted(options, key=_divides):
+            for option in sorted(options, key=_intricacy):
                 if follows(same(node, option), facts):
                     return settled(replaced(value, {node: option}), facts)
     return value
 
 
-def _divides(value: Int) -> bool:
-    return any(isinstance(node, Quotient) for node in subnodes(value))
+def whichever(value: Int, names: frozenset[str], facts: Facts) -> Int:
+    """An integer without its picks among some unknowns, if it is the same however those go."""
+    picks = [
+        n.condition for n in subnodes(value) if isinstance(n, Pick) and n.condition.free <= names
+    ]
+    known = tuple([fact for fact in facts if fact.free <= names])
+    if not picks or (example := path().solver.solution(known)) is None:
+        return value
+    simpler = replaced(value, {holds: bool(example(pick(holds, 1, 0))) for holds in picks})
+    return simpler if follows(same(value, simpler), known) else value
+
+
+def by_name(value: Int, facts: Facts) -> Int:
+    """A multiple of an unknown in place of an intricate integer that is known to equal it."""
+    if _is_plain(value):
+        return value
+    equations = [f.value for f in facts if isinstance(f, IsZero) and not _is_plain(f.value)]
+    terms = [pair for equation in equations for pair in terms_of(equation)[1]]
+    names = dict.fromkeys(
+        t for t, _ in terms if isinstance(t, Variable) and t.name.startswith("sizes:")
+    )
+    for name, scale in product(names, sorted({abs(scale) for _, scale in terms})):
+        guesses: list[Int] = [name] if scale == 1 else [name * scale, name // scale]
+        for guess in guesses:
+            if follows(same(value, guess), facts):
+                return guess
+    return value
+
+
+def _is_plain(value: Int) -> bool:
+    return not any(isinstance(node, (Pick, Largest, Quotient)) for node in subnodes(value))
+
+
+def _intricacy(value: Int) -> tuple[bool, ...]:
+    nodes = subnodes(value)
+    return tuple([any(isinstance(node, kind) for node in nodes) for kind in (Quotient, Product)])
 
 
 def settled_items(items: Ints, facts: Facts) -> Ints:

@@ -6,8 +6,7 @@ same for them all.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
@@ -15,7 +14,7 @@ from pyrsistent import pmap
 
 from ..errors import OutOfBudget
 from .logic import Condition, both, conjuncts, either
-from .paths import State, path
+from .paths import State, path, serials_after
 
 T = TypeVar("T")
 
@@ -46,17 +45,23 @@ def once(run: Callable[[], T]) -> T:
     return outcome.value()
 
 
-def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | None]) -> T:
+def joined(
+    test: Hashable,
+    run: Callable[[], T],
+    key: Callable[[T], Hashable | None],
+    absorbed: Mapping[Hashable, Hashable],
+) -> T:
     """`run()`, which has no effect, with one case for all that give results with one key.
 
-    If a result has no key, it is run as any other function is.
+    If a result has no key, it is run as any other function is. `absorbed` gives, for some keys,
+    that of a result which can stand for theirs.
     """
     before = path().state
     if before.positions or not path().joins:
         return run()
 
     def cases() -> Sequence[tuple[_Outcome[T], State] | None]:
-        groups: dict[Hashable, tuple[_Outcome[T], list[State]]] = {}
+        groups: dict[tuple[Hashable, Hashable], tuple[_Outcome[T], list[State]]] = {}
         with path().restoring(), path().hastily():
             for outcome in () if test in path().unjoined else path().each(partial(_attempted, run)):
                 result = key(outcome.value()) if outcome.error is None else _text(outcome.error)
@@ -68,6 +73,9 @@ def joined(test: Hashable, run: Callable[[], T], key: Callable[[T], Hashable | N
                 groups.setdefault((result, links), (outcome, []))[1].append(state)
         if test in path().unjoined:
             return [None]
+        for own, equal in list(groups):
+            if own in absorbed and (wider := (absorbed[own], equal)) in groups:
+                groups[wider][1].extend(groups.pop((own, equal))[1])
         found = [(outcome, _union(before, states)) for outcome, states in groups.values()]
         return [case for case in found if len(found) == 1 or _can_occur(before, case[1])]
 
@@ -98,13 +106,13 @@ def _union(before: State, states: Sequence[State]) -> State:
         if isinstance(known, tuple):
             each = [state.options.get(name, ()) for state in states]
             options[name] = tuple(dict.fromkeys(option for listed in each for option in listed))
-    return replace(
-        first,
+    return first._replace(
         facts=(*before.facts, *shared, *[c for c in conjuncts(rest) if isinstance(c, Condition)]),
+        derived=before.derived,
         options=pmap(options),
         notes=tuple(note for note in first.notes if all(note in s.notes for s in others)),
         memo=before.memo,
-        serial=max(state.serial for state in states),
+        serials=serials_after(states),
         is_joined=True,
     )
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from math import gcd
 from typing import TypeAlias, TypeVar, cast
 
-from .nodes import Binder, Node, free_in, replaced
+from .nodes import Binder, Node, free_in, replaced, subnodes
 
 T = TypeVar("T")
 
@@ -260,7 +260,7 @@ def _monomial(factors: tuple[Integer, ...]) -> Int:
 
 def quotient(dividend: Int, divisor: Int) -> Int:
     if not isinstance(divisor, int):
-        return _without_multiples(dividend, divisor)
+        return 0 if dividend == 0 else _without_multiples(dividend, divisor)
     if divisor <= 0:
         return quotient(-dividend, -divisor) if divisor else 0
     constant, terms = terms_of(dividend)
@@ -344,6 +344,8 @@ def same(a: Int, b: Int) -> Bool:
     constant, terms = terms_of(a - b)
     if not terms:
         return constant == 0
+    if (found := _by_cases(a - b, lambda gap: gap == 0)) is not None:
+        return found
     divisor = gcd(*[c for _, c in terms]) * (1 if terms[0][1] > 0 else -1)
     value = linear([(constant // divisor, 1), *[(t, c // divisor) for t, c in terms]])
     return False if constant % divisor or isinstance(value, int) else IsZero(value)
@@ -354,9 +356,20 @@ def at_most(a: Int, b: Int) -> Bool:
     gap = b - a
     if isinstance(gap, int):
         return gap >= 0
+    if (found := _by_cases(gap, lambda gap: gap >= 0)) is not None:
+        return found
     opposite = -1 - gap
     is_plain = isinstance(opposite, int) or terms_of(gap)[1][0][1] > 0
     return NotNegative(gap) if is_plain else negated(at_most(0, opposite))
+
+
+def _by_cases(value: Int, holds: Callable[[int], bool]) -> Bool | None:
+    """A test of an integer that is one of two numbers."""
+    match terms_of(value):
+        case constant, ((Pick(condition, int(then), int(otherwise)), scale),):
+            yes, no = (holds(constant + scale * number) for number in (then, otherwise))
+            return either(both(condition, yes), both(negated(condition), no))
+    return None
 
 
 def less(a: Int, b: Int) -> Bool:
@@ -403,22 +416,42 @@ def equivalent(a: Bool, b: Bool) -> Bool:
 # Binders
 
 
-def _abstracted(body: Callable[[Int], T]) -> tuple[str, T]:
+def _abstracted(length: Integer, body: Callable[[Int], T]) -> tuple[str, T]:
     """A bound variable is named by the depth of its body, so that equal binders are one node."""
     name, token = f"${_NESTING.get()}", _NESTING.set(_NESTING.get() + 1)
     try:
         opened = body(variable(name))
     finally:
         _NESTING.reset(token)
-    final = f"#{opened.depth if isinstance(opened, Node) else 0}"
-    return final, substitute(opened, {name: variable(final)})
+    return cast(tuple[str, T], _closed(opened, name, length))
+
+
+@lru_cache(maxsize=1 << 16, typed=True)
+def _closed(body: Int | Bool, name: str, length: Integer) -> tuple[str, Int | Bool]:
+    """The tests of the position that its range decides are dropped."""
+    decided: dict[Node, bool] = {}
+    for node in subnodes(body, lambda node: name in node.free and not isinstance(node, Binder)):
+        if (
+            isinstance(node, (IsZero, NotNegative))
+            and (edge := solved(node.value, name, 0)) is not None
+        ):
+            rises = solved(node.value, name, 1) == edge + 1
+            is_before, is_after = less(edge, 0) is True, at_most(length, edge) is True
+            if isinstance(node, NotNegative):
+                is_before |= rises and edge == 0
+                is_after |= not rises and edge == length - 1
+            if is_before or is_after:
+                decided[node] = isinstance(node, NotNegative) and is_before == rises
+    body = replaced(body, decided) if decided else body
+    final = f"#{body.depth if isinstance(body, Node) else 0}"
+    return final, substitute(body, {name: variable(final)})
 
 
 def every(length: Int, holds: Callable[[Int], Bool]) -> Bool:
     """The condition that something holds at each position below `length`."""
     if isinstance(length, int):
         return both(*map(holds, range(length)))
-    name, body = _abstracted(holds)
+    name, body = _abstracted(length, holds)
     if isinstance(body, bool) or name not in body.free:
         return implies(less(0, length), body)
     return Every(length, name, body)
@@ -428,4 +461,4 @@ def vector(length: Int, item: Callable[[Int], Int]) -> Ints:
     """The list that has `item(position)` at each position."""
     if isinstance(length, int):
         return tuple(map(item, range(length)))
-    return Vector(length, *_abstracted(item))
+    return Vector(length, *_abstracted(length, item))

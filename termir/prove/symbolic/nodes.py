@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import ClassVar, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 from zlib import crc32
@@ -45,7 +46,7 @@ class Node(metaclass=_Interning):
         self.free: frozenset[str] = self.scope(frozenset().union(*[c.free for c in children]))
         """The names of the free variables."""
         self.depth: int = max([c.depth for c in children], default=0) + isinstance(self, Binder)
-        self.order = hash((_order(type(self)), _order(parts)))
+        self.order = hash((order_of(type(self)), order_of(parts)))
         """Sorts operands by their structure alone, and so the same way on every run."""
 
     def scope(self, inside: frozenset[str]) -> frozenset[str]:
@@ -67,14 +68,19 @@ class Binder(Node):
     """A body in which `variable` ranges over the positions below `length`."""
 
 
-def _order(part: object) -> int:
+def order_of(part: object) -> int:
     if isinstance(part, Node):
         return part.order
     if isinstance(part, tuple):
-        return hash(tuple(map(_order, part)))
+        return hash(tuple(map(order_of, part)))
     if isinstance(part, int):
         return 2 * part + 1  # Python hashes -1 and -2 alike
-    return crc32((part if type(part) is str else str(getattr(part, "__name__", part))).encode())
+    return _text_order(part)
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _text_order(part: object) -> int:
+    return crc32(str(getattr(part, "__name__", part)).encode())
 
 
 def nodes_in(value: object) -> list[Node]:

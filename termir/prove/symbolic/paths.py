@@ -7,10 +7,10 @@ a limit is noted. So a proof with no limits has covered every case.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import (
     Literal,
     NamedTuple,
@@ -40,8 +40,7 @@ from .logic import (
     variable,
 )
 from .nodes import free_in
-from .solver import Solver
-from .vectors import PADDED
+from .solver import Effort, Solver
 
 T = TypeVar("T")
 
@@ -49,7 +48,7 @@ Limit: TypeAlias = Literal["rank", "sizes", "attributes", "constants", "dtypes",
 LIMITS: tuple[Limit, ...] = get_args(Limit)
 
 _MOST_CHOICES, _RUN_COST = 200, 8
-_SCAN = (0, 1, 2, -1, 3, 4, -2, *range(5, 17))
+_SCAN = (0, 1, 2, -1, 3, 4, -2, -3, *range(5, 17))
 
 _CURRENT: ContextVar[Path] = ContextVar("path")
 
@@ -59,35 +58,42 @@ class Abandoned(BaseException):
     it."""
 
 
+class Reconsider(BaseException):
+    """Starts a proof anew: what was left open of an attribute has turned out to matter."""
+
+
 class NotUniform(Exception):
     """A loop's body cannot be run once for all positions."""
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """What is known in the case that is being run."""
 
     facts: tuple[Condition, ...] = ()
-    options: PMap[str, tuple[str, ...] | str] = field(default_factory=pmap)
+    derived: frozenset[Condition] = frozenset()
+    """The facts that can be found again; see `deriving`."""
+    options: PMap[str, tuple[str, ...] | str] = pmap()
     """For each unknown name, such as a dtype: what it may be, or the unknown that it equals."""
     notes: tuple[object, ...] = ()
     """What a language knows that is no condition on integers."""
-    memo: PMap[object, object] = field(default_factory=pmap)
+    memo: Mapping[object, object] = MappingProxyType({})
     """Results that are valid only in this case."""
     positions: tuple[Int, ...] = ()
     """The variables of the loops that are being run once for all positions."""
-    serial: int = 0
+    serials: PMap[str, int] = pmap()
+    """How many names have been made from each hint."""
     is_joined: bool = False
     """Whether it stands for several cases, and so may say less than each of them would."""
 
 
 class _Changes(TypedDict, total=False):
     facts: tuple[Condition, ...]
+    derived: frozenset[Condition]
     options: PMap[str, tuple[str, ...] | str]
     notes: tuple[object, ...]
-    memo: PMap[object, object]
+    memo: Mapping[object, object]
     positions: tuple[Int, ...]
-    serial: int
+    serials: PMap[str, int]
     is_joined: bool
 
 
@@ -106,18 +112,19 @@ class Path:
         """Whether the cases in which a test has one result may be made one; see `joining`."""
         self.unjoined: set[Hashable] = set()
         """The functions that have turned out to be no tests."""
+        self.examined: set[str] = set()
+        """The layouts that get a case for the blocked ones at once, since a guard asks."""
         self._script: list[_Fork] = []
         self._step = 0
-        self._is_hasty = False
+        self._is_hasty = self._is_deriving = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        token, padded = _CURRENT.set(self), PADDED.set(set())
+        token = _CURRENT.set(self)
         try:
             yield
         finally:
             _CURRENT.reset(token)
-            PADDED.reset(padded)
 
     def each(self, run: Callable[[], T]) -> Iterator[T]:
         """The result of each way to run a function. While one is used, the state is its own."""
@@ -164,6 +171,23 @@ class Path:
         finally:
             self._is_hasty = before
 
+    @contextmanager
+    def with_effort(self, effort: Effort) -> Iterator[None]:
+        before, self.solver.effort = self.solver.effort, effort
+        try:
+            yield
+        finally:
+            self.solver.effort = before
+
+    @contextmanager
+    def deriving(self) -> Iterator[None]:
+        """What is assumed meanwhile, but for the answers at forks, is kept until `underived`."""
+        before, self._is_deriving = self._is_deriving, True
+        try:
+            yield
+        finally:
+            self._is_deriving = before
+
     def among(self, options: Callable[[], Sequence[T]]) -> T:
         """Each option in turn. They are computed only by the first run that comes this far."""
         if self._step == len(self._script):
@@ -187,7 +211,7 @@ class Path:
             run()
 
         states = [state for _, state in self.explore(uniformly)]
-        self.update(serial=max([before.serial, *[state.serial for state in states]]))
+        self.update(serials=serials_after([before, *states]))
         return either(*[both(*state.facts[len(before.facts) :]) for state in states])
 
     def choose(self, options: Sequence[T]) -> T:
@@ -208,7 +232,10 @@ class Path:
         self.limits.setdefault(limit, words)
 
     def update(self, **changes: Unpack[_Changes]) -> None:
-        self.state = replace(self.state, **changes)
+        self.state = self.state._replace(**changes)
+
+    def remember(self, key: object, value: object) -> None:
+        self.update(memo={**self.state.memo, key: value})
 
     def note(self, note: object) -> None:
         if self.state.positions:
@@ -218,21 +245,27 @@ class Path:
     # Integers
 
     def name(self, hint: str) -> str:
-        """A name that is new on this path, and the same each time that the path is run."""
-        self.update(serial=self.state.serial + 1)
-        return f"{hint}.{self.state.serial}"
+        """A name that is new on this path, and mostly the same on others, whose questions recur."""
+        serial = self.state.serials.get(hint, 0) + 1
+        self.update(serials=self.state.serials.set(hint, serial))
+        return f"{hint}.{serial}"
 
     def fresh(self, hint: str) -> Variable:
         """A new unknown. One whose hint starts with a `Limit` counts toward that in `fix`."""
         return variable(self.name(hint), *self.state.positions)
 
-    def assume(self, condition: Bool) -> None:
+    def assume(self, condition: Bool, is_chosen: bool = False) -> None:
         if condition is False:
             self.abandon()
         known = self.state.facts
         new = [c for c in conjuncts(condition) if isinstance(c, Condition) and c not in known]
         if new:
-            self.update(facts=(*known, *new))
+            derived = self.state.derived.union(new if self._is_deriving and not is_chosen else ())
+            self.update(facts=(*known, *new), derived=derived)
+
+    def forget_derived(self) -> None:
+        facts = tuple([fact for fact in self.state.facts if fact not in self.state.derived])
+        self.update(facts=facts, derived=frozenset(), memo={})
 
     def follows(self, claim: Bool) -> bool:
         return self.solver.follows(claim, self.state.facts)
@@ -245,12 +278,19 @@ class Path:
 
     def insist_on_facts(self) -> None:
         """Go on only if what was assumed can all be true."""
-        if not self.solver.is_possible(both(*self.state.facts), ()):
+        if not self.solver.are_consistent(self.state.facts):
             self.abandon()
 
     def decide(self, condition: Bool) -> bool:
         if isinstance(condition, bool):
             return condition
+        holds, is_open = self.among(lambda: self._answers(condition))
+        if is_open or not self.state.positions:  # in a loop, each fact becomes part of the result
+            self.assume(condition if holds else negated(condition), is_open)
+        return holds
+
+    def _answers(self, condition: Condition) -> list[tuple[bool, bool]]:
+        """Each value that a condition can have, and whether it can have the other too."""
         facts = self.state.facts
         if (
             self._is_hasty
@@ -261,10 +301,7 @@ class Path:
             facts = tuple([fact for fact in facts if not fact.depth])
         holds = self.solver.follows(condition, facts)
         is_open = not holds and self.solver.is_possible(condition, facts)
-        holds = self._branch((True, False)) if is_open else holds
-        if is_open or not self.state.positions:  # in a loop, each fact becomes part of the result
-            self.assume(condition if holds else negated(condition))
-        return holds
+        return [(True, True), (False, True)] if is_open else [(holds, False)]
 
     def fix(self, value: Int, samples: int = 5) -> int:
         """Each value that an integer can have, if they are few, and otherwise the smallest few."""
@@ -275,7 +312,9 @@ class Path:
         tried: list[int] = []
         hints = {name.partition(":")[0] for name in free_in(value)}
         limit: Limit = "sizes" if "sizes" in hints else "rank" if "rank" in hints else "attributes"
-        is_index = self.follows(less(value, _SCAN[-1])) and self.follows(less(-3, value))
+        is_index = self.follows(less(value, _SCAN[-1])) and self.follows(
+            less(min(_SCAN) - 1, value)
+        )
         for number in _SCAN:
             if self.solver.is_possible(same(value, number), self.state.facts):
                 if self.decide(same(value, number)):
@@ -297,6 +336,12 @@ class Path:
         name = "?" + self.name(hint)
         self.update(options=self.state.options.set(name, tuple(options)))
         return name
+
+    def examine(self, name: str) -> None:
+        """Start anew, unless unknowns with this one's hint are already among the `examined`."""
+        if (hint := name.removeprefix("?").rpartition(".")[0]) not in self.examined:
+            self.examined.add(hint)
+            raise Reconsider
 
     def leader(self, name: str) -> str:
         """One name for all that are known to be equal: the very one, if that is known."""
@@ -341,6 +386,11 @@ class Path:
         self.restrict(b, self.options(a))
         if (a := self.leader(a)) != (b := self.leader(b)):
             self.update(options=self.state.options.set(b, a))
+
+
+def serials_after(states: Sequence[State]) -> PMap[str, int]:
+    hints = {hint for state in states for hint in state.serials}
+    return pmap({hint: max(state.serials.get(hint, 0) for state in states) for hint in hints})
 
 
 def path() -> Path:

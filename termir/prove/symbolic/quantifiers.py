@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import combinations, count
+from itertools import combinations, count, islice, starmap
 from typing import NamedTuple
 
 from .logic import (
@@ -41,6 +41,9 @@ from .vectors import position_of, same_items
 
 _ROUNDS, _FACTS_A_ROUND = 2, 150
 """For so many rounds one axis may lead to another."""
+
+
+_LARGEST_POSITION = 60
 
 
 class SameVector(Condition):
@@ -119,7 +122,7 @@ def _triggers(quantifier: Every) -> list[tuple[object, Int]]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _singled_out(quantifier: Every) -> list[Int]:
+def singled_out(quantifier: Every) -> list[Int]:
     """The positions that the body compares its variable with."""
     nodes = subnodes(quantifier.body, lambda node: not isinstance(node, Binder))
     found = [solved(n.value, quantifier.variable, 0) for n in nodes if isinstance(n, IsZero)]
@@ -140,10 +143,15 @@ def _witness(quantifier: Every) -> tuple[Int, Bool]:
     return axis, implies(negated(Flag(quantifier)), fails)
 
 
+@lru_cache(maxsize=1 << 16)
+def _size(position: Int) -> int:
+    return len(subnodes(position, lambda node: not isinstance(node, Binder)))
+
+
 _solved = lru_cache(maxsize=1 << 16)(solved)
 
 
-class _Grounding:
+class Grounding:
     def __init__(self) -> None:
         self.facts: dict[Condition, None] = {}
         self.arguments: defaultdict[object, dict[Int, None]] = defaultdict(dict)
@@ -170,6 +178,12 @@ class _Grounding:
                     if isinstance(argument, Vector):
                         self.vectors[symbol, slot][argument] = None
 
+    def instances(self, due: Iterable[tuple[Every, Int]]) -> list[Bool]:
+        """Only so many, and none at an intricate position: one axis may lead to another forever."""
+        fit = (pair for pair in due if _size(pair[1]) <= _LARGEST_POSITION)
+        new = (fact for fact in starmap(instance, fit) if fact not in self.facts)
+        return list(islice(new, _FACTS_A_ROUND))
+
     def extensionality(self) -> Iterator[Bool]:
         for vectors in self.vectors.values():
             for a, b in combinations(vectors, 2):
@@ -178,7 +192,7 @@ class _Grounding:
     def positions(self, is_eager: bool) -> Iterator[tuple[Every, Int]]:
         """Each quantifier with each position at which it may matter."""
         for quantifier in self.assumed:
-            positions = dict.fromkeys(_singled_out(quantifier))
+            positions = dict.fromkeys(singled_out(quantifier))
             if is_eager or not _triggers(quantifier):
                 positions |= self.witnesses
             if is_eager:
@@ -207,7 +221,7 @@ def grounded(facts: Iterable[Condition], effort: int = 0) -> list[Condition]:
     With an `effort` of 1, all that is known of the axes that were named is stated of them. More
     effort names more axes.
     """
-    grounding, rounds = _Grounding(), _ROUNDS + max(effort - 1, 0)
+    grounding, rounds = Grounding(), _ROUNDS + max(effort - 1, 0)
     grounding.add(facts)
     axes: set[Int] = set()
     for done in count() if effort else range(rounds):
@@ -217,7 +231,7 @@ def grounded(facts: Iterable[Condition], effort: int = 0) -> list[Condition]:
         if size < _FACTS_A_ROUND * rounds:
             due = list(grounding.positions(is_eager=effort > 1 and not done))
             axes.update(position for _, position in due if done < rounds)
-            grounding.add([instance(*pair) for pair in due if pair[1] in axes])
+            grounding.add(grounding.instances(pair for pair in due if pair[1] in axes))
         if size == len(grounding.facts):
             break
     return list(grounding.facts)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, reduce
+from enum import IntEnum
+from functools import reduce
 from operator import mul
 
 import z3
@@ -13,7 +14,6 @@ from .logic import (
     And,
     Bool,
     Condition,
-    Every,
     Int,
     IsZero,
     Largest,
@@ -33,14 +33,27 @@ from .logic import (
 )
 from .nodes import Node
 from .quantifiers import Flag, SameVector, grounded, mentions_axes
+from .relevance import nearby, related
 
 LIMIT = 30_000_000
 """Z3's resource limit for one query. It counts steps, so no verdict depends on the machine."""
 
-_SHARE = 30
+_SHARE, _QUICK_SHARE = 30, 200
 """Questions about indices are many and should be easy, so each gets this fraction of the limit."""
-_STEPS_A_FACT, _QUERY_COST = 80, 10
+_STEPS_A_FACT, _QUERY_COST = 40, 10
 """The limit also bounds all those questions together, by their facts and their steps."""
+
+
+class Effort(IntEnum):
+    """Most questions only save cases or make formulas simpler, and the answer to most is no. So
+    they are put to the facts nearby, with products of unknowns left uninterpreted."""
+
+    TENTATIVE = 0
+    """For an attempt that may well fail."""
+    USUAL = 1
+    """A claim on which the proof depends gets all the facts, and arithmetic that is not linear."""
+    THOROUGH = 2
+    """Every question does."""
 
 
 def check(solver: z3.Solver, limit: int, *assumptions: z3.BoolRef) -> z3.CheckSatResult:
@@ -69,6 +82,18 @@ def _simplified(formula: z3.BoolRef) -> z3.BoolRef:
     return z3.simplify(formula, som=True, bv_sort_ac=True, sort_sums=True)
 
 
+def _denied(claim: Bool, facts: Sequence[Condition]) -> frozenset[Condition]:
+    """What would hold if the claim did not."""
+    denial = negated(claim)
+    return frozenset(
+        [denial, *related(tuple(facts), denial.free)] if isinstance(denial, Condition) else []
+    )
+
+
+def _in_order(facts: Iterable[Condition]) -> list[Condition]:
+    return sorted(facts, key=lambda fact: fact.order)
+
+
 class Solver:
     """Answers the questions of one proof about integers, and remembers its answers."""
 
@@ -78,8 +103,12 @@ class Solver:
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(self._context)
         self._lowered: dict[Node | int, z3.ExprRef] = {}
-        self._proved: dict[frozenset[Condition], bool] = {}
-        self._possible: dict[frozenset[Condition], bool] = {}
+        self._quick = z3.SimpleSolver(self._context)
+        self._quick.set(**{"arith.solver": 2, "arith.nl": False})
+        self.effort = Effort.USUAL
+        self._nearby: dict[tuple[frozenset[Condition], frozenset[Condition]], bool] = {}
+        self._linear: dict[frozenset[Condition], bool] = {}
+        self._possible: dict[tuple[int, frozenset[Condition]], bool] = {}
 
     def spend(self, work: int) -> None:
         """Count work toward the proof's budget, in which one fact of a question is 1."""
@@ -88,59 +117,87 @@ class Solver:
             raise OutOfBudget(TOO_MANY_CASES)
 
     def is_possible(self, condition: Bool, facts: Sequence[Condition]) -> bool:
-        """False only if the condition contradicts the facts."""
+        """False only if the condition contradicts the facts. See `Effort`."""
         if isinstance(condition, bool):
             return condition
-        parts = [part for part in conjuncts(condition) if isinstance(part, Condition)]
-        key = frozenset([*parts, *related(facts, condition.free)])
-        if key not in self._possible:
-            clashes = any(isinstance(fact, Not) and fact.condition in key for fact in key)
-            self._possible[key] = not clashes and self._ask(key) != z3.unsat
-        return self._possible[key]
+        parts = frozenset([part for part in conjuncts(condition) if isinstance(part, Condition)])
+        known = related(tuple(facts), condition.free)
+        if (parts, known) not in self._nearby:
+            self._nearby[parts, known] = self._is_possible_nearby(parts, known)
+        return self._nearby[parts, known] and (
+            self.effort < Effort.THOROUGH or self._is_possible_with(0, parts | known)
+        )
+
+    def _is_possible_nearby(self, parts: frozenset[Condition], known: frozenset[Condition]) -> bool:
+        if any(negated(part) in known for part in parts):
+            return False
+        return self._is_linearly_possible(nearby(_in_order(parts), _in_order(known)))
+
+    def _is_linearly_possible(self, ground: Sequence[Condition]) -> bool:
+        if (key := frozenset(ground)) not in self._linear:
+            self._linear[key] = self._ask(self._quick, ground) != z3.unsat
+        return self._linear[key]
+
+    def _is_possible_with(self, effort: int, facts: frozenset[Condition]) -> bool:
+        if (effort, facts) not in self._possible:
+            answer = self._ask(self._solver, grounded(_in_order(facts), effort))
+            self._possible[effort, facts] = answer != z3.unsat
+        return self._possible[effort, facts]
 
     def follows(self, claim: Bool, facts: Sequence[Condition]) -> bool:
         return all(
             part in facts or not self.is_possible(negated(part), facts) for part in conjuncts(claim)
         )
 
+    def follows_linearly(self, claim: Bool, facts: Sequence[Condition]) -> bool:
+        """`follows`, from all the facts, but still without multiplying unknowns."""
+        return all(
+            self.follows(part, facts)
+            or not self._is_linearly_possible(grounded(_in_order(_denied(part, facts))))
+            for part in conjuncts(claim)
+        )
+
     def proves(self, claim: Bool, facts: Sequence[Condition]) -> bool:
-        """`follows`, with more effort: for a claim on which a proof depends."""
+        """`follows`, with all the effort there is: for a claim on which a proof depends."""
 
         def is_proved(part: Bool) -> bool:
-            if isinstance(denial := negated(part), bool):
-                return not denial
-            key = frozenset([denial, *related(facts, denial.free)])
-            if key not in self._proved:
-                efforts = range(1, 4 if mentions_axes(key) else 1 + any(f.depth for f in key))
-                self._proved[key] = any(self._ask(key, effort=n) == z3.unsat for n in efforts)
-            return self._proved[key]
+            if self.effort is Effort.TENTATIVE:
+                return False
+            key = _denied(part, facts)
+            efforts = range(4 if mentions_axes(key) else 1 + any(f.depth for f in key))
+            return not all(self._is_possible_with(effort, key) for effort in efforts)
 
-        return all(self.follows(part, facts) or is_proved(part) for part in conjuncts(claim))
+        return all(
+            self.follows_linearly(part, facts) or is_proved(part) for part in conjuncts(claim)
+        )
+
+    def are_consistent(self, facts: Sequence[Condition]) -> bool:
+        return self._is_possible_with(0, frozenset(facts))
 
     def solution(self, facts: Iterable[Bool]) -> Callable[[Int], int] | None:
         """The values of integers where the facts hold. Only without quantifiers is that certain."""
         parts = {part for fact in facts for part in conjuncts(fact)}
-        found = (
-            None
-            if False in parts
-            else self._ask([p for p in parts if isinstance(p, Condition)], True)
-        )
+        if False in parts:
+            return None
+        ground = grounded(_in_order([part for part in parts if isinstance(part, Condition)]))
+        found = self._ask(self._solver, ground, wants_model=True)
         if not isinstance(found, z3.ModelRef):
             return None
         return lambda value: int(found.eval(self._lower(value), True).as_long())
 
     def _ask(
-        self, facts: Iterable[Condition], wants_model: bool = False, effort: int = 0
+        self, solver: z3.Solver, ground: Sequence[Condition], wants_model: bool = False
     ) -> z3.ModelRef | z3.CheckSatResult:
-        ground, solver = grounded(sorted(facts, key=lambda fact: fact.order), effort), self._solver
         self.spend(_QUERY_COST + len(ground))
         solver.push()
         try:
             for formula in map(self._lower, ground):
                 z3.Z3_solver_assert(self._context.ref(), solver.solver, formula.ast)
-            answer = check(solver, self.limit // _SHARE)
+            answer = check(
+                solver, self.limit // (_QUICK_SHARE if solver is self._quick else _SHARE)
+            )
             before, self._steps = self._steps, solver.statistics().get_key_value("rlimit count")
-            self._work += (self._steps - before) // (4 * _STEPS_A_FACT)
+            self._work += (self._steps - before) // (8 * _STEPS_A_FACT)
             return solver.model() if answer == z3.sat and wants_model else answer
         finally:
             solver.pop()
@@ -166,7 +223,10 @@ class Solver:
                 return reduce(mul, map(lower, factors))
             case Quotient(dividend, divisor):
                 a, b = lower(dividend), lower(divisor)
-                return a / b if isinstance(divisor, int) else z3.If(b > 0, a / b, (-a) / (-b))
+                if isinstance(divisor, int):
+                    return a / b
+                is_less = z3.And(a >= 0, a < b)  # which Z3 sees without multiplying
+                return z3.If(is_less, lower(0), z3.If(b > 0, a / b, (-a) / (-b)))
             case Pick(condition, then, otherwise):
                 parts = [lower(part).ast for part in (condition, then, otherwise)]
                 return z3.ArithRef(z3.Z3_mk_ite(context.ref(), *parts), context)
@@ -198,19 +258,3 @@ class Solver:
         flat = [self._lower(x) for arg in args for x in (arg if isinstance(arg, tuple) else (arg,))]
         sorts = [z3.IntSort(self._context)] * (len(flat) + 1)
         return z3.Function(f"{name}{layout}", *sorts)(*flat)
-
-
-def related(facts: Sequence[Condition], names: frozenset[str]) -> list[Condition]:
-    """The facts that share a variable with these names, or with such a fact."""
-    found: list[Condition] = []
-    while near := [fact for fact in facts if not _subjects(fact).isdisjoint(names)]:
-        found += near
-        facts = [fact for fact in facts if _subjects(fact).isdisjoint(names)]
-        names = frozenset().union(*[fact.free for fact in near])
-    return found
-
-
-@lru_cache(maxsize=1 << 16)
-def _subjects(fact: Condition) -> frozenset[str]:
-    """What holds of every axis says little of how many there are."""
-    return (fact.free - fact.length.free if isinstance(fact, Every) else None) or fact.free

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from functools import lru_cache, reduce
 
 from .logic import (
     Bool,
     Int,
     Ints,
+    IsZero,
+    NotNegative,
     Pending,
+    Variable,
     Vector,
     at_most,
     both,
@@ -22,9 +24,12 @@ from .logic import (
     pick,
     same,
     smaller,
+    solved,
     substitute,
+    variable,
     vector,
 )
+from .nodes import Binder, subnodes
 
 
 def length(items: Ints) -> Int:
@@ -38,31 +43,38 @@ def at(items: Ints, position: Int) -> Int:
         return substitute(items.body, {items.variable: position})
     if isinstance(position, int) or not items:
         return items[position] if isinstance(position, int) and 0 <= position < len(items) else 0
+    if (function := _as_function(items)) is not None:
+        return function(position)
     places = range(len(items) - 1)
     return reduce(lambda rest, k: pick(same(position, k), items[k], rest), places, items[-1])
 
 
-PADDED: ContextVar[set[Vector]] = ContextVar("padded")
-"""What `padded` has made in this proof. No proof may depend on those before it."""
+def _as_function(items: tuple[Int, ...]) -> Callable[[Int], Int] | None:
+    """An unknown shape or index stays a function of the position when its length is known."""
+    if not isinstance(first := items[0], Variable) or len(first.args) != 1 or len(items) < 2:
+        return None
+
+    def item(position: Int) -> Int:
+        return variable(first.name, len(items) - 1 - position)
+
+    return item if items == tuple(map(item, range(len(items)))) else None
 
 
 def from_back(items: Ints, distance: Int) -> Int:
     """The item that has `distance` others after it, or 1 if the list is too short."""
-    count = length(items)
-    is_padded = isinstance(items, Vector) and items in PADDED.get()
-    return pick(is_padded or less(distance, count), at(items, count - 1 - distance), 1)
-
-
-def padded(count: Int, item: Callable[[Int], Int]) -> Ints:
-    """A list by the distance from its end, from a function that is 1 beyond its front."""
-    items = vector(count, lambda a: item(count - 1 - a))
-    if isinstance(items, Vector):
-        PADDED.get().add(items)
-    return items
+    return pick(less(distance, length(items)), last(items, distance), 1)
 
 
 def last(items: Ints, distance: Int = 0) -> Int:
     return at(items, length(items) - 1 - distance)
+
+
+def edges(items: Ints) -> list[Int]:
+    """The positions at which the formula for a list changes."""
+    position = variable("edge")
+    nodes = subnodes(at(items, position), lambda node: not isinstance(node, (Binder, Pending)))
+    tested = [node.value for node in nodes if isinstance(node, (IsZero, NotNegative))]
+    return [edge for value in tested if (edge := solved(value, position.name, 0)) is not None]
 
 
 def mapped(function: Callable[..., Int], first: Ints, *others: Ints) -> Ints:

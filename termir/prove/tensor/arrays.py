@@ -20,14 +20,14 @@ from termir.ir import Op, const, dtypes
 
 from ..errors import Unmodelled
 from ..symbolic import vectors
-from ..symbolic.logic import Bool, Int, Ints, at_most, less, same, vector
+from ..symbolic.logic import Bool, Int, Ints, at_most, both, less, same, variable, vector
 from ..symbolic.paths import path
 from ..tracing import sequences
 from ..tracing.builtins import numbers_in
 from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, integer, number
 from ..tracing.tracer import model
 from .elements import RELATIONS, Element, Literal, converted, counted, literal
-from .graph import Applied, Data, Filled, Symbolic, Table, tensor_of
+from .graph import Applied, Data, Filled, Input, Symbolic, Table, tensor_of
 from .meanings.reshapes import filled_in
 from .meanings.selection import as_integer, at_every_index
 from .reals import IS_IDEAL
@@ -60,7 +60,7 @@ class Fact(NamedTuple):
 
 def built(op: Op, *operands: Symbolic, **attrs: object) -> Symbolic:
     """A call that NumPy has made without an error."""
-    call = Applied(op, operands, tuple(sorted(attrs.items())), None, None, False)
+    call = Applied(op, operands, tuple(sorted(attrs.items())), None)
     tensor_of(call, is_given=True)
     return call
 
@@ -71,7 +71,7 @@ class Array(StandIn):
     def __init__(self, term: Symbolic, is_python: bool = False, is_rounded: bool = False) -> None:
         self.term_, self.is_python_, self.is_rounded_ = term, is_python, is_rounded
         self.holds_: Bool | None = None
-        """If it compares integers, which may be positions: the condition that it is all true."""
+        """If it compares integers, which may be positions: `at_every_index` of that."""
 
     @staticmethod
     def of_float(element: Element) -> Array | float:
@@ -110,7 +110,7 @@ class Array(StandIn):
             raise Raised
         element = tensor[vector(tensor.rank, lambda _: 0)]
         sole = Array(Filled(element, ()), self.is_python_, self.is_rounded_)
-        sole.holds_ = self.holds_
+        sole.holds_ = self.holds_ if isinstance(tensor.shape, tuple) else None
         return sole
 
     def is_integer_(self) -> bool:
@@ -137,7 +137,10 @@ class Array(StandIn):
             return Unknown()
         if self.is_rounded_ and IS_IDEAL.get():
             return bool(Unknown())
-        if Unknown() if self.holds_ is None else path().decide(self.holds_):
+        is_true = same(variable(f"all of {self.term_.order}"), 1)
+        is_exact = self.holds_ is not None and isinstance(self.tensor_.shape, tuple)
+        if path().decide(self.holds_ if is_exact and self.holds_ is not None else is_true):
+            path().assume(True if self.holds_ is None else self.holds_)
             path().note(Fact(self.term_, self.is_rounded_))
             return True
         if path().follows(vectors.each(lambda size: same(size, 1), self.tensor_.shape)):
@@ -276,24 +279,36 @@ def _common(op: Op, a: Array, b: Array) -> str | None:
 
 def _combined(op: Op, left: object, right: object) -> Array | Unknown:
     a, b = as_array(left), as_array(right)
-    if (
-        a is None
-        or b is None
-        or (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None
-    ):
+    if a is None or b is None:
         return Unknown()
+    if (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None:
+        return _some_mask(op, a, b) if op in _COMPARISONS else Unknown()
     is_python = a.is_python_ and b.is_python_ and op not in _COMPARISONS
     is_rounded = a.is_rounded_ or b.is_rounded_ or op in _ARITHMETIC
     result = Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
-    result.holds_ = (
-        _between_integers(op, a, b, result.tensor_.shape) if op in _COMPARISONS else None
-    )
+    if op in _COMPARISONS:
+        result.holds_ = _between_integers(op, a, b, result.tensor_.shape)
+    elif op is ops.logical_and and a.holds_ is not None and b.holds_ is not None:
+        result.holds_ = both(a.holds_, b.holds_) if a.tensor_.shape == b.tensor_.shape else None
     return result
+
+
+def _some_mask(op: Op, a: Array, b: Array) -> Array | Unknown:
+    """NumPy compares integers with one of Python's exactly, though no dtype may hold both."""
+    if a.is_python_ == b.is_python_:
+        return Unknown()
+    array = b if a.is_python_ else a
+    path().test(array.tensor_.dtype, dtypes.is_integer)
+    if (holds := _between_integers(op, a, b, array.tensor_.shape)) is None:
+        return Unknown()
+    mask = Array(Input(path().name("mask"), "bool", array.tensor_.shape, True))
+    mask.holds_ = holds
+    return mask
 
 
 def _between_integers(op: Op, a: Array, b: Array, shape: Ints) -> Bool | None:
     """The condition that a comparison holds of all elements, if it can be said of positions."""
-    if not (a.is_integer_() and b.is_integer_() and isinstance(shape, tuple)):
+    if not (a.is_integer_() and b.is_integer_()):
         return None
 
     def holds(index: Ints) -> Bool:
@@ -322,7 +337,8 @@ def _(left: object, right: object, **options: object) -> object:
     holds = _between_integers(ops.equal, a, b, a.tensor_.shape)
     if isinstance(mask := _combined(ops.equal, a, b), Array):
         return mask.all()
-    return Unknown() if holds is None else path().decide(holds)
+    is_exact = holds is not None and isinstance(a.tensor_.shape, tuple)
+    return path().decide(holds) if is_exact and holds is not None else Unknown()
 
 
 def _binary(op: Op, a: object, b: object) -> object:

@@ -19,7 +19,9 @@ from termir.ir.domains import Each
 from ..errors import Unmodelled
 from ..symbolic.logic import (
     Bool,
+    Condition,
     at_most,
+    same,
     variable,
     vector,
 )
@@ -49,6 +51,8 @@ def any_dtype(hint: str) -> str:
 
 
 def any_attribute(op: Op, name: str) -> object:
+    if isinstance(op.smt, AnyRank) and op.smt.sorts.get(name) is Condition:
+        return same(path().fresh(name), 0)
     sort = op.attribute_types[name]
     sort = path().choose(get_args(sort)) if get_origin(sort) in (Union, UnionType) else sort
     if isinstance(declared := op.domains.get(name), Each) and get_args(sort) == (int, ...):
@@ -62,7 +66,10 @@ def any_attribute(op: Op, name: str) -> object:
         raise Unmodelled(f"the attribute {name} of {op.name} is not modelled")
     options = list(dict.fromkeys(case for case in domain.cases() if isinstance(case, str)))
     if name.endswith("layout") and op in BUILT_IN:
-        return path().unknown_name(name, options)
+        layout = path().unknown_name(name, options)
+        if name in path().examined:
+            path().test(layout, str.isalpha)
+        return layout
     if not domain.is_finite:
         path().limit("attributes", f"some values of {name}")
     return path().choose(options if domain.is_finite else options[:8])

@@ -8,6 +8,7 @@ from termir.rewrite import Alternatives, Exact, Guarded, Named, Pattern, Wildcar
 from termir.rewrite.pattern import ListPattern, Rest
 
 from ..errors import Unmodelled
+from ..symbolic.joining import once
 from ..symbolic.logic import (
     at_most,
     same,
@@ -24,8 +25,8 @@ from .terms import Attributes, Site, Term
 
 
 class Bindings:
-    def __init__(self, root: Pattern) -> None:
-        self.bound: dict[str, object] = dict.fromkeys(root.names())
+    def __init__(self, names: Sequence[str]) -> None:
+        self.bound: dict[str, object] = dict.fromkeys(names)
         self._assigned: set[str] = set()
 
     def bind(self, name: str, value: object) -> None:
@@ -43,7 +44,7 @@ class Bindings:
 
     def _guard(self, pattern: Guarded, value: object) -> None:
         context = {"ctx": Site()} if "ctx" in parameters_of(pattern.condition) else {}
-        insist(outcome(pattern.condition, value, **context))
+        once(lambda: insist(outcome(pattern.condition, value, **context)))
 
     def data(self, pattern: Pattern, value: object) -> None:
         """Require a pattern to match an attribute, a size or a list of sizes."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import NamedTuple
@@ -48,7 +48,18 @@ from ..tracing.standins import Raised, StandIn, Unknown
 from ..tracing.tracer import model, outcome
 from .arrays import Array
 from .elements import counted, literal
-from .graph import Applied, Data, Field, Filled, Group, Symbolic, Table, tensor_of, value_of
+from .graph import (
+    Applied,
+    Data,
+    Field,
+    Filled,
+    Followed,
+    Group,
+    Symbolic,
+    Table,
+    tensor_of,
+    value_of,
+)
 from .meanings.onnx import CARRIED
 from .meanings.reshapes import filled_in
 from .tensors import AnyRank, Elementwise, Tensor, Undefined
@@ -86,9 +97,7 @@ def lifted(term: Expr, inputs: Mapping[Var, Symbolic], is_given: bool = False) -
             return Field(lifted(value, inputs, is_given), index)
         case Call() if not term.effect and (is_given or not term.ty_args):
             operands = [lifted(arg, inputs, is_given) for arg in term.args]
-            return applied(
-                term.op, operands, {k: as_data(v) for k, v in term.attrs.items()}, is_given
-            )
+            return applied(term.op, operands, {k: as_data(v) for k, v in term.attrs.items()})
     raise Unmodelled(f"a {type(term).__name__} of type {term.ty} is not modelled")
 
 
@@ -96,38 +105,41 @@ def _is_literal(term: Expr) -> bool:
     return not isinstance(term, Tuple) or all(isinstance(f, PrimValue) for f in term.fields)
 
 
-def applied(
-    op: Op, operands: Sequence[Symbolic], attrs: Mapping[str, object], is_given: bool
-) -> Applied:
-    """A call. If the prover has no meaning of its own for the operator, the operator's Python is
-    followed, on types that say everything, as they do when the call is run."""
+def applied(op: Op, operands: Sequence[Symbolic], attrs: Mapping[str, object]) -> Applied:
     named = {name: _as_declared(op, name, value) for name, value in attrs.items()}
-    parts = op, tuple(operands), tuple(sorted(named.items()))
-    if isinstance(op.smt, (AnyRank, Elementwise)):
-        return Applied(*parts, None, None, False)
-    expansion = CARRIED.get(str(attrs.get("op_type"))) if op is ops.onnx.node else op.expansion
-    if op.smt is None and (expansion is None or attrs.get("domain")):
+    is_own = isinstance(op.smt, (AnyRank, Elementwise))
+    if op.smt is None and (_expansion(op, attrs) is None or attrs.get("domain")):
         raise Unmodelled(f"the operator {op.name} has no SMT meaning")
-    given = {name: as_python(name, value) for name, value in named.items()}
+    return Applied(op, tuple(operands), tuple(sorted(named.items())), None if is_own else _followed)
 
-    def followed() -> Applied:
-        with_assumptions = _IS_GIVEN.set(is_given and op.smt is None)
+
+def _expansion(op: Op, attrs: Mapping[str, object]) -> Callable[..., Expr] | None:
+    return CARRIED.get(str(attrs.get("op_type"))) if op is ops.onnx.node else op.expansion
+
+
+def _followed(call: Applied, is_given: bool) -> Followed | None:
+    """The operator's Python, on types that say everything, as they do when the call is run."""
+    op, given = call.op, attributes_of(call)
+    terms = [Term(operand, kind_of(operand), "complete") for operand in call.operands]
+
+    def run() -> Followed | None:
+        with_assumptions, inside = _IS_GIVEN.set(is_given and op.smt is None), _IS_RUN.set(True)
         try:
-            for operand in operands:
-                value_of(operand, is_given)
-            terms = [Term(operand, kind_of(operand), "complete") for operand in operands]
             if op.smt is not None:
-                return Applied(*parts, None, _shape_and_dtype(inferred(op, terms, given)), False)
-            return Applied(*parts, as_term(outcome(expansion, *terms, **given)), None, False)
+                return Followed(None, _shape_and_dtype(inferred(op, terms, given)))
+            return Followed(as_term(outcome(_expansion(op, given), *terms, **given)), None)
         except (Raised, Undefined):
-            return Applied(*parts, None, None, True)
+            return None
         finally:
             _IS_GIVEN.reset(with_assumptions)
+            _IS_RUN.reset(inside)
 
-    return once(followed)
+    return once(run)
 
 
 _IS_GIVEN = ContextVar("is_given", default=False)
+_IS_RUN = ContextVar("is_run", default=False)
+"""Whether the Python that is followed is an operator's own, whose types say everything."""
 
 
 def _as_declared(op: Op, name: str, value: object) -> object:
@@ -196,10 +208,12 @@ def call_operator(op: Op, *args: object, **keywords: object) -> Term:
     elif op.respell is not None:
         raise Unmodelled(f"how {op.name} reads its arguments is not followed")
     terms = [_operand(op, position, operands) for position in range(len(operands))]
-    is_complete = any(
-        isinstance(x, Term) and x.view_ == "complete" and x.kind_ is not Constant for x in args
+    views = [x.view_ for x in args if isinstance(x, Term)]
+    is_static = (
+        isinstance(op.smt, Elementwise) and "declared" not in views and "defined" not in views
     )
-    result = applied(op, terms, {k: as_data(v) for k, v in attrs.items()}, _IS_GIVEN.get())
+    is_complete = _IS_RUN.get() or is_static
+    result = applied(op, terms, {k: as_data(v) for k, v in attrs.items()})
     if _IS_GIVEN.get():
         value_of(result, is_given=True)
     return Term(result, Call, "complete" if is_complete else "declared")
@@ -350,7 +364,7 @@ class _Call(StandIn):
                 is_alike = path().leader(a.dtype) == path().leader(b.dtype)
                 if not is_alike or not path().follows(vectors.same_items(a.shape, b.shape)):
                     raise Unmodelled("a call is copied, whose attributes may be spelt in any way")
-        return Term(applied(self.old.op, operands, dict(self.old.attrs), False), Call)
+        return Term(applied(self.old.op, operands, dict(self.old.attrs)), Call)
 
 
 @model(static_value)

@@ -52,6 +52,10 @@ class Read(Element):
         return inside | {self.source}
 
 
+class Intermediate(Read):
+    """An element of a part that the two sides have in common."""
+
+
 class Literal(Element):
     """A number as Python writes it, or the "lowest" or "highest" value of the dtype."""
 

@@ -16,11 +16,13 @@ from termir import ops
 from termir.ir import dtypes
 
 from ..errors import OutOfBudget
+from ..symbolic import vectors
 from ..symbolic.facts import Facts, follows, given, is_possible, proves
 from ..symbolic.logic import (
     Bool,
     Int,
     Linear,
+    Pending,
     Product,
     Vector,
     at_most,
@@ -99,9 +101,8 @@ class Comparison:
             return None
         whole = tuple([normalised(element, facts) for element in (a, b, premise)])
         for condition, (left, right, plain) in cases(whole, facts):
-            if left is not right and (
-                found := self._in_case(left, right, plain, given(facts, condition))
-            ):
+            found = left is not right and self._in_case(left, right, plain, given(facts, condition))
+            if found and not proves(negated(condition), facts):
                 return found
         return None
 
@@ -114,7 +115,15 @@ class Comparison:
 
     def _in_case(self, a: Element, b: Element, premise: Element, facts: Facts) -> Doubt | None:
         elements = a, b, premise, *self._premises((a, b, premise), facts)
-        classes = _Classes(self, facts)
+        # It is dear to fail to prove that two reads are one, so that is tried last.
+        return self._by_classes(elements, facts, follows) and self._by_classes(
+            elements, facts, proves
+        )
+
+    def _by_classes(
+        self, elements: tuple[Element, ...], facts: Facts, shows: Callable[[Bool, Facts], bool]
+    ) -> Doubt | None:
+        classes = _Classes(self, facts, shows)
         left, right, *premises = classes.abstracted(elements)
         difference = scalars.difference(self.claim, left, right, (*premises, *classes.signs))
         if difference is None:
@@ -137,8 +146,10 @@ class Comparison:
 class _Classes:
     """Gives a variable to each class of reads, counts and totals that are sure to be equal."""
 
-    def __init__(self, comparison: Comparison, facts: Facts) -> None:
-        self.equal, self.facts = comparison.equal, facts
+    def __init__(
+        self, comparison: Comparison, facts: Facts, shows: Callable[[Bool, Facts], bool]
+    ) -> None:
+        self.equal, self.facts, self.shows = comparison.equal, facts, shows
         self.is_exact = comparison.claim.is_exact
         self.reads: dict[Element, Element] = {}
         self.signs: list[Element] = []
@@ -176,7 +187,7 @@ class _Classes:
     def _read(self, read: Read) -> Element:
         for other, name in self.reads.items():
             if isinstance(other, Read) and other.source == read.source:
-                if proves(is_same := same_items(other.index, read.index), self.facts):
+                if self.shows(is_same := same_items(other.index, read.index), self.facts):
                     return name
                 self.apart.append(negated(is_same))
         return self.reads.setdefault(read, self._variable(read.dtype))
@@ -202,14 +213,10 @@ class _Classes:
         for number in (0, 1):
             if follows(same(value, number), self.facts):
                 return literal(number, dtype)
-        for other, name in self._others.items():
-            is_like = isinstance(other, Counted) and self._same_sort(other.dtype, dtype)
-            if (
-                is_like
-                and isinstance(other, Counted)
-                and follows(same(other.value, value), self.facts)
-            ):
-                return name
+        for other in [known for known in self._others if isinstance(known, Counted)]:
+            is_like = self._same_sort(other.dtype, dtype)
+            if is_like and self.shows(_same_count(other.value, value), self.facts):
+                return self._others[other]
         name = self._others[counted(dtype, value)] = self._variable(dtype)
         least = next((n for n in (1, 0) if follows(at_most(n, value), self.facts)), None)
         if least is not None and self._is_real(dtype):
@@ -289,6 +296,15 @@ class _Classes:
             )
             for total in family.guards
         }
+
+
+def _same_count(a: Int, b: Int) -> Bool:
+    """Two products of any length are equal if their factors are, which is easier to show."""
+    match a, b:
+        case Pending(vectors.product, (Vector() as m,)), Pending(vectors.product, (Vector() as n,)):
+            if m.length is n.length:
+                return same_items(m, n)
+    return same(a, b)
 
 
 def _sources(total: Total) -> set[str]:

@@ -201,7 +201,10 @@ def _index(values: object, index: object) -> object:
     count = length(values)
     is_valid = both(place.is_number, inside(place.value + count, 2 * count))
     position = pick(less(place.value, 0), place.value + count, place.value)
-    return sequences.choice(is_valid, at(values, position), None)
+    item = at(values, position)
+    if (found := as_number(item)) is None or isinstance(item, (bool, standins.Truth)):
+        return sequences.choice(is_valid, item, None)
+    return number(found.value, pick(is_valid, found.kind, NOT_KNOWN))
 
 
 def _slice(values: object, start: object, stop: object, step: object) -> object:

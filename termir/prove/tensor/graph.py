@@ -7,17 +7,29 @@ Python's floats, unknown names, or plain data.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, reduce
+from typing import NamedTuple
 
 from termir.ir import Constant, Op, OpKind, dtypes
 
 from ..errors import Unmodelled
-from ..symbolic.logic import Int, Integer, Ints, Vector, both, inside, same
+from ..symbolic.logic import Int, Integer, Ints, Vector, both, inside, less, same
 from ..symbolic.nodes import Node
 from ..symbolic.paths import path
 from ..symbolic.vectors import last, ravel, updated
-from .elements import Attributes, Element, Kernel, Literal, Read, Rounded, literal, select
-from .tensors import AnyRank, Elementwise, Result, Tensor, Value, items, ranging
+from .elements import (
+    Attributes,
+    Element,
+    Intermediate,
+    Kernel,
+    Literal,
+    Read,
+    Rounded,
+    literal,
+    select,
+)
+from .tensors import AnyRank, Elementwise, Pieces, Result, Tensor, Value, items, ranging
 
 _MAX_TABLE = 64
 
@@ -36,6 +48,14 @@ class Input(Symbolic):
 
     def scope(self, inside: frozenset[str]) -> frozenset[str]:
         return inside | {self.name}
+
+
+class Shared(Symbolic):
+    """A part that the two sides have in common. Over the reals its elements may be undefined."""
+
+    name: str
+    dtype: str
+    shape: Ints
 
 
 class Filled(Symbolic):
@@ -77,25 +97,39 @@ class Patched(Symbolic):
 
 
 class Applied(Symbolic):
-    """A call. For an operator that is not the prover's own, what its Python said is kept: its
-    `expansion`, or the shape and dtype of its result. A call that `fails` has neither."""
+    """A call. For an operator that is not the prover's own, `follow` runs its Python."""
 
     op: Op
     operands: tuple[Symbolic, ...]
     attrs: Attributes
+    follow: Callable[[Applied, bool], Followed | None] | None
+
+
+class Followed(NamedTuple):
+    """What an operator's Python says of a call that it accepts."""
+
     expansion: Symbolic | None
     ty: tuple[Ints, str] | None
-    fails: bool
+    """The shape and dtype of the result, for an operator that has a meaning of the user's."""
 
 
 def value_of(term: Symbolic, is_given: bool = False) -> Value:
     """What a term computes. If it `is_given`, that it can be computed is assumed from here on;
     otherwise the cases in which it may fail raise `Undefined`."""
+    value = result_of(term, is_given)
+    if isinstance(value, Pieces):
+        return tuple(map(value.at, range(path().fix(value.length))))
+    return value
+
+
+def result_of(term: Symbolic, is_given: bool = False) -> Value | Pieces:
+    """`value_of`, with no case for each length that a tuple may have."""
     known = path().state.memo.get(term)
     if isinstance(known, _Known):
         return known.value
-    value = _computed(term, is_given)
-    path().update(memo=path().state.memo.set(term, _Known(value)))
+    with nullcontext() if is_given else path().deriving():
+        value = _computed(term, is_given)
+    path().remember(term, _Known(value, _height(term)))
     return value
 
 
@@ -106,15 +140,34 @@ def tensor_of(term: Symbolic, is_given: bool = False) -> Tensor:
     return value
 
 
-class _Known:
-    def __init__(self, value: Value) -> None:
-        self.value = value
+def expansion_of(term: Symbolic) -> Symbolic | None:
+    """Of a call whose value has been asked for."""
+    found = path().state.memo.get((Followed, term))
+    return found.expansion if isinstance(found, Followed) else None
 
 
-def _computed(term: Symbolic, is_given: bool) -> Value:
+def evaluated() -> list[Applied]:
+    """The calls whose values have been asked for, also those inside expansions."""
+    return [term for term in path().state.memo if isinstance(term, Applied)]
+
+
+class _Known(NamedTuple):
+    value: Value | Pieces
+    height: int
+
+
+def _height(term: Symbolic) -> int:
+    """It is greater than that of all that a term is computed from, which has been evaluated."""
+    known = [path().state.memo.get(part) for part in (*term.children, expansion_of(term))]
+    return 1 + max([part.height for part in known if isinstance(part, _Known)], default=0)
+
+
+def _computed(term: Symbolic, is_given: bool) -> Value | Pieces:
     match term:
         case Input(name, dtype, shape):
             return Tensor(shape, dtype, partial(Read, path().leader(dtype), name))
+        case Shared(name, dtype, shape):
+            return Tensor(shape, dtype, partial(Intermediate, path().leader(dtype), name))
         case Filled(element, shape):
             return Tensor(shape, element.dtype, lambda _: element)
         case Table(constant):
@@ -124,13 +177,16 @@ def _computed(term: Symbolic, is_given: bool) -> Value:
         case Group(fields):
             return tuple([value_of(field, is_given) for field in fields])
         case Field(whole, index):
-            values = value_of(whole, is_given)
-            Result(term, is_given, None).require(isinstance(values, tuple) and index < len(values))
+            values, out = result_of(whole, is_given), Result("", is_given, None)
+            if isinstance(values, Pieces):
+                out.require(less(index, values.length))
+                return values.at(index)
+            out.require(isinstance(values, tuple) and index < len(values))
             return values[index] if isinstance(values, tuple) else values
         case Patched(whole, part, start, step):
             return _patched(tensor_of(whole, is_given), tensor_of(part, is_given), start, step)
         case Applied():
-            return _call(term, Result(term, is_given, term.ty), is_given)
+            return _call(term, is_given)
     raise Unmodelled(f"{term!r} is not modelled")
 
 
@@ -162,12 +218,14 @@ def _lookup(constant: Constant) -> Callable[[Ints], Element]:
     return element
 
 
-def _call(call: Applied, out: Result, is_given: bool) -> Value:
+def _call(call: Applied, is_given: bool) -> Value | Pieces:
     operands = [value_of(operand, is_given) for operand in call.operands]
-    out.require(not call.fails)
-    meaning = call.op.smt
-    if call.expansion is not None:
-        expanded = value_of(call.expansion, is_given)
+    found = Followed(None, None) if call.follow is None else call.follow(call, is_given)
+    out, meaning = Result(f"k{_height(call)}", is_given, found and found.ty), call.op.smt
+    out.require(found is not None)
+    if found is not None and found.expansion is not None:
+        path().remember((Followed, call), found)
+        expanded = value_of(found.expansion, is_given)
         return expanded if call.op.expands_exactly else _roughly(call, operands, expanded)
     if isinstance(meaning, AnyRank):
         return meaning(out, *operands, **dict(call.attrs))
@@ -216,14 +274,14 @@ def _roughly(call: Applied, operands: list[Value], expanded: Value) -> Tensor:
     numbers = [v if isinstance(v, (tuple, Vector)) else (v,) for v in attrs if _is_integral(v)]
     floats = [value for value in attrs if isinstance(value, Element)]
     plain = [None if _is_integral(v) or isinstance(v, Element) else v for v in attrs]
-    name = f"{call.op.name}{plain}"
+    name, height = f"{call.op.name}{plain}", _height(call)
 
     def element(index: Ints) -> Element:
         if call.op.kind is OpKind.ELEMENTWISE:
             terms = (*[x[index] for x in tensors], *floats)
             computed = Kernel(ideal.dtype, name, (), True, terms, tuple(numbers))
         else:
-            ranges = [ranging(f"k{call.order}.{i}", x.shape) for i, x in enumerate(tensors)]
+            ranges = [ranging(f"k{height}.{i}", x.shape) for i, x in enumerate(tensors)]
             bound = tuple(each for found, _, _ in ranges for each in found)
             terms = (*[x[place] for x, (_, place, _) in zip(tensors, ranges)], *floats)
             layout = (*numbers, *[x.shape for x in tensors], index)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from termir.ir import (
@@ -12,27 +13,29 @@ from termir.ir import (
 )
 from termir.ops.common import positive_axes
 from termir.ops.fused import scaled
-from termir.ops.unary import in_wide_floats
+from termir.ops.unary import widely
 
 from ..symbolic import logic, vectors
 from ..symbolic.logic import (
     Bool,
     Int,
     Integer,
+    Ints,
     Vector,
     at_most,
     both,
     either,
     less,
     same,
-    variable,
 )
+from ..symbolic.paths import path
 from ..tracing import builtins, sequences, standins
 from ..tracing.standins import Raised, Unknown, as_number
-from ..tracing.tracer import model, operate
+from ..tracing.tracer import call, model, operate, outcome
 from .arrays import Array
 from .attributes import canonical
-from .graph import Applied
+from .calls import as_term
+from .graph import Applied, tensor_of
 from .reals import IS_IDEAL
 from .tensors import Result, Tensor, Undefined
 from .terms import Attributes, Term, Type, said, size_kind
@@ -64,22 +67,39 @@ def _(name: object, *args: object) -> object:
 
 model(sizes.product)(builtins.product)
 
-# These spare an expansion some cases that have one meaning.
+# This spares an expansion two cases that have one meaning.
 model(scaled)(
     lambda x, factor: operate("mul", x, factor) if isinstance(factor, Array) else NotImplemented
 )
-model(in_wide_floats)(lambda expansion: expansion if IS_IDEAL.get() else NotImplemented)
+
+
+@model(widely)
+def _(expansion: object, *operands: object, **attrs: object) -> object:
+    """Over the reals, no float is narrower than another."""
+    found = {path().leader(tensor_of(as_term(x)).dtype) for x in operands}
+    is_idle = IS_IDEAL.get() and len(found) == 1
+    return call(expansion, *operands, **attrs) if is_idle else NotImplemented
+
+
+@model(Op.expand)
+def _(op: Op, term: Term) -> object:
+    args, attrs = term.args, term.attrs
+    if op.expansion is None or not isinstance(args, tuple) or not isinstance(attrs, Attributes):
+        return None if op.expansion is None else Unknown()
+    with suppress(Raised):
+        return outcome(op.expansion, *args, **attrs.mapping)
+    return None
 
 
 @model(Op.canonical_attrs)
-def _(op: Op, call: object, attrs: object) -> object:
+def _(op: Op, term: object, attrs: object) -> object:
     if not (
-        isinstance(call, Term) and isinstance(call.term_, Applied) and isinstance(attrs, Attributes)
+        isinstance(term, Term) and isinstance(term.term_, Applied) and isinstance(attrs, Attributes)
     ):
         return Unknown()
     if op.view is None or Unknown():
         return attrs if op.view is None else None
-    return Attributes(canonical(op, list(map(Term, call.term_.operands)), attrs.mapping))
+    return Attributes(canonical(op, list(map(Term, term.term_.operands)), attrs.mapping))
 
 
 @model(is_subtype)
@@ -98,7 +118,10 @@ def _(new: object, old: object) -> object:
 
     has_rank = same(said(term, "rank", view=view), 0)
     keeps = logic.implies(has_rank, both(same(a.rank, b.rank), logic.every(b.rank, agrees)))
-    return standins.truth(both(standins.condition_of(Unknown()), keeps))
+    if not Unknown():
+        return False
+    path().assume(keeps)
+    return True
 
 
 @model(positive_axes)
@@ -107,7 +130,12 @@ def _(axes: object, rank: object) -> object:
     if not isinstance(listed, (int, Integer, tuple, Vector, type(None))):
         return NotImplemented
     try:
-        found = Result(variable("axes"), False, None).axes(listed, standins.integer(rank))
+        out, count = Result("", False, None), standins.integer(rank)
+        found: Ints
+        if isinstance(listed, tuple) and len(listed) == 1:
+            found = (out.axis(listed[0], count),)
+        else:
+            found = out.axes(listed, count)
     except Undefined:
         raise Raised from None
     return sequences.of_integers(found)

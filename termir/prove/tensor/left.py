@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from types import UnionType
 from typing import Union, get_args, get_origin
@@ -35,6 +35,7 @@ from termir.passes import Several
 from termir.rewrite import (
     Alternatives,
     Exact,
+    Formula,
     Guarded,
     Named,
     Pattern,
@@ -46,6 +47,7 @@ from termir.sweep.together import Together
 
 from ..errors import Unmodelled
 from ..symbolic import vectors
+from ..symbolic.joining import once
 from ..symbolic.logic import (
     Integer,
     Ints,
@@ -58,7 +60,10 @@ from ..symbolic.logic import (
     variable,
     vector,
 )
+from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
+from ..tracing.tracer import parts as parts_of
+from . import formulas
 from .attributes import (
     DTYPES,
     any_attribute,
@@ -72,10 +77,21 @@ from .attributes import (
 from .bindings import Bindings, same_data
 from .calls import Respelled, applied, lifted
 from .elements import Element, literal
-from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, tensor_of, value_of
+from .graph import (
+    Applied,
+    Data,
+    Field,
+    Filled,
+    Group,
+    Input,
+    Symbolic,
+    result_of,
+    tensor_of,
+    value_of,
+)
 from .lists import only_joined
 from .meanings import BUILT_IN
-from .pinning import Extent
+from .pinning import Extent, evaluate_again
 from .tensors import AnyRank, Tensor
 from .terms import Attributes, Term, integers, numbers_of, said, size_kind
 from .values import as_data, as_python
@@ -86,24 +102,66 @@ MOST_ITEMS = 3
 _ANY = Wildcard("_")
 
 
+@lru_cache(maxsize=1)
+def _outline(rule: Rule) -> tuple[list[str], bool, set[str]]:
+    return list(rule.lhs.names()), not asks_for_unusual(rule.lhs), only_joined(rule)
+
+
 class Matcher(Bindings):
     """Makes up a term that a pattern matches, and keeps a stand-in for each wildcard."""
 
     def __init__(self, rule: Rule) -> None:
-        super().__init__(rule.lhs)
-        self._is_ordinary = not asks_for_unusual(rule.lhs)
-        self._joined = only_joined(rule)
+        names, self._is_ordinary, self._joined = _outline(rule)
+        super().__init__(names)
+        self._rule = rule
+        self._due: list[tuple[Symbolic, Callable[[], None]]] = []
+        """What is yet to be assumed of each term, innermost first."""
+        self._given: list[Symbolic] = []
+        self._named: list[Named] = []
+        self._is_stale = False
 
-    def side(self, pattern: Pattern) -> Symbolic:
+    def match(self) -> Symbolic:
+        """A term on which the left side matches and, if the guard is a formula, that holds.
+
+        No value is found before it is needed, since what the guard says makes it simpler.
+        """
+        left, guard = self._side(self._rule.lhs), self._rule.when
+        conditions = guard.conjuncts() if isinstance(guard, Formula) else []
+        for condition in sorted(conditions, key=lambda each: len(subnodes(self._read_by(each)))):
+            self._look_at(*self._read_by(condition))
+            once(partial(self._insist_on, condition))
+            self._is_stale = True
+        self._look_at(left, *[term for term, _ in self._due])
+        if isinstance(left, Applied) and left.op in BUILT_IN:  # its type is inferred, not declared
+            are_known = both(*[same(said(operand, "dtype"), 0) for operand in left.operands])
+            path().assume(implies(are_known, same(said(left, "dtype"), 0)))
+        return left
+
+    def _insist_on(self, condition: Formula) -> None:
+        path().insist(formulas.holds(condition, self.bound))
+
+    def _read_by(self, formula: Formula) -> tuple[Symbolic, ...]:
+        values = [part for name in formula.names() for part in parts_of(self.bound[name])]
+        return tuple([value.term_ for value in values if isinstance(value, Term)])
+
+    def _look_at(self, *terms: Symbolic) -> None:
+        """Assume all that is due of some terms and of those in them."""
+        inside = set(subnodes(terms))
+        steps = [pair for pair in self._due if pair[0] in inside]
+        self._due = [pair for pair in self._due if pair[0] not in inside]
+        if steps and self._is_stale:
+            once(partial(evaluate_again, *self._given))
+            self._is_stale = False
+        for term, step in steps:
+            once(step)
+            self._given.append(term)
+
+    def _side(self, pattern: Pattern) -> Symbolic:
         if isinstance(pattern, Several):
             return self._several(pattern)
         if isinstance(pattern, Together):
             return Group(tuple([self.term(root, TensorType).term_ for root in pattern.roots]))
-        root = self.term(pattern, TensorType, is_root=True).term_
-        if isinstance(root, Applied) and root.op in BUILT_IN:  # its type is inferred, not declared
-            are_known = both(*[same(said(operand, "dtype"), 0) for operand in root.operands])
-            path().assume(implies(are_known, same(said(root, "dtype"), 0)))
-        return root
+        return self.term(pattern, TensorType, is_root=True).term_
 
     def _several(self, pattern: Several) -> Symbolic:
         path().limit("operands", f"up to {MOST_ITEMS} roots")
@@ -138,17 +196,24 @@ class Matcher(Bindings):
                     name, found := self._leaf("any" if name == "_" else name, sort, kind, rank)
                 )
                 return found
+            case Named() if self._is_repeated(pattern):
+                return inner(pattern.wildcard)
             case Named():
-                self.bind(pattern.wildcard.name, found := inner(pattern.inner))
+                found = inner(pattern.inner)
+                self._named.append(pattern)
+                if self.known(pattern.wildcard):
+                    self._look_at(found.term_, *[term for term, _ in self._due])
+                self.bind(pattern.wildcard.name, found)
                 return found
             case Guarded():
-                self._guard(pattern, found := inner(pattern.inner))
+                found = inner(pattern.inner)
+                self._due.append((found.term_, partial(self._guard, pattern, found)))
                 return found
             case OfKind() if pattern.kinds == (Constant,):
                 return inner(pattern.inner, kind=Constant)
             case TensorPattern():
                 return self._typed(
-                    pattern, partial(inner, pattern.inner, rank=_rank_in(pattern, rank))
+                    pattern, partial(inner, pattern.inner, rank=self._rank_in(pattern, rank))
                 )
             case Alternatives():
                 return inner(path().choose(pattern.options))
@@ -161,6 +226,26 @@ class Matcher(Bindings):
             case NodePattern():
                 return Term(self._node(pattern, sort), pattern.kind if is_root else None)
         raise Unmodelled(f"the pattern {pattern!r} is not modelled")
+
+    def _rank_in(self, pattern: TensorPattern, otherwise: int | None) -> int | None:
+        """The rank that a pattern states. To know it early only saves work."""
+        ndim = pattern.constraints.get("ndim")
+        match ndim.inner if isinstance(ndim, Named) else ndim, pattern.constraints.get("shape"):
+            case (Exact(value=int(rank)), _) if rank >= 0:
+                return rank
+            case (Wildcard(name=name), _) if type(known := self.bound.get(name)) is int:
+                return known if self.known(ndim) else otherwise
+            case (Alternatives(options=options), _) if all(isinstance(o, Exact) for o in options):
+                ranks = [o.value for o in options if isinstance(o, Exact)]
+                return path().choose([r for r in ranks if isinstance(r, int) and r >= 0])
+            case (_, ListPattern(items=items)) if Rest not in map(type, items):
+                return len(items)
+        return otherwise
+
+    def _is_repeated(self, pattern: Named) -> bool:
+        """To match one term with one pattern again tells nothing new."""
+        is_met = self.known(pattern.wildcard) and any(old is pattern for old in self._named)
+        return is_met and all(pattern.names().values())
 
     def _leaf(self, hint: str, sort: object, kind: type | None, rank: int | None = None) -> Term:
         if get_origin(sort) in (Union, UnionType):
@@ -197,7 +282,7 @@ class Matcher(Bindings):
         return Filled(literal(pattern.value, dtype), shape)
 
     def _typed(self, pattern: TensorPattern, inner: Callable[[], Term]) -> Term:
-        found = inner()
+        self._look_at((found := inner()).term_)
         tensor, ty = tensor_of(found.term_, is_given=True), found.ty
         for what in (
             "class",
@@ -215,10 +300,13 @@ class Matcher(Bindings):
         first = pattern.fields[0]
         if pattern.kind is TupleGetItem:
             whole = self.term(first, Tuple).term_
-            values = value_of(whole, is_given=True)
-            index = path().choose(range(len(values) if isinstance(values, tuple) else 0))
-            self.data(pattern.fields[1], index)
-            return Field(whole, index)
+            if not isinstance(index := getattr(pattern.fields[1], "value", None), int):
+                self._look_at(whole)
+                values = value_of(whole, is_given=True)
+                index = path().choose(range(len(values) if isinstance(values, tuple) else 0))
+                self.data(pattern.fields[1], index)
+            self._due.append((field := Field(whole, index), partial(self._has_field, field)))
+            return field
         if pattern.kind is Tuple and sort in (Tuple, TensorType):
             return Group(tuple([field.term_ for field in self._list(first)]))
         if (
@@ -294,23 +382,35 @@ class Matcher(Bindings):
         terms = self._list(pattern.args, [_sort(op, position) for position in range(count)])
         operands = [term.term_ for term in terms]
         attrs, is_spelled = self._attributes(pattern, op, terms)
-        if self._is_ordinary and does_arithmetic(op):
-            values = [value_of(operand, is_given=True) for operand in operands]
-            made = [value for name, value in attrs.items() if name.endswith("dtype") and value]
-            for dtype in [*[x.dtype for x in values if isinstance(x, Tensor)], *made]:
-                path().restrict(str(dtype), dtypes.ORDINARY)
-        call = applied(op, operands, attrs, is_given=True)
-        result = value_of(call, is_given=True)
-        if self._is_ordinary and does_arithmetic(op) and isinstance(result, Tensor):
-            path().restrict(result.dtype, dtypes.ORDINARY)
+        call = applied(op, operands, attrs)
         if not is_spelled:
+            names = [name for name in pattern.attrs if name not in pattern.fixed_attrs(op)]
+            self._due.append((call, lambda: path().insist(is_canonical(op, terms, attrs, names))))
             path().note(Respelled(call))
+        self._due.append((call, partial(self._has_value, call)))
         return call
+
+    def _has_field(self, field: Field) -> None:
+        with path().deriving():
+            value_of(field, is_given=True)
+
+    def _has_value(self, call: Applied) -> None:
+        is_ordinary = self._is_ordinary and does_arithmetic(call.op)
+        values = [value_of(operand, is_given=True) for operand in call.operands]
+        made = [value for name, value in call.attrs if name.endswith("dtype") and value]
+        for dtype in [*[x.dtype for x in values if isinstance(x, Tensor)], *made]:
+            if is_ordinary:
+                path().restrict(str(dtype), dtypes.ORDINARY)
+        with path().deriving():
+            result = result_of(call, is_given=True)
+        if is_ordinary and isinstance(result, Tensor):
+            path().restrict(result.dtype, dtypes.ORDINARY)
 
     def _attributes(
         self, pattern: CallPattern, op: Op, terms: Sequence[Term]
     ) -> tuple[dict[str, object], bool]:
         """The attributes, and whether they are as the call spells them and not only equivalent."""
+        operands = [term.term_ for term in terms]
         fixed = {name: as_data(value) for name, value in pattern.fixed_attrs(op).items()}
         is_spelled = op.view is None or pattern.other_attrs is not None
         given: dict[str, object] = {} if op.view is not None and is_spelled else dict(fixed)
@@ -326,35 +426,21 @@ class Matcher(Bindings):
             for name in op.attributes
         }
         if op.respell is not None and any(name in fixed for name in pattern.attrs):
+            self._look_at(*operands)
             attrs = respelled(op, terms, attrs)
         seen = {name: as_python(name, value) for name, value in attrs.items()}
         if rest is not None and not self.known(rest):
             self.data(rest, Attributes(dict(seen)))
         if op.view is not None and is_spelled and pattern.attrs:
+            self._look_at(*operands)
             wanted = canonical(op, terms, seen | pattern.fixed_attrs(op))
             seen = canonical(op, terms, seen)
             for name in fixed:
                 insist(same_data(seen[name], wanted[name]))
-        elif not is_spelled:
-            open_names = [name for name in pattern.attrs if name not in fixed]
-            path().insist(is_canonical(op, terms, attrs, open_names))
         for name, part in pattern.attrs.items():
             if not isinstance(part, Exact) and not (self.known(part) and name in given):
                 self.data(part, seen[name])
         return attrs, is_spelled
-
-
-def _rank_in(pattern: TensorPattern, otherwise: int | None) -> int | None:
-    """The rank that a pattern states. To know it early only saves work."""
-    match pattern.constraints.get("ndim"), pattern.constraints.get("shape"):
-        case (Exact(value=int(rank)), _) if rank >= 0:
-            return rank
-        case (Alternatives(options=options), _) if all(isinstance(o, Exact) for o in options):
-            ranks = [o.value for o in options if isinstance(o, Exact)]
-            return path().choose([rank for rank in ranks if isinstance(rank, int) and rank >= 0])
-        case (_, ListPattern(items=items)) if Rest not in map(type, items):
-            return len(items)
-    return otherwise
 
 
 def _sort(op: Op, position: int) -> object:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from pyrsistent import pmap
-
+from ..symbolic.facts import without
 from ..symbolic.logic import (
-    Bool,
     Every,
     Int,
     IsZero,
@@ -18,15 +16,18 @@ from ..symbolic.logic import (
     Substitution,
     Variable,
     both,
-    every,
+    conjuncts,
+    pick,
+    same,
     substitute,
     terms_of,
     variable,
 )
-from ..symbolic.nodes import Binder, free_in, subnodes
+from ..symbolic.nodes import free_in, subnodes
 from ..symbolic.paths import path
+from ..tracing.standins import is_about_types
 from .arrays import Fact
-from .graph import Symbolic, value_of
+from .graph import Symbolic, result_of
 
 
 class Extent(NamedTuple):
@@ -36,23 +37,54 @@ class Extent(NamedTuple):
     length: Int
 
 
+def evaluate_again(*given: Symbolic) -> None:
+    """That these have values says the same as before, but more simply now that more is known."""
+    path().forget_derived()
+    with path().deriving():
+        for term in given:
+            result_of(term, is_given=True)
+
+
 def pinned(left: Symbolic, right: Symbolic) -> tuple[Symbolic, Symbolic]:
     """The two sides, and what is known, without the variables that an equation gives a value."""
-    path().update(memo=pmap())
-    value_of(left, is_given=True)
-    while values := _integer(names := left.free | right.free) or _list(names):
-        state = path().state
-        left, right, facts = substitute((left, right, state.facts), values)
-        notes = tuple([_with_values(note, values) for note in state.notes])
-        path().update(facts=(), notes=notes, memo=pmap())
-        path().assume(both(*facts))
-    entries: dict[Variable, Int] = {}
-    for unknown, value in _equations():
-        is_entry = unknown.args and all(isinstance(arg, int) for arg in unknown.args)
-        if is_entry and unknown.name.startswith("rank:") and unknown.name not in free_in(value):
-            entries.setdefault(unknown, value)
-    lists = {unknown.name: partial(_entry, entries, unknown.name) for unknown in entries}
-    return substitute((left, right), lists)
+    is_stale = True
+    while (values := _pin(left.free | right.free)) or is_stale:
+        if values:
+            left, right = substitute((left, right), values)
+            _put_in(values)
+        else:
+            evaluate_again(left)
+        is_stale = bool(values)
+    return left, right
+
+
+def _pin(names: frozenset[str]) -> Substitution:
+    """An axis is put in terms of a rank, and not the other way round."""
+    for unknown, value in sorted(_equations(), key=lambda pair: not is_axis(pair[0])):
+        if unknown.name in names and unknown.name not in free_in(value):
+            if not unknown.args:
+                return {unknown.name: value}
+            if is_axis(unknown) and not unknown.children:
+                return {unknown.name: partial(_entry, unknown, value)}
+    return _list(names)
+
+
+def is_axis(unknown: Variable) -> bool:
+    return (
+        unknown.name.startswith("rank:")
+        and ("axis" in unknown.name or "axes" in unknown.name)
+        and not unknown.name.startswith("rank:rank:")
+    )
+
+
+def _put_in(values: Substitution) -> None:
+    state = path().state
+    chosen = [fact for fact in state.facts if fact not in state.derived]
+    notes = tuple([_with_values(note, values) for note in state.notes])
+    path().update(facts=(), derived=frozenset(), notes=notes, memo={})
+    path().assume(both(*substitute(tuple(chosen), values)))
+    with path().deriving():
+        path().assume(both(*substitute(state.facts, values)))
 
 
 def _with_values(note: object, values: Substitution) -> object:
@@ -63,28 +95,23 @@ def _with_values(note: object, values: Substitution) -> object:
     )
 
 
-def _entry(entries: Mapping[Variable, Int], name: str, *args: Int) -> Int:
-    return entries.get(variable(name, *args), variable(name, *args))
-
-
-def _integer(names: frozenset[str]) -> Substitution:
-    for unknown, value in _equations():
-        if not unknown.args and unknown.name in names and unknown.name not in free_in(value):
-            return {unknown.name: value}
-    return {}
+def _entry(known: Variable, value: Int, *args: Int) -> Int:
+    return pick(both(*map(same, known.args, args)), value, variable(known.name, *args))
 
 
 def _equations() -> Iterator[tuple[Variable, Int]]:
     for fact in path().state.facts:
-        yield from _solutions(fact) if isinstance(fact, IsZero) else ()
+        if isinstance(fact, IsZero) and not any(
+            isinstance(n, (Pick, Largest)) for n in subnodes(fact)
+        ):
+            yield from _solutions(fact)
 
 
 def _solutions(equation: IsZero) -> Iterator[tuple[Variable, Int]]:
-    """Each variable that it equates to a polynomial."""
-    if not any(isinstance(node, (Pick, Largest)) for node in subnodes(equation)):
-        for term, coefficient in terms_of(equation.value)[1]:
-            if isinstance(term, Variable) and abs(coefficient) == 1:
-                yield term, term - equation.value * coefficient
+    """Each variable that it gives a value."""
+    for term, coefficient in terms_of(equation.value)[1]:
+        if isinstance(term, Variable) and abs(coefficient) == 1:
+            yield term, term - equation.value * coefficient
 
 
 def _list(names: frozenset[str]) -> Substitution:
@@ -95,19 +122,14 @@ def _list(names: frozenset[str]) -> Substitution:
             {n.name for n in notes if isinstance(n, Extent) and n.length == fact.length},
             variable("pinned"),
         )
-        nodes = subnodes(fact.at(position), lambda node: not isinstance(node, Binder))
+        nodes = conjuncts(without(is_about_types, fact.at(position)))
         for equation in [node for node in nodes if isinstance(node, IsZero)]:
             for unknown, value in _solutions(equation):
                 is_whole = unknown.args in ((position,), (fact.length - 1 - position,))
                 is_new = unknown.name in own & names and unknown.name not in free_in(value)
-                if not (is_whole and is_new) or not path().follows(_holds(fact.length, equation)):
-                    continue
-                return {unknown.name: partial(_item, unknown.args[0], value)}
+                if is_whole and is_new:
+                    return {unknown.name: partial(_item, unknown.args[0], value)}
     return {}
-
-
-def _holds(length: Int, equation: IsZero) -> Bool:
-    return every(length, lambda a: substitute(equation, {"pinned": a}))
 
 
 def _item(argument: Int, value: Int, place: Int) -> Int:

@@ -14,8 +14,10 @@ from .elements import (
     Apply,
     Choice,
     Element,
+    Intermediate,
     Kernel,
     Literal,
+    Read,
     Rounded,
     Total,
     apply,
@@ -146,6 +148,8 @@ def definedness(is_claimed: bool, is_own: Callable[[Op], bool]) -> Callable[[Ele
         match element:
             case Literal() if element.text in ("inf", "-inf", "nan") and is_claimed:
                 return FALSE
+            case Intermediate(_, source, index):
+                return Read("bool", f"{source} is defined", index)
             case Choice(_, condition, then, otherwise):
                 return select(condition, defined(then), defined(otherwise))
             case Total(bound=bound, guard=guard, term=term):

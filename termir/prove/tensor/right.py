@@ -25,10 +25,8 @@ from .values import is_scalar, scalar
 
 
 def require_guard(rule: Rule, bound: Mapping[str, object]) -> None:
-    if isinstance(rule.when, Formula):
-        for condition in rule.when.conjuncts():
-            path().insist(formulas.holds(condition, bound))
-    elif rule.when is not None:
+    """One that is a formula is part of the match."""
+    if rule.when is not None and not isinstance(rule.when, Formula):
         insist(_called(rule.when, bound))
 
 

@@ -17,32 +17,33 @@ from termir.ir import Op, TensorType, TypeCheckError, Var, dtypes
 
 from ..errors import Unmodelled
 from ..symbolic import vectors
-from ..symbolic.facts import proves, settled, settled_items
+from ..symbolic.facts import proves, settled_items
 from ..symbolic.logic import (
     Bool,
     Int,
     Ints,
+    Pending,
+    Product,
     Vector,
     at_most,
     both,
-    either,
     equivalent,
     every,
     implies,
     inside,
-    larger,
     less,
     pick,
     same,
     variable,
     vector,
 )
-from ..symbolic.nodes import Node
 from ..symbolic.paths import path
-from ..symbolic.vectors import at, each, from_back, length, mapped
+from ..symbolic.selections import Selection, all_but, left_by, positions
+from ..symbolic.vectors import at, each, length, mapped
+from .broadcasting import broadcast, can_broadcast, stretched, widest, with_one_last_size
 from .elements import Attributes, Bound, Element, Kernel, Rounded, Total, apply
 
-F = TypeVar("F", bound=Callable[..., "Value"])
+F = TypeVar("F", bound=Callable[..., "Value | Pieces"])
 
 
 class Undefined(Exception):
@@ -73,14 +74,16 @@ class Tensor:
         return self[stretched(index, self.shape)]
 
 
-def stretched(index: Ints, shape: Ints) -> Ints:
-    """The index in a tensor of this shape that broadcasting takes to an index of a larger one."""
-    skipped = length(index) - length(shape)
-    return vector(length(shape), lambda a: pick(same(at(shape, a), 1), 0, at(index, a + skipped)))
-
-
 Value: TypeAlias = "Tensor | Element | Int | Vector | tuple[Value, ...]"
 """What a term computes. A Python float is an element of dtype float64."""
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A tuple of tensors, of which it is not known how many there are."""
+
+    length: Int
+    at: Callable[[int], Tensor]
 
 
 def items(values: Ints) -> tuple[Int, ...]:
@@ -89,9 +92,9 @@ def items(values: Ints) -> tuple[Int, ...]:
 
 
 def element_count(shape: Ints) -> Int:
-    """The product of a shape, of which at an unknown rank it is known when it is 0 and when 1."""
+    """The product of a shape. That it is 0, or 1, can be told without multiplying."""
     count = vectors.product(shape)
-    if isinstance(shape, Vector):
+    if isinstance(count, (Pending, Product)):
         are_sizes, is_one = each(partial(at_most, 0), shape), each(partial(same, 1), shape)
         is_positive = each(partial(less, 0), shape)
         laws = both(equivalent(less(0, count), is_positive), equivalent(same(count, 1), is_one))
@@ -102,8 +105,9 @@ def element_count(shape: Ints) -> Int:
 class Result:
     """What a meaning is told of the call whose value it is to give."""
 
-    def __init__(self, call: Node, is_given: bool, ty: tuple[Ints, str] | None) -> None:
-        self._name, self.is_given, self._ty = f"k{call.order}", is_given, ty
+    def __init__(self, name: str, is_given: bool, ty: tuple[Ints, str] | None) -> None:
+        """`name` is for the variables of its totals, and is not that of any inside them."""
+        self._name, self.is_given, self._ty = name, is_given, ty
 
     def tensor(self, element: Callable[[tuple[Int, ...]], Element]) -> Tensor:
         """The tensor of the call's type that has `element(index)` at each index."""
@@ -137,35 +141,18 @@ class Result:
         self.require(same(length(values), count))
         return tuple([at(values, position) for position in range(count)])
 
-    def broadcast(self, shape: Ints, *others: Ints) -> Ints:
+    def broadcast(self, *shapes: Ints) -> Ints:
         """The shape that these broadcast to, as they are required to."""
-        for other in others:
-            shape = shape if other in ((), shape) else self._widened(shape, other)
-        return shape
-
-    def _widened(self, a: Ints, b: Ints) -> Ints:
-        if a == ():
-            return b
-        rank = settled(larger(length(a), length(b)), path().state.facts)
-
-        def agree(distance: Int) -> Bool:
-            m, n = from_back(a, distance), from_back(b, distance)
-            return either(same(m, n), same(m, 1), same(n, 1))
-
-        def size(distance: Int) -> Int:
-            m, n = from_back(a, distance), from_back(b, distance)
-            return m if n == 1 else pick(same(m, 1), n, m)
-
-        self.require(every(rank, agree))
-        for large, small in ((a, b), (b, a)):
-            if rank == length(large) and path().follows(broadcasts_to(small, large)):
-                return large
-        return vectors.padded(rank, size)
+        wide = widest(shapes)
+        if (parts := with_one_last_size(wide)) is not None:
+            return vectors.joined(self.broadcast(*parts[0]), (parts[1],))
+        self.require(can_broadcast(wide))
+        return broadcast(wide)
 
     def axis(self, axis: Int, rank: Int) -> Int:
         """An axis, counted from the front."""
         self.require(at_most(-rank, axis), less(axis, rank))
-        return axis + rank if path().decide(less(axis, 0)) else axis
+        return _plainly(axis + rank if path().decide(less(axis, 0)) else axis, rank)
 
     def axes(self, axes: Int | Ints | None, rank: Int) -> Ints:
         """Distinct axes, counted from the front. None is all of them."""
@@ -176,15 +163,24 @@ class Result:
         self.require(each(lambda a: both(at_most(-rank, a), less(a, rank)), listed))
         if not path().follows(each(lambda a: at_most(0, a), listed)):
             listed = mapped(lambda a: pick(less(a, 0), a + rank, a), listed)
+        if isinstance(listed, tuple):
+            listed = tuple([_plainly(axis, rank) for axis in listed])
         count = length(listed)
         if isinstance(listed, Vector):
-            path().assume(_positions(listed, rank))
+            path().assume(positions(listed, rank))
         self.require(every(count, lambda j: same(vectors.position_of(listed, at(listed, j)), j)))
         if isinstance(listed, Vector) or not isinstance(rank, int):
             path().assume(at_most(count, rank))
-        if isinstance(listed, Vector):
-            path().assume(_all_listed(listed) if count == rank else _counts(listed, rank))
+        if isinstance(listed, Vector) and count == rank:  # so many leave none out
+            path().assume(every(rank, partial(vectors.is_listed, listed)))
         return listed
+
+    def other_axes(self, axes: Int | Ints | None, rank: Int) -> Selection:
+        """Those that some distinct axes leave."""
+        if axes is None:
+            return Selection(0, lambda _: 0, lambda _: False, lambda _: 0)
+        found = left_by(axes, rank) if isinstance(axes, Vector) else None
+        return found or all_but(self.axes(axes, rank), rank)
 
     def total(
         self,
@@ -209,14 +205,15 @@ class Result:
         return Rounded(dtype, Kernel(dtype, op.name, bound, guard, factors, tuple(layout)), ideal)
 
 
-def broadcasts_to(small: Ints, large: Ints) -> Bool:
-    """The condition that one shape broadcasts to another."""
+def _plainly(axis: Int, rank: Int) -> Int:
+    """The last axis is written in one way, however it was found to be the last."""
+    is_last = not is_plain(axis, rank) and path().follows(same(axis, rank - 1))
+    return rank - 1 if is_last else axis
 
-    def is_stretched(distance: Int) -> Bool:
-        size = vectors.last(small, distance)
-        return either(same(size, 1), same(size, vectors.last(large, distance)))
 
-    return both(at_most(length(small), length(large)), every(length(small), is_stretched))
+def is_plain(axis: Int, rank: Int) -> bool:
+    """Whether an axis is a known distance from one end."""
+    return isinstance(axis, int) or isinstance(rank - axis, int)
 
 
 def ranging(name: str, extents: Ints) -> tuple[tuple[Bound, ...], Ints, Bool]:
@@ -230,57 +227,17 @@ def ranging(name: str, extents: Ints) -> tuple[tuple[Bound, ...], Ints, Bool]:
     return bound, index, each(inside, index, extents)
 
 
-def _positions(axes: Vector, rank: Int) -> Bool:
-    """What `position_of` means, for any list of axes."""
-
-    def is_found(axis: Int) -> Bool:
-        position = vectors.position_of(axes, axis)
-        return both(inside(position, axes.length), same(at(axes, position), axis))
-
-    absent = every(rank, lambda a: either(same(vectors.position_of(axes, a), -1), is_found(a)))
-    return both(absent, each(is_found, axes))
-
-
-def _all_listed(axes: Vector) -> Bool:
-    """As many distinct axes as there are leave none out."""
-    return every(axes.length, partial(vectors.is_listed, axes))
-
-
-def _counts(axes: Vector, rank: Int) -> Bool:
-    """The axes that a list of distinct ones lacks are numbered one to one."""
-    others = rank - axes.length
-
-    def is_numbered(axis: Int) -> Bool:
-        number = vectors.unlisted_below(axes, axis)
-        is_kept = both(inside(number, others), same(vectors.unlisted(axes, number), axis))
-        return either(vectors.is_listed(axes, axis), is_kept)
-
-    def is_unlisted(number: Int) -> Bool:
-        axis = vectors.unlisted(axes, number)
-        lacked = same(vectors.position_of(axes, axis), -1)
-        between = both(at_most(number, axis), at_most(axis, number + axes.length))
-        return both(between, lacked, same(vectors.unlisted_below(axes, axis), number))
-
-    def steps(axis: Int) -> Bool:
-        step = vectors.unlisted_below(axes, axis + 1) - vectors.unlisted_below(axes, axis)
-        return implies(inside(axis, rank), same(step, pick(vectors.is_listed(axes, axis), 0, 1)))
-
-    first, last = (vectors.unlisted_below(axes, end) for end in (0, rank))
-    ends = both(same(first, 0), same(last, others), steps(0), steps(rank - 1))
-    return both(every(rank, is_numbered), every(others, is_unlisted), ends)
-
-
 @dataclass(frozen=True)
 class AnyRank:
     """A meaning that takes shapes, indices and lists of any length: see `any_rank`."""
 
-    function: Callable[..., Value]
+    function: Callable[..., Value | Pieces]
     sorts: Mapping[str, object] = field(default_factory=dict)
     """For operands that are no tensors, an annotation such as an attribute would have."""
     canonical: Callable[..., Bool] | None = None
     """Takes the operands and attributes, and says what holds of those that a pattern sees."""
 
-    def __call__(self, out: Result, /, *operands: Value, **attrs: object) -> Value:
+    def __call__(self, out: Result, /, *operands: Value, **attrs: object) -> Value | Pieces:
         return self.function(out, *operands, **attrs)
 
 
@@ -312,11 +269,25 @@ class Elementwise:
         dtype = target if isinstance(target, str) else _result_dtype(op, out, operands, attrs)
         shape = out.broadcast(*[x.shape for x in operands])
 
-        def element(index: Ints) -> Element:
-            args = [x[index] if x.shape == shape else x.broadcast(index) for x in operands]
-            return apply(op, *args, dtype=dtype, attrs=others)
+        return _Mapped(shape, dtype, partial(apply, op, dtype=dtype, attrs=others), operands)
 
-        return Tensor(shape, dtype, element)
+
+class _Mapped(Tensor):
+    """It leaves broadcasting to its operands, so that an index is stretched only once."""
+
+    def __init__(
+        self, shape: Ints, dtype: str, function: Callable[..., Element], operands: Sequence[Tensor]
+    ) -> None:
+        def element(index: Ints) -> Element:
+            return function(
+                *[x[index] if x.shape == shape else x.broadcast(index) for x in operands]
+            )
+
+        super().__init__(shape, dtype, element)
+        self._function, self._operands = function, operands
+
+    def broadcast(self, index: Ints) -> Element:
+        return self._function(*[x.broadcast(index) for x in self._operands])
 
 
 def elementwise(meaning: Callable[..., z3.ExprRef]) -> Elementwise:

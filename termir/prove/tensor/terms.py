@@ -73,11 +73,6 @@ def said(term: Symbolic, what: str, *position: Int, view: View = "declared") -> 
     )
 
 
-def is_about_types(name: str) -> bool:
-    """Whether an unknown tells how a program is written, and nothing of what it computes."""
-    return name.endswith((" declared", " defined")) or name.startswith(("guess.", "kind"))
-
-
 def size_kind(term: Symbolic, count: Int, axis: Int, view: View = "declared") -> Int:
     return larger(said(term, "size", count - 1 - axis, view=view), standins.NOT_KNOWN)
 

@@ -21,6 +21,8 @@ from ..symbolic.facts import Facts, follows, given, is_possible, proves, settled
 from ..symbolic.logic import (
     Bool,
     Int,
+    Integer,
+    Ints,
     IsZero,
     Not,
     NotNegative,
@@ -38,10 +40,12 @@ from ..symbolic.logic import (
     solved,
     substitute,
     variable,
+    vector,
 )
-from ..symbolic.nodes import Node, free_in, replaced, subnodes
+from ..symbolic.nodes import Binder, Node, free_in, replaced, subnodes
 from ..symbolic.paths import path
-from ..symbolic.vectors import each, same_items
+from ..symbolic.solver import Effort
+from ..symbolic.vectors import at, each, same_items
 from .elements import (
     Apply,
     Bound,
@@ -82,7 +86,9 @@ def cases(value: T, facts: Facts) -> Iterator[tuple[Bool, T]]:
         (choice.condition, choice.then),
         (negated(choice.condition), choice.otherwise),
     ):
-        if not proves(negated(condition), facts):
+        if not (proves if path().solver.effort is Effort.THOROUGH else follows)(
+            negated(condition), facts
+        ):
             for rest, plain in cases(replaced(value, {choice: branch}), given(facts, condition)):
                 yield both(condition, rest), plain
 
@@ -157,6 +163,7 @@ def _terms(op: Op, whole: _Term, facts: Facts) -> Iterator[_Term]:
 def _specialised(element: Element, bound: Sequence[Bound], facts: Facts) -> Element:
     """The element with what is known put into its indices, as that an axis is broadcast."""
     changes: dict[Node, object] = {}
+    names = {each_bound.name for each_bound in bound}
     for read in subnodes(element, is_outside):
         if not isinstance(read, Read):
             continue
@@ -166,9 +173,22 @@ def _specialised(element: Element, bound: Sequence[Bound], facts: Facts) -> Elem
                 at_zero = substitute(index, {each_bound.name: lambda *_: 0})
                 index = at_zero if follows(same_items(index, at_zero), facts) else index
         if isinstance(index, tuple):
-            index = tuple([settled(position, facts) for position in index])
-        changes[read] = Read(read.dtype, read.source, index)
+            index = tuple([settled(k, facts) if free_in(k) & names else k for k in index])
+        else:
+            index = _settled_inside(index, names, facts)
+        changes[read] = type(read)(read.dtype, read.source, index)
     return replaced(element, changes)
+
+
+def _settled_inside(index: Vector, names: set[str], facts: Facts) -> Ints:
+    """Only the parts that move with the variables, and are the same on every axis."""
+    item = at(index, axis := variable("any axis"))
+    nodes = subnodes(item, lambda node: axis.name in node.free and not isinstance(node, Binder))
+    fixed = [
+        n for n in nodes if isinstance(n, Integer) and axis.name not in n.free and n.free & names
+    ]
+    item = replaced(item, {node: settled(node, facts) for node in fixed})
+    return vector(index.length, lambda a: substitute(item, {axis.name: a}))
 
 
 def _expanded(op: Op, element: Element, names: set[str]) -> list[tuple[bool, tuple[Element, ...]]]:

@@ -22,6 +22,7 @@ from termir.ir import (
 from ..errors import Unmodelled
 from ..symbolic import logic, vectors
 from ..symbolic.logic import (
+    Condition,
     Int,
     Integer,
     Vector,
@@ -67,6 +68,8 @@ def as_python(name: str, value: object) -> object:
     """An attribute as Python sees it."""
     if isinstance(value, Integer):
         return number(value)
+    if isinstance(value, Condition):
+        return Truth(value)
     if isinstance(value, Vector):
         return sequences.of_integers(value)
     if isinstance(value, tuple):

@@ -30,6 +30,7 @@ from termir.testing.generate.instances import as_module
 
 from ..symbolic.logic import (
     Bool,
+    Condition,
     Int,
     Integer,
     Ints,
@@ -38,6 +39,7 @@ from ..symbolic.logic import (
     Vector,
     at_most,
     both,
+    pick,
     same,
 )
 from ..symbolic.nodes import Binder, subnodes
@@ -121,6 +123,8 @@ class _Instance:
     def data(self, value: object) -> object:
         if isinstance(value, (Integer, Vector)):
             return self.value(value) if isinstance(value, Integer) else self.integers(value)
+        if isinstance(value, Condition):
+            return bool(self.value(pick(value, 1, 0)))
         if isinstance(value, tuple):
             return tuple(map(self.data, value))
         if isinstance(value, Element):

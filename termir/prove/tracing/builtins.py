@@ -11,6 +11,7 @@ from typing import TypeGuard
 from ..symbolic import logic, vectors
 from ..symbolic.logic import Bool, Int, at_most, both, either, every, implies, inside, negated, same
 from ..symbolic.paths import NotUniform, path
+from ..symbolic.selections import are_found
 from . import sequences
 from .filters import row
 from .sequences import Items, Listed, at, completed, fails, kind_of, length, sequence
@@ -124,6 +125,12 @@ model(operator.ne)(partial(_equality, True))
 @model(operator.contains)
 def _contains(container: object, item: object) -> object:
     if isinstance(container, Items) and kind_of(container) is not Iterator:
+        if (
+            (axes := _as_axes(container)) is not None
+            and isinstance(item, Number)
+            and item.kind == 0
+        ):
+            return truth(vectors.is_listed(axes, item.value))
         lacks = every(length(container), lambda a: negated(equal(container.at(a), item)))
         return truth(negated(lacks))
     if isinstance(container, (tuple, list, set, frozenset, dict, range)):
@@ -132,6 +139,17 @@ def _contains(container: object, item: object) -> object:
         if isinstance(item, Name) and all(isinstance(m, str) and m.isalpha() for m in container):
             return item.cases(container.__contains__, is_coarse=True)
     return NotImplemented
+
+
+def _as_axes(values: Items) -> logic.Vector | None:
+    """The list, if a meaning has stated where each of its items is."""
+    some = values.at(logic.variable("item"))
+    if not isinstance(some, Number) or some.kind != 0:
+        return None
+    axes = numbers_in(values)[0]
+    return (
+        axes if isinstance(axes, logic.Vector) and are_found(axes) in path().state.facts else None
+    )
 
 
 def _extremum(is_least: bool, *args: object, **named: object) -> object:

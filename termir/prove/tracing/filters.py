@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from ..symbolic import vectors
 from ..symbolic.facts import given, settled
 from ..symbolic.logic import (
     Bool,
+    Every,
     Int,
+    Ints,
     IsZero,
     Not,
+    NotNegative,
+    Pending,
+    Variable,
+    Vector,
     both,
     conjuncts,
     equivalent,
@@ -23,22 +28,22 @@ from ..symbolic.logic import (
     pick,
     same,
     solved,
+    substitute,
     variable,
     vector,
 )
 from ..symbolic.nodes import free_in
 from ..symbolic.paths import NotUniform, path
+from ..symbolic.selections import (
+    Selection,
+    all_but,
+    is_ascending,
+    lies_below,
+    positions,
+    selection_of,
+)
 from .sequences import Items, Listed, sequence
-from .standins import Number, condition_of
-
-
-class _Selection(NamedTuple):
-    length: Int
-    source: Callable[[Int], Int]
-    """The position that each kept item had."""
-    target: Callable[[Int], Int]
-    """The inverse of that."""
-    laws: Bool
+from .standins import Number, condition_of, is_about_types
 
 
 def row(rows: Items, position: Int) -> tuple[Bool, object]:
@@ -58,10 +63,10 @@ def filtered(rows: Items, kind: type) -> Listed:
 
     if keeps(position) is True:
         return sequence(total, lambda a: row(rows, a)[1], kind, rows.fails)
-    dropped = _dropped(keeps, total)
-    selection = _selection(keeps, total) if dropped is None else _all_but(dropped, total)
-    count, source = selection.length, selection.source
-    laws = both(selection.laws, _found_again(rows, selection))
+    if (selection := _by_a_list(keeps, total)) is None:
+        selection = _by_a_mask(keeps, total)
+        selection = selection._replace(laws=both(selection.laws, _found_again(rows, selection)))
+    count, source, laws = selection.length, selection.at, selection.laws
     kept = sequence(count, lambda a: row(rows, source(a))[1], kind, lambda a: rows.fails(source(a)))
     if not isinstance(kept, Items):
         raise NotUniform
@@ -69,15 +74,47 @@ def filtered(rows: Items, kind: type) -> Listed:
     return kept
 
 
-def _dropped(keeps: Callable[[Int], Bool], total: Int) -> tuple[Int, ...] | None:
-    """The positions that a filter such as `if a != axis` drops, if it does no more."""
+def _by_a_list(keeps: Callable[[Int], Bool], total: Int) -> Selection | None:
+    """What a filter such as `if a != axis` or `if a not in axes` keeps, if it does no more."""
     position = variable(path().name("position"))
     condition = settled(keeps(position), path().state.facts)
+    dropped = _listed(condition, position)
+    dropped = _named(condition, position, total) if dropped is None else dropped
+    if not isinstance(dropped, Vector):
+        return all_but(dropped, total) if dropped else None
+    others = all_but(dropped, total)
+    if not path().solver.proves(lies_below(dropped, total), path().state.facts):
+        return None
+    if selection_of(dropped) is not None:  # whoever reads the result will see through it
+        return others._replace(laws=lies_below(vector(others.length, others.at), total))
+    if not path().follows(is_ascending(dropped)):
+        return None
+    return others._replace(laws=both(others.laws, positions(dropped, total)))
+
+
+def _listed(condition: Bool, position: Variable) -> Ints | None:
+    match condition:
+        case Not(NotNegative(Pending(vectors.position_of, (Vector() as axes, axis)))):
+            return axes if axis is position and position.name not in axes.free else None
+    if not isinstance(condition, Every) or position.name in condition.length.free:
+        return None
+    place = _excluded(condition.body, position)
+    if place is None:
+        return None
+    return vector(condition.length, lambda a: substitute(place, {condition.variable: a}))
+
+
+def _excluded(condition: Bool, position: Variable) -> Int | None:
+    match condition:
+        case Not(IsZero(value)):
+            return solved(value, position.name, 0)
+    return None
+
+
+def _named(condition: Bool, position: Variable, total: Int) -> Ints | None:
     found: list[Int] = []
     for part in conjuncts(condition):
-        if not (isinstance(part, Not) and isinstance(part.condition, IsZero)):
-            return None
-        place = solved(part.condition.value, position.name, 0)
+        place = _excluded(part, position)
         if place is None or not path().follows(
             both(inside(place, total), *[negated(same(place, other)) for other in found])
         ):
@@ -86,7 +123,7 @@ def _dropped(keeps: Callable[[Int], Bool], total: Int) -> tuple[Int, ...] | None
     return tuple(found) or None
 
 
-def _found_again(rows: Items, selection: _Selection) -> Bool:
+def _found_again(rows: Items, selection: Selection) -> Bool:
     """If what is filtered is a range of axes, where the result has each of them."""
     position = variable(path().name("position"))
     is_kept, item = row(rows, position)
@@ -95,36 +132,32 @@ def _found_again(rows: Items, selection: _Selection) -> Bool:
     offset = settled(item.value, given(path().state.facts, is_kept)) - position
     if position.name in free_in(offset):
         return True
-    axes = vector(selection.length, lambda a: selection.source(a) + offset)
+    axes = vector(selection.length, lambda a: selection.at(a) + offset)
 
     def is_found(a: Int) -> Bool:
-        place = pick(row(rows, a)[0], selection.target(a), -1)
+        place = pick(row(rows, a)[0], selection.position(a), -1)
         return same(vectors.position_of(axes, a + offset), place)
 
     return every(rows.length_, is_found)
 
 
-def _all_but(dropped: tuple[Int, ...], total: Int) -> _Selection:
-    source, target = partial(vectors.unlisted, dropped), partial(vectors.unlisted_below, dropped)
-    return _Selection(total - len(dropped), source, target, True)
-
-
-def _selection(keeps: Callable[[Int], Bool], total: Int) -> _Selection:
+def _by_a_mask(keeps: Callable[[Int], Bool], total: Int) -> Selection:
     mask, count = vector(total, lambda a: pick(keeps(a), 1, 0)), path().fresh("rank:kept")
-
-    def was_kept(number: Int) -> Bool:
-        a = vectors.kept_at(mask, number)
-        return both(inside(a, total), keeps(a), same(vectors.kept_below(mask, a), number))
-
-    def is_kept(a: Int) -> Bool:
-        number = vectors.kept_below(mask, a)
-        return implies(
-            keeps(a), both(inside(number, count), same(vectors.kept_at(mask, number), a))
+    source: Callable[[Int], Int] = partial(vectors.kept_at, mask)
+    target: Callable[[Int], Int] = partial(vectors.kept_below, mask)
+    if any(map(is_about_types, free_in(mask))):  # a proof can then leave out what types say
+        source, target = (
+            partial(variable, path().name("kept"), *path().state.positions) for _ in range(2)
         )
 
-    counts = both(inside(count, total + 1), same(count, vectors.kept_below(mask, total)))
+    def was_kept(number: Int) -> Bool:
+        a = source(number)
+        return both(inside(a, total), keeps(a), same(target(a), number))
+
+    def is_kept(a: Int) -> Bool:
+        return implies(keeps(a), both(inside(target(a), count), same(source(target(a)), a)))
+
+    counts = both(inside(count, total + 1), same(count, target(total)))
     has_all = equivalent(same(count, total), every(total, keeps))
     laws = both(counts, has_all, every(count, was_kept), every(total, is_kept))
-    return _Selection(
-        count, partial(vectors.kept_at, mask), partial(vectors.kept_below, mask), laws
-    )
+    return Selection(count, source, keeps, target, laws)

@@ -21,8 +21,10 @@ from ..symbolic.logic import (
     pick,
     same,
 )
-from ..symbolic.paths import NotUniform, path
+from ..symbolic.paths import NotUniform, path, serials_after
+from ..symbolic.selections import selection_of
 from .standins import (
+    NUMBER,
     Number,
     Raised,
     StandIn,
@@ -108,9 +110,21 @@ class Items(StandIn):
         return (list(self) if self._kind is list else tuple(self)) * count
 
     def __getattr__(self, name: str) -> object:
-        if name in ("index", "count"):
+        if name == "count":
             return getattr(tuple(self), name)
         return self.refuse(f"`{name}`")
+
+    def index(self, item: object, *bounds: object) -> object:
+        position = logic.variable(path().name("position"))
+        count, wanted, some = self.taken(), as_number(item), self.at(position)
+        if isinstance(some, Number) and some.kind == NUMBER and wanted is not None and not bounds:
+            items = logic.vector(count, lambda a: logic.substitute(some.value, {position.name: a}))
+            found = selection_of(items) if isinstance(items, logic.Vector) else None
+            if found is not None and kind_of(self) is not Iterator:
+                if not path().decide(found.has(wanted.integer())):
+                    raise Raised
+                return number(found.position(wanted.value))
+        return Unknown() if bounds else tuple(self).index(item)
 
     def _become(self, *parts: Listed) -> None:
         if self._kind is not list:
@@ -230,6 +244,19 @@ def _position(values: Listed, index: object) -> Int:
     return pick(less(position, 0), position + count, position)
 
 
+def place_in(values: Sequence[object], *wanted: object) -> object:
+    """`values.index(item)`, without a case for each answer, if all are numbers."""
+    if len(wanted) != 1 or any(as_number(each) is None for each in (*values, *wanted)):
+        return None
+    hits = [equal(value, *wanted) for value in values]
+    if not path().decide(either(*hits)):
+        raise Raised
+    place: Int = -1
+    for position in reversed(range(len(hits))):
+        place = pick(hits[position], position, place)
+    return number(place)
+
+
 def indexed(values: Listed, index: object) -> object:
     if kind_of(values) is Iterator:
         raise Raised
@@ -299,7 +326,7 @@ def for_each(values: Listed, body: Callable[[object], object], kind: type) -> Li
     known = {*before.facts, *logic.conjuncts(inside(position, count))}
     outcomes = path().explore(run)
     cases = [(both(*[f for f in state.facts if f not in known]), item) for item, state in outcomes]
-    path().update(serial=max([state.serial for _, state in outcomes], default=path().state.serial))
+    path().update(serials=serials_after([path().state, *[state for _, state in outcomes]]))
     merged = _merged(cases)
     raises = either(values.fails(position), negated(either(*[condition for condition, _ in cases])))
     result = Items(

@@ -20,7 +20,7 @@ from ..errors import Unmodelled
 TRACED = "<traced>"
 """The file name of the copies."""
 
-_TRACER = "_tracer_"
+_TRACER, _TESTED = "_tracer_", "_tested_"
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
     **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.MatMult: "matmul"},
@@ -156,6 +156,11 @@ class _Instrumenter(ast.NodeTransformer):
             return ast.Expr(_hook("refuse", ast.Constant(type(node).__name__.lower())))
         for annotation in {"annotation", "returns"} & set(node._fields):
             setattr(node, annotation, ast.Constant(None))
+        match node:
+            case ast.Call(ast.Name("all" | "any") as name, [ast.GeneratorExp() as items], []):
+                items.elt = ast.Call(
+                    ast.Name(_TESTED, ast.Load()), [name, _function(items.elt)], []
+                )
         self.generic_visit(node)
         return _instrumented(node)
 
@@ -168,10 +173,14 @@ def _spliced(items: Sequence[ast.expr], is_list: bool) -> ast.expr:
 def _instrumented(node: ast.AST) -> ast.AST:
     """One node, whose children are done."""
     match node:
+        case ast.Call(ast.Name(name), args) if name == _TESTED:
+            return _hook("tested", *args)
         case ast.Call(function, args, keywords):
             return _hook("call", function, *args, keywords=keywords)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _operation(op, left, right)
+        case ast.BoolOp(ast.Or(), [value, ast.Tuple([]) | ast.Constant(0) as default]):
+            return _hook("otherwise", value, default)
         case ast.UnaryOp(ast.USub(), operand):
             return _hook("operate", ast.Constant("neg"), operand)
         case ast.Compare(left, [op], [right]):
@@ -193,8 +202,17 @@ def _instrumented(node: ast.AST) -> ast.AST:
             return _spliced(items, isinstance(node, ast.List))
         case ast.Set(items) if any(isinstance(item, ast.Starred) for item in items):
             return _hook("members", _spliced(items, is_list=True))
+        case ast.Assign([ast.Tuple(items) | ast.List(items)], value) if ast.Starred in map(
+            type, items
+        ):
+            counts = [
+                ast.Constant(list(map(type, items)).index(ast.Starred)),
+                ast.Constant(len(items)),
+            ]
+            names = [item.value if isinstance(item, ast.Starred) else item for item in items]
+            return ast.Assign([ast.Tuple(names, ast.Store())], _hook("unpacked", value, *counts))
         case ast.ListComp(_, [first, *_]) | ast.GeneratorExp(_, [first, *_]):
-            source, first.iter = first.iter, (name := ast.Name("_source_", ast.Load()))
+            source, first.iter = first.iter, (whole := ast.Name("_source_", ast.Load()))
             is_list = ast.Constant(isinstance(node, ast.ListComp))
-            return _hook("comprehend", _function(node, name), source, is_list)
+            return _hook("comprehend", _function(node, whole), source, is_list)
     return node

@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import combinations
 from types import NoneType
 from typing import NoReturn
 
@@ -16,11 +17,29 @@ from termir.ir import SizeExpr, SizeOp, SizeVar
 
 from ..errors import Unmodelled
 from ..symbolic import logic
-from ..symbolic.logic import Bool, Int, at_most, both, either, less, negated, pick, same
+from ..symbolic.facts import settled
+from ..symbolic.logic import (
+    Bool,
+    Int,
+    at_most,
+    both,
+    either,
+    inside,
+    less,
+    negated,
+    pick,
+    same,
+    variable,
+)
 from ..symbolic.paths import path
 
 NUMBER, NOT_KNOWN = 0, -1
 """What a type may say of a size. A positive `Number.kind` tells symbolic sizes apart."""
+
+
+def is_about_types(name: str) -> bool:
+    """Whether an unknown tells how a program is written, and nothing of what it computes."""
+    return name.endswith((" declared", " defined")) or name.startswith(("guess.", "kind"))
 
 
 class Raised(Exception):
@@ -237,7 +256,7 @@ def arithmetic(operation: Callable[[Int, Int], Int], a: object, b: object) -> ob
         raise Raised
     is_axis = operation is operator.mod and not isinstance(y, int)
     if is_axis and path().follows(both(at_most(-y, x), less(x, y))):
-        value = x if path().follows(at_most(0, x)) else pick(less(x, 0), x + y, x)
+        value = settled(pick(less(x, 0), x + y, x), path().state.facts)
     else:
         value = operation(x, y)
     if m.kind == n.kind == NUMBER:
@@ -319,10 +338,31 @@ class Name(StandIn):
     def __iter__(self) -> Iterator[str]:
         return iter(str(self.cases(str)))
 
+    def index(self, letter: object, *bounds: object) -> object:
+        if bounds or not isinstance(letter, str):
+            return Unknown()
+        if letter in (places := places_in(self.name)):
+            return number(places[letter])
+        return self.cases(lambda option: option.index(letter))
+
     def __getattr__(self, name: str) -> object:
         if not hasattr(str, name):
             raise Missing
         return partial(getattr(str, name), self)
+
+
+def places_in(name: str) -> dict[str, Int]:
+    """Where each letter is, in a name that is some order of known letters, as a layout is."""
+    first, *others = path().options(name)
+    letters = sorted(set(first))
+    if len(letters) < len(first) or any(sorted(option) != letters for option in others):
+        return {}
+    if not others:
+        return {letter: first.index(letter) for letter in letters}
+    places: dict[str, Int] = {c: variable(f"{c} in {path().leader(name)}") for c in letters}
+    are_apart = [negated(same(a, b)) for a, b in combinations(places.values(), 2)]
+    path().assume(both(*are_apart, *[inside(place, len(letters)) for place in places.values()]))
+    return places
 
 
 def name(unknown: str, is_open: bool = False) -> str | Name:

@@ -22,17 +22,19 @@ import numpy as np
 
 from ..errors import OutOfBudget, Unmodelled
 from ..symbolic.joining import joined
+from ..symbolic.logic import at_most
 from ..symbolic.paths import NotUniform, path
 from . import sequences
 from .filters import filtered
 from .sequences import Items, is_listed
 from .source import TRACED, traced
-from .standins import Name, Raised, StandIn, Truth, Unknown
+from .standins import NUMBER, Name, Number, Raised, StandIn, Truth, Unknown
 
 F = TypeVar("F", bound=Callable[..., object])
 
 _MODELS: defaultdict[object, list[Callable[..., object]]] = defaultdict(list)
 _CONTAINERS = tuple, list, set, frozenset, dict
+_HOLDERS = *_CONTAINERS, slice, partial, MethodType, BuiltinMethodType
 _MUTABLE = list, set, dict, np.ndarray
 _TRANSPARENT = {
     *(abs, all, any, bool, dict, divmod, enumerate, filter, frozenset, getattr, hasattr, iter),
@@ -69,7 +71,7 @@ def parts(value: object) -> Iterator[object]:
     queue, seen = [value], set[int]()
     for part in queue:
         yield part
-        if id(part) not in seen:
+        if isinstance(part, _HOLDERS) and id(part) not in seen:
             seen.add(id(part))
             if isinstance(part, _CONTAINERS):
                 queue += [*part, *part.values()] if isinstance(part, dict) else part
@@ -85,8 +87,12 @@ def _is_traced(function: object) -> bool:
     return isinstance(function, FunctionType) and function.__code__.co_filename == TRACED
 
 
+def _is_iterator(value: object) -> bool:
+    return hasattr(type(value), "__next__")
+
+
 def _may_hold_stand_in(part: object) -> bool:
-    return isinstance(part, (StandIn, Iterator)) or _is_traced(part)
+    return isinstance(part, StandIn) or _is_iterator(part) or _is_traced(part)
 
 
 def call(function: object, /, *args: object, **named: object) -> object:
@@ -101,7 +107,7 @@ def call(function: object, /, *args: object, **named: object) -> object:
     owner = getattr(function, "__self__", None)
     if _is_traced(function) or isinstance(owner, StandIn):
         return function(*args, **named)
-    found = [part for part in parts((function, args, named)) if _may_hold_stand_in(part)]
+    found = [part for part in parts((function, *args, *named.values())) if _may_hold_stand_in(part)]
     if not found:
         return _natively(function, args, named)
     instance = (
@@ -116,6 +122,10 @@ def call(function: object, /, *args: object, **named: object) -> object:
     is_pure = (
         function in _OPERATORS or not _can_change((function, *args), named) or _is_lookup(function)
     )
+    if isinstance(owner, (tuple, list)) and getattr(function, "__name__", "") == "index":
+        place = sequences.place_in(owner, *args)
+        if place is not None:
+            return place
     if is_pure and len(found) == sum(isinstance(arg, Name) for arg in args):
         return _by_cases(function, list(args), named)
     if (
@@ -152,7 +162,8 @@ def _is_lookup(function: object) -> bool:
 def _can_change(args: Sequence[object], named: Mapping[str, object]) -> bool:
     """Whether a function could have an effect through these arguments."""
     return any(
-        isinstance(part, (*_MUTABLE, Iterator))
+        isinstance(part, _MUTABLE)
+        or _is_iterator(part)
         or _is_traced(part)
         or (isinstance(part, Items) and sequences.kind_of(part) is not tuple)
         for part in parts((*args, *named.values()))
@@ -214,7 +225,15 @@ def _followed(
             return Unknown()
         return bool(result) if isinstance(result, Truth) else result
 
-    return run() if _can_change(args, named) else joined(function.__code__, run_purely, _answer)
+    return (
+        run()
+        if _can_change(args, named)
+        else joined(function.__code__, run_purely, _answer, _ABSORBED)
+    )
+
+
+_ABSORBED: Mapping[Hashable, Hashable] = {"True": Unknown}
+"""A test such as `is_small(w) or ctx.uses(w) == 1` is one case."""
 
 
 def _answer(result: object) -> Hashable | None:
@@ -238,7 +257,11 @@ def _transparently(
 
 # The other functions that traced code calls
 
-bounds, members = slice, partial(call, set)
+members = partial(call, set)
+
+
+def bounds(*parts: object) -> object:
+    return Unknown() if any(isinstance(part, Unknown) for part in parts) else slice(*parts)
 
 
 def operate(name: str, *operands: object) -> object:
@@ -255,6 +278,20 @@ def chained(
             return False
         result = link(left, left := other())
     return result
+
+
+def otherwise(value: object, default: object) -> object:
+    """`shape or ()` and `n or 0`. It takes no case of its own that the value is the default."""
+    is_tuple = isinstance(value, Items) and sequences.kind_of(value) is type(default)
+    is_int = isinstance(value, Number) and value.kind == NUMBER and type(default) is int
+    return value if is_tuple or is_int or value else default
+
+
+def tested(quantifier: object, test: FunctionType) -> object:
+    """An item under `all` or `any`. However many ways it has to be true, they are one case."""
+    if quantifier not in (all, any) or path().state.positions or _can_change(_cells(test), {}):
+        return test()
+    return joined(test.__code__, lambda: bool(test()), _answer, {})
 
 
 def formatted(text: Callable[[], str], *values: object) -> object:
@@ -277,6 +314,17 @@ def spliced(is_list: bool, *lists: Sequence[object]) -> object:
     return kind(itertools.chain(*lists))
 
 
+def unpacked(values: Iterable[object], star: int, count: int) -> list[object]:
+    """The values for `count` targets, as in `a, *b, c = values`."""
+    whole = sequences.completed(values, list) if isinstance(values, Items) else list(values)
+    total, after = sequences.length(whole), count - star - 1
+    if not path().decide(at_most(count - 1, total)):
+        raise Raised
+    middle = sequences.sequence(total - count + 1, lambda a: sequences.at(whole, a + star), list)
+    found = [sequences.at(whole, a) for a in (*range(star), *[total + a for a in range(-after, 0)])]
+    return [*found[:star], middle, *found[star:]]
+
+
 def comprehend(body: Callable[[object], Sequence[object]], source: object, is_list: bool) -> object:
     """A list comprehension or a generator expression, of which `body` takes the first source."""
 
@@ -287,7 +335,7 @@ def comprehend(body: Callable[[object], Sequence[object]], source: object, is_li
         return (True, made[0]) if made else (False, sequences.ANYTHING)
 
     if isinstance(source, Unknown):
-        return _unknown([cell.cell_contents for cell in getattr(body, "__closure__", ())], {})
+        return _unknown(_cells(body), {})
     if isinstance(source, Items):
         try:
             rows = uniformly(source, only, kind := list if is_list else Iterator, body)
@@ -325,12 +373,17 @@ def _contents(values: Sequence[object]) -> list[int]:
         if isinstance(part, Items):
             queue += [] if id(part) in found else vars(part).values()
         if _is_traced(part) and id(part) not in found:
-            cells = getattr(part, "__closure__", None) or ()
-            for cell in cells:
-                with suppress(ValueError):  # a variable that has no value yet
-                    queue.append(cell.cell_contents)
+            queue += _cells(part)
         found[id(part)] = part
     return identities
+
+
+def _cells(function: object) -> list[object]:
+    found = []
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            found.append(cell.cell_contents)
+    return found
 
 
 def raises() -> NoReturn:

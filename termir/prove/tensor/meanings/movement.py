@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 
 from termir import ops
 
 from ...symbolic import vectors
-from ...symbolic.facts import settled_items
+from ...symbolic.facts import by_name, settled, settled_items, whichever
 from ...symbolic.logic import (
     Bool,
     Int,
@@ -21,49 +20,47 @@ from ...symbolic.logic import (
     every,
     larger,
     less,
+    negated,
     pick,
     same,
     smaller,
     vector,
 )
+from ...symbolic.nodes import free_in
 from ...symbolic.paths import path
 from ...symbolic.quantifiers import is_about_pairs
-from ...symbolic.vectors import at, each, from_back, is_listed, length, product, same_items, updated
+from ...symbolic.selections import Selection, all_but, is_ascending
+from ...symbolic.vectors import at, each, from_back, length, product, same_items, updated
+from ..broadcasting import broadcasts_to
 from ..elements import Element, choose
-from ..tensors import Result, Tensor, Value, any_rank, broadcasts_to, items
+from ..tensors import Pieces, Result, Tensor, any_rank
 from .reshapes import flatten, reshaped
 
 
-def is_ascending(axes: Int | Ints | None) -> Bool:
+def is_axis_set(axes: Int | Ints | None) -> Bool:
     """Whether these are axes as patterns see a set of them."""
-    if not isinstance(axes, (tuple, Vector)):
-        return False
-    rises = every(length(axes) - 1, lambda j: less(at(axes, j), at(axes, j + 1)))
-    return both(_from_front(axes), rises)
+    return isinstance(axes, (tuple, Vector)) and both(_from_front(axes), is_ascending(axes))
 
 
 def _from_front(axes: Ints | None) -> Bool:
     return axes is not None and each(lambda axis: at_most(0, axis), axes)
 
 
-def without(values: Ints, axes: Ints) -> Ints:
-    """The items at the positions that are not listed."""
-    return vectors.mapped(
-        partial(at, values), _places(length(values) - length(axes), vectors.unlisted, axes)
-    )
+def picked(values: Ints, kept: Selection) -> Ints:
+    """The items on some axes."""
+    return vectors.mapped(partial(at, values), _places(kept, kept.length, kept.at))
 
 
-def _places(count: Int, place: Callable[[Ints, Int], Int], axes: Ints) -> Ints:
-    places = vector(count, partial(place, axes))
+def spread(values: Ints, kept: Selection, rank: Int, new: Int) -> Ints:
+    """The items on some axes, and `new` on the others."""
+    places = _places(kept, rank, kept.position)
+    return vector(rank, lambda a: pick(kept.has(a), at(values, at(places, a)), new))
+
+
+def _places(kept: Selection, count: Int, place: Callable[[Int], Int]) -> Ints:
+    path().assume(kept.laws)
+    places = vector(count, place)
     return settled_items(places, path().state.facts) if isinstance(places, Vector) else places
-
-
-def spread(values: Ints, axes: Ints, new: Callable[[Int], Int]) -> Ints:
-    """The items at the positions that are not listed, and `new(position)` at those that are."""
-    places = _places(length(values) + length(axes), vectors.unlisted_below, axes)
-    return vector(
-        length(places), lambda a: pick(is_listed(axes, a), new(a), at(values, at(places, a)))
-    )
 
 
 def _renumbered(x: Tensor, shape: Ints, source: Callable[[Ints], Ints]) -> Tensor:
@@ -72,34 +69,47 @@ def _renumbered(x: Tensor, shape: Ints, source: Callable[[Ints], Ints]) -> Tenso
     return Tensor(shape, x.dtype, lambda index: x[source(index)], x.base or x)
 
 
-@any_rank(ops.expand_dims, canonical=lambda x, axis: is_ascending(axis))
+@any_rank(ops.expand_dims, canonical=lambda x, axis: is_axis_set(axis))
 def expand_dims(out: Result, x: Tensor, *, axis: Int | Ints) -> Tensor:
-    axes = out.axes(axis, x.rank + (length(axis) if isinstance(axis, (tuple, Vector)) else 1))
-    return _renumbered(x, spread(x.shape, axes, lambda _: 1), lambda index: without(index, axes))
+    rank = x.rank + (length(axis) if isinstance(axis, (tuple, Vector)) else 1)
+    kept = out.other_axes(axis, rank)
+    return _renumbered(x, spread(x.shape, kept, rank, 1), lambda index: picked(index, kept))
 
 
 def _are_ones(x: Tensor, axes: Ints) -> Bool:
+    if isinstance(axes, Vector):
+        return _are_ones_but(x, all_but(axes, x.rank))
     return each(lambda axis: same(at(x.shape, axis), 1), axes)
+
+
+def _are_ones_but(x: Tensor, kept: Selection) -> Bool:
+    return every(x.rank, lambda a: either(kept.has(a), same(at(x.shape, a), 1)))
 
 
 @any_rank(
     ops.squeeze,
-    canonical=lambda x, axis: axis is not None and both(is_ascending(axis), _are_ones(x, axis)),
+    canonical=lambda x, axis: axis is not None and both(is_axis_set(axis), _are_ones(x, axis)),
 )
 def _(out: Result, x: Tensor, *, axis: Int | Ints | None) -> Tensor:
-    axes = out.axes(axis, x.rank)
-    if not path().decide(_are_ones(x, axes)):
+    kept = out.other_axes(axis, x.rank)
+    axes = out.axes(axis, x.rank) if isinstance(x.rank - kept.length, int) else None
+    are_ones = _are_ones_but(x, kept) if axes is None else _are_ones(x, axes)
+    if not path().solver.follows_linearly(are_ones, path().state.facts) and not path().decide(
+        are_ones
+    ):
         if axis is not None:
             out.may_fail()  # an axis that is not 1 stays if its size is a number, and fails if not
-        if isinstance(axes, Vector):
-            return _without_ones(x, axes)
-        axes = tuple([a for a in axes if path().decide(same(at(x.shape, a), 1))])
-    return _renumbered(x, without(x.shape, axes), lambda index: spread(index, axes, lambda _: 0))
+        if not isinstance(axes, tuple):
+            return _without_ones(x, kept)
+        kept = all_but(tuple([a for a in axes if path().decide(same(at(x.shape, a), 1))]), x.rank)
+    return _renumbered(x, picked(x.shape, kept), lambda index: spread(index, kept, x.rank, 0))
 
 
-def _without_ones(x: Tensor, axes: Ints) -> Tensor:
-    """A reshape that drops those of the axes that have size 1, whichever they are."""
-    mask = vector(x.rank, lambda a: pick(both(is_listed(axes, a), same(at(x.shape, a), 1)), 0, 1))
+def _without_ones(x: Tensor, kept: Selection) -> Tensor:
+    """A reshape that drops those of the other axes that have size 1, whichever they are."""
+    mask = vector(
+        x.rank, lambda a: pick(either(kept.has(a), negated(same(at(x.shape, a), 1))), 1, 0)
+    )
     rank = vectors.kept_below(mask, x.rank)
     shape = vector(rank, lambda a: at(x.shape, vectors.kept_at(mask, a)))
     path().assume(
@@ -128,10 +138,18 @@ def _(out: Result, x: Tensor, *, axes: Ints | None) -> Tensor:
         path().assume(same(product(x.shape), product(shape)))
         return reshaped(x, shape)
 
-    def place(axis: Int) -> Int:
-        return rank - 1 - axis if axes is None else vectors.position_of(order, axis)
+    is_own_inverse = isinstance(order, Vector) and path().follows(
+        every(order.length, lambda a: same(at(order, at(order, a)), a))
+    )
+    path().assume(isinstance(order, tuple) or same(product(x.shape), product(shape)))
 
-    return Tensor(shape, x.dtype, lambda i: x[vector(length(order), lambda a: at(i, place(a)))])
+    def source(index: Ints, axis: Int) -> Int:
+        position = at(index, (at if is_own_inverse else vectors.position_of)(order, axis))
+        if isinstance(order, Vector) or not isinstance(axis, int):
+            return position
+        return whichever(position, free_in(order), path().state.facts)
+
+    return Tensor(shape, x.dtype, lambda index: x[vector(length(order), partial(source, index))])
 
 
 @any_rank(ops.broadcast_to)
@@ -159,7 +177,7 @@ def _(out: Result, x: Tensor, *, axis: Int) -> Tensor:
 
 @any_rank(ops.repeat)
 def _(out: Result, x: Tensor, *, repeats: Int, axis: Int | None) -> Tensor:
-    out.require(at_most(0, repeats))
+    out.require(at_most(0, repeats := settled(repeats, path().state.facts)))
     x, along = (flatten(out, x), 0) if axis is None else (x, out.axis(axis, x.rank))
     return moved(x, along, at(x.shape, along) * repeats, lambda position: position // repeats)
 
@@ -167,7 +185,7 @@ def _(out: Result, x: Tensor, *, repeats: Int, axis: Int | None) -> Tensor:
 @any_rank(ops.tile, canonical=lambda x, repeats: at_most(x.rank, length(repeats)))
 def _(out: Result, x: Tensor, *, repeats: Ints) -> Tensor:
     out.require(each(lambda count: at_most(0, count), repeats))
-    rank = larger(x.rank, length(repeats))
+    rank = settled(larger(x.rank, length(repeats)), path().state.facts)
 
     def size(a: Int) -> Int:
         count, old = from_back(repeats, rank - 1 - a), from_back(x.shape, rank - 1 - a)
@@ -175,7 +193,7 @@ def _(out: Result, x: Tensor, *, repeats: Ints) -> Tensor:
 
     def source(index: Ints, a: Int) -> Int:
         position, old = at(index, a + rank - x.rank), at(x.shape, a)
-        return pick(less(position, old), position, position % old)
+        return pick(less(position, old), position, pick(same(old, 1), 0, position % old))
 
     return Tensor(vector(rank, size), x.dtype, lambda i: x[vector(x.rank, lambda a: source(i, a))])
 
@@ -213,18 +231,22 @@ def _(out: Result, parts: Sequence[Tensor], *, axis: Int) -> Tensor:
 
 
 @any_rank(ops.split)
-def _(out: Result, x: Tensor, *, indices_or_sections: Int | Ints, axis: Int) -> Value:
+def _(out: Result, x: Tensor, *, indices_or_sections: Int | Ints, axis: Int) -> Tensor | Pieces:
     along = out.axis(axis, x.rank)
-    size = at(x.shape, along)
-    if isinstance(indices_or_sections, (tuple, Vector)):
-        cuts = [smaller(larger(cut, 0), size) for cut in items(indices_or_sections)]
+    size, cuts = at(x.shape, along), indices_or_sections
+    if isinstance(cuts, (tuple, Vector)):
+        count = length(cuts) + 1
+        starts = vectors.mapped(lambda cut: smaller(larger(cut, 0), size), cuts)
     else:
-        out.require(less(0, indices_or_sections))
-        count = path().fix(indices_or_sections)
-        cuts = [(size + count - 1) // count * number for number in range(1, count)]
-        out.require(*[at_most(cut, size) for cut in cuts[-1:]])
+        out.require(less(0, count := cuts))
+        width = (size + count - 1) // count
+        starts = vector(count - 1, lambda number: width * (number + 1))
+        out.require(at_most(0, width), at_most(width * (count - 1), size))
 
-    def piece(start: Int, stop: Int) -> Tensor:
-        return moved(x, along, larger(stop - start, 0), lambda position: position + start)
+    def piece(number: int) -> Tensor:
+        start = at(starts, number - 1) if number else 0
+        stop = pick(less(number + 1, count), at(starts, number), size)
+        width = by_name(larger(stop - start, 0), path().state.facts)
+        return moved(x, along, width, lambda position: position + start)
 
-    return tuple([piece(*ends) for ends in pairwise([0, *cuts, size])]) if cuts else x
+    return Pieces(count, piece) if path().decide(less(1, count)) else x

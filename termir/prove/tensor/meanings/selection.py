@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from termir import ops
 from termir.ir import TensorType, dtypes
 
 from ...errors import Unmodelled
 from ...symbolic import vectors
+from ...symbolic.facts import by_name, settled
 from ...symbolic.logic import (
     Bool,
+    Condition,
     Int,
     Ints,
-    Pending,
+    Vector,
     at_most,
     both,
     either,
@@ -45,7 +47,7 @@ from ..elements import (
     source_number,
     stored,
 )
-from ..tensors import Result, Tensor, any_rank, ranging
+from ..tensors import Result, Tensor, any_rank, is_plain, ranging
 
 _LARGEST_SIZE = 2**62
 _INTS = tuple[int, ...]
@@ -59,7 +61,14 @@ def _wrapped(position: Int, size: Int) -> Int:
     return pick(less(position, 0), position + size, position)
 
 
-@any_rank(ops.strided_slice, axes=_INTS, begin=_INTS, end=_INTS, strides=_INTS)
+def _simpler(first: Int, step: Int, count: Int) -> tuple[Int, Int, Int]:
+    facts = path().state.facts
+    return settled((first, step, by_name(count, facts)), facts)
+
+
+@any_rank(
+    ops.strided_slice, axes=_INTS, begin=_INTS, end=_INTS, strides=_INTS, assume_inbound=Condition
+)
 def strided_slice(
     out: Result,
     x: Tensor,
@@ -68,7 +77,7 @@ def strided_slice(
     end: Ints,
     strides: Ints | None = None,
     *,
-    assume_inbound: bool,
+    assume_inbound: Bool,
 ) -> Tensor:
     steps = vectors.mapped(lambda _: 1, axes) if strides is None else strides
     out.require(*[same(length(bounds), length(axes)) for bounds in (begin, end, steps)])
@@ -86,26 +95,34 @@ def strided_slice(
         if is_clamped:
             low = pick(backward, -1, 0)
             first, last = (_clamped(position, low, size + low) for position in (first, last))
-        span, pace = (
-            larger(pick(backward, first - last, last - first), 0),
-            pick(backward, -step, step),
-        )
+        span, pace = pick(backward, first - last, last - first), pick(backward, -step, step)
+        if isinstance(pace, int):
+            return first, step, larger(quotient(span + pace - 1, pace), 0)
+        span = larger(span, 0)
         return first, step, pick(same(pace, 1), span, quotient(span + pace - 1, pace))
 
     def keeps_promise(j: Int) -> Bool:
         size = at(x.shape, at(cut, j))
         return same(window(j, size)[2], window(j, size, is_clamped=False)[2])
 
+    known = None
+    if isinstance(cut, tuple) and all(is_plain(axis, x.rank) for axis in cut):
+        known = list(zip(*[_simpler(*window(j, at(x.shape, a))) for j, a in enumerate(cut)]))
+        known = known or [()] * 3
+
+    def window_on(a: Int) -> Sequence[Int]:
+        j = position_of(cut, a)
+        return window(j, at(x.shape, a)) if known is None else [at(part, j) for part in known]
+
     def size(a: Int) -> Int:
-        old = at(x.shape, a)
-        return pick(is_listed(cut, a), window(position_of(cut, a), old)[2], old)
+        return pick(is_listed(cut, a), window_on(a)[2], at(x.shape, a))
 
     def source(index: Ints, a: Int) -> Int:
-        first, step, _ = window(position_of(cut, a), at(x.shape, a))
+        first, step, _ = window_on(a)
         offset = pick(same(step, 1), at(index, a), step * at(index, a))
         return pick(is_listed(cut, a), first + offset, at(index, a))
 
-    out.require(not assume_inbound or every(length(cut), keeps_promise))
+    out.require(implies(assume_inbound, every(length(cut), keeps_promise)))
     shape = vector(x.rank, size)
     return Tensor(shape, x.dtype, lambda index: x[vector(x.rank, lambda a: source(index, a))])
 
@@ -131,18 +148,20 @@ def as_integer(element: Element) -> Int:
 
 
 def _is_in_int64(dtype: str) -> bool:
-    return dtypes.is_integer(dtype) and dtype != "uint64"
+    return dtype == "bool" or (dtypes.is_integer(dtype) and dtype != "uint64")
 
 
 def at_every_index(shape: Ints, holds: Callable[[Ints], Bool], index: tuple[Int, ...] = ()) -> Bool:
-    """Of a shape whose rank is known."""
-    if len(index) == length(shape):
+    """At an unknown rank it is said of one index, which is any, and the same for all conditions.
+
+    So that may be assumed or required, but its negation may not be assumed.
+    """
+    if isinstance(shape, Vector):
+        _, some, is_inside = ranging(f"any of {shape.length.order}", shape)
+        return implies(is_inside, holds(some))
+    if len(index) == len(shape):
         return holds(index)
-    return every(at(shape, len(index)), lambda i: at_every_index(shape, holds, (*index, i)))
-
-
-def _all_lie_in(positions: Ints, shape: Ints, size: Int) -> Int:
-    return Pending(_all_lie_in, (positions, shape, size))
+    return every(shape[len(index)], lambda i: at_every_index(shape, holds, (*index, i)))
 
 
 @any_rank(ops.take, indices=TensorType | int)
@@ -157,18 +176,13 @@ def _(out: Result, x: Tensor, indices: Tensor | Int, *, axis: Int | None, mode: 
     size, after = at(x.shape, along), along + places.rank
     if mode == "nan":
         out.require_dtype(x.dtype, dtypes.is_float)
-    if isinstance(places.rank, int):
 
-        def is_valid(index: Ints) -> Bool:
-            k = as_integer(places[index])
-            return inside(k + size, 2 * size) if mode == "fast" else less(0, size)
+    def is_valid(index: Ints) -> Bool:
+        return (
+            inside(as_integer(places[index]) + size, 2 * size) if mode == "fast" else less(0, size)
+        )
 
-        are_valid = at_every_index(places.shape, is_valid)
-    elif mode == "fast":
-        some = as_integer(places[ranging("any", places.shape)[1]])
-        are_valid = same(_all_lie_in((some,), places.shape, size), 1)
-    else:
-        are_valid = either(less(0, size), negated(each(lambda n: less(0, n), places.shape)))
+    are_valid = at_every_index(places.shape, is_valid)
     shape = joined(joined(part(x.shape, 0, along), places.shape), part(x.shape, along + 1, x.rank))
     out.require(implies(each(lambda n: less(0, n), part(x.shape, 0, along)), are_valid))
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from termir import ops
 from termir.ir import Op, dtypes
 
 from ...errors import Unmodelled
 from ...symbolic import vectors
-from ...symbolic.logic import Int, Ints, Vector, at_most, pick, same, vector
+from ...symbolic.logic import Bool, Int, Ints, at_most, both, pick, same, vector
 from ...symbolic.paths import path
-from ...symbolic.vectors import at, is_listed, joined, last, part
+from ...symbolic.selections import all_but
+from ...symbolic.vectors import at, joined, last, part
+from ..broadcasting import stretched
 from ..elements import Element, Kernel, Rounded, apply, converted, counted
-from ..tensors import Result, Tensor, any_rank, element_count, items, stretched
-from .movement import is_ascending, spread, without
+from ..tensors import Result, Tensor, any_rank, element_count, items
+from .movement import is_axis_set, picked, spread
 
 
 def averaged(total: Element, count: Element, name: str) -> Element:
@@ -28,41 +31,84 @@ def averaged(total: Element, count: Element, name: str) -> Element:
     return Rounded(total.dtype, computed, apply(ops.divide, total.ideal, count))
 
 
-def _reduction(
-    op: Op | None, out: Result, x: Tensor, *, axis: Int | Ints | None, keepdims: bool
-) -> Tensor:
-    """The total by an operator, or for None the mean."""
-    axes = out.axes(axis, x.rank)
-    if isinstance(x.rank, int):
-        axes = tuple(sorted(map(path().fix, items(axes))))
-    if op is None:
-        path().test(x.dtype, dtypes.is_float)
-    kept = vector(x.rank, lambda a: pick(is_listed(axes, a), 1, at(x.shape, a)))
-    if isinstance(axes, Vector):
-        extents = vector(x.rank, lambda a: pick(is_listed(axes, a), at(x.shape, a), 1))
-    else:
-        extents = vectors.mapped(lambda a: at(x.shape, a), axes)
-    count = element_count(extents) if op is None else 0
-    marks = vector(x.rank, lambda a: pick(is_listed(axes, a), 1, 0))
+class _Reduction(NamedTuple):
+    """A total of `x` by `op`, or for None its mean, over any number of axes."""
 
-    def element(index: Ints) -> Element:
-        outer = index if keepdims else spread(index, axes, lambda _: 0)
+    op: Op | None
+    x: Tensor
+    is_kept: Callable[[Int], Bool]
+    start: Callable[[Ints], Ints]
+    """From an index in the result to that of its first term."""
+    axis_of: Callable[[Int], Int]
+    """The axis that each kept one has become."""
+
+    @property
+    def extents(self) -> Ints:
+        return vector(self.x.rank, lambda a: pick(self.is_kept(a), 1, at(self.x.shape, a)))
+
+    def then(self, outer: _Reduction) -> _Reduction:
+        """One reduction over the axes of both."""
+        return self._replace(
+            is_kept=lambda a: both(self.is_kept(a), outer.is_kept(self.axis_of(a))),
+            start=lambda index: self.start(outer.start(index)),
+            axis_of=lambda a: outer.axis_of(self.axis_of(a)),
+        )
+
+    def element(self, out: Result, axes: tuple[Int, ...] | None, index: Ints) -> Element:
+        """With `axes`, if it is known how many they are, each has a variable of its own."""
+        op, x, first = self.op, self.x, self.start(index)
+        extents = self.extents if axes is None else vectors.mapped(partial(at, x.shape), axes)
 
         def terms(inner: Ints) -> list[Element]:
             def position(a: Int) -> Int:
-                own = a if isinstance(axes, Vector) else vectors.position_of(axes, a)
-                return pick(is_listed(axes, a), at(inner, own), at(outer, a))
+                own = a if axes is None else vectors.position_of(axes, a)
+                return pick(self.is_kept(a), at(first, a), at(inner, own))
 
             return [x[vector(x.rank, position)]]
 
-        has_order = op not in (ops.maximum, ops.minimum)
-        layout = [x.shape, marks, outer] if has_order else None
+        marks = vector(x.rank, lambda a: pick(self.is_kept(a), 0, 1))
+        layout = None if op in (ops.maximum, ops.minimum) else [x.shape, marks, first]
         total = out.total(op or ops.add, x.dtype, extents, terms, layout)
-        if op is not None:
-            return total
-        return averaged(total, counted(x.dtype, count), "mean")
+        return total if op else averaged(total, counted(x.dtype, element_count(extents)), "mean")
 
-    return Tensor(kept if keepdims else without(x.shape, axes), x.dtype, element)
+
+class _Reduced(Tensor):
+    def __init__(self, shape: Ints, element: Callable[[Ints], Element], by: _Reduction) -> None:
+        super().__init__(shape, by.x.dtype, element)
+        self.by = by
+
+
+def _reduced(
+    op: Op | None, out: Result, x: Tensor, *, axis: Int | Ints | None, keepdims: bool
+) -> Tensor:
+    kept = out.other_axes(axis, x.rank)
+    axes: tuple[Int, ...] | None = None
+    if isinstance(x.rank, int):
+        axes = tuple(sorted(map(path().fix, items(out.axes(axis, x.rank)))))
+        kept = all_but(axes, x.rank)
+    elif isinstance(x.rank - kept.length, int):
+        axes = items(out.axes(axis, x.rank))
+    is_average_of_integers = op is None and not path().test(x.dtype, dtypes.is_float)
+    if keepdims:
+        shape = vector(x.rank, lambda a: pick(kept.has(a), at(x.shape, a), 1))
+        own = _Reduction(op, x, kept.has, lambda index: index, lambda a: a)
+    else:
+        shape = picked(x.shape, kept)
+        own = _Reduction(op, x, kept.has, lambda i: spread(i, kept, x.rank, 0), kept.position)
+    if axes is not None or is_average_of_integers:
+        return Tensor(shape, x.dtype, partial(own.element, out, axes))
+    if not isinstance(x, _Reduced) or x.by.op is not op:
+        return _Reduced(shape, partial(own.element, out, None), own)
+    merged = x.by.then(own)
+
+    def element(index: Ints) -> Element:
+        """Only ideal totals can be merged. Floats are still rounded after each."""
+        apart, together = own.element(out, None, index), merged.element(out, None, index)
+        if isinstance(apart, Rounded) and isinstance(together, Rounded):
+            return Rounded(x.dtype, apart.computed, together.ideal)
+        return together
+
+    return _Reduced(shape, element, merged)
 
 
 for _op, _combine in (
@@ -72,8 +118,8 @@ for _op, _combine in (
     (ops.min, ops.minimum),
     (ops.mean, None),
 ):
-    any_rank(_op, canonical=lambda x, axis, keepdims: is_ascending(axis))(
-        partial(_reduction, _combine)
+    any_rank(_op, canonical=lambda x, axis, keepdims: is_axis_set(axis))(
+        partial(_reduced, _combine)
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ from ...symbolic.logic import (
     Int,
     Ints,
     Pending,
+    Pick,
+    Variable,
+    Vector,
     at_most,
     both,
     inside,
@@ -25,16 +28,19 @@ from ...symbolic.logic import (
     quotient,
     same,
     smaller,
+    substitute,
     variable,
     vector,
 )
+from ...symbolic.nodes import Node, free_in, order_of, replaced, subnodes
 from ...symbolic.paths import path
-from ...symbolic.vectors import each
-from ..elements import Element, Literal, Total, apply, choose, converted, counted, literal
+from ...symbolic.vectors import at, each, mapped, position_of, same_items
+from ...tracing.standins import places_in
+from ..elements import Element, Literal, Read, Total, apply, choose, converted, counted, literal
 from ..tensors import Result, Tensor, any_rank, items, ranging
 from .totals import averaged
 
-_FEW_LAYOUTS = 6
+_FEW_LAYOUTS = 4
 
 
 def laid_out(layout: int, what: int, values: Ints, axis: Int) -> Int:
@@ -42,24 +48,31 @@ def laid_out(layout: int, what: int, values: Ints, axis: Int) -> Int:
     return Pending(laid_out, (layout, what, values, axis))
 
 
-def _known(layout: str) -> str | None:
-    """A layout that a rule leaves open is not enumerated: nothing is assumed of it."""
-    if len(path().options(layout)) > _FEW_LAYOUTS:
-        return None
-    if not (chosen := path().split(layout, lambda option: option)).isalpha():
-        raise Unmodelled("blocked layouts are not modelled")
-    return chosen
+def _places(layout: str) -> Mapping[str, Int]:
+    """The axis that each letter names. Of a layout that may be blocked, nothing is assumed."""
+    options = path().options(layout)
+    are_plain = list(map(str.isalpha, options))
+    if len(options) == 1 or (len(options) <= _FEW_LAYOUTS and any(are_plain)):
+        unknown, chosen = places_in(layout), path().split(layout, lambda option: option)
+        if not chosen.isalpha():
+            raise Unmodelled("blocked layouts are not modelled")
+        path().assume(both(*[same(place, chosen.index(c)) for c, place in unknown.items()]))
+    elif all(are_plain):
+        path().examine(layout)
+    return places_in(layout) if all(map(str.isalpha, path().options(layout))) else {}
 
 
 def _relaid(out: Result, x: Tensor, layout: str, plain: str, is_result: bool = False) -> Tensor:
     """An operand in the plain layout, or a result in its own."""
-    if (known := _known(layout)) is not None:
-        source, target = (plain, known) if is_result else (known, plain)
+    if known := _places(layout):
         out.require(sorted(known) == sorted(plain))
-        sizes = dict(zip(source, out.exactly(len(plain), x.shape)))
-        places = [target.index(letter) for letter in source]
-        shape = tuple([sizes[letter] for letter in target])
-        return Tensor(shape, x.dtype, lambda index: x[tuple([index[place] for place in places])])
+        out.require(same(x.rank, len(plain)))
+        places = tuple([known[letter] for letter in plain])
+        letters = tuple([position_of(places, axis) for axis in range(len(plain))])
+        new_order, old_order = (letters, places) if is_result else (places, letters)
+        shape = mapped(partial(at, x.shape), new_order)
+        relaid = Tensor(shape, x.dtype, lambda index: x[mapped(partial(at, index), old_order)])
+        return relaid if is_result or not free_in(places) else _plainly(relaid, old_order)
     name = variable(f"{path().leader(layout)} {plain} {is_result}").order
     rank = laid_out(name, 0, (), 0) if is_result else len(plain)
     new = vector(rank, partial(laid_out, name, 1, x.shape))
@@ -70,6 +83,35 @@ def _relaid(out: Result, x: Tensor, layout: str, plain: str, is_result: bool = F
         return x[vector(x.rank, partial(laid_out, name, 3, index))]
 
     return Tensor(new, x.dtype, element)
+
+
+def _plainly(x: Tensor, letters: tuple[Int, ...]) -> Tensor:
+    """An operand whose reads do not show the layout, so that a total over it stays simple.
+
+    An input in that layout is as good as another input, and a bias moves with one letter only.
+    """
+    index = tuple([variable(f"plain {axis}") for axis in range(len(letters))])
+    element, changes = x[index], dict[Node, Element]()
+    for read in [node for node in subnodes(element) if isinstance(node, Read)]:
+        if read.index == mapped(partial(at, index), letters):
+            changes[read] = type(read)(read.dtype, f"{read.source} as {order_of(letters)}", index)
+        elif isinstance(read.index, Vector):
+            changes[read] = type(read)(read.dtype, read.source, _along_one(read.index, index))
+    element, names = replaced(element, changes), [position.name for position in index]
+    return Tensor(x.shape, x.dtype, lambda place: substitute(element, dict(zip(names, place))))
+
+
+def _along_one(index: Vector, positions: Sequence[Variable]) -> Ints:
+    """The index of a tensor that is broadcast, with one position wherever it is not stretched."""
+
+    def with_position(position: Int, axis: Int) -> Int:
+        item = at(index, axis)
+        return pick(item.condition, item.then, position) if isinstance(item, Pick) else item
+
+    guesses = [
+        vector(index.length, partial(with_position, k)) for k in positions if k.name in index.free
+    ]
+    return next((guess for guess in guesses if path().follows(same_items(index, guess))), index)
 
 
 class _Window(NamedTuple):
@@ -145,9 +187,11 @@ def _convolution(
     out.require(*[at_most(0, size) for size in sizes])
     shape, zero = (batch, outputs, *sizes), literal(0, dtype)
 
+    has_one_group = path().follows(same(groups, 1))
+
     def element(index: tuple[Int, ...]) -> Element:
         image, output, *place = index
-        group = pick(same(groups, 1), 0, quotient(output, width))
+        group = 0 if has_one_group else quotient(output, width)
 
         def forward(inner: Ints) -> list[Element]:
             channel, *tap = items(inner)

@@ -1,0 +1,133 @@
+"""Rules on lists of axes, layouts and whole layers, each beside one that is slightly wrong."""
+
+import pytest
+
+from termir import attributes, constant, ops, rule, tensor, wildcards
+from termir.prove import prove_rule
+
+x, y, w, k, j, s, t, attrs = wildcards("x y w k j s t attrs")
+p, q, rank, layout = attributes("p q rank layout")
+X, INTEGERS = tensor(x, dtype="float32", ndim=rank), tensor(x, dtype="int8", ndim=rank)
+expand, permute, softmax = ops.expand_dims, ops.permute_dims, ops.nn.softmax
+REALS = {"exact": False}
+
+
+def others(axes, rank):
+    return [axis for axis in range(rank) if axis not in axes]
+
+
+def in_turn(first, second, rank):
+    left = others(first, rank)
+    return others([left[axis] for axis in others(second, len(left))], rank)
+
+
+def union(p, q, rank):
+    return [axis for axis in range(rank) if axis in p or axis in q]
+
+
+def scaled_along(letter):
+    def into_weights(x, w, k, layout, attrs):
+        if not layout.isalpha() or attrs["groups"] != 1:
+            return None
+        order = [layout.index(each) for each in letter + "IOW".replace(letter, "")]
+        column = permute(expand(k, axis=[1, 2]), axes=[order.index(axis) for axis in range(3)])
+        return ops.nn.conv1d(x, w * column, attrs=attrs)
+
+    return into_weights
+
+
+def ends_in(shape, size):
+    *_, last = shape
+    return last == size
+
+
+def in_range(j, k):
+    return ((k.data >= 0) & (k.data < len(j.data))).all()
+
+
+MATRIX, OTHER = (tensor(each, dtype="float32", ndim=2) for each in (x, y))
+CONVOLVED = ops.nn.conv1d(
+    X, w, kernel_layout=layout, data_layout="NWC", out_layout=None, out_dtype=None, attrs=attrs
+).named(y) * tensor(k, ndim=1)
+HALVES = ops.split(X, indices_or_sections=p, axis=0)
+COPIES = ops.reshape(ops.concat([X, x], axis=p), s).named(y)
+IS_MERGED = (p == rank - 1) & (y.shape == x.shape[:-2].concat([2 * x.shape[-2]]))
+TAKEN = ops.take(ops.take(x, tensor(constant(j), ndim=1), axis=0), constant(k), axis=0)
+SCORES = (MATRIX * tensor(k, ndim=0)) @ OTHER + t
+
+PAIRS = {
+    "axes that are added in turn": (
+        expand(expand(X, axis=p), axis=q),
+        lambda x, p, q, rank: expand(x, axis=in_turn(q, p, rank + len(p) + len(q))),
+        lambda x, p, q, rank: expand(x, axis=union(p, q, rank + len(p) + len(q))),
+        {},
+    ),
+    "axes that are summed in turn": (
+        ops.sum(ops.sum(INTEGERS, axis=p), axis=q),
+        lambda x, p, q, rank: ops.sum(x, axis=in_turn(p, q, rank)),
+        lambda x, p, q, rank: ops.sum(x, axis=union(p, q, rank)),
+        {},
+    ),
+    "axes that are kept": (
+        ops.max(ops.max(INTEGERS, axis=p, keepdims=True), axis=q, keepdims=True),
+        lambda x, p, q, rank: ops.max(x, axis=union(p, q, rank), keepdims=True),
+        lambda x, p, q, rank: ops.min(x, axis=union(p, q, rank), keepdims=True),
+        {},
+    ),
+    "any layout of a kernel": (
+        CONVOLVED,
+        scaled_along("O"),
+        scaled_along("I"),
+        {"when": k.shape[0] == y.shape[-1], **REALS},
+    ),
+    "any number of pieces": (
+        HALVES[0],
+        ops.strided_slice(x, [0], [0], [p[0]]),
+        ops.strided_slice(x, [0], [0], [p[-1]]),
+        {"when": p >= 0},
+    ),
+    "copies that merge": (
+        COPIES,
+        ops.repeat(ops.squeeze(x, axis=-1), repeats=2, axis=-1),
+        ops.concat([ops.squeeze(x, axis=-1)] * 2, axis=-1),
+        {"when": IS_MERGED & (x.shape[-1] == 1)},
+    ),
+    "positions of any rank": (
+        TAKEN,
+        ops.take(x, ops.take(j, k, axis=0), axis=0),
+        ops.take(x, k, axis=0),
+        {"when": in_range},
+    ),
+    "totals inside totals": (
+        softmax(SCORES) @ w,
+        softmax(x @ y * k + t) @ w,
+        softmax((x @ y + t) * k) @ w,
+        REALS,
+    ),
+    "a stage that may be undefined": (
+        ops.where(tensor(t, dtype="float32") > 0, ops.sum(ops.log(MATRIX @ OTHER), axis=0), 0),
+        ops.where(t <= 0, 0, ops.sum(ops.log(x @ y), axis=0)),
+        ops.astype(t > 0, dtype="float32") * ops.sum(ops.log(x @ y), axis=0),
+        REALS,
+    ),
+    "a starred target": (
+        ops.flip(X, axis=-1),
+        lambda x: x if ends_in(x.ty.shape, 1) else None,
+        lambda x: x if ends_in(x.ty.shape[::-1], 1) else None,
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_right_one_is_proved(name):
+    lhs, rhs, _, options = PAIRS[name]
+    proof = prove_rule(rule("right", lhs, rhs, **options), examples=0)
+    assert proof.verdict == "proved", proof
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_wrong_one_is_refuted(name):
+    lhs, _, rhs, options = PAIRS[name]
+    proof = prove_rule(rule("wrong", lhs, rhs, **options), examples=0)
+    assert proof.verdict == "refuted", proof
