@@ -38,6 +38,7 @@ from .attrs import Attrs
 from .expr import Call, Constant, Expr, PrimValue, ShapeExpr, Tuple, scalar_key
 from .operator import Op, OpKind
 from .types import TensorType
+from .values import static_value
 
 
 class ScalarPattern(Pattern):
@@ -148,6 +149,12 @@ def _scalar(term: Expr) -> object:
     return term.value if type(term) is PrimValue else None
 
 
+def _values(term: Expr) -> object:
+    found = static_value(term)
+    is_flat = isinstance(found, tuple) and not any(n is None or type(n) is tuple for n in found)
+    return found if is_flat else None
+
+
 def _type_attribute(name: str, term: Expr) -> object:
     return getattr(term.ty, name, None)
 
@@ -156,6 +163,7 @@ Pattern.default_language = Expr
 _READERS: dict[str, Callable[[Expr], object]] = {
     **{name: partial(_type_attribute, name) for name in ("shape", "ndim", "dtype")},
     "scalar": _scalar,
+    "values": _values,
 }
 Wildcard.readers[Expr] = {name: partial(Formula.reading, name, f) for name, f in _READERS.items()}
 
@@ -278,6 +286,9 @@ class CallPattern(Commuting):
     def parts(self) -> tuple[Pattern, ...]:
         parts = (self.family, self.args, *self.attrs.values(), self.other_attrs, self.ty_args)
         return tuple(part for part in parts if part is not None)
+
+    def operand_names(self) -> list[str]:
+        return [repr(arg) for arg in self.written if isinstance(arg, Formula)]
 
     def _keywords(self) -> dict[str, Pattern]:
         named = {**self.attrs, "attrs": self.other_attrs, "ty_args": self.ty_args}

@@ -192,6 +192,13 @@ class Formula(DataHole):
         """The wildcards that it needs, in order."""
         return {str(part.args[0]): True for part in self.subformulas() if part.op == "wildcard"}
 
+    def names_of_data(self) -> Iterator[str]:
+        """Those of its wildcards that it computes with. Terms can only be read, or compared."""
+        for part in self.subformulas():
+            names = [repr(a) for a in part.args if isinstance(a, Formula) and a.op == "wildcard"]
+            is_comparison = part.op in ("==", "!=") and len(names) == 2
+            yield from () if part._function or is_comparison else names
+
     def conjuncts(self) -> list[Formula]:
         """The conditions that `&` joins, from left to right."""
         if self.op != "&":

@@ -42,6 +42,10 @@ class Pattern(Syntax):
     def parts(self) -> tuple[Pattern, ...]:
         return ()
 
+    def operand_names(self) -> list[str]:
+        """The wildcards for data that this pattern itself has where a term goes."""
+        return []
+
     def subpatterns(self) -> Iterator[Pattern]:
         """This pattern and all those inside it."""
         yield self

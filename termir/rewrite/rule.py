@@ -135,6 +135,7 @@ class Rule:
             for name in (name for name, needed in used.items() if needed and name not in allowed):
                 how = "binds only in some alternatives" if name in bound else "does not bind"
                 raise RuleError(f"its {side} uses {name!r}, which {self.lhs!r} {how}")
+        self._check_formulas()
         code = Code()
         for part in self.lhs.subpatterns():
             if isinstance(part, Computed):
@@ -142,6 +143,18 @@ class Rule:
         if isinstance(self.rhs, Pattern):
             code.names = dict.fromkeys(bound, "")
             self.rhs.build(code)
+
+    def _check_formulas(self) -> None:
+        """A formula that took a term for numbers would never be known, and the rule never fire."""
+        operands = {name for part in self.lhs.subpatterns() for name in part.operand_names()}
+        parts = self.rhs.subpatterns() if isinstance(self.rhs, Pattern) else ()
+        formulas = [part.formula for part in parts if isinstance(part, Computed)]
+        formulas += [self.when] if isinstance(self.when, Formula) else []
+        for name in operands.intersection(n for each in formulas for n in each.names_of_data()):
+            raise RuleError(
+                f"{name!r} stands for an operand, which is a term: "
+                f"make it with `wildcards`, and write {name}.values for its numbers"
+            )
 
     # Compiled forms
 

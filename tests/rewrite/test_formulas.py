@@ -105,3 +105,18 @@ def test_it_pickles_without_a_name():
 def test_mistakes_are_refused_at_definition(make, message):
     with pytest.raises(RuleError, match=message):
         make()
+
+
+def test_the_numbers_in_an_operand():
+    x, begin, end = wildcards("x begin end")
+    sliced = ops.strided_slice(x, [0], begin, end)
+    shifted = rule("shifted", sliced, ops.strided_slice(x, [0], begin.values + 1, end))
+    a = termir.var("a", (5,))
+    step = termir.once(shifted)
+    assert step(ops.strided_slice(a, [0], [1], [4])) is ops.strided_slice(a, [0], [2], [4])
+
+
+def test_an_operand_is_not_taken_for_its_numbers():
+    (x,), (target,) = wildcards("x"), attributes("target")
+    with pytest.raises(RuleError, match=r"write target\.values"):
+        rule("never", ops.reshape(x, target), x, when=target == x.shape)
