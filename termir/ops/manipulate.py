@@ -220,7 +220,8 @@ def aligned(values: Expr, axes: Sequence[int], x: Expr) -> Expr:
     places = axes_of(x, axes)
     first = min(places, default=rank(x))
     others = [axis - first for axis in range(first, rank(x)) if axis not in places]
-    values = permuted(values, _inverse(places))
+    if list(places) != sorted(places):
+        values = permute_dims(values, axes=_inverse(places))
     return expand_dims(values, axis=others) if others else values
 
 

@@ -1,8 +1,9 @@
 """Rules on lists of axes, layouts and whole layers, each beside one that is slightly wrong."""
 
+import numpy as np
 import pytest
 
-from termir import attributes, constant, ops, rule, tensor, wildcards
+from termir import attributes, const, constant, ops, rule, tensor, wildcards
 from termir.prove import prove_rule
 
 x, y, w, k, j, s, t, attrs = wildcards("x y w k j s t attrs")
@@ -43,6 +44,30 @@ def ends_in(shape, size):
 
 def in_range(j, k):
     return ((k.data >= 0) & (k.data < len(j.data))).all()
+
+
+def composed(first, second):
+    axes = []
+    for axis in second:
+        axes.append(first[axis])
+    return axes
+
+
+def stays(axes, start):
+    for position, axis in enumerate(axes):
+        if position < start:
+            continue
+        if axis != position:
+            return False
+    return True
+
+
+def side_by_side(x, first, second):
+    return x @ const(np.concatenate([first.data, second.data], axis=1))
+
+
+def sliced(operand, begin, end):
+    return ops.strided_slice(operand, s, begin, end)
 
 
 MATRIX, OTHER = (tensor(each, dtype="float32", ndim=2) for each in (x, y))
@@ -109,6 +134,78 @@ PAIRS = {
         ops.where(t <= 0, 0, ops.sum(ops.log(x @ y), axis=0)),
         ops.astype(t > 0, dtype="float32") * ops.sum(ops.log(x @ y), axis=0),
         REALS,
+    ),
+    "a loop that fills a list": (
+        permute(permute(X, axes=p), axes=q),
+        lambda x, p, q: permute(x, axes=composed(p, q)),
+        lambda x, p, q: permute(x, axes=composed(q, p)),
+        {},
+    ),
+    "a loop that searches": (
+        permute(X, axes=p),
+        lambda x, p: x if stays(p, 0) else None,
+        lambda x, p: x if stays(p, 2) else None,
+        {},
+    ),
+    "a total over transposed axes": (
+        ops.sum(permute(INTEGERS, axes=p), axis=q, keepdims=True),
+        permute(ops.sum(x, axis=p[q], keepdims=True), axes=p),
+        permute(ops.sum(x, axis=q, keepdims=True), axes=p),
+        {},
+    ),
+    "a softmax that has terms": (
+        softmax(MATRIX) @ (OTHER + tensor(k, ndim=0)),
+        lambda x, y, k: softmax(x) @ y + k if x.ty.static_shape and x.ty.shape[1] else None,
+        softmax(x) @ y + k,
+        REALS,
+    ),
+    "the bounds of slices": (
+        sliced(sliced(X, j, t), k, w),
+        sliced(x, j.values + k.values, t.values.minimum(j.values + w.values)),
+        sliced(x, j.values + k.values, j.values + w.values),
+        {"when": (j.values >= 0) & (t.values >= 0) & (k.values >= 0) & (w.values >= 0)},
+    ),
+    "weights that NumPy joins": (
+        ops.concat([MATRIX @ tensor(constant(j), ndim=2), x @ tensor(constant(k), ndim=2)], axis=1),
+        lambda x, j, k: side_by_side(x, j, k),
+        lambda x, j, k: side_by_side(x, k, j),
+        REALS,
+    ),
+    "weights that NumPy multiplies": (
+        MATRIX @ tensor(constant(j), ndim=2) @ tensor(constant(k), ndim=2),
+        lambda x, j, k: x @ const(j.data @ k.data),
+        lambda x, j, k: x @ const(j.data.transpose(1, 0).copy() @ k.data),
+        REALS,
+    ),
+    "a constant that NumPy transposes": (
+        permute(X, axes=p) + constant(k),
+        lambda x, p, k: permute(x + const(np.transpose(k.data, np.argsort(p))), axes=p),
+        lambda x, p, k: permute(x + const(np.transpose(k.data, p)), axes=p),
+        {"when": k.ndim == p.length()},
+    ),
+    "an average of all": (
+        ops.nn.adaptive_avg_pool1d(X, output_size=(1,)),
+        ops.mean(x, axis=2, keepdims=True),
+        ops.sum(x, axis=2, keepdims=True),
+        REALS,
+    ),
+    "relu and a maximum": (
+        ops.nn.max_pool1d(ops.nn.relu(X), pool_size=(2,)),
+        ops.nn.relu(ops.nn.max_pool1d(x, pool_size=(2,))),
+        ops.abs(ops.nn.max_pool1d(x, pool_size=(2,))),
+        REALS,
+    ),
+    "running totals": (
+        ops.cumsum(INTEGERS * 2, axis=-1),
+        ops.cumsum(x, axis=-1) * 2,
+        ops.cumsum(x, axis=-1, exclusive=True) * 2,
+        {},
+    ),
+    "ONNX's sizes": (
+        ops.onnx.reshape(X, ops.onnx.shape(x)),
+        x,
+        ops.flip(x, axis=0),
+        {},
     ),
     "a starred target": (
         ops.flip(X, axis=-1),

@@ -307,7 +307,7 @@ def test_a_rule_of_the_benchmark_is_not_proved_even_without_tests(pair):
 def by_a_loop(x, p, q):
     axes = []
     for axis in q:
-        axes.append(p[axis])
+        axes += [p[axis]]
     return permute(x, axes=axes)
 
 

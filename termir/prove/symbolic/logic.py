@@ -192,7 +192,20 @@ def variable(name: str, *args: Int) -> Variable:
 
 def substitute(value: T, values: Substitution) -> T:
     """The value with integers for variables, and functions for those that have arguments."""
-    return cast(T, _visited(value, tuple(values.items())))
+    pairs, done = tuple(values.items()), dict[Node, object]()
+
+    def visit(part: object) -> object:
+        """How other nodes simplify may depend on the case, so those are not kept for later."""
+        if type(part) is tuple:
+            return tuple(map(visit, part))
+        if not isinstance(part, Node) or isinstance(part, (Integer, Condition, Vector)):
+            return _visited(part, pairs)
+        if part not in done:
+            is_kept = part.free.isdisjoint(values)
+            done[part] = part if is_kept else part.remake()(*map(visit, part.parts))
+        return done[part]
+
+    return cast(T, visit(value))
 
 
 def _visited(part: object, values: _Pairs) -> object:

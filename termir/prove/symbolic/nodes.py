@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from hashlib import blake2b
 from typing import ClassVar, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 from zlib import crc32
@@ -49,6 +50,11 @@ class Node(metaclass=_Interning):
         self.order = hash((order_of(type(self)), order_of(parts)))
         """Sorts operands by their structure alone, and so the same way on every run."""
 
+    @cached_property
+    def digest(self) -> str:
+        """For the name of an unknown that belongs to this node. Unlike `order`, no other has it."""
+        return digest_of((type(self), *self.parts))
+
     def scope(self, inside: frozenset[str]) -> frozenset[str]:
         """The free names, given those of the parts."""
         return inside
@@ -66,6 +72,15 @@ class Node(metaclass=_Interning):
 
 class Binder(Node):
     """A body in which `variable` ranges over the positions below `length`."""
+
+
+def digest_of(part: object) -> str:
+    if isinstance(part, Node):
+        return part.digest
+    if isinstance(part, (tuple, bytes)):
+        data = part if isinstance(part, bytes) else repr([*map(digest_of, part)]).encode()
+        return blake2b(data, digest_size=12).hexdigest()
+    return repr(getattr(part, "__name__", part))
 
 
 def order_of(part: object) -> int:

@@ -229,7 +229,12 @@ class Path:
         raise Abandoned
 
     def limit(self, limit: Limit, words: str) -> None:
-        self.limits.setdefault(limit, words)
+        """Of limits on ranks the lowest counts. Those on other things add up."""
+        known = self.limits.setdefault(limit, words)
+        if limit == "rank":
+            self.limits[limit] = min(known, words, key=lambda text: (len(text), text))
+        elif words not in known:
+            self.limits[limit] = f"{known}, {words}" if known else words
 
     def update(self, **changes: Unpack[_Changes]) -> None:
         self.state = self.state._replace(**changes)

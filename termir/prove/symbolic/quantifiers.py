@@ -138,7 +138,7 @@ def instance(quantifier: Every, position: Int) -> Bool:
 
 @lru_cache(maxsize=1 << 14)
 def _witness(quantifier: Every) -> tuple[Int, Bool]:
-    axis = variable(f"axis{quantifier.order}")
+    axis = variable(f"axis {quantifier.digest}")
     fails = both(inside(axis, quantifier.length), negated(quantifier.at(axis)))
     return axis, implies(negated(Flag(quantifier)), fails)
 

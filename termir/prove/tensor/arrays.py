@@ -6,9 +6,8 @@ ones. A test of their values forks the path, and is kept as a `Fact` for the pro
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -21,26 +20,25 @@ from termir.ir import Op, const, dtypes
 from ..errors import Unmodelled
 from ..symbolic import vectors
 from ..symbolic.logic import Bool, Int, Ints, at_most, both, less, same, variable, vector
-from ..symbolic.paths import path
+from ..symbolic.paths import NotUniform, path
 from ..tracing import sequences
 from ..tracing.builtins import numbers_in
 from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, integer, number
-from ..tracing.tracer import model
-from .elements import RELATIONS, Element, Literal, converted, counted, literal
+from .elements import RELATIONS, Element, Literal, counted, literal
 from .graph import Applied, Data, Filled, Input, Symbolic, Table, tensor_of
 from .meanings.reshapes import filled_in
 from .meanings.selection import as_integer, at_every_index
 from .reals import IS_IDEAL
 from .tensors import Tensor, element_count
 
-_ARITHMETIC: dict[Op, tuple[object, object]] = {
+ARITHMETIC: dict[Op, tuple[object, object]] = {
     ops.add: (operator.add, np.add),
     ops.subtract: (operator.sub, np.subtract),
     ops.multiply: (operator.mul, np.multiply),
     ops.divide: (operator.truediv, np.divide),
     ops.power: (operator.pow, np.power),
 }
-_COMPARISONS: dict[Op, tuple[object, object]] = {
+COMPARISONS: dict[Op, tuple[object, object]] = {
     ops.equal: (operator.eq, np.equal),
     ops.not_equal: (operator.ne, np.not_equal),
     ops.less: (operator.lt, np.less),
@@ -102,7 +100,11 @@ class Array(StandIn):
             "dtype": lambda: Name(tensor.dtype).cases(dtypes.to_numpy),
             "T": lambda: self.derived_(ops.permute_dims, axes=None),
         }
-        return facts[name]() if name in facts and not self.is_python_ else Unknown()
+        return (
+            facts[name]()
+            if name in facts and not self.is_python_
+            else Unknown(f"`{name}` of an array is not followed")
+        )
 
     def sole_(self) -> Array:
         tensor = self.tensor_
@@ -137,7 +139,7 @@ class Array(StandIn):
             return Unknown()
         if self.is_rounded_ and IS_IDEAL.get():
             return bool(Unknown())
-        is_true = same(variable(f"all of {self.term_.order}"), 1)
+        is_true = same(variable(f"all of {self.term_.digest}"), 1)
         is_exact = self.holds_ is not None and isinstance(self.tensor_.shape, tuple)
         if path().decide(self.holds_ if is_exact and self.holds_ is not None else is_true):
             path().assume(True if self.holds_ is None else self.holds_)
@@ -148,16 +150,16 @@ class Array(StandIn):
         return False
 
     def any(self, **options: object) -> object:
-        zeros = _combined(ops.equal, self, 0)
+        zeros = combined(ops.equal, self, 0)
         return Unknown() if options or not isinstance(zeros, Array) else not zeros.all()
 
     def __bool__(self) -> bool:
         scalar = self.sole_()
         is_mask = path().options(scalar.tensor_.dtype) == ("bool",)
-        return bool(scalar.all() if is_mask else _combined(ops.not_equal, scalar, 0))
+        return bool(scalar.all() if is_mask else combined(ops.not_equal, scalar, 0))
 
     def __eq__(self, other: object) -> bool:
-        return bool(_combined(ops.equal, self, other))
+        return bool(combined(ops.equal, self, other))
 
     def __neg__(self) -> object:
         return self.derived_(ops.negative) if self.is_float_() else Unknown()
@@ -170,7 +172,7 @@ class Array(StandIn):
 
     def __and__(self, other: object) -> object:
         are_masks = isinstance(other, Array) and self.tensor_.dtype == other.tensor_.dtype == "bool"
-        return _combined(ops.logical_and, self, other) if are_masks else Unknown()
+        return combined(ops.logical_and, self, other) if are_masks else Unknown()
 
     def is_float_(self) -> bool:
         return path().test(self.tensor_.dtype, dtypes.is_float)
@@ -198,13 +200,23 @@ class Array(StandIn):
 
     flatten = ravel
 
+    def copy(self, *order: object, **named: object) -> object:
+        return Unknown() if order or named else self
+
+    def transpose(self, *axes: object) -> object:
+        (listed,) = axes if len(axes) == 1 and not isinstance(axes[0], (int, Number)) else (axes,)
+        order = None if not axes or listed is None else integers_in(listed)
+        if order is None and axes and listed is not None:
+            return Unknown("these axes of a transposition are not followed")
+        return self.derived_(ops.permute_dims, axes=order)
+
     def __getitem__(self, index: object) -> object:
         """Only `:` and None are followed, and a slice of the last axis."""
         parts = index if type(index) is tuple else (index,)
         if len(parts) == 2 and parts[0] is ... and type(parts[1]) is slice:
             return self._features(parts[1])
         if not all(part is None or (type(part) is slice and _is_whole(part)) for part in parts):
-            return Unknown()
+            return Unknown("this index of an array is not followed")
         new = tuple([axis for axis, part in enumerate(parts) if part is None])
         path().insist(at_most(len(parts) - len(new), self.tensor_.rank))
         return self.derived_(ops.expand_dims, axis=new)
@@ -216,6 +228,36 @@ class Array(StandIn):
             return Unknown()
         bounds = [Data((n,), False) for n in (-1, *map(integer, ends), step)]
         return self.derived_(ops.strided_slice, *bounds, assume_inbound=False)
+
+
+def integers_in(listed: object) -> Ints | None:
+    """A list of sizes or axes that NumPy is given, if they are all numbers."""
+    if isinstance(listed, Positions):
+        listed = listed.tolist()
+    if not isinstance(listed, (sequences.Items, tuple, list)) or not sequences.is_listed(listed):
+        return None
+    if sequences.kind_of(listed) is Iterator:
+        return None
+    with suppress(NotUniform):
+        values, kinds = numbers_in(listed)
+        return values if path().decide(vectors.each(partial(same, 0), kinds)) else None
+    return None
+
+
+class Positions(StandIn):
+    """A vector of integers that NumPy has made of a list, and that is only used as one again."""
+
+    def __init__(self, values: Ints) -> None:
+        self.values_ = values
+
+    def tolist(self) -> sequences.Listed:
+        values = self.values_
+        return sequences.sequence(
+            vectors.length(values), lambda a: number(vectors.at(values, a)), list
+        )
+
+    def __getattr__(self, name: str) -> object:
+        return Unknown(f"`{name}` of an array of positions is not followed")
 
 
 class Bytes(StandIn):
@@ -236,14 +278,14 @@ def _widest(dtype: str) -> str | None:
 
 
 def as_array(value: object) -> Array | None:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return Array(Table(const(value)))
     if isinstance(value, Number):
         return Array(Filled(counted("int64", value.integer()), ()), True)
     if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**53):
         return Array(
             Filled(literal(value, "float64" if isinstance(value, float) else "int64"), ()), True
         )
-    if isinstance(value, (np.ndarray, np.generic)):
-        return Array(Table(const(value)))
     return value if isinstance(value, Array) else None
 
 
@@ -257,37 +299,68 @@ def _common(op: Op, a: Array, b: Array) -> str | None:
             "float64"
             if not are_whole or op is ops.divide
             else "int64"
-            if op in _COMPARISONS
+            if op in COMPARISONS
             else None
         )
     array, other = (b, a) if a.is_python_ else (a, b)
     dtype = array.tensor_.dtype
     if not other.is_python_ and not path().are_same(dtype, other.tensor_.dtype):
-        return None
+        return promoted(op, a, b)
     given = other.tensor_[()] if other.is_python_ else None
 
     def is_kept(name: str) -> bool:
         if name in ("float16", "float32", "float64"):
             return True
         if given is None:
-            return op in _COMPARISONS or (name != "bool" and op not in (ops.divide, ops.power))
+            return op in COMPARISONS or (name != "bool" and op not in (ops.divide, ops.power))
         is_exact = isinstance(given, Literal) and given.value(name).item() == given.number
-        return is_exact and op in _COMPARISONS
+        return is_exact and op in COMPARISONS
 
-    return dtype if path().test(dtype, is_kept) else None
+    return dtype if path().test(dtype, is_kept) else promoted(op, a, b)
 
 
-def _combined(op: Op, left: object, right: object) -> Array | Unknown:
+def promoted(op: Op, *operands: Array) -> str | None:
+    """The float in which NumPy does arithmetic on unlike dtypes. It is asked."""
+    function = np.sqrt if op is ops.sqrt else ARITHMETIC.get(op, (None, None))[1]
+    if not callable(function):
+        return None
+    *others, last = sorted(operands, key=lambda x: not x.is_python_)
+    chosen = [(x, path().split(x.tensor_.dtype, str)) for x in others]
+
+    def result(dtype: str) -> str | None:
+        samples = [np.ones(1, dtypes.to_numpy(name)) for _, name in (*chosen, (last, dtype))]
+        given = [n.item() if x.is_python_ else n for x, n in zip((*others, last), samples)]
+        with suppress(TypeError):
+            name = function(*given).dtype.name
+            return None if not dtypes.is_float(name) else "" if name == dtype else name
+        return None
+
+    found = result(path().split(last.tensor_.dtype, result))
+    return path().leader(last.tensor_.dtype) if found == "" else found
+
+
+def meets_no_number(op: Op, left: object, right: object) -> bool:
+    """Whether one is a size that is None or symbolic, and yet Python raises no error."""
+    sizes = [size for size in (left, right) if isinstance(size, Number)]
+    if op in (ops.equal, ops.not_equal):
+        return not all(path().decide(size.is_number) for size in sizes)
+    is_ring = op in (ops.add, ops.subtract, ops.multiply)
+    return is_ring and any(path().decide(less(0, size.kind)) for size in sizes)
+
+
+def combined(op: Op, left: object, right: object) -> Array | Unknown:
+    if meets_no_number(op, left, right):
+        return Unknown()
     a, b = as_array(left), as_array(right)
     if a is None or b is None:
-        return Unknown()
+        return next((x for x in (left, right) if isinstance(x, Unknown)), Unknown())
     if (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None:
-        return _some_mask(op, a, b) if op in _COMPARISONS else Unknown()
-    is_python = a.is_python_ and b.is_python_ and op not in _COMPARISONS
-    is_rounded = a.is_rounded_ or b.is_rounded_ or op in _ARITHMETIC
+        return _some_mask(op, a, b) if op in COMPARISONS else Unknown()
+    is_python = a.is_python_ and b.is_python_ and op not in COMPARISONS
+    is_rounded = a.is_rounded_ or b.is_rounded_ or op in ARITHMETIC
     result = Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
-    if op in _COMPARISONS:
-        result.holds_ = _between_integers(op, a, b, result.tensor_.shape)
+    if op in COMPARISONS:
+        result.holds_ = between_integers(op, a, b, result.tensor_.shape)
     elif op is ops.logical_and and a.holds_ is not None and b.holds_ is not None:
         result.holds_ = both(a.holds_, b.holds_) if a.tensor_.shape == b.tensor_.shape else None
     return result
@@ -299,14 +372,14 @@ def _some_mask(op: Op, a: Array, b: Array) -> Array | Unknown:
         return Unknown()
     array = b if a.is_python_ else a
     path().test(array.tensor_.dtype, dtypes.is_integer)
-    if (holds := _between_integers(op, a, b, array.tensor_.shape)) is None:
+    if (holds := between_integers(op, a, b, array.tensor_.shape)) is None:
         return Unknown()
     mask = Array(Input(path().name("mask"), "bool", array.tensor_.shape, True))
     mask.holds_ = holds
     return mask
 
 
-def _between_integers(op: Op, a: Array, b: Array, shape: Ints) -> Bool | None:
+def between_integers(op: Op, a: Array, b: Array, shape: Ints) -> Bool | None:
     """The condition that a comparison holds of all elements, if it can be said of positions."""
     if not (a.is_integer_() and b.is_integer_()):
         return None
@@ -317,104 +390,3 @@ def _between_integers(op: Op, a: Array, b: Array, shape: Ints) -> Bool | None:
     with suppress(Unmodelled):
         return at_every_index(shape, holds)
     return None
-
-
-@model(np.arange)
-def _(*bounds: object, **options: object) -> object:
-    if options or len(bounds) != 1 or not isinstance(bounds[0], Number):
-        return NotImplemented
-    operands = [Data(value, False) for value in (0, bounds[0].integer(), 1)]
-    return Array(built(ops.arange, *operands, dtype="int64"))
-
-
-@model(np.array_equal)
-def _(left: object, right: object, **options: object) -> object:
-    a, b = as_array(left), as_array(right)
-    if options or a is None or b is None:
-        return NotImplemented
-    if not path().decide(vectors.same_items(a.tensor_.shape, b.tensor_.shape)):
-        return False
-    holds = _between_integers(ops.equal, a, b, a.tensor_.shape)
-    if isinstance(mask := _combined(ops.equal, a, b), Array):
-        return mask.all()
-    is_exact = holds is not None and isinstance(a.tensor_.shape, tuple)
-    return path().decide(holds) if is_exact and holds is not None else Unknown()
-
-
-def _binary(op: Op, a: object, b: object) -> object:
-    """Sizes stay integers, unless they meet a float or are divided."""
-    has_size = isinstance(a, Number) or isinstance(b, Number)
-    is_float = op is ops.divide or (op in _ARITHMETIC and float in (type(a), type(b)))
-    if not (isinstance(a, Array) or isinstance(b, Array) or (has_size and is_float)):
-        return NotImplemented
-    if not all(
-        isinstance(x, (Array, Number, Unknown, int, float, np.ndarray, np.generic)) for x in (a, b)
-    ):
-        return NotImplemented
-    result = _combined(op, a, b)
-    is_truth = op in _COMPARISONS and all(not isinstance(x, Array) or x.is_python_ for x in (a, b))
-    if (
-        is_truth
-        and isinstance(result, Unknown)
-        and (m := as_array(a)) is not None
-        and (n := as_array(b)) is not None
-    ):
-        holds = _between_integers(op, m, n, ())
-        return result if holds is None else path().decide(holds)
-    return bool(result) if is_truth else result
-
-
-for _op, _functions in (_ARITHMETIC | _COMPARISONS).items():
-    model(*_functions)(partial(_binary, _op))
-
-
-@model(float)
-def as_float(value: object) -> object:
-    array = as_array(value)
-    if array is None:
-        return NotImplemented
-    element = converted(array.sole_().tensor_[()], "float64")
-    return Array(Filled(element, ()), True, array.is_rounded_)
-
-
-def _unary(op: Op, is_python: bool, value: object) -> object:
-    array = as_float(value) if is_python else value
-    if not isinstance(array, Array) or not array.is_float_():
-        return NotImplemented
-    if op is not ops.sqrt:
-        return array.derived_(op)
-    return (
-        Array(built(op, array.term_), is_python, True)
-        if is_python or not array.is_python_
-        else Unknown()
-    )
-
-
-_UNARY: Sequence[tuple[Op, object, object]] = (
-    (ops.sqrt, np.sqrt, math.sqrt),
-    (ops.abs, np.abs, math.fabs),
-    (ops.isfinite, np.isfinite, math.isfinite),
-    (ops.isnan, np.isnan, math.isnan),
-)
-for _op, _function, _scalar in _UNARY:
-    model(_function)(partial(_unary, _op, False))
-    model(_scalar)(partial(_unary, _op, True))
-
-model(np.all)(
-    lambda array, **options: array.all(**options) if isinstance(array, Array) else NotImplemented
-)
-model(np.any)(
-    lambda array, **options: array.any(**options) if isinstance(array, Array) else NotImplemented
-)
-
-
-@model(len)
-def _(array: object) -> object:
-    if not isinstance(array, Array):
-        return NotImplemented
-    if array.is_python_ or not path().decide(less(0, array.tensor_.rank)):
-        raise Raised
-    return number(vectors.at(array.tensor_.shape, 0))
-
-
-model(int)(lambda value: Unknown() if isinstance(value, Array) else NotImplemented)

@@ -1,18 +1,14 @@
-"""The values that a left side leaves open, other than tensors."""
+"""The attributes that a left side leaves open, and how patterns see them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from types import GenericAlias, NoneType, UnionType
-from typing import Literal, Union, get_args, get_origin
-
-import ml_dtypes
-import numpy as np
+from types import GenericAlias, UnionType
+from typing import Union, get_args, get_origin
 
 from termir.ir import (
     Op,
-    dtypes,
 )
 from termir.ir.domains import Each
 
@@ -20,34 +16,24 @@ from ..errors import Unmodelled
 from ..symbolic.logic import (
     Bool,
     Condition,
-    at_most,
     same,
-    variable,
-    vector,
 )
 from ..symbolic.paths import NotUniform, path
 from ..tracing.standins import Raised, Unknown, condition_of
 from ..tracing.tracer import operate, outcome
 from .calls import as_seen
-from .elements import Read
 from .graph import value_of
+from .leaves import any_dtype, any_value
 from .meanings import BUILT_IN
-from .pinning import Extent
 from .tensors import AnyRank
 from .terms import Term, kind_of
 from .values import as_data, as_python
-
-DTYPES = [d for d in (*dtypes.ORDINARY, *dtypes.UNUSUAL) if hasattr(np, d) or hasattr(ml_dtypes, d)]
 
 
 def insist(value: object) -> None:
     """Go on only where a guard's value is true."""
     if not isinstance(value, Unknown):
         path().insist(condition_of(value))
-
-
-def any_dtype(hint: str) -> str:
-    return path().leader(path().unknown_name(hint, DTYPES))
 
 
 def any_attribute(op: Op, name: str) -> object:
@@ -73,23 +59,6 @@ def any_attribute(op: Op, name: str) -> object:
     if not domain.is_finite:
         path().limit("attributes", f"some values of {name}")
     return path().choose(options if domain.is_finite else options[:8])
-
-
-def any_value(hint: str, sort: object) -> object:
-    """Any value that an annotation allows."""
-    if sort in (bool, NoneType) or get_origin(sort) is Literal:
-        return path().choose(get_args(sort) or ((None,) if sort is NoneType else (False, True)))
-    name = path().name(hint)
-    if sort is int:
-        return variable(name)
-    if sort is float:
-        return Read("float64", name, ())
-    if get_origin(sort) is tuple and set(get_args(sort)) <= {int, ...}:
-        count = variable(f"rank:{name}") if ... in get_args(sort) else len(get_args(sort))
-        path().assume(at_most(0, count))
-        path().note(Extent(name, count))
-        return vector(count, lambda position: variable(name, position))
-    raise Unmodelled(f"the values of {hint.rpartition(':')[2]} are not modelled")
 
 
 def canonical(op: Op, terms: Sequence[Term], attrs: Mapping[str, object]) -> dict[str, object]:

@@ -45,7 +45,7 @@ from .elements import (
     Total,
     combined,
     literal,
-    source_number,
+    number_for,
     stored,
 )
 from .graph import Input, value_of
@@ -138,7 +138,7 @@ class _Evaluation:
         return value
 
     def _entry(self, source: object, index: object) -> np.generic:
-        array = next(a for name, a in self.arrays.items() if source in (name, source_number(name)))
+        array = next(a for name, a in self.arrays.items() if source in (name, number_for(name)))
         is_inside = isinstance(index, tuple) and all(0 <= i < n for i, n in zip(index, array.shape))
         entry: np.generic = np.asarray(
             array[index] if isinstance(index, tuple) and is_inside else 0, array.dtype

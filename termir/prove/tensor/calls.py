@@ -60,6 +60,7 @@ from .graph import (
     tensor_of,
     value_of,
 )
+from .leaves import any_tensor
 from .meanings.onnx import CARRIED
 from .meanings.reshapes import filled_in
 from .tensors import AnyRank, Elementwise, Tensor, Undefined
@@ -127,7 +128,7 @@ def _followed(call: Applied, is_given: bool) -> Followed | None:
         try:
             if op.smt is not None:
                 return Followed(None, _shape_and_dtype(inferred(op, terms, given)))
-            return Followed(as_term(outcome(_expansion(op, given), *terms, **given)), None)
+            return Followed(_expanded(op, terms, given, is_given), None)
         except (Raised, Undefined):
             return None
         finally:
@@ -135,6 +136,19 @@ def _followed(call: Applied, is_given: bool) -> Followed | None:
             _IS_RUN.reset(inside)
 
     return once(run)
+
+
+def _expanded(
+    op: Op, terms: Sequence[Term], attrs: Mapping[str, object], is_given: bool
+) -> Symbolic:
+    try:
+        return as_term(outcome(_expansion(op, attrs), *terms, **attrs))
+    except Raised:
+        if op.expands_exactly or not is_given:
+            raise
+    # Such an operator is computed in another way, and may take calls that its expansion refuses.
+    inferred(op, terms, attrs)
+    return any_tensor(op.name, None, is_constant=False)
 
 
 _IS_GIVEN = ContextVar("is_given", default=False)
@@ -173,6 +187,10 @@ def _shape_and_dtype(ty: object) -> tuple[Ints, str] | None:
 
 @model(TensorType)
 def _(shape: object = None, dtype: object = None) -> object:
+    if not isinstance(shape, (Items, tuple, list)):
+        return Unknown()
+    if not path().decide(vectors.each(partial(same, 0), builtins.numbers_in(shape)[1])):
+        return Unknown()
     values, name = as_data(shape), as_data(dtype)
     if not isinstance(values, (tuple, Vector)) or not isinstance(name, str):
         return Unknown()
@@ -208,7 +226,7 @@ def call_operator(op: Op, *args: object, **keywords: object) -> Term:
     elif op.respell is not None:
         raise Unmodelled(f"how {op.name} reads its arguments is not followed")
     terms = [_operand(op, position, operands) for position in range(len(operands))]
-    views = [x.view_ for x in args if isinstance(x, Term)]
+    views = [x.view_ for x in operands if isinstance(x, Term)]
     is_static = (
         isinstance(op.smt, Elementwise) and "declared" not in views and "defined" not in views
     )
@@ -281,7 +299,9 @@ for _function, _op in INFIX.items():
 def _(whole: object, index: object) -> object:
     if not isinstance(whole, Term):
         return NotImplemented
-    return Term(Field(whole.term_, path().fix(standins.integer(index))), TupleGetItem, whole.view_)
+    if (position := path().fix(standins.integer(index))) < 0:
+        raise Raised
+    return Term(Field(whole.term_, position), TupleGetItem, whole.view_)
 
 
 @model(Tuple)
@@ -312,6 +332,8 @@ def _(value: object, dtype: object = None) -> object:
         return Term(value.as_dtype_(name) if name else value.term_, Constant)
     if is_scalar(value):
         return Term(scalar(value, name), Constant)
+    if isinstance(value, Unknown):
+        return value
     return Unknown("a constant is computed in a way that is not followed")
 
 

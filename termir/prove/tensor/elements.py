@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 from typing import TypeAlias
-from zlib import crc32
 
 import ml_dtypes
 import numpy as np
@@ -182,8 +181,9 @@ def stored(source: int, index: Ints) -> Int:
     return Pending(stored, (source, index))
 
 
-def source_number(name: str) -> int:
-    return crc32(name.encode())
+def number_for(name: str) -> int:
+    """A name as the argument of an unknown function. No two have one number."""
+    return int.from_bytes(name.encode())
 
 
 def truth(condition: Bool) -> Element:
@@ -251,7 +251,7 @@ def _as_count(element: Element) -> Int | None:
 
 def _as_divisor(element: Element) -> Int | None:
     if isinstance(element, Read) and element.dtype == "int64":
-        return stored(source_number(element.source), element.index)
+        return stored(number_for(element.source), element.index)
     return _as_count(element)
 
 

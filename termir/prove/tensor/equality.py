@@ -36,6 +36,7 @@ from ..symbolic.nodes import Node, replaced, subnodes
 from ..symbolic.paths import path
 from ..symbolic.vectors import each, length, same_items
 from . import scalars
+from .alignment import alignments
 from .elements import (
     Apply,
     Bound,
@@ -54,7 +55,6 @@ from .reals import TRUE
 from .scalars import Claim, Difference
 from .tensors import Tensor
 from .totals import (
-    alignments,
     cases,
     is_outside,
     normalised,

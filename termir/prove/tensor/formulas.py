@@ -35,7 +35,7 @@ from ..tracing.standins import NOT_KNOWN, Number, Unknown, as_number, condition_
 from ..tracing.tracer import operate, outcome
 from .arrays import Array
 from .elements import Read
-from .graph import Data, Filled, Input
+from .graph import Data, Filled, Group, Input
 from .terms import Alias, Term, numbers_of
 
 
@@ -245,6 +245,14 @@ def _scalar(term: object) -> object:
     return Array(Filled(own.element, ())).item() if isinstance(own, Filled) else Unknown()
 
 
+def _values(term: object) -> object:
+    """The numbers in a shape or a list, if it is written out."""
+    if not isinstance(term, Term) or isinstance(term.term_, Group):
+        return Unknown()
+    is_list = isinstance(term.term_, Data) and isinstance(term.term_.value, (tuple, logic.Vector))
+    return numbers_of(term) if is_list and Unknown() else None
+
+
 def _of_type(name: str, term: object) -> object:
     return getattr(term.ty, name) if isinstance(term, Term) else Unknown()
 
@@ -275,4 +283,5 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "product": _product,
     "range": _range,
     "scalar": _scalar,
+    "values": _values,
 }

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 from termir.ir import Constant, Op, OpKind, dtypes
 
 from ..errors import Unmodelled
 from ..symbolic.logic import Int, Integer, Ints, Vector, both, inside, less, same
-from ..symbolic.nodes import Node
+from ..symbolic.nodes import Node, digest_of
 from ..symbolic.paths import path
 from ..symbolic.vectors import last, ravel, updated
 from .elements import (
@@ -69,6 +69,11 @@ class Table(Symbolic):
     """One particular constant."""
 
     constant: Constant
+
+    @cached_property
+    def digest(self) -> str:
+        """The text of a large constant leaves its data out."""
+        return digest_of((str(self.constant.ty), self.constant.data.tobytes()))
 
 
 class Data(Symbolic):
@@ -221,7 +226,7 @@ def _lookup(constant: Constant) -> Callable[[Ints], Element]:
 def _call(call: Applied, is_given: bool) -> Value | Pieces:
     operands = [value_of(operand, is_given) for operand in call.operands]
     found = Followed(None, None) if call.follow is None else call.follow(call, is_given)
-    out, meaning = Result(f"k{_height(call)}", is_given, found and found.ty), call.op.smt
+    out, meaning = Result(f"k@{_height(call)}", is_given, found and found.ty), call.op.smt
     out.require(found is not None)
     if found is not None and found.expansion is not None:
         path().remember((Followed, call), found)
@@ -281,7 +286,7 @@ def _roughly(call: Applied, operands: list[Value], expanded: Value) -> Tensor:
             terms = (*[x[index] for x in tensors], *floats)
             computed = Kernel(ideal.dtype, name, (), True, terms, tuple(numbers))
         else:
-            ranges = [ranging(f"k{height}.{i}", x.shape) for i, x in enumerate(tensors)]
+            ranges = [ranging(f"k@{height}.{i}", x.shape) for i, x in enumerate(tensors)]
             bound = tuple(each for found, _, _ in ranges for each in found)
             terms = (*[x[place] for x, (_, place, _) in zip(tensors, ranges)], *floats)
             layout = (*numbers, *[x.shape for x in tensors], index)

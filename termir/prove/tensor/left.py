@@ -8,8 +8,6 @@ from itertools import product
 from types import UnionType
 from typing import Union, get_args, get_origin
 
-import numpy as np
-
 from termir.ir import (
     Call,
     Constant,
@@ -26,10 +24,8 @@ from termir.ir.patterns import (
     CallPattern,
     ScalarPattern,
     TensorPattern,
-    UniformPattern,
     asks_for_unusual,
     does_arithmetic,
-    spells,
 )
 from termir.passes import Several
 from termir.rewrite import (
@@ -46,29 +42,20 @@ from termir.rewrite.pattern import ListPattern, NodePattern, OfKind, Rest
 from termir.sweep.together import Together
 
 from ..errors import Unmodelled
-from ..symbolic import vectors
 from ..symbolic.joining import once
 from ..symbolic.logic import (
-    Integer,
-    Ints,
-    Vector,
     at_most,
     both,
     every,
     implies,
     same,
-    variable,
-    vector,
 )
 from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
 from ..tracing.tracer import parts as parts_of
 from . import formulas
 from .attributes import (
-    DTYPES,
     any_attribute,
-    any_dtype,
-    any_value,
     canonical,
     insist,
     is_canonical,
@@ -76,22 +63,20 @@ from .attributes import (
 )
 from .bindings import Bindings, same_data
 from .calls import Respelled, applied, lifted
-from .elements import Element, literal
+from .deferred import Deferred
 from .graph import (
     Applied,
     Data,
     Field,
-    Filled,
     Group,
-    Input,
     Symbolic,
     result_of,
     tensor_of,
     value_of,
 )
+from .leaves import any_data, any_number, any_tensor
 from .lists import only_joined
 from .meanings import BUILT_IN
-from .pinning import Extent, evaluate_again
 from .tensors import AnyRank, Tensor
 from .terms import Attributes, Term, integers, numbers_of, said, size_kind
 from .values import as_data, as_python
@@ -114,11 +99,8 @@ class Matcher(Bindings):
         names, self._is_ordinary, self._joined = _outline(rule)
         super().__init__(names)
         self._rule = rule
-        self._due: list[tuple[Symbolic, Callable[[], None]]] = []
-        """What is yet to be assumed of each term, innermost first."""
-        self._given: list[Symbolic] = []
+        self._due = Deferred()
         self._named: list[Named] = []
-        self._is_stale = False
 
     def match(self) -> Symbolic:
         """A term on which the left side matches and, if the guard is a formula, that holds.
@@ -128,10 +110,10 @@ class Matcher(Bindings):
         left, guard = self._side(self._rule.lhs), self._rule.when
         conditions = guard.conjuncts() if isinstance(guard, Formula) else []
         for condition in sorted(conditions, key=lambda each: len(subnodes(self._read_by(each)))):
-            self._look_at(*self._read_by(condition))
+            self._due.assume(*self._read_by(condition))
             once(partial(self._insist_on, condition))
-            self._is_stale = True
-        self._look_at(left, *[term for term, _ in self._due])
+            self._due.is_stale = True
+        self._due.assume_all()
         if isinstance(left, Applied) and left.op in BUILT_IN:  # its type is inferred, not declared
             are_known = both(*[same(said(operand, "dtype"), 0) for operand in left.operands])
             path().assume(implies(are_known, same(said(left, "dtype"), 0)))
@@ -143,18 +125,6 @@ class Matcher(Bindings):
     def _read_by(self, formula: Formula) -> tuple[Symbolic, ...]:
         values = [part for name in formula.names() for part in parts_of(self.bound[name])]
         return tuple([value.term_ for value in values if isinstance(value, Term)])
-
-    def _look_at(self, *terms: Symbolic) -> None:
-        """Assume all that is due of some terms and of those in them."""
-        inside = set(subnodes(terms))
-        steps = [pair for pair in self._due if pair[0] in inside]
-        self._due = [pair for pair in self._due if pair[0] not in inside]
-        if steps and self._is_stale:
-            once(partial(evaluate_again, *self._given))
-            self._is_stale = False
-        for term, step in steps:
-            once(step)
-            self._given.append(term)
 
     def _side(self, pattern: Pattern) -> Symbolic:
         if isinstance(pattern, Several):
@@ -202,12 +172,12 @@ class Matcher(Bindings):
                 found = inner(pattern.inner)
                 self._named.append(pattern)
                 if self.known(pattern.wildcard):
-                    self._look_at(found.term_, *[term for term, _ in self._due])
+                    self._due.assume_all()
                 self.bind(pattern.wildcard.name, found)
                 return found
             case Guarded():
                 found = inner(pattern.inner)
-                self._due.append((found.term_, partial(self._guard, pattern, found)))
+                self._due.add(found.term_, partial(self._guard, pattern, found))
                 return found
             case OfKind() if pattern.kinds == (Constant,):
                 return inner(pattern.inner, kind=Constant)
@@ -218,7 +188,7 @@ class Matcher(Bindings):
             case Alternatives():
                 return inner(path().choose(pattern.options))
             case ScalarPattern():
-                return Term(self._number(pattern), kind)
+                return Term(any_number(pattern), kind)
             case Exact(value=Expr() as value):
                 return Term(lifted(value, {}, is_given=True), kind)
             case CallPattern():
@@ -251,38 +221,13 @@ class Matcher(Bindings):
         if get_origin(sort) in (Union, UnionType):
             sort = TensorType if kind is Constant else path().choose(get_args(sort))
         if sort is TensorType:
-            name = path().name(hint)
-            return Term(
-                Input(name, any_dtype(hint), self._shape(name, 0, rank), kind is Constant), kind
-            )
+            return Term(any_tensor(hint, rank, kind is Constant), kind)
         if sort is Tuple:
             return Term(Group(tuple([t.term_ for t in self._list(ListPattern((Rest(_ANY),)))])))
-        if sort is ShapeExpr:
-            return Term(Data(self._shape(path().name(hint)), True))
-        value = any_value(hint, sort)
-        if not isinstance(value, (int, Integer, Vector, tuple, Element)):
-            raise Unmodelled(f"what {hint} stands for is not modelled")
-        return Term(Data(value, False))
-
-    def _shape(self, name: str, least: int = 0, known: int | None = None) -> Ints:
-        rank = variable(f"rank:{name}") if known is None else known
-        shape = vector(rank, lambda axis: variable(f"sizes:{name}", rank - 1 - axis))
-        path().note(Extent(f"sizes:{name}", rank))
-        path().assume(
-            both(at_most(0, rank), vectors.each(lambda size: at_most(least, size), shape))
-        )
-        return shape
-
-    def _number(self, pattern: ScalarPattern) -> Symbolic:
-        dtype = any_dtype("number")
-        path().restrict(dtype, [d for d in DTYPES if _is_spelled(pattern.value, d)])
-        shape = (
-            self._shape(path().name("uniform"), 1) if isinstance(pattern, UniformPattern) else ()
-        )
-        return Filled(literal(pattern.value, dtype), shape)
+        return Term(any_data(hint, sort))
 
     def _typed(self, pattern: TensorPattern, inner: Callable[[], Term]) -> Term:
-        self._look_at((found := inner()).term_)
+        self._due.assume((found := inner()).term_)
         tensor, ty = tensor_of(found.term_, is_given=True), found.ty
         for what in (
             "class",
@@ -301,11 +246,11 @@ class Matcher(Bindings):
         if pattern.kind is TupleGetItem:
             whole = self.term(first, Tuple).term_
             if not isinstance(index := getattr(pattern.fields[1], "value", None), int):
-                self._look_at(whole)
+                self._due.assume(whole)
                 values = value_of(whole, is_given=True)
                 index = path().choose(range(len(values) if isinstance(values, tuple) else 0))
                 self.data(pattern.fields[1], index)
-            self._due.append((field := Field(whole, index), partial(self._has_field, field)))
+            self._due.add(field := Field(whole, index), partial(self._has_field, field))
             return field
         if pattern.kind is Tuple and sort in (Tuple, TensorType):
             return Group(tuple([field.term_ for field in self._list(first)]))
@@ -385,9 +330,9 @@ class Matcher(Bindings):
         call = applied(op, operands, attrs)
         if not is_spelled:
             names = [name for name in pattern.attrs if name not in pattern.fixed_attrs(op)]
-            self._due.append((call, lambda: path().insist(is_canonical(op, terms, attrs, names))))
+            self._due.add(call, lambda: path().insist(is_canonical(op, terms, attrs, names)))
             path().note(Respelled(call))
-        self._due.append((call, partial(self._has_value, call)))
+        self._due.add(call, partial(self._has_value, call))
         return call
 
     def _has_field(self, field: Field) -> None:
@@ -426,13 +371,13 @@ class Matcher(Bindings):
             for name in op.attributes
         }
         if op.respell is not None and any(name in fixed for name in pattern.attrs):
-            self._look_at(*operands)
+            self._due.assume(*operands)
             attrs = respelled(op, terms, attrs)
         seen = {name: as_python(name, value) for name, value in attrs.items()}
         if rest is not None and not self.known(rest):
             self.data(rest, Attributes(dict(seen)))
         if op.view is not None and is_spelled and pattern.attrs:
-            self._look_at(*operands)
+            self._due.assume(*operands)
             wanted = canonical(op, terms, seen | pattern.fixed_attrs(op))
             seen = canonical(op, terms, seen)
             for name in fixed:
@@ -446,16 +391,11 @@ class Matcher(Bindings):
 def _sort(op: Op, position: int) -> object:
     operand = op.operand(position)
     declared = op.smt.sorts if isinstance(op.smt, AnyRank) else {}
-    known = {"TensorType": TensorType, "Tensors": Tuple, "ShapeType": ShapeExpr}
+    known = {
+        "TensorType": TensorType,
+        "Known": TensorType,
+        "Tensors": Tuple,
+        "ShapeType": ShapeExpr,
+    }
     is_marker = operand.sort in ("Type", "Expr") and len(op.operands) == 1
     return declared.get(operand.name) or known.get(operand.sort, TensorType if is_marker else None)
-
-
-def _is_spelled(number: float, dtype: str) -> bool:
-    """Whether a constant of the dtype can match a number in a pattern."""
-    if not dtypes.is_float(dtype) and not np.isfinite(number):
-        return False
-    try:
-        return spells(number, literal(number, dtype).value(dtype).flat[0])
-    except OverflowError:
-        return False

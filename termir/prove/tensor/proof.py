@@ -92,7 +92,7 @@ class Attempt:
 
     def _prove_matches(self) -> None:
         while True:
-            path().limits, self._doubts = {}, 0
+            path().limits, self._doubts, self._proved = {}, 0, {}
             with path().restoring(), suppress(Reconsider):
                 for left, bound in _firings(self._matched):
                     self._prove_match(left, bound)
@@ -201,8 +201,8 @@ class Attempt:
 
     def _at_small_ranks(self, left: Symbolic, right: Symbolic) -> None:
         for layout in _open_layouts(left):
-            path().limit("attributes", "some layouts")
-            path().restrict(layout, [path().choose(path().options(layout)[:2])])
+            path().limit("attributes", f"only {' and '.join(tried := path().options(layout)[:2])}")
+            path().restrict(layout, [path().choose(tried)])
         left, right = pinned(left, right)
         shapes = [node.shape for node in subnodes(left) if isinstance(node, Input)]
         count = sum(isinstance(shape, Vector) for shape in shapes)
@@ -212,7 +212,10 @@ class Attempt:
         self._doubt(*pinned(left, right), True)
 
     def _doubt(self, left: Symbolic, right: Symbolic, is_final: bool) -> Doubt | None:
-        doubt = doubt_about(self.claim, left, right) or self._type_error(left, right)
+        try:
+            doubt = doubt_about(self.claim, left, right) or self._type_error(left, right)
+        except Raised:  # not by the rule, so it does not follow that the rule does not fire
+            raise Unmodelled("an operator's own Python raises an error") from None
         self.operators |= dict.fromkeys(call.op for call in evaluated())
         if doubt and path().solver.effort > Effort.TENTATIVE:
             path().insist_on_facts()

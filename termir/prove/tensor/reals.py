@@ -9,10 +9,12 @@ from fractions import Fraction
 from termir import ops
 from termir.ir import Op, dtypes
 
+from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
 from .elements import (
     Apply,
     Choice,
+    Counted,
     Element,
     Intermediate,
     Kernel,
@@ -165,6 +167,13 @@ def definedness(is_claimed: bool, is_own: Callable[[Op], bool]) -> Callable[[Ele
         return TRUE
 
     return defined
+
+
+def depends_on_a_range(element: Element) -> bool:
+    """Whether it takes a total or a count to tell if an element is defined, as for a mean."""
+    steps = subnodes(element, lambda node: isinstance(node, (Apply, Choice)))
+    needs = [need for s in steps if isinstance(s, Apply) for need in _domain(s.op, *s.args)]
+    return any(isinstance(node, (Total, Counted)) for node in subnodes(tuple(needs)))
 
 
 def _own_needs(element: Apply) -> Element:

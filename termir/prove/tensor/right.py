@@ -35,7 +35,7 @@ def right_side(rule: Rule, left: Symbolic, bound: Mapping[str, object]) -> Symbo
     answer = _built(rule.rhs, bound) if isinstance(rule.rhs, Pattern) else _called(rule.rhs, bound)
     if answer is None:
         path().abandon()
-    if not isinstance(rule.lhs, Together):
+    if not isinstance(rule.lhs, Together) or isinstance(answer, Unknown):
         return _replacement(left, answer)
     roots = left.fields if isinstance(left, Group) else ()
     if not isinstance(answer, (tuple, list)) or len(answer) != len(roots):

@@ -54,18 +54,25 @@ class Stages:
     def cut(self, left: Symbolic, right: Symbolic) -> tuple[Symbolic, Symbolic] | None:
         """The sides with an input for each two stages that are equal, if there are any."""
         is_cut = False
-        while changes := self._shared(left, right) or self._expansions(left, right):
-            is_cut |= any(isinstance(new, Shared) for new in changes.values())
-            left, right = replaced((left, right), changes)
-        return (left, right) if is_cut else None
+        while True:
+            if shared := self._shared(left, right):
+                (left, right), is_cut = shared, True
+            elif expansions := self._expansions(left, right):
+                left, right = replaced((left, right), expansions)
+            else:
+                return (left, right) if is_cut else None
 
-    def _shared(self, left: Symbolic, right: Symbolic) -> dict[Node, Symbolic]:
+    def _shared(self, left: Symbolic, right: Symbolic) -> tuple[Symbolic, Symbolic] | None:
+        """Theirs may be defined where ours is not. Then each is replaced on its own side only."""
         for ours, theirs in product(_stages(left), _stages(right)):
             value = result_of(ours, is_given=True)
             if isinstance(value, Tensor) and self._are_congruent(ours, theirs):
-                shared = Shared(f"stage {ours.order}", value.dtype, value.shape)
-                return {ours: shared, theirs: shared}
-        return {}
+                shared = Shared(f"stage {ours.digest}", value.dtype, value.shape)
+                is_crossed = ours in subnodes(right) or theirs in subnodes(left)
+                if is_crossed and self._are_congruent(theirs, ours):
+                    return replaced((left, right), {ours: shared, theirs: shared})
+                return replaced(left, {ours: shared}), replaced(right, {theirs: shared})
+        return None
 
     def _expansions(self, left: Symbolic, right: Symbolic) -> dict[Node, Symbolic]:
         found: dict[Node, Symbolic] = {}

@@ -69,7 +69,7 @@ def said(term: Symbolic, what: str, *position: Int, view: View = "declared") -> 
     if view == "complete":
         return 0
     return variable(
-        f"{what} of {term.name if isinstance(term, Input) else term.order} {view}", *position
+        f"{what} of {term.name if isinstance(term, Input) else term.digest} {view}", *position
     )
 
 
@@ -98,6 +98,8 @@ def kind_of(term: Symbolic) -> type | None:
 class Term(StandIn):
     """A term. Unless its `kind` is given, it may be a variable that names the symbolic one."""
 
+    knows_names_ = True
+
     def __init__(self, term: Symbolic, kind: type | None = None, view: View = "declared") -> None:
         self.term_, self.kind_ = term, kind
         self.view_: View = "complete" if kind is Constant else view
@@ -107,7 +109,7 @@ class Term(StandIn):
             return [(True, self.kind_)]
         own = kind_of(self.term_)
         kinds = _concrete_kinds() if own is None else [own, Var, DataflowVar]
-        which = variable(f"kind of {self.term_.order} {self.view_}")
+        which = variable(f"kind of {self.term_.digest} {self.view_}")
         path().assume(inside(which, len(kinds)))
         return [(same(which, position), kind) for position, kind in enumerate(kinds)]
 
@@ -139,8 +141,7 @@ class Term(StandIn):
     def __eq__(self, other: object) -> bool:
         return bool(other if isinstance(other, Unknown) else self.identical(other))
 
-    def __hash__(self) -> int:
-        return 0
+    __hash__ = StandIn.__hash__
 
     def part_(self, term: Symbolic) -> Term:
         is_complete = self.view_ == "complete"
@@ -169,9 +170,11 @@ def reads(name: str, *kinds: type) -> Callable[[Callable[[Term], object]], None]
 
     def register(reader: Callable[[Term], object]) -> None:
         def checked(term: Term) -> object:
-            if kinds and not term.is_a_(*kinds):
-                raise Missing
-            return reader(term)
+            if not kinds or term.is_a_(*kinds):
+                return reader(term)
+            if standins.ClassOf(term.classes()).where(lambda kind: hasattr(kind, name)):
+                return Unknown(f"`{name}` of such a term is not followed")
+            raise Missing
 
         READERS[name] = checked
 
@@ -238,6 +241,8 @@ reads("effect")(lambda term: Unknown())
 
 
 class Type(StandIn):
+    knows_names_ = True
+
     def __init__(self, term: Term, value: Value) -> None:
         self.term_, self.value_ = term, value
 

@@ -2,14 +2,13 @@
 
 A total becomes a combination of simple ones, each over one product of factors that all depend on
 its variables. That takes linearity, exchanging totals and splitting a range by its conditions.
-`alignments` then changes the variables, so that like totals have like terms.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from itertools import islice, permutations
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from termir import ops
@@ -30,7 +29,6 @@ from ..symbolic.logic import (
     Vector,
     at_most,
     both,
-    branches,
     conjuncts,
     larger,
     less,
@@ -51,7 +49,6 @@ from .elements import (
     Bound,
     Choice,
     Element,
-    Kernel,
     Literal,
     Read,
     Total,
@@ -62,12 +59,12 @@ from .elements import (
     select,
     unit,
 )
-from .reals import exponent_of, is_float, rebuilt
+from .reals import IS_IDEAL, depends_on_a_range, exponent_of, is_float, rebuilt
 from .tensors import element_count, ranging
 
 T = TypeVar("T")
 
-_MOST_TERMS, _MOST_ALIGNMENTS = 256, 12
+_MOST_TERMS = 256
 
 
 def is_outside(node: Node) -> bool:
@@ -204,6 +201,8 @@ def _expanded(op: Op, element: Element, names: set[str]) -> list[tuple[bool, tup
         return [(False, (element,))]
     if element.op is op:
         return parts[0] + parts[1]
+    if op is ops.maximum and element.op is ops.nn.relu and IS_IDEAL.get():
+        return [*parts[0], (False, (literal(0, element.dtype),))]
     found = _multiplied_out(element, parts) if op is ops.add else None
     return [(False, (element,))] if found is None else found
 
@@ -303,6 +302,12 @@ def _factored(total: Total, term: _Term, facts: Facts) -> Element:
             classes.union(first, other)
     outside: Bool = both(*[c for c in conditions if free_in(c).isdisjoint(term.names)])
     loose = [f for f in term.factors if f.free.isdisjoint(term.names)]
+    if op is ops.add and any(map(depends_on_a_range, loose)):
+        # `sum(e / sum(e))` is 1 only if it has terms, since only then is the quotient computed.
+        if (has_terms := _has_terms(term, facts)) is None:
+            whole = combined(ops.multiply, dtype, list(term.factors))
+            return _signed(term.is_negated, dtype, [Total(dtype, op, *term[:2], whole)])
+        outside = both(outside, has_terms)
     factors = [normalised(factor, given(facts, outside)) for factor in loose]
     idle: list[Total] = []
     for leader in dict.fromkeys(classes.find(bound.name) for bound in term.bound):
@@ -326,6 +331,19 @@ def _factored(total: Total, term: _Term, facts: Facts) -> Element:
     return select(outside, _signed(term.is_negated, dtype, factors), unit(op, dtype))
 
 
+def _has_terms(term: _Term, facts: Facts) -> Bool | None:
+    """The condition that each variable has a value, if their ranges are plain enough to tell."""
+    found: list[Bool] = []
+    for bound in term.bound:
+        guard = both(*[c for c in conjuncts(term.guard) if bound.name in free_in(c)])
+        count = _count(bound, guard, facts)
+        if count is None or free_in(guard) & term.names != {bound.name}:
+            return None
+        sizes = bound.extent if isinstance(bound.extent, (tuple, Vector)) else (count,)
+        found.append(each(partial(less, 0), sizes))
+    return both(*found)
+
+
 def _count(bound: Bound, guard: Bool, facts: Facts) -> Int | None:
     """How many values a variable takes."""
     if isinstance(extent := bound.extent, (tuple, Vector)):
@@ -334,39 +352,3 @@ def _count(bound: Bound, guard: Bool, facts: Facts) -> Int | None:
     if others or not lows or not highs:
         return None
     return settled(larger(reduce(smaller, highs) - reduce(larger, lows) + 1, 0), facts)
-
-
-def alignments(total: Total) -> Iterator[Total]:
-    """The total in variables that are positions in the tensors that it reads, as far as can be.
-
-    Each change of a variable is a shift or a reflection, and so keeps the total.
-    """
-    return islice(_aligned(total, ()), _MOST_ALIGNMENTS)
-
-
-def _aligned(total: Total, done: tuple[Bound, ...]) -> Iterator[Total]:
-    rest = [bound for bound in total.bound if bound not in done]
-    anchors = _anchors(total.term, [bound for bound in rest if bound.is_scalar])
-    for bound, value in anchors:
-        guard, term = substitute((total.guard, total.term), {bound.name: value})
-        yield from _aligned(Total(total.dtype, total.op, total.bound, guard, term), (*done, bound))
-    for order in () if anchors else permutations(rest):
-        yield Total(total.dtype, total.op, (*done, *order), total.guard, total.term)
-
-
-def _anchors(term: Element, bound: Sequence[Bound]) -> list[tuple[Bound, Int]]:
-    """The ways to make one of the variables the first position that any of them moves."""
-    nodes = subnodes(term, lambda node: isinstance(node, Element) and not isinstance(node, Read))
-    inner = {b.name for node in nodes if isinstance(node, (Total, Kernel)) for b in node.bound}
-    found: dict[tuple[str, int], dict[tuple[Bound, Int], None]] = {}
-    for read in [node for node in nodes if isinstance(node, Read)]:
-        index = read.index
-        hidden = inner | {index.variable} if isinstance(index, Vector) else inner
-        for axis, position in enumerate((index.body,) if isinstance(index, Vector) else index):
-            for option in [b for b in branches(position) if free_in(b).isdisjoint(hidden)]:
-                for each_bound in bound:
-                    if (
-                        value := solved(option, each_bound.name, variable(each_bound.name))
-                    ) is not None:
-                        found.setdefault((read.source, axis), {})[each_bound, value] = None
-    return list(found[min(found)]) if found else []

@@ -34,7 +34,7 @@ from ..symbolic.paths import path
 from ..tracing import builtins, sequences, standins
 from ..tracing.sequences import Items
 from ..tracing.standins import Name, Number, Raised, StandIn, Truth, Unknown, number
-from .arrays import Array
+from .arrays import Array, Positions
 from .elements import Element, converted, counted, literal
 from .graph import Data, Filled, Input, Symbolic
 
@@ -43,6 +43,8 @@ def as_data(value: object) -> object:
     """An attribute, or an operand that is no tensor."""
     if isinstance(value, Number):
         return None if path().decide(value.is_none) else value.value
+    if isinstance(value, Positions):
+        return value.values_
     if isinstance(value, Items):
         numbers, kinds = builtins.numbers_in(sequences.completed(value, tuple))
         path().insist(vectors.each(lambda kind: at_most(0, kind), kinds))
@@ -107,9 +109,10 @@ def data_of(value: object, is_shape: bool) -> Data:
 
 
 def is_scalar(value: object) -> bool:
-    return isinstance(value, (int, float, Number)) or (
-        isinstance(value, Array) and value.is_python_
-    )
+    """Whether it is one of Python's numbers, which takes the dtype of its neighbour."""
+    if isinstance(value, Array):
+        return value.is_python_
+    return isinstance(value, (int, float, Number)) and not isinstance(value, np.generic)
 
 
 def scalar(value: object, dtype: str | None) -> Symbolic:

@@ -45,7 +45,7 @@ from ..symbolic.logic import (
 from ..symbolic.nodes import Binder, subnodes
 from ..symbolic.paths import path
 from ..symbolic.vectors import at, length
-from .elements import Element, Literal, Read, source_number, stored
+from .elements import Element, Literal, Read, number_for, stored
 from .equality import Doubt
 from .graph import Applied, Data, Field, Filled, Group, Input, Symbolic, Table
 from .scalars import Difference
@@ -132,7 +132,7 @@ class _Instance:
         return self.name(value) if isinstance(value, str) else value
 
     def number(self, element: Element) -> ArrayLike:
-        number = source_number(element.source) if isinstance(element, Read) else None
+        number = number_for(element.source) if isinstance(element, Read) else None
         if number is not None and number in self.is_stored:
             return self.value(stored(number, ()))
         return element.number if isinstance(element, Literal) else self.values.get(element, 0.5)
@@ -176,7 +176,7 @@ class _Instance:
     def _input(self, term: Input) -> Expr:
         shape, dtype = self._shape(term.shape), self.name(term.dtype)
         array = np.array(draw_array(self.dice, shape, dtype, self.flavour))
-        if (number := source_number(term.name)) in self.is_stored:
+        if (number := number_for(term.name)) in self.is_stored:
             array.flat[:] = [self.value(stored(number, index)) for index in np.ndindex(shape)]
         for read, value in self.values.items():
             if isinstance(read, Read) and read.source == term.name:

@@ -14,7 +14,7 @@ from ..symbolic.paths import NotUniform, path
 from ..symbolic.selections import are_found
 from . import sequences
 from .filters import row
-from .sequences import Items, Listed, at, completed, fails, kind_of, length, sequence
+from .sequences import Items, Listed, Range, at, completed, fails, kind_of, length, sequence
 from .standins import (
     ClassOf,
     Name,
@@ -72,7 +72,7 @@ def _class(value: object) -> object:
     if isinstance(value, Unknown):
         return value
     if not isinstance(value, StandIn):
-        return type(value)
+        return range if isinstance(value, Range) else type(value)
     options = [option for option in value.classes() if option[0] is not False]
     return options[0][1] if len(options) == 1 else ClassOf(options)
 
@@ -82,13 +82,20 @@ def _is_instance(value: object, kinds: type) -> object:
     if isinstance(value, Unknown) or isinstance(kinds, StandIn):
         return Unknown()
     if not isinstance(value, StandIn):
-        return isinstance(value, kinds)
+        return issubclass(range, kinds) if isinstance(value, Range) else isinstance(value, kinds)
     return ClassOf(value.classes()).where(lambda kind: issubclass(kind, kinds))
 
 
-@model(getattr, hasattr)
-def _(value: object, *_: object) -> object:
-    return Unknown() if isinstance(value, Unknown) else NotImplemented
+@model(getattr)
+def _attribute(value: object, name: str, *default: object) -> object:
+    is_open = isinstance(value, StandIn) and not value.knows_names_ and default
+    return Unknown() if is_open else getattr(value, name, *default)
+
+
+@model(hasattr)
+def _(value: object, name: str) -> object:
+    found = _attribute(value, name, absent := object())
+    return found if isinstance(found, Unknown) else found is not absent
 
 
 # Numbers and names
@@ -136,7 +143,8 @@ def _contains(container: object, item: object) -> object:
     if isinstance(container, (tuple, list, set, frozenset, dict, range)):
         if len(container) < 100 and _are_numbers(item, *container):
             return truth(either(*[equal(item, member) for member in container]))
-        if isinstance(item, Name) and all(isinstance(m, str) and m.isalpha() for m in container):
+        are_plain = (m is None or (isinstance(m, str) and m.isalpha()) for m in container)
+        if isinstance(item, Name) and all(are_plain):
             return item.cases(container.__contains__, is_coarse=True)
     return NotImplemented
 
@@ -159,12 +167,16 @@ def _extremum(is_least: bool, *args: object, **named: object) -> object:
     if not isinstance(values, Items):
         if not values or not _are_numbers(*values):
             return NotImplemented
+        if len(values) == 1:
+            return values[0]
         return number(reduce(logic.smaller if is_least else logic.larger, map(integer, values)))
     whole = completed(values, tuple)
     if not whole:
         if "default" not in named:
             raise Raised
         return named["default"]
+    if _is_never_compared(whole):
+        return at(whole, 0)
     numbers = _integers(whole)
     position = path().fresh("extremum")
     best = vectors.at(numbers, position)
@@ -188,6 +200,12 @@ def numbers_in(values: Listed) -> tuple[logic.Ints, logic.Ints]:
 
     count = length(values)
     return logic.vector(count, lambda a: item(a).value), logic.vector(count, lambda a: item(a).kind)
+
+
+def _is_never_compared(values: Listed) -> bool:
+    """A size that is no number cannot be compared, but in a list of one it need not be."""
+    are_numbers = vectors.each(lambda kind: same(kind, 0), numbers_in(values)[1])
+    return path().decide(both(negated(are_numbers), same(length(values), 1)))
 
 
 def _integers(values: Listed) -> logic.Ints:
@@ -220,7 +238,7 @@ def _length(values: object) -> object:
 
 @model(operator.getitem)
 def _item(values: object, index: object) -> object:
-    is_symbolic = isinstance(values, Items) or isinstance(index, Number)
+    is_symbolic = isinstance(values, (Items, Range)) or isinstance(index, Number)
     is_followed = is_symbolic and _is_list(values) and not isinstance(index, Unknown)
     return sequences.indexed(values, index) if is_followed and _is_list(values) else NotImplemented
 
@@ -238,6 +256,8 @@ def _sorted(values: object, **named: object) -> object:
     if named or not isinstance(values, Items) or as_number(values.at(0)) is None:
         return NotImplemented
     whole = completed(values, list)
+    if _is_never_compared(whole):
+        return whole
     numbers = _integers(whole)
     is_sorted = _is_sorted(numbers) if values.rows_ is None else _is_kept_sorted(values.rows_)
     return whole if path().decide(is_sorted) else _rearranged(numbers)
@@ -310,7 +330,9 @@ def _range(*bounds: object) -> object:
     if len(bounds) > 2 or not _are_numbers(*bounds):
         return NotImplemented
     start, stop = map(integer, (0, *bounds)[-2:])
-    return sequence(_clipped(stop - start), lambda a: number(start + a), range)
+    if isinstance(count := _clipped(stop - start), int) and isinstance(start, int):
+        return range(start, start + count)
+    return sequence(count, lambda a: number(start + a), range)
 
 
 @model(zip)

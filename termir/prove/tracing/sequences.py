@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 from ..errors import Unmodelled
 from ..symbolic import logic, vectors
@@ -66,6 +66,9 @@ class Items(StandIn):
         """If a filter made it: for each item before that, whether it is kept and what it is."""
         self.laws_: Bool = True
         """What is true of the items, and is not needed until someone goes through them."""
+        self.reach_: object = None
+        """For an iterator, whose items Python would make only when asked: all that they read."""
+        self.is_stale_: Callable[[], bool] = lambda: False
 
     def classes(self) -> Sequence[tuple[Bool, type]]:
         return [(True, self._kind)]
@@ -81,7 +84,7 @@ class Items(StandIn):
 
     def spend_(self) -> None:
         """An iterator gives its items only once."""
-        if self._is_spent:
+        if self._is_spent or self.is_stale_():
             self.refuse("the rest")
         self._is_spent = self._kind is Iterator
 
@@ -92,10 +95,16 @@ class Items(StandIn):
         return self.length_
 
     def __iter__(self) -> Iterator[object]:
-        for position in range(path().fix(self.taken())):
+        for position in range(path().fix(count := self.taken())):
             if path().decide(self.fails(position)):
                 raise Raised
             yield self.at(position)
+            if self.length_ != count or self.is_stale_():
+                self.refuse("the rest")
+
+    def state_(self) -> tuple[object, ...]:
+        """What a change to it, or to anything that it has yet to read, would show in."""
+        return self.length_, self._item, self.reach_
 
     def __bool__(self) -> bool:
         return self._kind is Iterator or path().decide(less(0, self.taken()))
@@ -147,11 +156,23 @@ class Items(StandIn):
         self._become(sequence(self.length_ + 1, new))
 
 
+class Range(tuple[object, ...]):
+    """A `range` whose length is known, but not its start."""
+
+    def _refuse(self, other: object) -> NoReturn:
+        raise Unmodelled("its Python compares or joins a range in a way that is not followed")
+
+    __eq__ = __ne__ = __add__ = __radd__ = __mul__ = __rmul__ = _refuse
+    __hash__ = tuple.__hash__
+
+
 def is_listed(value: object) -> bool:
-    return type(value) in (Items, tuple, list, range)
+    return type(value) in (Items, tuple, list, range, Range)
 
 
 def kind_of(values: Listed) -> type:
+    if isinstance(values, Range):
+        return range
     return values.classes()[0][1] if isinstance(values, Items) else type(values)
 
 
@@ -182,7 +203,7 @@ def sequence(
     if not isinstance(count, int):
         return Items(count, item, kind, failing)
     made = [item(position) for position in range(count)]
-    return made if kind is list else tuple(made)
+    return made if kind is list else Range(made) if kind is range else tuple(made)
 
 
 def of_integers(values: logic.Ints, kind: Callable[[Int], Int] = lambda _: 0) -> Listed:

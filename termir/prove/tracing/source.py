@@ -16,6 +16,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 
 from ..errors import Unmodelled
+from .loops import LOOPED, summarise_loops
 
 TRACED = "<traced>"
 """The file name of the copies."""
@@ -61,6 +62,7 @@ def _maker(code: CodeType, file: str) -> CodeType | None:
         body = [ast.Return(node)]
     else:
         node.name, node.decorator_list = "_copy_", []
+        summarise_loops(node)
         body = [node, ast.Return(ast.Name("_copy_", ast.Load()))]
     _Instrumenter().visit(node)
     module = ast.parse(f"def make({', '.join((_TRACER, *code.co_freevars))}): pass")
@@ -173,8 +175,8 @@ def _spliced(items: Sequence[ast.expr], is_list: bool) -> ast.expr:
 def _instrumented(node: ast.AST) -> ast.AST:
     """One node, whose children are done."""
     match node:
-        case ast.Call(ast.Name(name), args) if name == _TESTED:
-            return _hook("tested", *args)
+        case ast.Call(ast.Name(name), args) if name in (_TESTED, LOOPED):
+            return _hook(name.strip("_"), *args)
         case ast.Call(function, args, keywords):
             return _hook("call", function, *args, keywords=keywords)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:

@@ -54,6 +54,8 @@ class StandIn:
     """What it cannot answer for is refused, and never guessed."""
 
     __array_ufunc__ = None
+    knows_names_ = False
+    """Whether an attribute that it answers for, other than by `Unknown`, is sure to exist."""
 
     def classes(self) -> Sequence[tuple[Bool, type]]:
         """Each class that the value may have, with the condition under which it does."""
@@ -95,10 +97,10 @@ class Unknown(StandIn):
         return path().decide(same(path().fresh("guess"), 0))
 
     def __getattr__(self, name: str) -> object:
-        return self.refuse(name) if name.startswith("__") else Unknown()
+        return self.refuse(name) if name.startswith("__") else self._derived()
 
     def _derived(self, *others: object) -> Unknown:
-        return Unknown()
+        return Unknown(self.reason_)
 
     def __iter__(self) -> NoReturn:
         self.refuse("the items")

@@ -12,28 +12,44 @@ import math
 import operator
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    Callable,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import suppress
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
-from typing import NoReturn, TypeVar
+from typing import Literal, NoReturn, TypeVar
 
 import numpy as np
 
 from ..errors import OutOfBudget, Unmodelled
 from ..symbolic.joining import joined
-from ..symbolic.logic import at_most
+from ..symbolic.logic import Bool, Int, at_most, either, every, negated
 from ..symbolic.paths import NotUniform, path
 from . import sequences
 from .filters import filtered
 from .sequences import Items, is_listed
 from .source import TRACED, traced
-from .standins import NUMBER, Name, Number, Raised, StandIn, Truth, Unknown
+from .standins import NUMBER, Name, Number, Raised, StandIn, Truth, Unknown, condition_of
 
 F = TypeVar("F", bound=Callable[..., object])
 
 _MODELS: defaultdict[object, list[Callable[..., object]]] = defaultdict(list)
-_CONTAINERS = tuple, list, set, frozenset, dict
+_CONTAINERS: tuple[type, ...] = (
+    tuple,
+    list,
+    set,
+    frozenset,
+    dict,
+    type({}.keys()),
+    type({}.values()),
+    type({}.items()),
+)
 _HOLDERS = *_CONTAINERS, slice, partial, MethodType, BuiltinMethodType
 _MUTABLE = list, set, dict, np.ndarray
 _TRANSPARENT = {
@@ -73,7 +89,7 @@ def parts(value: object) -> Iterator[object]:
         yield part
         if isinstance(part, _HOLDERS) and id(part) not in seen:
             seen.add(id(part))
-            if isinstance(part, _CONTAINERS):
+            if isinstance(part, _CONTAINERS) and isinstance(part, Iterable):
                 queue += [*part, *part.values()] if isinstance(part, dict) else part
             elif isinstance(part, slice):
                 queue += [part.start, part.stop, part.step]
@@ -101,7 +117,7 @@ def call(function: object, /, *args: object, **named: object) -> object:
     if isinstance(function, partial):
         return call(function.func, *function.args, *args, **{**function.keywords, **named})
     if isinstance(function, Unknown):
-        return _unknown(args, named)
+        return _unknown((function, *args), named)
     if not callable(function):
         raise Raised if not isinstance(function, StandIn) else Unmodelled("a term is called")
     owner = getattr(function, "__self__", None)
@@ -118,7 +134,7 @@ def call(function: object, /, *args: object, **named: object) -> object:
     for key, given in ((function, args), *instance):
         for meaning in _MODELS.get(key, ()) if isinstance(key, Hashable) else ():
             if (result := meaning(*given, **named)) is not NotImplemented:
-                return result
+                return _lazily(result, args)
     is_pure = (
         function in _OPERATORS or not _can_change((function, *args), named) or _is_lookup(function)
     )
@@ -142,11 +158,13 @@ def call(function: object, /, *args: object, **named: object) -> object:
         return Unknown()
     if _is_numerical(function):
         has_output = "out" in named or (isinstance(function, np.ufunc) and len(args) > function.nin)
-        return refuse("write into an array") if has_output or function in _WRITING else Unknown()
+        if has_output or function in _WRITING:
+            refuse("write into an array")
+        return _unknown_from(found, f"this call of {getattr(function, '__name__', function)}")
     if isinstance(function, FunctionType):
         return _followed(function, args, named)
     if any(isinstance(arg, Unknown) for arg in args) and not isinstance(owner, _CONTAINERS):
-        return _unknown([arg for arg in args if function not in _OPERATORS], named)
+        return _unknown_from(args) if function in _OPERATORS else _unknown(args, named)
     if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, _CONTAINERS):
         return _transparently(function, args, named)
     return refuse(f"call of {getattr(function, '__name__', 'an object')}")
@@ -180,6 +198,8 @@ def _natively(
 ) -> object:
     try:
         return function(*args, **named)
+    except Unmodelled:
+        raise
     except Exception as error:
         raise Raised from error
 
@@ -188,7 +208,13 @@ def _unknown(args: Sequence[object], named: Mapping[str, object]) -> Unknown:
     """The result of a call that is not followed, which must not be able to change its arguments."""
     if _can_change(args, named):
         refuse("call that may change its arguments")
-    return Unknown()
+    return _unknown_from(args)
+
+
+def _unknown_from(args: Sequence[object], what: str | None = None) -> Unknown:
+    """It keeps the reason of the first argument that is not known."""
+    reasons = [arg.reason_ for arg in args if isinstance(arg, Unknown)]
+    return Unknown(*(reasons or ([f"{what} is not followed"] if what else []))[:1])
 
 
 def _by_cases(
@@ -249,10 +275,10 @@ def _transparently(
     """Any function that it is given to call is called through the tracer."""
     takes_function = function in (map, filter, functools.reduce) and callable(args[0])
     given = [partial(call, args[0]), *args[1:]] if takes_function else list(args)
-    if function in (itertools.accumulate, itertools.groupby) and len(args) > 1:
+    if function in (itertools.accumulate, itertools.groupby) and len(args) > 1 and args[1]:
         given[1] = partial(call, args[1])
-    options = {k: partial(call, v) if k in ("key", "func") else v for k, v in named.items()}
-    return function(*given, **options)
+    functions = {k: partial(call, f) for k, f in named.items() if k in ("key", "func") and f}
+    return function(*given, **{**named, **functions})
 
 
 # The other functions that traced code calls
@@ -339,43 +365,90 @@ def comprehend(body: Callable[[object], Sequence[object]], source: object, is_li
     if isinstance(source, Items):
         try:
             rows = uniformly(source, only, kind := list if is_list else Iterator, body)
-            return filtered(rows, kind) if isinstance(rows, Items) else rows
+            return _lazily(
+                filtered(rows, kind) if isinstance(rows, Items) else rows, (source, body)
+            )
         except NotUniform:
             pass
     return body(source)
+
+
+def looped(
+    step: Callable[[object, list[tuple[int, object]]], object], source: object, count: int
+) -> list[object] | Literal[False] | None:
+    """What a loop adds to each of `count` lists; False if it ends early, by `return` or an error;
+    None if it must be run item by item. See `loops`."""
+
+    def outcome_of(item: object) -> object:
+        added: list[tuple[int, object]] = []
+        stops = step(item, added)
+        if len(found := dict(added)) < len(added):
+            raise NotUniform
+        return bool(stops), *[(n in found, found.get(n, sequences.ANYTHING)) for n in range(count)]
+
+    try:
+        rows = uniformly(source, outcome_of, Iterator, step) if isinstance(source, Items) else None
+    except NotUniform:
+        return None
+    if not isinstance(rows, Items):
+        return None
+
+    def column(number: int, position: Int) -> object:
+        found = rows.at(position)
+        return found[number] if isinstance(found, tuple) else False  # each item raises an error
+
+    def goes_on(position: Int) -> Bool:
+        return negated(either(rows.fails(position), condition_of(column(0, position))))
+
+    if not path().decide(every(total := rows.length_, goes_on)):
+        return False
+    columns = [Items(total, partial(column, 1 + n), list, lambda _: False) for n in range(count)]
+    return [filtered(each, list) for each in columns]
 
 
 def uniformly(
     source: Items, body: Callable[[object], object], kind: type, *reach: object
 ) -> object:
     """`for_each`, for a body that changes none of the values that it can `reach`."""
-    before = _contents(reach)
+    if any(_is_iterator(part) or _is_lazy(part) for part in _reachable(reach)):
+        raise NotUniform
+    has_changed = _watch(reach)
 
     def checked(item: object) -> object:
         try:
             return body(item)
         finally:
-            if _contents(reach) != before:
+            if has_changed():
                 refuse("comprehension with a side effect")
 
     return sequences.for_each(source, checked, kind)
 
 
-def _contents(values: Sequence[object]) -> list[int]:
-    found: dict[int, object] = {}
-    queue, identities = list(values), []
+def _is_lazy(value: object) -> bool:
+    return isinstance(value, Items) and sequences.kind_of(value) is Iterator
+
+
+def _lazily(result: object, reach: object) -> object:
+    """An iterator's items are found at once here. That is right while what they read stays."""
+    if isinstance(result, Items) and _is_lazy(result):
+        result.reach_, result.is_stale_ = reach, _watch(reach)
+    return result
+
+
+def _watch(value: object) -> Callable[[], bool]:
+    """A test of whether anything that can be reached from a value has changed since."""
+    before = _reachable(value)
+    return lambda: list(map(id, before)) != list(map(id, _reachable(value)))
+
+
+def _reachable(value: object) -> list[object]:
+    found, queue, opened = list[object](), [value], set[int]()
     for part in itertools.chain.from_iterable(map(parts, queue)):
-        identities.append(id(part))
-        if isinstance(part, Iterator) or (
-            isinstance(part, Items) and sequences.kind_of(part) is Iterator
-        ):
-            raise NotUniform
-        if isinstance(part, Items):
-            queue += [] if id(part) in found else vars(part).values()
-        if _is_traced(part) and id(part) not in found:
-            queue += _cells(part)
-        found[id(part)] = part
-    return identities
+        found.append(part)
+        if id(part) not in opened and (isinstance(part, Items) or _is_traced(part)):
+            opened.add(id(part))
+            queue += part.state_() if isinstance(part, Items) else _cells(part)
+    return found
 
 
 def _cells(function: object) -> list[object]:

@@ -9,7 +9,7 @@ from termir import ops
 from ...errors import Unmodelled
 from ...symbolic.logic import Int, Ints, at_most, larger, less, negated, same
 from ...symbolic.paths import path
-from ...symbolic.vectors import each, last, product
+from ...symbolic.vectors import at, each, last, length, product
 from ..elements import Element, choose, converted, counted, literal, select
 from ..tensors import Result, Tensor, any_rank
 
@@ -44,17 +44,23 @@ def _(out: Result, x: Tensor, value: Tensor, *, dtype: str | None) -> Tensor:
     return full(out, x.shape, value, dtype=dtype or x.dtype)
 
 
+def listed(values: Ints) -> Tensor:
+    """A vector of sizes."""
+    return Tensor((length(values),), "int64", lambda k: counted("int64", at(values, k[0])))
+
+
 @any_rank(ops.size)
 def _(out: Result, x: Tensor) -> Tensor:
     return Tensor((), "int64", lambda _: counted("int64", product(x.shape)))
 
 
 any_rank(ops.shape_of)(lambda out, x: x.shape)
+any_rank(ops.shape_to_tensor)(lambda out, shape: listed(shape))
 any_rank(ops.nn.dropout)(lambda out, x, rate: (x, _uniform_like(1, out, x, dtype=None)))
 
 
 @any_rank(ops.arange, start=int | float, end=int | float, step=int | float)
-def _(
+def arange(
     out: Result, start: Int | Element, end: Int | Element, step: Int | Element, *, dtype: str
 ) -> Tensor:
     if isinstance(start, Element) or isinstance(end, Element) or isinstance(step, Element):

@@ -183,7 +183,7 @@ def _(out: Result, x: Tensor, *, repeats: Int, axis: Int | None) -> Tensor:
 
 
 @any_rank(ops.tile, canonical=lambda x, repeats: at_most(x.rank, length(repeats)))
-def _(out: Result, x: Tensor, *, repeats: Ints) -> Tensor:
+def tile(out: Result, x: Tensor, *, repeats: Ints) -> Tensor:
     out.require(each(lambda count: at_most(0, count), repeats))
     rank = settled(larger(x.rank, length(repeats)), path().state.facts)
 
@@ -193,7 +193,7 @@ def _(out: Result, x: Tensor, *, repeats: Ints) -> Tensor:
 
     def source(index: Ints, a: Int) -> Int:
         position, old = at(index, a + rank - x.rank), at(x.shape, a)
-        return pick(less(position, old), position, pick(same(old, 1), 0, position % old))
+        return pick(same(old, 1), 0, pick(less(position, old), position, position % old))
 
     return Tensor(vector(rank, size), x.dtype, lambda i: x[vector(x.rank, lambda a: source(i, a))])
 

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from termir import ops
 from termir.ir import Expr
+from termir.ops.onnx.sized import PAD_MODES, PadMode
 
-from ...symbolic.logic import Int, Ints, at_most, less, multiply, same, vector
+from ...errors import Unmodelled
+from ...symbolic.facts import settled_items
+from ...symbolic.logic import (
+    Int,
+    Ints,
+    Vector,
+    at_most,
+    both,
+    every,
+    implies,
+    less,
+    multiply,
+    pick,
+    same,
+    vector,
+)
 from ...symbolic.paths import path
-from ...symbolic.vectors import at, each, product, sliced
-from ..elements import counted
+from ...symbolic.vectors import at, each, length, part, product, sliced
+from ..elements import literal
 from ..tensors import Result, Tensor, any_rank, items
-from .creation import full
+from .creation import arange, full, listed
+from .movement import tile
 from .reshapes import reshape
-from .selection import as_integer, strided_slice
+from .selection import as_integer, pad, strided_slice
 
 
 def _sizes(out: Result, x: Tensor) -> Ints:
@@ -24,13 +43,21 @@ def _sizes(out: Result, x: Tensor) -> Ints:
 @any_rank(ops.onnx.shape)
 def _(out: Result, x: Tensor, *, start: Int, end: Int | None) -> Tensor:
     first, count = sliced(x.rank, start, end)
-    return Tensor((count,), "int64", lambda index: counted("int64", at(x.shape, first + index[0])))
+    return listed(part(x.shape, first, first + count))
+
+
+@any_rank(ops.onnx.sizes, values=tuple[int, ...])
+def _(out: Result, values: Ints, *, shape: Ints) -> Tensor:
+    return reshape(out, listed(values), shape)
 
 
 @any_rank(ops.onnx.reshape)
 def _(out: Result, x: Tensor, target: Tensor, *, allowzero: bool) -> Tensor:
+    sizes = _sizes(out, target)
+    if isinstance(sizes, Vector) and path().follows(each(partial(at_most, 0), sizes)):
+        return reshape(out, x, sizes if allowzero else _with_copies(out, sizes, x.shape))
     shape: list[Int] = []
-    for axis, size in enumerate(items(_sizes(out, target))):
+    for axis, size in enumerate(items(sizes)):
         is_copied = not allowzero and path().decide(same(size, 0))
         out.require(at_most(-1, size), not is_copied or less(axis, x.rank))
         shape.append(at(x.shape, axis) if is_copied else size)
@@ -40,6 +67,14 @@ def _(out: Result, x: Tensor, target: Tensor, *, allowzero: bool) -> Tensor:
         out.require(len(open_axes) == 1, less(0, others))
         shape[axis] = product(x.shape) // others
     return reshape(out, x, tuple(shape))
+
+
+def _with_copies(out: Result, sizes: Vector, old: Ints) -> Ints:
+    """A 0 stands for the old size of that axis."""
+    count = sizes.length
+    out.require(every(count, lambda a: implies(same(at(sizes, a), 0), less(a, length(old)))))
+    shape = vector(count, lambda a: pick(same(at(sizes, a), 0), at(old, a), at(sizes, a)))
+    return settled_items(shape, path().state.facts)
 
 
 @any_rank(ops.onnx.expand)
@@ -52,6 +87,36 @@ def _(out: Result, x: Tensor, target: Tensor) -> Tensor:
 @any_rank(ops.onnx.full)
 def _(out: Result, target: Tensor, value: Tensor) -> Tensor:
     return full(out, _sizes(out, target), value, dtype=None)
+
+
+@any_rank(ops.onnx.tile)
+def _(out: Result, x: Tensor, repeats: Tensor) -> Tensor:
+    counts = _sizes(out, repeats)
+    out.require(same(length(counts), x.rank))
+    return tile(out, x, repeats=counts)
+
+
+@any_rank(ops.onnx.pad)
+def _(
+    out: Result, x: Tensor, pads: Tensor, value: Tensor | None = None, *, mode: PadMode
+) -> Tensor:
+    amounts = _sizes(out, pads)
+    out.require(same(length(amounts), 2 * x.rank))
+    is_single = value is None or each(partial(same, 1), value.shape)
+    if not path().decide(both(is_single, each(partial(at_most, 0), amounts))):
+        raise Unmodelled("onnx.pad is modelled only with one value, and where it does not crop")
+    fill = literal(0, x.dtype) if value is None else value[vector(value.rank, lambda _: 0)]
+    widths = vector(2 * x.rank, lambda k: at(amounts, k // 2 + k % 2 * x.rank))
+    return pad(out, x, pad_width=widths, pad_mode=PAD_MODES[mode], pad_value=fill)
+
+
+@any_rank(ops.onnx.range)
+def _(out: Result, *bounds: Tensor) -> Tensor:
+    dtype = out.shared_dtype(*bounds)
+    out.require_dtype(dtype, ("int16", "int32", "int64").__contains__)
+    out.require(*[each(partial(same, 1), bound.shape) for bound in bounds])
+    start, limit, step = (as_integer(x[vector(x.rank, lambda _: 0)]) for x in bounds)
+    return arange(out, start, limit, step, dtype=dtype)
 
 
 @any_rank(ops.onnx.slice)

@@ -44,7 +44,7 @@ from ..elements import (
     converted,
     counted,
     literal,
-    source_number,
+    number_for,
     stored,
 )
 from ..tensors import Result, Tensor, any_rank, is_plain, ranging
@@ -137,7 +137,7 @@ def as_integer(element: Element) -> Int:
         case Counted("int64", value):
             return value
         case Read(_, source, index):
-            return stored(source_number(source), index)
+            return stored(number_for(source), index)
         case Apply("int64", ops.astype, (narrow,)) if all(
             map(_is_in_int64, path().options(narrow.dtype))
         ):
@@ -157,7 +157,7 @@ def at_every_index(shape: Ints, holds: Callable[[Ints], Bool], index: tuple[Int,
     So that may be assumed or required, but its negation may not be assumed.
     """
     if isinstance(shape, Vector):
-        _, some, is_inside = ranging(f"any of {shape.length.order}", shape)
+        _, some, is_inside = ranging(f"any of {shape.length.digest}", shape)
         return implies(is_inside, holds(some))
     if len(index) == len(shape):
         return holds(index)
@@ -216,7 +216,7 @@ _EDGES: dict[str, Callable[[Int, Int], Int]] = {
 
 
 @any_rank(ops.nn.pad)
-def _(out: Result, x: Tensor, *, pad_width: Ints, pad_mode: str, pad_value: Element) -> Tensor:
+def pad(out: Result, x: Tensor, *, pad_width: Ints, pad_mode: str, pad_value: Element) -> Tensor:
     out.require(same(length(pad_width), 2 * x.rank))
     rank = len(pad_width) // 2 if isinstance(pad_width, tuple) else x.rank
     before = vector(rank, lambda a: at(pad_width, 2 * a))

@@ -19,6 +19,7 @@ from ..broadcasting import stretched
 from ..elements import Element, Kernel, Rounded, apply, converted, counted
 from ..tensors import Result, Tensor, any_rank, element_count, items
 from .movement import is_axis_set, picked, spread
+from .reshapes import flatten
 
 
 def averaged(total: Element, count: Element, name: str) -> Element:
@@ -121,6 +122,26 @@ for _op, _combine in (
     any_rank(_op, canonical=lambda x, axis, keepdims: is_axis_set(axis))(
         partial(_reduced, _combine)
     )
+
+
+def _scanned(
+    op: Op, out: Result, x: Tensor, *, axis: Int | None, dtype: str | None, exclusive: bool
+) -> Tensor:
+    x, along = (flatten(out, x), 0) if axis is None else (x, out.axis(axis, x.rank))
+    result = dtype or x.dtype
+
+    def element(index: Ints) -> Element:
+        def terms(inner: Ints) -> list[Element]:
+            return [converted(x[vectors.updated(index, along, at(inner, 0))], result)]
+
+        count = at(index, along) + (not exclusive)
+        return out.total(op, result, (count,), terms, [(count,)])
+
+    return Tensor(x.shape, result, element)
+
+
+any_rank(ops.cumsum)(partial(_scanned, ops.add))
+any_rank(ops.cumprod)(partial(_scanned, ops.multiply))
 
 
 @any_rank(ops.matmul)

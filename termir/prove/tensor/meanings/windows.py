@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import add, sub
 from typing import NamedTuple
 
 from termir import ops
@@ -32,12 +33,23 @@ from ...symbolic.logic import (
     variable,
     vector,
 )
-from ...symbolic.nodes import Node, free_in, order_of, replaced, subnodes
+from ...symbolic.nodes import Node, digest_of, free_in, replaced, subnodes
 from ...symbolic.paths import path
 from ...symbolic.vectors import at, each, mapped, position_of, same_items
 from ...tracing.standins import places_in
-from ..elements import Element, Literal, Read, Total, apply, choose, converted, counted, literal
-from ..tensors import Result, Tensor, any_rank, items, ranging
+from ..elements import (
+    Element,
+    Literal,
+    Read,
+    Total,
+    apply,
+    choose,
+    converted,
+    counted,
+    literal,
+    number_for,
+)
+from ..tensors import Result, Tensor, any_rank, element_count, items, ranging
 from .totals import averaged
 
 _FEW_LAYOUTS = 4
@@ -73,7 +85,7 @@ def _relaid(out: Result, x: Tensor, layout: str, plain: str, is_result: bool = F
         shape = mapped(partial(at, x.shape), new_order)
         relaid = Tensor(shape, x.dtype, lambda index: x[mapped(partial(at, index), old_order)])
         return relaid if is_result or not free_in(places) else _plainly(relaid, old_order)
-    name = variable(f"{path().leader(layout)} {plain} {is_result}").order
+    name = number_for(f"{path().leader(layout)} {plain} {is_result}")
     rank = laid_out(name, 0, (), 0) if is_result else len(plain)
     new = vector(rank, partial(laid_out, name, 1, x.shape))
     path().assume(both(at_most(0, rank), each(lambda size: at_most(0, size), new)))
@@ -94,7 +106,7 @@ def _plainly(x: Tensor, letters: tuple[Int, ...]) -> Tensor:
     element, changes = x[index], dict[Node, Element]()
     for read in [node for node in subnodes(element) if isinstance(node, Read)]:
         if read.index == mapped(partial(at, index), letters):
-            changes[read] = type(read)(read.dtype, f"{read.source} as {order_of(letters)}", index)
+            changes[read] = type(read)(read.dtype, f"{read.source} as {digest_of(letters)}", index)
         elif isinstance(read.index, Vector):
             changes[read] = type(read)(read.dtype, read.source, _along_one(read.index, index))
     element, names = replaced(element, changes), [position.name for position in index]
@@ -247,7 +259,7 @@ def _pool(
     def count(place: Sequence[Int]) -> Element:
         if count_include_pad and not ceil_mode:
             return counted(dtype, multiply(*taps))
-        bound, tap, guard = ranging("tap", taps)
+        bound, tap, guard = ranging("tap@", taps)
         seen = list(map(_Window.seen, windows, place, items(tap)))
         padded = both(*[less(position, a.size + a.after) for position, a in zip(seen, windows)])
         counts = both(guard, padded if count_include_pad else _within(windows, seen))
@@ -269,6 +281,39 @@ def _pool(
     return _relaid(out, Tensor(shape, dtype, element), out_layout or layout, plain, True)
 
 
+def _adaptive_average(
+    rank: int,
+    out: Result,
+    data: Tensor,
+    *,
+    output_size: Ints | None,
+    layout: str,
+    out_layout: str | None,
+) -> Tensor:
+    plain = "NC" + "DHW"[-rank:]
+    x = _relaid(out, data, layout, plain)
+    if output_size is None:
+        return _relaid(out, x, out_layout or layout, plain, True)
+    sizes, cells = items(x.shape)[2:], out.exactly(rank, output_size)
+    out.require(*[less(0, count) for count in cells])
+    path().test(x.dtype, dtypes.is_float)
+
+    def element(index: tuple[Int, ...]) -> Element:
+        place = [0 if count == 1 else k for k, count in zip(index[2:], cells)]
+        starts = [k * size // count for k, size, count in zip(place, sizes, cells)]
+        stops = [-(-(k + 1) * size // count) for k, size, count in zip(place, sizes, cells)]
+        taps = tuple(map(sub, stops, starts))
+
+        def terms(tap: Ints) -> list[Element]:
+            return [x[*index[:2], *map(add, starts, items(tap))]]
+
+        total = out.total(ops.add, x.dtype, taps, terms, [data.shape, cells, index])
+        return averaged(total, counted(x.dtype, element_count(taps)), f"adaptive {layout}")
+
+    result = Tensor((*items(x.shape)[:2], *cells), x.dtype, element)
+    return _relaid(out, result, out_layout or layout, plain, True)
+
+
 _nn = ops.nn
 for _rank, (_forward, _transposed, _maximum, _average) in enumerate(
     (
@@ -281,3 +326,4 @@ for _rank, (_forward, _transposed, _maximum, _average) in enumerate(
     any_rank(_forward, _transposed)(partial(_convolution, _rank))
     any_rank(_maximum)(partial(_pool, _rank, False))
     any_rank(_average)(partial(_pool, _rank, True))
+    any_rank(getattr(_nn, f"adaptive_avg_pool{_rank}d"))(partial(_adaptive_average, _rank))
