@@ -110,10 +110,10 @@ def test_mistakes_are_refused_at_definition(make, message):
 def test_the_numbers_in_an_operand():
     x, begin, end = wildcards("x begin end")
     sliced = ops.strided_slice(x, [0], begin, end)
-    shifted = rule("shifted", sliced, ops.strided_slice(x, [0], begin.values + 1, end))
+    shifted = rule("shifted", sliced, ops.strided_slice(x, [0], begin.values + 1, end.values + 1))
     a = termir.var("a", (5,))
     step = termir.once(shifted)
-    assert step(ops.strided_slice(a, [0], [1], [4])) is ops.strided_slice(a, [0], [2], [4])
+    assert step(ops.strided_slice(a, [0], [1], [4])) is ops.strided_slice(a, [0], [2], [5])
 
 
 def test_an_operand_is_not_taken_for_its_numbers():
