@@ -23,7 +23,8 @@ from ..mutants import mutants
 from ..report import table
 from ..wrong_rules import RULES
 
-OUTCOMES = "refuted", "unknown", "bounded", "out of time", "proved, passes", "proved, but refuted"
+_PROVED = "proved, passes", "proved, raises", "proved, but wrong"
+OUTCOMES = "refuted", "unknown", "bounded", "out of time", *_PROVED
 
 
 class _OutOfTime(BaseException):
@@ -49,7 +50,9 @@ def outcome(rule, seconds):
     if verdict != "proved":
         return verdict, None
     found = examine_rule(rule, examples=200).counterexample
-    return OUTCOMES[-1 if found else -2], found and f"{found.kind}: {found}"
+    if found is None or found.kind == "raises":  # a rule that raises an error does not fire
+        return _PROVED[found is not None], None
+    return _PROVED[-1], found
 
 
 def main(argv=None):

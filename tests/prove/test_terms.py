@@ -56,7 +56,16 @@ def log2(number):
     return number.bit_length() - 1
 
 
+def are_zero(a, b):
+    first, *others = a, b
+    for number in others:
+        if number != 0:
+            return False
+    return all(n == 0 for n in (first or 0,))
+
+
 RIGHT = [
+    (Add(Add(x, Const(a)), Const(b)), x, are_zero),
     (Mul(x, Const(a)), lambda x, a: Shl(x, Const(log2(a))), lambda a: bin(a).count("1") == 1),
     (Mul(x, Const(a)), lambda x, a: Shl(x, Const(POWERS[a])), lambda a: a in POWERS),
     (Shl(x, Const(a)), lambda x, a: Mul(x, Const(1 << a)), lambda a: 0 <= a < 32),

@@ -52,7 +52,7 @@ from ..symbolic.logic import (
 )
 from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
-from ..tracing.tracer import parts as parts_of
+from ..tracing.reach import parts as parts_of
 from . import formulas
 from .attributes import (
     any_attribute,

@@ -194,6 +194,23 @@ class Tracer:
     def comprehend(self, over: Callable[[object], object], source: object, is_list: bool) -> object:
         return over(source)
 
+    def tested(self, quantifier: object, test: Callable[[], object]) -> object:
+        return test()
+
+    def otherwise(self, value: object, default: object) -> object:
+        return value or default
+
+    def unpacked(self, values: Iterable[object], star: int, count: int) -> list[object]:
+        if (extra := len(items := list(values)) - count + 1) < 0:
+            raise Raised
+        return [*items[:star], items[star : star + extra], *items[star + extra :]]
+
+    def looped(self, *parts: object) -> None:
+        """Each loop is run item by item."""
+
+    def members(self, items: object) -> NoReturn:
+        self.refuse("set")
+
     bounds = slice
 
     def raises(self) -> NoReturn:

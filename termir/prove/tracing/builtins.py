@@ -14,6 +14,7 @@ from ..symbolic.paths import NotUniform, path
 from ..symbolic.selections import are_found
 from . import sequences
 from .filters import row
+from .hooks import uniformly
 from .sequences import Items, Listed, Range, at, completed, fails, kind_of, length, sequence
 from .standins import (
     ClassOf,
@@ -30,7 +31,7 @@ from .standins import (
     number,
     truth,
 )
-from .tracer import call, model, uniformly
+from .tracer import call, model
 
 _SMALL = 5
 

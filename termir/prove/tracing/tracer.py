@@ -10,48 +10,40 @@ import functools
 import itertools
 import math
 import operator
-import sys
 from collections import defaultdict
 from collections.abc import (
     Callable,
     Hashable,
-    Iterable,
-    Iterator,
     Mapping,
     Sequence,
 )
-from contextlib import suppress
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType
-from typing import Literal, NoReturn, TypeVar
+from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
 from ..errors import OutOfBudget, Unmodelled
 from ..symbolic.joining import joined
-from ..symbolic.logic import Bool, Int, at_most, either, every, negated
 from ..symbolic.paths import NotUniform, path
 from . import sequences
-from .filters import filtered
-from .sequences import Items, is_listed
-from .source import TRACED, traced
-from .standins import NUMBER, Name, Number, Raised, StandIn, Truth, Unknown, condition_of
+from .reach import (
+    CONTAINERS,
+    can_change,
+    is_traced,
+    lazily,
+    may_hold_stand_in,
+    parts,
+)
+from .source import traced
+from .standins import Name, Raised, StandIn, Truth, Unknown
 
 F = TypeVar("F", bound=Callable[..., object])
 
+HOOKS = SimpleNamespace()
+"""What traced code calls, by name. `hooks` has most of them."""
+
 _MODELS: defaultdict[object, list[Callable[..., object]]] = defaultdict(list)
-_CONTAINERS: tuple[type, ...] = (
-    tuple,
-    list,
-    set,
-    frozenset,
-    dict,
-    type({}.keys()),
-    type({}.values()),
-    type({}.items()),
-)
-_HOLDERS = *_CONTAINERS, slice, partial, MethodType, BuiltinMethodType
-_MUTABLE = list, set, dict, np.ndarray
 _TRANSPARENT = {
     *(abs, all, any, bool, dict, divmod, enumerate, filter, frozenset, getattr, hasattr, iter),
     *(len, list, map, max, min, next, range, reversed, set, slice, sorted, sum, tuple, zip),
@@ -68,6 +60,11 @@ _OPERATORS: set[object] = {
 _WRITING = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis
 
 
+def hook(function: F) -> F:
+    setattr(HOOKS, function.__name__, function)
+    return function
+
+
 def model(*functions: object) -> Callable[[F], F]:
     """Decorate what some functions, or the instances of a class, do when they are given stand-ins.
 
@@ -82,48 +79,20 @@ def model(*functions: object) -> Callable[[F], F]:
     return register
 
 
-def parts(value: object) -> Iterator[object]:
-    """A value and all that is nested in it."""
-    queue, seen = [value], set[int]()
-    for part in queue:
-        yield part
-        if isinstance(part, _HOLDERS) and id(part) not in seen:
-            seen.add(id(part))
-            if isinstance(part, _CONTAINERS) and isinstance(part, Iterable):
-                queue += [*part, *part.values()] if isinstance(part, dict) else part
-            elif isinstance(part, slice):
-                queue += [part.start, part.stop, part.step]
-            elif isinstance(part, partial):
-                queue += [part.func, part.args, part.keywords]
-            elif isinstance(part, (MethodType, BuiltinMethodType)):
-                queue.append(part.__self__)
-
-
-def _is_traced(function: object) -> bool:
-    return isinstance(function, FunctionType) and function.__code__.co_filename == TRACED
-
-
-def _is_iterator(value: object) -> bool:
-    return hasattr(type(value), "__next__")
-
-
-def _may_hold_stand_in(part: object) -> bool:
-    return isinstance(part, StandIn) or _is_iterator(part) or _is_traced(part)
-
-
+@hook
 def call(function: object, /, *args: object, **named: object) -> object:
     """Call a function, so that all that it learns from the stand-ins among its arguments is
     seen."""
     if isinstance(function, partial):
         return call(function.func, *function.args, *args, **{**function.keywords, **named})
     if isinstance(function, Unknown):
-        return _unknown((function, *args), named)
+        return unfollowed((function, *args), named)
     if not callable(function):
         raise Raised if not isinstance(function, StandIn) else Unmodelled("a term is called")
     owner = getattr(function, "__self__", None)
-    if _is_traced(function) or isinstance(owner, StandIn):
+    if is_traced(function) or isinstance(owner, StandIn):
         return function(*args, **named)
-    found = [part for part in parts((function, *args, *named.values())) if _may_hold_stand_in(part)]
+    found = [part for part in parts((function, *args, *named.values())) if may_hold_stand_in(part)]
     if not found:
         return _natively(function, args, named)
     instance = (
@@ -134,9 +103,9 @@ def call(function: object, /, *args: object, **named: object) -> object:
     for key, given in ((function, args), *instance):
         for meaning in _MODELS.get(key, ()) if isinstance(key, Hashable) else ():
             if (result := meaning(*given, **named)) is not NotImplemented:
-                return _lazily(result, args)
+                return lazily(result, args)
     is_pure = (
-        function in _OPERATORS or not _can_change((function, *args), named) or _is_lookup(function)
+        function in _OPERATORS or not can_change((function, *args), named) or _is_lookup(function)
     )
     if isinstance(owner, (tuple, list)) and getattr(function, "__name__", "") == "index":
         place = sequences.place_in(owner, *args)
@@ -163,29 +132,18 @@ def call(function: object, /, *args: object, **named: object) -> object:
         return _unknown_from(found, f"this call of {getattr(function, '__name__', function)}")
     if isinstance(function, FunctionType):
         return _followed(function, args, named)
-    if any(isinstance(arg, Unknown) for arg in args) and not isinstance(owner, _CONTAINERS):
-        return _unknown_from(args) if function in _OPERATORS else _unknown(args, named)
-    if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, _CONTAINERS):
+    if any(isinstance(arg, Unknown) for arg in args) and not isinstance(owner, CONTAINERS):
+        return _unknown_from(args) if function in _OPERATORS else unfollowed(args, named)
+    if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, CONTAINERS):
         return _transparently(function, args, named)
     return refuse(f"call of {getattr(function, '__name__', 'an object')}")
 
 
 def _is_lookup(function: object) -> bool:
     is_method = isinstance(function, BuiltinMethodType) and isinstance(
-        function.__self__, _CONTAINERS
+        function.__self__, CONTAINERS
     )
     return is_method and getattr(function, "__name__", "") in ("get", "index", "count")
-
-
-def _can_change(args: Sequence[object], named: Mapping[str, object]) -> bool:
-    """Whether a function could have an effect through these arguments."""
-    return any(
-        isinstance(part, _MUTABLE)
-        or _is_iterator(part)
-        or _is_traced(part)
-        or (isinstance(part, Items) and sequences.kind_of(part) is not tuple)
-        for part in parts((*args, *named.values()))
-    )
 
 
 def _is_numerical(function: object) -> bool:
@@ -204,9 +162,9 @@ def _natively(
         raise Raised from error
 
 
-def _unknown(args: Sequence[object], named: Mapping[str, object]) -> Unknown:
+def unfollowed(args: Sequence[object], named: Mapping[str, object]) -> Unknown:
     """The result of a call that is not followed, which must not be able to change its arguments."""
-    if _can_change(args, named):
+    if can_change(args, named):
         refuse("call that may change its arguments")
     return _unknown_from(args)
 
@@ -235,7 +193,7 @@ def _followed(
     """A helper that cannot be followed may have given anything."""
 
     def run() -> object:
-        return traced(function, sys.modules[__name__])(*args, **named)
+        return traced(function, HOOKS)(*args, **named)
 
     def run_purely() -> object:
         try:
@@ -253,8 +211,8 @@ def _followed(
 
     return (
         run()
-        if _can_change(args, named)
-        else joined(function.__code__, run_purely, _answer, _ABSORBED)
+        if can_change(args, named)
+        else joined(function.__code__, run_purely, answer_of, _ABSORBED)
     )
 
 
@@ -262,7 +220,7 @@ _ABSORBED: Mapping[Hashable, Hashable] = {"True": Unknown}
 """A test such as `is_small(w) or ctx.uses(w) == 1` is one case."""
 
 
-def _answer(result: object) -> Hashable | None:
+def answer_of(result: object) -> Hashable | None:
     """What tells the answers of a test apart. None for any other result."""
     if isinstance(result, Unknown):
         return Unknown
@@ -281,188 +239,12 @@ def _transparently(
     return function(*given, **{**named, **functions})
 
 
-# The other functions that traced code calls
-
-members = partial(call, set)
-
-
-def bounds(*parts: object) -> object:
-    return Unknown() if any(isinstance(part, Unknown) for part in parts) else slice(*parts)
-
-
+@hook
 def operate(name: str, *operands: object) -> object:
     return call(getattr(operator, name), *operands)
 
 
-def chained(
-    left: object, links: Sequence[Callable[..., object]], *others: Callable[[], object]
-) -> object:
-    """`a < b < c`, and the like."""
-    result: object = True
-    for link, other in zip(links, others):
-        if not result:
-            return False
-        result = link(left, left := other())
-    return result
-
-
-def otherwise(value: object, default: object) -> object:
-    """`shape or ()` and `n or 0`. It takes no case of its own that the value is the default."""
-    is_tuple = isinstance(value, Items) and sequences.kind_of(value) is type(default)
-    is_int = isinstance(value, Number) and value.kind == NUMBER and type(default) is int
-    return value if is_tuple or is_int or value else default
-
-
-def tested(quantifier: object, test: FunctionType) -> object:
-    """An item under `all` or `any`. However many ways it has to be true, they are one case."""
-    if quantifier not in (all, any) or path().state.positions or _can_change(_cells(test), {}):
-        return test()
-    return joined(test.__code__, lambda: bool(test()), _answer, {})
-
-
-def formatted(text: Callable[[], str], *values: object) -> object:
-    return Unknown() if any(map(_may_hold_stand_in, parts(values))) else text()
-
-
-def spliced(is_list: bool, *lists: Sequence[object]) -> object:
-    """`[*a, *b]` or `(*a, *b)`."""
-    kind = list if is_list else tuple
-    if any(isinstance(part, Unknown) for part in lists):
-        return Unknown()
-    if not all(isinstance(part, Iterable) for part in lists):
-        refuse("`*`")
-    if any(isinstance(part, Items) for part in lists) and all(map(is_listed, lists)):
-        whole = [sequences.completed(p, tuple) if isinstance(p, Items) else tuple(p) for p in lists]
-        try:
-            return sequences.joined(kind, *whole)
-        except NotUniform:
-            return kind(itertools.chain(*whole))
-    return kind(itertools.chain(*lists))
-
-
-def unpacked(values: Iterable[object], star: int, count: int) -> list[object]:
-    """The values for `count` targets, as in `a, *b, c = values`."""
-    whole = sequences.completed(values, list) if isinstance(values, Items) else list(values)
-    total, after = sequences.length(whole), count - star - 1
-    if not path().decide(at_most(count - 1, total)):
-        raise Raised
-    middle = sequences.sequence(total - count + 1, lambda a: sequences.at(whole, a + star), list)
-    found = [sequences.at(whole, a) for a in (*range(star), *[total + a for a in range(-after, 0)])]
-    return [*found[:star], middle, *found[star:]]
-
-
-def comprehend(body: Callable[[object], Sequence[object]], source: object, is_list: bool) -> object:
-    """A list comprehension or a generator expression, of which `body` takes the first source."""
-
-    def only(item: object) -> object:
-        made = list(body((item,)))
-        if len(made) > 1:
-            raise NotUniform
-        return (True, made[0]) if made else (False, sequences.ANYTHING)
-
-    if isinstance(source, Unknown):
-        return _unknown(_cells(body), {})
-    if isinstance(source, Items):
-        try:
-            rows = uniformly(source, only, kind := list if is_list else Iterator, body)
-            return _lazily(
-                filtered(rows, kind) if isinstance(rows, Items) else rows, (source, body)
-            )
-        except NotUniform:
-            pass
-    return body(source)
-
-
-def looped(
-    step: Callable[[object, list[tuple[int, object]]], object], source: object, count: int
-) -> list[object] | Literal[False] | None:
-    """What a loop adds to each of `count` lists; False if it ends early, by `return` or an error;
-    None if it must be run item by item. See `loops`."""
-
-    def outcome_of(item: object) -> object:
-        added: list[tuple[int, object]] = []
-        stops = step(item, added)
-        if len(found := dict(added)) < len(added):
-            raise NotUniform
-        return bool(stops), *[(n in found, found.get(n, sequences.ANYTHING)) for n in range(count)]
-
-    try:
-        rows = uniformly(source, outcome_of, Iterator, step) if isinstance(source, Items) else None
-    except NotUniform:
-        return None
-    if not isinstance(rows, Items):
-        return None
-
-    def column(number: int, position: Int) -> object:
-        found = rows.at(position)
-        return found[number] if isinstance(found, tuple) else False  # each item raises an error
-
-    def goes_on(position: Int) -> Bool:
-        return negated(either(rows.fails(position), condition_of(column(0, position))))
-
-    if not path().decide(every(total := rows.length_, goes_on)):
-        return False
-    columns = [Items(total, partial(column, 1 + n), list, lambda _: False) for n in range(count)]
-    return [filtered(each, list) for each in columns]
-
-
-def uniformly(
-    source: Items, body: Callable[[object], object], kind: type, *reach: object
-) -> object:
-    """`for_each`, for a body that changes none of the values that it can `reach`."""
-    if any(_is_iterator(part) or _is_lazy(part) for part in _reachable(reach)):
-        raise NotUniform
-    has_changed = _watch(reach)
-
-    def checked(item: object) -> object:
-        try:
-            return body(item)
-        finally:
-            if has_changed():
-                refuse("comprehension with a side effect")
-
-    return sequences.for_each(source, checked, kind)
-
-
-def _is_lazy(value: object) -> bool:
-    return isinstance(value, Items) and sequences.kind_of(value) is Iterator
-
-
-def _lazily(result: object, reach: object) -> object:
-    """An iterator's items are found at once here. That is right while what they read stays."""
-    if isinstance(result, Items) and _is_lazy(result):
-        result.reach_, result.is_stale_ = reach, _watch(reach)
-    return result
-
-
-def _watch(value: object) -> Callable[[], bool]:
-    """A test of whether anything that can be reached from a value has changed since."""
-    before = _reachable(value)
-    return lambda: list(map(id, before)) != list(map(id, _reachable(value)))
-
-
-def _reachable(value: object) -> list[object]:
-    found, queue, opened = list[object](), [value], set[int]()
-    for part in itertools.chain.from_iterable(map(parts, queue)):
-        found.append(part)
-        if id(part) not in opened and (isinstance(part, Items) or _is_traced(part)):
-            opened.add(id(part))
-            queue += part.state_() if isinstance(part, Items) else _cells(part)
-    return found
-
-
-def _cells(function: object) -> list[object]:
-    found = []
-    for cell in getattr(function, "__closure__", None) or ():
-        with suppress(ValueError):  # a variable that has no value yet
-            found.append(cell.cell_contents)
-    return found
-
-
-def raises() -> NoReturn:
-    raise Raised
-
-
+@hook
 def refuse(what: str) -> NoReturn:
     raise Unmodelled(f"its Python has a {what}, which is not followed")
 
