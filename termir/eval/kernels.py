@@ -16,9 +16,11 @@ from termir.ir import (
     TensorType,
     TupleType,
     Type,
+    TypeCheckError,
     TypeVar,
     UnsupportedError,
     Var,
+    dtypes,
     static_value,
 )
 from termir.rewrite import parameters_of
@@ -88,7 +90,7 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return result if type(result) is np.ndarray else _as_arrays(result)
 
     if "machine" not in wants and "ty_args" not in wants:
-        return _for_scalars(call, kernel), None
+        return _for_scalars(call, _type_checked(call, kernel)), None
     types, count = TupleType(call.ty_args if "ty_args" in wants else ()), len(call.args)
     sizes = runtime_vars(types)
 
@@ -98,6 +100,43 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return kernel(*values[:count], **{name: context[name] for name in context.keys() & wants})
 
     return in_context, sizes
+
+
+def _type_checked(call: Call, kernel: Kernel) -> Kernel:
+    """A rank or a dtype that the types leave open is checked when it is known. NumPy would take
+    many an operand that the operator refuses."""
+    open_places = [place for place, arg in enumerate(call.args) if _is_open(arg.ty)]
+    if not open_places or call.op.any_attributes:
+        return kernel
+
+    @lru_cache(maxsize=16)
+    def check(*types: Type) -> None:
+        known = {place: Var("_", ty) for place, ty in zip(open_places, types)}
+        try:
+            call.replace(args=tuple([known.get(*pair) for pair in enumerate(call.args)]))
+        except TypeCheckError as error:
+            raise EvalError(error.message) from error
+
+    def checked(*operands: Value) -> Value:
+        check(*[_type_of(operands[place], call.args[place].ty) for place in open_places])
+        return kernel(*operands)
+
+    return checked
+
+
+@lru_cache(maxsize=1024)
+def _is_open(ty: Type) -> bool:
+    if isinstance(ty, TupleType):
+        return any(map(_is_open, ty.fields))
+    return isinstance(ty, TensorType) and None in (ty.ndim, ty.dtype)
+
+
+def _type_of(value: Value, stated: Type) -> Type:
+    if isinstance(stated, TupleType) and isinstance(value, tuple):
+        return TupleType(tuple(map(_type_of, value, stated.fields)))
+    if isinstance(stated, TensorType) and isinstance(value, np.ndarray):
+        return stated.replace(shape=value.shape, dtype=dtypes.from_numpy(value.dtype))
+    return stated
 
 
 def _for_scalars(call: Call, general: Kernel) -> Kernel:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import product
-from math import frexp, isfinite
+from math import copysign, frexp, isfinite
 
 import numpy as np
 
@@ -428,10 +428,17 @@ def _template(code: Code, value: object) -> str:
 
 def has_attrs(call: Call, wanted: Attrs) -> bool:
     """Whether giving the call these attributes would leave its meaning as it is."""
-    if all(call.attrs.get(name) == value for name, value in wanted.items()):
+    if all(_are_alike(call.attrs.get(name), value) for name, value in wanted.items()):
         return True
     view = call.op.canonical_attrs(call, call.attrs)
     return view is not None and view is call.op.canonical_attrs(call, _with(call.attrs, wanted))
+
+
+def _are_alike(a: object, b: object) -> bool:
+    """The two zeros of a float differ."""
+    if isinstance(a, float) and isinstance(b, (int, float)):
+        return a == b and copysign(1, a) == copysign(1, b)
+    return a == b
 
 
 @lru_cache(maxsize=1024)

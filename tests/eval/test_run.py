@@ -151,3 +151,17 @@ def test_a_term_that_branches_share_is_not_unfolded():
     for _ in range(100):
         total = If(termir.const(False), total + 1, total + 2)
     assert evaluate(total) == 200
+
+
+@pytest.mark.parametrize(
+    ("make", "value", "message"),
+    [
+        (termir.ops.tril, np.float32([1, 2]), "rank 2 or more"),
+        (termir.ops.exp, np.int32([1]), "float dtype"),
+        (lambda a: termir.ops.concat([a, a], axis=None), np.float32([[1]]), "needs vectors"),
+    ],
+)
+def test_a_rank_or_dtype_that_was_not_known_is_checked(make, value, message):
+    a = termir.ir.Var("a", termir.ir.TensorType(None, None))
+    with pytest.raises(EvalError, match=message):
+        termir.run(termir.function([a], make(a)), value)

@@ -120,3 +120,9 @@ def test_an_operand_is_not_taken_for_its_numbers():
     (x,), (target,) = wildcards("x"), attributes("target")
     with pytest.raises(RuleError, match=r"write target\.values"):
         rule("never", ops.reshape(x, target), x, when=target == x.shape)
+
+
+def test_a_default_of_zero_is_not_minus_zero():
+    a, bare = var("a", (1,)), termir.once(rule("bare", pad(x, pad_width=p), x, when=p == 0))
+    assert bare(pad(a, (0, 0))) is a
+    assert bare(signed := pad(a, (0, 0), pad_value=-0.0)) is signed

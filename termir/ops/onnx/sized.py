@@ -160,7 +160,10 @@ def tile(x: TensorType, repeats: Known, *, ty_args: Statement = ()) -> Type:
     return stated(tuple(map(sizes.product, pairs)), x.dtype, ty_args)
 
 
-as_stated(tile)(lambda x, repeats: np.tile(x, repeats.tolist()))
+@as_stated(tile)
+def _(x: Array, repeats: Array) -> Array:
+    require(repeats.shape == (x.ndim,), "expected one count for each axis")
+    return np.tile(x, repeats.tolist())
 
 
 @reading_constants("onnx.slice", kind=OpKind.INJECTIVE, precision="follows")
