@@ -8,6 +8,7 @@ rules. Many mutants are still right, so each rule that is proved is then tested.
 
 import random
 import signal
+import sys
 from argparse import ArgumentParser
 from collections import Counter
 from functools import partial
@@ -38,6 +39,7 @@ def _stop(*_):
 def outcome(rule, seconds):
     """One of `OUTCOMES`, and for the last of them the counterexample."""
     signal.signal(signal.SIGPROF, _stop)
+    sys.unraisablehook = lambda _: None  # a finalizer may swallow the signal, which then repeats
     try:
         signal.setitimer(signal.ITIMER_PROF, seconds, 0.5)
         verdict = prove_rule(rule, examples=0).verdict

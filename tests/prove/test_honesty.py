@@ -18,17 +18,25 @@ from termir import (
 )
 from termir.ir import TensorType
 from termir.prove import prove_rule
+from termir.testing.generate.arrays import cast
 
 x, y, c, t = wildcards("x y c t")
 (p,) = attributes("p")
 X, Y = (tensor(each, dtype="float32", ndim=2) for each in (x, y))
 U, V = (tensor(each, dtype="float32", ndim=1) for each in (x, y))
-REALS = {"exact": False}
+REALS, F8, INF = {"exact": False}, "float8_e4m3fn", np.inf
 
 m, n, none = var("m", (2, 2)), var("n", (2, 2)), var("none", (2, 0))
 u, v, counts = var("u", (None,)), var("v", (None,)), var("counts", (2,), "int32")
 flag, row = var("flag", (), "bool"), var("row", (1, 12))
+small, wide, eighths = var("small", (2,), "int8"), var("wide", (), "float64"), var("e", (1,), F8)
+halves, nothing = var("halves", (1,), "float16"), var("nothing", (0,), F8)
 INPUTS = {
+    small: np.int8([-1, -2]),
+    wide: np.float64(3e6),
+    eighths: cast([1], F8),
+    nothing: cast([], F8),
+    halves: np.float16([1]),
     m: np.float32([[1, 2], [3, 5]]),
     n: np.float32([[-1, -2], [-3, -4]]),
     none: np.zeros((2, 0), "float32"),
@@ -48,6 +56,22 @@ def total(a):
 
 def difference(a):
     return total(a @ LARGE[0]) - total(a @ LARGE[1])
+
+
+def padded_maximum(a):
+    return ops.max(ops.nn.pad(a, pad_width=(1, 1), pad_value=-INF))
+
+
+def masked_quotient(mask, a, b):
+    return ops.exp(ops.where(mask, a / b, -INF))
+
+
+def widest(a):
+    return ops.astype(ops.max(a), dtype="float32")
+
+
+def average(a):
+    return ops.mean(ops.astype(a, dtype="int32"))
 
 
 def positive_total(a):
@@ -103,6 +127,56 @@ WRONG = {
         ops.ones_like(total(x)),
         REALS,
         total(ops.ones_like(none) / ops.sum(ops.ones_like(none), axis=1, keepdims=True)),
+    ),
+    "close terms that cancel": (
+        tensor(x, dtype="float64") / 3 - y,
+        x * 0.33333333 - y,
+        {"within": 1e-4},
+        wide / 3 - 1e6,
+    ),
+    "a step after a close function": (
+        ops.tanh(X * 1.0005) > y,
+        ops.tanh(x) > y,
+        {"within": 1e-3},
+        ops.tanh(m * 1.0005) > 0.7617,
+    ),
+    "minus infinity among integers": (padded_maximum(x), ops.max(x), {}, padded_maximum(small)),
+    "a mask in a float without infinity": (
+        ops.where(t, ops.exp(x), 0),
+        ops.exp(ops.where(t, x, -INF)),
+        REALS,
+        ops.where(flag, ops.exp(eighths), 0),
+    ),
+    "a mask that is added to no number": (
+        masked_quotient(t, X, y),
+        ops.exp(x / y + ops.where(t, const(0.0), const(-INF))),
+        REALS,
+        masked_quotient(flag, m, n - n),
+    ),
+    "the maximum of nothing": (
+        total(X),
+        total(x) + ops.max(x, axis=1) * 0,
+        REALS,
+        total(none),
+    ),
+    "a finite maximum of nothing": (
+        widest(tensor(x, dtype=F8)),
+        ops.max(ops.astype(x, dtype="float32")),
+        REALS,
+        widest(nothing),
+    ),
+    "any of no truth values": (
+        ops.logical_not(ops.max(ops.ones_like(X, dtype="bool"))),
+        const(False),
+        {},
+        ops.logical_not(ops.max(ops.ones_like(none, dtype="bool"))),
+    ),
+    "a step inside an average": (average(X), average(ops.exp(ops.log(x))), REALS, average(n)),
+    "a threshold that rounds to 0": (
+        tensor(x, dtype="float16") * constant(c),
+        lambda x, c: x * c * c / c if (np.abs(c.data) >= 1e-8).all() else None,
+        REALS,
+        halves * const([0], "float16"),
     ),
     "large constants that print alike": (difference(X), -difference(x), REALS, difference(row)),
     "a stage that is defined less often": (

@@ -207,6 +207,12 @@ PAIRS = {
         ops.flip(x, axis=0),
         {},
     ),
+    "a constant of GELU": (
+        X * (ops.erf(x / 1.41421) + 1) * 0.5,
+        x * (ops.erf(x * 0.70711) + 1) * 0.50001,
+        x * (ops.erf(x * 0.70711) + 1) * 0.501,
+        {"within": 1e-4},
+    ),
     "a starred target": (
         ops.flip(X, axis=-1),
         lambda x: x if ends_in(x.ty.shape, 1) else None,

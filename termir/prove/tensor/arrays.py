@@ -351,11 +351,15 @@ def meets_no_number(op: Op, left: object, right: object) -> bool:
 def combined(op: Op, left: object, right: object) -> Array | Unknown:
     if meets_no_number(op, left, right):
         return Unknown()
+    if op is ops.power and not IS_IDEAL.get():
+        return Unknown("NumPy's `**` may round otherwise than `power`")
     a, b = as_array(left), as_array(right)
     if a is None or b is None:
         return next((x for x in (left, right) if isinstance(x, Unknown)), Unknown())
     if (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None:
         return _some_mask(op, a, b) if op in COMPARISONS else Unknown()
+    if op in COMPARISONS and op not in (ops.equal, ops.not_equal):
+        a, b = _as_stored(a, dtype), _as_stored(b, dtype)
     is_python = a.is_python_ and b.is_python_ and op not in COMPARISONS
     is_rounded = a.is_rounded_ or b.is_rounded_ or op in ARITHMETIC
     result = Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
@@ -364,6 +368,15 @@ def combined(op: Op, left: object, right: object) -> Array | Unknown:
     elif op is ops.logical_and and a.holds_ is not None and b.holds_ is not None:
         result.holds_ = both(a.holds_, b.holds_) if a.tensor_.shape == b.tensor_.shape else None
     return result
+
+
+def _as_stored(threshold: Array, dtype: str) -> Array:
+    """In float16, `c >= 1e-8` holds of 0."""
+    written = threshold.tensor_[()] if threshold.is_python_ else None
+    if not isinstance(written, Literal) or not path().test(dtype, dtypes.is_float):
+        return threshold
+    stored = written.value(path().split(dtype, lambda name: repr(float(written.value(name)))))
+    return Array(Filled(literal(float(stored), "float64"), ()), True, threshold.is_rounded_)
 
 
 def _some_mask(op: Op, a: Array, b: Array) -> Array | Unknown:

@@ -163,6 +163,11 @@ class Rounded(Element):
     ideal: Element
 
 
+def is_outside(node: Node) -> bool:
+    """Whether the parts of a node are elements outside any total."""
+    return isinstance(node, (Apply, Choice))
+
+
 def literal(number: float | np.generic, dtype: str) -> Literal:
     """A float of NumPy's is taken for the shortest decimal that rounds to it, unless it is
     short."""
@@ -221,6 +226,17 @@ def unit(op: Op, dtype: str) -> Literal:
     return Literal(dtype, extremes.get(op) or ("0" if op is ops.add else "1"))
 
 
+def is_unit(op: Op, element: Element) -> bool:
+    """Minus infinity is that of a maximum only in a dtype that holds it."""
+    if not isinstance(element, Literal) or element.number != unit(op, element.dtype).number:
+        return False
+    return "inf" not in element.text or path().test(element.dtype, has_infinity)
+
+
+def has_infinity(dtype: str) -> bool:
+    return dtypes.is_float(dtype) and bool(np.isinf(Literal(dtype, "inf").value(dtype)))
+
+
 def combined(op: Op, dtype: str, terms: list[Element]) -> Element:
     """The total of a few terms."""
     kept = [t for t in terms if not isinstance(t, Literal) or t.text != unit(op, dtype).text]
@@ -230,7 +246,7 @@ def combined(op: Op, dtype: str, terms: list[Element]) -> Element:
 def as_condition(element: Element) -> Bool | None:
     """The condition on indices that a mask stands for, if it is nothing more."""
     if isinstance(element, Literal) and element.dtype == "bool":
-        return bool(element.number)
+        return bool(element.value("bool"))
     if isinstance(element, Choice):
         then, otherwise = as_condition(element.then), as_condition(element.otherwise)
         if then is not None and otherwise is not None:

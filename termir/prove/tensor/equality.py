@@ -49,6 +49,7 @@ from .elements import (
     apply,
     combined,
     counted,
+    is_outside,
     literal,
 )
 from .reals import TRUE
@@ -56,7 +57,6 @@ from .scalars import Claim, Difference
 from .tensors import Tensor
 from .totals import (
     cases,
-    is_outside,
     normalised,
     rebound,
     renamed,
@@ -94,6 +94,10 @@ class Comparison:
     ) -> None:
         self.claim, self.known, self.resolve = claim, known, resolve
         self._equal: dict[tuple[Element, Element, Facts], bool] = {}
+        self._exact: Comparison = self
+        """For the terms of totals, in which a small error may grow."""
+        if claim.within is not None:
+            self._exact = Comparison(claim._replace(within=None), known, resolve)
 
     def doubt(self, a: Element, b: Element, facts: Facts, premise: Element = TRUE) -> Doubt | None:
         """None if the two are equal wherever the facts and the premise hold."""
@@ -110,7 +114,7 @@ class Comparison:
         if (a, b, facts) not in self._equal:
             self._equal[a, b, facts] = False
             with suppress(OutOfBudget):
-                self._equal[a, b, facts] = self.doubt(a, b, facts) is None
+                self._equal[a, b, facts] = self._exact.doubt(a, b, facts) is None
         return self._equal[a, b, facts]
 
     def _in_case(self, a: Element, b: Element, premise: Element, facts: Facts) -> Doubt | None:

@@ -84,8 +84,15 @@ def _binary(op: Op, a: object, b: object) -> object:
     return bool(result) if is_truth else result
 
 
-for _op, _functions in (ARITHMETIC | COMPARISONS).items():
-    model(*_functions)(partial(_binary, _op))
+def _by_numpy(op: Op, a: object, b: object) -> object:
+    """NumPy's functions give its own scalars, which keep their dtype beside an array."""
+    result = _binary(op, a, b)
+    return Array(result.term_, False, result.is_rounded_) if isinstance(result, Array) else result
+
+
+for _op, (_operator, _function) in (ARITHMETIC | COMPARISONS).items():
+    model(_operator)(partial(_binary, _op))
+    model(_function)(partial(_by_numpy, _op))
 
 
 @model(float)
@@ -102,7 +109,12 @@ def _unary(op: Op, is_python: bool, value: object) -> object:
     if not isinstance(array, Array):
         return NotImplemented
     if op is not ops.sqrt:
-        return array.derived_(op) if array.is_float_() else NotImplemented
+        is_float = array.is_float_()
+        return (
+            Array(built(op, array.term_), is_python, array.is_rounded_)
+            if is_float
+            else NotImplemented
+        )
     if array.is_python_:
         return Array(built(op, array.as_dtype_("float64")), is_python, True)
     dtype = promoted(op, array)

@@ -7,7 +7,7 @@ It knows the laws of `exp`, `log` and `sqrt`, all of which hold where both sides
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
@@ -21,69 +21,67 @@ from .reals import exponent_of
 
 _Monomial: TypeAlias = tuple[tuple[int, Fraction], ...]
 """The number of each atom, with its exponent."""
-_Polynomial: TypeAlias = dict[_Monomial, Fraction]
+Polynomial: TypeAlias = dict[_Monomial, Fraction]
 
-_ONE: _Polynomial = {(): Fraction(1)}
+_ONE: Polynomial = {(): Fraction(1)}
 _MOST_TERMS = 4000
-_SATURATING = ops.erf, ops.tanh, ops.sigmoid
-"""A small relative change in the operand of these makes a small change in the result."""
 
 
-class _TooLarge(Exception):
+class TooLarge(Exception):
     pass
 
 
-def are_equal(a: Element, b: Element, is_exact: bool, within: float | None) -> bool:
-    """Whether two scalars have one normal form, or coefficients that differ by only so much."""
+def forms(
+    a: Element, b: Element, is_exact: bool, is_approximate: bool
+) -> Iterator[tuple[Algebra, Polynomial, Polynomial]]:
+    """The normal forms of two scalars, in each way that there is to treat logarithms."""
     for splits_logs in (False, True):
-        algebra = _Algebra(is_exact, within, splits_logs)
-        with suppress(_TooLarge):
-            if algebra.are_close(algebra.form(a), algebra.form(b)):
-                return True
+        algebra = Algebra(is_exact, is_approximate, splits_logs)
+        with suppress(TooLarge):
+            yield algebra, algebra.form(a), algebra.form(b)
         if all(label != "log" for label, _ in algebra.atoms):
             break
-    return False
 
 
-def _sum(a: _Polynomial, b: _Polynomial, scale: Fraction | int = 1) -> _Polynomial:
+def summed(a: Polynomial, b: Polynomial, scale: Fraction | int = 1) -> Polynomial:
     total = {m: a.get(m, Fraction(0)) + scale * b.get(m, 0) for m in a | b}
     return {monomial: c for monomial, c in total.items() if c}
 
 
-def _scaled(a: _Polynomial, scale: Fraction | int) -> _Polynomial:
-    return _sum({}, a, scale)
+def scaled(a: Polynomial, scale: Fraction | int) -> Polynomial:
+    return summed({}, a, scale)
 
 
-class _Algebra:
-    def __init__(self, is_exact: bool, within: float | None, splits_logs: bool) -> None:
-        self.is_exact, self.within = is_exact, within
-        self.atoms: list[tuple[Hashable, Sequence[_Polynomial]]] = []
-        self._forms: dict[Element, _Polynomial] = {}
-        self._laws: dict[Op, Callable[..., _Polynomial]] = {
+class Algebra:
+    def __init__(self, is_exact: bool, is_approximate: bool, splits_logs: bool) -> None:
+        self.is_exact, self.is_approximate = is_exact, is_approximate
+        self.atoms: list[tuple[Hashable, Sequence[Polynomial]]] = []
+        self._forms: dict[Element, Polynomial] = {}
+        self._laws: dict[Op, Callable[..., Polynomial]] = {
             ops.divide: lambda a, b: self.product(a, self.inverse(b)),
             ops.sqrt: self.root,
             ops.rsqrt: lambda a: self.inverse(self.root(a)),
             ops.abs: lambda a: self.root(self.product(a, a)),
             ops.exp: self.exp,
             ops.log: self.log_of_size if splits_logs else self.log,
-            ops.log_add_exp: lambda a, b: self.log(_sum(self.exp(a), self.exp(b))),
-            ops.sinh: lambda a: _scaled(
-                _sum(self.exp(a), self.exp(_scaled(a, -1)), -1), Fraction(1, 2)
+            ops.log_add_exp: lambda a, b: self.log(summed(self.exp(a), self.exp(b))),
+            ops.sinh: lambda a: scaled(
+                summed(self.exp(a), self.exp(scaled(a, -1)), -1), Fraction(1, 2)
             ),
-            ops.cosh: lambda a: _scaled(
-                _sum(self.exp(a), self.exp(_scaled(a, -1))), Fraction(1, 2)
+            ops.cosh: lambda a: scaled(
+                summed(self.exp(a), self.exp(scaled(a, -1))), Fraction(1, 2)
             ),
         }
-        if within is None:
+        if not is_approximate:
             self._laws[ops.sigmoid] = self.sigmoid
-            self._laws[ops.tanh] = lambda a: _sum(_scaled(self.sigmoid(_scaled(a, 2)), 2), _ONE, -1)
+            self._laws[ops.tanh] = lambda a: summed(scaled(self.sigmoid(scaled(a, 2)), 2), _ONE, -1)
 
-    def form(self, element: Element) -> _Polynomial:
+    def form(self, element: Element) -> Polynomial:
         if element not in self._forms:
             self._forms[element] = self._computed(element)
         return self._forms[element]
 
-    def _computed(self, element: Element) -> _Polynomial:
+    def _computed(self, element: Element) -> Polynomial:
         is_real = dtypes.is_float(element.dtype) and not self.is_exact
         is_ring = is_real or dtypes.is_integer(element.dtype)
         if (
@@ -92,17 +90,21 @@ class _Algebra:
             and (not is_real or math.isfinite(element.number))
         ):
             value = Fraction(element.text) if is_real else int(element.value(element.dtype))
-            return _scaled(_ONE, value)
+            return scaled(_ONE, value)
         if not isinstance(element, Apply):
             return self.atom(element)
         op, args = element.op, [self.form(arg) for arg in element.args]
         exponent = exponent_of(element.args[-1]) if op is ops.power else None
+        if exponent is not None and is_ring and not is_real:  # as it is stored: int4 has no 8
+            exponent = Fraction(
+                int(Literal(element.dtype, str(int(exponent))).value(element.dtype))
+            )
         if is_ring and op in (ops.add, ops.subtract):
-            return _sum(args[0], args[1], 1 if op is ops.add else -1)
+            return summed(args[0], args[1], 1 if op is ops.add else -1)
         if is_ring and op in (ops.multiply, ops.square):
             return self.product(args[0], args[-1])
         if is_ring and op is ops.negative:
-            return _scaled(args[0], -1)
+            return scaled(args[0], -1)
         if exponent is not None and (
             is_real or (is_ring and exponent >= 0 and exponent.denominator == 1)
         ):
@@ -120,18 +122,17 @@ class _Algebra:
         sorts = tuple(part.dtype for part in (element, *element.args))
         return self.atom((op, sorts, element.attrs), *args)
 
-    def _is_remainder(self, element: Element, op: Op, divisor: _Polynomial) -> bool:
+    def _is_remainder(self, element: Element, op: Op, divisor: Polynomial) -> bool:
         """A remainder is its own remainder."""
         if not isinstance(element, Apply) or element.op is not op:
             return False
         return self.are_same(self.form(element.args[1]), divisor)
 
-    def atom(self, label: Hashable, *args: _Polynomial) -> _Polynomial:
+    def atom(self, label: Hashable, *args: Polynomial) -> Polynomial:
         op = label[0] if isinstance(label, tuple) else None
-        alike = self.are_close if op in _SATURATING else self.are_same
         orders = (args, args[::-1]) if isinstance(op, Op) and op.commutative else (args,)
         for number, (other, theirs) in enumerate(self.atoms):
-            if other == label and any(all(map(alike, order, theirs)) for order in orders):
+            if other == label and any(all(map(self.are_same, order, theirs)) for order in orders):
                 return {((number, Fraction(1)),): Fraction(1)}
         self.atoms.append((label, args))
         return {((len(self.atoms) - 1, Fraction(1)),): Fraction(1)}
@@ -141,10 +142,10 @@ class _Algebra:
         second."""
         return {"divisor": 1, "root": 2}.get(str(self.atoms[number][0]))
 
-    def product(self, a: _Polynomial, b: _Polynomial) -> _Polynomial:
+    def product(self, a: Polynomial, b: Polynomial) -> Polynomial:
         if len(a) * len(b) > _MOST_TERMS:
-            raise _TooLarge
-        total: _Polynomial = {}
+            raise TooLarge
+        total: Polynomial = {}
         for left, c in a.items():
             for right, d in b.items():
                 powers = dict(left)
@@ -154,36 +155,34 @@ class _Algebra:
                     total[monomial] = total.get(monomial, 0) + c * d * e
         return {monomial: c for monomial, c in total.items() if c}
 
-    def _reduced(self, powers: dict[int, Fraction]) -> _Polynomial:
+    def _reduced(self, powers: dict[int, Fraction]) -> Polynomial:
         for number, exponent in powers.items():
             if (degree := self._degree(number)) and exponent >= degree:
                 rest = self._reduced(powers | {number: exponent - degree})
                 return self.product(rest, self.atoms[number][1][0])
         return {tuple(sorted(pair for pair in powers.items() if pair[1])): Fraction(1)}
 
-    def power(self, a: _Polynomial, exponent: int) -> _Polynomial:
+    def power(self, a: Polynomial, exponent: int) -> Polynomial:
         return (
             reduce(self.product, [a if exponent > 0 else self.inverse(a)] * abs(exponent), _ONE)
             if exponent
             else _ONE
         )
 
-    def inverse(self, a: _Polynomial) -> _Polynomial:
+    def inverse(self, a: Polynomial) -> Polynomial:
         ((monomial, c),) = (a if len(a) == 1 else self.atom("divisor", a)).items()
-        return _scaled(self._reduced({number: -exponent for number, exponent in monomial}), 1 / c)
+        return scaled(self._reduced({number: -exponent for number, exponent in monomial}), 1 / c)
 
-    def root(self, a: _Polynomial) -> _Polynomial:
+    def root(self, a: Polynomial) -> Polynomial:
         if not a:
             return a
         scale = abs(a[max(a)])
-        a, whole = _scaled(a, 1 / scale), scale.numerator * scale.denominator
-        if self.within is not None or math.isqrt(whole) ** 2 == whole:
+        a, whole = scaled(a, 1 / scale), scale.numerator * scale.denominator
+        if self.is_approximate or math.isqrt(whole) ** 2 == whole:
             exact = Fraction(math.isqrt(whole), scale.denominator)
-            factor = _scaled(_ONE, exact if exact**2 == scale else Fraction(math.sqrt(scale)))
+            factor = scaled(_ONE, exact if exact**2 == scale else Fraction(math.sqrt(scale)))
         else:
-            factor = _scaled(
-                self.atom("root", _scaled(_ONE, whole)), Fraction(1, scale.denominator)
-            )
+            factor = scaled(self.atom("root", scaled(_ONE, whole)), Fraction(1, scale.denominator))
         base, exponent = self._odd_power(a)
         return (
             factor
@@ -191,14 +190,14 @@ class _Algebra:
             else self.product(factor, self.power(self.atom("root", base), exponent))
         )
 
-    def _odd_power(self, a: _Polynomial) -> tuple[_Polynomial, int]:
+    def _odd_power(self, a: Polynomial) -> tuple[Polynomial, int]:
         """A base that has the sign of `a`, and the power of it that `a` is."""
         (monomial, c), *others = a.items()
         if others or c != 1 or len(monomial) != 1 or monomial[0][1] % 2 != 1:
             return a, 1
         return self._reduced({monomial[0][0]: Fraction(1)}), int(monomial[0][1])
 
-    def exp(self, a: _Polynomial) -> _Polynomial:
+    def exp(self, a: Polynomial) -> Polynomial:
         result = _ONE
         for monomial, c in a.items():
             label, args = (
@@ -214,46 +213,41 @@ class _Algebra:
             result = self.product(result, factor)
         return result
 
-    def sigmoid(self, a: _Polynomial) -> _Polynomial:
-        return self.inverse(_sum(_ONE, self.exp(_scaled(a, -1))))
+    def sigmoid(self, a: Polynomial) -> Polynomial:
+        return self.inverse(summed(_ONE, self.exp(scaled(a, -1))))
 
-    def log(self, a: _Polynomial) -> _Polynomial:
-        total: _Polynomial = {}
+    def log(self, a: Polynomial) -> Polynomial:
+        total: Polynomial = {}
         if len(a) == 1:
             ((monomial, c),) = a.items()
             for number, exponent in monomial:
                 label, args = self.atoms[number]
-                total = _sum(total, args[0], exponent) if label == "exp" else total
+                total = summed(total, args[0], exponent) if label == "exp" else total
             a = {tuple(pair for pair in monomial if self.atoms[pair[0]][0] != "exp"): c}
         base, power = self._odd_power(a) if a else (a, 1)
-        return total if a == _ONE else _sum(total, self.atom("log", base), power)
+        return total if a == _ONE else summed(total, self.atom("log", base), power)
 
-    def log_of_size(self, a: _Polynomial) -> _Polynomial:
+    def log_of_size(self, a: Polynomial) -> Polynomial:
         """The logarithm of the absolute value, which turns any product into a sum."""
         if len(a) != 1:
             return self.atom("log of size", a)
         ((monomial, c),) = a.items()
-        total = {} if abs(c) == 1 else self.atom("log of size", _scaled(_ONE, abs(c)))
+        total = {} if abs(c) == 1 else self.atom("log of size", scaled(_ONE, abs(c)))
         for number, exponent in monomial:
             (label, args), degree = self.atoms[number], self._degree(number)
             if degree:
-                total = _sum(total, self.log_of_size(args[0]), exponent / degree)
+                total = summed(total, self.log_of_size(args[0]), exponent / degree)
             else:
-                alone: _Polynomial = {((number, Fraction(1)),): Fraction(1)}
+                alone: Polynomial = {((number, Fraction(1)),): Fraction(1)}
                 own = args[0] if label == "exp" else self.atom("log of size", alone)
-                total = _sum(total, own, exponent)
+                total = summed(total, own, exponent)
         return total
 
-    def are_same(self, a: _Polynomial, b: _Polynomial) -> bool:
+    def are_same(self, a: Polynomial, b: Polynomial) -> bool:
         """Divisors are not zero, so they may be multiplied out."""
-        gap = _sum(a, b, -1)
+        gap = summed(a, b, -1)
         while powers := [
             (n, -e) for monomial in gap for n, e in monomial if e < 0 and self._degree(n)
         ]:
             gap = self.product(gap, {(max(powers),): Fraction(1)})
         return not gap
-
-    def are_close(self, a: _Polynomial, b: _Polynomial) -> bool:
-        if self.within is not None and a.keys() == b.keys():
-            return all(abs(a[m] - b[m]) <= self.within * abs(a[m]) for m in a)
-        return self.are_same(a, b)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from fractions import Fraction
 
 from termir import ops
 from termir.ir import Op, dtypes
 
-from ..symbolic.nodes import subnodes
+from ..symbolic.logic import Bool
+from ..symbolic.nodes import replaced, subnodes
 from ..symbolic.paths import path
 from .elements import (
     Apply,
+    Bound,
     Choice,
     Counted,
     Element,
@@ -24,6 +26,8 @@ from .elements import (
     Total,
     apply,
     combined,
+    has_infinity,
+    is_outside,
     literal,
     select,
 )
@@ -84,12 +88,28 @@ def _idealised(element: Element) -> Element:
         case Apply(op=ops.astype, args=(operand,)) if is_float(element) and is_float(operand):
             return operand
         case Apply(op=ops.exp, args=(operand,)) if masked := _masked(operand):
-            return _where(masked[0], apply(ops.exp, masked[1]), literal(0, element.dtype))
+            return _where(masked[0], apply(ops.exp, masked[1]), _beneath(operand, element.dtype))
         case Total(dtype, ops.maximum, bound, guard, term) if masked := _masked(term):
             return Total(
                 dtype, ops.maximum, bound, guard, _where(*masked, Literal(dtype, "lowest"))
             )
     return element
+
+
+def _beneath(masked: Element, dtype: str) -> Element:
+    """0, but defined only where the scores are to which a mask is added."""
+    steps = [node for node in subnodes(masked, is_outside) if isinstance(node, Apply)]
+    if not any(step.op in (ops.add, ops.subtract) and _masked(step) for step in steps):
+        return literal(0, dtype)
+    masks = [n for n in subnodes(masked, is_outside) if isinstance(n, Literal) and _masked(n)]
+    scores = replaced(masked, {mask: literal(0, mask.dtype) for mask in masks})
+    is_total = definedness(True, lambda _: True)(scores) is TRUE
+    return literal(0, dtype) if is_total else apply(ops.multiply, literal(0, dtype), scores)
+
+
+def _extrema(element: Element) -> list[Total]:
+    totals = [node for node in subnodes(element) if isinstance(node, Total)]
+    return [total for total in totals if total.op in (ops.maximum, ops.minimum)]
 
 
 def _where(condition: Element, then: Element, otherwise: Element) -> Element:
@@ -101,7 +121,8 @@ def _where(condition: Element, then: Element, otherwise: Element) -> Element:
 def _masked(element: Element) -> tuple[Element, Element] | None:
     """For an element that may be minus infinity: where it is not, and what it is there."""
     if isinstance(element, Literal):
-        return (FALSE, literal(0, element.dtype)) if element.text == "-inf" else None
+        is_mask = element.text == "-inf" and path().test(element.dtype, has_infinity)
+        return (FALSE, literal(0, element.dtype)) if is_mask else None
     if isinstance(element, Choice):
         element = Apply(
             element.dtype,
@@ -133,11 +154,19 @@ def exponent_of(element: Element) -> Fraction | None:
     return value if value is not None and value.denominator <= 2 else None
 
 
-def definedness(is_claimed: bool, is_own: Callable[[Op], bool]) -> Callable[[Element], Element]:
+def loose_extrema(element: Element, needs: Element) -> list[Total]:
+    """Its maxima that may be infinite, but for those in a divisor, which only steady a softmax."""
+    loose = [each for each in _extrema(element) if each not in _extrema(needs)]
+    return [each for each in loose if path().test(each.dtype, has_infinity)]
+
+
+def definedness(
+    is_claimed: bool, is_own: Callable[[Op], bool], extrema: Collection[Total] = ()
+) -> Callable[[Element], Element]:
     """The function that gives the condition under which each step of an element is a real number.
 
     A branch that `where` does not take does not count. Nothing follows from an infinity in what is
-    given, but one is not accepted in what `is_claimed`.
+    given, but one is not accepted in what `is_claimed`. The `extrema` must have a term.
     """
     known: dict[Element, Element] = {}
 
@@ -155,10 +184,10 @@ def definedness(is_claimed: bool, is_own: Callable[[Op], bool]) -> Callable[[Ele
             case Choice(_, condition, then, otherwise):
                 return select(condition, defined(then), defined(otherwise))
             case Total(bound=bound, guard=guard, term=term):
-                inner = defined(term)
-                return (
-                    inner if inner is TRUE else Total("bool", ops.logical_and, bound, guard, inner)
-                )
+                own = [_has_a_term(element)] if element in extrema else []
+                return _all([_throughout(bound, guard, defined(term)), *own])
+            case Kernel(bound=bound, guard=guard, terms=terms):
+                return _throughout(bound, guard, _all(list(map(defined, terms))))
             case Apply(op=ops.where, args=(mask, then, otherwise)):
                 return _all([defined(mask), _where(mask, defined(then), defined(otherwise))])
             case Apply(op=op, args=args):
@@ -169,9 +198,24 @@ def definedness(is_claimed: bool, is_own: Callable[[Op], bool]) -> Callable[[Ele
     return defined
 
 
+def _throughout(bound: tuple[Bound, ...], guard: Bool, holds: Element) -> Element:
+    if holds is TRUE or not bound:
+        return holds
+    return Total("bool", ops.logical_and, bound, guard, holds)
+
+
+def _has_a_term(extremum: Total) -> Element:
+    """One that is not masked."""
+    is_masked: Element = FALSE
+    match extremum.term:
+        case Apply(op=ops.where, args=(has, _, Literal(text="lowest"))):
+            is_masked = apply(ops.logical_not, has)
+    return apply(ops.logical_not, _throughout(extremum.bound, extremum.guard, is_masked))
+
+
 def depends_on_a_range(element: Element) -> bool:
     """Whether it takes a total or a count to tell if an element is defined, as for a mean."""
-    steps = subnodes(element, lambda node: isinstance(node, (Apply, Choice)))
+    steps = subnodes(element, lambda node: isinstance(node, Element))
     needs = [need for s in steps if isinstance(s, Apply) for need in _domain(s.op, *s.args)]
     return any(isinstance(node, (Total, Counted)) for node in subnodes(tuple(needs)))
 

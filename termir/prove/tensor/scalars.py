@@ -25,7 +25,7 @@ from ..errors import OutOfBudget, Unmodelled
 from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
 from ..symbolic.solver import satisfy
-from . import polynomials
+from .approximation import are_equal
 from .elements import Apply, Element, Literal, Read
 from .reals import NEEDS, TRUE
 from .tensors import Elementwise
@@ -126,7 +126,7 @@ def _decided(
     claim: Claim, elements: tuple[Element, ...], asks_z3: bool
 ) -> Mapping[Element, ArrayLike] | _Undecided | None:
     """Inputs on which the first two differ while the others are true."""
-    if polynomials.are_equal(elements[0], elements[1], claim.is_exact, claim.within):
+    if are_equal(elements[0], elements[1], claim.is_exact, claim.within):
         return None
     nodes = [node for node in subnodes(elements) if isinstance(node, Element)]
     reads = [node for node in nodes if isinstance(node, Read)]

@@ -13,7 +13,7 @@ from .arrays import Fact
 from .equality import Comparison, Doubt, Known
 from .graph import Input, Symbolic, tensor_of, value_of
 from .meanings import BUILT_IN
-from .reals import TRUE, as_claimed, definedness
+from .reals import TRUE, as_claimed, definedness, loose_extrema
 from .scalars import Claim
 from .stages import Stages, depth
 from .tensors import Tensor, Undefined, Value
@@ -80,7 +80,13 @@ def _elements(claim: Claim, a: Tensor, b: Tensor) -> Doubt | None:
     )
     if doubt and has is not TRUE:
         doubt = comparison.doubt(x, y, facts, has)
-    return doubt or (None if needs is has else comparison.doubt(needs, TRUE, facts, has))
+    doubt = doubt or (None if needs is has else comparison.doubt(needs, TRUE, facts, has))
+    if doubt or not (extrema := loose_extrema(y, needs)):
+        return doubt
+    # The maximum of nothing is infinite. The right side may take one only where the left does.
+    has = definedness(False, BUILT_IN.__contains__, loose_extrema(x, TRUE))(x)
+    needs = definedness(True, BUILT_IN.__contains__, extrema)(y)
+    return None if needs is has else comparison.doubt(needs, TRUE, facts, has)
 
 
 def _known(claim: Claim) -> Iterator[Known]:

@@ -49,12 +49,13 @@ from .elements import (
     Bound,
     Choice,
     Element,
-    Literal,
     Read,
     Total,
     apply,
     combined,
     counted,
+    is_outside,
+    is_unit,
     literal,
     select,
     unit,
@@ -65,11 +66,6 @@ from .tensors import element_count, ranging
 T = TypeVar("T")
 
 _MOST_TERMS = 256
-
-
-def is_outside(node: Node) -> bool:
-    """Whether the parts of a node are elements outside any total."""
-    return isinstance(node, (Apply, Choice))
 
 
 def cases(value: T, facts: Facts) -> Iterator[tuple[Bool, T]]:
@@ -190,7 +186,7 @@ def _settled_inside(index: Vector, names: set[str], facts: Facts) -> Ints:
 
 def _expanded(op: Op, element: Element, names: set[str]) -> list[tuple[bool, tuple[Element, ...]]]:
     """The element as a total by `op` of signed products."""
-    if isinstance(element, Literal) and element.number == unit(op, element.dtype).number:
+    if is_unit(op, element):
         return []
     if not isinstance(element, Apply) or element.attrs:
         return [(False, (element,))]
