@@ -82,7 +82,8 @@ def _concrete_kinds() -> list[type]:
     found: list[type[Expr]] = [Expr]
     for kind in found:
         found += [sub for sub in kind.__subclasses__() if sub not in found]
-    return [kind for kind in found if not kind.is_abstract]
+    # Each kind also has a writable twin, which declares nothing and has no terms.
+    return [kind for kind in found if not kind.is_abstract and "declared" in vars(kind)]
 
 
 def kind_of(term: Symbolic) -> type | None:
@@ -114,7 +115,7 @@ class Term(StandIn):
         return [(same(which, position), kind) for position, kind in enumerate(kinds)]
 
     def is_a_(self, *kinds: type) -> bool:
-        return bool(standins.ClassOf(self.classes()).where(kinds.__contains__))
+        return bool(standins.ClassOf(self.classes()).where(lambda kind: issubclass(kind, kinds)))
 
     def identical(self, other: object) -> object:
         return self.same_(other) if isinstance(other, (Term, Expr)) else False
