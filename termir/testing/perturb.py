@@ -57,7 +57,7 @@ def is_short(array: np.ndarray) -> bool:
     scale = 2.0 ** (float_info(array.dtype).nmant // 3 + 1)
     for part in (array.flat[:16], array) if array.size > 256 else (array,):
         digits = np.frexp(part.astype(np.float64))[0] * scale
-        if (np.abs(digits - np.rint(digits)) > 0).any():
+        if ((digits != np.rint(digits)) & np.isfinite(digits)).any():
             return False
     return True
 
@@ -123,6 +123,7 @@ class PerturbedProgram:
         for number in range(2 * PAIRS + 4):
             pair, sign = number // 2, (-1) ** number
             noise = _Noise(self, np.random.default_rng(pair), sign, everywhere=pair in (2, 5))
+            noise.by_value = pair % 2 == 1
             noise.observe(tensors_in(case.inputs))
             outcome = case._replace(module=self._probed[sign]).attempt(
                 20 * steps, perturb=noise.result, perturb_constant=noise.constant
@@ -210,6 +211,8 @@ class _Noise:
     largest_error: float = 0.0
     is_extreme: bool = False
     """Whether a number has come up that may lead to overflow or underflow."""
+    by_value: bool = False
+    """Whether equal numbers in a constant get one error, which a long sum does not average out."""
 
     def observe(self, arrays: Iterable[np.ndarray]) -> None:
         for array in filter(is_float, () if self.is_extreme else arrays):
@@ -219,6 +222,12 @@ class _Noise:
 
     def constant(self, data: np.ndarray, like: np.ndarray, is_exact: np.ndarray) -> np.ndarray:
         """`like` has the dtype that it was rounded to, where it may have been subnormal."""
+        if self.by_value and 1 < data.size <= _MAX_CONSTANT:
+            _, first, places = np.unique(data.astype(float), return_index=True, return_inverse=True)
+            return self._rounded(data.flat[first], like, is_exact)[places].reshape(data.shape)
+        return self._rounded(data, like, is_exact)
+
+    def _rounded(self, data: np.ndarray, like: np.ndarray, is_exact: np.ndarray) -> np.ndarray:
         moved = self._moved(data, unit_error(like.dtype), bool(is_exact))
         spacing = 0 if is_exact else float(float_info(like.dtype).smallest_subnormal)
         return np.asarray(moved + spacing * self._uniform(data).astype(np.float64), data.dtype)

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import termir
@@ -123,3 +124,13 @@ def test_a_rule_does_not_pass_on_a_model_where_some_firings_cannot_be_run():
     assert (
         str(report) == "partly: unknown: in the model, some firings could not be run (1 of partly)"
     )
+
+
+def test_equal_weights_are_rounded_alike():
+    """Their errors then add up along a sum, where those of unlike ones would cancel."""
+    w = termir.const(np.tile([[1.515625], [1.28125], [0.6640625]], (700, 1)), "bfloat16")
+    scaled = termir.const(w.data.astype("float64") * 3, "bfloat16")
+    fold = rule("fold", (x @ w) * 3, x @ scaled, exact=False)
+    row = termir.var("row", (1, 2100), "bfloat16")
+    model = termir.function([row], (ops.abs(row) @ w) * 3)
+    assert examine_rule(fold, on=model, examples=10).verdict == "passed"
