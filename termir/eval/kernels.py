@@ -90,7 +90,8 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return result if type(result) is np.ndarray else _as_arrays(result)
 
     if "machine" not in wants and "ty_args" not in wants:
-        return _for_scalars(call, _type_checked(call, kernel)), None
+        checked = _result_checked if op.expands_exactly else _type_checked
+        return _for_scalars(call, checked(call, kernel)), None
     types, count = TupleType(call.ty_args if "ty_args" in wants else ()), len(call.args)
     sizes = runtime_vars(types)
 
@@ -100,6 +101,28 @@ def operator_kernel(call: Call) -> tuple[Kernel, tuple[Variable, ...] | None]:
         return kernel(*values[:count], **{name: context[name] for name in context.keys() & wants})
 
     return in_context, sizes
+
+
+def _result_checked(call: Call, kernel: Kernel) -> Kernel:
+    """An expansion may broadcast sizes that the operator takes to be equal."""
+    operands = TupleType(tuple([arg.ty for arg in call.args]))
+    if all(exact_layout(ty) for ty in operands.fields):
+        return kernel
+    sizes = [var for var in runtime_vars(call.ty) if isinstance(var, SizeVar)]
+
+    @lru_cache(maxsize=16)
+    def stated(*values: int | None) -> Type:
+        return substitute(call.ty, {s: n for s, n in zip(sizes, values) if n is not None})
+
+    def checked(*values: Value) -> Value:
+        result = kernel(*values)
+        try:
+            require(stated(*read_sizes(sizes, operands, values)), result)
+        except EvalError as error:
+            raise EvalError(f"{call.op.name}: {error.message}") from None
+        return result
+
+    return checked
 
 
 def _type_checked(call: Call, kernel: Kernel) -> Kernel:

@@ -21,6 +21,8 @@ def contiguous(x: Array) -> Array:
 def cast(x: ArrayLike, dtype: str | None) -> Array:
     """The array in a dtype of the language; None keeps its own."""
     array = np.asarray(x)
+    if dtype == "uint32" and array.dtype.kind == "f":
+        array = array.astype(np.int64)  # NumPy's result out of range depends on the position
     return array if dtype is None else array.astype(dtypes.to_numpy(dtype), copy=False)
 
 

@@ -19,6 +19,7 @@ from .common import (
     common_dtype,
     require,
     require_float,
+    same_shape,
     same_size,
 )
 from .index import strided_slice, take
@@ -61,7 +62,9 @@ def _(*operands: Expr, alpha: float, beta: float, trans_a: bool, trans_b: bool) 
     def multiply(a: Expr, b: Expr, *addends: Expr) -> Expr:
         left, right = swapped(a, 0, 1) if trans_a else a, swapped(b, 0, 1) if trans_b else b
         product = scaled(left @ right, alpha)
-        return product + scaled(addends[0], beta) if addends else product
+        result = product + scaled(addends[0], beta) if addends else product
+        same_shape(result.ty.shape, product.ty.shape, "c and a @ b")
+        return result
 
     need_alike(operands)
     need(operands[0].ty.ndim == operands[1].ty.ndim == 2, "it needs the ranks of its matrices")

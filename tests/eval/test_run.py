@@ -165,3 +165,17 @@ def test_a_rank_or_dtype_that_was_not_known_is_checked(make, value, message):
     a = termir.ir.Var("a", termir.ir.TensorType(None, None))
     with pytest.raises(EvalError, match=message):
         termir.run(termir.function([a], make(a)), value)
+
+
+def test_a_composite_operator_does_not_broadcast_beyond_its_type():
+    data, weight = termir.var("data", (2, 1)), termir.var("weight", (None,))
+    norm = termir.function([data, weight], termir.ops.nn.rms_norm(data, weight))
+    assert termir.run(norm, np.float32([[1], [3]]), np.float32([2])).shape == (2, 1)
+    with pytest.raises(EvalError, match="rms_norm"):
+        termir.run(norm, np.float32([[1], [3]]), np.float32([2, 3]))
+
+
+@pytest.mark.parametrize("number", [np.nan, -1.0, 5e9])
+def test_a_conversion_out_of_range_gives_one_value_at_every_position(number):
+    many = termir.const([number] * 67, "float32")
+    assert len(set(evaluate(termir.ops.astype(many, dtype="uint32")).tolist())) == 1

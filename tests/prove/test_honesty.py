@@ -1,5 +1,7 @@
 """Wrong rules that hide in a corner of Python or of arithmetic, each with a program to show it."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -16,13 +18,15 @@ from termir import (
     var,
     wildcards,
 )
-from termir.ir import TensorType
+from termir.eval import EvalError
+from termir.ir import TensorType, Var
 from termir.prove import prove_rule
 from termir.testing.generate.arrays import cast
 
 x, y, c, t = wildcards("x y c t")
 (p,) = attributes("p")
 X, Y = (tensor(each, dtype="float32", ndim=2) for each in (x, y))
+BATCH, MASK = tensor(x, dtype="float32", ndim=3), tensor(t, dtype="bool", ndim=2)
 U, V = (tensor(each, dtype="float32", ndim=1) for each in (x, y))
 REALS, F8, INF = {"exact": False}, "float8_e4m3fn", np.inf
 
@@ -31,6 +35,7 @@ u, v, counts = var("u", (None,)), var("v", (None,)), var("counts", (2,), "int32"
 flag, row = var("flag", (), "bool"), var("row", (1, 12))
 small, wide, eighths = var("small", (2,), "int8"), var("wide", (), "float64"), var("e", (1,), F8)
 halves, nothing = var("halves", (1,), "float16"), var("nothing", (0,), F8)
+mask, unranked = var("mask", (2, 2), "bool"), Var("unranked", TensorType(None, "float32"))
 INPUTS = {
     small: np.int8([-1, -2]),
     wide: np.float64(3e6),
@@ -44,8 +49,11 @@ INPUTS = {
     v: np.float32([1, 2]),
     counts: np.int32([0, 1]),
     flag: np.asarray(False),
+    mask: np.array([[False, False], [True, True]]),
+    unranked: np.ones((3, 2, 2), "float32"),
     row: np.ones((1, 12), "float32"),
 }
+batch, origin = ops.expand_dims(m, axis=0), const(0, "int8")
 LARGE = [const(np.full((12, 12), k) + np.eye(12), "float32") for k in (1, 2)]
 NEUTRAL = {const(0.0), const(1.0)}
 
@@ -62,8 +70,8 @@ def padded_maximum(a):
     return ops.max(ops.nn.pad(a, pad_width=(1, 1), pad_value=-INF))
 
 
-def masked_quotient(mask, a, b):
-    return ops.exp(ops.where(mask, a / b, -INF))
+def masked_quotient(kept, a, b):
+    return ops.exp(ops.where(kept, a / b, -INF))
 
 
 def widest(a):
@@ -76,6 +84,32 @@ def average(a):
 
 def positive_total(a):
     return total(ops.exp(ops.log(a)))
+
+
+def attended(a, kept):
+    return ops.fused.attention(a, a, a, kept)
+
+
+def unfused(a, kept):
+    scores = a @ ops.permute_dims(a, axes=(0, 2, 1))
+    return ops.nn.softmax(ops.where(kept, scores, -INF)) @ a
+
+
+def peak(kept, a):
+    return ops.max(ops.where(kept, a, -INF), axis=1, keepdims=True)
+
+
+def padded(a):
+    return ops.nn.pad(a, pad_width=(0, 0, 0, 0, 1, 1))
+
+
+def normed(a, weight):
+    return a / ops.sqrt(ops.mean(ops.square(a), axis=-1, keepdims=True) + 1e-5) * weight
+
+
+def summed_halves(a):
+    halves = ops.full_like(ops.astype(a, dtype="int64"), const(0.5, "float64"))
+    return ops.cumsum(halves, axis=0, dtype="float32")
 
 
 def shifted_later(x, p):
@@ -171,6 +205,72 @@ WRONG = {
         {},
         ops.logical_not(ops.max(ops.ones_like(none, dtype="bool"))),
     ),
+    "a query that sees no key": (
+        attended(BATCH, MASK),
+        unfused(x, t),
+        REALS,
+        attended(batch, mask),
+    ),
+    "a quotient that saturates": (
+        ops.quantize(X, tensor(y, dtype="float32", ndim=0), origin),
+        ops.quantize(x * y, y * y, origin),
+        REALS,
+        ops.quantize(m, const(0.0), origin),
+    ),
+    "a maximum beneath a mask": (
+        ops.where(MASK, ops.exp(X - peak(t, x)), 0.0),
+        ops.exp(ops.where(t, x, -INF) - peak(t, x)),
+        REALS | {"when": t.shape == x.shape},
+        ops.where(mask, ops.exp(m - peak(mask, m)), 0.0),
+    ),
+    "a maximum in a divisor": (
+        ops.where(MASK, ops.exp(X), 0.0),
+        ops.where(t, ops.exp(x - peak(t, x)), 0.0) / ops.exp(-peak(t, x)),
+        REALS | {"when": t.shape == x.shape},
+        ops.where(mask, ops.exp(m), 0.0),
+    ),
+    "a window of padding": (
+        padded(BATCH),
+        padded(x) + ops.nn.max_pool1d(x, pool_size=(1,), padding=(1, 1)) * 0.0,
+        REALS,
+        padded(batch),
+    ),
+    "an addend that Gemm refuses": (
+        X @ Y + tensor(c, dtype="float32"),
+        ops.fused.gemm(x, y, c),
+        {"when": lambda c: not c.ty.ndim},
+        m @ n + unranked,
+    ),
+    "a weight that widens a norm": (
+        normed(X, V),
+        ops.nn.rms_norm(x, y),
+        REALS | {"when": lambda x, y: y.ty.shape in ((None,), x.ty.shape[1:])},
+        normed(ops.reshape(m, (4, 1)), v),
+    ),
+    "a literal that is converted twice": (
+        summed_halves(X),
+        ops.cumsum(ops.full_like(x, const(0.5)), axis=0),
+        {},
+        summed_halves(m),
+    ),
+    "a comparison as a number": (
+        ops.flip(X, axis=p),
+        x,
+        {"when": (x.shape[p] == 1) | ((p > 0) + (p > 5) == 1)},
+        ops.flip(m, axis=1),
+    ),
+    "a comparison as an index": (
+        ops.flip(X, axis=p),
+        x,
+        {"when": (x.shape[p] == 1) | (x.shape[p == 0] == 1)},
+        ops.flip(ops.reshape(m, (4, 1)), axis=0),
+    ),
+    "a constant as an index": (
+        ops.flip(X, axis=0) + ops.astype(tensor(constant(c), ndim=0), dtype="float32"),
+        x + ops.astype(c, dtype="float32"),
+        {"when": (x.shape[0] == 1) | (x.shape[c.scalar] == 2)},
+        ops.flip(m, axis=0) + ops.astype(const(1), dtype="float32"),
+    ),
     "a step inside an average": (average(X), average(ops.exp(ops.log(x))), REALS, average(n)),
     "a threshold that rounds to 0": (
         tensor(x, dtype="float16") * constant(c),
@@ -220,14 +320,16 @@ WRONG = {
 }
 
 
+def result_of(term):
+    with np.errstate(all="ignore"):
+        return run(function(list(INPUTS), term), *INPUTS.values())
+
+
 @pytest.mark.parametrize("name", WRONG)
-def test_it_changes_a_result_and_is_not_proved(name):
+def test_it_changes_or_loses_a_result_and_is_not_proved(name):
     lhs, rhs, options, term = WRONG[name]
     wrong = rule("wrong", lhs, rhs, **options)
-    with np.errstate(all="ignore"):
-        before, after = (
-            run(function(list(INPUTS), each), *INPUTS.values())
-            for each in (term, once(wrong)(term))
-        )
-    assert not np.array_equal(before, after)
+    before = result_of(term)
+    with suppress(EvalError):
+        assert not np.array_equal(before, result_of(once(wrong)(term)))
     assert prove_rule(wrong, examples=0).verdict != "proved"

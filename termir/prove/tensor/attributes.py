@@ -21,8 +21,8 @@ from ..symbolic.logic import (
 from ..symbolic.paths import NotUniform, path
 from ..tracing.standins import Raised, Unknown, condition_of
 from ..tracing.tracer import operate, outcome
-from .calls import as_seen
 from .graph import value_of
+from .inference import as_seen
 from .leaves import any_dtype, any_value
 from .meanings import BUILT_IN
 from .tensors import AnyRank

@@ -19,7 +19,6 @@ from termir.ir import (
     Op,
     PrimValue,
     ShapeExpr,
-    TensorType,
     Tuple,
     TupleGetItem,
     TypeCheckError,
@@ -35,8 +34,6 @@ from ..symbolic import vectors
 from ..symbolic.joining import once
 from ..symbolic.logic import (
     Integer,
-    Ints,
-    Vector,
     both,
     negated,
     same,
@@ -47,12 +44,10 @@ from ..tracing.sequences import Items
 from ..tracing.standins import Raised, StandIn, Unknown
 from ..tracing.tracer import model, outcome
 from .arrays import Array
-from .elements import counted, literal
+from .elements import counted
 from .graph import (
     Applied,
-    Data,
     Field,
-    Filled,
     Followed,
     Group,
     Symbolic,
@@ -60,11 +55,12 @@ from .graph import (
     tensor_of,
     value_of,
 )
+from .inference import has_its_shape, inferred, shape_and_dtype
 from .leaves import any_tensor
 from .meanings.onnx import CARRIED
 from .meanings.reshapes import filled_in
 from .tensors import AnyRank, Elementwise, Tensor, Undefined
-from .terms import Attributes, Term, Type, kind_of, numbers_of, reads
+from .terms import Attributes, Term, kind_of, reads
 from .values import as_data, as_python, data_of, is_scalar, scalar
 
 
@@ -122,17 +118,21 @@ def _followed(call: Applied, is_given: bool) -> Followed | None:
     """The operator's Python, on types that say everything, as they do when the call is run."""
     op, given = call.op, attributes_of(call)
     terms = [Term(operand, kind_of(operand), "complete") for operand in call.operands]
+    may_be_open = op.expands_exactly and not _IS_RUN.get()
 
     def run() -> Followed | None:
-        with_assumptions, inside = _IS_GIVEN.set(is_given and op.smt is None), _IS_RUN.set(True)
+        with_assumptions, inside = IS_GIVEN.set(is_given and op.smt is None), _IS_RUN.set(True)
         try:
             if op.smt is not None:
-                return Followed(None, _shape_and_dtype(inferred(op, terms, given)))
-            return Followed(_expanded(op, terms, given, is_given), None)
+                return Followed(None, shape_and_dtype(inferred(op, terms, given)))
+            expansion = _expanded(op, terms, given, is_given)
+            is_sound = is_given or op.expansion is None
+            is_sound = is_sound or has_its_shape(op, terms, given, value_of(expansion), may_be_open)
+            return Followed(expansion, None) if is_sound else None
         except (Raised, Undefined):
             return None
         finally:
-            _IS_GIVEN.reset(with_assumptions)
+            IS_GIVEN.reset(with_assumptions)
             _IS_RUN.reset(inside)
 
     return once(run)
@@ -151,7 +151,8 @@ def _expanded(
     return any_tensor(op.name, None, is_constant=False)
 
 
-_IS_GIVEN = ContextVar("is_given", default=False)
+IS_GIVEN = ContextVar("is_given", default=False)
+"""Whether the Python that is followed is that of a call which is known to have a value."""
 _IS_RUN = ContextVar("is_run", default=False)
 """Whether the Python that is followed is an operator's own, whose types say everything."""
 
@@ -159,42 +160,6 @@ _IS_RUN = ContextVar("is_run", default=False)
 def _as_declared(op: Op, name: str, value: object) -> object:
     is_float = op.attribute_types.get(name) is float and isinstance(value, (int, Integer))
     return counted("float64", value) if is_float and isinstance(value, (int, Integer)) else value
-
-
-def as_seen(op: Op, operands: Sequence[Term]) -> list[object]:
-    """The operands as the type function gets them."""
-
-    def seen(position: int, term: Term) -> object:
-        sort, ty = op.operand(position).sort, term.ty
-        if sort in ("Expr", "Static"):
-            return term if sort == "Expr" else _static(term)
-        return ty.fields if sort == "Tensors" and isinstance(ty, StandIn) else ty
-
-    return [seen(*pair) for pair in enumerate(operands)]
-
-
-def inferred(op: Op, operands: Sequence[Term], attrs: Mapping[str, object]) -> object:
-    return outcome(op.infer, *as_seen(op, operands), **attrs)
-
-
-def _shape_and_dtype(ty: object) -> tuple[Ints, str] | None:
-    if isinstance(ty, Type) and isinstance(ty.value_, Tensor):
-        return ty.value_.shape, ty.value_.dtype
-    if isinstance(ty, TensorType) and ty.static_shape is not None and ty.dtype is not None:
-        return ty.static_shape, ty.dtype
-    return None
-
-
-@model(TensorType)
-def _(shape: object = None, dtype: object = None) -> object:
-    if not isinstance(shape, (Items, tuple, list)):
-        return Unknown()
-    if not path().decide(vectors.each(partial(same, 0), builtins.numbers_in(shape)[1])):
-        return Unknown()
-    values, name = as_data(shape), as_data(dtype)
-    if not isinstance(values, (tuple, Vector)) or not isinstance(name, str):
-        return Unknown()
-    return Term(Filled(literal(0, name), values), Constant).ty
 
 
 @model(Op)
@@ -232,7 +197,7 @@ def call_operator(op: Op, *args: object, **keywords: object) -> Term:
     )
     is_complete = _IS_RUN.get() or is_static
     result = applied(op, terms, {k: as_data(v) for k, v in attrs.items()})
-    if _IS_GIVEN.get():
+    if IS_GIVEN.get():
         value_of(result, is_given=True)
     return Term(result, Call, "complete" if is_complete else "declared")
 
@@ -387,11 +352,3 @@ class _Call(StandIn):
                 if not is_alike or not path().follows(vectors.same_items(a.shape, b.shape)):
                     raise Unmodelled("a call is copied, whose attributes may be spelt in any way")
         return Term(applied(self.old.op, operands, dict(self.old.attrs)), Call)
-
-
-@model(static_value)
-def _static(term: object) -> object:
-    if not isinstance(term, Term) or not isinstance(term.term_, Data):
-        return Unknown()
-    is_written = term.view_ == "complete" or term.is_a_(ShapeExpr, PrimValue)
-    return numbers_of(term) if is_written or Unknown() else None

@@ -177,6 +177,13 @@ def literal(number: float | np.generic, dtype: str) -> Literal:
     return Literal(dtype, repr(int(number) if isinstance(number, bool) else number))
 
 
+TRUE, FALSE = literal(1, "bool"), literal(0, "bool")
+
+
+def is_float(element: Element) -> bool:
+    return path().test(element.dtype, dtypes.is_float)
+
+
 def counted(dtype: str, value: Int) -> Element:
     return literal(value, dtype) if isinstance(value, int) else Counted(dtype, value)
 
@@ -192,7 +199,7 @@ def number_for(name: str) -> int:
 
 
 def truth(condition: Bool) -> Element:
-    return select(condition, literal(1, "bool"), literal(0, "bool"))
+    return select(condition, TRUE, FALSE)
 
 
 def select(condition: Bool, then: Element, otherwise: Element) -> Element:
@@ -215,9 +222,16 @@ def choose(
 def converted(element: Element, dtype: str) -> Element:
     if path().leader(element.dtype) == path().leader(dtype):
         return element
-    if element.dtype in ("int64", "float64") and isinstance(element, Literal):
+    if isinstance(element, Literal) and _is_as_written(element):
         return Literal(dtype, element.text)
     return apply(ops.astype, element, dtype=dtype)
+
+
+def _is_as_written(element: Literal) -> bool:
+    """Whether it holds the very number that Python reads its text as."""
+    if element.dtype == "int64":
+        return isinstance(element.number, int) and abs(element.number) < 2**63
+    return element.dtype == "float64" and element.text not in ("lowest", "highest")
 
 
 def unit(op: Op, dtype: str) -> Literal:

@@ -38,6 +38,7 @@ from ..symbolic.vectors import each, length, same_items
 from . import scalars
 from .alignment import alignments
 from .elements import (
+    TRUE,
     Apply,
     Bound,
     Choice,
@@ -52,7 +53,6 @@ from .elements import (
     is_outside,
     literal,
 )
-from .reals import TRUE
 from .scalars import Claim, Difference
 from .tensors import Tensor
 from .totals import (

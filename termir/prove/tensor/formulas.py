@@ -67,7 +67,8 @@ def _value(formula: object, bound: Mapping[str, object]) -> object:
     if formula.op == "wildcard":
         return bound[str(formula.args[0])]
     args = [_value(arg, bound) for arg in formula.args]
-    if any(isinstance(arg, Unknown) for arg in args):
+    is_logical = formula.op in ("&", "|", "~")
+    if any(isinstance(arg, Unknown if is_logical else (Unknown, _Certainly)) for arg in args):
         return Unknown()
     try:
         return _OPERATIONS.get(formula.op, partial(outcome, formula.function))(*args)
@@ -197,7 +198,7 @@ def _index(values: object, index: object) -> object:
     if _is_tuple(index):
         return sequence(length(index), lambda k: _index(values, at(index, k)))
     if (place := as_number(index)) is None:
-        return None
+        return Unknown()
     count = length(values)
     is_valid = both(place.is_number, inside(place.value + count, 2 * count))
     position = pick(less(place.value, 0), place.value + count, place.value)
@@ -217,9 +218,9 @@ def _slice(values: object, start: object, stop: object, step: object) -> object:
 
 
 def _range(count: object) -> object:
-    if (found := as_number(count)) is None or not path().decide(found.is_number):
-        return None
-    return outcome(tuple, outcome(range, count))
+    if (found := as_number(count)) is None:
+        return Unknown()
+    return outcome(tuple, outcome(range, count)) if path().decide(found.is_number) else None
 
 
 def _product(values: object) -> object:

@@ -16,8 +16,8 @@ from typing import TypeAlias
 from termir import ops
 from termir.ir import Op, dtypes
 
+from .domains import exponent_of
 from .elements import Apply, Element, Literal
-from .reals import exponent_of
 
 _Monomial: TypeAlias = tuple[tuple[int, Fraction], ...]
 """The number of each atom, with its exponent."""

@@ -12,9 +12,10 @@ from ..symbolic.logic import at_most, both, same
 from ..symbolic.nodes import subnodes
 from ..symbolic.paths import NotUniform, path
 from ..tracing.standins import Raised
-from .calls import attributes_of, inferred
+from .calls import attributes_of
 from .equality import Doubt
 from .graph import Applied, Input, Symbolic
+from .inference import inferred
 from .terms import Term, are_numbers, kind_of, said
 
 _MOST_TYPINGS = 8

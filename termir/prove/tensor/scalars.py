@@ -26,8 +26,8 @@ from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
 from ..symbolic.solver import satisfy
 from .approximation import are_equal
-from .elements import Apply, Element, Literal, Read
-from .reals import NEEDS, TRUE
+from .domains import NEEDS
+from .elements import TRUE, Apply, Element, Literal, Read
 from .tensors import Elementwise
 from .theories import FLOATS, SMALL_FLOATS, World
 
@@ -41,6 +41,8 @@ class Claim(NamedTuple):
     is_exact: bool
     within: float | None
     limit: int
+    absorbs: bool = False
+    """Whether an operator on the left may have a value where a step of its expansion has none."""
 
 
 class Difference(NamedTuple):

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from termir import ops
+
 from ..symbolic import vectors
-from ..symbolic.facts import given, is_possible, proves
+from ..symbolic.facts import Facts, given, is_possible, proves
 from ..symbolic.logic import Bool, Integer, Vector, inside, negated, same, variable, vector
 from ..symbolic.nodes import subnodes
 from ..symbolic.paths import path
 from .arrays import Fact
+from .domains import conjunction, definedness, divisors_have_terms, extrema_are_finite
+from .elements import TRUE, Element
 from .equality import Comparison, Doubt, Known
-from .graph import Input, Symbolic, tensor_of, value_of
+from .graph import Input, Symbolic, evaluated, tensor_of, value_of
 from .meanings import BUILT_IN
-from .reals import TRUE, as_claimed, definedness, loose_extrema
+from .reals import as_claimed, with_guarded_quotients
 from .scalars import Claim
 from .stages import Stages, depth
 from .tensors import Tensor, Undefined, Value
@@ -23,6 +27,8 @@ from .terms import integers
 def doubt_about(claim: Claim, left: Symbolic, right: Symbolic) -> Doubt | None:
     """None if, wherever the left side has a value, the right has the same one."""
     before = value_of(left, is_given=True)
+    hidden = {call.op for call in set(evaluated()).difference(subnodes(left))}
+    claim = claim._replace(absorbs=not hidden.isdisjoint((ops.isnan, ops.clip)))
     try:
         after = value_of(right)
     except Undefined:
@@ -71,22 +77,27 @@ def _elements(claim: Claim, a: Tensor, b: Tensor) -> Doubt | None:
     x, y = resolve(a[index]), resolve(b[index])
     comparison = Comparison(claim, list(_known(claim)), resolve)
     facts = given(path().state.facts, is_inside)
-    doubt = comparison.doubt(x, y, facts)
     if claim.is_exact or x is y:
-        return doubt
-    has, needs = (
-        definedness(is_claimed, BUILT_IN.__contains__)(e)
-        for e, is_claimed in ((x, False), (y, True))
-    )
+        return comparison.doubt(x, y, facts)
+    return _over_the_reals(comparison, x, y, facts)
+
+
+def _over_the_reals(comparison: Comparison, x: Element, y: Element, facts: Facts) -> Doubt | None:
+    """Wherever `x` is defined, `y` is too, and the two are equal."""
+
+    def unless_implied(premise: Element, claimed: Element) -> Doubt | None:
+        return None if claimed is premise else comparison.doubt(claimed, TRUE, facts, premise)
+
+    if comparison.claim.absorbs:
+        x, y = map(with_guarded_quotients, (x, y))
+    has = definedness(x, False, BUILT_IN.__contains__)
+    doubt = comparison.doubt(x, y, facts)
     if doubt and has is not TRUE:
         doubt = comparison.doubt(x, y, facts, has)
-    doubt = doubt or (None if needs is has else comparison.doubt(needs, TRUE, facts, has))
-    if doubt or not (extrema := loose_extrema(y, needs)):
+    doubt = doubt or unless_implied(has, definedness(y, True, BUILT_IN.__contains__))
+    if doubt or (needs := extrema_are_finite(y)) in (TRUE, finite := extrema_are_finite(x)):
         return doubt
-    # The maximum of nothing is infinite. The right side may take one only where the left does.
-    has = definedness(False, BUILT_IN.__contains__, loose_extrema(x, TRUE))(x)
-    needs = definedness(True, BUILT_IN.__contains__, extrema)(y)
-    return None if needs is has else comparison.doubt(needs, TRUE, facts, has)
+    return unless_implied(conjunction([has, finite, *map(divisors_have_terms, (x, y))]), needs)
 
 
 def _known(claim: Claim) -> Iterator[Known]:

@@ -247,6 +247,10 @@ class Type(StandIn):
     def __init__(self, term: Term, value: Value) -> None:
         self.term_, self.value_ = term, value
 
+    @property
+    def is_complete_(self) -> bool:
+        return self.term_.view_ == "complete" and self._says("dtype")
+
     def _says(self, what: str) -> bool:
         return path().decide(same(said(self.term_.term_, what, view=self.term_.view_), 0))
 

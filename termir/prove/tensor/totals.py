@@ -44,6 +44,7 @@ from ..symbolic.nodes import Binder, Node, free_in, replaced, subnodes
 from ..symbolic.paths import path
 from ..symbolic.solver import Effort
 from ..symbolic.vectors import at, each, same_items
+from .domains import depends_on_a_range, exponent_of
 from .elements import (
     Apply,
     Bound,
@@ -54,13 +55,14 @@ from .elements import (
     apply,
     combined,
     counted,
+    is_float,
     is_outside,
     is_unit,
     literal,
     select,
     unit,
 )
-from .reals import IS_IDEAL, depends_on_a_range, exponent_of, is_float, rebuilt
+from .reals import IS_IDEAL, rebuilt
 from .tensors import element_count, ranging
 
 T = TypeVar("T")
