@@ -126,7 +126,7 @@ def _followed(call: Applied, is_given: bool) -> Followed | None:
             if op.smt is not None:
                 return Followed(None, shape_and_dtype(inferred(op, terms, given)))
             expansion = _expanded(op, terms, given, is_given)
-            is_sound = is_given or op.expansion is None
+            is_sound = is_given or op.expansion is None or not terms
             is_sound = is_sound or has_its_shape(op, terms, given, value_of(expansion), may_be_open)
             return Followed(expansion, None) if is_sound else None
         except (Raised, Undefined):

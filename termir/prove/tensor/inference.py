@@ -57,7 +57,6 @@ def has_its_shape(
     A type function may refuse sizes that the expansion broadcasts. If the types `may_be_open`, the
     call is built all the same. Where it is not built, the rule does not fire.
     """
-
     data, *others = operands
     shapes = [each.shape for each in (value_of(data.term_), value) if isinstance(each, Tensor)]
     if len(shapes) == 2 and path().follows(vectors.same_items(*shapes)):
@@ -82,15 +81,14 @@ def has_its_shape(
 
 
 def _conforms(value: Value, ty: object) -> bool:
-    if isinstance(ty, (TensorType, Type, _OpenType)) and isinstance(value, Tensor):
-        if not isinstance(shape := ty.shape, (Items, tuple, list)):
-            return shape is None
-        sizes, kinds = builtins.numbers_in(shape)
-        agree = vectors.each(
-            lambda n, k, m: either(less(k, 0), same(n, m)), sizes, kinds, value.shape
-        )
-        return path().decide(same(vectors.length(sizes), value.rank)) and path().decide(agree)
-    return False
+    if not isinstance(ty, (TensorType, Type, _OpenType)) or not isinstance(value, Tensor):
+        return False
+    if not isinstance(shape := ty.shape, (Items, tuple)):
+        return shape is None
+    sizes, kinds = builtins.numbers_in(shape)
+    return path().decide(same(vectors.length(sizes), value.rank)) and path().decide(
+        vectors.each(lambda n, k, m: either(less(k, 0), same(n, m)), sizes, kinds, value.shape)
+    )
 
 
 class _Partly(Term):
@@ -118,7 +116,7 @@ class _OpenType(Unknown):
 
     def __init__(self, shape: object) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape = outcome(tuple, shape) if isinstance(shape, (Items, list)) else shape
 
     def replace(self, **changes: object) -> _OpenType:
         return _OpenType(changes.get("shape", self.shape))
