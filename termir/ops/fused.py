@@ -66,7 +66,6 @@ def _(*operands: Expr, alpha: float, beta: float, trans_a: bool, trans_b: bool) 
         same_shape(result.ty.shape, product.ty.shape, "c and a @ b")
         return result
 
-    need_alike(operands)
     need(operands[0].ty.ndim == operands[1].ty.ndim == 2, "it needs the ranks of its matrices")
     return multiply(*operands)
 

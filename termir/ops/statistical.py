@@ -65,7 +65,8 @@ def _extremum(combine: np.ufunc, zero: float) -> Kernel:
 
 
 prod = reduction("prod", partial(accumulated, np.multiply))
-max = reduction("max", _extremum(np.maximum, 0.0), precision="follows")
+greatest = _extremum(np.maximum, 0.0)
+max = reduction("max", greatest, precision="follows")
 min = reduction("min", _extremum(np.minimum, -0.0), precision="follows")
 mean = reduction("mean", lambda x, axes: _average(unbounded(x), axes))
 variance = reduction("variance", lambda x, axes: _wrapped(_variance(x, axes)), splits=False)

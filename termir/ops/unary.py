@@ -20,7 +20,7 @@ from termir.ir.signature import Argument
 from .arrays import cast, contiguous
 from .broadcast import pointwise
 from .common import FLOATS, Array, require, require_float
-from .operands import dtype_of
+from .operands import dtype_of, need_alike
 
 _Kernel: TypeAlias = Callable[[Array], ArrayLike]
 _Derivative: TypeAlias = Callable[[Expr, Expr, Expr], Expr | None]
@@ -141,6 +141,7 @@ def in_wide_floats(expansion: Callable[..., Expr]) -> Callable[..., Expr]:
 
 
 def widely(expansion: Callable[..., Expr], *operands: Expr, **attrs: Argument) -> Expr:
+    need_alike(operands)
     dtype = dtype_of(operands[0])
     if not dtypes.is_float(dtype) or dtype in ("float32", "float64"):
         return expansion(*operands, **attrs)

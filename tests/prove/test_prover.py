@@ -83,7 +83,14 @@ def doubled(start, step):
     return ops.concat([half, half])
 
 
+def quantised_again(dtype):
+    scale, zero = tensor(constant(c), ndim=0, dtype="float32"), tensor(z, ndim=0, dtype=dtype)
+    return ops.quantize(ops.dequantize(tensor(x, dtype=dtype), scale, zero), c, z, out_dtype="int8")
+
+
 DOUBLED = constant(c).where(is_doubled)
+BY_ITS_ROOT = ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + 1)
+pool = ops.nn.max_pool2d
 
 RIGHT = {
     "one": (x * 1, x, {}),
@@ -147,6 +154,20 @@ RIGHT = {
     "every position": (ops.take(x, VECTOR, axis=0), x, {"when": counts_up(0)}),
     "a doubled table": (ops.cos(DOUBLED), doubled(0, 1), {}),
     "a remainder": (ops.mod(ops.mod(x, y), y), ops.mod(x, y), {"when": integer}),
+    "a sum over its count": (
+        ops.sum(tensor(x, shape=[m, 64], dtype="float32"), axis=1) / 64,
+        ops.mean(x, axis=1),
+        REALS,
+    ),
+    "a norm of any dtype": (ops.nn.rms_norm(x, y, epsilon=1.0), x * BY_ITS_ROOT * y, REALS),
+    "a norm over two axes": (
+        ops.nn.layer_norm(matrix(x), y, z, axes=[0, 1], epsilon=1.0),
+        (x - ops.mean(x)) / ops.sqrt(ops.variance(x) + 1) * y + z,
+        REALS,
+    ),
+    "a least element": (-ops.max(-X, axis=p), ops.min(x, axis=p), {}),
+    "a pool of relu": (pool(relu(X), pool_size=2), relu(pool(x, pool_size=2)), {}),
+    "quantised again": (quantised_again("int8"), x, {"when": c.scalar > 0, **REALS}),
     "two roots": (together(ops.negative(-X), x * 1), together(x, x), {}),
 }
 
@@ -229,6 +250,14 @@ NARROW = {
         x,
         {"when": lambda x, y: y.ty.ndim == 0 or y.ty.ndim == 1 == x.ty.ndim},
     ),
+    "a sum over another count": (
+        ops.sum(tensor(x, shape=[p, q], dtype="float32"), axis=1) / 64,
+        ops.mean(x, axis=1),
+        {"when": (q == 64) | (q == 65), **REALS},
+    ),
+    "the least integer": (-ops.max(-tensor(x, shape=[2], dtype="int8")), ops.min(x), {}),
+    "quantised by no scale": (quantised_again("int8"), x, {"when": c.scalar >= 0, **REALS}),
+    "quantised with a sign": (quantised_again("uint8"), ops.astype(x, dtype="int8"), REALS),
     "a constant too far off": (x * ops.sigmoid(x * 1.702), ops.nn.gelu(x), {"within": 1e-6}),
 }
 

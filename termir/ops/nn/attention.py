@@ -34,8 +34,8 @@ def _attend(
     query: Expr,
     key: Expr,
     value: Expr,
-    bias: Expr | None = None,
     *,
+    bias: Expr | None,
     scale: float | None,
     causal_mask: str | None,
     window_size: int | None,
@@ -110,7 +110,7 @@ def _attention(name: str) -> Op:
         return TensorType((*q[:3], v[3]), common_dtype(query, key, value))
 
     op.normalize(lambda scale, **_: {} if scale is None else {"scale": as_float(scale)})
-    op.def_expansion(_attend)
+    op.def_expansion(lambda q, k, v, bias=None, **attrs: _attend(q, k, v, bias=bias, **attrs))
     op.def_flops(_flops)
     op.def_scratch(lambda call, shapes, _: 4 * math.prod(shapes[0][:-1]) * shapes[1][1])
     op.def_domains(

@@ -29,7 +29,7 @@ from ..common import (
     unknown,
 )
 from ..manipulate import aligned, flatten, reshaped
-from ..operands import axes_of, dims, need, need_alike, rank, shape_in
+from ..operands import axes_of, dims, need, rank, shape_in
 from ..placement import Order, Reordered, channelwise, labels_except, reordering, stored_at
 from ..statistical import mean
 from ..unary import in_wide_floats, sqrt, square
@@ -70,9 +70,14 @@ def _standardized(x: Expr, centre: Expr, variance: Expr, epsilon: float) -> Expr
     return (x - centre) / sqrt(variance + epsilon)
 
 
+def _parameter(values: Expr, axes: Axes, x: Expr) -> Expr:
+    need(values.ty.ndim in (None, len(axes)), "a parameter has one axis for each of its `axes`")
+    return aligned(values, axes, x)
+
+
 def _affine(x: Expr, gamma: Expr, beta: Expr, axes: Axes, center: bool, scale: bool) -> Expr:
-    x = x * aligned(gamma, axes, x) if scale else x
-    return x + aligned(beta, axes, x) if center else x
+    x = x * _parameter(gamma, axes, x) if scale else x
+    return x + _parameter(beta, axes, x) if center else x
 
 
 @over_axes
@@ -109,7 +114,7 @@ def rms_norm(
 @rms_norm.def_expansion
 @in_wide_floats
 def _(x: Expr, weight: Expr, *, axes: Axes, epsilon: float) -> Expr:
-    return x / sqrt(mean(square(x), axes, True) + epsilon) * aligned(weight, axes, x)
+    return x / sqrt(mean(square(x), axes, True) + epsilon) * _parameter(weight, axes, x)
 
 
 def _per_channel(
@@ -223,7 +228,6 @@ def batch_norm(
 
 @batch_norm.def_expansion
 def _(x: Expr, *parameters: Expr, axis: int, **attrs: Argument) -> Expr:
-    need_alike([x, *parameters])
     channels = shape_in(x.ty)[axis]
     for each in parameters:
         need(rank(each) == 1 and not sizes.differ(shape_in(each.ty)[0], channels), "sizes differ")

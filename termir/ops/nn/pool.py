@@ -15,7 +15,7 @@ from ..arrays import cast, limits, quotient, unbounded
 from ..common import Array, Axes, static
 from ..manipulate import reshaped
 from ..operands import dims
-from ..statistical import mean
+from ..statistical import greatest, mean
 from .checks import check_integers
 from .kernels import along, as_products, resampling_size
 from .layout import (
@@ -59,7 +59,7 @@ def pool_flops(call: Call, operands: Shapes, results: Shapes) -> int:
 
 
 def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    return np.asarray(patches(x, axes, limits(x.dtype)[0]).max(2), x.dtype)
+    return np.asarray(greatest(patches(x, axes, limits(x.dtype)[0]), (2,))[:, :, 0], x.dtype)
 
 
 def _average(x: Array, axes: list[Window], count_include_pad: bool) -> Array:

@@ -214,7 +214,7 @@ class _Classes:
             return combined(ops.add, dtype, [literal(value.constant, dtype), *terms])
         if isinstance(value, Product) and self._is_ring(dtype):
             return combined(ops.multiply, dtype, [self._counted(dtype, f) for f in value.factors])
-        for number in (0, 1):
+        for number in (0, 1, *self._example_of(value)):
             if follows(same(value, number), self.facts):
                 return literal(number, dtype)
         for other in [known for known in self._others if isinstance(known, Counted)]:
@@ -226,6 +226,11 @@ class _Classes:
         if least is not None and self._is_real(dtype):
             self.signs.append(apply(ops.greater_equal, name, literal(least, dtype), dtype="bool"))
         return name
+
+    def _example_of(self, value: Int) -> list[int]:
+        """A value that a count can have, and which may be its only one. It is dear to find."""
+        example = path().solver.solution(self.facts) if self.shows is proves else None
+        return [] if example is None else [example(value)]
 
     def _is_real(self, dtype: str) -> bool:
         return not self.is_exact and all(map(dtypes.is_float, path().options(dtype)))

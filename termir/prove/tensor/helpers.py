@@ -13,6 +13,7 @@ from termir.ir import (
 )
 from termir.ops.common import positive_axes
 from termir.ops.fused import scaled
+from termir.ops.operands import need_alike
 from termir.ops.unary import widely
 
 from ..symbolic import logic, vectors
@@ -34,8 +35,7 @@ from ..tracing.standins import Raised, Unknown, as_number
 from ..tracing.tracer import call, model, operate, outcome
 from .arrays import Array
 from .attributes import canonical
-from .calls import as_term
-from .graph import Applied, tensor_of
+from .graph import Applied
 from .reals import IS_IDEAL
 from .tensors import Result, Tensor, Undefined
 from .terms import Attributes, Term, Type, said, size_kind
@@ -76,9 +76,10 @@ model(scaled)(
 @model(widely)
 def _(expansion: object, *operands: object, **attrs: object) -> object:
     """Over the reals, no float is narrower than another."""
-    found = {path().leader(tensor_of(as_term(x)).dtype) for x in operands}
-    is_idle = IS_IDEAL.get() and len(found) == 1
-    return call(expansion, *operands, **attrs) if is_idle else NotImplemented
+    if not IS_IDEAL.get():
+        return NotImplemented
+    call(need_alike, operands)
+    return call(expansion, *operands, **attrs)
 
 
 @model(Op.expand)

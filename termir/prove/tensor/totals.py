@@ -44,7 +44,7 @@ from ..symbolic.nodes import Binder, Node, free_in, replaced, subnodes
 from ..symbolic.paths import path
 from ..symbolic.solver import Effort
 from ..symbolic.vectors import at, each, same_items
-from .domains import depends_on_a_range, exponent_of
+from .domains import EXTREMA, depends_on_a_range, exponent_of
 from .elements import (
     Apply,
     Bound,
@@ -62,7 +62,7 @@ from .elements import (
     select,
     unit,
 )
-from .reals import IS_IDEAL, rebuilt
+from .reals import rebuilt
 from .tensors import element_count, ranging
 
 T = TypeVar("T")
@@ -199,7 +199,7 @@ def _expanded(op: Op, element: Element, names: set[str]) -> list[tuple[bool, tup
         return [(False, (element,))]
     if element.op is op:
         return parts[0] + parts[1]
-    if op is ops.maximum and element.op is ops.nn.relu and IS_IDEAL.get():
+    if op is ops.maximum and element.op is ops.nn.relu:
         return [*parts[0], (False, (literal(0, element.dtype),))]
     found = _multiplied_out(element, parts) if op is ops.add else None
     return [(False, (element,))] if found is None else found
@@ -318,7 +318,7 @@ def _factored(total: Total, term: _Term, facts: Facts) -> Element:
         if op is ops.add:
             factors.append(simple if count is None else counted(dtype, count))
         elif own:
-            factors.append(simple)
+            factors.append(_without_sign(simple))
         elif count is None or op is ops.multiply:
             idle.append(simple)
         else:
@@ -327,6 +327,15 @@ def _factored(total: Total, term: _Term, facts: Facts) -> Element:
         whole = combined(ops.multiply, dtype, list(term.factors))
         return Total(dtype, op, term.bound, term.guard, whole)
     return select(outside, _signed(term.is_negated, dtype, factors), unit(op, dtype))
+
+
+def _without_sign(total: Total) -> Element:
+    """Of floats, `max(-x)` is `-min(x)`. Integers differ, since the least is its own negative."""
+    match total.term:
+        case Apply(op=ops.negative, args=(term,)) if total.op in EXTREMA and is_float(total):
+            dual = ops.minimum if total.op is ops.maximum else ops.maximum
+            return apply(ops.negative, Total(total.dtype, dual, total.bound, total.guard, term))
+    return total
 
 
 def _has_terms(term: _Term, facts: Facts) -> Bool | None:

@@ -69,6 +69,12 @@ def test_an_empty_batch():
     assert value(ops.nn.softmax, x, axis=0).shape == x.shape
 
 
+@pytest.mark.parametrize("window", [(0.0, -0.0), (-0.0, 0.0), (-0.0, -0.0)])
+def test_a_max_pool_takes_zero_over_minus_zero(window):
+    result = value(ops.nn.max_pool1d, np.array([[window]]), pool_size=2)
+    assert np.signbit(result).item() == np.signbit(window).all()
+
+
 def test_layer_norm_can_leave_out_its_parameters():
     args = np.array([1.0, 3.0]), np.full(2, 2.0), np.full(2, 10.0)
     assert value(ops.nn.layer_norm, *args, axes=0, epsilon=0.0, center=False).tolist() == [-2, 2]

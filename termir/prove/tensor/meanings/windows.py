@@ -271,11 +271,9 @@ def _pool(
             seen = list(map(_Window.seen, windows, index[2:], items(tap)))
             return [choose(_within(windows, seen), lambda: x[*index[:2], *seen], lambda: fill)]
 
-        # The order of a float maximum decides between 0.0 and -0.0 here.
-        order: list[Ints] = [shape[2:], index[2:]]
         if not is_average:
-            return out.total(ops.maximum, dtype, taps, terms, order)
-        total = out.total(ops.add, dtype, taps, terms, [*order, *map(tuple, windows)])
+            return out.total(ops.maximum, dtype, taps, terms, None)
+        total = out.total(ops.add, dtype, taps, terms, [shape[2:], index[2:], *map(tuple, windows)])
         return averaged(total, count(index[2:]), f"average{count_include_pad}")
 
     return _relaid(out, Tensor(shape, dtype, element), out_layout or layout, plain, True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import z3
@@ -13,7 +14,7 @@ from termir.ir import Op, dtypes
 
 from ...errors import Unmodelled
 from ..elements import Literal
-from .numbers import FORMATS, MAX_POWER, SMALL_FLOATS, Numbers, Theories
+from .numbers import FORMATS, MAX_POWER, SMALL_FLOATS, Integers, Numbers, Theories
 
 
 def _ordered(a: z3.ExprRef, b: z3.ExprRef) -> tuple[z3.ExprRef, z3.ExprRef]:
@@ -221,7 +222,11 @@ class Reals(_Fractional):
         return float((found.approx(20) if z3.is_algebraic_value(found) else found).as_fraction())
 
     def divide(self, a: z3.ExprRef, b: z3.ExprRef) -> z3.ExprRef:
+        """A common factor is cancelled here, which keeps the question linear."""
         self.world.needs.append(b != 0)
+        for factor, other in permutations(a.children(), 2) if z3.is_mul(a) else ():
+            if a.num_args() == 2 and factor.eq(b):
+                return z3.If(b != 0, other, self.function("over zero", a))
         return a / b
 
     def mod(self, a: z3.ExprRef, b: z3.ExprRef) -> z3.ExprRef:
@@ -278,4 +283,12 @@ class Reals(_Fractional):
         return z3.ToReal(z3.If(z3.And(z3.ToReal(up) == a + 0.5, up % 2 == 1), up - 1, up))
 
     def converted(self, a: z3.ExprRef, to: Numbers) -> z3.ExprRef:
-        return a if type(to) is Reals else self.function(f"to.{to.dtype}", a, sort=to.sort)
+        """Of the integers, only the narrow ones that hold quantised values are within reach."""
+        if type(to) is Reals:
+            return a
+        result = self.function(f"to.{to.dtype}", a, sort=to.sort)
+        if isinstance(to, Integers) and to.bits <= 8:
+            least = -(2 ** (to.bits - 1)) if to.signed else 0
+            fits = z3.And(least <= a, a <= least + 2**to.bits - 1)
+            self.world.facts.append(z3.Implies(fits, to.converted(result, self) == self.trunc(a)))
+        return result
