@@ -10,6 +10,7 @@ import numpy as np
 
 from termir.ir import (
     Call,
+    Op,
     PrimValue,
     ShapeExpr,
     SizeVar,
@@ -23,6 +24,7 @@ from termir.ir import (
     dtypes,
     static_value,
 )
+from termir.ir.patterns import does_arithmetic
 from termir.rewrite import parameters_of
 from termir.term import Term, Variable, free_vars, substitute
 
@@ -139,12 +141,21 @@ def _type_checked(call: Call, kernel: Kernel) -> Kernel:
             call.replace(args=tuple([known.get(*pair) for pair in enumerate(call.args)]))
         except TypeCheckError as error:
             raise EvalError(error.message) from error
+        for place, ty in zip(open_places, types):
+            if isinstance(ty, TensorType) and ty.dtype != call.args[place].ty.dtype:
+                _require_ordinary(call.op, ty.dtype)
 
     def checked(*operands: Value) -> Value:
         check(*[_type_of(operands[place], call.args[place].ty) for place in open_places])
         return kernel(*operands)
 
     return checked
+
+
+def _require_ordinary(op: Op, dtype: str | None) -> None:
+    """Rules take an open dtype for an ordinary one."""
+    if dtype in dtypes.UNUSUAL and does_arithmetic(op):
+        raise EvalError(f"{op.name} computes in {dtype} only if its operand's type states that")
 
 
 @lru_cache(maxsize=1024)

@@ -19,7 +19,7 @@ from termir.ir import Expr, Op, OpKind, PrimType, TensorType, Type, const, dtype
 from termir.ir import domains as dom
 from termir.ir.interpretations import Gradient, Precision, Shares
 
-from .arrays import cast
+from .arrays import cast, finite_limits
 from .broadcast import pointwise, summed_to
 from .common import Array, broadcast_type, common_dtype, require, same_shape, unknown
 from .placement import pointwise_labels
@@ -113,7 +113,7 @@ def _floor_mod(a: Array, b: Array) -> ArrayLike:
 
 def _power(a: Array, b: Array) -> ArrayLike:
     if not _is_integral(a):
-        return np.asarray(np.power(a, b))
+        return np.where(b == 1, a, np.power(a, b))  # NumPy's vector code may round even that
     # A negative power truncates to 0, unless the base is 1 or -1.
     return np.where(b < 0, np.where(np.abs(a) == 1, a ** (b % 2), 0), a ** np.maximum(b, 0))
 
@@ -250,8 +250,8 @@ def clip(x: TensorType, min: Type, max: Type) -> Type:
 @clip.meaning
 def _(x: Array, low: float, high: float) -> Array:
     if dtypes.is_integer(x.dtype.name):
-        limits = np.iinfo(x.dtype)
-        low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
+        least, greatest = finite_limits(x.dtype)
+        low, high = (min(max(bound, least), greatest) for bound in (low, high))
     floor, ceiling = (np.asarray(bound).astype(x.dtype) for bound in (low, high))
     capped = np.where(x > ceiling, ceiling, x)
     return np.where(capped < floor, floor, capped)

@@ -70,12 +70,15 @@ def full_like(x: TensorType, fill_value: TensorType, *, dtype: str | None = None
 
 @full.normalize
 @full_like.normalize
-def _(fill_value: Argument, dtype: str | None, **_: Argument) -> dict[str, Expr]:
-    return (
-        {"fill_value": const(fill_value, dtype)}
-        if dtype and isinstance(fill_value, (int, float))
-        else {}
-    )
+def _(
+    fill_value: Argument, dtype: str | None, x: Argument = None, **_: Argument
+) -> dict[str, Expr]:
+    """A number keeps all its digits until the dtype is known."""
+    if not isinstance(fill_value, (int, float)):
+        return {}
+    if dtype is None and isinstance(x, Expr) and x.ty.dtype is None:
+        dtype = "float64" if isinstance(fill_value, float) else "int64"
+    return {"fill_value": const(fill_value, dtype)} if dtype else {}
 
 
 full.meaning(lambda shape, value, *, dtype: _filled(shape, value, dtype))
@@ -154,6 +157,7 @@ def _require_numbers(*types: Type) -> None:
 def eye(n: Static, m: Static = None, k: Static = 0, *, dtype: str = "float32") -> Type:
     """The `n` by `m` matrix with ones on diagonal `k`; `m` defaults to `n`."""
     require(None not in (n, m, k), "n, m and k must be integers")
+    require(dtype is not None, "the dtype must be given")
     return TensorType(checked_sizes(ShapeType((n, m))), dtype)
 
 
@@ -186,7 +190,7 @@ def _steps(start: Static, end: Static, step: Static) -> Size:
     if type(step) is int and step < 0:
         start, end, step = end, start, -step
     count = ceil_divide(sizes.apply("sub", end, start), step)
-    return max(count, 0) if type(count) is int else count
+    return count if sizes.at_most(0, count) else sizes.apply("max", count, 0)
 
 
 @operator("arange", kind=OpKind.INJECTIVE)
@@ -253,7 +257,7 @@ def _triangle(name: str, kernel: Callable[[Array, int], Array]) -> Op:
         return x
 
     op = operator(name, kind=OpKind.INJECTIVE)(infer)
-    op.meaning(lambda x, k: kernel(x, k))
+    op.meaning(lambda x, k: kernel(x, min(max(k, -x.shape[-2]), x.shape[-1])))
     op.def_domains(x=dom.ranked(2))
     return self_adjoint(op)
 

@@ -203,7 +203,8 @@ def einsum(operands: Tensors, *, subscripts: str) -> Type:
 
 @einsum.meaning
 def _(operands: tuple[Array, ...], *, subscripts: str) -> Array:
-    return rounded(np.einsum(subscripts, *map(wide, operands)), operands[0])
+    wider = "int8" if operands[0].dtype.name in ("int4", "uint4") else None  # NumPy lacks these
+    return rounded(np.einsum(subscripts, *[wide(x, wider) for x in operands]), operands[0])
 
 
 @einsum.def_gradient

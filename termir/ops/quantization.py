@@ -44,6 +44,7 @@ def quantize(
 ) -> Type:
     """`round(data / scale) + zero_point`, saturated. Both are scalars, or vectors along `axis`."""
     require_float(data, "the data")
+    require(out_dtype is not None, "out_dtype must be given")
     return _converted(data, scale, zero_point, axis, out_dtype)
 
 

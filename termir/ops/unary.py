@@ -57,7 +57,11 @@ def _unary(
 def _real(
     name: str, kernel: _Kernel, derivative: _Derivative, precision: Precision | None = None
 ) -> Op:
-    return _unary(name, kernel, derivative, floats=True, precision=precision)
+    def on_a_vector(x: Array) -> ArrayLike:
+        """NumPy has other code for a lone element, which may round differently."""
+        return np.reshape(kernel(x.flatten()), x.shape) if x.size == 1 else kernel(x)
+
+    return _unary(name, on_a_vector, derivative, floats=True, precision=precision)
 
 
 def _rounding(name: str, kernel: _Kernel) -> Op:

@@ -97,6 +97,8 @@ def _replacement(before: Expr, after: object, state: State) -> Expr | None:
         if not isinstance(after, (int, float, np.ndarray, np.generic)):
             raise _unexpected("an expression", after)
         is_number = isinstance(after, (int, float)) and type(before.ty) is TensorType
+        if is_number and before.ty.dtype is None:
+            return None
         after = const(after, before.ty.dtype if is_number else None)
         if after is before:
             return None

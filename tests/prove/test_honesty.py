@@ -1,7 +1,5 @@
 """Wrong rules that hide in a corner of Python or of arithmetic, each with a program to show it."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 
@@ -9,19 +7,14 @@ from termir import (
     attributes,
     const,
     constant,
-    function,
-    once,
     ops,
-    rule,
-    run,
     tensor,
     var,
     wildcards,
 )
-from termir.eval import EvalError
 from termir.ir import TensorType, Var
-from termir.prove import prove_rule
 from termir.testing.generate.arrays import cast
+from tests.support.proving import assert_wrong_and_unproved
 
 x, y, c, t = wildcards("x y c t")
 (p,) = attributes("p")
@@ -320,16 +313,6 @@ WRONG = {
 }
 
 
-def result_of(term):
-    with np.errstate(all="ignore"):
-        return run(function(list(INPUTS), term), *INPUTS.values())
-
-
 @pytest.mark.parametrize("name", WRONG)
 def test_it_changes_or_loses_a_result_and_is_not_proved(name):
-    lhs, rhs, options, term = WRONG[name]
-    wrong = rule("wrong", lhs, rhs, **options)
-    before = result_of(term)
-    with suppress(EvalError):
-        assert not np.array_equal(before, result_of(once(wrong)(term)))
-    assert prove_rule(wrong, examples=0).verdict != "proved"
+    assert_wrong_and_unproved(*WRONG[name], INPUTS)

@@ -204,3 +204,11 @@ def test_the_search_serves_another_language():
     rare = rule("rare", Count(p), lambda p: Count(0) if p == 7**7 else None)
     found = Search(Counts(rare), rare, Dice(0)).run(firings=1, tries=50)
     assert [reason for _, reason in found] == ["823543 became 0"]
+
+
+def test_a_long_range_in_a_guard_is_not_spelled_out():
+    @rule(tensor(x, ndim=1) * constant(c))
+    def long_vectors_need_no_factor(x):
+        return x if x.ty.static_shape and x.ty.shape[0] in range(1000, 2**50) else None
+
+    assert examine_rule(long_vectors_need_no_factor).counterexample is not None

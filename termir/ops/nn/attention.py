@@ -40,6 +40,7 @@ def _attend(
     causal_mask: str | None,
     window_size: int | None,
 ) -> Expr:
+    need(query.ty.ndim == key.ty.ndim == value.ty.ndim == 4, "it needs every rank")
     heads, shared = shape_in(query.ty)[2], shape_in(key.ty)[2]
     if not sizes.equal(heads, shared):
         need(type(heads) is type(shared) is int, "it needs the numbers of heads")

@@ -11,7 +11,7 @@ import numpy as np
 from termir.ir import Call, Composite, Expr, Op, OpKind, TensorType, Type, operator, sizes
 from termir.ir.interpretations import Shapes
 
-from ..arrays import cast, limits, quotient, unbounded
+from ..arrays import cast, limits, quotient, rounded, unbounded, wide
 from ..common import Array, Axes, static
 from ..manipulate import reshaped
 from ..operands import dims
@@ -59,7 +59,7 @@ def pool_flops(call: Call, operands: Shapes, results: Shapes) -> int:
 
 
 def _maximum(x: Array, axes: list[Window], count_include_pad: bool) -> Array:
-    return np.asarray(greatest(patches(x, axes, limits(x.dtype)[0]), (2,))[:, :, 0], x.dtype)
+    return rounded(greatest(patches(wide(x), axes, limits(x.dtype)[0]), (2,))[:, :, 0], x)
 
 
 def _average(x: Array, axes: list[Window], count_include_pad: bool) -> Array:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from types import TracebackType
 from typing import Generic, NamedTuple, TypeVar
 
 from pyrsistent import pmap
@@ -23,10 +24,11 @@ class _Outcome(NamedTuple, Generic[T]):
     values: tuple[T, ...]
     """The result, unless there is an error."""
     error: Exception | None
+    origin: TracebackType | None = None
 
     def value(self) -> T:
         if self.error is not None:
-            raise self.error
+            raise self.error.with_traceback(self.origin)
         return self.values[0]
 
 
@@ -36,7 +38,7 @@ def _attempted(run: Callable[[], T]) -> _Outcome[T]:
     except OutOfBudget:
         raise
     except Exception as error:
-        return _Outcome((), error.with_traceback(None))
+        return _Outcome((), error, error.__traceback__)
 
 
 def once(run: Callable[[], T]) -> T:

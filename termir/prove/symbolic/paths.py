@@ -188,6 +188,11 @@ class Path:
         finally:
             self._is_deriving = before
 
+    @property
+    def questions_asked(self) -> int:
+        """How often this run has come to `among`. A later run repeats the answers in order."""
+        return self._step
+
     def among(self, options: Callable[[], Sequence[T]]) -> T:
         """Each option in turn. They are computed only by the first run that comes this far."""
         if self._step == len(self._script):
@@ -290,6 +295,8 @@ class Path:
         if isinstance(condition, bool):
             return condition
         holds, is_open = self.among(lambda: self._answers(condition))
+        if is_open and any(name.startswith("$") for name in condition.free):
+            raise NotUniform  # one position would answer for all
         if is_open or not self.state.positions:  # in a loop, each fact becomes part of the result
             self.assume(condition if holds else negated(condition), is_open)
         return holds

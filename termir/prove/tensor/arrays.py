@@ -6,6 +6,7 @@ ones. A test of their values forks the path, and is kept as a `Fact` for the pro
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +25,7 @@ from ..symbolic.paths import NotUniform, path
 from ..tracing import sequences
 from ..tracing.builtins import numbers_in
 from ..tracing.standins import Name, Number, Raised, StandIn, Unknown, integer, number
-from .elements import RELATIONS, Element, Literal, counted, literal
+from .elements import RELATIONS, Counted, Element, Literal, counted, literal
 from .graph import Applied, Data, Filled, Input, Symbolic, Table, tensor_of
 from .meanings.reshapes import filled_in
 from .meanings.selection import as_integer, at_every_index
@@ -89,6 +90,8 @@ class Array(StandIn):
 
     def as_dtype_(self, dtype: str) -> Symbolic:
         is_kept = path().leader(dtype) == path().leader(self.tensor_.dtype)
+        if not is_kept and path().test(dtype, "uint32".__eq__) and self.is_float_():
+            raise Unmodelled("out of its range, NumPy converts to uint32 otherwise than `astype`")
         return self.term_ if is_kept else built(ops.astype, self.term_, dtype=dtype)
 
     def __getattr__(self, name: str) -> object:
@@ -131,12 +134,17 @@ class Array(StandIn):
         if position:
             return Unknown()
         scalar = self.sole_()
+        if path().test(scalar.tensor_.dtype, "bool".__eq__):
+            return bool(scalar)
         wide = _widest(path().split(scalar.tensor_.dtype, _widest))
         return Unknown() if wide is None else Array(scalar.as_dtype_(wide), True, self.is_rounded_)
 
     def all(self, **options: object) -> object:
         if options or path().options(self.tensor_.dtype) != ("bool",):
             return Unknown()
+        return np.bool_(self.is_true_throughout_())
+
+    def is_true_throughout_(self) -> bool:
         if self.is_rounded_ and IS_IDEAL.get():
             return bool(Unknown())
         is_true = same(variable(f"all of {self.term_.digest}"), 1)
@@ -151,7 +159,7 @@ class Array(StandIn):
 
     def any(self, **options: object) -> object:
         zeros = combined(ops.equal, self, 0)
-        return Unknown() if options or not isinstance(zeros, Array) else not zeros.all()
+        return Unknown() if options or not isinstance(zeros, Array) else np.bool_(not zeros.all())
 
     def __bool__(self) -> bool:
         scalar = self.sole_()
@@ -226,6 +234,8 @@ class Array(StandIn):
         step = 1 if cut.step is None else cut.step
         if type(step) is not int or step < 1 or not all(isinstance(n, (int, Number)) for n in ends):
             return Unknown()
+        if not all(path().decide(n.is_number) for n in ends if isinstance(n, Number)):
+            return Unknown()
         bounds = [Data((n,), False) for n in (-1, *map(integer, ends), step)]
         return self.derived_(ops.strided_slice, *bounds, assume_inbound=False)
 
@@ -274,7 +284,7 @@ def _widest(dtype: str) -> str | None:
         return "float64"
     if dtype == "uint64":
         return dtype
-    return "int64" if dtypes.is_integer(dtype) or dtype == "bool" else None
+    return "int64" if dtypes.is_integer(dtype) else None
 
 
 def as_array(value: object) -> Array | None:
@@ -294,14 +304,11 @@ def _common(op: Op, a: Array, b: Array) -> str | None:
     if any(x.is_python_ and x.tensor_.dtype == "uint64" for x in (a, b)):
         return None
     if a.is_python_ and b.is_python_:
-        are_whole = a.tensor_.dtype == b.tensor_.dtype == "int64"
-        return (
-            "float64"
-            if not are_whole or op is ops.divide
-            else "int64"
-            if op in COMPARISONS
-            else None
-        )
+        if a.tensor_.dtype == b.tensor_.dtype == "int64" and op is not ops.divide:
+            return "int64" if op in COMPARISONS else None
+        # Python compares an integer with a float exactly.
+        is_mixed = op in COMPARISONS and a.tensor_.dtype != b.tensor_.dtype
+        return "float64" if not is_mixed or any(_is_small(x.tensor_[()]) for x in (a, b)) else None
     array, other = (b, a) if a.is_python_ else (a, b)
     dtype = array.tensor_.dtype
     if not other.is_python_ and not path().are_same(dtype, other.tensor_.dtype):
@@ -313,10 +320,20 @@ def _common(op: Op, a: Array, b: Array) -> str | None:
             return True
         if given is None:
             return op in COMPARISONS or (name != "bool" and op not in (ops.divide, ops.power))
-        is_exact = isinstance(given, Literal) and given.value(name).item() == given.number
+        is_exact = (
+            isinstance(given, Literal)
+            and _is_small(given)
+            and given.value(name).item() == given.number
+        )
         return is_exact and op in COMPARISONS
 
     return dtype if path().test(dtype, is_kept) else promoted(op, a, b)
+
+
+def _is_small(number: Element) -> bool:
+    """Whether no integer near it is too long for a float. A count is taken to be so."""
+    is_written = isinstance(number, Literal) and not 2**53 <= abs(number.number) < np.inf
+    return is_written or isinstance(number, Counted)
 
 
 def promoted(op: Op, *operands: Array) -> str | None:
@@ -348,7 +365,7 @@ def meets_no_number(op: Op, left: object, right: object) -> bool:
     return is_ring and any(path().decide(less(0, size.kind)) for size in sizes)
 
 
-def combined(op: Op, left: object, right: object) -> Array | Unknown:
+def combined(op: Op, left: object, right: object) -> Array | Unknown | bool:
     if meets_no_number(op, left, right):
         return Unknown()
     if op is ops.power and not IS_IDEAL.get():
@@ -358,25 +375,34 @@ def combined(op: Op, left: object, right: object) -> Array | Unknown:
         return next((x for x in (left, right) if isinstance(x, Unknown)), Unknown())
     if (dtype := "bool" if op is ops.logical_and else _common(op, a, b)) is None:
         return _some_mask(op, a, b) if op in COMPARISONS else Unknown()
-    if op in COMPARISONS and op not in (ops.equal, ops.not_equal):
-        a, b = _as_stored(a, dtype), _as_stored(b, dtype)
-    is_python = a.is_python_ and b.is_python_ and op not in COMPARISONS
+    are_python = a.is_python_ and b.is_python_
+    if op in COMPARISONS:
+        a, b = (_as_stored(x, dtype, op in (ops.equal, ops.not_equal)) for x in (a, b))
+    is_python = are_python and op not in COMPARISONS
     is_rounded = a.is_rounded_ or b.is_rounded_ or op in ARITHMETIC
     result = Array(built(op, a.as_dtype_(dtype), b.as_dtype_(dtype)), is_python, is_rounded)
     if op in COMPARISONS:
         result.holds_ = between_integers(op, a, b, result.tensor_.shape)
     elif op is ops.logical_and and a.holds_ is not None and b.holds_ is not None:
         result.holds_ = both(a.holds_, b.holds_) if a.tensor_.shape == b.tensor_.shape else None
-    return result
+    return bool(result) if are_python and op in COMPARISONS else result
 
 
-def _as_stored(threshold: Array, dtype: str) -> Array:
-    """In float16, `c >= 1e-8` holds of 0."""
+def _as_stored(threshold: Array, dtype: str, is_equation: bool) -> Array:
+    """In float16, `c >= 1e-8` holds of 0. But `c == 0.1` makes `c` the number that is written."""
     written = threshold.tensor_[()] if threshold.is_python_ else None
     if not isinstance(written, Literal) or not path().test(dtype, dtypes.is_float):
         return threshold
+    if is_equation and path().test(dtype, lambda name: _survives(written, name)):
+        return threshold
     stored = written.value(path().split(dtype, lambda name: repr(float(written.value(name)))))
     return Array(Filled(literal(float(stored), "float64"), ()), True, threshold.is_rounded_)
+
+
+def _survives(written: Literal, dtype: str) -> bool:
+    """Whether rounding leaves it as it is, or at least makes it neither whole nor infinite."""
+    stored = float(written.value(dtype))
+    return stored == written.number or (math.isfinite(stored) and not stored.is_integer())
 
 
 def _some_mask(op: Op, a: Array, b: Array) -> Array | Unknown:

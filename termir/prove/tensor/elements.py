@@ -173,7 +173,9 @@ def literal(number: float | np.generic, dtype: str) -> Literal:
     short."""
     if isinstance(number, np.generic):
         exact = repr(number.item() + 0 if number.dtype == bool else number.item())
-        return Literal(dtype, exact if len(exact) < 16 or number.itemsize != 4 else str(number))
+        is_long = len(exact) >= 16 and isinstance(number, np.float32)
+        reads_back = is_long and np.float32(float(str(number))) == number  # that rounds twice
+        return Literal(dtype, str(number) if reads_back else exact)
     return Literal(dtype, repr(int(number) if isinstance(number, bool) else number))
 
 

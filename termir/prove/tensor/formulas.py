@@ -153,7 +153,7 @@ def _arithmetic(name: str, a: object, b: object) -> object:
     )
     symbolic = logic.larger(logic.variable(f"kind of {name}", m.kind, m.value, n.kind, n.value), 0)
     return number(
-        getattr(operator, name)(m.value, n.value),
+        standins.computed(getattr(operator, name), m, n),
         pick(is_open, NOT_KNOWN, pick(are_numbers, 0, symbolic)),
     )
 
@@ -168,7 +168,7 @@ def _compared(name: str, a: object, b: object) -> _Certainly:
         return _conjunction(pairs, lambda pair: _compared(name, *_pair(pair)))
     if isinstance(a, Term) or isinstance(b, Term):
         return _Certainly(name == "eq" and condition_of(operate("is_", a, b)), False)
-    m, n = as_number(a), as_number(b)
+    m, n = (as_number(int(x) if isinstance(x, float) and x.is_integer() else x) for x in (a, b))
     if m is None or n is None:
         if any(isinstance(x, Number) and not path().decide(x.is_number) for x in (a, b)):
             return _NEITHER

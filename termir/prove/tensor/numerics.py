@@ -54,7 +54,7 @@ def _(left: object, right: object, **options: object) -> object:
         return False
     holds = between_integers(ops.equal, a, b, a.tensor_.shape)
     if isinstance(mask := combined(ops.equal, a, b), Array):
-        return mask.all()
+        return bool(mask.all())
     is_exact = holds is not None and isinstance(a.tensor_.shape, tuple)
     return path().decide(holds) if is_exact and holds is not None else Unknown()
 

@@ -76,9 +76,10 @@ def _idealised(element: Element) -> Element:
     """No float is narrower than another, and a score of minus infinity is a mask."""
     match element:
         case Apply(op=ops.astype, args=(operand,)) if is_float(element) and is_float(operand):
-            return operand
-        case Apply(op=ops.exp, args=(operand,)) if masked := _masked(operand):
-            return where(masked[0], apply(ops.exp, masked[1]), _beneath(operand, element.dtype))
+            loses_mask = _masked(operand) and not path().test(element.dtype, has_infinity)
+            return element if loses_mask else operand
+        case Apply(op=ops.exp | ops.sigmoid, args=(operand,)) if masked := _masked(operand):
+            return where(masked[0], apply(element.op, masked[1]), _beneath(operand, element.dtype))
         case Total(dtype, ops.maximum, bound, guard, term) if masked := _masked(term):
             return Total(dtype, ops.maximum, bound, guard, where(*masked, Literal(dtype, "lowest")))
     return element

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import product, zip_longest
 
+from termir import ops
 from termir.ir import OpKind, dtypes
 
 from ..symbolic.logic import both
@@ -22,6 +23,9 @@ from .calls import attributes_of
 from .graph import Applied, Shared, Symbolic, expansion_of, result_of
 from .tensors import Tensor
 from .terms import Term
+
+_EXTREMA = ops.max, ops.min, ops.nn.max_pool1d, ops.nn.max_pool2d, ops.nn.max_pool3d
+"""Of no elements they are infinite, which an input over the reals cannot be."""
 
 
 def _is_stage(node: Node) -> bool:
@@ -66,7 +70,8 @@ class Stages:
         """Theirs may be defined where ours is not. Then each is replaced on its own side only."""
         for ours, theirs in product(_stages(left), _stages(right)):
             value = result_of(ours, is_given=True)
-            if isinstance(value, Tensor) and self._are_congruent(ours, theirs):
+            can_share = self._is_exact or ours.op not in _EXTREMA
+            if can_share and isinstance(value, Tensor) and self._are_congruent(ours, theirs):
                 shared = Shared(f"stage {ours.digest}", value.dtype, value.shape)
                 is_crossed = ours in subnodes(right) or theirs in subnodes(left)
                 if is_crossed and self._are_congruent(theirs, ours):

@@ -65,9 +65,13 @@ class Tensor:
         return length(self.shape)
 
     def __getitem__(self, index: Ints) -> Element:
-        if (key := (index, path().state.options, path().state.facts)) not in self._known:
-            self._known[key] = self._element(vector(self.rank, lambda a: at(index, a)))
-        return self._known[key]
+        if (key := (index, path().state.options, path().state.facts)) in self._known:
+            return self._known[key]
+        asked = path().questions_asked
+        element = self._element(vector(self.rank, lambda a: at(index, a)))
+        if path().questions_asked == asked:  # otherwise the next run must ask them again
+            self._known[key] = element
+        return element
 
     def broadcast(self, index: Ints) -> Element:
         """The element that broadcasting puts at an index of a larger tensor."""

@@ -17,6 +17,7 @@ from termir.ir import (
     TypeCheckError,
     Var,
     const,
+    dtypes,
 )
 
 from ..errors import Unmodelled
@@ -128,6 +129,8 @@ def scalar(value: object, dtype: str | None) -> Symbolic:
         raise Unmodelled("a constant is made in a way that is not followed")
     element = value.tensor_[()]
     dtype = dtype or ("float32" if element.dtype == "float64" else "int32")
+    if element.dtype != "float64" and path().test(dtype, dtypes.is_float):
+        element = converted(element, "float64")  # as Python's integers go
     return Filled(converted(element, dtype), ())
 
 

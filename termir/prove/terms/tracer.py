@@ -166,6 +166,13 @@ class Tracer:
             a, others = self._compared(a), [self._compared(*others)]
         return getattr(operator, name)(a, *others)
 
+    def attribute(self, value: object, name: str) -> object:
+        if name == "__class__":
+            return self.call(type, value)
+        if name.startswith("__") and isinstance(value, (StandIn, Number)):
+            self.refuse(name)
+        return getattr(value, name)
+
     def _compared(self, value: object) -> object:
         return type(value)(map(self.stand_in, value)) if isinstance(value, (tuple, list)) else value
 

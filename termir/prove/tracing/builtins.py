@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial, reduce
-from typing import TypeGuard
+
+import numpy as np
 
 from ..symbolic import logic, vectors
 from ..symbolic.logic import Bool, Int, at_most, both, either, every, implies, inside, negated, same
@@ -14,8 +15,19 @@ from ..symbolic.paths import NotUniform, path
 from ..symbolic.selections import are_found
 from . import sequences
 from .filters import row
-from .hooks import uniformly
-from .sequences import Items, Listed, Range, at, completed, fails, kind_of, length, sequence
+from .hooks import attribute, uniformly
+from .sequences import (
+    Items,
+    Listed,
+    Range,
+    at,
+    completed,
+    fails,
+    is_listed,
+    kind_of,
+    length,
+    sequence,
+)
 from .standins import (
     ClassOf,
     Name,
@@ -36,13 +48,9 @@ from .tracer import call, model
 _SMALL = 5
 
 
-def _is_list(value: object) -> TypeGuard[Listed]:
-    return sequences.is_listed(value)
-
-
 def _lists(values: Sequence[object]) -> list[Listed]:
     """The values, if they are all lists and the length of one is symbolic. Otherwise none."""
-    found = [value for value in values if _is_list(value)]
+    found = [value for value in values if is_listed(value)]
     return found if len(found) == len(values) and Items in map(type, found) else []
 
 
@@ -89,8 +97,17 @@ def _is_instance(value: object, kinds: type) -> object:
 
 @model(getattr)
 def _attribute(value: object, name: str, *default: object) -> object:
-    is_open = isinstance(value, StandIn) and not value.knows_names_ and default
-    return Unknown() if is_open else getattr(value, name, *default)
+    if not default:
+        return attribute(value, name)
+    if isinstance(value, StandIn):
+        if not value.knows_names_:
+            return Unknown()
+        if not ClassOf(value.classes()).where(lambda kind: hasattr(kind, name)):
+            return default[0]
+    try:
+        return attribute(value, name)
+    except AttributeError:
+        return default[0]
 
 
 @model(hasattr)
@@ -109,6 +126,8 @@ model(str)(lambda text: text if isinstance(text, Name) else Unknown())
 
 def _equality(is_negated: bool, a: object, b: object) -> object:
     if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return Unknown()
+    if any(isinstance(x, Items) and isinstance(y, np.ndarray) for x, y in ((a, b), (b, a))):
         return Unknown()
     holds: Bool
     if isinstance(a, Items) or isinstance(b, Items):
@@ -141,7 +160,11 @@ def _contains(container: object, item: object) -> object:
             return truth(vectors.is_listed(axes, item.value))
         lacks = every(length(container), lambda a: negated(equal(container.at(a), item)))
         return truth(negated(lacks))
-    if isinstance(container, (tuple, list, set, frozenset, dict, range)):
+    if type(container) is range and isinstance(item, Number):
+        gap, step = item.value - container.start, container.step
+        count = -((container.start - container.stop) // step)
+        return truth(both(item.is_number, same(gap % step, 0), inside(gap // step, count)))
+    if type(container) in (tuple, list, set, frozenset, dict) and isinstance(container, Collection):
         if len(container) < 100 and _are_numbers(item, *container):
             return truth(either(*[equal(item, member) for member in container]))
         are_plain = (m is None or (isinstance(m, str) and m.isalpha()) for m in container)
@@ -163,7 +186,7 @@ def _as_axes(values: Items) -> logic.Vector | None:
 
 def _extremum(is_least: bool, *args: object, **named: object) -> object:
     values = args[0] if len(args) == 1 else args
-    if named.keys() - {"default"} or not _is_list(values):
+    if named.keys() - {"default"} or not is_listed(values):
         return NotImplemented
     if not isinstance(values, Items):
         if not values or not _are_numbers(*values):
@@ -240,8 +263,8 @@ def _length(values: object) -> object:
 @model(operator.getitem)
 def _item(values: object, index: object) -> object:
     is_symbolic = isinstance(values, (Items, Range)) or isinstance(index, Number)
-    is_followed = is_symbolic and _is_list(values) and not isinstance(index, Unknown)
-    return sequences.indexed(values, index) if is_followed and _is_list(values) else NotImplemented
+    is_followed = is_symbolic and is_listed(values) and not isinstance(index, Unknown)
+    return sequences.indexed(values, index) if is_followed and is_listed(values) else NotImplemented
 
 
 def _copy(kind: type, values: object) -> object:

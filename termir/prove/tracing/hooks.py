@@ -9,7 +9,7 @@ from collections.abc import (
     Iterator,
     Sequence,
 )
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Literal, NoReturn
 
@@ -30,8 +30,19 @@ from .reach import (
     watch,
 )
 from .sequences import Items, is_listed
-from .standins import NUMBER, Number, Raised, Unknown, condition_of
+from .standins import NUMBER, Number, Raised, StandIn, Unknown, condition_of
 from .tracer import answer_of, call, hook, refuse, unfollowed
+
+
+@hook
+def attribute(value: object, name: str) -> object:
+    """`value.name`. A property is Python too, and a stand-in's class is not that of its value."""
+    if isinstance(value, StandIn) and name.startswith("__"):
+        return call(type, value) if name == "__class__" else refuse(f"`{name}`")
+    found = getattr(type(value), name, None)
+    if isinstance(value, StandIn) or not isinstance(found, (property, cached_property)):
+        return getattr(value, name)
+    return call(found.fget if isinstance(found, property) else found.func, value)
 
 
 @hook

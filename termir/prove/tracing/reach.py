@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import ChainMap
 from collections.abc import (
     Callable,
     Iterable,
@@ -11,10 +12,14 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import suppress
-from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType
+from functools import cache, partial
+from inspect import ismemberdescriptor
+from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
+
+from termir.term import Term
 
 from . import sequences
 from .sequences import Items
@@ -33,6 +38,14 @@ CONTAINERS: tuple[type, ...] = (
 )
 _HOLDERS = *CONTAINERS, slice, partial, MethodType, BuiltinMethodType
 _MUTABLE = list, set, dict, np.ndarray
+_NO_OPERATORS = {
+    "__init__",
+    "__new__",
+    "__repr__",
+    "__replace__",
+    "__getnewargs__",
+    "__post_init__",
+}
 
 
 def parts(value: object) -> Iterator[object]:
@@ -40,8 +53,11 @@ def parts(value: object) -> Iterator[object]:
     queue, seen = [value], set[int]()
     for part in queue:
         yield part
-        if isinstance(part, _HOLDERS) and id(part) not in seen:
+        if ((foreign := _foreign(part)) or isinstance(part, _HOLDERS)) and id(part) not in seen:
             seen.add(id(part))
+            if foreign:
+                queue += [getattr(part, name, None) for name in foreign.slots]
+                queue += getattr(part, "__dict__", {}).values()
             if isinstance(part, CONTAINERS) and isinstance(part, Iterable):
                 queue += [*part, *part.values()] if isinstance(part, dict) else part
             elif isinstance(part, slice):
@@ -50,6 +66,34 @@ def parts(value: object) -> Iterator[object]:
                 queue += [part.func, part.args, part.keywords]
             elif isinstance(part, (MethodType, BuiltinMethodType)):
                 queue.append(part.__self__)
+
+
+class _Foreign(NamedTuple):
+    """A class that is written in Python, and not by us."""
+
+    slots: list[str]
+    has_operators: bool
+
+
+def _foreign(value: object) -> _Foreign | None:
+    kind: type = type(value)
+    return _described(kind)
+
+
+@cache
+def _described(kind: type) -> _Foreign | None:
+    members = ChainMap(*[dict(vars(base)) for base in kind.__mro__])
+    methods = {name for name, each in members.items() if isinstance(each, FunctionType)}
+    is_ours = kind.__module__.partition(".")[0] == "termir" or issubclass(kind, (Term, type))
+    if is_ours or not (methods or kind is SimpleNamespace):
+        return None
+    slots = [name for name, each in members.items() if ismemberdescriptor(each)]
+    return _Foreign(slots, any(name.startswith("__") for name in methods - _NO_OPERATORS))
+
+
+def has_own_operators(value: object) -> bool:
+    """Whether one of Python's functions or operators may run its methods, untraced."""
+    return (found := _foreign(value)) is not None and found.has_operators
 
 
 def is_traced(function: object) -> bool:
@@ -68,6 +112,7 @@ def can_change(args: Sequence[object], named: Mapping[str, object]) -> bool:
     """Whether a function could have an effect through these arguments."""
     return any(
         isinstance(part, _MUTABLE)
+        or (_foreign(part) and not isinstance(part, tuple))
         or is_iterator(part)
         or is_traced(part)
         or (isinstance(part, Items) and sequences.kind_of(part) is not tuple)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import NoReturn, TypeAlias
+from types import NoneType
+from typing import NoReturn, TypeAlias, TypeGuard
 
 from ..errors import Unmodelled
 from ..symbolic import logic, vectors
@@ -42,6 +43,8 @@ Listed: TypeAlias = "Items | tuple[object, ...] | list[object] | range"
 
 ANYTHING = ...
 """An item that no one will look at."""
+_NO_LISTS = NoneType, bool, int, float, str, dict, set, frozenset, Number, Truth
+"""These equal no list. An array or a named tuple may."""
 
 
 class Items(StandIn):
@@ -166,7 +169,7 @@ class Range(tuple[object, ...]):
     __hash__ = tuple.__hash__
 
 
-def is_listed(value: object) -> bool:
+def is_listed(value: object) -> TypeGuard[Listed]:
     return type(value) in (Items, tuple, list, range, Range)
 
 
@@ -243,12 +246,9 @@ def choice(condition: Bool, then: object, otherwise: object) -> object:
 
 
 def same_sequences(a: object, b: object) -> Bool:
-    if isinstance(a, Unknown) or isinstance(b, Unknown):
-        return condition_of(Unknown())
-    if not isinstance(a, (Items, tuple, list, range)) or not isinstance(
-        b, (Items, tuple, list, range)
-    ):
-        return False
+    if not is_listed(a) or not is_listed(b):
+        other = b if is_listed(a) else a
+        return type(other) not in _NO_LISTS and condition_of(Unknown())
     if kind_of(a) is not kind_of(b) or kind_of(a) is Iterator:
         return a is b
     count, other = length(a), length(b)

@@ -179,6 +179,8 @@ def _instrumented(node: ast.AST) -> ast.AST:
             return _hook(name.strip("_"), *args)
         case ast.Call(function, args, keywords):
             return _hook("call", function, *args, keywords=keywords)
+        case ast.Attribute(value, name):
+            return _hook("attribute", value, ast.Constant(name))
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _operation(op, left, right)
         case ast.BoolOp(ast.Or(), [value, ast.Tuple([]) | ast.Constant(0) as default]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from types import NoneType
@@ -246,6 +246,15 @@ def equal(a: object, b: object) -> Bool:
     return not is_other_sort and condition_of(Unknown())
 
 
+def computed(operation: Callable[[Int, Int], Int], m: Number, n: Number) -> Int:
+    """A symbolic divisor may turn out to be 0. There is no result then, so any may be taken."""
+    value = operation(m.value, n.value)
+    if operation not in (operator.floordiv, operator.mod) or n.kind == NUMBER:
+        return value
+    fails = both(less(0, n.kind), same(n.value, 0))
+    return pick(fails, variable("divided by zero", m.value), value)
+
+
 def arithmetic(operation: Callable[[Int, Int], Int], a: object, b: object) -> object:
     """Where Python would raise an error for a None, this gives None."""
     m, n = as_number(a), as_number(b)
@@ -260,7 +269,7 @@ def arithmetic(operation: Callable[[Int, Int], Int], a: object, b: object) -> ob
     if is_axis and path().follows(both(at_most(-y, x), less(x, y))):
         value = settled(pick(less(x, 0), x + y, x), path().state.facts)
     else:
-        value = operation(x, y)
+        value = computed(operation, m, n)
     if m.kind == n.kind == NUMBER:
         return number(value)
     symbolic = path().fresh("kind")
@@ -318,7 +327,7 @@ class Name(StandIn):
                 results[option] = function(option)
             except Exception:
                 results[option] = Raised
-        result = results[path().split(self.name, lambda option: repr(results[option]))]
+        result = results[path().split(self.name, lambda option: _identity(results[option]))]
         if result is Raised:
             raise Raised
         return result
@@ -351,6 +360,13 @@ class Name(StandIn):
         if not hasattr(str, name):
             raise Missing
         return partial(getattr(str, name), self)
+
+
+def _identity(value: object) -> Hashable:
+    """Equal only for values that nothing tells apart. The text of a large one leaves out a part."""
+    if type(value) in (tuple, list) and isinstance(value, Sequence):
+        return type(value), *map(_identity, value)
+    return repr(value) if isinstance(value, (int, float, str, np.generic, np.dtype)) else id(value)
 
 
 def places_in(name: str) -> dict[str, Int]:

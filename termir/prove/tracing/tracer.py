@@ -18,7 +18,8 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
+from traceback import walk_tb
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import NoReturn, TypeVar
 
 import numpy as np
@@ -30,18 +31,23 @@ from . import sequences
 from .reach import (
     CONTAINERS,
     can_change,
+    has_own_operators,
     is_traced,
     lazily,
     may_hold_stand_in,
     parts,
 )
-from .source import traced
+from .source import TRACED, traced
 from .standins import Name, Raised, StandIn, Truth, Unknown
 
 F = TypeVar("F", bound=Callable[..., object])
 
-HOOKS = SimpleNamespace()
-"""What traced code calls, by name. `hooks` has most of them."""
+
+class _Hooks:
+    """What traced code calls, by name. `hooks` has most of them."""
+
+
+HOOKS = _Hooks()
 
 _MODELS: defaultdict[object, list[Callable[..., object]]] = defaultdict(list)
 _TRANSPARENT = {
@@ -92,9 +98,11 @@ def call(function: object, /, *args: object, **named: object) -> object:
     owner = getattr(function, "__self__", None)
     if is_traced(function) or isinstance(owner, StandIn):
         return function(*args, **named)
-    found = [part for part in parts((function, *args, *named.values())) if may_hold_stand_in(part)]
-    if not found:
+    reached = list(parts((function, *args, *named.values())))
+    if not (found := list(filter(may_hold_stand_in, reached))):
         return _natively(function, args, named)
+    if any(map(has_own_operators, reached)) and _may_use_operators(function):
+        return unfollowed((function, *args), named)
     instance = (
         ()
         if isinstance(function, type)
@@ -137,6 +145,11 @@ def call(function: object, /, *args: object, **named: object) -> object:
     if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, CONTAINERS):
         return _transparently(function, args, named)
     return refuse(f"call of {getattr(function, '__name__', 'an object')}")
+
+
+def _may_use_operators(function: object) -> bool:
+    is_exempt = function in (isinstance, type, getattr, hasattr, operator.is_, operator.is_not)
+    return not is_exempt and not isinstance(function, (FunctionType, MethodType))
 
 
 def _is_lookup(function: object) -> bool:
@@ -216,7 +229,7 @@ def _followed(
     )
 
 
-_ABSORBED: Mapping[Hashable, Hashable] = {"True": Unknown}
+_ABSORBED: Mapping[Hashable, Hashable] = {"True": Unknown, repr(np.True_): Unknown}
 """A test such as `is_small(w) or ctx.uses(w) == 1` is one case."""
 
 
@@ -224,7 +237,7 @@ def answer_of(result: object) -> Hashable | None:
     """What tells the answers of a test apart. None for any other result."""
     if isinstance(result, Unknown):
         return Unknown
-    return repr(result) if result is None or isinstance(result, bool) else None
+    return repr(result) if result is None or isinstance(result, (bool, np.bool_)) else None
 
 
 def _transparently(
@@ -257,9 +270,19 @@ def outcome(function: object, /, *args: object, **named: object) -> object:
         raise
     except NotUniform:
         refuse("list of mixed items")
-    except (LookupError, ValueError, ArithmeticError, AssertionError) as error:
-        raise Raised from error
     except Exception as error:
-        if isinstance(error, (TypeError, AttributeError)) and "NoneType" in str(error):
+        is_usual = isinstance(error, (LookupError, ValueError, ArithmeticError, AssertionError))
+        meets_none = isinstance(error, (TypeError, AttributeError)) and "NoneType" in str(error)
+        if (is_usual or meets_none) and not _is_from_a_model(error):
             raise Raised from error
         raise Unmodelled(f"its Python cannot be followed: {error!r}") from error
+
+
+def _is_from_a_model(error: Exception) -> bool:
+    """Whether the prover's own code failed, and not an operation that the rule asked for."""
+    for frame, _ in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_code.co_filename == TRACED:
+            return False
+        if frame.f_globals.get("__name__", "").startswith("termir.prove."):
+            return frame.f_code.co_name not in ("_transparently", "attribute")
+    return False

@@ -387,7 +387,9 @@ def _plain(value: object) -> object:
         return value.item()
     if isinstance(value, (set, frozenset)):
         return tuple(sorted(value, key=repr))
-    if isinstance(value, (list, range, dict)) and len(value) < 100:
+    if isinstance(value, range):
+        return tuple(dict.fromkeys((*value[:50], *value[-50:])))
+    if isinstance(value, (list, dict)) and len(value) < 100:
         return tuple(value)
     return static_value(value) if isinstance(value, Expr) else value
 

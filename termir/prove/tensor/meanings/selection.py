@@ -130,10 +130,8 @@ def strided_slice(
 def as_integer(element: Element) -> Int:
     """An element of an integer tensor, for use as a size or a position."""
     match element:
-        case Literal() if abs(element.number) < 8 or element.dtype == "int64":
-            return int(element.number)
-        case Literal(dtype) if dtypes.is_dtype(dtype):
-            return int(element.value(dtype))
+        case Literal(dtype):
+            return int(element.value(path().split(dtype, lambda d: element.value(d).item())))
         case Counted("int64", value):
             return value
         case Read(_, source, index):
