@@ -134,9 +134,10 @@ class Oracle(NamedTuple):
                 getattr(error, "blames_input", False) and outcome_of(case) is None
             ):
                 return before
+            if _changes_type(error.__cause__, case):
+                return Counterexample("type", str(error), case)
             name = "" if isinstance(error, TermirError) else f"{type(error).__name__}: "
-            kind: Kind = "type" if _changes_type(error.__cause__, case) else "raises"
-            return Counterexample(kind, f"it raised an error: {name}{error}", case)
+            return Counterexample("raises", f"it raised an error: {name}{error}", case)
         if not isinstance(after, Module):
             return Counterexample("raises", f"it returned {brief(after)}, not a module", case)
         if after is not before:

@@ -56,7 +56,10 @@ def test_a_rule_may_bring_examples():
 
 @pytest.mark.parametrize(
     ("rhs", "words"),
-    [(lambda x: ops.astype(x, dtype="int8"), "changes the type"), (lambda x: 1 // 0, "ZeroDiv")],
+    [
+        (lambda x: ops.astype(x, dtype="int8"), "rule bad.* changes the type"),
+        (lambda x: 1 // 0, "ZeroDiv"),
+    ],
 )
 def test_a_right_side_that_misbehaves_refutes(rhs, words):
     with pytest.raises(Refuted, match=words):
