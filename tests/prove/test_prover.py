@@ -11,8 +11,10 @@ from termir import (
     TermirError,
     attributes,
     const,
+    function,
     ops,
     rule,
+    run,
     together,
     var,
     wildcards,
@@ -106,6 +108,8 @@ RIGHT = {
     "exp": (ops.exp(x) * ops.exp(y), ops.exp(x + y), REALS),
     "log": (ops.log(x) + ops.log(y), ops.log(x * y), REALS),
     "sqrt": (x / ops.sqrt(y), x * ops.rsqrt(y), REALS),
+    "an odd function": (ops.erf(x - y), -ops.erf(y - x), REALS),
+    "an even function": (ops.cos(x - y), ops.cos(y - x), REALS),
     "within": (x * (ops.erf(x / 1.4142135) + 1) * 0.5, ops.nn.gelu(x), {"within": 1e-6}),
     "transposes": (TRANSPOSES, transposes, {}),
     "transposes as data": (TRANSPOSES, permute(x, axes=p[q]), {}),
@@ -177,6 +181,14 @@ def test_a_right_rule_is_proved(name):
     lhs, rhs, options = RIGHT[name]
     proof = by_z3(lhs, rhs, **options)
     assert (proof.verdict, proof.limits) == ("proved", ()), proof
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("op", [ops.cos, ops.sin, ops.tan, ops.atan, ops.asinh, ops.erf], ids=str)
+def test_a_parity_is_proved_just_if_the_evaluator_shows_it(op, sign):
+    a = const(0.5)
+    holds = run(function([], op(-a))) == run(function([], op(a) * sign))
+    assert by_z3(op(-X), op(x) * sign, **REALS).verdict == ("proved" if holds else "refuted")
 
 
 def doubled_unless(condition):

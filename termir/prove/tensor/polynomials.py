@@ -25,6 +25,8 @@ Polynomial: TypeAlias = dict[_Monomial, Fraction]
 
 _ONE: Polynomial = {(): Fraction(1)}
 _MOST_TERMS = 4000
+_PARITY = {ops.cos: 1} | dict.fromkeys((ops.sin, ops.tan, ops.atan, ops.asinh, ops.erf), -1)
+"""What each function's value is multiplied by if its argument changes sign."""
 
 
 class TooLarge(Exception):
@@ -119,8 +121,10 @@ class Algebra:
             return args[0]
         if is_real and op in self._laws:
             return self._laws[op](*args)
-        sorts = tuple(part.dtype for part in (element, *element.args))
-        return self.atom((op, sorts, element.attrs), *args)
+        label = op, tuple(part.dtype for part in (element, *element.args)), element.attrs
+        if is_real and op in _PARITY and args[0] and args[0][max(args[0])] < 0:
+            return scaled(self.atom(label, scaled(args[0], -1)), _PARITY[op])
+        return self.atom(label, *args)
 
     def _is_remainder(self, element: Element, op: Op, divisor: Polynomial) -> bool:
         """A remainder is its own remainder."""
