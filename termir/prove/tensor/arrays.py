@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -69,12 +69,19 @@ class Array(StandIn):
 
     def __init__(self, term: Symbolic, is_python: bool = False, is_rounded: bool = False) -> None:
         self.term_, self.is_python_, self.is_rounded_ = term, is_python, is_rounded
+        self.is_writable_ = not is_python
         self.holds_: Bool | None = None
         """If it compares integers, which may be positions: `at_every_index` of that."""
 
     @staticmethod
     def of_float(element: Element) -> Array | float:
         return element.number if isinstance(element, Literal) else Array(Filled(element, ()), True)
+
+    @staticmethod
+    def of_constant(term: Symbolic) -> Array:
+        data = Array(term)
+        data.is_writable_ = False
+        return data
 
     @property
     def tensor_(self) -> Tensor:
@@ -106,7 +113,7 @@ class Array(StandIn):
         return (
             facts[name]()
             if name in facts and not self.is_python_
-            else Unknown(f"`{name}` of an array is not followed")
+            else Unknown(f"`{name}` of an array is not followed", self.is_writable_, name)
         )
 
     def sole_(self) -> Array:
@@ -140,6 +147,8 @@ class Array(StandIn):
         return Unknown() if wide is None else Array(scalar.as_dtype_(wide), True, self.is_rounded_)
 
     def all(self, **options: object) -> object:
+        if "out" in options:
+            self.refuse("a change in place")
         if options or path().options(self.tensor_.dtype) != ("bool",):
             return Unknown()
         return np.bool_(self.is_true_throughout_())
@@ -158,8 +167,10 @@ class Array(StandIn):
         return False
 
     def any(self, **options: object) -> object:
+        if options:
+            return self.all(**options)  # which is not known either
         zeros = combined(ops.equal, self, 0)
-        return Unknown() if options or not isinstance(zeros, Array) else np.bool_(not zeros.all())
+        return np.bool_(not zeros.all()) if isinstance(zeros, Array) else Unknown()
 
     def __bool__(self) -> bool:
         scalar = self.sole_()
@@ -181,6 +192,9 @@ class Array(StandIn):
     def __and__(self, other: object) -> object:
         are_masks = isinstance(other, Array) and self.tensor_.dtype == other.tensor_.dtype == "bool"
         return combined(ops.logical_and, self, other) if are_masks else Unknown()
+
+    def __iand__(self, other: object) -> NoReturn:
+        self.refuse("a change in place")
 
     def is_float_(self) -> bool:
         return path().test(self.tensor_.dtype, dtypes.is_float)
@@ -209,7 +223,11 @@ class Array(StandIn):
     flatten = ravel
 
     def copy(self, *order: object, **named: object) -> object:
-        return Unknown() if order or named else self
+        if order or named:
+            return Unknown()
+        copy = Array(self.term_, self.is_python_, self.is_rounded_)
+        copy.holds_ = self.holds_
+        return copy
 
     def transpose(self, *axes: object) -> object:
         (listed,) = axes if len(axes) == 1 and not isinstance(axes[0], (int, Number)) else (axes,)
@@ -257,6 +275,8 @@ def integers_in(listed: object) -> Ints | None:
 class Positions(StandIn):
     """A vector of integers that NumPy has made of a list, and that is only used as one again."""
 
+    is_writable_ = True
+
     def __init__(self, values: Ints) -> None:
         self.values_ = values
 
@@ -267,7 +287,7 @@ class Positions(StandIn):
         )
 
     def __getattr__(self, name: str) -> object:
-        return Unknown(f"`{name}` of an array of positions is not followed")
+        return Unknown(f"`{name}` of an array of positions is not followed", True, name)
 
 
 class Bytes(StandIn):

@@ -44,7 +44,7 @@ from ..tracing.sequences import Items
 from ..tracing.standins import Raised, StandIn, Unknown
 from ..tracing.tracer import model, outcome
 from .arrays import Array
-from .elements import counted
+from .elements import counted, literal
 from .graph import (
     Applied,
     Field,
@@ -158,8 +158,9 @@ _IS_RUN = ContextVar("is_run", default=False)
 
 
 def _as_declared(op: Op, name: str, value: object) -> object:
-    is_float = op.attribute_types.get(name) is float and isinstance(value, (int, Integer))
-    return counted("float64", value) if is_float and isinstance(value, (int, Integer)) else value
+    if op.attribute_types.get(name) is not float or not isinstance(value, (int, Integer)):
+        return value
+    return literal(float(value), "float64") if isinstance(value, int) else counted("float64", value)
 
 
 @model(Op)

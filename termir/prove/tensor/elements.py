@@ -14,6 +14,7 @@ import numpy as np
 
 from termir import ops
 from termir.ir import Op, dtypes
+from termir.ops.arrays import cast
 
 from ..symbolic.logic import (
     Bool,
@@ -76,7 +77,7 @@ class Literal(Element):
                     return np.asarray(number > 0)
                 limits = (ml_dtypes.finfo if dtypes.is_float(dtype) else ml_dtypes.iinfo)(kind)
                 return np.asarray(limits.max if number > 0 else limits.min, kind)
-            return np.asarray(float(number) if dtypes.is_float(dtype) else number).astype(kind)
+            return cast(float(number) if dtypes.is_float(dtype) else number, dtype)
 
 
 class Counted(Element):
@@ -225,14 +226,15 @@ def converted(element: Element, dtype: str) -> Element:
     if path().leader(element.dtype) == path().leader(dtype):
         return element
     if isinstance(element, Literal) and _is_as_written(element):
-        return Literal(dtype, element.text)
+        is_float64 = element.dtype == "float64"  # which does not wrap as an integer does
+        return Literal(dtype, repr(float(element.number)) if is_float64 else element.text)
     return apply(ops.astype, element, dtype=dtype)
 
 
 def _is_as_written(element: Literal) -> bool:
-    """Whether it holds the very number that Python reads its text as."""
+    """Whether it holds the very number that Python reads its text as, and a float can too."""
     if element.dtype == "int64":
-        return isinstance(element.number, int) and abs(element.number) < 2**63
+        return isinstance(element.number, int) and abs(element.number) <= 2**53
     return element.dtype == "float64" and element.text not in ("lowest", "highest")
 
 

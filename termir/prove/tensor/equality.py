@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from termir import ops
@@ -85,7 +85,9 @@ class _Family:
     """Simple totals that have one term, each with its own range."""
 
     model: Total
-    guards: dict[Total, Bool] = field(default_factory=dict)
+    guards: dict[Total, Bool]
+    terms: list[Element]
+    """Over the reals, two that equal a third may differ where that is not defined."""
 
 
 class Comparison:
@@ -278,11 +280,13 @@ class _Classes:
                 if not self._same_variables(model.bound, aligned.bound):
                     continue
                 like = renamed(aligned, [bound.name for bound in model.bound])
-                if self.equal(model.term, like.term, given(self.facts, like.guard)):
+                facts = given(self.facts, like.guard)
+                if all(self.equal(term, like.term, facts) for term in family.terms):
                     family.guards[total] = like.guard
+                    family.terms += [] if self.is_exact else [like.term]
                     return
         model = renamed(next(alignments(total)))
-        families.append(_Family(model, {total: model.guard}))
+        families.append(_Family(model, {total: model.guard}, [model.term]))
 
     def _by_regions(self, family: _Family) -> dict[Node, Element]:
         """The ranges cut each other into regions, and each total is that of its regions."""
@@ -296,7 +300,8 @@ class _Classes:
             ]
             regions = [part for part in parts if not part[1] or is_possible(part[0], self.facts)]
         named = [(self._variable(model.dtype), members) for _, members in regions if members]
-        if model.op is ops.add and self._is_real(model.dtype) and _is_square(model.term):
+        are_squares = all(map(_is_square, family.terms))
+        if model.op is ops.add and self._is_real(model.dtype) and are_squares:
             zero = literal(0, model.dtype)
             self.signs += [apply(ops.greater_equal, name, zero, dtype="bool") for name, _ in named]
         return {

@@ -182,9 +182,9 @@ class Matcher(Bindings):
             case OfKind() if pattern.kinds == (Constant,):
                 return inner(pattern.inner, kind=Constant)
             case TensorPattern():
-                return self._typed(
-                    pattern, partial(inner, pattern.inner, rank=self._rank_in(pattern, rank))
-                )
+                rank = self._rank_in(pattern, rank)
+                sort = TensorType if TensorType in get_args(sort) else sort
+                return self._typed(pattern, partial(inner, pattern.inner, sort=sort, rank=rank))
             case Alternatives():
                 return inner(path().choose(pattern.options))
             case ScalarPattern():

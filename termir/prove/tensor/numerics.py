@@ -177,7 +177,7 @@ def _(array: object, axes: object = None) -> object:
 def _(value: object, dtype: object = None, **options: object) -> object:
     if options or not isinstance(value, Array) or not _is_array(value):
         return NotImplemented
-    return value if dtype is None else value.astype(dtype)
+    return value.copy() if dtype is None else value.astype(dtype)
 
 
 def _axis(axis: object) -> Int | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain, permutations
 
 from termir import ops
 from termir.ir import dtypes
 
+from ..errors import Unmodelled
 from ..symbolic.nodes import replaced, subnodes
 from ..symbolic.paths import path
 from .domains import EXTREMA, conjunction, definedness, where
@@ -68,6 +70,22 @@ def as_claimed(is_exact: bool) -> Callable[[Element], Element]:
     return resolved
 
 
+def with_infinities(element: Element, facts: Iterable[Element]) -> Element:
+    """The element with an infinity in place of each input that a fact finds to be one."""
+    texts = dict(chain.from_iterable(map(_infinities, facts)))
+    reads = [n for n in subnodes(element) if isinstance(n, Read) and n.source in texts]
+    return replaced(element, {read: Literal(read.dtype, texts[read.source]) for read in reads})
+
+
+def _infinities(fact: Element) -> Iterator[tuple[str, str]]:
+    args = fact.args if isinstance(fact, Apply) and fact.op in (ops.logical_and, ops.equal) else ()
+    for pair in permutations(args):
+        match pair:
+            case Read(source=source), Literal(text="inf" | "-inf" as text):
+                yield source, text
+    yield from chain.from_iterable(map(_infinities, args))
+
+
 def _rounds(dtype: str, is_exact: bool) -> bool:
     return is_exact if dtypes.is_float(dtype) else not (dtypes.is_integer(dtype) or dtype == "bool")
 
@@ -76,13 +94,27 @@ def _idealised(element: Element) -> Element:
     """No float is narrower than another, and a score of minus infinity is a mask."""
     match element:
         case Apply(op=ops.astype, args=(operand,)) if is_float(element) and is_float(operand):
-            loses_mask = _masked(operand) and not path().test(element.dtype, has_infinity)
+            if _has_extremum(operand) and not all(map(_holds_infinity, (operand, element))):
+                raise Unmodelled("a maximum of nothing differs between floats with no infinity")
+            loses_mask = _masked(operand) and not _holds_infinity(element)
             return element if loses_mask else operand
         case Apply(op=ops.exp | ops.sigmoid, args=(operand,)) if masked := _masked(operand):
             return where(masked[0], apply(element.op, masked[1]), _beneath(operand, element.dtype))
         case Total(dtype, ops.maximum, bound, guard, term) if masked := _masked(term):
             return Total(dtype, ops.maximum, bound, guard, where(*masked, Literal(dtype, "lowest")))
     return element
+
+
+def _holds_infinity(element: Element) -> bool:
+    return path().test(element.dtype, has_infinity)
+
+
+def _has_extremum(element: Element) -> bool:
+    return any(
+        (isinstance(node, Total) and node.op in EXTREMA)
+        or (isinstance(node, Literal) and node.text in ("lowest", "highest"))
+        for node in subnodes(element, lambda node: isinstance(node, Element))
+    )
 
 
 def _beneath(masked: Element, dtype: str) -> Element:

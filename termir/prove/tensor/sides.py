@@ -17,7 +17,7 @@ from .elements import TRUE, Element
 from .equality import Comparison, Doubt, Known
 from .graph import Input, Symbolic, evaluated, tensor_of, value_of
 from .meanings import BUILT_IN
-from .reals import as_claimed, with_guarded_quotients
+from .reals import as_claimed, with_guarded_quotients, with_infinities
 from .scalars import Claim
 from .stages import Stages, depth
 from .tensors import Tensor, Undefined, Value
@@ -79,7 +79,19 @@ def _elements(claim: Claim, a: Tensor, b: Tensor) -> Doubt | None:
     facts = given(path().state.facts, is_inside)
     if claim.is_exact or x is y:
         return comparison.doubt(x, y, facts)
-    return _over_the_reals(comparison, x, y, facts)
+    return _over_the_reals(comparison, x, y, facts) or _with_infinities(
+        comparison, x, b[index], facts
+    )
+
+
+def _with_infinities(comparison: Comparison, x: Element, y: Element, facts: Facts) -> Doubt | None:
+    """A constant that the guard finds to be infinite is no more welcome than a written infinity."""
+    resolve = comparison.resolve
+    found = [resolve(mask[vector(mask.rank, lambda _: 0)]) for mask, _ in comparison.known]
+    if not found or (infinite := with_infinities(y, found)) is y:
+        return None
+    needs = definedness(resolve(infinite), True, BUILT_IN.__contains__)
+    return comparison.doubt(needs, TRUE, facts, definedness(x, False, BUILT_IN.__contains__))
 
 
 def _over_the_reals(comparison: Comparison, x: Element, y: Element, facts: Facts) -> Doubt | None:

@@ -237,7 +237,7 @@ def numbers_of(term: Term) -> object:
 
 reads("values", ShapeExpr)(numbers_of)
 reads("value", PrimValue, TupleGetItem)(numbers_of)
-reads("data", Constant)(lambda term: Array(term.term_))
+reads("data", Constant)(lambda term: Array.of_constant(term.term_))
 reads("effect")(lambda term: Unknown())
 
 

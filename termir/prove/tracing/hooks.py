@@ -31,7 +31,7 @@ from .reach import (
 )
 from .sequences import Items, is_listed
 from .standins import NUMBER, Number, Raised, StandIn, Unknown, condition_of
-from .tracer import answer_of, call, hook, refuse, unfollowed
+from .tracer import answer_of, call, hook, refuse, sharing, unfollowed
 
 
 @hook
@@ -94,7 +94,7 @@ def spliced(is_list: bool, *lists: Sequence[object]) -> object:
     """`[*a, *b]` or `(*a, *b)`."""
     kind = list if is_list else tuple
     if any(isinstance(part, Unknown) for part in lists):
-        return Unknown()
+        return sharing(Unknown(), lists)
     if not all(isinstance(part, Iterable) for part in lists):
         refuse("`*`")
     if any(isinstance(part, Items) for part in lists) and all(map(is_listed, lists)):
@@ -129,7 +129,7 @@ def comprehend(body: Callable[[object], Sequence[object]], source: object, is_li
         return (True, made[0]) if made else (False, sequences.ANYTHING)
 
     if isinstance(source, Unknown):
-        return unfollowed(cells(body), {})
+        return unfollowed((source, *cells(body)), {})
     if isinstance(source, Items):
         try:
             rows = uniformly(source, only, kind := list if is_list else Iterator, body)

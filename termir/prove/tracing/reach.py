@@ -120,6 +120,10 @@ def can_change(args: Sequence[object], named: Mapping[str, object]) -> bool:
     )
 
 
+def holds_writable(value: object) -> bool:
+    return any(isinstance(part, StandIn) and part.is_writable_ for part in parts(value))
+
+
 def is_lazy(value: object) -> bool:
     return isinstance(value, Items) and sequences.kind_of(value) is Iterator
 

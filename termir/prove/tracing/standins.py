@@ -56,6 +56,8 @@ class StandIn:
     __array_ufunc__ = None
     knows_names_ = False
     """Whether an attribute that it answers for, other than by `Unknown`, is sure to exist."""
+    is_writable_ = False
+    """Whether it may be, or share memory with, an array that can be changed in place."""
 
     def classes(self) -> Sequence[tuple[Bool, type]]:
         """Each class that the value may have, with the condition under which it does."""
@@ -85,10 +87,18 @@ class StandIn:
 
 
 class Unknown(StandIn):
-    """A value of which nothing is known. A test of it goes both ways."""
+    """A value of which nothing is known. A test of it goes both ways.
 
-    def __init__(self, reason: str = "its Python computes a value that is not followed") -> None:
-        self.reason_ = reason
+    One that was read as an attribute has that `name`.
+    """
+
+    def __init__(
+        self,
+        reason: str = "its Python computes a value that is not followed",
+        is_writable: bool = False,
+        name: str = "",
+    ) -> None:
+        self.reason_, self.is_writable_, self.name_ = reason, is_writable, name
 
     def identical(self, other: object) -> object:
         return Unknown()
@@ -97,16 +107,22 @@ class Unknown(StandIn):
         return path().decide(same(path().fresh("guess"), 0))
 
     def __getattr__(self, name: str) -> object:
-        return self.refuse(name) if name.startswith("__") else self._derived()
+        if name.startswith("__"):
+            self.refuse(name)
+        return Unknown(self.reason_, self.is_writable_, name)
 
     def _derived(self, *others: object) -> Unknown:
         return Unknown(self.reason_)
+
+    def _updated(self, other: object) -> Unknown:
+        return self.refuse("a change in place") if self.is_writable_ else self._derived()
 
     def __iter__(self) -> NoReturn:
         self.refuse("the items")
 
     __getitem__ = __neg__ = __abs__ = __invert__ = __lt__ = __le__ = __gt__ = __ge__ = _derived
     __and__ = __rand__ = __or__ = __ror__ = __sub__ = __rsub__ = _derived
+    __iand__ = __ior__ = __isub__ = _updated
 
 
 def truth(condition: Bool) -> bool | Truth:

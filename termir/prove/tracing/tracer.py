@@ -32,6 +32,7 @@ from .reach import (
     CONTAINERS,
     can_change,
     has_own_operators,
+    holds_writable,
     is_traced,
     lazily,
     may_hold_stand_in,
@@ -39,6 +40,7 @@ from .reach import (
 )
 from .source import TRACED, traced
 from .standins import Name, Raised, StandIn, Truth, Unknown
+from .writes import function_writes, unknown_writes
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -63,7 +65,8 @@ _OPERATORS: set[object] = {
     *(operator.floordiv, operator.mod, operator.matmul, operator.contains, operator.getitem),
     *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
 }
-_WRITING = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis
+_READERS = abs, all, any, bool, float, int, len, max, min, round, sum
+_MAY_CHANGE = "call that may change its arguments"
 
 
 def hook(function: F) -> F:
@@ -89,10 +92,25 @@ def model(*functions: object) -> Callable[[F], F]:
 def call(function: object, /, *args: object, **named: object) -> object:
     """Call a function, so that all that it learns from the stand-ins among its arguments is
     seen."""
+    result = _called(function, args, named)
+    is_new = isinstance(function, np.ufunc) or any(function is kind for kind in (bool, float, int))
+    return result if is_new else sharing(result, (function, args, named))
+
+
+def sharing(result: object, sources: object) -> object:
+    """A result that is not known may be a view of any array among its sources."""
+    if isinstance(result, Unknown) and not result.is_writable_ and holds_writable(sources):
+        return Unknown(result.reason_, is_writable=True)
+    return result
+
+
+def _called(function: object, args: tuple[object, ...], named: Mapping[str, object]) -> object:
     if isinstance(function, partial):
         return call(function.func, *function.args, *args, **{**function.keywords, **named})
     if isinstance(function, Unknown):
-        return unfollowed((function, *args), named)
+        if can_change(args, named) or unknown_writes(function, args, named):
+            refuse(_MAY_CHANGE)
+        return _unknown_from((function, *args))
     if not callable(function):
         raise Raised if not isinstance(function, StandIn) else Unmodelled("a term is called")
     owner = getattr(function, "__self__", None)
@@ -134,14 +152,14 @@ def call(function: object, /, *args: object, **named: object) -> object:
     if isinstance(owner, str):
         return Unknown()
     if _is_numerical(function):
-        has_output = "out" in named or (isinstance(function, np.ufunc) and len(args) > function.nin)
-        if has_output or function in _WRITING:
+        if function_writes(function, args, named):
             refuse("write into an array")
         return _unknown_from(found, f"this call of {getattr(function, '__name__', function)}")
     if isinstance(function, FunctionType):
         return _followed(function, args, named)
     if any(isinstance(arg, Unknown) for arg in args) and not isinstance(owner, CONTAINERS):
-        return _unknown_from(args) if function in _OPERATORS else unfollowed(args, named)
+        only_reads = function in _OPERATORS or (is_pure and function in _READERS)
+        return _unknown_from(args) if only_reads else unfollowed(args, named)
     if function in _TRANSPARENT or function in _OPERATORS or isinstance(owner, CONTAINERS):
         return _transparently(function, args, named)
     return refuse(f"call of {getattr(function, '__name__', 'an object')}")
@@ -177,15 +195,16 @@ def _natively(
 
 def unfollowed(args: Sequence[object], named: Mapping[str, object]) -> Unknown:
     """The result of a call that is not followed, which must not be able to change its arguments."""
-    if can_change(args, named):
-        refuse("call that may change its arguments")
+    if can_change(args, named) or holds_writable((args, named)):
+        refuse(_MAY_CHANGE)
     return _unknown_from(args)
 
 
 def _unknown_from(args: Sequence[object], what: str | None = None) -> Unknown:
     """It keeps the reason of the first argument that is not known."""
     reasons = [arg.reason_ for arg in args if isinstance(arg, Unknown)]
-    return Unknown(*(reasons or ([f"{what} is not followed"] if what else []))[:1])
+    reasons += [f"{what} is not followed"] if what else []
+    return Unknown(reasons[0]) if reasons else Unknown()
 
 
 def _by_cases(
@@ -203,7 +222,7 @@ def _by_cases(
 def _followed(
     function: FunctionType, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
-    """A helper that cannot be followed may have given anything."""
+    """A helper that cannot be followed may have given anything, and changed any array."""
 
     def run() -> object:
         return traced(function, HOOKS)(*args, **named)
@@ -214,6 +233,8 @@ def _followed(
         except OutOfBudget:
             raise
         except Unmodelled as error:
+            if holds_writable((args, named)):
+                raise
             return Unknown(error.message)
         if path().state.positions or not path().joins:
             return result
