@@ -33,6 +33,13 @@ def verdict_on(rule: Rule, entry: Entry) -> Record:
     return prove_rule(rule, examples=0, language=Tensors(given_up=TOO_MANY_CASES)).record()
 
 
+def lemmas_not_shown(jobs: int | None) -> list[str]:
+    cases = [(lemma, dtype) for lemma in LEMMAS for dtype in lemma.dtypes]
+    answers = forked([partial(lemma.holds, dtype) for lemma, dtype in cases], jobs)
+    failed = [case for holds, case in zip(answers, cases) if not holds]
+    return [f"{lemma.name}: not shown in {dtype}" for lemma, dtype in failed]
+
+
 def main() -> int:
     parser = ArgumentParser(prog="python -m proofs", description=__doc__)
     parser.add_argument("--write", action="store_true", help="make the record anew")
@@ -63,8 +70,7 @@ def main() -> int:
 
     problems = differences(recorded, found)
     problems += [f"{name}: no argument in proofs/passes.md" for name in passes_without_argument()]
-    for lemma in () if args.quick else LEMMAS:
-        problems += [f"{lemma.name}: not shown in {f}" for f in lemma.dtypes if not lemma.holds(f)]
+    problems += [] if args.quick else lemmas_not_shown(args.jobs)
     print(*problems, sep="\n", end="\n" if problems else "")
     for title, is_tensor in (("tensor rules", True), ("other rules", False)):
         counts = Counter(

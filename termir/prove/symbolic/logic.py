@@ -12,7 +12,7 @@ from functools import lru_cache
 from math import gcd
 from typing import TypeAlias, TypeVar, cast
 
-from .nodes import Binder, Node, free_in, replaced, subnodes
+from .nodes import BY_ORDER, Binder, Node, free_in, replaced, subnodes
 
 T = TypeVar("T")
 
@@ -268,7 +268,7 @@ def multiply(*values: Int) -> Int:
 def _monomial(factors: tuple[Integer, ...]) -> Int:
     if len(factors) < 2:
         return factors[0] if factors else 1
-    return Product(tuple(sorted(factors, key=lambda factor: factor.order)))
+    return Product(tuple(sorted(factors, key=BY_ORDER)))
 
 
 def quotient(dividend: Int, divisor: Int) -> Int:
@@ -407,10 +407,18 @@ def conjuncts(condition: Bool) -> tuple[Bool, ...]:
 
 
 def both(*conditions: Bool) -> Bool:
-    parts = {part for condition in conditions for part in conjuncts(condition)}
-    if False in parts or any(isinstance(p, Not) and p.condition in parts for p in parts):
-        return False
-    kept = sorted([p for p in parts if isinstance(p, Condition)], key=lambda part: part.order)
+    parts: set[Condition] = set()
+    for condition in conditions:
+        if isinstance(condition, And):
+            parts.update(condition.conditions)
+        elif isinstance(condition, Condition):
+            parts.add(condition)
+        elif not condition:
+            return False
+    for part in parts:
+        if isinstance(part, Not) and part.condition in parts:
+            return False
+    kept = sorted(parts, key=BY_ORDER)
     return And(tuple(kept)) if len(kept) > 1 else kept[0] if kept else True
 
 

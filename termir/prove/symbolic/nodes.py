@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from hashlib import blake2b
+from operator import attrgetter
 from typing import ClassVar, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 from zlib import crc32
@@ -19,6 +20,8 @@ T = TypeVar("T")
 _TABLE: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
 _RECENT: deque[Node] = deque(maxlen=200_000)
 """Each run of a path makes the nodes of the one before it again."""
+_NO_NAMES = frozenset[str]()
+BY_ORDER = attrgetter("order")
 
 
 @dataclass_transform(eq_default=False)
@@ -30,7 +33,7 @@ class _Interning(type):
     def __call__(cls, *parts: object) -> object:
         key = (cls, *parts)
         if (node := _TABLE.get(key)) is None:
-            node = _TABLE[key] = super().__call__(*parts)
+            node = _TABLE[key] = type.__call__(cls, *parts)
             _RECENT.append(node)
         return node
 
@@ -41,13 +44,19 @@ class Node(metaclass=_Interning):
     __match_args__: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, *parts: object) -> None:
-        vars(self).update(zip(self.__match_args__, parts))
-        children = nodes_in(parts)
-        self.parts, self.children = parts, children
-        self.free: frozenset[str] = self.scope(frozenset().union(*[c.free for c in children]))
+        for name, part in zip(self.__match_args__, parts):
+            setattr(self, name, part)
+        self.parts, self.children = parts, tuple(nodes_in(parts))
+        free, depth = _NO_NAMES, 0
+        for child in self.children:  # sets are shared where they can be, since nodes are many
+            if not child.free <= free:
+                free = child.free if free <= child.free else free | child.free
+            if child.depth > depth:
+                depth = child.depth
+        self.free: frozenset[str] = self.scope(free)
         """The names of the free variables."""
-        self.depth: int = max([c.depth for c in children], default=0) + isinstance(self, Binder)
-        self.order = hash((order_of(type(self)), order_of(parts)))
+        self.depth: int = depth + isinstance(self, Binder)
+        self.order = hash((_text_order(type(self)), order_of(parts)))
         """Sorts operands by their structure alone, and so the same way on every run."""
 
     @cached_property

@@ -120,11 +120,13 @@ class Path:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Make this the path that is being explored. Its solver is closed afterwards."""
         token = _CURRENT.set(self)
         try:
             yield
         finally:
             _CURRENT.reset(token)
+            self.solver.close()
 
     def each(self, run: Callable[[], T]) -> Iterator[T]:
         """The result of each way to run a function. While one is used, the state is its own."""

@@ -75,7 +75,7 @@ def _contents(fact: Condition) -> _Contents:
             continue
         inner = sign if isinstance(node, And) else None
         inner = not sign if isinstance(node, Not) and sign is not None else inner
-        for child in nodes_in(node.parts[0] if isinstance(node, Binder) else node.parts):
+        for child in nodes_in(node.parts[0]) if isinstance(node, Binder) else node.children:
             if (child, inner) not in seen:
                 seen.add((child, inner))
                 signed.append((child, inner))
@@ -158,25 +158,33 @@ class Grounding:
         self.vectors: defaultdict[object, dict[Vector, None]] = defaultdict(dict)
         self.assumed: dict[Every, None] = {}
         self.witnesses: dict[Int, None] = {}
+        self._applications: set[Node] = set()
 
     def add(self, facts: Iterable[Bool]) -> None:
         queue = list(facts)
         for fact in queue:
-            if isinstance(fact, bool) or fact in self.facts:
+            if fact in self.facts or isinstance(fact, bool):
                 continue
             self.facts[fact] = None
             applications, assumed, denied = _contents(fact)
-            self.assumed |= dict.fromkeys(assumed)
-            for axis, consequence in map(_witness, denied):
+            for quantifier in assumed:
+                self.assumed[quantifier] = None
+            for quantifier in denied:
+                axis, consequence = _witness(quantifier)
                 self.witnesses[axis] = None
                 queue.append(consequence)
             for application in applications:
-                symbol, last = _symbol(application), _last_argument(application)
-                if not isinstance(last, (tuple, Vector)):
-                    self.arguments[symbol][last] = None
-                for slot, argument in enumerate(application.args):
-                    if isinstance(argument, Vector):
-                        self.vectors[symbol, slot][argument] = None
+                if application not in self._applications:
+                    self._add_arguments(application)
+
+    def _add_arguments(self, application: Variable | Pending) -> None:
+        self._applications.add(application)
+        symbol, last = _symbol(application), _last_argument(application)
+        if not isinstance(last, (tuple, Vector)):
+            self.arguments[symbol][last] = None
+        for slot, argument in enumerate(application.args):
+            if isinstance(argument, Vector):
+                self.vectors[symbol, slot][argument] = None
 
     def instances(self, due: Iterable[tuple[Every, Int]]) -> list[Bool]:
         """Only so many, and none at an intricate position: one axis may lead to another forever."""

@@ -4,41 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from functools import reduce
-from operator import mul
 
 import z3
 
 from ..errors import TOO_MANY_CASES, OutOfBudget
-from .logic import (
-    And,
-    Bool,
-    Condition,
-    Int,
-    IsZero,
-    Largest,
-    Linear,
-    Not,
-    NotNegative,
-    Pending,
-    Pick,
-    Product,
-    Quotient,
-    Variable,
-    conjuncts,
-    larger,
-    less,
-    negated,
-    pick,
-)
-from .nodes import Node
-from .quantifiers import Flag, SameVector, grounded, mentions_axes
+from .logic import Bool, Condition, Int, conjuncts, negated
+from .lowering import Lowering
+from .nodes import BY_ORDER
+from .quantifiers import grounded, mentions_axes
 from .relevance import nearby, related
+from .scopes import Scopes
 
 LIMIT = 30_000_000
 """Z3's resource limit for one query. It counts steps, so no verdict depends on the machine."""
 
-_SHARE, _QUICK_SHARE = 30, 200
+_SHARE, _QUICK_SHARE = 30, 100
 """Questions about indices are many and should be easy, so each gets this fraction of the limit."""
 _STEPS_A_FACT, _QUERY_COST = 40, 10
 """The limit also bounds all those questions together, by their facts and their steps."""
@@ -91,7 +71,7 @@ def _denied(claim: Bool, facts: Sequence[Condition]) -> frozenset[Condition]:
 
 
 def _in_order(facts: Iterable[Condition]) -> list[Condition]:
-    return sorted(facts, key=lambda fact: fact.order)
+    return sorted(facts, key=BY_ORDER)
 
 
 class Solver:
@@ -100,15 +80,19 @@ class Solver:
     def __init__(self, limit: int = LIMIT) -> None:
         self.limit = limit
         self._work = self._steps = 0
-        self._context = z3.Context()
-        self._solver = z3.SimpleSolver(self._context)
-        self._lowered: dict[Node | int, z3.ExprRef] = {}
-        self._quick = z3.SimpleSolver(self._context)
-        self._quick.set(**{"arith.solver": 2, "arith.nl": False})
+        self._lower = Lowering(context := z3.Context())
+        self._full = Scopes(z3.SimpleSolver(context), self._lower)
+        self._quick = Scopes(z3.SimpleSolver(context), self._lower)
+        self._quick.solver.set(**{"arith.solver": 2, "arith.nl": False})
         self.effort = Effort.USUAL
         self._nearby: dict[tuple[frozenset[Condition], frozenset[Condition]], bool] = {}
         self._linear: dict[frozenset[Condition], bool] = {}
         self._possible: dict[tuple[int, frozenset[Condition]], bool] = {}
+
+    def close(self) -> None:
+        """Left to the cyclic collector, the context would go before its terms, which takes Z3
+        seconds."""
+        del self._full, self._quick, self._lower
 
     def spend(self, work: int) -> None:
         """Count work toward the proof's budget, in which one fact of a question is 1."""
@@ -135,12 +119,12 @@ class Solver:
 
     def _is_linearly_possible(self, ground: Sequence[Condition]) -> bool:
         if (key := frozenset(ground)) not in self._linear:
-            self._linear[key] = self._ask(self._quick, ground) != z3.unsat
+            self._linear[key] = self._ask_quickly(ground) != z3.unsat
         return self._linear[key]
 
     def _is_possible_with(self, effort: int, facts: frozenset[Condition]) -> bool:
         if (effort, facts) not in self._possible:
-            answer = self._ask(self._solver, grounded(_in_order(facts), effort))
+            answer = self._ask_fully(grounded(_in_order(facts), effort))
             self._possible[effort, facts] = answer != z3.unsat
         return self._possible[effort, facts]
 
@@ -180,81 +164,32 @@ class Solver:
         if False in parts:
             return None
         ground = grounded(_in_order([part for part in parts if isinstance(part, Condition)]))
-        found = self._ask(self._solver, ground, wants_model=True)
-        if not isinstance(found, z3.ModelRef):
+        if self._ask_fully(ground) != z3.sat:
             return None
-        return lambda value: int(found.eval(self._lower(value), True).as_long())
+        found = self._full.solver.model()
+        return lambda value: int(found.eval(self._lower.integer(value), True).as_long())
 
-    def _ask(
-        self, solver: z3.Solver, ground: Sequence[Condition], wants_model: bool = False
-    ) -> z3.ModelRef | z3.CheckSatResult:
+    def _ask_quickly(self, ground: Sequence[Condition]) -> z3.CheckSatResult:
+        return self._ask(self._quick, ground, _QUICK_SHARE)
+
+    def _ask_fully(self, ground: Sequence[Condition]) -> z3.CheckSatResult:
+        """These questions are hard, and harder among what is left of earlier ones."""
+        self._full.hold(())
+        return self._ask(self._full, ground, _SHARE)
+
+    def _ask(self, scopes: Scopes, ground: Sequence[Condition], share: int) -> z3.CheckSatResult:
         self.spend(_QUERY_COST + len(ground))
-        solver.push()
-        try:
-            for formula in map(self._lower, ground):
-                z3.Z3_solver_assert(self._context.ref(), solver.solver, formula.ast)
-            answer = check(
-                solver, self.limit // (_QUICK_SHARE if solver is self._quick else _SHARE)
-            )
-            before, self._steps = self._steps, solver.statistics().get_key_value("rlimit count")
-            self._work += (self._steps - before) // (8 * _STEPS_A_FACT)
-            return solver.model() if answer == z3.sat and wants_model else answer
-        finally:
-            solver.pop()
+        scopes.hold(ground)
+        answer = check(scopes.solver, self.limit // share)
+        before, self._steps = self._steps, _steps_taken(scopes.solver)
+        self._work += (self._steps - before) // (8 * _STEPS_A_FACT)
+        return answer
 
-    def _lower(self, value: Node | int) -> z3.ExprRef:
-        if value not in self._lowered:
-            self._lowered[value] = self._translated(value)
-        return self._lowered[value]
 
-    def _translated(self, value: Node | int) -> z3.ExprRef:
-        lower, context = self._lower, self._context
-        match value:
-            case int():
-                return z3.IntVal(value, context)
-            case Variable(name, args):
-                return self._applied(name, args)
-            case Pending(function, args):
-                return self._applied(function.__name__, args)
-            case Linear(constant, terms):
-                scaled = [lower(t) if c == 1 else lower(c) * lower(t) for t, c in terms]
-                return reduce(z3.ArithRef.__add__, scaled, lower(constant))
-            case Product(factors):
-                return reduce(mul, map(lower, factors))
-            case Quotient(dividend, divisor):
-                a, b = lower(dividend), lower(divisor)
-                if isinstance(divisor, int):
-                    return a / b
-                is_less = z3.And(a >= 0, a < b)  # which Z3 sees without multiplying
-                return z3.If(is_less, lower(0), z3.If(b > 0, a / b, (-a) / (-b)))
-            case Pick(condition, then, otherwise):
-                parts = [lower(part).ast for part in (condition, then, otherwise)]
-                return z3.ArithRef(z3.Z3_mk_ite(context.ref(), *parts), context)
-            case IsZero(number):
-                return self._condition(z3.Z3_mk_eq, lower(number).ast, lower(0).ast)
-            case NotNegative(number):
-                return self._condition(z3.Z3_mk_ge, lower(number).ast, lower(0).ast)
-            case Not(condition):
-                return self._condition(z3.Z3_mk_not, lower(condition).ast)
-            case And(conditions):
-                array = (z3.Ast * len(conditions))(*[lower(part).ast for part in conditions])
-                return self._condition(z3.Z3_mk_and, len(conditions), array)
-            case Flag(quantifier):
-                return lower(quantifier)
-            case Largest((first, *others)):
-                rest = larger(*others)
-                return lower(pick(less(first, rest), rest, first))
-            case SameVector(a, b):
-                return lower(a) == lower(b)
-        name = f"opaque{len(self._lowered)}"
-        return z3.Bool(name, context) if isinstance(value, Condition) else z3.Int(name, context)
-
-    def _condition(self, make: Callable[..., z3.Ast], *parts: object) -> z3.BoolRef:
-        """Z3's C interface is several times quicker here than its Python one."""
-        return z3.BoolRef(make(self._context.ref(), *parts), self._context)
-
-    def _applied(self, name: str, args: Sequence[Node | int | tuple[Int, ...]]) -> z3.ExprRef:
-        layout = [len(arg) if isinstance(arg, tuple) else "" for arg in args]
-        flat = [self._lower(x) for arg in args for x in (arg if isinstance(arg, tuple) else (arg,))]
-        sorts = [z3.IntSort(self._context)] * (len(flat) + 1)
-        return z3.Function(f"{name}{layout}", *sorts)(*flat)
+def _steps_taken(solver: z3.Solver) -> int:
+    """By all the solvers of its context."""
+    counts = solver.statistics()
+    for place in reversed(range(len(counts))):  # it is among the last
+        if z3.Z3_stats_get_key(solver.ctx.ref(), counts.stats, place) == "rlimit count":
+            return int(counts[place][1])
+    return 0
