@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import product
 from typing import TypeAlias, TypeVar
 
+from .caches import remembered
 from .logic import (
     And,
     Bool,
@@ -60,7 +60,7 @@ def is_possible(condition: Bool, facts: Facts) -> bool:
     return path().solver.is_possible(condition, facts)
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def without(is_dropped: Callable[[str], bool], condition: Bool, is_assumed: bool = True) -> Bool:
     """A consequence of a condition that is free of some variables; or if it is not assumed, a
     premise."""
@@ -99,9 +99,9 @@ def _given_each_other(parts: tuple[Condition, ...]) -> list[Bool]:
 def settled(value: T, facts: Facts) -> T:
     """An integer or a condition without the picks that the facts decide."""
     for node in subnodes(value, lambda node: not isinstance(node, Binder)):
-        is_divided = isinstance(node, Quotient) and not isinstance(node.divisor, int)
-        if is_divided and follows(same(node, 0), facts):
-            return settled(replaced(value, {node: 0}), facts)
+        match node:
+            case Quotient(divisor=Node()) if follows(same(node, 0), facts):
+                return settled(replaced(value, {node: 0}), facts)
         factors = node.factors if isinstance(node, Product) else ()
         if ones := [factor for factor in factors if same(factor, 1) in facts]:
             return settled(replaced(value, dict.fromkeys(ones, 1)), facts)

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from functools import lru_cache
 from math import gcd
 from typing import TypeAlias, TypeVar, cast
 
+from .caches import remembered
 from .nodes import BY_ORDER, Binder, Node, free_in, replaced, subnodes
 
 T = TypeVar("T")
+V = TypeVar("V", bound="Int | Bool")
 
 
 class Integer(Node):
@@ -192,20 +193,20 @@ def variable(name: str, *args: Int) -> Variable:
 
 def substitute(value: T, values: Substitution) -> T:
     """The value with integers for variables, and functions for those that have arguments."""
-    pairs, done = tuple(values.items()), dict[Node, object]()
+    return cast(T, _in_terms(value, tuple(values.items()), {}))
 
-    def visit(part: object) -> object:
-        """How other nodes simplify may depend on the case, so those are not kept for later."""
-        if type(part) is tuple:
-            return tuple(map(visit, part))
-        if not isinstance(part, Node) or isinstance(part, (Integer, Condition, Vector)):
-            return _visited(part, pairs)
-        if part not in done:
-            is_kept = part.free.isdisjoint(values)
-            done[part] = part if is_kept else part.remake()(*map(visit, part.parts))
-        return done[part]
 
-    return cast(T, visit(value))
+def _in_terms(part: object, values: _Pairs, done: dict[Node, object]) -> object:
+    """How a language's own nodes simplify may depend on the case, so those are not cached."""
+    if type(part) is tuple:
+        return tuple([_in_terms(each, values, done) for each in part])
+    if not isinstance(part, Node) or isinstance(part, (Integer, Condition, Vector)):
+        return _visited(part, values)
+    if not any(name in part.free for name, _ in values):
+        return part
+    if part not in done:
+        done[part] = part.remake()(*[_in_terms(each, values, done) for each in part.parts])
+    return done[part]
 
 
 def _visited(part: object, values: _Pairs) -> object:
@@ -217,7 +218,7 @@ def _visited(part: object, values: _Pairs) -> object:
     return _substituted(part, used) if used else part
 
 
-@lru_cache(maxsize=1 << 17)
+@remembered(17)
 def _substituted(node: Node, values: _Pairs) -> object:
     if isinstance(node, Variable) and (new := dict(values).get(node.name)) is not None:
         return new(*[_visited(arg, values) for arg in node.args]) if callable(new) else new
@@ -251,7 +252,7 @@ def linear(parts: Iterable[tuple[Int, int]]) -> Int:
     return kept[0][0] if not total and len(kept) == 1 == kept[0][1] else Linear(total, tuple(kept))
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def _combined(a: Int, m: int, b: Int, n: int) -> Int:
     return linear([(a, m), (b, n)])
 
@@ -303,7 +304,7 @@ def _without_multiples(dividend: Int, divisor: Integer) -> Int:
     return whole if rest == 0 else whole + Quotient(rest, divisor)
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def pick(condition: Bool, then: Int, otherwise: Int) -> Int:
     """One of two integers."""
     if isinstance(condition, bool) or then == otherwise:
@@ -351,7 +352,7 @@ def branches(value: Int) -> list[Int]:
 # Conditions
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def same(a: Int, b: Int) -> Bool:
     """The condition that two integers are equal."""
     constant, terms = terms_of(a - b)
@@ -364,7 +365,7 @@ def same(a: Int, b: Int) -> Bool:
     return False if constant % divisor or isinstance(value, int) else IsZero(value)
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def at_most(a: Int, b: Int) -> Bool:
     gap = b - a
     if isinstance(gap, int):
@@ -437,17 +438,17 @@ def equivalent(a: Bool, b: Bool) -> Bool:
 # Binders
 
 
-def _abstracted(length: Integer, body: Callable[[Int], T]) -> tuple[str, T]:
+def _abstracted(length: Integer, body: Callable[[Int], V]) -> tuple[str, V]:
     """A bound variable is named by the depth of its body, so that equal binders are one node."""
     name, token = f"${_NESTING.get()}", _NESTING.set(_NESTING.get() + 1)
     try:
         opened = body(variable(name))
     finally:
         _NESTING.reset(token)
-    return cast(tuple[str, T], _closed(opened, name, length))
+    return cast(tuple[str, V], _closed(opened, name, length))
 
 
-@lru_cache(maxsize=1 << 16, typed=True)
+@remembered(16, typed=True)
 def _closed(body: Int | Bool, name: str, length: Integer) -> tuple[str, Int | Bool]:
     """The tests of the position that its range decides are dropped."""
     decided: dict[Node, bool] = {}

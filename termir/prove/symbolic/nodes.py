@@ -6,7 +6,6 @@ a Python number or tuple, and is the prover's inner loop.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from hashlib import blake2b
@@ -15,11 +14,11 @@ from typing import ClassVar, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 from zlib import crc32
 
+from .caches import RECENT
+
 T = TypeVar("T")
 
 _TABLE: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
-_RECENT: deque[Node] = deque(maxlen=200_000)
-"""Each run of a path makes the nodes of the one before it again."""
 _NO_NAMES = frozenset[str]()
 BY_ORDER = attrgetter("order")
 
@@ -34,7 +33,7 @@ class _Interning(type):
         key = (cls, *parts)
         if (node := _TABLE.get(key)) is None:
             node = _TABLE[key] = type.__call__(cls, *parts)
-            _RECENT.append(node)
+            RECENT.append(node)
         return node
 
 
@@ -138,16 +137,18 @@ def subnodes(value: object, enter: Callable[[Node], bool] = lambda _: True) -> l
 
 def replaced(value: T, changes: Mapping[Node, object]) -> T:
     """The value with some nodes replaced. None of those may hold a variable that it binds."""
-    done = dict(changes)
+    return cast(T, _replaced(value, dict(changes)))
 
-    def visit(part: object) -> object:
-        if type(part) is tuple:
-            return tuple(map(visit, part))
-        if not isinstance(part, Node):
+
+def _replaced(part: object, done: dict[Node, object]) -> object:
+    """This is no closure, since one that calls itself is a cycle, and lasts until a proof ends."""
+    if type(part) is tuple:
+        return tuple([_replaced(each, done) for each in part])
+    if not isinstance(part, Node):
+        return part
+    if part not in done:
+        if not part.children or isinstance(part, Binder):
             return part
-        if part not in done:
-            parts = part.parts if isinstance(part, Binder) else tuple(map(visit, part.parts))
-            done[part] = part if parts == part.parts else part.remake()(*parts)
-        return done[part]
-
-    return cast(T, visit(value))
+        parts = tuple([_replaced(each, done) for each in part.parts])
+        done[part] = part if parts == part.parts else part.remake()(*parts)
+    return done[part]

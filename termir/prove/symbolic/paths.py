@@ -26,6 +26,7 @@ from typing import (
 from pyrsistent import PMap, pmap
 
 from ..errors import TOO_MANY_CASES, OutOfBudget
+from .caches import trim
 from .logic import (
     Bool,
     Condition,
@@ -127,6 +128,7 @@ class Path:
         finally:
             _CURRENT.reset(token)
             self.solver.close()
+            trim()
 
     def each(self, run: Callable[[], T]) -> Iterator[T]:
         """The result of each way to run a function. While one is used, the state is its own."""

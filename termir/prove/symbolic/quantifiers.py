@@ -10,10 +10,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import combinations, count, islice, starmap
 from typing import NamedTuple
 
+from .caches import remembered
 from .logic import (
     And,
     Bool,
@@ -65,7 +65,7 @@ class _Contents(NamedTuple):
     denied: tuple[Every, ...]
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def _contents(fact: Condition) -> _Contents:
     """What a fact holds outside any binder, and the sign with which it holds each quantifier."""
     signed: list[tuple[Node, bool | None]] = [(fact, True)]
@@ -105,7 +105,7 @@ def _last_argument(application: Variable | Pending) -> Int | Ints:
     return last[0] if isinstance(last, tuple) and len(last) == 1 else last
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def _triggers(quantifier: Every) -> list[tuple[object, Int]]:
     """The functions whose last argument in the body moves in step with the bound variable."""
     found: dict[tuple[object, Int], None] = {}
@@ -121,7 +121,7 @@ def _triggers(quantifier: Every) -> list[tuple[object, Int]]:
     return list(found)
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def singled_out(quantifier: Every) -> list[Int]:
     """The positions that the body compares its variable with."""
     nodes = subnodes(quantifier.body, lambda node: not isinstance(node, Binder))
@@ -129,26 +129,26 @@ def singled_out(quantifier: Every) -> list[Int]:
     return [position for position in found if position is not None]
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def instance(quantifier: Every, position: Int) -> Bool:
     return implies(
         both(Flag(quantifier), inside(position, quantifier.length)), quantifier.at(position)
     )
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def _witness(quantifier: Every) -> tuple[Int, Bool]:
     axis = variable(f"axis {quantifier.digest}")
     fails = both(inside(axis, quantifier.length), negated(quantifier.at(axis)))
     return axis, implies(negated(Flag(quantifier)), fails)
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def _size(position: Int) -> int:
     return len(subnodes(position, lambda node: not isinstance(node, Binder)))
 
 
-_solved = lru_cache(maxsize=1 << 16)(solved)
+_solved = remembered(16)(solved)
 
 
 class Grounding:
@@ -216,7 +216,7 @@ def mentions_axes(facts: Iterable[Condition]) -> bool:
     return any(isinstance(n, Pending) and n.function is position_of for n in subnodes(tuple(facts)))
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def is_about_pairs(fact: Condition) -> bool:
     """Whether it has one quantifier inside another."""
     outer = [node for node in subnodes(fact) if isinstance(node, Every)]

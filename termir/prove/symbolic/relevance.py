@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
+from .caches import remembered
 from .logic import Condition, Every, Pending, Variable, Vector
 from .nodes import Node, subnodes
 from .quantifiers import Grounding
@@ -13,7 +14,7 @@ from .quantifiers import Grounding
 _STEPS = 2
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered(12)
 def related(facts: tuple[Condition, ...], names: frozenset[str]) -> frozenset[Condition]:
     """The facts that share a variable with these names, or with such a fact."""
     found: list[Condition] = []
@@ -24,7 +25,7 @@ def related(facts: tuple[Condition, ...], names: frozenset[str]) -> frozenset[Co
     return frozenset(found)
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def _subjects(fact: Condition) -> frozenset[str]:
     """What holds of every axis says little of how many there are."""
     return (fact.free - fact.length.free if isinstance(fact, Every) else None) or fact.free
@@ -58,7 +59,7 @@ def _symbol(unknown: Node) -> Hashable:
     return unknown.parts[0]
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def _unknowns(fact: Condition) -> _Unknowns:
     nodes = subnodes(fact, lambda node: not isinstance(node, (Variable, Vector)))
     found = [

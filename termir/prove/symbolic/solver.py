@@ -92,7 +92,7 @@ class Solver:
     def close(self) -> None:
         """Left to the cyclic collector, the context would go before its terms, which takes Z3
         seconds."""
-        del self._full, self._quick, self._lower
+        del self._full, self._quick, self._lower, self._nearby, self._linear, self._possible
 
     def spend(self, work: int) -> None:
         """Count work toward the proof's budget, in which one fact of a question is 1."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import reduce
 
+from .caches import remembered
 from .logic import (
     Bool,
     Int,
@@ -36,7 +37,7 @@ def length(items: Ints) -> Int:
     return items.length if isinstance(items, Vector) else len(items)
 
 
-@lru_cache(maxsize=1 << 16)
+@remembered(16)
 def at(items: Ints, position: Int) -> Int:
     """The item at a position from the front. Outside the list it is some integer."""
     if isinstance(items, Vector):

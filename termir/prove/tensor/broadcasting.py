@@ -7,10 +7,11 @@ grouping they met.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import combinations, product
 from typing import NamedTuple
 
+from ..symbolic.caches import remembered
 from ..symbolic.facts import settled
 from ..symbolic.logic import (
     Bool,
@@ -133,7 +134,7 @@ def _lists_in(shape: Ints) -> set[str]:
     return {name for name in free_in(shape) if name.startswith("sizes:")}
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def broadcasts_to(small: Ints, large: Ints) -> Bool:
     """The condition that one shape broadcasts to another."""
 

@@ -303,6 +303,7 @@ RELATIONS: dict[Op, Callable[[Int, Int], Bool]] = {
     ops.greater: lambda a, b: less(b, a),
     ops.greater_equal: lambda a, b: at_most(b, a),
 }
+_MIRRORED: dict[Op, Op] = {ops.greater: ops.less, ops.greater_equal: ops.less_equal}
 _ON_MASKS: dict[Op, Callable[..., Bool]] = {
     ops.logical_and: both,
     ops.logical_or: either,
@@ -341,6 +342,8 @@ def apply(op: Op, *args: Element, dtype: str | None = None, attrs: Attributes = 
     for mine, other in (args, args[::-1]) if op in (ops.maximum, ops.minimum) else ():
         if isinstance(mine, Literal) and mine.text == unit(op, mine.dtype).text:
             return other
+    if op in _MIRRORED:
+        op, args = _MIRRORED[op], args[::-1]
     if op.commutative:
         args = tuple(sorted(args, key=lambda arg: arg.order))
     return Apply(dtype or args[-1].dtype, op, args, attrs)

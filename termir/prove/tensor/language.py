@@ -57,7 +57,7 @@ TENSORS = Tensors()
 def _proved(rule: Rule, limit: int, run: Callable[[Attempt], None], reason: str = "") -> Proof:
     attempt, explored = Attempt(rule, limit), Path(Solver(limit))
     try:
-        with explored.active(), collector_paused():
+        with collector_paused(), explored.active():
             run(attempt)
     except RecursionError:
         raise Unmodelled("a side of it is too deep") from None

@@ -56,7 +56,7 @@ LEMMAS = (
     Lemma("negation is an involution", lambda a: z3.fpNeg(z3.fpNeg(a)) == a),
     Lemma("a sign leaves a product", lambda a, b: -a * b == -(a * b)),
     Lemma("a sign leaves a quotient", lambda a, b: z3.And(-a / b == -(a / b), a / -b == -(a / b))),
-    Lemma("a square ignores the sign", lambda a: z3.fpAbs(a) * z3.fpAbs(a) == a * a),
+    Lemma("abs changes at most the sign", lambda a: z3.Or(z3.fpAbs(a) == a, z3.fpAbs(a) == -a)),
     Lemma("a power of two has an exact reciprocal", _powers_of_two, FLOATS[:-1]),
     Lemma("maximum and minimum are semilattices", _extrema),
 )

@@ -17,6 +17,7 @@ from termir.ir import Op, TensorType, TypeCheckError, Var, dtypes
 
 from ..errors import Unmodelled
 from ..symbolic import vectors
+from ..symbolic.caches import remembered
 from ..symbolic.facts import proves, settled_items
 from ..symbolic.logic import (
     Bool,
@@ -333,7 +334,7 @@ def _free_operands(op: Op, attrs: Attributes, count: int) -> tuple[int, ...]:
     ]
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(14)
 def _probe(op: Op, attrs: Attributes, operands: tuple[str, ...]) -> str | None:
     """The dtype of a result. Type functions accept some that the meaning refuses."""
     try:

@@ -53,6 +53,9 @@ def parts(value: object) -> Iterator[object]:
     queue, seen = [value], set[int]()
     for part in queue:
         yield part
+        kind: type = type(part)
+        if _is_leaf(kind):
+            continue
         if ((foreign := _foreign(part)) or isinstance(part, _HOLDERS)) and id(part) not in seen:
             seen.add(id(part))
             if foreign:
@@ -73,6 +76,11 @@ class _Foreign(NamedTuple):
 
     slots: list[str]
     has_operators: bool
+
+
+@cache
+def _is_leaf(kind: type) -> bool:
+    return _described(kind) is None and not issubclass(kind, _HOLDERS)
 
 
 def _foreign(value: object) -> _Foreign | None:
