@@ -21,9 +21,10 @@ def files(pattern):
 PAGES = files("*.md")
 MANUAL = {name: text for name, text in PAGES.items() if name.startswith(("README", "docs/"))}
 WITH_EXAMPLES = [name for name in MANUAL if pages.blocks(MANUAL[name], "python", "console")]
+SLOW = [f"docs/{name}.md" for name in ("languages", "proving", "saturation", "testing", "tutorial")]
 
 
-@pytest.mark.parametrize("page", some_slow(WITH_EXAMPLES, "docs/proving.md", "docs/tutorial.md"))
+@pytest.mark.parametrize("page", some_slow(WITH_EXAMPLES, *SLOW))
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     pages.run_examples(PAGES[page], tmp_path)

@@ -84,6 +84,7 @@ language = Language(Boolean, dict.fromkeys(kinds, lambda of: not of))
     assert main(["test", str(path), "--examples", "5"]) == 0
 
 
+@slow
 def test_the_rules_do_not_depend_on_the_executor(tmp_path):
     options = "--language", PEEPHOLE, "--operators", "Sub,Neg", "--variables", "2"
     alone = discovered(tmp_path, *options, "-j1").read_text()

@@ -3,6 +3,7 @@
 import pytest
 
 import termir
+from tests.support.outside import slow
 
 N = 20_000
 
@@ -17,6 +18,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@slow
 def test_parse_check_rewrite_print_and_run(name):
     module = termir.parse(f"def @main(%x: int32) {{ {PROGRAMS[name]} }}")
     result = termir.Pipeline("defunctionalize,canonicalize", check=True)(module)

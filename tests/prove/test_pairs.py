@@ -5,6 +5,7 @@ import pytest
 
 from termir import attributes, const, constant, ops, rule, tensor, wildcards
 from termir.prove import prove_rule
+from tests.support.outside import some_slow
 
 x, y, w, k, j, s, t, attrs = wildcards("x y w k j s t attrs")
 p, q, rank, layout = attributes("p q rank layout")
@@ -229,7 +230,15 @@ def test_the_right_one_is_proved(name):
     assert proof.verdict == "proved", proof
 
 
-@pytest.mark.parametrize("name", PAIRS)
+SLOW_TO_REFUTE = [
+    "axes that are added in turn",
+    "axes that are kept",
+    "axes that are summed in turn",
+    "totals inside totals",
+]
+
+
+@pytest.mark.parametrize("name", some_slow(PAIRS, *SLOW_TO_REFUTE))
 def test_the_wrong_one_is_refuted(name):
     lhs, _, rhs, options = PAIRS[name]
     proof = prove_rule(rule("wrong", lhs, rhs, **options), examples=0)

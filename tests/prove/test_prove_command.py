@@ -40,6 +40,7 @@ def test_a_step_of_a_pass_is_not_judged_alone(capsys):
     }
 
 
+@slow
 def test_json_has_a_line_for_each_rule_and_each_check(tmp_path, capsys):
     path = tmp_path / "rules.py"
     path.write_text(

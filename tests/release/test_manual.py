@@ -16,7 +16,7 @@ import pytest
 
 import termir
 from tests.support import pages
-from tests.support.outside import needs_tvm, slow, some_slow
+from tests.support.outside import needs_tvm, slow
 
 MANUAL = ZipFile(Path(__file__).with_name("manual.zip"))
 PAGES = {name: MANUAL.read(name).decode() for name in MANUAL.namelist() if name.endswith(".md")}
@@ -61,7 +61,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", some_slow(WITH_PYTHON, "docs/proving.md", "docs/testing.md"))
+@slow
+@pytest.mark.parametrize("page", WITH_PYTHON)
 def test_its_python_runs(page, folder):
     text = PAGES[page]
     for old, new in UPGRADES.items():

@@ -30,6 +30,7 @@ from tests.support.languages import (
     terms,
     tower,
 )
+from tests.support.outside import slow
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
@@ -90,6 +91,7 @@ def test_the_hash_tells_binding_structure_apart():
     assert alpha_hash(Lam(X, Lam(Y, X))) != alpha_hash(Lam(X, Lam(Y, Y)))
 
 
+@slow
 def test_scopes_nest_to_any_depth():
     deep = tower(lambda body: Lam(v := Symbol("v"), Add(v, body)), 20_000, X)
     changed = substitute(deep, {X: Y})

@@ -10,6 +10,7 @@ import pytest
 
 from termir.term import Symbol, Term, TermirError, binds, derived
 from tests.support.languages import Add, Binary, Datum, Lam, Mul, Neg, Num, Seq, X, Y, tower
+from tests.support.outside import slow
 
 DIFFERENT = [1, 1.0, True, np.float32(1), np.int64(1), 0, 0.0, -0.0, False, None, "1", b"1", (1,)]
 DIFFERENT += [(1.0,), ((1,),), (), 1j, float("nan"), X, (X,)]
@@ -141,6 +142,7 @@ def test_pickle_interns_again_and_keeps_variables_apart():
     assert len({first.left, first.right, X}) == 3
 
 
+@slow
 def test_pickle_and_repr_take_any_depth_and_keep_sharing():
     deep = tower(Neg, 100_000, Num(0))
     assert pickle.loads(pickle.dumps(deep)) is deep

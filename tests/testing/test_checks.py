@@ -9,6 +9,7 @@ from termir.ir import Call, Module, OpFamily, SizeVar, UnsupportedError, constan
 from termir.rewrite import as_strategy
 from termir.term import refresh
 from termir.testing import NeverFired, Refuted, check_pass, check_rule, examine_rule
+from tests.support.outside import slow
 
 x, y, c, n, xs, rest = wildcards("x y c n xs rest")
 unary = OpFamily("f", ops.negative, ops.abs)
@@ -166,6 +167,7 @@ def test_options_go_to_the_named_pass():
         check_pass("eliminate_common_subexpr", colour="red")
 
 
+@slow
 def test_the_command(tmp_path, capsys):
     path = tmp_path / "mine.py"
     path.write_text(

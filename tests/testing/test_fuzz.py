@@ -10,6 +10,7 @@ import termir
 from termir.cli import main
 from termir.testing.fuzz import Campaign, Job, Verdict, standalone
 from termir.testing.fuzz.report import Blame, Report
+from tests.support.outside import slow
 
 FLAKY = """
 import os, signal, time
@@ -66,11 +67,13 @@ def test_long_errors_that_open_alike_are_kept_apart(tmp_path, threads):
     assert len(campaign.run(trials=8, **threads)) == 2
 
 
+@slow
 def test_a_hang_is_a_finding(flaky, tmp_path, threads):
     campaign = Campaign(tmp_path / "out", Job(flaky, ("hangs",), size=2, timeout=0.3))
     assert {group.signature.kind for group in campaign.run(trials=3, **threads)} == {"hang"}
 
 
+@slow
 def test_a_wrong_rule_gets_a_reproducer(tmp_path, capsys):
     rules = tmp_path / "mine.py"
     rules.write_text("import termir\nx, = termir.wildcards('x')\nr = termir.rule('r', -x, x)\n")
@@ -83,6 +86,7 @@ def test_a_wrong_rule_gets_a_reproducer(tmp_path, capsys):
     assert subprocess.run([sys.executable, script], capture_output=True).returncode == 0
 
 
+@slow
 def test_a_killed_campaign_carries_on(flaky, tmp_path, threads):
     state = tmp_path / "out" / "state.json"
     command = ["fuzz", "--target", flaky, "-p", "harmless", "-j1", "-o", str(state.parent)]

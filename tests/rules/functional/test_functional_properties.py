@@ -144,6 +144,7 @@ def test_extern_and_low_level_functions_are_stepped_over(text):
 
 
 @pytest.mark.parametrize("text", PASSES)
+@slow
 def test_nesting_deeper_than_the_python_stack(text):
     a, x, c = var("a"), var("x"), var("c", (), "bool")
     helper = function([a, var("unused")], a + a)
